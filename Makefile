@@ -1,0 +1,27 @@
+CONTROL_PLANE := etcd kube-apiserver kube-controller-manager kubectl
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+# The tests on public manifests are built when HOLDFAST_CORPUS names their folder.
+TAGS := $(if $(HOLDFAST_CORPUS),corpus)
+
+.PHONY: build demo test lint tools
+
+build:
+	go build -ldflags '-X github.com/holdfast-gitops/holdfast/internal/cli.version=$(VERSION)' -o bin/holdfast ./cmd/holdfast
+
+# REPO, REF and DIR reach the demo through the environment, so that no shell reads them.
+demo: build
+	@hack/tools.sh $(CONTROL_PLANE)
+	@go build -o bin/demo ./hack/demo
+	@exec bin/demo
+
+test: tools
+	@$(if $(TAGS),,echo 'HOLDFAST_CORPUS is not set, so the tests on public manifests are left out: see docs/development.md')
+	go test -race -count=1 -parallel=4 -timeout=40m -tags='$(TAGS)' ./...
+
+lint:
+	@hack/tools.sh golangci-lint
+	go vet -tags=corpus ./...
+	.tools/bin/golangci-lint run
+
+tools:
+	@hack/tools.sh $(CONTROL_PLANE) kustomize

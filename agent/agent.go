@@ -1,0 +1,231 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/robfig/cron/v3"
+	"golang.org/x/time/rate"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+
+	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/drift"
+	"github.com/holdfast-gitops/holdfast/internal/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/record"
+	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render"
+)
+
+const (
+	syncWorkers   = 32
+	recordWorkers = 4
+	// startPatience bounds how long the first sync waits for the watches, and
+	// the first repair for that sync. Each works better after the other has begun.
+	startPatience = 3 * time.Second
+	// stopPatience bounds the last saves.
+	stopPatience = 5 * time.Second
+)
+
+// agent is one running agent. Triggers put keys on its two queues, and workers
+// read the current state for each key.
+type agent struct {
+	options Options
+	config  *rest.Config
+	resync  cron.Schedule
+	log     *slog.Logger
+	client  *cluster.Client
+	book    *record.Book
+	events  *record.Events
+	metrics *metrics
+	// driftEvents bounds Events and log lines when many objects drift at once.
+	driftEvents *rate.Limiter
+
+	// Set once the agent leads.
+	cache    cache.Cache
+	renderer *render.Renderer
+	applier  *apply.Applier
+	detector *drift.Detector
+	// syncs and records are keyed by unit. The agent's own record is "".
+	syncs, records workqueue.TypedDelayingInterface[string]
+	polls          chan struct{}
+	// abort ends lead with an error.
+	abort context.CancelCauseFunc
+
+	mu sync.Mutex
+	state
+	// changed is closed and replaced whenever the state may have changed.
+	changed chan struct{}
+}
+
+func newAgent(config *rest.Config, options Options, resync cron.Schedule) (*agent, error) {
+	client, err := cluster.NewClient(config)
+	if err != nil {
+		return nil, err
+	}
+	book := record.NewBook(client.CoreV1(), options.Namespace, options.Name)
+	return &agent{
+		options: options, config: config, resync: resync, log: options.Logger, client: client,
+		book:        book,
+		events:      record.NewEvents(client.CoreV1(), book),
+		metrics:     newMetrics(),
+		driftEvents: rate.NewLimiter(1, 50),
+		polls:       make(chan struct{}, 1),
+		changed:     make(chan struct{}),
+		state:       state{units: map[string]*unit{}},
+	}, nil
+}
+
+// lead does the agent's work until ctx ends or the agent cannot go on.
+func (a *agent) lead(parent context.Context, c cache.Cache) error {
+	ctx, abort := context.WithCancelCause(parent)
+	defer abort(nil)
+	a.cache, a.abort, a.renderer = c, abort, render.New()
+	defer a.renderer.Close()
+	a.syncs, a.records = workqueue.NewTypedDelayingQueue[string](), workqueue.NewTypedDelayingQueue[string]()
+	defer context.AfterFunc(ctx, func() { a.syncs.ShutDown(); a.records.ShutDown() })()
+	if err := a.open(ctx); err != nil {
+		return err
+	}
+	a.log.Info("started", "name", a.options.Name, "namespace", a.options.Namespace)
+
+	var running sync.WaitGroup
+	running.Go(func() { a.events.Run(ctx) })
+	running.Go(func() { a.detector.Watch(ctx) })
+	running.Go(func() { a.follow(ctx) })
+	running.Go(func() { work(ctx, a.records, recordWorkers, a.writeRecord) })
+	running.Go(func() {
+		a.awaitBriefly(ctx, a.detector.Listed)
+		work(ctx, a.syncs, syncWorkers, a.sync)
+	})
+	if a.options.Once {
+		abort(a.once(ctx))
+	} else {
+		running.Go(func() { a.sweep(ctx) })
+		// Git may have dropped what the store would have repair bring back.
+		a.awaitBriefly(ctx, a.locked(a.isIdle))
+		a.detector.Repair(ctx)
+	}
+	running.Wait()
+	a.saveAll(parent)
+	if err := context.Cause(ctx); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}
+
+// open loads the store and the records, and connects the stages.
+func (a *agent) open(ctx context.Context) (err error) {
+	a.applier, err = apply.Open(ctx, a.config, apply.Options{
+		Name: a.options.Name, Namespace: a.options.Namespace,
+		Credentials: []string{a.options.Secret}, InteractiveManagers: a.options.InteractiveManagers,
+		Signals: apply.Signals{
+			Sync:   a.syncs.Add,
+			Poll:   a.pollNow,
+			Status: a.touch,
+			Repair: func(id object.ID) { a.detector.Enqueue(id) },
+			Kinds:  func() { a.detector.Refresh() },
+		},
+	})
+	if err != nil {
+		return err
+	}
+	a.detector, err = drift.New(a.config, a.applier, drift.Options{
+		Agent: a.options.Name, Found: a.driftFound, Failed: a.repairFailed, Changed: a.touchAll,
+	})
+	if err != nil {
+		return err
+	}
+	return a.watchRecords(ctx)
+}
+
+// work runs workers on a queue until it shuts down. A worker returns when to
+// be called again for its key, or zero.
+func work(ctx context.Context, queue workqueue.TypedDelayingInterface[string], workers int, do func(context.Context, string) time.Duration) {
+	var running sync.WaitGroup
+	for range workers {
+		running.Go(func() {
+			for key, closed := queue.Get(); !closed && ctx.Err() == nil; key, closed = queue.Get() {
+				if again := do(ctx, key); again > 0 {
+					queue.AddAfter(key, again)
+				}
+				queue.Done(key)
+			}
+		})
+	}
+	running.Wait()
+}
+
+// update changes the state under the lock, and wakes whoever awaits it.
+func (a *agent) update(change func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	change()
+	close(a.changed)
+	a.changed = make(chan struct{})
+}
+
+func (a *agent) locked(condition func() bool) func() bool {
+	return func() bool {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		return condition()
+	}
+}
+
+// await reports whether the condition came true before ctx ended.
+func (a *agent) await(ctx context.Context, condition func() bool) bool {
+	for {
+		a.mu.Lock()
+		changed := a.changed
+		a.mu.Unlock()
+		if condition() {
+			return true
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
+func (a *agent) awaitBriefly(ctx context.Context, condition func() bool) {
+	ctx, cancel := context.WithTimeout(ctx, startPatience)
+	defer cancel()
+	a.await(ctx, condition)
+}
+
+// sweep runs the full comparison on its schedule, and looks again at every hold.
+func (a *agent) sweep(ctx context.Context) {
+	scheduler := cron.New(cron.WithChain(cron.SkipIfStillRunning(cron.DiscardLogger)), cron.WithLogger(cron.DiscardLogger))
+	scheduler.Schedule(a.resync, cron.FuncJob(func() {
+		a.detector.Sweep(ctx)
+		for _, u := range a.applier.Units() {
+			a.syncs.Add(u.Name())
+		}
+	}))
+	scheduler.Start()
+	<-ctx.Done()
+	<-scheduler.Stop().Done()
+}
+
+// saveAll saves what can otherwise wait, which spares the next start some dry runs.
+func (a *agent) saveAll(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopPatience)
+	defer cancel()
+	for _, u := range a.applier.Units() {
+		_ = u.Save(ctx, true) // The store is safe to stop at any point.
+	}
+}
+
+// check ends the agent if err shows that it has a double.
+func (a *agent) check(err error) {
+	if errors.Is(err, apply.ErrForeignWriter) {
+		a.abort(err)
+	}
+}

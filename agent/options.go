@@ -1,0 +1,106 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/robfig/cron/v3"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/holdfast-gitops/holdfast/internal/schedule"
+)
+
+// maxNameLength keeps the agent's field manager, which holds its namespace and
+// name, within the 128 characters that the API server allows.
+const maxNameLength = 53
+
+// Options configures an agent. Each field is the flag of the same name of
+// "holdfast run". Only Repo is required.
+type Options struct {
+	Repo, Ref, Path string
+	// Secret names the Secret with the repository's credentials.
+	Secret   string
+	Interval time.Duration
+	// Resync is the cron schedule of the full sweep.
+	Resync          string
+	Name, Namespace string
+	// InteractiveManagers are patterns for the field managers of hand edits.
+	InteractiveManagers []string
+	// Listen is the address for probes and metrics. Empty means none.
+	Listen      string
+	CacheDir    string
+	LeaderElect bool
+	// Once makes Run return after one sync.
+	Once   bool
+	Logger *slog.Logger
+}
+
+// Defaults returns the values that Run uses for fields that are left zero.
+func Defaults() Options {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		cache = os.TempDir()
+	}
+	podNamespace, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+	return Options{
+		Path:      ".",
+		Interval:  30 * time.Second,
+		Resync:    "@every 1h",
+		Name:      "holdfast",
+		Namespace: cmp.Or(strings.TrimSpace(string(podNamespace)), "holdfast-system"),
+		CacheDir:  filepath.Join(cache, "holdfast"),
+		InteractiveManagers: []string{
+			"kubectl*", "oc", "k9s*", "lens*", "freelens*", "openlens*", "node-fetch", "headlamp*", "dashboard*", "mozilla*", "rancher-ui",
+		},
+		Logger: slog.New(slog.DiscardHandler),
+	}
+}
+
+func (o Options) withDefaults() Options {
+	d := Defaults()
+	o.Path, o.Interval, o.Resync = cmp.Or(o.Path, d.Path), cmp.Or(o.Interval, d.Interval), cmp.Or(o.Resync, d.Resync)
+	o.Name, o.Namespace = cmp.Or(o.Name, d.Name), cmp.Or(o.Namespace, d.Namespace)
+	o.CacheDir, o.Logger = cmp.Or(o.CacheDir, d.CacheDir), cmp.Or(o.Logger, d.Logger)
+	if o.InteractiveManagers == nil {
+		o.InteractiveManagers = d.InteractiveManagers
+	}
+	return o
+}
+
+// Validate returns what is wrong with the options, in terms of their flags.
+func (o Options) Validate() error {
+	_, err := o.withDefaults().check()
+	return err
+}
+
+func (o Options) check() (resync cron.Schedule, err error) {
+	const label = "lower-case letters, digits and hyphens"
+	switch {
+	case o.Repo == "":
+		return nil, errors.New("--repo is required: the URL or path of a git repository")
+	case o.Interval < 0:
+		return nil, errors.New("--interval must be positive")
+	case len(validation.IsDNS1123Label(o.Name)) > 0 || len(o.Name) > maxNameLength:
+		return nil, fmt.Errorf("--name %q must be at most %d %s", o.Name, maxNameLength, label)
+	case len(validation.IsDNS1123Label(o.Namespace)) > 0:
+		return nil, fmt.Errorf("--namespace %q must be at most 63 %s", o.Namespace, label)
+	case o.Secret != "" && len(validation.IsDNS1123Subdomain(o.Secret)) > 0:
+		return nil, errors.New("--secret must be the name of a Secret")
+	}
+	for _, pattern := range o.InteractiveManagers {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return nil, fmt.Errorf("--interactive-managers %q: %w", pattern, err)
+		}
+	}
+	if resync, err = schedule.Parse(o.Resync); err != nil {
+		return nil, fmt.Errorf("--resync %q: %w", o.Resync, err)
+	}
+	return resync, nil
+}

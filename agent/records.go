@@ -1,0 +1,159 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/holdfast-gitops/holdfast/internal/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/record"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+const (
+	// gather lets a burst of changes share one look at the state.
+	gather = 50 * time.Millisecond
+	// moment is how long a sync may run before its record says Syncing, and the
+	// least time between writes that change no outcome.
+	moment = time.Second
+)
+
+// touch has a record looked at soon. It may be called with any lock held.
+func (a *agent) touch(name string) { a.records.AddAfter(name, gather) }
+
+func (a *agent) touchAll() {
+	a.update(func() {
+		for name := range a.units {
+			a.touch(name)
+		}
+	})
+	a.touch("")
+}
+
+// writeRecord brings one record up to date, if it differs and is worth a write now.
+func (a *agent) writeRecord(ctx context.Context, name string) (again time.Duration) {
+	a.mu.Lock()
+	u, b, polled := a.units[name], a.boardOf(name), a.polled
+	a.mu.Unlock()
+	if b == nil || !polled {
+		return 0
+	}
+	var err error
+	if u == nil {
+		again, err = a.writeAgentRecord(ctx)
+	} else {
+		again, err = a.writeUnitRecord(ctx, u)
+	}
+	if err == nil {
+		err = a.clearAnswered(ctx, name, b)
+	}
+	a.update(func() {
+		if err == nil || ctx.Err() != nil {
+			b.failures = 0
+			return
+		}
+		if b.failures == 0 {
+			a.log.Warn("cannot write status", "record", record.Name(a.options.Name, name), "cause", cluster.Explain(err))
+		}
+		again = min(minRetry<<min(b.failures, 10), maxRetry)
+		b.failures++
+	})
+	return again
+}
+
+func (a *agent) writeUnitRecord(ctx context.Context, u *unit) (again time.Duration, err error) {
+	var r record.Record
+	var concluded bool
+	w := a.readWatching()
+	a.refresh(u, func() {
+		r, concluded = a.unitRecord(u, w), u.unwritten && !u.running
+		again = a.delay(u.name, &r, u.began, !u.due && !u.running, w)
+	})
+	if again == 0 {
+		// What repairs have added to the store goes first, so that status is never ahead of it.
+		var saveErr error
+		if u.objects.Refused() == nil {
+			saveErr = u.objects.Save(ctx, false)
+			a.check(saveErr)
+		}
+		if err = a.write(ctx, u.name, &u.board, r); err == nil {
+			err = saveErr
+		}
+	}
+	if concluded {
+		a.update(func() { u.unwritten = false })
+		a.records.Add("")
+	} else {
+		a.touch("")
+	}
+	return again, err
+}
+
+func (a *agent) writeAgentRecord(ctx context.Context) (time.Duration, error) {
+	w := a.readWatching()
+	a.mu.Lock()
+	r, settled := a.agentRecord(w)
+	again := a.delay("", &r, a.takenUp, settled, w)
+	a.mu.Unlock()
+	a.metrics.setFights(w.fights)
+	if again > 0 {
+		return again, nil
+	}
+	return 0, a.write(ctx, "", &a.board, r)
+}
+
+// delay returns how long a record should wait for more news. It may hold back
+// parts of r that are not yet known.
+func (a *agent) delay(name string, r *record.Record, began time.Time, settled bool, w watching) time.Duration {
+	before := record.Read(a.book.Get(name))
+	// After a restart, objects are unseen until their watch has listed them.
+	if !w.listed && r.Health == object.HealthUnknown && before.Health != "" {
+		if r.Health = before.Health; r.State == record.Synced && before.State == record.Synced {
+			r.Message = before.Message
+		}
+	}
+	switch {
+	case r.Equal(before):
+		return 0
+	case !settled && time.Since(began) < moment:
+		return moment - time.Since(began)
+	case r.Outcome != before.Outcome || a.finishing:
+		return 0
+	default:
+		return max(moment-time.Since(a.boardOf(name).written), 0)
+	}
+}
+
+func (a *agent) write(ctx context.Context, name string, b *board, r record.Record) error {
+	if r.Equal(record.Read(a.book.Get(name))) {
+		return nil
+	}
+	err := a.book.Write(ctx, name, r)
+	if apierrors.IsNotFound(err) && a.ensureNamespace(ctx) == nil {
+		err = a.book.Write(ctx, name, r)
+	}
+	a.update(func() { b.written = time.Now() })
+	return err
+}
+
+// clearAnswered removes a token that has been used or refused.
+func (a *agent) clearAnswered(ctx context.Context, name string, b *board) error {
+	a.mu.Lock()
+	token := b.answered
+	a.mu.Unlock()
+	if token == "" {
+		return nil
+	}
+	if c := a.book.Get(name); record.ReadRequests(c).ApprovePrune == token {
+		if err := a.book.Clear(ctx, name, object.AnnotationApprovePrune, c.Annotations[object.AnnotationApprovePrune]); err != nil {
+			return err
+		}
+	}
+	a.update(func() {
+		if b.answered == token {
+			b.answered = ""
+		}
+	})
+	return nil
+}

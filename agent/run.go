@@ -1,0 +1,151 @@
+// Package agent connects the stages under a controller-runtime manager, and
+// turns their results into status. It decides when things happen, and holds no
+// logic of any stage.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/internal/cluster"
+)
+
+// connectPatience lets an agent that starts beside its API server wait for it.
+const connectPatience = 15 * time.Second
+
+// ErrNotApplied is wrapped by the error of a single sync that ran, and did not
+// end with git applied.
+var ErrNotApplied = errors.New("not applied")
+
+// Run holds a cluster to a repository until ctx ends, or with Options.Once
+// until the first sync has. The program must call render.ServeIfWorker first.
+func Run(ctx context.Context, config *rest.Config, options Options) error {
+	options = options.withDefaults()
+	resync, err := options.check()
+	if err != nil {
+		return err
+	}
+	a, err := newAgent(config, options, resync)
+	if err != nil {
+		return err
+	}
+	if err := a.connect(ctx); err != nil {
+		return err
+	}
+	mgr, err := a.newManager()
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	// The store is loaded only by the leader, once it leads.
+	outcome := make(chan error, 1)
+	if err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		defer stop()
+		outcome <- a.lead(ctx, mgr.GetCache())
+		return nil
+	})); err != nil {
+		return err
+	}
+	if err := mgr.Start(ctx); err != nil || len(outcome) == 0 {
+		return err
+	}
+	return <-outcome
+}
+
+// connect checks that the agent can work, so that a wrong cluster or missing
+// rights give one clear error instead of a cache that never fills.
+func (a *agent) connect(ctx context.Context) (err error) {
+	deadline, warned := time.Now().Add(connectPatience), false
+	_ = wait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		ctx, cancel := context.WithTimeout(ctx, connectPatience)
+		defer cancel()
+		if err = a.ensureNamespace(ctx); err == nil {
+			_, err = a.client.CoreV1().ConfigMaps(a.options.Namespace).List(ctx, metav1.ListOptions{Limit: 1})
+		}
+		if err == nil || cluster.IsRefusal(err) || a.options.Once || time.Now().After(deadline) {
+			return true, nil
+		}
+		if !warned {
+			a.log.Warn("waiting for the cluster", "server", a.config.Host, "cause", cluster.Explain(err))
+			warned = true
+		}
+		return false, nil
+	})
+	if err != nil {
+		return fmt.Errorf("cannot use the cluster at %s: %w", a.config.Host, cluster.Explain(err))
+	}
+	return nil
+}
+
+func (a *agent) ensureNamespace(ctx context.Context) error {
+	namespaces := a.client.CoreV1().Namespaces()
+	_, err := namespaces.Get(ctx, a.options.Namespace, metav1.GetOptions{})
+	if apierrors.IsForbidden(err) {
+		return nil // It may have rights in the namespace all the same.
+	}
+	if apierrors.IsNotFound(err) {
+		_, err = namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: a.options.Namespace}}, metav1.CreateOptions{})
+	}
+	return client.IgnoreAlreadyExists(err)
+}
+
+func (a *agent) newManager() (manager.Manager, error) {
+	mgr, err := manager.New(cluster.Tune(a.config), manager.Options{
+		Logger: logr.Discard(),
+		// The manager caches two built-in kinds, which need no discovery.
+		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) {
+			mapper := meta.NewDefaultRESTMapper(nil)
+			mapper.Add(corev1.SchemeGroupVersion.WithKind("ConfigMap"), meta.RESTScopeNamespace)
+			mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), meta.RESTScopeNamespace)
+			return mapper, nil
+		},
+		Cache: cache.Options{
+			DefaultNamespaces: map[string]cache.Config{a.options.Namespace: {}},
+			DefaultTransform:  cache.TransformStripManagedFields(),
+			// The store's Secrets are large, and are read once.
+			ByObject: map[client.Object]cache.ByObject{
+				&corev1.Secret{}: {Field: fields.OneTermNotEqualSelector("type", apply.StoreSecretType)},
+			},
+		},
+		Metrics:                       metricsserver.Options{BindAddress: "0"},
+		LeaderElection:                a.options.LeaderElect,
+		LeaderElectionID:              a.options.Name,
+		LeaderElectionNamespace:       a.options.Namespace,
+		LeaderElectionReleaseOnCancel: true,
+	})
+	if err != nil || a.options.Listen == "" || a.options.Once {
+		return mgr, err
+	}
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", a.options.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("--listen: %w", err)
+	}
+	a.log.Info("serving probes and metrics", "address", listener.Addr().String())
+	mux := http.NewServeMux()
+	// Neither probe fails for git or a unit: a restart would mend neither.
+	ok := func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") }
+	mux.HandleFunc("GET /healthz", ok)
+	mux.HandleFunc("GET /readyz", ok)
+	mux.Handle("GET /metrics", promhttp.HandlerFor(a.metrics.registry, promhttp.HandlerOpts{}))
+	return mgr, mgr.Add(&manager.Server{Name: "probes", Listener: listener, Server: &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}})
+}

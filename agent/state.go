@@ -1,0 +1,187 @@
+package agent
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/record"
+	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/sources"
+)
+
+// state is all that the agent knows beyond the store. agent.mu guards it.
+type state struct {
+	// opened is set once the records have been read, and polled once the first
+	// poll has ended, well or not.
+	opened, polled bool
+	// finishing is set when a single sync has ended, and records must not wait.
+	finishing bool
+	// attempted is the newest commit that was fetched, and takenUp when.
+	attempted string
+	takenUp   time.Time
+	// sourceFailure says why git or its holdfast.yaml cannot be used.
+	sourceFailure string
+	// applied and healthy are the newest commits that all units reached.
+	applied, healthy string
+
+	board
+	units map[string]*unit
+}
+
+// board is the traffic of one record.
+type board struct {
+	requests record.Requests
+	// A sync request is first seen, then taken up by a poll, then handled.
+	seen, taken, handled string
+	// answered is a token that has been acted on, and is still to be cleared.
+	answered string
+	// written is when the record was last written, and failures how often since it could not be.
+	written  time.Time
+	failures int
+}
+
+// unit is the agent's side of a unit.
+type unit struct {
+	name    string
+	objects *apply.Unit
+	board
+
+	// configured is set once this process has seen the unit in git.
+	configured bool
+	// job is the newest change of the unit's inputs, until it is applied.
+	job *job
+	// inputs are those of the job once it is rendered, or else of the applied render.
+	inputs    inputs
+	attempted string
+
+	// due is set when a sync must run before the unit's state means anything.
+	// unwritten is set from its end until the record shows it.
+	due, running, unwritten bool
+	began                   time.Time
+	suspended, restore      bool
+	approval                string
+
+	// failure is why the last sync failed, and attempts how often in a row it has.
+	failure  string
+	problems []string
+	attempts int
+	// final is set when trying again soon is unlikely to help.
+	final bool
+	// notice is said until the unit's next commit.
+	notice  string
+	skipped []string
+
+	// refreshing keeps an older status from replacing a newer one.
+	refreshing sync.Mutex
+	status     apply.Status
+	healthy    string
+	history    []record.Sync
+	drifts     []object.Drift
+	// repairFailure is the last one that was logged.
+	repairFailure string
+}
+
+// job is a commit for a unit to render and apply.
+type job struct {
+	snapshot sources.Snapshot
+	spec     config.Unit
+	// render is set once it has been made, and broken if it is bound to fail again.
+	render *apply.Render
+	broken error
+	// cancel ends a render that a newer commit has overtaken.
+	cancel func()
+}
+
+// inputs are all that a unit's objects depend on.
+type inputs struct {
+	Render   render.Inputs `json:"render"`
+	Settings string        `json:"settings"`
+}
+
+func (in inputs) encode() json.RawMessage {
+	encoded, _ := json.Marshal(in) // The type always encodes.
+	return encoded
+}
+
+func (in inputs) unchanged(tree render.Tree, spec config.Unit) bool {
+	return in.Settings == spec.Digest() && in.Render.Unchanged(tree, renderUnit(spec))
+}
+
+func renderUnit(spec config.Unit) render.Unit {
+	return render.Unit{Path: spec.Path, Exclude: spec.Exclude}
+}
+
+// unit returns the named unit. One that is new to this process picks up from
+// its store and its record.
+func (a *agent) unit(name string) *unit {
+	if u := a.units[name]; u != nil {
+		return u
+	}
+	before := record.Read(a.book.Get(name))
+	u := &unit{
+		name: name, objects: a.applier.Unit(name),
+		board:     board{seen: before.SyncHandled, taken: before.SyncHandled, handled: before.SyncHandled},
+		attempted: before.AttemptedRevision, healthy: before.HealthyRevision,
+		skipped: before.Skipped, history: before.History, drifts: before.Drifts,
+	}
+	u.status = u.objects.Status()
+	revision, applied := u.objects.Applied()
+	_ = json.Unmarshal(applied, &u.inputs) // Without them the unit is rendered.
+	switch {
+	case before.State == record.Failed:
+		u.failure, u.problems = before.Message, before.Problems
+	case applied == nil:
+		u.failure = "the last sync did not finish, and goes on once git can be read"
+	}
+	a.units[name] = u
+	a.noteLostStore(u, revision == "" && before.AppliedRevision != "")
+	a.obey(u)
+	return u
+}
+
+func (a *agent) noteLostStore(u *unit, lost bool) {
+	cause := u.objects.Damage()
+	if cause == "" && (!lost || u.objects.Refused() != nil) {
+		return
+	}
+	if cause == "" {
+		cause = "the unit's store is lost"
+	}
+	u.notice = cause + ", so what git declares is adopted again, and what left git meanwhile is not deleted"
+	a.announce(u.name, true, "StoreLost", u.notice)
+}
+
+func (s *state) sortedUnits() []*unit {
+	units := make([]*unit, 0, len(s.units))
+	for _, name := range slices.Sorted(maps.Keys(s.units)) {
+		units = append(units, s.units[name])
+	}
+	return units
+}
+
+// isIdle reports whether the first poll and all syncs that it called for have ended.
+func (s *state) isIdle() bool {
+	for _, u := range s.units {
+		if u.due || u.running {
+			return false
+		}
+	}
+	return s.polled
+}
+
+// boardOf returns a record's board, or nil for an unknown unit.
+func (s *state) boardOf(name string) *board {
+	if name == "" {
+		return &s.board
+	}
+	if u := s.units[name]; u != nil {
+		return &u.board
+	}
+	return nil
+}

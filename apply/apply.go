@@ -1,0 +1,169 @@
+// Package apply makes every write to a managed object: it plans, checks,
+// applies, adopts, repairs and prunes, and keeps the store that proves what the
+// agent owns. It returns what happened and logs nothing.
+package apply
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
+
+	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
+	"github.com/holdfast-gitops/holdfast/apply/internal/store"
+	"github.com/holdfast-gitops/holdfast/internal/cluster"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Requests in flight for syncs. Repairs do not count, so they never queue
+// behind one, and a unit with a slow webhook cannot take every slot.
+const (
+	unitConcurrency  = 16
+	agentConcurrency = 64
+)
+
+// StoreSecretType is the type of the Secrets that hold the store.
+const StoreSecretType = store.SecretType
+
+// ErrForeignWriter is wrapped by any error that shows another process with the
+// same agent name at work. The Applier is then out of date and must be dropped.
+var ErrForeignWriter = store.ErrForeignWriter
+
+// Options identifies the agent.
+type Options struct {
+	// Name and Namespace say who the agent is and where its store lives.
+	Name, Namespace string
+	// Credentials names Secrets in Namespace that the agent needs, and never deletes.
+	Credentials []string
+	// InteractiveManagers are patterns for the field managers with which people
+	// edit by hand. Fields that only they own count as drift.
+	InteractiveManagers []string
+	Signals             Signals
+}
+
+// Signals are how an Applier asks to be called. Each may be nil, and none may
+// block or call back.
+type Signals struct {
+	// Sync asks for a unit's Sync, because what it waited for may have happened.
+	Sync func(unit string)
+	// Poll asks for git to be read, and then for the Sync of each Unconfirmed unit.
+	Poll func()
+	// Repair asks for an object's Repair.
+	Repair func(object.ID)
+	// Status says that a unit's Status may differ, or that it needs a Save.
+	Status func(unit string)
+	// Kinds says that Kinds may differ.
+	Kinds func()
+}
+
+func (s Signals) withDefaults() Signals {
+	if s.Sync == nil {
+		s.Sync = func(string) {}
+	}
+	if s.Poll == nil {
+		s.Poll = func() {}
+	}
+	if s.Repair == nil {
+		s.Repair = func(object.ID) {}
+	}
+	if s.Status == nil {
+		s.Status = func(string) {}
+	}
+	if s.Kinds == nil {
+		s.Kinds = func() {}
+	}
+	return s
+}
+
+// Applier holds one agent's units. It is safe for concurrent use.
+type Applier struct {
+	options  Options
+	signals  Signals
+	client   *cluster.Client
+	kinds    *cluster.Kinds
+	managers fields.Managers
+	slots    chan struct{}
+	locks    objectLocks
+
+	mu    sync.Mutex
+	units map[string]*Unit
+	// owners says whose store has an object's entry.
+	owners map[object.ID]*Unit
+}
+
+// Open loads the agent's stores. Its units begin suspended.
+func Open(ctx context.Context, config *rest.Config, options Options) (*Applier, error) {
+	client, err := cluster.NewClient(config)
+	if err != nil {
+		return nil, err
+	}
+	a := &Applier{
+		options:  options,
+		signals:  options.Signals.withDefaults(),
+		client:   client,
+		kinds:    cluster.NewKinds(client),
+		managers: fields.Managers{Ours: fields.AgentManager(options.Namespace, options.Name), Interactive: options.InteractiveManagers},
+		slots:    make(chan struct{}, agentConcurrency),
+		units:    map[string]*Unit{},
+		owners:   map[object.ID]*Unit{},
+	}
+	if _, err := a.kinds.Since(ctx, time.Now()); err != nil {
+		return nil, cluster.Explain(err)
+	}
+	stores, err := store.Load(ctx, client.CoreV1().Secrets(options.Namespace), options.Name)
+	if err != nil {
+		return nil, fmt.Errorf("cannot load the store: %w", cluster.Explain(err))
+	}
+	for name, s := range stores {
+		a.units[name] = newUnit(a, name, s)
+		for id := range s.Entries() {
+			a.owners[id] = a.units[name]
+		}
+	}
+	return a, nil
+}
+
+// Unit returns the named unit, which starts out empty if it is new.
+func (a *Applier) Unit(name string) *Unit {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.units[name] == nil {
+		a.units[name] = newUnit(a, name, store.New(a.client.CoreV1().Secrets(a.options.Namespace), a.options.Name, name))
+	}
+	return a.units[name]
+}
+
+// Units returns all units, by name.
+func (a *Applier) Units() []*Unit {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.SortedFunc(maps.Values(a.units), func(x, y *Unit) int { return strings.Compare(x.name, y.name) })
+}
+
+// owner returns the unit that has an entry for the object, or nil.
+func (a *Applier) owner(id object.ID) *Unit {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.owners[id]
+}
+
+// each calls do for all items in parallel, within the limits on concurrency.
+func each[T any](a *Applier, items []T, do func(T)) {
+	var group errgroup.Group
+	group.SetLimit(unitConcurrency)
+	for _, item := range items {
+		group.Go(func() error {
+			a.slots <- struct{}{}
+			defer func() { <-a.slots }()
+			do(item)
+			return nil
+		})
+	}
+	_ = group.Wait() // No call returns an error.
+}

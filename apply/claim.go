@@ -1,0 +1,233 @@
+package apply
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/policy"
+)
+
+// Server-side apply removes only fields that the applier alone owns. To remove
+// any other, the agent first claims it, by rewriting managedFields.
+
+// claim is a set of fields to take from their owners.
+type claim struct {
+	fields *fields.Set
+	// retire replaces the entries of the tools that the object is taken from.
+	retire bool
+}
+
+// alwaysSpared are never removed on a claim, whoever set them.
+var alwaysSpared = fields.Pointers(
+	"/metadata/finalizers",
+	"/metadata/ownerReferences",
+	replicasPointer,
+	"/spec/template/metadata/annotations/kubectl.kubernetes.io~1restartedAt",
+)
+
+// unspared returns the fields of a set that a claim may take.
+func (o *operation) unspared(set *fields.Set, alsoSpared ...string) *fields.Set {
+	if set.Empty() {
+		return set
+	}
+	spared := slices.Concat(alwaysSpared, o.ignored(), fields.Pointers(alsoSpared...))
+	return o.owners.Except(set, func(path fieldpath.Path) bool {
+		isControl := len(path) == 3 && path[2].FieldName != nil && *path[0].FieldName == "metadata" && policy.IsControl(*path[2].FieldName)
+		return isControl || o.owners.Covers(spared, path)
+	})
+}
+
+// added returns the fields that people have set since adoption.
+func (o *operation) added() *fields.Set {
+	baseline, err := fields.ParseSet(o.entry.Baseline)
+	if err != nil || o.isAdopting() || o.wishes.Apply == policy.ApplyMerge {
+		return fieldpath.NewSet()
+	}
+	return o.unspared(o.owners.ByHand().Difference(baseline))
+}
+
+// takeover returns what to claim before a new manifest is applied, so that a
+// field that git has dropped really goes.
+func (o *operation) takeover() claim {
+	if o.wishes.Apply == policy.ApplyMerge {
+		return claim{fields: fieldpath.NewSet()}
+	}
+	var kept []string
+	if !o.rollsOut() {
+		// Removing what an earlier tool left there would restart the pods.
+		kept = podTemplates
+	}
+	ignored := append(o.ignored(), fields.Pointers(replicasPointer)...)
+	shared := fieldpath.NewSet()
+	for path := range o.owners.Shared().All() {
+		if !o.owners.Covers(ignored, path) {
+			shared.Insert(path)
+		}
+	}
+	return claim{fields: shared.Union(o.added()).Union(o.leftovers(kept...)), retire: true}
+}
+
+// leftovers returns what earlier tools own. The keys of a Secret are spared:
+// git often declares only its shell, and they may exist nowhere else.
+func (o *operation) leftovers(alsoSpared ...string) *fields.Set {
+	if o.entry.ID.GroupKind() == kindSecret {
+		alsoSpared = append(slices.Clip(alsoSpared), "/data")
+	}
+	return o.unspared(o.owners.Inherited(), alsoSpared...)
+}
+
+// obstacles returns the live fields that may have made a valid manifest invalid
+// when the two were merged: what people and earlier tools set, a field that is
+// forbidden beside the declared ones, and the items of a list with a duplicate.
+func (o *operation) obstacles(refusal error) *fields.Set {
+	set := fieldpath.NewSet()
+	if o.wishes.Apply == policy.ApplyMerge {
+		return set
+	}
+	for _, cause := range cluster.Causes(refusal) {
+		field, _, inList := strings.Cut(cause.Field, "[")
+		path := strings.Split(field, ".")
+		_, declared, _ := unstructured.NestedFieldNoCopy(o.manifest.Object, path...)
+		if cause.Type == metav1.CauseTypeForbidden && !inList && !declared ||
+			cause.Type == metav1.CauseTypeFieldValueDuplicate && strings.Count(cause.Field, "[") == 1 {
+			set = set.Union(o.unspared(o.owners.Below(path...)))
+		}
+	}
+	return set.Union(o.added()).Union(o.leftovers())
+}
+
+// overwrite applies the manifest to the live object, and gets past what in the
+// live object refuses it.
+func (o *operation) overwrite(ctx context.Context, wanted claim) (*unstructured.Unstructured, error) {
+	reply, err := o.claimAndSend(ctx, wanted)
+	if err != nil && !cluster.IsRace(err) && o.hasStaleVersions(ctx) {
+		if err := o.setManagedFields(ctx, o.withCurrentVersions()); err != nil {
+			return nil, err
+		}
+		reply, err = o.claimAndSend(ctx, wanted)
+	}
+	if len(cluster.Causes(err)) == 0 {
+		return reply, err
+	}
+	if obstacles := o.obstacles(err); len(cluster.ImmutableFields(err)) == 0 && !obstacles.Difference(wanted.fields).Empty() && !cluster.IsInvalid(o.checkAsNew(ctx)) {
+		return o.claimAndSend(ctx, claim{fields: wanted.fields.Union(obstacles), retire: wanted.retire})
+	}
+	// A claimed field may be one that cannot be removed. It then stays.
+	if shared := wanted.fields.Intersection(o.owners.Ours()); !shared.Equals(wanted.fields) {
+		return o.claimAndSend(ctx, claim{fields: shared})
+	}
+	return nil, err
+}
+
+// claimAndSend gives the claimed fields back if the apply is refused. Kept,
+// they would make every later apply try to remove them.
+func (o *operation) claimAndSend(ctx context.Context, wanted claim) (*unstructured.Unstructured, error) {
+	if wanted.fields.Empty() {
+		return o.send(ctx, forReal)
+	}
+	before := o.live.GetManagedFields()
+	claimed, err := o.owners.Claim(wanted.fields, wanted.retire)
+	if err == nil {
+		err = o.setManagedFields(ctx, claimed)
+	}
+	if err != nil {
+		return nil, err
+	}
+	reply, err := o.send(ctx, forReal)
+	if cluster.IsRefusal(err) && !cluster.IsRace(err) {
+		if err := o.setManagedFields(ctx, before); err != nil {
+			return nil, err
+		}
+	}
+	return reply, err
+}
+
+// hasStaleVersions reports whether managedFields names an API version that is
+// no longer served. The server cannot convert to it, and refuses every apply.
+func (o *operation) hasStaleVersions(ctx context.Context) bool {
+	entries := o.live.GetManagedFields()
+	if !slices.ContainsFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return e.APIVersion != o.live.GetAPIVersion() }) {
+		return false
+	}
+	if _, err := o.unit.applier.kinds.Since(ctx, o.began); err != nil {
+		return false
+	}
+	return slices.ContainsFunc(entries, o.isStale)
+}
+
+func (o *operation) isStale(e metav1.ManagedFieldsEntry) bool {
+	_, err := o.unit.applier.kinds.Cached().Find(schema.FromAPIVersionAndKind(e.APIVersion, o.entry.ID.Kind))
+	return err != nil
+}
+
+func (o *operation) withCurrentVersions() []metav1.ManagedFieldsEntry {
+	entries := o.live.GetManagedFields()
+	for i := range entries {
+		if o.isStale(entries[i]) {
+			entries[i].APIVersion = o.live.GetAPIVersion()
+		}
+	}
+	return entries
+}
+
+func (o *operation) setManagedFields(ctx context.Context, entries []metav1.ManagedFieldsEntry) error {
+	return o.patchMetadata(ctx, metadataPatch{ManagedFields: entries})
+}
+
+// metadataPatch is a JSON merge patch, in which a nil value removes a key.
+type metadataPatch struct {
+	UID             types.UID                   `json:"uid"`
+	ResourceVersion string                      `json:"resourceVersion"`
+	Labels          map[string]*string          `json:"labels,omitempty"`
+	Annotations     map[string]*string          `json:"annotations,omitempty"`
+	ManagedFields   []metav1.ManagedFieldsEntry `json:"managedFields"`
+}
+
+func (o *operation) patchMetadata(ctx context.Context, patch metadataPatch) error {
+	if o.unit.suspended.Load() {
+		return errSuspended
+	}
+	patch.UID, patch.ResourceVersion = o.live.GetUID(), o.live.GetResourceVersion()
+	if len(patch.ManagedFields) == 0 {
+		patch.ManagedFields = []metav1.ManagedFieldsEntry{{}} // An empty list would mean "no change".
+	}
+	encoded, err := json.Marshal(map[string]metadataPatch{"metadata": patch})
+	if err != nil {
+		return err
+	}
+	reply, err := o.api().Patch(ctx, o.entry.ID.Name, types.MergePatchType, encoded, metav1.PatchOptions{FieldManager: o.unit.applier.managers.Ours})
+	if err != nil {
+		return err
+	}
+	return o.setLive(reply)
+}
+
+// release removes the agent's marks and ownership from the live object.
+func (o *operation) release(ctx context.Context) error {
+	if _, theirs := o.unit.applier.managers.OtherAgent(o.live); theirs || !o.unit.applier.managers.Applied(o.live) {
+		return nil
+	}
+	entries, err := o.owners.Release()
+	if err != nil {
+		return err
+	}
+	return o.patchMetadata(ctx, metadataPatch{Labels: removing(markLabels), Annotations: removing(markAnnotations), ManagedFields: entries})
+}
+
+func removing(keys []string) map[string]*string {
+	patch := map[string]*string{}
+	for _, key := range keys {
+		patch[key] = nil
+	}
+	return patch
+}

@@ -1,0 +1,69 @@
+// Package fields reasons about who owns which field of a live object. It makes
+// no request.
+package fields
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	agentPrefix = "holdfast/"
+	// inherited owns what an earlier tool set and the agent has not yet taken
+	// over, and all that an agent has released.
+	inherited = "holdfast-inherited"
+)
+
+// predecessors are the field managers of tools that Holdfast takes over from.
+var predecessors = []string{
+	"kubectl-client-side-apply", "kubectl-last-applied",
+	"helm", "helm-controller", "kustomize-controller",
+	"argocd-controller", "argocd-application-controller",
+	"configsync.gke.io", inherited,
+}
+
+// Managers tells field managers apart.
+type Managers struct {
+	// Ours is the agent's own.
+	Ours string
+	// Interactive holds patterns for the tools with which people edit by hand.
+	Interactive []string
+}
+
+// AgentManager returns an agent's field manager.
+func AgentManager(namespace, name string) string { return agentPrefix + namespace + "/" + name }
+
+func (m Managers) isOurs(e metav1.ManagedFieldsEntry) bool {
+	return e.Manager == m.Ours && e.Operation == metav1.ManagedFieldsOperationApply && e.Subresource == ""
+}
+
+func (m Managers) isInteractive(e metav1.ManagedFieldsEntry) bool {
+	return (e.Subresource == "" || e.Subresource == "scale") && slices.ContainsFunc(m.Interactive, func(pattern string) bool {
+		matched, _ := path.Match(strings.ToLower(pattern), strings.ToLower(e.Manager))
+		return matched
+	})
+}
+
+func isPredecessor(e metav1.ManagedFieldsEntry) bool {
+	// "kubectl" is also the manager of "scale" and "rollout undo", which update.
+	return e.Subresource == "" && (slices.Contains(predecessors, e.Manager) ||
+		e.Manager == "kubectl" && e.Operation == metav1.ManagedFieldsOperationApply)
+}
+
+// Applied reports whether this agent has applied to the object.
+func (m Managers) Applied(live metav1.Object) bool {
+	return slices.ContainsFunc(live.GetManagedFields(), m.isOurs)
+}
+
+// OtherAgent returns "namespace/name" of another agent that manages the object.
+func (m Managers) OtherAgent(live metav1.Object) (string, bool) {
+	for _, e := range live.GetManagedFields() {
+		if agent, ok := strings.CutPrefix(e.Manager, agentPrefix); ok && e.Manager != m.Ours && e.Operation == metav1.ManagedFieldsOperationApply {
+			return agent, true
+		}
+	}
+	return "", false
+}

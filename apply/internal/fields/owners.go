@@ -1,0 +1,187 @@
+package fields
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+// Set is a set of fields.
+type Set = fieldpath.Set
+
+// Owners is a live object's managedFields, parsed.
+type Owners struct {
+	managers Managers
+	live     *unstructured.Unstructured
+	entries  []owner
+}
+
+type owner struct {
+	metav1.ManagedFieldsEntry
+	set *Set
+}
+
+// Owners parses a live object's managedFields.
+func (m Managers) Owners(live *unstructured.Unstructured) (Owners, error) {
+	o := Owners{managers: m, live: live}
+	for _, e := range live.GetManagedFields() {
+		var raw []byte
+		if e.FieldsV1 != nil {
+			raw = e.FieldsV1.GetRawBytes()
+		}
+		set, err := ParseSet(raw)
+		if err != nil {
+			return o, fmt.Errorf("the managedFields entry of %s is unreadable: %w", e.Manager, err)
+		}
+		o.entries = append(o.entries, owner{e, set})
+	}
+	return o, nil
+}
+
+// ParseSet reads a set in the form that managedFields uses.
+func ParseSet(raw json.RawMessage) (*Set, error) {
+	set := fieldpath.NewSet()
+	if len(raw) == 0 {
+		return set, nil
+	}
+	return set, set.FromJSON(bytes.NewReader(raw))
+}
+
+func (o Owners) union(match func(metav1.ManagedFieldsEntry) bool) *Set {
+	set := fieldpath.NewSet()
+	for _, e := range o.entries {
+		if match(e.ManagedFieldsEntry) {
+			set = set.Union(e.set)
+		}
+	}
+	return set
+}
+
+// Ours returns the fields that the agent owns.
+func (o Owners) Ours() *Set { return o.union(o.managers.isOurs) }
+
+func (o Owners) others() *Set {
+	return o.union(func(e metav1.ManagedFieldsEntry) bool { return !o.managers.isOurs(e) })
+}
+
+// ByHand returns the fields that only interactive managers own.
+func (o Owners) ByHand() *Set {
+	return o.union(o.managers.isInteractive).Difference(o.union(func(e metav1.ManagedFieldsEntry) bool {
+		return !o.managers.isInteractive(e)
+	}))
+}
+
+// Inherited returns the fields that earlier tools own.
+func (o Owners) Inherited() *Set { return o.union(isPredecessor) }
+
+// Shared returns the agent's fields that would outlive their removal from git,
+// because someone who set them earlier still owns them too. Another controller
+// that applies them means to keep them.
+func (o Owners) Shared() *Set {
+	return o.Ours().Intersection(o.union(o.yields))
+}
+
+// yields reports whether an entry gives up a field that the agent claims.
+func (o Owners) yields(e metav1.ManagedFieldsEntry) bool {
+	return isPredecessor(e) || o.managers.isInteractive(e) ||
+		e.Subresource == "" && e.Operation == metav1.ManagedFieldsOperationUpdate
+}
+
+// Names returns the other managers that own any of the fields.
+func (o Owners) Names(fields *Set) []string {
+	var names []string
+	for _, e := range o.entries {
+		if !o.managers.isOurs(e.ManagedFieldsEntry) && !e.set.Intersection(fields).Empty() && !slices.Contains(names, e.Manager) {
+			names = append(names, e.Manager)
+		}
+	}
+	return names
+}
+
+// Below returns a field that the object has, with all that anyone owns inside it.
+func (o Owners) Below(names ...string) *Set {
+	if _, found, _ := unstructured.NestedFieldNoCopy(o.live.Object, names...); !found {
+		return fieldpath.NewSet()
+	}
+	path := make(fieldpath.Path, len(names))
+	for i := range names {
+		path[i].FieldName = &names[i]
+	}
+	top, others := fieldpath.NewSet(path), o.others()
+	return others.Difference(others.RecursiveDifference(top)).Union(top)
+}
+
+// Except returns fields without those that keep selects, and without the
+// parents and list keys that these, and any other owned field, need to stay.
+func (o Owners) Except(fields *Set, keep func(fieldpath.Path) bool) *Set {
+	staying := o.others().Difference(fields)
+	for path := range fields.All() {
+		if keep(path) {
+			staying.Insert(path)
+		}
+	}
+	needed := fieldpath.NewSet()
+	for path := range staying.All() {
+		for i, element := range path {
+			needed.Insert(path[:i+1])
+			for j := 0; element.Key != nil && j < len(*element.Key); j++ {
+				needed.Insert(append(path[:i+1:i+1], fieldpath.PathElement{FieldName: &(*element.Key)[j].Name}))
+			}
+		}
+	}
+	return fields.Difference(needed)
+}
+
+// Claim returns managedFields in which the agent alone owns the given fields,
+// so that its next apply removes those that it does not declare. With retire,
+// what earlier tools still own passes to one entry that stands in for them.
+func (o Owners) Claim(fields *Set, retire bool) ([]metav1.ManagedFieldsEntry, error) {
+	owners := []owner{o.applier(o.managers.Ours, o.Ours().Union(fields))}
+	if retire {
+		owners = append(owners, o.applier(inherited, o.Inherited().Difference(fields)))
+	}
+	for _, e := range o.entries {
+		if !o.managers.isOurs(e.ManagedFieldsEntry) && (!retire || !isPredecessor(e.ManagedFieldsEntry)) {
+			owners = append(owners, owner{e.ManagedFieldsEntry, e.set.Difference(fields)})
+		}
+	}
+	return encode(owners)
+}
+
+// Release returns managedFields without the agent. Its fields stay owned, so
+// that whoever takes the object over can remove them.
+func (o Owners) Release() ([]metav1.ManagedFieldsEntry, error) {
+	gives := func(e metav1.ManagedFieldsEntry) bool { return o.managers.isOurs(e) || e.Manager == inherited }
+	owners := slices.DeleteFunc(slices.Clone(o.entries), func(e owner) bool { return gives(e.ManagedFieldsEntry) })
+	return encode(append(owners, o.applier(inherited, o.union(gives))))
+}
+
+func (o Owners) applier(manager string, set *Set) owner {
+	now := metav1.Now()
+	return owner{set: set, ManagedFieldsEntry: metav1.ManagedFieldsEntry{
+		Manager: manager, Operation: metav1.ManagedFieldsOperationApply,
+		APIVersion: o.live.GetAPIVersion(), Time: &now, FieldsType: "FieldsV1",
+	}}
+}
+
+func encode(owners []owner) ([]metav1.ManagedFieldsEntry, error) {
+	var entries []metav1.ManagedFieldsEntry
+	for _, e := range owners {
+		if e.set.Empty() {
+			continue
+		}
+		raw, err := e.set.ToJSON()
+		if err != nil {
+			return nil, err
+		}
+		e.FieldsV1 = &metav1.FieldsV1{}
+		e.FieldsV1.SetRawBytes(raw)
+		entries = append(entries, e.ManagedFieldsEntry)
+	}
+	return entries, nil
+}

@@ -1,0 +1,166 @@
+package fields
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
+)
+
+const wildcard = "*"
+
+// Pointer is a JSON pointer in which "*" stands for every key or item. An index
+// counts items in the live object.
+type Pointer []string
+
+var unescape = strings.NewReplacer("~1", "/", "~0", "~")
+
+// Pointers parses JSON pointers.
+func Pointers(texts ...string) []Pointer {
+	pointers := make([]Pointer, len(texts))
+	for i, text := range texts {
+		for token := range strings.SplitSeq(strings.TrimPrefix(text, "/"), "/") {
+			pointers[i] = append(pointers[i], unescape.Replace(token))
+		}
+	}
+	return pointers
+}
+
+// Covers reports whether a field of the object is at or below any pointer.
+func (o Owners) Covers(pointers []Pointer, path fieldpath.Path) bool {
+	return slices.ContainsFunc(pointers, func(p Pointer) bool { return p.covers(path, o.live.Object) })
+}
+
+func (p Pointer) covers(path fieldpath.Path, live any) bool {
+	if len(p) == 0 || len(path) == 0 {
+		return len(p) == 0
+	}
+	if name := path[0].FieldName; name != nil {
+		fields, _ := live.(map[string]any)
+		return p.selects(*name) && p[1:].covers(path[1:], fields[*name])
+	}
+	items, _ := live.([]any)
+	i := slices.IndexFunc(items, func(item any) bool { return identifies(path[0], item) })
+	return i >= 0 && p.selects(strconv.Itoa(i)) && p[1:].covers(path[1:], items[i])
+}
+
+func (p Pointer) selects(token string) bool { return p[0] == wildcard || p[0] == token }
+
+// identifies reports whether a path element stands for a list item.
+func identifies(element fieldpath.PathElement, item any) bool {
+	if element.Value != nil {
+		return value.Equals(*element.Value, value.NewValueInterface(item))
+	}
+	fields, ok := item.(map[string]any)
+	return ok && element.Key != nil && !slices.ContainsFunc(*element.Key, func(key value.Field) bool {
+		return !value.Equals(key.Value, value.NewValueInterface(fields[key.Name]))
+	})
+}
+
+// Yield changes body so that applying it leaves the fields at the pointers as
+// they are. A field that the agent alone owns is reset once it is no longer
+// sent, so its live value is sent until another manager owns it.
+func (o Owners) Yield(body map[string]any, pointers []Pointer) {
+	if len(pointers) == 0 {
+		return
+	}
+	sets := ownership{ours: o.Ours(), others: o.others()}
+	for _, p := range pointers {
+		sets.yield(p, body, o.live.Object)
+	}
+}
+
+// ownership holds the fields below one node of an object.
+type ownership struct{ ours, others *Set }
+
+func (s ownership) yield(p Pointer, body, live any) {
+	switch body := body.(type) {
+	case map[string]any:
+		liveFields, _ := live.(map[string]any)
+		keys := []string{p[0]}
+		if p[0] == wildcard {
+			keys = slices.AppendSeq(slices.Collect(maps.Keys(body)), maps.Keys(liveFields))
+		}
+		for _, key := range keys {
+			if len(p) > 1 {
+				s.field(key).yield(p[1:], body[key], liveFields[key])
+			} else {
+				s.yieldField(key, body, liveFields)
+			}
+		}
+	case []any:
+		liveItems, _ := live.([]any)
+		for i, liveItem := range liveItems {
+			switch j := counterpart(body, liveItem, i); {
+			case j < 0 || !p.selects(strconv.Itoa(i)):
+			case len(p) > 1:
+				s.item(liveItem).yield(p[1:], body[j], liveItem)
+			default:
+				body[j] = runtime.DeepCopyJSONValue(liveItem)
+			}
+		}
+	}
+}
+
+func (s ownership) yieldField(key string, body, live map[string]any) {
+	element := fieldpath.PathElement{FieldName: &key}
+	below := s.field(key)
+	_, declared := body[key]
+	liveValue, present := live[key]
+	liveFields, isMap := liveValue.(map[string]any)
+	hasParts := !below.ours.Empty() || !below.others.Empty()
+	switch {
+	case !declared && !s.ours.Members.Has(element) && below.ours.Empty():
+	case !present, s.others.Members.Has(element) && !hasParts:
+		delete(body, key)
+	case isMap && hasParts:
+		fields, ok := body[key].(map[string]any)
+		if !ok {
+			fields = map[string]any{}
+			body[key] = fields
+		}
+		below.yield(Pointer{wildcard}, fields, liveFields)
+	default:
+		body[key] = runtime.DeepCopyJSONValue(liveValue)
+	}
+}
+
+func (s ownership) field(key string) ownership {
+	element := fieldpath.PathElement{FieldName: &key}
+	return ownership{ours: s.ours.WithPrefix(element), others: s.others.WithPrefix(element)}
+}
+
+func (s ownership) item(item any) ownership {
+	below := func(set *Set) *Set {
+		for element := range set.Children.All() {
+			if identifies(element, item) {
+				return set.WithPrefix(element)
+			}
+		}
+		return fieldpath.NewSet()
+	}
+	return ownership{ours: below(s.ours), others: below(s.others)}
+}
+
+// counterpart finds in items what stands for another list's item i: the one of
+// the same name, or else the one at the same place.
+func counterpart(items []any, item any, i int) int {
+	name := nameOf(item)
+	if i < len(items) && nameOf(items[i]) == name {
+		return i
+	}
+	if name == "" {
+		return -1
+	}
+	return slices.IndexFunc(items, func(other any) bool { return nameOf(other) == name })
+}
+
+func nameOf(item any) string {
+	fields, _ := item.(map[string]any)
+	name, _ := fields["name"].(string)
+	return name
+}

@@ -1,0 +1,94 @@
+// Package store keeps what the agent applied, in Secrets of its own namespace.
+//
+// A unit's store is a head Secret with the unit's own state and the entries
+// that changed lately. When those outgrow the head they move into shards, which
+// the head lists by content hash. Shards are written before the head that names
+// them, so every save is atomic and a missing or altered shard is noticed.
+package store
+
+import (
+	"cmp"
+	"encoding/json"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/holdfast-gitops/holdfast/internal/policy"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Meta is the state of a unit as a whole.
+type Meta struct {
+	// Revision is the commit of the last render that was applied whole.
+	Revision string `json:"revision,omitempty"`
+	// Inputs is that render's read set. It is empty while another is under way.
+	Inputs json.RawMessage `json:"inputs,omitempty"`
+	// Settings lets repair go on without git.
+	Settings json.RawMessage `json:"settings,omitempty"`
+}
+
+// Entry is all that is known of one object. What it points at is never changed
+// in place, so copies are safe to read without a lock.
+type Entry struct {
+	ID  object.ID `json:"id"`
+	UID types.UID `json:"uid,omitempty"`
+	// Applied is what the object is held to. Pending is written before the
+	// request that applies it. At least one of them is set.
+	Applied *Version `json:"applied,omitempty"`
+	Pending *Version `json:"pending,omitempty"`
+	// Attempts are the digests of other writes that may have landed unseen.
+	Attempts []string `json:"attempts,omitempty"`
+
+	// Fingerprint is the object's when it last matched Applied.
+	Fingerprint string `json:"fingerprint,omitempty"`
+	// Content is its content hash then, kept only if the fingerprint is blind.
+	Content string `json:"content,omitempty"`
+	// Baseline holds the fields that people had set before adoption.
+	Baseline json.RawMessage `json:"baseline,omitempty"`
+	// Replicas is the last accepted scale, to undo a scale that git cannot.
+	Replicas *int64 `json:"replicas,omitempty"`
+	// Pause outlives an object that is deleted during it.
+	Pause policy.Pause `json:"pause,omitempty"`
+	// Used lists the ConfigMaps and Secrets of earlier pod templates.
+	Used []object.ID `json:"used,omitempty"`
+
+	// Preexisting marks an object that the agent only adds to, and never deletes.
+	Preexisting bool `json:"preexisting,omitempty"`
+	// Provisional marks a UID that repair adopted. It is no proof of ownership
+	// until git is seen to still declare the object.
+	Provisional bool `json:"provisional,omitempty"`
+	// Removal is set once git no longer declares the object.
+	Removal *Removal `json:"removal,omitempty"`
+}
+
+// Newest returns the version that git declared last.
+func (e Entry) Newest() *Version { return cmp.Or(e.Pending, e.Applied) }
+
+// Kind returns the object's kind at its newest version.
+func (e Entry) Kind() schema.GroupVersionKind {
+	return e.ID.GroupKind().WithVersion(e.Newest().APIVersion)
+}
+
+// Version is one manifest of an object.
+type Version struct {
+	// APIVersion is the version alone, without the group.
+	APIVersion string          `json:"apiVersion"`
+	Manifest   json.RawMessage `json:"manifest"`
+	Digest     string          `json:"digest"`
+	Revision   string          `json:"revision"`
+	Source     string          `json:"source"`
+}
+
+// Removal tracks an object from leaving git until it is gone.
+type Removal struct {
+	// Since is the commit that dropped it.
+	Since string `json:"since"`
+	// Bulk says why it is one of too many. It stays when later commits bring the
+	// count down.
+	Bulk string `json:"bulk,omitempty"`
+	// Final is set before any deletion, so that repair does not undo it.
+	Final bool `json:"final,omitempty"`
+	// Hold says why the deletion waits for consent.
+	Hold     string `json:"hold,omitempty"`
+	Approved bool   `json:"approved,omitempty"`
+}

@@ -1,0 +1,138 @@
+package store
+
+import (
+	"crypto/rand"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Store is one unit's store. Changes are made in memory and reach the cluster
+// with Save. It is safe for concurrent use.
+type Store struct {
+	// Damage says why the saved store could not be read, so that this one began empty.
+	Damage string
+	// Refused is set if the saved store has a later format. Save then fails with it.
+	Refused error
+
+	mu      sync.Mutex
+	meta    Meta
+	entries map[object.ID]Entry
+	// recent holds the objects whose entry may differ from the shards.
+	recent map[object.ID]struct{}
+	// changes counts all changes; due is the last one that must be saved soon.
+	changes, due int
+
+	saving sync.Mutex
+	saved  saved
+}
+
+// New returns an empty store for a unit that has none.
+func New(secrets corev1client.SecretInterface, agent, unit string) *Store {
+	return &Store{
+		entries: map[object.ID]Entry{},
+		recent:  map[object.ID]struct{}{},
+		saved:   saved{secrets: secrets, agent: agent, unit: unit, writer: rand.Text(), parts: map[string]bool{}},
+	}
+}
+
+// Meta returns the unit's own state.
+func (s *Store) Meta() Meta {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.meta
+}
+
+// UpdateMeta changes the unit's own state.
+func (s *Store) UpdateMeta(change func(*Meta)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before := s.meta
+	if change(&s.meta); !reflect.DeepEqual(before, s.meta) {
+		s.changes++
+		s.due = s.changes
+	}
+}
+
+// Get returns an object's entry.
+func (s *Store) Get(id object.ID) (Entry, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e, ok := s.entries[id]
+	return e, ok
+}
+
+// Len returns the number of entries.
+func (s *Store) Len() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.entries)
+}
+
+// Entries returns a copy of all entries.
+func (s *Store) Entries() map[object.ID]Entry {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.entries)
+}
+
+// Select returns the entries that match, in the order of their IDs.
+func (s *Store) Select(match func(Entry) bool) []Entry {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.selectLocked(match)
+}
+
+func (s *Store) selectLocked(match func(Entry) bool) []Entry {
+	var found []Entry
+	for _, e := range s.entries {
+		if match(e) {
+			found = append(found, e)
+		}
+	}
+	slices.SortFunc(found, func(a, b Entry) int { return a.ID.Compare(b.ID) })
+	return found
+}
+
+// Update changes an object's entry, which starts out blank if there is none.
+// An entry that is left without a version is removed.
+func (s *Store) Update(id object.ID, change func(*Entry)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before, existed := s.entries[id]
+	before.ID = id
+	after := before
+	change(&after)
+	switch {
+	case after.Newest() == nil && !existed, reflect.DeepEqual(before, after):
+		return
+	case after.Newest() == nil:
+		delete(s.entries, id)
+	default:
+		s.entries[id] = after
+	}
+	s.recent[id] = struct{}{}
+	s.changes++
+	// These follow controllers' edits, and a stale one costs only a dry run.
+	before.Fingerprint, before.Content, before.Replicas = after.Fingerprint, after.Content, after.Replicas
+	if !reflect.DeepEqual(before, after) {
+		s.due = s.changes
+	}
+}
+
+// Delete removes an object's entry.
+func (s *Store) Delete(id object.ID) {
+	s.Update(id, func(e *Entry) { *e = Entry{} })
+}
+
+// Expedite makes the next Save include changes that could otherwise wait.
+func (s *Store) Expedite() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.due = s.changes
+}

@@ -1,0 +1,143 @@
+package apply
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/holdfast-gitops/holdfast/apply/internal/store"
+	"github.com/holdfast-gitops/holdfast/internal/policy"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+var (
+	markLabels      = []string{object.LabelAgent, object.LabelUnit}
+	markAnnotations = []string{object.AnnotationSource, object.AnnotationRevision, object.AnnotationDigest}
+)
+
+// parse decodes a manifest, which render has checked to be a JSON object.
+func parse(manifest json.RawMessage) *unstructured.Unstructured {
+	obj := &unstructured.Unstructured{Object: map[string]any{}}
+	_ = kjson.Unmarshal(manifest, &obj.Object) // What does not decode is empty, and the server refuses it.
+	return obj
+}
+
+// normalize returns a manifest as it is sent, but for the agent's marks, and
+// what it asks for. An error is a fault that needs no cluster to be seen.
+func normalize(id object.ID, manifest json.RawMessage) (*unstructured.Unstructured, policy.Policy, error) {
+	obj := parse(manifest)
+	obj.SetNamespace(id.Namespace)
+	// A manifest that was exported from a cluster carries these.
+	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "managedFields", "selfLink"} {
+		unstructured.RemoveNestedField(obj.Object, "metadata", field)
+	}
+	// Applied from git, a pause would keep off the very commit that lifts it.
+	unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", object.AnnotationPauseUntil)
+	wishes, err := policy.Of(obj)
+	if err == nil && id.GroupKind() == kindSecret {
+		err = foldStringData(obj.Object)
+	}
+	return obj, wishes, err
+}
+
+// foldStringData moves stringData into data. The server does not track who owns
+// it, so a key removed from git would stay and an edit would go unseen.
+func foldStringData(secret map[string]any) error {
+	data := map[string]any{}
+	for _, field := range []string{"data", "stringData"} {
+		values, ok := secret[field].(map[string]any)
+		if !ok && secret[field] != nil {
+			return fmt.Errorf("%s must be a mapping", field)
+		}
+		for _, key := range slices.Sorted(maps.Keys(values)) {
+			text, ok := values[key].(string)
+			if !ok && values[key] != nil {
+				return fmt.Errorf("%s.%s must be text; put it in quotes", field, key)
+			}
+			if field == "stringData" {
+				text = base64.StdEncoding.EncodeToString([]byte(text))
+			} else if _, err := base64.StdEncoding.DecodeString(text); err != nil {
+				return fmt.Errorf("data.%s is not base64; plain text belongs in stringData", key)
+			}
+			data[key] = text
+		}
+		delete(secret, field)
+	}
+	if len(data) > 0 {
+		secret["data"] = data
+	}
+	return nil
+}
+
+// mark puts the agent's marks on an object's own metadata.
+func (u *Unit) mark(obj *unstructured.Unstructured, version *store.Version) {
+	obj.SetLabels(with(obj.GetLabels(), markLabels, u.applier.options.Name, u.name))
+	obj.SetAnnotations(with(obj.GetAnnotations(), markAnnotations, version.Source, version.Revision, version.Digest))
+}
+
+func with(marks map[string]string, keys []string, values ...string) map[string]string {
+	if marks == nil {
+		marks = map[string]string{}
+	}
+	for i, key := range keys {
+		marks[key] = values[i]
+	}
+	return marks
+}
+
+// definition returns the kind that a CRD defines, and whether it is namespaced.
+func definition(crd *unstructured.Unstructured) (kind schema.GroupKind, namespaced bool) {
+	kind.Group, _, _ = unstructured.NestedString(crd.Object, "spec", "group")
+	kind.Kind, _, _ = unstructured.NestedString(crd.Object, "spec", "names", "kind")
+	scope, _, _ := unstructured.NestedString(crd.Object, "spec", "scope")
+	return kind, scope != "Cluster"
+}
+
+// podTemplates are where workloads keep their pod template.
+var podTemplates = []string{"/spec/template", "/spec/jobTemplate/spec/template"}
+
+// podTemplate returns an object's pod template, or nil.
+func podTemplate(obj *unstructured.Unstructured) map[string]any {
+	for _, path := range [][]string{{"spec", "template"}, {"spec", "jobTemplate", "spec", "template"}} {
+		value, _, _ := unstructured.NestedFieldNoCopy(obj.Object, path...)
+		if template, ok := value.(map[string]any); ok {
+			return template
+		}
+	}
+	return nil
+}
+
+// configKinds maps the keys under which a pod refers to configuration to its kind.
+var configKinds = map[string]string{
+	"configMap": "ConfigMap", "configMapRef": "ConfigMap", "configMapKeyRef": "ConfigMap",
+	"secret": "Secret", "secretRef": "Secret", "secretKeyRef": "Secret", "nodePublishSecretRef": "Secret", "imagePullSecrets": "Secret",
+}
+
+// configUsed returns the ConfigMaps and Secrets that a pod template refers to.
+func configUsed(template map[string]any, namespace string) []object.ID {
+	var used []object.ID
+	var walk func(key string, value any)
+	walk = func(key string, value any) {
+		switch value := value.(type) {
+		case []any:
+			for _, item := range value {
+				walk(key, item)
+			}
+		case map[string]any:
+			for field, item := range value {
+				if name, ok := item.(string); ok && configKinds[key] != "" && (field == "name" || field == "secretName") {
+					used = append(used, object.ID{Kind: configKinds[key], Namespace: namespace, Name: name})
+				}
+				walk(field, item)
+			}
+		}
+	}
+	walk("", template)
+	return used
+}

@@ -1,0 +1,97 @@
+package apply
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/internal/cluster"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Render is a complete set of objects for a unit.
+type Render struct {
+	Revision  string
+	Manifests []object.Manifest
+	// Namespace is for objects that name none. Empty means "default".
+	Namespace string
+	// Inputs is kept once all is applied, for Unit.Applied to return.
+	Inputs json.RawMessage
+}
+
+// Request says what a Sync is to do.
+type Request struct {
+	// Render is nil to finish what earlier syncs left.
+	Render *Render
+	// Current says that the render, or else the applied one, is what git has
+	// now. Without that nothing is deleted.
+	Current bool
+	// Approval is a token from Status. It releases the deletions that it stands for.
+	Approval string
+	// Restore creates again the objects whose disappearance was only reported.
+	Restore bool
+}
+
+// Outcome is what a Sync did.
+type Outcome struct {
+	// Applied is set when every object of the render has been applied.
+	Applied bool
+	// Written, Deleted and Released list the objects that this Sync changed.
+	// A released object is no longer managed, and still exists.
+	Written, Deleted []object.ID
+	Released         []Reason
+	Problems         []Problem
+	// Approval says what became of the request's token.
+	Approval Approval
+	// Again, if not zero, asks for another Sync after that time.
+	Again time.Duration
+}
+
+// Approval is what became of a token.
+type Approval int
+
+// The values of Approval.
+const (
+	// ApprovalUnread means that there was none, or that the Sync did not get to pruning.
+	ApprovalUnread Approval = iota
+	ApprovalUsed
+	// ApprovalStale means that it stood for other deletions than those now held.
+	ApprovalStale
+)
+
+// Reason says why something was or was not done to an object.
+type Reason struct {
+	ID  object.ID
+	Why string
+}
+
+// String returns the object with the reason in brackets.
+func (r Reason) String() string { return r.ID.String() + " (" + r.Why + ")" }
+
+// Problem is a failure with one object. Its text holds no value of a Secret.
+type Problem struct {
+	ID       object.ID
+	Position object.Position
+	Text     string
+	// Invalid is set when the object is wrong in itself, so that trying again
+	// is unlikely to help.
+	Invalid bool
+	// Unserved is set when the cluster lacks the object's kind so far.
+	Unserved bool
+}
+
+// String names the place, the object and the cause.
+func (p Problem) String() string {
+	if p.Position.File == "" {
+		return p.ID.String() + ": " + p.Text
+	}
+	return p.Position.String() + ": " + p.ID.String() + ": " + p.Text
+}
+
+func invalid(id object.ID, at object.Position, err error) Problem {
+	return Problem{ID: id, Position: at, Text: err.Error(), Invalid: true}
+}
+
+func problem(id object.ID, at object.Position, err error) Problem {
+	return Problem{ID: id, Position: at, Text: err.Error(), Invalid: cluster.IsInvalid(err), Unserved: errors.Is(err, cluster.ErrUnserved)}
+}

@@ -1,0 +1,162 @@
+package apply
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/holdfast-gitops/holdfast/apply/internal/store"
+	"github.com/holdfast-gitops/holdfast/internal/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/policy"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// plan is what a sync has to do. Making one takes no request.
+type plan struct {
+	// changes are the objects to write.
+	changes []change
+	// leaving are the entries that git does not declare.
+	leaving []object.ID
+	// problems are faults of the render itself.
+	problems []Problem
+}
+
+// change is one object to write.
+type change struct {
+	id      object.ID
+	at      object.Position
+	version *store.Version
+}
+
+func (c change) kind() schema.GroupVersionKind {
+	return c.id.GroupKind().WithVersion(c.version.APIVersion)
+}
+
+// scopes says which kinds are namespaced.
+type scopes map[schema.GroupKind]bool
+
+// scopesOf asks the store first, so that an API that is down cannot change an
+// object's identity and make it look removed. A kind that nobody knows is left out.
+func scopesOf(render *Render, entries map[object.ID]store.Entry, catalog *cluster.Catalog) scopes {
+	known := scopes{}
+	for id := range entries {
+		known[id.GroupKind()] = id.Namespace != ""
+	}
+	for _, m := range render.Manifests {
+		if resource, err := catalog.Find(m.ID.GroupKind().WithVersion("")); err == nil {
+			known[m.ID.GroupKind()] = resource.Namespaced
+		}
+	}
+	if !known.covers(render) {
+		for _, m := range render.Manifests {
+			if m.ID.GroupKind() != kindCRD {
+				continue
+			}
+			kind, namespaced := definition(parse(m.JSON))
+			if _, ok := known[kind]; !ok {
+				known[kind] = namespaced
+			}
+		}
+	}
+	return known
+}
+
+func (s scopes) covers(render *Render) bool {
+	return !slices.ContainsFunc(render.Manifests, func(m object.Manifest) bool {
+		_, ok := s[m.ID.GroupKind()]
+		return !ok
+	})
+}
+
+func (s scopes) identify(written object.ID, namespace string) object.ID {
+	if namespaced, ok := s[written.GroupKind()]; ok && !namespaced {
+		written.Namespace = ""
+	} else {
+		written.Namespace = cmp.Or(written.Namespace, namespace, metav1.NamespaceDefault)
+	}
+	return written
+}
+
+// planRender compares a render with the store. An unchanged object is written
+// only if unsettled says so.
+func planRender(render *Render, known scopes, entries map[object.ID]store.Entry, unsettled func(store.Entry) bool) plan {
+	var p plan
+	declared := make(map[object.ID]object.Position, len(render.Manifests))
+	for _, m := range render.Manifests {
+		id := known.identify(m.ID, render.Namespace)
+		if first, ok := declared[id]; ok {
+			p.problems = append(p.problems, invalid(id, m.Position, fmt.Errorf("it is also declared at %s", first)))
+			continue
+		}
+		declared[id] = m.Position
+		e, exists := entries[id]
+		switch version, wishes, err := versionOf(id, m, e, render.Revision); {
+		case err != nil:
+			p.problems = append(p.problems, invalid(id, m.Position, err))
+		case !exists && wishes.Apply == policy.ApplySkip:
+		case version != e.Applied || e.Pending != nil || e.Removal != nil || unsettled(e):
+			p.changes = append(p.changes, change{id: id, at: m.Position, version: version})
+		}
+	}
+	for id := range entries {
+		if _, ok := declared[id]; !ok {
+			p.leaving = append(p.leaving, id)
+		}
+	}
+	slices.SortFunc(p.leaving, object.ID.Compare)
+	return p
+}
+
+// planStored finishes what the store says is unfinished, without a render.
+func planStored(entries map[object.ID]store.Entry, unsettled func(store.Entry) bool) plan {
+	var p plan
+	for id, e := range entries {
+		switch {
+		case e.Removal != nil:
+			p.leaving = append(p.leaving, id)
+		case e.Pending != nil || unsettled(e):
+			p.changes = append(p.changes, change{id: id, at: object.Position{File: e.Newest().Source}, version: e.Newest()})
+		}
+	}
+	return p
+}
+
+// versionOf returns the entry's own version if it has this manifest, so that
+// the marks change only when the object does.
+func versionOf(id object.ID, m object.Manifest, e store.Entry, revision string) (*store.Version, policy.Policy, error) {
+	sum := sha256.Sum256(m.JSON)
+	digest := hex.EncodeToString(sum[:16])
+	for _, version := range []*store.Version{e.Applied, e.Pending} {
+		if version != nil && version.Digest == digest {
+			return version, policy.Policy{}, nil
+		}
+	}
+	obj, wishes, err := normalize(id, m.JSON)
+	apiVersion := obj.GetAPIVersion()
+	return &store.Version{
+		APIVersion: apiVersion[strings.LastIndex(apiVersion, "/")+1:],
+		Manifest:   json.RawMessage(m.JSON),
+		Digest:     digest,
+		Revision:   revision,
+		Source:     m.Position.File,
+	}, wishes, err
+}
+
+// definedKinds returns the kinds whose CRDs the plan writes.
+func (p plan) definedKinds() map[schema.GroupKind]bool {
+	kinds := map[schema.GroupKind]bool{}
+	for _, c := range p.changes {
+		if c.id.GroupKind() == kindCRD {
+			kind, _ := definition(parse(c.version.Manifest))
+			kinds[kind] = true
+		}
+	}
+	return kinds
+}

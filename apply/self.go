@@ -1,0 +1,157 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// isRecord reports whether the agent itself writes an object of this name.
+func (a *Applier) isRecord(id object.ID) bool {
+	if id.Namespace != a.options.Namespace {
+		return false
+	}
+	name := strings.Split(id.Name, ".")
+	switch id.GroupKind() {
+	case kindConfigMap:
+		return name[0] == a.options.Name && len(name) <= 2
+	case kindSecret:
+		return name[0] == a.options.Name && len(name) > 2 && name[2] == "store"
+	default:
+		return false
+	}
+}
+
+// neededByAgent protects what the agent runs on. Without it nothing would be
+// left to undo the mistake.
+func (g *guards) neededByAgent(ctx context.Context) (string, error) {
+	const reason = "the agent itself needs it"
+	a, id := g.unit.applier, g.entry.ID
+	switch {
+	case id.GroupKind() == kindNamespace:
+		return reasonIf(id.Name == a.options.Namespace, reason)
+	case id.Group != rbacGroup && id.Namespace != a.options.Namespace:
+		return "", nil
+	}
+	parts, err := g.survey.self.get(struct{}{}, func() (map[object.ID]bool, error) { return a.ownParts(ctx) })
+	if err != nil {
+		return "", fmt.Errorf("cannot tell whether the agent needs it: %w", err)
+	}
+	return reasonIf(parts[id], reason)
+}
+
+// self collects the objects that make up the agent.
+type self struct {
+	*Applier
+	user string
+	// accounts are the ServiceAccounts in the agent's namespace that it runs as,
+	// or would in a cluster.
+	accounts []string
+	parts    map[object.ID]bool
+}
+
+// ownParts finds the agent's Deployment, what that mounts, its credentials, its
+// ServiceAccount, and the bindings and roles that give it rights.
+func (a *Applier) ownParts(ctx context.Context) (map[object.ID]bool, error) {
+	review, err := a.client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	if err != nil {
+		return nil, err
+	}
+	namespace := a.options.Namespace
+	s := &self{Applier: a, user: review.Status.UserInfo.Username, accounts: []string{a.options.Name}, parts: map[object.ID]bool{}}
+	if account, ok := strings.CutPrefix(s.user, "system:serviceaccount:"+namespace+":"); ok {
+		s.accounts = append(s.accounts, account)
+	}
+	for _, name := range a.options.Credentials {
+		s.parts[object.ID{Kind: kindSecret.Kind, Namespace: namespace, Name: name}] = true
+	}
+	// What the agent may not list, it can have applied only by name.
+	s.parts[object.ID{Group: "apps", Kind: "Deployment", Namespace: namespace, Name: a.options.Name}] = true
+	err = errors.Join(unlessForbidden(s.addDeployments(ctx)), unlessForbidden(s.addClusterBindings(ctx)), unlessForbidden(s.addBindings(ctx)))
+	for _, name := range s.accounts {
+		s.parts[object.ID{Kind: kindServiceAccount.Kind, Namespace: namespace, Name: name}] = true
+	}
+	return s.parts, err
+}
+
+func unlessForbidden(err error) error {
+	if apierrors.IsForbidden(err) {
+		return nil
+	}
+	return err
+}
+
+func (s *self) addDeployments(ctx context.Context) error {
+	list, err := s.client.AppsV1().Deployments(s.options.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for _, d := range list.Items {
+		account := d.Spec.Template.Spec.ServiceAccountName
+		if d.Name != s.options.Name && !slices.Contains(s.accounts, account) {
+			continue
+		}
+		template, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&d.Spec.Template)
+		if err != nil {
+			return err
+		}
+		s.accounts = append(s.accounts, account)
+		s.parts[object.ID{Group: "apps", Kind: "Deployment", Namespace: d.Namespace, Name: d.Name}] = true
+		for _, id := range configUsed(template, d.Namespace) {
+			s.parts[id] = true
+		}
+	}
+	return nil
+}
+
+func (s *self) addClusterBindings(ctx context.Context) error {
+	list, err := s.client.RbacV1().ClusterRoleBindings().List(ctx, metav1.ListOptions{})
+	for i := 0; err == nil && i < len(list.Items); i++ {
+		s.addBinding("ClusterRoleBinding", list.Items[i].ObjectMeta, list.Items[i].Subjects, list.Items[i].RoleRef)
+	}
+	return err
+}
+
+func (s *self) addBindings(ctx context.Context) error {
+	list, err := s.client.RbacV1().RoleBindings(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	if apierrors.IsForbidden(err) {
+		list, err = s.client.RbacV1().RoleBindings(s.options.Namespace).List(ctx, metav1.ListOptions{})
+	}
+	for i := 0; err == nil && i < len(list.Items); i++ {
+		s.addBinding("RoleBinding", list.Items[i].ObjectMeta, list.Items[i].Subjects, list.Items[i].RoleRef)
+	}
+	return err
+}
+
+func (s *self) addBinding(kind string, binding metav1.ObjectMeta, subjects []rbacv1.Subject, ref rbacv1.RoleRef) {
+	if !slices.ContainsFunc(subjects, func(subject rbacv1.Subject) bool { return s.isAgent(subject, binding.Namespace) }) {
+		return
+	}
+	role := object.ID{Group: rbacGroup, Kind: ref.Kind, Name: ref.Name}
+	if ref.Kind == "Role" {
+		role.Namespace = binding.Namespace
+	}
+	s.parts[role], s.parts[object.ID{Group: rbacGroup, Kind: kind, Namespace: binding.Namespace, Name: binding.Name}] = true, true
+}
+
+func (s *self) isAgent(subject rbacv1.Subject, bindingNamespace string) bool {
+	switch subject.Kind {
+	case rbacv1.ServiceAccountKind:
+		return cmp.Or(subject.Namespace, bindingNamespace) == s.options.Namespace && slices.Contains(s.accounts, subject.Name)
+	case rbacv1.GroupKind:
+		return subject.Name == "system:serviceaccounts:"+s.options.Namespace
+	default:
+		return subject.Name == s.user
+	}
+}

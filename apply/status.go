@@ -1,0 +1,86 @@
+package apply
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+
+	"github.com/holdfast-gitops/holdfast/apply/internal/store"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Status is how a unit's objects stand now.
+type Status struct {
+	// Kinds counts the objects of each kind.
+	Kinds map[string]int
+	// Health is the worst object's, with that object named in the reason.
+	Health object.Health
+	// Held lists the deletions that wait for consent, and Token stands for
+	// exactly those.
+	Held  []Reason
+	Token string
+	// Notes are sentences about objects that are paused, kept, stuck or lost.
+	Notes []string
+	// Drift lists the differences that were reported and still stand.
+	Drift []object.Drift
+}
+
+// Status makes no request.
+func (u *Unit) Status() Status {
+	status := Status{Kinds: map[string]int{}, Health: object.Health{State: object.Healthy}}
+	var held []store.Entry
+	for _, e := range u.store.Select(func(store.Entry) bool { return true }) {
+		sight := u.sightOf(e.ID)
+		status.Kinds[e.ID.GroupKind().String()]++
+		if health := sight.healthOf(e); health.State.WorseThan(status.Health.State) {
+			status.Health = object.Health{State: health.State, Reason: e.ID.String() + ": " + health.Reason}
+		}
+		if isHeld(e) {
+			held, status.Held = append(held, e), append(status.Held, Reason{ID: e.ID, Why: e.Removal.Hold})
+		}
+		if e.Pause != "" {
+			status.Notes = append(status.Notes, fmt.Sprintf("%s is paused %s", e.ID, e.Pause))
+		}
+		if sight.note != "" {
+			status.Notes = append(status.Notes, sight.note)
+		}
+		if sight.drift != nil {
+			status.Drift = append(status.Drift, *sight.drift)
+		}
+	}
+	status.Token = token(held)
+	slices.SortStableFunc(status.Drift, func(a, b object.Drift) int { return a.Time.Compare(b.Time) })
+	return status
+}
+
+func (s sight) healthOf(e store.Entry) object.Health {
+	switch {
+	case e.Removal != nil:
+		return object.Health{State: object.Healthy}
+	case s.version == "" && s.tolerated == "":
+		return object.Health{State: object.HealthUnknown, Reason: "not seen yet"}
+	case !s.gone && s.tolerated != contentGone:
+		return s.health
+	case s.tolerated == "":
+		return object.Health{State: object.Progressing, Reason: "missing"}
+	case s.drift != nil || e.Pause != "" || e.Pending != nil:
+		return object.Health{State: object.Degraded, Reason: "missing"}
+	default:
+		// It is meant to be absent, or exists without the agent's label.
+		return object.Health{State: object.Healthy}
+	}
+}
+
+// token stands for a set of held deletions: their UIDs, and the commits that
+// began their holds. It is empty if there are none.
+func token(held []store.Entry) string {
+	if len(held) == 0 {
+		return ""
+	}
+	h := sha256.New()
+	for _, e := range held {
+		_, _ = fmt.Fprintf(h, "%q %s %s\n", e.ID, e.UID, e.Removal.Since) // A hash never fails to write.
+	}
+	return hex.EncodeToString(h.Sum(nil)[:8])
+}

@@ -1,0 +1,156 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/holdfast-gitops/holdfast/internal/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/health"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// maxOwnerDepth ends the walk up a cycle of owner references.
+const maxOwnerDepth = 10
+
+// survey is what the guards of one pass learn about the rest of the cluster.
+// Each question is asked once.
+type survey struct {
+	unit *Unit
+
+	claims memo[string, map[types.UID]object.ID]
+	owners memo[types.UID, *item]
+	gone   memo[schema.GroupKind, struct{}]
+	self   memo[struct{}, map[object.ID]bool]
+	users  memo[struct{}, map[object.ID]object.ID]
+
+	mu sync.Mutex
+	// remaining holds the removals that earlier stages have left in the cluster.
+	remaining map[object.ID]remnant
+}
+
+func (s *survey) list(ctx context.Context, resource object.Resource, namespace string) ([]item, error) {
+	found, err := s.unit.applier.client.List(ctx, resource, namespace)
+	items := make([]item, len(found))
+	for i, f := range found {
+		items[i] = item{id: resource.ID(f.Namespace, f.Name), ObjectMeta: f.ObjectMeta}
+	}
+	return items, err
+}
+
+// owner returns the object behind an owner reference, or nil if it is gone.
+func (s *survey) owner(ctx context.Context, namespace string, ref metav1.OwnerReference) (*item, error) {
+	return s.owners.get(ref.UID, func() (*item, error) {
+		a := s.unit.applier
+		resource, err := a.kinds.Cached().Closest(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind))
+		if err != nil {
+			return nil, err
+		}
+		id := resource.ID(namespace, ref.Name)
+		found, err := a.client.Metadata.Resource(resource.GroupVersionResource).Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
+		if cluster.IsGone(err) || err == nil && found.UID != ref.UID {
+			return nil, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		return &item{id: id, ObjectMeta: found.ObjectMeta}, nil
+	})
+}
+
+// isDoomed reports whether an object goes anyway: it is being deleted or
+// pruned, or so are all its owners.
+func (s *survey) isDoomed(ctx context.Context, i item, depth int) bool {
+	if e, ok := s.unit.store.Get(i.id); i.DeletionTimestamp != nil || ok && e.UID == i.UID && e.Removal != nil && !isHeld(e) {
+		return true
+	}
+	return len(i.OwnerReferences) > 0 && depth < maxOwnerDepth && !slices.ContainsFunc(i.OwnerReferences, func(ref metav1.OwnerReference) bool {
+		owner, err := s.owner(ctx, i.Namespace, ref)
+		return err != nil || owner != nil && !s.isDoomed(ctx, *owner, depth+1)
+	})
+}
+
+// claimsByOwner maps each direct or indirect owner of a claim to one such claim.
+func (s *survey) claimsByOwner(ctx context.Context, namespace string) (map[types.UID]object.ID, error) {
+	return s.claims.get(namespace, func() (map[types.UID]object.ID, error) {
+		resource, err := s.unit.applier.kinds.Cached().Find(kindClaim.WithVersion("v1"))
+		if err != nil {
+			return nil, err
+		}
+		claims, err := s.list(ctx, resource, namespace)
+		owned := map[types.UID]object.ID{}
+		for _, claim := range claims {
+			s.addOwners(ctx, owned, claim.id, claim)
+		}
+		return owned, err
+	})
+}
+
+func (s *survey) addOwners(ctx context.Context, owned map[types.UID]object.ID, claim object.ID, of item) {
+	for _, ref := range of.OwnerReferences {
+		if _, seen := owned[ref.UID]; seen {
+			continue
+		}
+		owned[ref.UID] = claim
+		// An owner that cannot be read ends the chain: it would hold every deletion.
+		if owner, _ := s.owner(ctx, claim.Namespace, ref); owner != nil {
+			s.addOwners(ctx, owned, claim, *owner)
+		}
+	}
+}
+
+// checkGone returns nil only if nothing defines a kind any more. Discovery alone
+// cannot show that: it also omits a CRD that serves no version.
+func (s *survey) checkGone(ctx context.Context, kind schema.GroupKind) error {
+	_, err := s.gone.get(kind, func() (struct{}, error) {
+		for _, definer := range []schema.GroupKind{kindCRD, kindAPIService} {
+			if err := s.checkUndefined(ctx, kind, definer); err != nil {
+				return struct{}{}, cluster.Explain(err)
+			}
+		}
+		return struct{}{}, nil
+	})
+	return err
+}
+
+func (s *survey) checkUndefined(ctx context.Context, kind, definer schema.GroupKind) error {
+	a := s.unit.applier
+	resource, err := a.kinds.Cached().Find(definer.WithVersion("v1"))
+	if err != nil {
+		return err
+	}
+	definers, err := s.list(ctx, resource, "")
+	if err != nil {
+		return err
+	}
+	for _, d := range definers {
+		if _, group, _ := strings.Cut(d.Name, "."); group != kind.Group {
+			continue
+		}
+		live, err := a.client.Get(ctx, resource, d.id)
+		if err != nil {
+			return err
+		}
+		if live != nil && defines(live, kind) {
+			return fmt.Errorf("%s exists, but its API is not answering", d.id)
+		}
+	}
+	return nil
+}
+
+// defines reports whether a CRD, or an APIService that is unavailable, may stand for a kind.
+func defines(definer *unstructured.Unstructured, kind schema.GroupKind) bool {
+	if definer.GetKind() == kindCRD.Kind {
+		defined, _ := definition(definer)
+		return defined == kind
+	}
+	available, _ := health.Condition(definer, "Available")
+	return !available
+}

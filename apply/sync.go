@@ -1,0 +1,267 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/holdfast-gitops/holdfast/apply/internal/store"
+	"github.com/holdfast-gitops/holdfast/internal/cluster"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// The API server takes a moment to serve a CRD that was just written.
+const (
+	definitionPatience = 5 * time.Second
+	definitionPoll     = 50 * time.Millisecond
+)
+
+// Sync brings the cluster to a render and prunes what left it. It never waits
+// for the cluster: when something that it needs happens, it signals for another
+// Sync. An error means that it could not go on, as opposed to a problem with an
+// object. A suspended unit is left as it is.
+func (u *Unit) Sync(ctx context.Context, request Request) (Outcome, error) {
+	if u.store.Refused != nil {
+		return Outcome{}, u.store.Refused
+	}
+	if u.suspended.Load() {
+		return Outcome{}, nil
+	}
+	s := &syncer{unit: u, request: request, settings: u.currentSettings(), began: time.Now(), before: u.store.Len()}
+	err := s.run(ctx)
+	u.refreshKinds()
+	if err == nil {
+		err = u.store.Save(ctx)
+	}
+	slices.SortFunc(s.outcome.Problems, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(stageOf(a.ID), stageOf(b.ID)), a.ID.Compare(b.ID))
+	})
+	return s.outcome, err
+}
+
+// syncer is one Sync in progress.
+type syncer struct {
+	unit     *Unit
+	request  Request
+	settings Settings
+	began    time.Time
+	// before is the number of objects that the unit had.
+	before int
+	// defined holds the kinds whose CRDs this sync writes.
+	defined map[schema.GroupKind]bool
+
+	mu      sync.Mutex
+	outcome Outcome
+}
+
+func (s *syncer) report(change func(*Outcome)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&s.outcome)
+}
+
+func (s *syncer) fail(p Problem) {
+	s.report(func(o *Outcome) { o.Problems = append(o.Problems, p) })
+}
+
+func (s *syncer) run(ctx context.Context) error {
+	if s.request.Restore {
+		s.unit.restore()
+	}
+	p, err := s.plan(ctx)
+	if err != nil {
+		return err
+	}
+	s.defined, s.outcome.Problems = p.definedKinds(), p.problems
+	if !s.settings.ContinueOnError {
+		if s.preflight(ctx, p.changes); len(s.outcome.Problems) > 0 {
+			return nil
+		}
+	}
+	if err := s.apply(ctx, p.changes); err != nil || s.unit.suspended.Load() {
+		return err
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if s.request.Current {
+		s.unit.confirm(p.leaving)
+		s.markLeaving(p.leaving)
+	}
+	s.finishRender(p)
+	if !s.request.Current {
+		return nil
+	}
+	return s.prune(ctx)
+}
+
+func (s *syncer) plan(ctx context.Context) (plan, error) {
+	u, render := s.unit, s.request.Render
+	entries := u.store.Entries()
+	// A declared object with a new UID is adopted again.
+	replaced := func(e store.Entry) bool {
+		uid := u.sightOf(e.ID).uid
+		return s.request.Current && uid != "" && uid != e.UID
+	}
+	if render == nil {
+		return planStored(entries, replaced), nil
+	}
+	known := scopesOf(render, entries, u.applier.kinds.Cached())
+	if !known.covers(render) {
+		catalog, err := u.applier.kinds.Since(ctx, s.began)
+		if err != nil {
+			return plan{}, cluster.Explain(err)
+		}
+		known = scopesOf(render, entries, catalog)
+	}
+	return planRender(render, known, entries, replaced), nil
+}
+
+// finishRender records whether the render is applied whole. Its inputs go into
+// the store only together with the removals that it calls for, because a render
+// with known inputs is not looked at again.
+func (s *syncer) finishRender(p plan) {
+	render, whole := s.request.Render, len(s.outcome.Problems) == 0
+	s.outcome.Applied = whole
+	if render == nil {
+		return
+	}
+	s.unit.store.UpdateMeta(func(m *store.Meta) {
+		if m.Inputs = nil; whole {
+			m.Revision = render.Revision
+		}
+		if whole && (s.request.Current || len(p.leaving) == 0) {
+			m.Inputs = render.Inputs
+		}
+	})
+}
+
+// apply writes all stages even if some objects fail, since a later stage may
+// hold what an earlier one lacks: the fix for a dead webhook, say.
+func (s *syncer) apply(ctx context.Context, changes []change) error {
+	changes = slices.DeleteFunc(slices.Clone(changes), func(c change) bool {
+		err := s.admit(ctx, c)
+		if err != nil {
+			s.fail(problem(c.id, c.at, err))
+		}
+		return err != nil
+	})
+	if len(changes) == 0 {
+		return nil
+	}
+	if s.request.Render != nil {
+		s.unit.store.UpdateMeta(func(m *store.Meta) { m.Inputs = nil })
+	}
+	for _, c := range changes {
+		s.unit.markPending(c)
+	}
+	if err := s.unit.store.Save(ctx); err != nil {
+		return err
+	}
+	for _, stage := range inStages(changes, func(c change) stage { return stageOf(c.id) }) {
+		deadline := time.Now().Add(definitionPatience)
+		each(s.unit.applier, stage, func(c change) { s.write(ctx, c, deadline) })
+	}
+	return nil
+}
+
+// admit refuses what cannot be written now, before the store hears of it.
+func (s *syncer) admit(ctx context.Context, c change) error {
+	a := s.unit.applier
+	if a.isRecord(c.id) {
+		return errors.New("the agent keeps its own status or store under this name")
+	}
+	if !s.defined[c.id.GroupKind()] {
+		if _, err := a.kinds.Find(ctx, c.kind(), s.began); err != nil {
+			return cluster.Explain(err)
+		}
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if owner := a.owners[c.id]; owner != nil && owner != s.unit {
+		return fmt.Errorf("it belongs to unit %s", owner.name)
+	}
+	a.owners[c.id] = s.unit
+	return nil
+}
+
+func (u *Unit) markPending(c change) {
+	u.store.Update(c.id, func(e *store.Entry) {
+		// An earlier pending write may have landed, unless it was knowingly put off.
+		if e.Pending != nil && !slices.Contains(e.Attempts, e.Pending.Digest) && !u.sightOf(c.id).deferred {
+			e.Attempts = append(slices.Clip(e.Attempts), e.Pending.Digest)
+		}
+		e.Pending, e.Removal = c.version, nil
+	})
+}
+
+func (s *syncer) write(ctx context.Context, c change, deadline time.Time) {
+	defer s.unit.applier.locks.lock(c.id)()
+	var result written
+	var err error
+	since := s.began
+	_ = wait.PollUntilContextCancel(ctx, definitionPoll, true, func(ctx context.Context) (bool, error) {
+		attempt := time.Now()
+		result, err = s.unit.write(ctx, c.id, since)
+		since = attempt
+		tooEarly := s.defined[c.id.GroupKind()] && (errors.Is(err, cluster.ErrUnserved) || cluster.IsInvalid(err))
+		return !tooEarly || time.Now().After(deadline), nil
+	})
+	switch {
+	case errors.Is(err, errSuspended):
+	case err != nil:
+		s.unit.withdraw(c.id, result)
+		s.fail(problem(c.id, c.at, err))
+	default:
+		s.report(func(o *Outcome) {
+			if result.changed {
+				o.Written = append(o.Written, c.id)
+			}
+			o.Again = sooner(o.Again, result.again)
+		})
+	}
+}
+
+// withdraw takes back a pending version that certainly did not land, so that
+// repair goes on holding the object to the applied one.
+func (u *Unit) withdraw(id object.ID, result written) {
+	e, ok := u.store.Get(id)
+	switch {
+	case !ok || result.unsure || len(e.Attempts) > 0:
+	case e.Applied == nil:
+		u.forget(id)
+	default:
+		u.store.Update(id, func(e *store.Entry) { e.Pending = nil })
+		u.updateSight(id, func(s *sight) { s.verdict = verdict{} })
+		u.applier.signals.Repair(id)
+	}
+}
+
+// confirm makes proof of what repair adopted, now that git is known to declare it.
+func (u *Unit) confirm(leaving []object.ID) {
+	for _, e := range u.store.Select(func(e store.Entry) bool { return e.Provisional }) {
+		if !slices.Contains(leaving, e.ID) {
+			u.store.Update(e.ID, func(e *store.Entry) { e.Provisional = false })
+		}
+	}
+}
+
+// Unconfirmed reports whether repair has adopted an object since the last Sync.
+func (u *Unit) Unconfirmed() bool {
+	return len(u.store.Select(func(e store.Entry) bool { return e.Provisional && e.Removal == nil })) > 0
+}
+
+// sooner returns the shorter of two delays, where zero means never.
+func sooner(a, b time.Duration) time.Duration {
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
+}

@@ -1,0 +1,71 @@
+package apply
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/holdfast-gitops/holdfast/apply/internal/store"
+	"github.com/holdfast-gitops/holdfast/internal/health"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// fate says whether creating a deleted object again would undo its deletion.
+// It would not for a Job that has run, or a claim that had a volume.
+type fate int
+
+const (
+	// fateUnknown is that of an object that nobody saw go.
+	fateUnknown fate = iota
+	fateReplaceable
+	fateIrreplaceable
+)
+
+// fateOf judges an object by its last state.
+func fateOf(id object.ID, last *unstructured.Unstructured) fate {
+	if last == nil {
+		return fateUnknown
+	}
+	volume, _, _ := unstructured.NestedString(last.Object, "spec", "volumeName")
+	complete, _ := health.Condition(last, "Complete")
+	failed, _ := health.Condition(last, "Failed")
+	if id.GroupKind() == kindClaim && volume != "" || id.GroupKind() == kindJob && hasTTL(last) && (complete || failed) {
+		return fateIrreplaceable
+	}
+	return fateReplaceable
+}
+
+func hasTTL(job *unstructured.Unstructured) bool {
+	_, found, _ := unstructured.NestedInt64(job.Object, "spec", "ttlSecondsAfterFinished")
+	return found
+}
+
+// isSpentJob reports whether a missing object is a Job that ran with this
+// manifest and was cleaned up, as far as anyone can tell.
+func (o *operation) isSpentJob() bool {
+	fate := o.unit.sightOf(o.entry.ID).fate
+	return o.entry.ID.GroupKind() == kindJob && o.entry.Applied != nil && o.entry.Applied.Digest == o.version.Digest &&
+		(fate == fateIrreplaceable || fate == fateUnknown && hasTTL(o.manifest))
+}
+
+// isLostClaim reports whether a missing object is a claim that may have held
+// data. An empty one in its place would get in the way of a restore.
+func (o *operation) isLostClaim() bool {
+	return o.entry.ID.GroupKind() == kindClaim && o.entry.Applied != nil && o.unit.sightOf(o.entry.ID).fate != fateReplaceable
+}
+
+func lostClaimNote(id object.ID) string {
+	return fmt.Sprintf("%s has vanished: restore it, or annotate this record with %s to create an empty one", id, object.AnnotationSyncRequested)
+}
+
+// restore lets repair create the claims and paused objects that are missing.
+func (u *Unit) restore() {
+	for _, e := range u.store.Select(func(e store.Entry) bool { return e.ID.GroupKind() == kindClaim || e.Pause != "" }) {
+		if !u.sightOf(e.ID).gone {
+			continue
+		}
+		u.store.Update(e.ID, func(e *store.Entry) { e.Pause = "" })
+		u.updateSight(e.ID, func(s *sight) { s.fate, s.doubted = fateReplaceable, true })
+		u.applier.signals.Repair(e.ID)
+	}
+}

@@ -1,0 +1,253 @@
+package apply
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
+	"github.com/holdfast-gitops/holdfast/apply/internal/store"
+	"github.com/holdfast-gitops/holdfast/internal/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/policy"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// unwatchedPoll is how often a sync looks at an object that it waits for and
+// that the watch cannot see, for want of the agent's label.
+const unwatchedPoll = 15 * time.Second
+
+// written is the result of a sync's write.
+type written struct {
+	changed bool
+	// unsure is set when the pending version may have landed, or is still to.
+	unsure bool
+	again  time.Duration
+}
+
+// write applies an entry's pending version. The caller holds the object's lock.
+func (u *Unit) write(ctx context.Context, id object.ID, since time.Time) (result written, err error) {
+	e, _ := u.store.Get(id)
+	if e.Pending == nil {
+		return result, nil // A repair found that it had landed.
+	}
+	o, err := u.operate(ctx, e, e.Pending, since)
+	if err != nil {
+		return result, err
+	}
+	// Most objects that are new to the store are new to the cluster: skip the read.
+	blind := e.Applied == nil && len(e.Attempts) == 0 && o.wishes.Apply != policy.ApplySkip
+	if blind {
+		result.changed, err = true, o.create(ctx)
+	}
+	if !blind || cluster.IsRace(err) || err != nil && o.existsAfterAll(ctx) {
+		err = o.retrying(ctx, func(ctx context.Context) (err error) {
+			result, err = o.sync(ctx)
+			return err
+		})
+	}
+	result.unsure = result.unsure || o.unsure
+	return result, o.explain(err)
+}
+
+// existsAfterAll reports whether a create that failed before its precondition
+// was checked had met a live object, whose state may be the cause.
+func (o *operation) existsAfterAll(ctx context.Context) bool {
+	return o.read(ctx) == nil && o.live != nil
+}
+
+func (o *operation) sync(ctx context.Context) (written, error) {
+	if !o.landed(o.entry.Attempts...) {
+		o.update(func(e *store.Entry) { e.Attempts = nil })
+	}
+	if paused, left := o.notePause(); paused {
+		return o.postpone(left, ""), nil
+	}
+	if o.live == nil {
+		return o.syncMissing(ctx)
+	}
+	if o.live.GetDeletionTimestamp() != nil {
+		return o.postpone(0, ""), fmt.Errorf("it is being deleted and will be created again; it waits for %s", finalizersOf(o.live))
+	}
+	if o.wishes.Apply >= policy.ApplyOnce {
+		o.acceptUnwritten()
+		return written{}, nil
+	}
+	if err := o.adopt(ctx); err != nil {
+		return written{}, err
+	}
+	reply, err := o.overwrite(ctx, o.takeover())
+	if len(cluster.ImmutableFields(err)) > 0 {
+		return o.recreate(ctx, err)
+	}
+	if err != nil {
+		return written{}, err
+	}
+	changed := reply.GetResourceVersion() != o.live.GetResourceVersion()
+	return written{changed: changed}, o.accept(reply, false)
+}
+
+func (o *operation) syncMissing(ctx context.Context) (written, error) {
+	switch {
+	case o.wishes.Apply == policy.ApplySkip, o.isSpentJob():
+		o.acceptUnwritten()
+		return written{}, nil
+	case o.isLostClaim():
+		return o.postpone(0, lostClaimNote(o.entry.ID)), nil
+	default:
+		return written{changed: true}, o.create(ctx)
+	}
+}
+
+// postpone leaves the version pending until the object changes.
+func (o *operation) postpone(left time.Duration, note string) written {
+	v := verdict{deferred: true, note: note, drift: o.unit.sightOf(o.entry.ID).drift}
+	v.tolerated = o.content()
+	o.unit.conclude(o.entry.ID, v)
+	if o.live != nil && o.live.GetLabels()[object.LabelAgent] != o.unit.applier.options.Name {
+		left = sooner(left, unwatchedPoll)
+	}
+	return written{unsure: true, again: left}
+}
+
+// content notes the live object as seen, and returns its content hash.
+func (o *operation) content() string {
+	if o.live == nil {
+		return contentGone
+	}
+	return o.unit.seeReply(o.resource, o.entry.ID, o.live).print.Content
+}
+
+func (o *operation) create(ctx context.Context) error {
+	o.live = nil
+	reply, err := o.send(ctx, forReal)
+	if err != nil {
+		return err
+	}
+	o.update(func(e *store.Entry) { e.Preexisting, e.Provisional = false, false })
+	return o.accept(reply, false)
+}
+
+// adopt checks that a live object may be written, and notes what must not be
+// forgotten once it carries the agent's marks.
+func (o *operation) adopt(ctx context.Context) error {
+	if agent, ok := o.unit.applier.managers.OtherAgent(o.live); ok {
+		return fmt.Errorf("it is managed by the Holdfast agent %s; release it there first, by removing it with %s: never", agent, object.AnnotationPrune)
+	}
+	if o.wishes.Apply != policy.ApplyMerge || o.entry.Preexisting || !o.isStranger() {
+		return nil
+	}
+	o.update(func(e *store.Entry) { e.Preexisting = true })
+	return o.unit.store.Save(ctx)
+}
+
+// isStranger reports whether the live object is neither the store's nor a
+// restored copy of it.
+func (o *operation) isStranger() bool {
+	return !o.isOurs() && (o.entry.Applied == nil || !o.unit.applier.managers.Applied(o.live))
+}
+
+// isAdopting reports whether the agent has not yet accepted this very object.
+func (o *operation) isAdopting() bool { return o.live.GetUID() != o.entry.UID }
+
+// accept records that the object matches the version. With blind, its
+// fingerprint would not show a further edit.
+func (o *operation) accept(matching *unstructured.Unstructured, blind bool) error {
+	if err := o.setLive(matching); err != nil {
+		return err
+	}
+	baseline, err := o.baseline()
+	if err != nil {
+		return err
+	}
+	used := o.usedEarlier()
+	print := o.unit.seeReply(o.resource, o.entry.ID, matching).print
+	o.update(func(e *store.Entry) {
+		o.promote(e)
+		e.UID, e.Baseline, e.Used, e.Replicas = matching.GetUID(), baseline, used, replicasOf(matching)
+		e.Preexisting = e.Preexisting && o.wishes.Apply != policy.ApplyDefault
+		if e.Fingerprint, e.Content = print.Fingerprint, ""; blind {
+			e.Content = print.Content
+		}
+	})
+	o.unit.conclude(o.entry.ID, verdict{})
+	return nil
+}
+
+// acceptUnwritten records the version of an object that is left as it is.
+func (o *operation) acceptUnwritten() {
+	stranger := o.live != nil && o.isStranger()
+	var print fields.Print
+	if o.live != nil {
+		print = o.unit.seeReply(o.resource, o.entry.ID, o.live).print
+	}
+	o.update(func(e *store.Entry) {
+		if o.promote(e); o.live != nil {
+			e.UID, e.Fingerprint, e.Content, e.Preexisting = o.live.GetUID(), print.Fingerprint, "", e.Preexisting || stranger
+		}
+	})
+	o.unit.conclude(o.entry.ID, verdict{tolerated: o.content()})
+}
+
+func (o *operation) promote(e *store.Entry) {
+	e.Applied = o.version
+	if e.Pending != nil && e.Pending.Digest == o.version.Digest {
+		e.Pending = nil
+	}
+	if e.Pending == nil {
+		e.Attempts = nil
+	}
+}
+
+// baseline returns the fields that people had set by adoption and still own.
+func (o *operation) baseline() (json.RawMessage, error) {
+	set := o.owners.ByHand()
+	if !o.isAdopting() && o.wishes.Apply != policy.ApplyMerge {
+		before, err := fields.ParseSet(o.entry.Baseline)
+		if err != nil {
+			return nil, err
+		}
+		set = set.Intersection(before)
+	}
+	if set.Empty() {
+		return nil, nil
+	}
+	return set.ToJSON()
+}
+
+// rollsOut reports whether the version changes a pod template that was applied.
+func (o *operation) rollsOut() bool {
+	template := podTemplate(o.manifest)
+	return template != nil && o.entry.Applied != nil && o.entry.Applied.Digest != o.version.Digest &&
+		!reflect.DeepEqual(template, podTemplate(parse(o.entry.Applied.Manifest)))
+}
+
+// usedEarlier returns the managed configuration that only earlier pod templates use.
+func (o *operation) usedEarlier() []object.ID {
+	if !o.rollsOut() {
+		return o.entry.Used
+	}
+	namespace := o.entry.ID.Namespace
+	used := slices.Concat(o.entry.Used, configUsed(podTemplate(parse(o.entry.Applied.Manifest)), namespace))
+	current := configUsed(podTemplate(o.manifest), namespace)
+	slices.SortFunc(used, object.ID.Compare)
+	return slices.DeleteFunc(slices.Compact(used), func(id object.ID) bool {
+		return slices.Contains(current, id) || o.unit.applier.owner(id) == nil
+	})
+}
+
+func finalizersOf(live *unstructured.Unstructured) string {
+	switch finalizers := live.GetFinalizers(); {
+	case len(finalizers) > 0:
+		return "the finalizer " + prose.List(finalizers, 3)
+	case live.GetKind() == kindNamespace.Kind:
+		return "its contents to go (the finalizer kubernetes)"
+	default:
+		return "its grace period to end"
+	}
+}

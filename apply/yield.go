@@ -1,0 +1,144 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/policy"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+const replicasPointer = "/spec/replicas"
+
+var replicasField = fieldpath.NewSet(fieldpath.MakePathOrDie("spec", "replicas"))
+
+// yield changes body so that it leaves alone the fields that are others' to set.
+func (o *operation) yield(ctx context.Context, body *unstructured.Unstructured) error {
+	if err := o.yieldReplicas(ctx, body); err != nil {
+		return err
+	}
+	o.owners.Yield(body.Object, o.ignored())
+	return nil
+}
+
+// ignored returns the fields that the manifest sets only at creation.
+func (o *operation) ignored() []fields.Pointer {
+	return fields.Pointers(slices.Concat(o.wishes.Ignore, placeholders(o.entry.ID.GroupKind(), o.manifest))...)
+}
+
+// placeholders returns the fields that a manifest leaves for the cluster to
+// fill in. No rule about empty values in general would do: a NetworkPolicy's
+// empty ingress list must stay empty.
+func placeholders(kind schema.GroupKind, manifest *unstructured.Unstructured) []string {
+	var pointers []string
+	ifBlank := func(obj map[string]any, pointer string, path ...string) {
+		value, declared, _ := unstructured.NestedFieldNoCopy(obj, path...)
+		// "Cg==", a newline, is the customary stand-in for a CA bundle.
+		if declared && (value == nil || value == "" || value == "Cg==") {
+			pointers = append(pointers, pointer)
+		}
+	}
+	switch {
+	case kind == kindClusterRole && manifest.Object["aggregationRule"] != nil:
+		pointers = append(pointers, "/rules")
+	case kind == kindClaim:
+		ifBlank(manifest.Object, "/spec/volumeName", "spec", "volumeName")
+	case kind == kindAPIService:
+		ifBlank(manifest.Object, "/spec/caBundle", "spec", "caBundle")
+	case kind == kindCRD:
+		ifBlank(manifest.Object, "/spec/conversion/webhook/clientConfig/caBundle", "spec", "conversion", "webhook", "clientConfig", "caBundle")
+	case kind.Group == admissionGroup:
+		webhooks, _ := manifest.Object["webhooks"].([]any)
+		for i, item := range webhooks {
+			webhook, _ := item.(map[string]any)
+			ifBlank(webhook, fmt.Sprintf("/webhooks/%d/clientConfig/caBundle", i), "clientConfig", "caBundle")
+		}
+	}
+	return pointers
+}
+
+func replicasOf(obj *unstructured.Unstructured) *int64 {
+	if replicas, found, _ := unstructured.NestedInt64(obj.Object, "spec", "replicas"); found {
+		return &replicas
+	}
+	return nil
+}
+
+// yieldReplicas keeps a workload's scale where git does not set it or an
+// autoscaler does. Left to server-side apply, it would fall to one.
+func (o *operation) yieldReplicas(ctx context.Context, body *unstructured.Unstructured) error {
+	live, wanted := replicasOf(o.live), replicasOf(body)
+	declared, _, _ := unstructured.NestedFieldNoCopy(body.Object, "spec", "replicas")
+	// A value of the wrong type goes to the server, to be refused.
+	if live == nil || !o.resource.HasScale || declared != nil && wanted == nil {
+		return nil
+	}
+	if body.Object["spec"] == nil {
+		body.Object["spec"] = map[string]any{}
+	}
+	if wanted == nil && o.isScaledByHand() {
+		wanted = o.entry.Replicas
+	}
+	if wanted != nil {
+		autoscaled := false
+		if *wanted != *live {
+			var err error
+			if autoscaled, err = o.isAutoscaled(ctx); err != nil {
+				return fmt.Errorf("cannot tell whether an autoscaler sets its replicas: %w", err)
+			}
+		}
+		if !autoscaled {
+			return unstructured.SetNestedField(body.Object, *wanted, "spec", "replicas")
+		}
+	}
+	o.owners.Yield(body.Object, fields.Pointers(replicasPointer))
+	return nil
+}
+
+// isScaledByHand reports whether a person has changed the replicas since they
+// were last accepted.
+func (o *operation) isScaledByHand() bool {
+	return !o.isAdopting() && o.wishes.Apply != policy.ApplyMerge && o.entry.Replicas != nil &&
+		*o.entry.Replicas != *replicasOf(o.live) && !o.owners.ByHand().Intersection(replicasField).Empty()
+}
+
+// isAutoscaled asks the cluster, since the autoscaler need not be in git.
+func (o *operation) isAutoscaled(ctx context.Context) (bool, error) {
+	id := o.entry.ID
+	if id.Namespace == "" {
+		return false, nil
+	}
+	list, err := o.client.AutoscalingV2().HorizontalPodAutoscalers(id.Namespace).List(ctx, metav1.ListOptions{})
+	if apierrors.IsForbidden(err) {
+		// The best evidence left: a controller has used the scale subresource.
+		return o.owners.ByHand().Intersection(replicasField).Empty() &&
+			slices.ContainsFunc(o.live.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Subresource == "scale" }), nil
+	}
+	if err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(list.Items, func(autoscaler autoscalingv2.HorizontalPodAutoscaler) bool {
+		target := autoscaler.Spec.ScaleTargetRef
+		group := schema.FromAPIVersionAndKind(target.APIVersion, target.Kind).Group
+		return target.Kind == id.Kind && target.Name == id.Name && (group == id.Group || target.APIVersion == "")
+	}), nil
+}
+
+// doubtTarget has the replicas of a deleted autoscaler's target checked, since
+// they are git's again.
+func (a *Applier) doubtTarget(autoscaler *unstructured.Unstructured) {
+	ref, _, _ := unstructured.NestedStringMap(autoscaler.Object, "spec", "scaleTargetRef")
+	group := schema.FromAPIVersionAndKind(ref["apiVersion"], ref["kind"]).Group
+	target := object.ID{Group: group, Kind: ref["kind"], Namespace: autoscaler.GetNamespace(), Name: ref["name"]}
+	a.Doubt(target)
+	a.signals.Repair(target)
+}

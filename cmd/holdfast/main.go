@@ -1,0 +1,14 @@
+// Holdfast is a GitOps pull agent for Kubernetes.
+package main
+
+import (
+	"os"
+
+	"github.com/holdfast-gitops/holdfast/internal/cli"
+	"github.com/holdfast-gitops/holdfast/render"
+)
+
+func main() {
+	render.ServeIfWorker()
+	os.Exit(cli.Main())
+}

@@ -1,0 +1,216 @@
+package drift
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/holdfast-gitops/holdfast/internal/cluster"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+const (
+	pageSize    = 250
+	listTimeout = time.Minute
+	// watchLife ends a watch on the server, and a little later here, in case the
+	// connection has died in silence.
+	watchLife = 10 * time.Minute
+
+	minRelist = 100 * time.Millisecond
+	maxRelist = 10 * time.Second
+)
+
+// watcher follows one kind. It is no client-go reflector, because that holds
+// every body of a list at once, and this keeps none.
+type watcher struct {
+	detector *Detector
+	kind     schema.GroupVersionKind
+	stop     context.CancelFunc
+
+	resource object.Resource
+	// version is the newest resource version that has been seen.
+	version string
+
+	// Guarded by the detector's lock.
+	tried   bool
+	problem string
+}
+
+func (w *watcher) run(ctx context.Context) {
+	var since time.Time
+	for delay := minRelist; ctx.Err() == nil; delay = min(2*delay, maxRelist) {
+		began := time.Now()
+		err := w.list(ctx, since)
+		for err == nil {
+			err = w.watch(ctx)
+		}
+		if time.Since(began) > maxRelist {
+			delay = minRelist
+		}
+		if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) && ctx.Err() == nil {
+			w.report(cluster.Explain(err).Error())
+			// The kind may have gone, or moved to another version.
+			since = time.Now()
+		}
+		sleep(ctx, wait.Jitter(delay, 0.2))
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
+func (w *watcher) report(problem string) {
+	w.detector.mu.Lock()
+	// One outage gives many wordings. The first is kept, so that status is written once.
+	changed := !w.tried || (problem == "") != (w.problem == "")
+	if changed {
+		w.tried, w.problem = true, problem
+	}
+	w.detector.mu.Unlock()
+	if changed {
+		w.detector.options.Changed()
+	}
+}
+
+func (w *watcher) listOptions() metav1.ListOptions {
+	return metav1.ListOptions{LabelSelector: object.LabelAgent + "=" + w.detector.options.Agent}
+}
+
+// list observes all live objects, and then the absence of those that should exist.
+func (w *watcher) list(ctx context.Context, since time.Time) (err error) {
+	if w.resource, err = w.detector.target.Resource(ctx, w.kind, since); err != nil {
+		return err
+	}
+	present := map[object.ID]bool{}
+	options, rewound := w.listOptions(), false
+	for options.Limit = pageSize; ; {
+		page, listMeta, err := w.page(ctx, options)
+		if err != nil {
+			return err
+		}
+		order, err := resourceversion.CompareResourceVersion(listMeta.GetResourceVersion(), w.version)
+		rewound = rewound || err == nil && order < 0
+		w.version = listMeta.GetResourceVersion()
+		if err := meta.EachListItem(page, func(item runtime.Object) error {
+			s, err := w.sighting(item)
+			if s.Rewound = rewound; err == nil {
+				present[s.ID] = true
+				w.observeListed(s)
+			}
+			return err
+		}); err != nil {
+			return err
+		}
+		if options.Continue = listMeta.GetContinue(); options.Continue == "" {
+			break
+		}
+	}
+	for _, id := range w.detector.target.Objects(w.kind) {
+		if !present[id] {
+			w.observeListed(object.Sighting{ID: id, Resource: w.resource, ResourceVersion: w.version, Gone: true, Rewound: rewound})
+		}
+	}
+	return nil
+}
+
+func (w *watcher) page(ctx context.Context, options metav1.ListOptions) (page runtime.Object, listMeta metav1.ListInterface, err error) {
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	if w.resource.HasStatus {
+		page, err = w.detector.dynamic.Resource(w.resource.GroupVersionResource).List(ctx, options)
+	} else {
+		page, err = w.detector.metadata.Resource(w.resource.GroupVersionResource).List(ctx, options)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	listMeta, err = meta.ListAccessor(page)
+	return page, listMeta, err
+}
+
+// observeListed does not wait out a failed repair: a list that works again
+// means that the server, or the kind, is back.
+func (w *watcher) observeListed(s object.Sighting) {
+	if w.detector.target.Observe(s) {
+		w.detector.pacer.forgive(s.ID)
+		w.detector.queue.Add(s.ID)
+	}
+}
+
+// watch follows one watch request to its end.
+func (w *watcher) watch(ctx context.Context) error {
+	life := wait.Jitter(watchLife/2, 1)
+	ctx, cancel := context.WithTimeout(ctx, life+time.Minute)
+	defer cancel()
+	options := w.listOptions()
+	options.ResourceVersion, options.AllowWatchBookmarks, options.TimeoutSeconds = w.version, true, new(int64(life.Seconds()))
+	open := w.detector.metadata.Resource(w.resource.GroupVersionResource).Watch
+	if w.resource.HasStatus {
+		open = w.detector.dynamic.Resource(w.resource.GroupVersionResource).Watch
+	}
+	began := time.Now()
+	stream, err := open(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer stream.Stop()
+	w.report("")
+	for event := range stream.ResultChan() {
+		if err := w.handle(event); err != nil {
+			return err
+		}
+	}
+	// A watch that is cut short may go on against a server with another history,
+	// as after a restore. Only a new list shows that.
+	if time.Since(began) < life {
+		return apierrors.NewResourceExpired("the watch ended early")
+	}
+	return nil
+}
+
+func (w *watcher) handle(event watch.Event) error {
+	if event.Type == watch.Error {
+		return apierrors.FromObject(event.Object)
+	}
+	s, err := w.sighting(event.Object)
+	if err != nil {
+		return err
+	}
+	w.version, s.Gone = s.ResourceVersion, event.Type == watch.Deleted
+	if event.Type != watch.Bookmark && w.detector.target.Observe(s) {
+		if s.Gone {
+			w.detector.pacer.hurry(s.ID)
+		}
+		w.detector.queue.Add(s.ID)
+	}
+	return nil
+}
+
+func (w *watcher) sighting(item runtime.Object) (object.Sighting, error) {
+	live, whole := item.(*unstructured.Unstructured)
+	if !whole {
+		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(item)
+		if err != nil {
+			return object.Sighting{}, fmt.Errorf("the server sent an unreadable object: %w", err)
+		}
+		live = &unstructured.Unstructured{Object: content}
+	}
+	return object.Sighting{
+		ID: w.resource.ID(live.GetNamespace(), live.GetName()), Resource: w.resource,
+		ResourceVersion: live.GetResourceVersion(), Object: live,
+	}, nil
+}

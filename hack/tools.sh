@@ -1,0 +1,100 @@
+#!/usr/bin/env bash
+# Links the named programs into .tools/bin, installing them at pinned versions.
+#
+# A program that you point to comes first: KUBE_APISERVER=/path/to/kube-apiserver,
+# and likewise ETCD, KUBECTL and so on. Otherwise it comes from conda-forge if
+# micromamba is on PATH, and else from its makers' release, checked against the
+# checksum that they publish. etcd is built from its Go module, since the
+# packaged builds are too old.
+set -euo pipefail
+
+kubernetes=1.34.3
+kustomize=5.8.1
+golangci_lint=2.12.2
+
+# Set these to download from a mirror.
+kubernetes_releases=${KUBERNETES_RELEASES:-https://dl.k8s.io/release}
+github=${GITHUB_RELEASES:-https://github.com}
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+tools=$root/.tools
+platform_os=$(go env GOHOSTOS)
+platform_arch=$(go env GOHOSTARCH)
+
+die() { echo "tools: $*" >&2; exit 1; }
+get() { curl --fail --silent --show-error --location --retry 3 "$@"; }
+sha256() { if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi <"$1" | cut -d' ' -f1; }
+
+# download URL CHECKSUMS FILE: CHECKSUMS holds one bare hash, or "hash name" lines.
+download() {
+  local want
+  want=$(get "$2" | awk -v name="${1##*/}" 'NF == 1 || $2 == name { print $1 }') || die "cannot download $2"
+  get --output "$3.part" "$1" || die "cannot download $1"
+  [ -n "$want" ] && [ "$(sha256 "$3.part")" = "$want" ] || die "$1 does not match its published checksum"
+  mv "$3.part" "$3"
+}
+
+# from_makers PROGRAM DIR
+from_makers() {
+  local base archive
+  case $1 in
+    kustomize)
+      base=$github/kubernetes-sigs/kustomize/releases/download/kustomize%2Fv$kustomize
+      download "$base/kustomize_v${kustomize}_${platform_os}_$platform_arch.tar.gz" "$base/checksums.txt" "$2/archive"
+      tar -xzf "$2/archive" -C "$2" kustomize ;;
+    golangci-lint)
+      base=$github/golangci/golangci-lint/releases/download/v$golangci_lint
+      archive=golangci-lint-$golangci_lint-$platform_os-$platform_arch
+      download "$base/$archive.tar.gz" "$base/golangci-lint-$golangci_lint-checksums.txt" "$2/archive"
+      tar -xzf "$2/archive" -C "$2" --strip-components 1 "$archive/golangci-lint" ;;
+    *)
+      [ "$platform_os" = linux ] || [ "$1" = kubectl ] ||
+        die "Kubernetes releases $1 for Linux only; install micromamba, or set $(variable "$1")"
+      base=$kubernetes_releases/v$kubernetes/bin/$platform_os/$platform_arch/$1
+      download "$base" "$base.sha256" "$2/$1" ;;
+  esac
+  rm -f "$2/archive"
+  chmod +x "$2/$1"
+}
+
+variable() { echo "$1" | tr 'a-z-' 'A-Z_'; }
+
+# locate PROGRAM sets path to it, and installs it first if need be.
+locate() {
+  local name package dir
+  name=$(variable "$1")
+  if [ -n "${!name:-}" ]; then
+    path=$(command -v "${!name}") && [ -x "$path" ] || die "$name is ${!name}, which is not a program"
+    path=$(cd "$(dirname "$path")" && pwd)/${path##*/}
+    return
+  fi
+  case $1 in
+    etcd)
+      path=$tools/etcd-$(sha256 "$root/tools/go.sum" | cut -c1-12)/etcd
+      [ -x "$path" ] || { echo "tools: building etcd" >&2; go build -C "$root/tools" -o "$path" go.etcd.io/etcd/server/v3; }
+      return ;;
+    kube-apiserver | kube-controller-manager) package=kubernetes-server=$kubernetes ;;
+    kubectl) package=kubernetes-client=$kubernetes ;;
+    kustomize) package=kustomize=$kustomize ;;
+    golangci-lint) package=golangci-lint=$golangci_lint ;;
+    *) die "$1 is not a program that this script knows" ;;
+  esac
+  dir=$tools/${package/=/-}
+  path=$dir/bin/$1
+  [ ! -x "$path" ] || return 0
+  echo "tools: installing $1 ${package#*=}" >&2
+  if command -v micromamba >/dev/null; then
+    rm -rf "$dir"
+    micromamba create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge "$package" >&2
+  else
+    mkdir -p "$dir/bin"
+    from_makers "$1" "$dir/bin"
+  fi
+}
+
+command -v git >/dev/null || die "git is needed, and is not on PATH"
+mkdir -p "$tools/bin"
+for program in "$@"; do
+  locate "$program"
+  [ "$path" = "$tools/bin/$program" ] || ln -sf "$path" "$tools/bin/$program"
+done

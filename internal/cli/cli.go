@@ -1,0 +1,65 @@
+// Package cli is the holdfast command line.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-gitops/holdfast/internal/prose"
+)
+
+const (
+	exitBadState    = 1
+	exitCouldNotRun = 2
+)
+
+// badState marks the error of a command that ran, and found something wrong.
+type badState struct{ error }
+
+func (e badState) Unwrap() error { return e.error }
+
+// Main runs the command in os.Args and returns its exit code.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+
+	root := &cobra.Command{
+		Use:           "holdfast",
+		Short:         "Holdfast holds a Kubernetes cluster to a git repository",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	root.AddCommand(runCommand(), renderCommand(), versionCommand())
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "holdfast:", prose.Line(err.Error(), 4000))
+	if _, ok := errors.AsType[badState](err); ok {
+		return exitBadState
+	}
+	return exitCouldNotRun
+}
+
+// noArgs refuses arguments without quoting them: one may be a URL with a token.
+func noArgs(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes only flags; see %s --help", cmd.Name(), cmd.CommandPath())
+	}
+	return nil
+}
+
+func variableFor(flag string) string {
+	return "HOLDFAST_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}

@@ -1,0 +1,75 @@
+// Package prose shapes the sentences that people read in status and logs.
+package prose
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// List joins items as "a, b and c", naming at most limit of them.
+func List(items []string, limit int) string {
+	switch n := len(items); {
+	case n > limit:
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), n-limit)
+	case n > 1:
+		return strings.Join(items[:n-1], ", ") + " and " + items[n-1]
+	default:
+		return strings.Join(items, "")
+	}
+}
+
+// Count returns "1 object" or "2 objects".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Line turns text from anywhere into one line of at most limit bytes, without
+// control characters. It cuts from the middle, because an error names its
+// place first and its cause last.
+func Line(text string, limit int) string {
+	text = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "?"), isGap), " ")
+	if len(text) <= limit {
+		return text
+	}
+	const ellipsis = " … "
+	half := (limit - len(ellipsis)) / 2
+	return strings.ToValidUTF8(text[:half]+ellipsis+text[len(text)-half:], "")
+}
+
+func isGap(r rune) bool {
+	return unicode.IsSpace(r) || unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
+}
+
+// Nearest returns the known word with the fewest edits from word, and their
+// number. Letter case does not count.
+func Nearest(word string, known []string) (nearest string, edits int) {
+	for _, candidate := range known {
+		if d := distance(strings.ToLower(word), strings.ToLower(candidate)); nearest == "" || d < edits {
+			nearest, edits = candidate, d
+		}
+	}
+	return nearest, edits
+}
+
+// distance is the Levenshtein distance.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

@@ -1,0 +1,196 @@
+// Package record defines the ConfigMaps in which an agent reports its status
+// and takes requests.
+package record
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// State says how far git has been applied.
+type State string
+
+// The states.
+const (
+	Synced     State = "Synced"
+	Suspended  State = "Suspended"
+	Waiting    State = "Waiting"
+	Held       State = "Held"
+	RolledBack State = "RolledBack"
+	Failed     State = "Failed"
+	Syncing    State = "Syncing"
+)
+
+// Outranks reports whether s, rather than other, stands for an agent that has both.
+func (s State) Outranks(other State) bool {
+	order := []State{Synced, Suspended, Waiting, Held, RolledBack, Failed, Syncing}
+	return slices.Index(order, s) > slices.Index(order, other)
+}
+
+// Caps that keep a record small whatever happens to its unit.
+const (
+	MaxLine    = 1000
+	maxItems   = 50
+	MaxHistory = 20
+)
+
+// Name returns the name of a unit's record, or of the agent's for an empty unit.
+func Name(agent, unit string) string {
+	if unit == "" {
+		return agent
+	}
+	return agent + "." + unit
+}
+
+// UnitOf is the inverse of Name.
+func UnitOf(agent, name string) (unit string, ok bool) {
+	owner, unit, _ := strings.Cut(name, ".")
+	return unit, owner == agent && !strings.Contains(unit, ".")
+}
+
+// Record is the status of an agent or a unit. It never holds a manifest.
+type Record struct {
+	Summary
+	Detail
+}
+
+// Summary is the part of a record that is kept in annotations.
+type Summary struct {
+	Outcome
+	Health          object.HealthState
+	HealthyRevision string
+	Message         string
+	Drift           string
+}
+
+// Outcome is the part of a record that people and pipelines wait for.
+type Outcome struct {
+	State             State
+	AttemptedRevision string
+	AppliedRevision   string
+	HeldPrune         string
+	SyncHandled       string
+}
+
+// Detail is the part of a record that is kept in its data, one key a field.
+type Detail struct {
+	Problems []string       `json:"problems,omitempty"`
+	Held     []string       `json:"held,omitempty"`
+	Notes    []string       `json:"notes,omitempty"`
+	Skipped  []string       `json:"skipped,omitempty"`
+	Kinds    map[string]int `json:"kinds,omitempty"`
+	// History and Drifts are oldest first.
+	History []Sync         `json:"history,omitempty"`
+	Drifts  []object.Drift `json:"drift,omitempty"`
+}
+
+// Sync is one entry of a unit's history.
+type Sync struct {
+	Revision string `json:"revision"`
+	Time     string `json:"time"`
+	State    State  `json:"state"`
+	Summary  string `json:"summary"`
+}
+
+func (s *Summary) fields() map[string]*string {
+	return map[string]*string{
+		object.AnnotationState:             (*string)(&s.State),
+		object.AnnotationHealth:            (*string)(&s.Health),
+		object.AnnotationAttemptedRevision: &s.AttemptedRevision,
+		object.AnnotationAppliedRevision:   &s.AppliedRevision,
+		object.AnnotationHealthyRevision:   &s.HealthyRevision,
+		object.AnnotationMessage:           &s.Message,
+		object.AnnotationHeldPrune:         &s.HeldPrune,
+		object.AnnotationDrift:             &s.Drift,
+		object.AnnotationSyncHandled:       &s.SyncHandled,
+	}
+}
+
+// Read returns the record in a ConfigMap, which may be nil.
+func Read(c *corev1.ConfigMap) Record {
+	var r Record
+	if c == nil {
+		return r
+	}
+	for key, field := range r.fields() {
+		*field = c.Annotations[key]
+	}
+	for key, value := range c.Data {
+		// Detail is rebuilt as things happen, so what does not decode can be dropped.
+		one, _ := json.Marshal(map[string]json.RawMessage{key: json.RawMessage(value)})
+		_ = json.Unmarshal(one, &r.Detail)
+	}
+	return r
+}
+
+// Encode returns a record's annotations and data, within the caps.
+func (r Record) Encode() (annotations, data map[string]string) {
+	r.Message, r.Drift = prose.Line(r.Message, MaxLine), prose.Line(r.Drift, MaxLine)
+	annotations, data = map[string]string{}, map[string]string{}
+	for key, field := range r.fields() {
+		if *field != "" {
+			annotations[key] = *field
+		}
+	}
+	for _, list := range []*[]string{&r.Problems, &r.Held, &r.Notes, &r.Skipped} {
+		*list = capped(*list)
+	}
+	var fields map[string]json.RawMessage
+	encoded, _ := json.Marshal(r.Detail) // The type always encodes, as an object.
+	_ = json.Unmarshal(encoded, &fields)
+	for key, value := range fields {
+		data[key] = string(value)
+	}
+	return annotations, data
+}
+
+// Equal reports whether two records would be written alike.
+func (r Record) Equal(other Record) bool {
+	annotations, data := r.Encode()
+	otherAnnotations, otherData := other.Encode()
+	return maps.Equal(annotations, otherAnnotations) && maps.Equal(data, otherData)
+}
+
+func capped(items []string) []string {
+	lines := slices.Clone(items[:min(len(items), maxItems)])
+	for i := range lines {
+		lines[i] = prose.Line(lines[i], MaxLine)
+	}
+	if len(items) > maxItems {
+		lines[maxItems-1] = "and " + prose.Count(len(items)-maxItems+1, "other")
+	}
+	return lines
+}
+
+// Append adds an entry to a history, and drops the oldest past the cap.
+func Append[T Sync | object.Drift](history []T, entry T) []T {
+	return append(slices.Clone(history[max(len(history)-MaxHistory+1, 0):]), entry)
+}
+
+// Requests is what people have asked for by annotating a record.
+type Requests struct {
+	Suspend       bool
+	SyncRequested string
+	ApprovePrune  string
+}
+
+// ReadRequests returns the requests on a ConfigMap, which may be nil.
+func ReadRequests(c *corev1.ConfigMap) Requests {
+	if c == nil {
+		return Requests{}
+	}
+	suspend := strings.ToLower(strings.TrimSpace(c.Annotations[object.AnnotationSuspend]))
+	return Requests{
+		// Whoever writes "yes" wants it stopped too.
+		Suspend:       !slices.Contains([]string{"", "false", "no", "off", "0"}, suspend),
+		SyncRequested: c.Annotations[object.AnnotationSyncRequested],
+		ApprovePrune:  strings.TrimSpace(c.Annotations[object.AnnotationApprovePrune]),
+	}
+}

@@ -1,0 +1,148 @@
+// Package yamldoc parses YAML and JSON files as people save them. Its errors
+// name file and line, and never quote a value.
+package yamldoc
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"regexp"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Document is one non-empty document of a file.
+type Document struct {
+	File string
+	Root *yaml.Node
+}
+
+// At returns the place of one of the document's nodes.
+func (d Document) At(node *yaml.Node) object.Position {
+	return object.Position{File: d.File, Line: node.Line}
+}
+
+// Text returns content as UTF-8 without a byte order mark. Content without
+// such a mark is returned as it is.
+func Text(content []byte) []byte {
+	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), content)
+	if err != nil {
+		return content
+	}
+	return text
+}
+
+// Parse returns the documents in a file.
+func Parse(file string, content []byte) ([]Document, error) {
+	text := Text(content)
+	if err := checkMarkers(file, text); err != nil {
+		return nil, err
+	}
+	if json.Valid(text) {
+		text = jsonAsYAML(text)
+	}
+	var documents []Document
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var node yaml.Node
+		err := decoder.Decode(&node)
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		}
+		if err != nil {
+			return nil, syntaxError(file, text, err)
+		}
+		if root := node.Content[0]; root.ShortTag() != "!!null" {
+			documents = append(documents, Document{File: file, Root: root})
+		}
+	}
+}
+
+var conflictMarker = regexp.MustCompile(`(?m)^(<{7}|>{7}) `)
+
+func checkMarkers(file string, text []byte) error {
+	if bytes.HasPrefix(text, []byte("version https://git-lfs.")) {
+		return files.Errorf(object.Position{File: file, Line: 1}, "this is a Git LFS pointer, not the file itself")
+	}
+	if !bytes.Contains(text, []byte("<<<<<<< ")) && !bytes.Contains(text, []byte(">>>>>>> ")) {
+		return nil
+	}
+	if match := conflictMarker.FindIndex(text); match != nil {
+		return files.Errorf(object.Position{File: file, Line: lineAt(text, match[0])}, "unresolved merge conflict")
+	}
+	return nil
+}
+
+func lineAt(text []byte, offset int) int {
+	return bytes.Count(text[:offset], []byte("\n")) + 1
+}
+
+var jsonEscape = regexp.MustCompile(`\\u[dD][89abAB]..\\u....|\\.`)
+
+// jsonAsYAML rewrites the little that JSON allows and the YAML parser does not:
+// tabs between tokens, escaped slashes and surrogate pairs. Lines stay in place.
+func jsonAsYAML(text []byte) []byte {
+	text = bytes.ReplaceAll(text, []byte("\t"), []byte(" "))
+	return jsonEscape.ReplaceAllFunc(text, func(escape []byte) []byte {
+		var decoded string
+		if (len(escape) > 2 || escape[1] == '/') && json.Unmarshal([]byte(`"`+string(escape)+`"`), &decoded) == nil {
+			quoted := strconv.QuoteToASCII(decoded)
+			return []byte(quoted[1 : len(quoted)-1])
+		}
+		return escape
+	})
+}
+
+var (
+	parserMessage = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
+)
+
+func syntaxError(file string, text []byte, err error) error {
+	problem := err.Error()
+	if match := parserMessage.FindStringSubmatch(problem); match != nil {
+		problem = match[2]
+	}
+	// The anchor's name may be an unquoted password that begins with "*".
+	if unknownAnchor.MatchString(problem) {
+		problem = "an alias names no anchor; quote a value that begins with *"
+	}
+	line, content := faultyLine(text, err)
+	if indent := content[:len(content)-len(bytes.TrimLeft(content, " \t"))]; bytes.Contains(indent, []byte("\t")) {
+		problem = "a tab is used for indentation"
+	}
+	return files.Errorf(object.Position{File: file, Line: line}, "invalid YAML: %s", problem)
+}
+
+// faultyLine finds the first line with which the text fails as it does whole.
+// The parser's own number is often that of the enclosing block, or missing.
+func faultyLine(text []byte, whole error) (int, []byte) {
+	ends := []int{0}
+	for line := range bytes.Lines(text) {
+		ends = append(ends, ends[len(ends)-1]+len(line))
+	}
+	good, bad := 0, len(ends)-1
+	for bad-good > 1 {
+		if middle := (good + bad) / 2; firstError(text[:ends[middle]]).Error() == whole.Error() {
+			bad = middle
+		} else {
+			good = middle
+		}
+	}
+	return bad, text[ends[good]:ends[bad]]
+}
+
+func firstError(text []byte) error {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		if err := decoder.Decode(&yaml.Node{}); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,48 @@
+package object
+
+// Prefix begins every label and annotation that Holdfast defines.
+const Prefix = "holdfast.dev/"
+
+// The marks that the agent puts on each object it manages.
+const (
+	LabelAgent         = Prefix + "agent"
+	LabelUnit          = Prefix + "unit"
+	AnnotationSource   = Prefix + "source"
+	AnnotationRevision = Prefix + "revision"
+	AnnotationDigest   = Prefix + "digest"
+)
+
+// Annotations with which people steer what happens to one object.
+const (
+	AnnotationPrune        = Prefix + "prune"
+	AnnotationRecreate     = Prefix + "recreate"
+	AnnotationApply        = Prefix + "apply"
+	AnnotationIgnoreFields = Prefix + "ignore-fields"
+	AnnotationDrift        = Prefix + "drift"
+	AnnotationPauseUntil   = Prefix + "pause-until"
+)
+
+// LabelRecord is on the ConfigMaps that hold an agent's status. Its value is
+// the agent's name.
+const LabelRecord = Prefix + "record"
+
+// Status, as annotations on a record.
+const (
+	AnnotationState             = Prefix + "state"
+	AnnotationHealth            = Prefix + "health"
+	AnnotationAttemptedRevision = Prefix + "attempted-revision"
+	AnnotationAppliedRevision   = Prefix + "applied-revision"
+	AnnotationHealthyRevision   = Prefix + "healthy-revision"
+	AnnotationMessage           = Prefix + "message"
+	AnnotationHeldPrune         = Prefix + "held-prune"
+	// AnnotationSyncHandled repeats the last value of AnnotationSyncRequested
+	// whose sync has ended.
+	AnnotationSyncHandled = Prefix + "sync-handled"
+)
+
+// Requests, as annotations that people put on a record.
+const (
+	AnnotationSyncRequested = Prefix + "sync-requested"
+	AnnotationSuspend       = Prefix + "suspend"
+	AnnotationApprovePrune  = Prefix + "approve-prune"
+)

@@ -1,0 +1,169 @@
+package render
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/redact"
+	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
+	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render/internal/worker"
+)
+
+// diagnose finds the file and line behind a failed build. kustomize's own
+// errors are chains of its internal steps that rarely give either.
+func (s *servedFiles) diagnose(kustomization string, failure error) error {
+	if refused, ok := errors.AsType[*files.Error](s.refused); ok {
+		if at, found := s.reference(refused.File); found {
+			return &files.Error{Position: at, Err: refused}
+		}
+		return refused
+	}
+	for _, file := range slices.Backward(s.read) {
+		if err := s.check(file); err != nil {
+			return err
+		}
+	}
+	if errors.Is(failure, worker.ErrAborted) {
+		return files.Errorf(object.Position{File: kustomization}, "%w", failure)
+	}
+	return files.Errorf(object.Position{File: kustomization}, "%s", s.secrets().Text(buildSteps.ReplaceAllString(fmt.Sprint(failure), "")))
+}
+
+var buildSteps = regexp.MustCompile(`accumulating (resources|components): |accumulation err='accumulating resources from '[^']*': [^']*it is a folder, not a file': |recursed (accumulation of path|merging from path) `)
+
+// check parses a file as strictly as its role in the build allows. A
+// generator's input may hold anything.
+func (s *servedFiles) check(file servedFile) error {
+	if _, isResource := s.reference(file.name, "resources", "bases"); isResource {
+		_, _, err := parseManifests(file.name, file.content)
+		return err
+	}
+	if _, isPatch := s.reference(file.name, "patches", "patchesStrategicMerge", "patchesJson6902"); !isPatch && !isKustomization(file.name) {
+		return nil
+	}
+	documents, err := yamldoc.Parse(file.name, file.content)
+	for _, document := range documents {
+		if _, err := document.Value(document.Root); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// reference finds where a kustomization names a file, under the given keys or any.
+func (s *servedFiles) reference(name string, keys ...string) (object.Position, bool) {
+	for document := range s.kustomizations() {
+		for key, scalar := range scalars(document.Root) {
+			// A generator's file may be given as key=path.
+			value := scalar.Value[strings.LastIndex(scalar.Value, "=")+1:]
+			if path.Join(path.Dir(document.File), value) == name && (len(keys) == 0 || slices.Contains(keys, key)) {
+				return document.At(scalar), true
+			}
+		}
+	}
+	return object.Position{}, false
+}
+
+func (s *servedFiles) kustomizations() iter.Seq[yamldoc.Document] {
+	if s.parsed == nil {
+		for _, file := range s.read {
+			if isKustomization(file.name) {
+				s.parsed = append(s.parsed, file.documents()...)
+			}
+		}
+	}
+	return slices.Values(s.parsed)
+}
+
+// scalars yields every scalar below a mapping with the top-level key above it.
+func scalars(root *yaml.Node) iter.Seq2[string, *yaml.Node] {
+	return func(yield func(string, *yaml.Node) bool) {
+		for i := 1; root.Kind == yaml.MappingNode && i < len(root.Content); i += 2 {
+			for queue := []*yaml.Node{root.Content[i]}; len(queue) > 0; queue = append(queue[1:], queue[0].Content...) {
+				if queue[0].Kind == yaml.ScalarNode && !yield(root.Content[i-1].Value, queue[0]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// secrets collects what the build may have put into a Secret.
+func (s *servedFiles) secrets() redact.Values {
+	values := redact.Values{}
+	for _, file := range s.read {
+		if _, isInput := s.reference(file.name, "secretGenerator"); isInput {
+			values.Add(string(file.content))
+			for line := range strings.Lines(string(file.content)) {
+				addAssigned(values, line)
+			}
+		}
+		addSecretsInText(values, string(file.content))
+	}
+	return values
+}
+
+// addAssigned adds the value of "key=value", or all of a malformed assignment.
+func addAssigned(values redact.Values, assignment string) {
+	values.Add(assignment[strings.Index(assignment, "=")+1:])
+}
+
+func addSecretsInText(values redact.Values, text string) {
+	documents, _ := yamldoc.Parse("", []byte(text))
+	for _, document := range documents {
+		if value, err := document.Value(document.Root); err == nil {
+			addSecretsIn(values, value)
+		}
+	}
+}
+
+func addSecretsIn(values redact.Values, value any) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			addSecretsIn(values, item)
+		}
+	case map[string]any:
+		if value["apiVersion"] != nil || value["metadata"] != nil {
+			values.AddSecret(value)
+		}
+		// A JSON patch does not say which kind it is meant for.
+		if value["op"] != nil {
+			values.AddAll(value["value"])
+		}
+		generators, _ := value["secretGenerator"].([]any)
+		for _, generator := range generators {
+			addLiterals(values, generator)
+		}
+		for _, item := range value {
+			addSecretsIn(values, item)
+		}
+	case string:
+		// An inline patch. kustomize quotes all of one that it cannot parse.
+		if strings.Contains(value, "\n") && (strings.Contains(value, "Secret") || strings.Contains(value, "op:")) {
+			values.Add(value)
+			addSecretsInText(values, value)
+		}
+	}
+}
+
+func addLiterals(values redact.Values, generator any) {
+	fields, _ := generator.(map[string]any)
+	literals, _ := fields["literals"].([]any)
+	for _, literal := range literals {
+		if text, ok := literal.(string); ok {
+			addAssigned(values, text)
+		} else {
+			values.AddAll(literal)
+		}
+	}
+}

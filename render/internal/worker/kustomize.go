@@ -1,0 +1,141 @@
+package worker
+
+import (
+	"cmp"
+	"errors"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/resource"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+)
+
+// mount is where kustomize sees the repository. It is deep, so that a path
+// that climbs out stays recognisable instead of being cleaned away at "/".
+const mount = "/-/-/-/-/-/-/-/-/-/-/-/-/-/-/-/repository"
+
+func kustomize(p *parent, dir string) toParent {
+	fsys := &parentFS{FileSystem: filesys.MakeFsInMemory(), parent: p}
+	objects, err := fsys.build(dir)
+	outcome := toParent{Op: opDone, Objects: objects, Spent: fsys.setsSchema}
+	if err != nil {
+		outcome.Err = strings.NewReplacer(mount+"/", "", mount, ".").Replace(err.Error())
+	}
+	// These errors go on to quote the URL, with any token in it.
+	if strings.Contains(outcome.Err, remoteRefusal) || strings.Contains(outcome.Err, "no 'git' program") {
+		outcome.Err = remoteRefusal
+	}
+	return outcome
+}
+
+// parentFS serves the two calls that a build makes. All others find an empty
+// file system.
+type parentFS struct {
+	filesys.FileSystem
+	parent *parent
+
+	// top is the folder of the first kustomization that was read.
+	top string
+	// wantsOrigins is set if that kustomization asks for origin annotations itself.
+	wantsOrigins bool
+	setsSchema   bool
+}
+
+func (f *parentFS) build(dir string) ([]Object, error) {
+	options := krusty.MakeDefaultOptions()
+	options.Reorder = krusty.ReorderOptionUnspecified
+	// The parent keeps reads inside the repository.
+	options.LoadRestrictions = types.LoadRestrictionsNone
+	built, err := krusty.MakeKustomizer(options).Run(f, path.Join(mount, dir))
+	if err != nil {
+		return nil, err
+	}
+	objects := make([]Object, built.Size())
+	for i, r := range built.Resources() {
+		if objects[i], err = f.object(r); err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
+}
+
+func (f *parentFS) object(r *resource.Resource) (Object, error) {
+	file := f.top
+	if origin, err := r.GetOrigin(); err == nil && origin != nil {
+		file = path.Join(f.top, cmp.Or(origin.Path, origin.ConfiguredIn))
+	}
+	if !f.wantsOrigins {
+		if err := r.SetOrigin(nil); err != nil {
+			return Object{}, err
+		}
+	}
+	encoded, err := r.MarshalJSON()
+	return Object{JSON: encoded, Origin: file}, err
+}
+
+func (f *parentFS) ask(op operation, name string) (toChild, error) {
+	relative, err := filepath.Rel(mount, name)
+	if err != nil {
+		return toChild{}, err
+	}
+	reply := f.parent.ask(toParent{Op: op, Name: relative})
+	if reply.Err != "" {
+		return reply, errors.New(reply.Err)
+	}
+	return reply, nil
+}
+
+func (f *parentFS) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
+	reply, err := f.ask(opResolve, name)
+	resolved := path.Join(mount, reply.Name)
+	if reply.IsDir {
+		return filesys.ConfirmedDir(resolved), "", err
+	}
+	return filesys.ConfirmedDir(path.Dir(resolved)), path.Base(resolved), err
+}
+
+func (f *parentFS) ReadFile(name string) ([]byte, error) {
+	reply, err := f.ask(opRead, name)
+	if err != nil || !slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name)) {
+		return reply.Content, err
+	}
+	kustomization, err := yaml.Parse(string(reply.Content))
+	if err != nil {
+		return reply.Content, nil //nolint:nilerr // kustomize reports it.
+	}
+	f.setsSchema = f.setsSchema || kustomization.Field("openapi") != nil
+	if f.top != "" {
+		return reply.Content, nil
+	}
+	if f.top, err = filepath.Rel(mount, path.Dir(name)); err != nil {
+		return nil, err
+	}
+	return f.trackOrigins(kustomization, reply.Content), nil
+}
+
+// trackOrigins has kustomize note each object's file. It leaves an empty or
+// malformed kustomization as it is, for kustomize to refuse.
+func (f *parentFS) trackOrigins(kustomization *yaml.RNode, content []byte) []byte {
+	var parsed types.Kustomization
+	if parsed.Unmarshal(content) != nil || parsed.CheckEmpty() != nil {
+		return content
+	}
+	if f.wantsOrigins = slices.Contains(parsed.BuildMetadata, types.OriginAnnotations); f.wantsOrigins {
+		return content
+	}
+	options := yaml.NewListRNode(append(parsed.BuildMetadata, types.OriginAnnotations)...)
+	if kustomization.SetMapField(options, "buildMetadata") != nil {
+		return content
+	}
+	text, err := kustomization.String()
+	if err != nil {
+		return content
+	}
+	return []byte(text)
+}

@@ -1,0 +1,183 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+)
+
+// idleLife is how long a child waits for another build before its memory is
+// given back.
+const idleLife = 10 * time.Second
+
+// ErrAborted is wrapped by the error of a build that did not run to its end.
+var ErrAborted = errors.New("the build was aborted")
+
+// Limits bounds one build. Zero values mean two minutes and 1 GiB.
+type Limits struct {
+	Time   time.Duration
+	Memory int64
+}
+
+// Files is what a build may read. Names are relative to the repository's root.
+type Files interface {
+	Resolve(name string) (resolved string, isDir bool, err error)
+	Read(name string) ([]byte, error)
+}
+
+// Pool starts children on demand and reuses them.
+type Pool struct {
+	limits Limits
+	slots  chan struct{}
+
+	mu   sync.Mutex
+	idle []*child
+}
+
+// NewPool returns a Pool without children.
+func NewPool(limits Limits) *Pool {
+	limits.Time = cmp.Or(limits.Time, 2*time.Minute)
+	limits.Memory = cmp.Or(limits.Memory, 1<<30)
+	// At least two, so that one endless build does not stop all others.
+	return &Pool{limits: limits, slots: make(chan struct{}, min(max(runtime.GOMAXPROCS(0), 2), 4))}
+}
+
+// Kustomize builds the kustomization in dir.
+func (p *Pool) Kustomize(ctx context.Context, dir string, files Files) ([]Object, error) {
+	select {
+	case p.slots <- struct{}{}:
+		defer func() { <-p.slots }()
+	case <-ctx.Done():
+		return nil, fmt.Errorf("%w: %w", ErrAborted, ctx.Err())
+	}
+	c, err := p.take()
+	if err != nil {
+		return nil, fmt.Errorf("%w: cannot start a worker: %w", ErrAborted, err)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, p.limits.Time, fmt.Errorf("it took longer than the limit of %s", p.limits.Time))
+	defer cancel()
+	spare := context.AfterFunc(ctx, c.kill)
+	outcome, err := c.build(dir, files)
+	if spare() && err == nil && !outcome.Spent {
+		p.put(c)
+	} else {
+		c.stop()
+	}
+	switch {
+	case err != nil && c.cmd.ProcessState.ExitCode() == exitOutOfMemory:
+		return nil, fmt.Errorf("%w: it needed more than the limit of %d MiB of memory", ErrAborted, p.limits.Memory>>20)
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", ErrAborted, cmp.Or(context.Cause(ctx), errors.New("kustomize crashed")))
+	case outcome.Err != "":
+		return nil, errors.New(outcome.Err)
+	}
+	return outcome.Objects, nil
+}
+
+func (p *Pool) take() (*child, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == 0 {
+		return start(p.limits.Memory)
+	}
+	c := p.idle[len(p.idle)-1]
+	p.idle = p.idle[:len(p.idle)-1]
+	c.expiry.Stop()
+	return c, nil
+}
+
+func (p *Pool) put(c *child) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, c)
+	c.expiry = time.AfterFunc(idleLife, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if i := slices.Index(p.idle, c); i >= 0 {
+			p.idle = slices.Delete(p.idle, i, i+1)
+			c.stop()
+		}
+	})
+}
+
+// Close ends the idle children.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, c := range p.idle {
+		c.expiry.Stop()
+		c.stop()
+	}
+	p.idle = nil
+}
+
+// child is the parent's end of a worker process.
+type child struct {
+	cmd    *exec.Cmd
+	send   *gob.Encoder
+	listen *gob.Decoder
+	expiry *time.Timer
+}
+
+func start(memory int64) (*child, error) {
+	if os.Getenv(childVariable) != "" {
+		return nil, errors.New("main does not call render.ServeIfWorker")
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(self) //nolint:noctx // It runs itself, and outlives any one context.
+	// Without PATH kustomize finds no git. Stderr is dropped: it can quote Secrets.
+	cmd.Env = []string{fmt.Sprintf("%s=%d", childVariable, memory)}
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	return &child{cmd: cmd, send: gob.NewEncoder(stdin), listen: gob.NewDecoder(stdout)}, cmd.Start()
+}
+
+func (c *child) build(dir string, files Files) (toParent, error) {
+	for message := (toChild{Name: dir}); ; {
+		var reply toParent
+		if err := c.send.Encode(message); err != nil {
+			return reply, err
+		}
+		if err := c.listen.Decode(&reply); err != nil || reply.Op == opDone {
+			return reply, err
+		}
+		message = answer(reply, files)
+	}
+}
+
+func answer(question toParent, files Files) (message toChild) {
+	var err error
+	if question.Op == opResolve {
+		message.Name, message.IsDir, err = files.Resolve(question.Name)
+	} else {
+		message.Content, err = files.Read(question.Name)
+	}
+	if err != nil {
+		message.Err = err.Error()
+	}
+	return message
+}
+
+func (c *child) kill() { _ = c.cmd.Process.Kill() }
+
+func (c *child) stop() {
+	c.kill()
+	_ = c.cmd.Wait() // Its only news is the exit status, which stays in cmd.
+}

@@ -1,0 +1,176 @@
+package render
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// toolGroups are the API groups of files that configure a tool and look like objects.
+var toolGroups = []string{"holdfast.dev", "kustomize.config.k8s.io", "kind.x-k8s.io", "k3d.io", "skaffold", "kpt.dev", "backstage.io", "eksctl.io"}
+
+// parseManifests returns the objects in a file, or reports that the whole file
+// belongs to another tool. What is nearly a manifest is an error, because an
+// object that was passed over would be pruned.
+func parseManifests(file string, content []byte) (manifests []object.Manifest, foreign bool, err error) {
+	documents, err := yamldoc.Parse(file, content)
+	if err != nil {
+		return nil, false, err
+	}
+	if !slices.ContainsFunc(documents, func(d yamldoc.Document) bool { return resemblesObject(d.Root) }) {
+		return nil, len(documents) > 0, nil
+	}
+	for _, document := range documents {
+		if belongsToTool(document.Root) {
+			continue
+		}
+		value, err := document.Value(document.Root)
+		if err != nil {
+			return nil, false, err
+		}
+		found, err := objectsIn(value, document.Root, document.At)
+		if err != nil {
+			return nil, false, err
+		}
+		manifests = append(manifests, found...)
+	}
+	return manifests, false, nil
+}
+
+// resemblesObject is true with two of the keys that objects have, one of them
+// identifying. One alone is common in other tools' files.
+func resemblesObject(node *yaml.Node) bool {
+	if node.Kind == yaml.SequenceNode {
+		return slices.ContainsFunc(node.Content, func(item *yaml.Node) bool {
+			return yamldoc.Find(item, "apiVersion") != item && yamldoc.Find(item, "metadata") != item
+		})
+	}
+	var identifying, other int
+	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
+		key := node.Content[i].Value
+		if _, edits := prose.Nearest(key, []string{"apiVersion", "kind", "metadata"}); edits <= len(key)/4 {
+			identifying++
+		} else if slices.Contains([]string{"spec", "data", "stringData", "items", "rules", "<<"}, key) {
+			other++
+		}
+	}
+	return identifying > 0 && identifying+other > 1 && !belongsToTool(node)
+}
+
+func belongsToTool(node *yaml.Node) bool {
+	group, _, _ := strings.Cut(yamldoc.Find(node, "apiVersion").Value, "/")
+	return slices.Contains(toolGroups, group)
+}
+
+// locator gives the place of a node.
+type locator func(*yaml.Node) object.Position
+
+// objectsIn checks one document's value and flattens it if it is a list.
+func objectsIn(value any, node *yaml.Node, at locator) ([]object.Manifest, error) {
+	fields, ok := value.(map[string]any)
+	if !ok {
+		return nil, files.Errorf(at(node), "this document is not an object with apiVersion, kind and metadata")
+	}
+	kind, _ := fields["kind"].(string)
+	items, hasItems := fields["items"]
+	list, isList := items.([]any)
+	if !strings.HasSuffix(kind, "List") || !hasItems || items != nil && !isList {
+		manifest, err := newManifest(fields, node, at)
+		return []object.Manifest{manifest}, err
+	}
+	var manifests []object.Manifest
+	nodes := yamldoc.Deref(yamldoc.Find(node, "items"))
+	for i, item := range list {
+		itemNode := nodes
+		if nodes.Kind == yaml.SequenceNode {
+			itemNode = nodes.Content[i]
+		}
+		found, err := objectsIn(item, itemNode, at)
+		if err != nil {
+			return nil, err
+		}
+		manifests = append(manifests, found...)
+	}
+	return manifests, nil
+}
+
+func newManifest(fields map[string]any, node *yaml.Node, at locator) (object.Manifest, error) {
+	c := checker{fields: fields, node: node, at: at}
+	apiVersion := c.required("apiVersion")
+	id := object.ID{Kind: c.required("kind"), Name: c.required("metadata", "name"), Namespace: c.optional("metadata", "namespace")}
+	c.textMap("metadata", "labels")
+	c.textMap("metadata", "annotations")
+	groupVersion, err := schema.ParseGroupVersion(apiVersion)
+	if err != nil || groupVersion.Version == "" {
+		c.fail([]string{"apiVersion"}, "must be a version or group/version")
+	}
+	if c.lookup("sops", "mac") != nil {
+		c.fail([]string{"sops"}, "shows that this file is encrypted, and Holdfast does not decrypt")
+	}
+	if c.err != nil {
+		return object.Manifest{}, c.err
+	}
+	id.Group = groupVersion.Group
+	encoded, err := json.Marshal(fields)
+	return object.Manifest{ID: id, Position: at(node), JSON: encoded}, err
+}
+
+// checker reads an object's fields and keeps the first fault.
+type checker struct {
+	fields map[string]any
+	node   *yaml.Node
+	at     locator
+	err    error
+}
+
+func (c *checker) fail(path []string, problem string) {
+	if c.err == nil {
+		c.err = files.Errorf(c.at(yamldoc.Find(c.node, path...)), "%s %s", strings.Join(path, "."), problem)
+	}
+}
+
+func (c *checker) lookup(path ...string) any {
+	var value any = c.fields
+	for _, key := range path {
+		parent, _ := value.(map[string]any)
+		value = parent[key]
+	}
+	return value
+}
+
+func (c *checker) optional(path ...string) string {
+	value := c.lookup(path...)
+	text, ok := value.(string)
+	if !ok && value != nil {
+		c.fail(path, "must be text; put it in quotes")
+	}
+	return text
+}
+
+func (c *checker) required(path ...string) string {
+	text := c.optional(path...)
+	if text == "" {
+		c.fail(path, "is missing")
+	}
+	return text
+}
+
+func (c *checker) textMap(path ...string) {
+	value := c.lookup(path...)
+	entries, ok := value.(map[string]any)
+	if !ok && value != nil {
+		c.fail(path, "must be a mapping")
+	}
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		c.optional(append(slices.Clip(path), key)...)
+	}
+}
