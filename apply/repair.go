@@ -168,14 +168,15 @@ func (r *repair) compare(ctx context.Context) error {
 	if _, theirs := r.unit.applier.managers.OtherAgent(r.live); theirs {
 		return r.adopt(ctx)
 	}
-	before, added := r.live, r.added()
-	drift := &object.Drift{ID: r.entry.ID, Time: time.Now(), Managers: r.owners.Names(added)}
-	blind, err := r.dryRun(ctx, drift)
+	before := r.live
+	changed, taken, err := r.dryRun(ctx)
+	added := r.added().Difference(taken)
+	drift := &object.Drift{ID: r.entry.ID, Time: time.Now(), Fields: changed, Managers: r.owners.Names(taken.Union(added))}
 	if cluster.IsRace(err) || err != nil && r.wishes.ReportDrift && added.Empty() {
 		return err
 	}
 	if err == nil && len(drift.Fields) == 0 && added.Empty() {
-		return r.acceptFound(before, blind)
+		return r.acceptFound(before, !taken.Empty())
 	}
 	if r.wishes.ReportDrift {
 		drift.Fields = slices.Compact(slices.Sorted(slices.Values(append(drift.Fields, fields.Paths(added)...))))
@@ -204,25 +205,20 @@ func (r *repair) compare(ctx context.Context) error {
 	return r.repaired(drift)
 }
 
-// dryRun fills in the declared fields that differ, and who has taken them. It
-// reports whether the fingerprint is blind to some declared field.
-func (r *repair) dryRun(ctx context.Context, drift *object.Drift) (blind bool, err error) {
+// dryRun returns the declared fields that differ, and those that the agent no
+// longer owns, to which the fingerprint is blind.
+func (r *repair) dryRun(ctx context.Context) (changed []string, taken *fields.Set, err error) {
 	reply, err := r.send(ctx, dryRun)
 	if err != nil {
-		return false, err
+		return nil, &fields.Set{}, err
 	}
 	owners, err := r.unit.applier.managers.Owners(reply)
-	if err != nil {
-		return false, err
-	}
-	taken := owners.Ours().Difference(r.owners.Ours())
-	drift.Fields = r.diff(r.live, reply)
-	drift.Managers = slices.Compact(slices.Sorted(slices.Values(append(drift.Managers, r.owners.Names(taken)...))))
+	changed = r.diff(r.live, reply)
 	// With no entry of ours, a field that git drops later could never be removed.
-	if len(drift.Fields) == 0 && !r.unit.applier.managers.Applied(r.live) {
-		drift.Fields = []string{"metadata.managedFields"}
+	if len(changed) == 0 && !r.unit.applier.managers.Applied(r.live) {
+		changed = []string{"metadata.managedFields"}
 	}
-	return !taken.Empty(), nil
+	return changed, owners.Ours().Difference(r.owners.Ours()), err
 }
 
 func (r *repair) diff(live, applied *unstructured.Unstructured) []string {

@@ -21,16 +21,17 @@ import (
 // diagnose finds the file and line behind a failed build. kustomize's own
 // errors are chains of its internal steps that rarely give either.
 func (s *servedFiles) diagnose(kustomization string, failure error) error {
+	if errors.Is(failure, worker.ErrRemote) {
+		return &files.Error{Position: object.Position{File: kustomization}, Err: failure}
+	}
 	if refused, ok := errors.AsType[*files.Error](s.refused); ok {
 		if at, found := s.reference(refused.File); found {
 			return &files.Error{Position: at, Err: refused}
 		}
 		return refused
 	}
-	for _, file := range slices.Backward(s.read) {
-		if err := s.check(file); err != nil {
-			return err
-		}
+	if err := s.firstFault(); err != nil {
+		return err
 	}
 	if errors.Is(failure, worker.ErrAborted) {
 		return files.Errorf(object.Position{File: kustomization}, "%w", failure)
@@ -39,6 +40,16 @@ func (s *servedFiles) diagnose(kustomization string, failure error) error {
 }
 
 var buildSteps = regexp.MustCompile(`accumulating (resources|components): |accumulation err='accumulating resources from '[^']*': [^']*it is a folder, not a file': |recursed (accumulation of path|merging from path) `)
+
+// firstFault looks for a fault in the files themselves, from the last one read.
+func (s *servedFiles) firstFault() error {
+	for _, file := range slices.Backward(s.read) {
+		if err := s.check(file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // check parses a file as strictly as its role in the build allows. A
 // generator's input may hold anything.

@@ -2,6 +2,7 @@ package render
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -45,7 +46,7 @@ func (j *job) kustomize(ctx context.Context, kustomization string) error {
 			return object.Position{File: built.Origin}
 		})
 		if err != nil {
-			return err
+			return cmp.Or(served.firstFault(), err)
 		}
 		j.manifests = append(j.manifests, found...)
 	}

@@ -90,7 +90,8 @@ type job struct {
 func (j *job) run(ctx context.Context) error {
 	dir := path.Clean(j.unit.Path)
 	at := object.Position{File: dir}
-	switch _, isDir, err := j.files.Resolve(dir); {
+	resolved, isDir, err := j.files.Resolve(dir)
+	switch j.visited[resolved] = true; {
 	case errors.Is(err, fs.ErrNotExist):
 		return files.Errorf(at, "the repository has no such folder")
 	case err != nil:

@@ -62,7 +62,7 @@ func (t diskTree) Read(name string) ([]byte, error) {
 
 // cause drops the path from err, since the caller names the file.
 func cause(err error) error {
-	if errors.Is(err, syscall.ENOTDIR) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return fs.ErrNotExist
 	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {

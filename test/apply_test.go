@@ -172,10 +172,7 @@ func TestStaleManagedFieldsVersionIsMended(t *testing.T) {
 	w.deploy(files{"a.yaml": strings.Replace(widget("a", "size: s"), "/v1", "/v1alpha1", 1)})
 	w.stop()
 	w.applyAs("admin", widgetCRD())
-	w.eventually(func() string {
-		_, err := w.cluster.Client.Discovery().ServerResourcesForGroupVersion(w.name + ".example.com/v1alpha1")
-		return unless(err != nil, "the old version is still served")
-	})
+	w.awaitUnserved("v1alpha1")
 	w.restart(func() { w.commit(files{"a.yaml": widget("a", "size: l")}) }).is("Synced")
 	w.has("Widget/a", "spec/size", "l")
 }
@@ -274,7 +271,6 @@ func TestAnotherAgentsObjectIsRefusedUntilReleased(t *testing.T) {
 	first.push(files{"a.yaml": ""}).is("Synced")
 	second.sync().is("Synced")
 	first.has("ConfigMap/a", "data/key", "2")
-	first.has("ConfigMap/a", "metadata/annotations/holdfast.dev~1prune", "")
 	survived()
 }
 

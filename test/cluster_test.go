@@ -298,3 +298,14 @@ func (w *world) setPods(app, phase string, done func() string) {
 		return done()
 	})
 }
+
+// awaitUnserved waits until discovery no longer lists Widget at a version.
+func (w *world) awaitUnserved(version string) {
+	w.t.Helper()
+	w.eventually(func() string {
+		catalog, err := w.kinds.Since(w.t.Context(), time.Now())
+		w.must(err)
+		_, err = catalog.Find(schema.GroupVersionKind{Group: w.name + ".example.com", Version: version, Kind: "Widget"})
+		return unless(err != nil, "%s is still served", version)
+	})
+}

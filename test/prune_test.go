@@ -207,7 +207,7 @@ func TestKindThatIsGoneCountsAsDeletedAndOneThatIsDownDoesNot(t *testing.T) {
 		w.delete("CustomResourceDefinition/gadgets.$NS.example.com")
 		w.awaitGone("CustomResourceDefinition/gadgets.$NS.example.com")
 		served(false)
-		w.awaitGone("Widget/a")
+		w.awaitUnserved("v1")
 		w.commit(files{"a.yaml": ""})
 	}).is("Failed", "Widget "+w.name+"/a", "not answering")
 	if problems := w.status("root").fields["data.problems"]; strings.Contains(problems, "Gadget") {

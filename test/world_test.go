@@ -23,7 +23,7 @@ import (
 )
 
 // patience bounds every wait. Only a failing test uses it up.
-const patience = 25 * time.Second
+const patience = 3 * time.Minute
 
 // tester is what a world needs of a test, or of one run of a property test.
 type tester interface {

@@ -61,10 +61,11 @@ func (p *parent) receive() (message toChild) {
 	return message
 }
 
-const remoteRefusal = "remote bases and URLs are not fetched; copy them into the repository"
+// ErrRemote is the error of a build that refers to something outside the repository by URL.
+var ErrRemote = errors.New("remote bases and URLs are not fetched; copy them into the repository")
 
 type noNetwork struct{}
 
 func (noNetwork) RoundTrip(*http.Request) (*http.Response, error) {
-	return nil, errors.New(remoteRefusal)
+	return nil, ErrRemote
 }

@@ -28,8 +28,8 @@ func kustomize(p *parent, dir string) toParent {
 		outcome.Err = strings.NewReplacer(mount+"/", "", mount, ".").Replace(err.Error())
 	}
 	// These errors go on to quote the URL, with any token in it.
-	if strings.Contains(outcome.Err, remoteRefusal) || strings.Contains(outcome.Err, "no 'git' program") {
-		outcome.Err = remoteRefusal
+	if strings.Contains(outcome.Err, ErrRemote.Error()) || strings.Contains(outcome.Err, "no 'git' program") {
+		outcome.Err = ErrRemote.Error()
 	}
 	return outcome
 }

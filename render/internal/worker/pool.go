@@ -76,6 +76,8 @@ func (p *Pool) Kustomize(ctx context.Context, dir string, files Files) ([]Object
 		return nil, fmt.Errorf("%w: it needed more than the limit of %d MiB of memory", ErrAborted, p.limits.Memory>>20)
 	case err != nil:
 		return nil, fmt.Errorf("%w: %w", ErrAborted, cmp.Or(context.Cause(ctx), errors.New("kustomize crashed")))
+	case outcome.Err == ErrRemote.Error():
+		return nil, ErrRemote
 	case outcome.Err != "":
 		return nil, errors.New(outcome.Err)
 	}

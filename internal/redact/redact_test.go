@@ -1,0 +1,28 @@
+package redact
+
+import "testing"
+
+func TestText(t *testing.T) {
+	values := Values{}
+	values.AddSecret(map[string]any{
+		"kind": "Secret", "type": "Opaque",
+		"data":       map[string]any{"a": "aHVudGVyMg==", "pin": 4711},
+		"stringData": map[string]any{"b": "line one\nsay \"two\"", "c": "d"},
+		"metadata": map[string]any{"annotations": map[string]any{
+			"kubectl.kubernetes.io/last-applied-configuration": `{"kind":"Secret","stringData":{"old":"earlier"}}`,
+		}},
+	})
+	for text, want := range map[string]string{
+		"has hunter2 or aHVudGVyMg==":             "has [redacted] or [redacted]",
+		`got "line one\nsay \"two\"" here`:        `got "[redacted]" here`,
+		`only say "two" of it`:                    "only [redacted] of it",
+		"Value:4711, and earlier":                 "Value:[redacted], and [redacted]",
+		"cannot unmarshal `line on...` into":      "cannot unmarshal [redacted] into",
+		"invalid bytes [104 117 110 116]":         "invalid bytes [redacted]",
+		`Opaque data denied: "d" is a bad choice`: `Opaque data denied: "[redacted]" is a bad choice`,
+	} {
+		if have := values.Text(text); have != want {
+			t.Errorf("%q becomes %q, want %q", text, have, want)
+		}
+	}
+}
