@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -142,7 +141,7 @@ func versionOf(id object.ID, m object.Manifest, e store.Entry, revision string) 
 	apiVersion := obj.GetAPIVersion()
 	return &store.Version{
 		APIVersion: apiVersion[strings.LastIndex(apiVersion, "/")+1:],
-		Manifest:   json.RawMessage(m.JSON),
+		Manifest:   m.JSON,
 		Digest:     digest,
 		Revision:   revision,
 		Source:     m.Position.File,

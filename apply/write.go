@@ -166,13 +166,13 @@ func (o *operation) accept(matching *unstructured.Unstructured, blind bool) erro
 		return err
 	}
 	used := o.usedEarlier()
-	print := o.unit.seeReply(o.resource, o.entry.ID, matching).print
+	now := o.unit.seeReply(o.resource, o.entry.ID, matching).print
 	o.update(func(e *store.Entry) {
 		o.promote(e)
 		e.UID, e.Baseline, e.Used, e.Replicas = matching.GetUID(), baseline, used, replicasOf(matching)
 		e.Preexisting = e.Preexisting && o.wishes.Apply != policy.ApplyDefault
-		if e.Fingerprint, e.Content = print.Fingerprint, ""; blind {
-			e.Content = print.Content
+		if e.Fingerprint, e.Content = now.Fingerprint, ""; blind {
+			e.Content = now.Content
 		}
 	})
 	o.unit.conclude(o.entry.ID, verdict{})
@@ -182,13 +182,13 @@ func (o *operation) accept(matching *unstructured.Unstructured, blind bool) erro
 // acceptUnwritten records the version of an object that is left as it is.
 func (o *operation) acceptUnwritten() {
 	stranger := o.live != nil && o.isStranger()
-	var print fields.Print
+	var now fields.Print
 	if o.live != nil {
-		print = o.unit.seeReply(o.resource, o.entry.ID, o.live).print
+		now = o.unit.seeReply(o.resource, o.entry.ID, o.live).print
 	}
 	o.update(func(e *store.Entry) {
 		if o.promote(e); o.live != nil {
-			e.UID, e.Fingerprint, e.Content, e.Preexisting = o.live.GetUID(), print.Fingerprint, "", e.Preexisting || stranger
+			e.UID, e.Fingerprint, e.Content, e.Preexisting = o.live.GetUID(), now.Fingerprint, "", e.Preexisting || stranger
 		}
 	})
 	o.unit.conclude(o.entry.ID, verdict{tolerated: o.content()})

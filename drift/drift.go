@@ -180,7 +180,8 @@ func (d *Detector) Repair(ctx context.Context) {
 
 // Drain works on the queue until it is empty. It is for use instead of Repair.
 func (d *Detector) Drain(ctx context.Context) {
-	for d.queue.Len() > 0 && d.next(ctx) {
+	for open := true; open && d.queue.Len() > 0; {
+		open = d.next(ctx)
 	}
 }
 

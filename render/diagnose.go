@@ -25,7 +25,7 @@ func (s *servedFiles) diagnose(kustomization string, failure error) error {
 		return &files.Error{Position: object.Position{File: kustomization}, Err: failure}
 	}
 	if refused, ok := errors.AsType[*files.Error](s.refused); ok {
-		if at, found := s.reference(refused.File); found {
+		if at, found := s.reference(refused.Position.File); found {
 			return &files.Error{Position: at, Err: refused}
 		}
 		return refused

@@ -112,7 +112,7 @@ func TestNearMissesFailWithFileAndLine(t *testing.T) {
 	for content, want := range map[string]string{
 		"apiversion: v1\nkind: ConfigMap\nmetadata: {name: a}":     "1: apiVersion is missing",
 		"apiVersion: v1\nknid: ConfigMap\nmetadata: {name: a}":     "1: kind is missing",
-		"apiVersion: v1\nkind: ConfigMap\nmetadata:\n  nmae: a":    "4: metadata.name is missing",
+		"apiVersion: v1\nkind: ConfigMap\nmetadata:\n  mame: a":    "4: metadata.name is missing",
 		configMap("a") + "---\ndata: {a: b}":                       "6: apiVersion is missing",
 		configMap("a") + "  labels:\n    version: 1.0":             "6: metadata.labels.version must be text",
 		configMap("a") + "kind: Secret":                            `5: duplicate key "kind"`,

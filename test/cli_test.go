@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,7 +19,7 @@ func holdfast(t *testing.T, env []string, args ...string) (stdout, stderr string
 	t.Helper()
 	var out, errOut strings.Builder
 	cmd := exec.CommandContext(t.Context(), binary, args...)
-	cmd.Stdout, cmd.Stderr, cmd.Env = &out, &errOut, append(env, "GORACE=atexit_sleep_ms=0", "HOME="+t.TempDir())
+	cmd.Stdout, cmd.Stderr, cmd.Env = &out, &errOut, slices.Concat(env, []string{"GORACE=atexit_sleep_ms=0", "HOME=" + t.TempDir()})
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		t.Fatal(err)
 	}

@@ -37,8 +37,8 @@ func configMaps(prefix string, n int) (manifest string, refs []string) {
 	return documents(manifests...), refs
 }
 
-func secret(name, stringData string, annotations ...string) string {
-	return fmt.Sprintf("{apiVersion: v1, kind: Secret, %s, stringData: {%s}}", meta(name, annotations), stringData)
+func secret(name, stringData string) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: Secret, %s, stringData: {%s}}", meta(name, nil), stringData)
 }
 
 // deployment takes more fields for its spec and its container, each followed by a comma.

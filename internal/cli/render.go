@@ -28,7 +28,7 @@ func renderCommand() *cobra.Command {
 		Example: "  holdfast render clusters/prod\n  holdfast render -o json | jq '.items | length'",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			print, ok := map[string]func(io.Writer, []json.RawMessage) error{"yaml": printYAML, "json": printList}[output]
+			write, ok := map[string]func(io.Writer, []json.RawMessage) error{"yaml": printYAML, "json": printList}[output]
 			if !ok {
 				return fmt.Errorf("--output is %q, and must be yaml or json", output)
 			}
@@ -43,7 +43,7 @@ func renderCommand() *cobra.Command {
 			for i, m := range result.Manifests {
 				objects[i] = m.JSON
 			}
-			return print(cmd.OutOrStdout(), objects)
+			return write(cmd.OutOrStdout(), objects)
 		},
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "yaml", "yaml for a stream of documents, or json for a List")

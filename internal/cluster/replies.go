@@ -22,17 +22,18 @@ var (
 	takenWords     = regexp.MustCompile(`already allocated`)
 )
 
-func status(err error) (metav1.Status, bool) {
+// status is zero for an error that is not the server's reply.
+func status(err error) metav1.Status {
 	if reply, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		return reply.ErrStatus, true
+		return reply.ErrStatus
 	}
-	return metav1.Status{}, false
+	return metav1.Status{}
 }
 
 // IsGone reports whether the server confirmed that an object does not exist.
 // A 404 for the whole resource, as from a kind that is not served, does not.
 func IsGone(err error) bool {
-	reply, _ := status(err)
+	reply := status(err)
 	return reply.Code == http.StatusNotFound && reply.Details != nil && reply.Details.Name != "" &&
 		!apierrors.IsUnexpectedServerError(err)
 }
@@ -45,7 +46,7 @@ func IsUnserved(err error) bool {
 // IsAdmission reports whether a webhook or an admission policy caused err.
 // These choose their own status code.
 func IsAdmission(err error) bool {
-	reply, _ := status(err)
+	reply := status(err)
 	return admissionWords.MatchString(reply.Message)
 }
 
@@ -57,14 +58,14 @@ func IsRace(err error) bool {
 
 // IsMalformed reports whether an object does not fit its kind's schema.
 func IsMalformed(err error) bool {
-	reply, _ := status(err)
+	reply := status(err)
 	return (schemaWords.MatchString(reply.Message) || reply.Code == http.StatusBadRequest) && !IsAdmission(err)
 }
 
 // Causes returns why the server's own validation refused an object, or
 // nothing for any other error.
 func Causes(err error) []metav1.StatusCause {
-	reply, _ := status(err)
+	reply := status(err)
 	if !apierrors.IsInvalid(err) || IsAdmission(err) || reply.Details == nil {
 		return nil
 	}
@@ -97,7 +98,7 @@ func ImmutableFields(err error) []string {
 
 // IsRefusal reports whether a write certainly did not land.
 func IsRefusal(err error) bool {
-	reply, _ := status(err)
+	reply := status(err)
 	return reply.Code >= 400 && reply.Code < 500 && reply.Code != http.StatusRequestTimeout || IsMalformed(err) || IsAdmission(err)
 }
 
@@ -106,7 +107,7 @@ func Explain(err error) error {
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		return fmt.Errorf("the cluster is unreachable: %w", request.Err)
 	}
-	if reply, _ := status(err); schemaWords.MatchString(reply.Message) {
+	if reply := status(err); schemaWords.MatchString(reply.Message) {
 		return &explained{text: schemaWords.ReplaceAllString(reply.Message, ""), cause: err}
 	}
 	return err

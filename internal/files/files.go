@@ -28,8 +28,8 @@ var (
 
 // Error is a fault at a place in the repository.
 type Error struct {
-	object.Position
-	Err error
+	Position object.Position
+	Err      error
 }
 
 // Errorf returns an Error at a place.

@@ -55,7 +55,7 @@ var corrections = map[string]func(*unstructured.Unstructured) (object.Health, bo
 }
 
 // job: kstatus calls a running Job current, and waits for a suspended one.
-func job(live *unstructured.Unstructured) (object.Health, bool) {
+func job(live *unstructured.Unstructured) (object.Health, bool) { //nolint:unparam // All corrections have one type.
 	if failed, message := Condition(live, "Failed"); failed {
 		return degraded(cmp.Or(message, "failed")), true
 	}
