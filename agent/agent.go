@@ -76,7 +76,7 @@ func newAgent(config *rest.Config, options Options, resync cron.Schedule) (*agen
 		driftEvents: rate.NewLimiter(1, 50),
 		polls:       make(chan struct{}, 1),
 		changed:     make(chan struct{}),
-		state:       state{units: map[string]*unit{}},
+		state:       state{units: map[string]*unit{}, feeds: map[feedKey]*feed{}},
 	}, nil
 }
 
@@ -122,7 +122,7 @@ func (a *agent) lead(parent context.Context, c cache.Cache) error {
 func (a *agent) open(ctx context.Context) (err error) {
 	a.applier, err = apply.Open(ctx, a.config, apply.Options{
 		Name: a.options.Name, Namespace: a.options.Namespace,
-		Credentials: []string{a.options.Secret}, InteractiveManagers: a.options.InteractiveManagers,
+		InteractiveManagers: a.options.InteractiveManagers,
 		Signals: apply.Signals{
 			Sync:   a.syncs.Add,
 			Poll:   a.pollNow,
@@ -134,6 +134,7 @@ func (a *agent) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	a.applier.SetCredentials([]string{a.options.Secret})
 	a.detector, err = drift.New(a.config, a.applier, drift.Options{
 		Agent: a.options.Name, Found: a.driftFound, Failed: a.repairFailed, Changed: a.touchAll,
 	})

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/record"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -37,16 +38,9 @@ func (a *agent) announceChanges(t *attempt) {
 	if len(outcome.Released) > 0 {
 		a.announce(u.name, true, "Released", "no longer managed, and not deleted: "+prose.List(texts(outcome.Released), 5))
 	}
-	var parts []string
-	if len(outcome.Written) > 0 {
-		parts = append(parts, "wrote "+prose.List(texts(outcome.Written), 3))
-	}
-	if len(outcome.Deleted) > 0 {
-		parts = append(parts, "deleted "+prose.List(texts(outcome.Deleted), 10))
-	}
-	revision, _ := u.objects.Applied()
-	switch summary := strings.Join(parts, "; "); {
-	case t.request.Render != nil && outcome.Applied && t.err == nil:
+	revision := u.objects.Progress().Revision
+	switch summary := changes(outcome); {
+	case t.head != nil && t.request.Render == t.head && outcome.Applied && t.err == nil && !u.removed:
 		if summary == "" {
 			summary = "no object changed"
 		}
@@ -55,6 +49,20 @@ func (a *agent) announceChanges(t *attempt) {
 	case summary != "":
 		a.announce(u.name, false, "Changed", summary)
 	}
+}
+
+func changes(outcome apply.Outcome) string {
+	var parts []string
+	if len(outcome.Written) > 0 {
+		parts = append(parts, "wrote "+prose.List(texts(outcome.Written), 3))
+	}
+	if len(outcome.Deleted) > 0 {
+		parts = append(parts, "deleted "+prose.List(texts(outcome.Deleted), 10))
+	}
+	if len(outcome.Released) > 0 {
+		parts = append(parts, "released "+prose.Count(len(outcome.Released), "object"))
+	}
+	return strings.Join(parts, "; ")
 }
 
 func (a *agent) announceFailure(u *unit, failure string) {

@@ -53,3 +53,8 @@ func (m *metrics) setFights(byUnit map[string][]object.Drift) {
 		m.fights.WithLabelValues(unit).Set(float64(len(fights)))
 	}
 }
+
+func (m *metrics) forget(unit string) {
+	m.drift.DeletePartialMatch(prometheus.Labels{"unit": unit})
+	m.lastDrift.DeleteLabelValues(unit)
+}

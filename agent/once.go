@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/record"
 )
@@ -38,17 +39,30 @@ func (a *agent) once(ctx context.Context) error {
 	w := a.readWatching()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if r, _ := a.agentRecord(w); r.State == record.Failed || r.State == record.Suspended || r.AppliedRevision != r.AttemptedRevision {
+	r, _ := a.agentRecord(w)
+	if r.State != record.Synced && r.State != record.Held {
 		return fmt.Errorf("%w: %s", ErrNotApplied, r.Message)
+	}
+	for _, u := range units {
+		if failure := u.status.RepairFailure; failure != "" {
+			return fmt.Errorf("%w: %s", ErrNotApplied, failure)
+		}
 	}
 	return nil
 }
 
+// hasOutcome is false while anything may still be applied without a person or a
+// window's help.
 func (a *agent) hasOutcome() bool {
+	var waiting, progressing bool
 	for _, u := range a.units {
 		if u.unwritten || u.failure != "" && u.attempts > 0 && !u.final && u.attempts < onceAttempts {
 			return false
 		}
+		if u.failure == "" && !u.suspended && !u.closed {
+			waiting = waiting || u.waiting != ""
+			progressing = progressing || !u.objects.Progress().Proven && time.Now().Before(u.deadline())
+		}
 	}
-	return a.isIdle() && a.answered == ""
+	return a.isIdle() && a.syncs.Len() == 0 && a.answered == "" && (!waiting || !progressing || a.sourceFailure != "")
 }

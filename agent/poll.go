@@ -5,31 +5,40 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/holdfast-gitops/holdfast/apply"
-	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
-// pollNow asks for a poll. Requests that come during one collapse into the next.
-func (a *agent) pollNow() {
+// pollNow asks for a poll of the agent's own repository.
+func (a *agent) pollNow() { poke(a.polls) }
+
+// poke makes a request. Those that come during a poll collapse into the next.
+func poke(requests chan<- struct{}) {
 	select {
-	case a.polls <- struct{}{}:
+	case requests <- struct{}{}:
 	default:
 	}
 }
 
-// follow polls the repository until ctx ends.
+// follow polls the agent's repository, and those of its units, until ctx ends.
 func (a *agent) follow(ctx context.Context) {
-	p := &poller{agent: a, source: a.newSource()}
+	o := a.options
+	p := &poller{agent: a, source: a.newSource(feedKey{o.Repo, o.Ref, o.Secret}, "agent")}
+	defer p.feeding.Wait()
+	repeat(ctx, a.polls, func() (time.Duration, bool) { return o.Interval, p.poll(ctx) })
+}
+
+// repeat calls poll at the interval that it returns, and on request.
+func repeat(ctx context.Context, requests <-chan struct{}, poll func() (interval time.Duration, ok bool)) {
 	for failures := 0; ctx.Err() == nil; {
-		delay := a.options.Interval
-		if p.poll(ctx) {
+		delay, ok := poll()
+		if ok {
 			failures = 0
 		} else {
 			// A blip should not cost a whole interval.
@@ -38,21 +47,25 @@ func (a *agent) follow(ctx context.Context) {
 		}
 		select {
 		case <-time.After(wait.Jitter(delay*9/10, 0.2)):
-		case <-a.polls:
+		case <-requests:
 		case <-ctx.Done():
 		}
 	}
 }
 
-func (a *agent) newSource() *sources.Source {
-	o := a.options
-	// Agents on one machine must not share a cache.
-	key := sha256.Sum256(fmt.Appendf(nil, "%q", []string{a.config.Host, o.Namespace, o.Name, o.Repo}))
-	options := sources.Options{URL: o.Repo, Ref: o.Ref, CacheDir: filepath.Join(o.CacheDir, fmt.Sprintf("%x", key[:8]))}
-	if o.Secret != "" {
-		options.Credentials = func(ctx context.Context) (sources.Credentials, error) { return a.credentials(ctx, o.Secret) }
+// newSource returns a source whose cache no other agent or use shares.
+func (a *agent) newSource(key feedKey, use string) *sources.Source {
+	options := sources.Options{URL: key.url, Ref: key.ref, CacheDir: a.cacheDir(key, use)}
+	if key.secret != "" {
+		options.Credentials = func(ctx context.Context) (sources.Credentials, error) { return a.credentials(ctx, key.secret) }
 	}
 	return sources.New(options)
+}
+
+func (a *agent) cacheDir(key feedKey, use string) string {
+	o := a.options
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{a.config.Host, o.Namespace, o.Name, key.url, key.ref, key.secret, use}))
+	return filepath.Join(o.CacheDir, fmt.Sprintf("%x", sum[:8]))
 }
 
 func (a *agent) credentials(ctx context.Context, name string) (credentials sources.Credentials, err error) {
@@ -73,6 +86,8 @@ type poller struct {
 	source *sources.Source
 	// last is the snapshot that was last taken up without a fault.
 	last sources.Snapshot
+	// feeding counts the goroutines of other sources.
+	feeding sync.WaitGroup
 }
 
 // poll reports whether git could be read.
@@ -98,38 +113,13 @@ func (p *poller) poll(ctx context.Context) bool {
 		recovered := p.setSourceFailure(err)
 		if next != nil {
 			p.takeUp(next)
+			p.adjustFeeds(ctx)
 		}
 		p.wakeUnits(asked, recovered)
 		p.polled = true
 	})
 	p.touch("")
 	return fetched
-}
-
-// commit is a snapshot with what it means for each unit.
-type commit struct {
-	sources.Snapshot
-	config.Config
-	changed map[string]bool
-}
-
-// read compares every unit's inputs with the snapshot, without holding the lock.
-func (p *poller) read(snapshot sources.Snapshot) (*commit, error) {
-	loaded, err := config.Load(snapshot.Tree, p.options.Path)
-	if err != nil {
-		return nil, err
-	}
-	next := &commit{Snapshot: snapshot, Config: loaded, changed: map[string]bool{}}
-	for _, spec := range loaded.Units {
-		var known inputs
-		p.mu.Lock()
-		if u := p.units[spec.Name]; u != nil {
-			known = u.inputs
-		}
-		p.mu.Unlock()
-		next.changed[spec.Name] = !known.unchanged(snapshot.Tree, spec)
-	}
-	return next, nil
 }
 
 func (a *agent) setSourceFailure(err error) (recovered bool) {
@@ -144,39 +134,6 @@ func (a *agent) setSourceFailure(err error) (recovered bool) {
 		a.announce("", true, "SourceFailed", a.sourceFailure)
 	}
 	return false
-}
-
-func (a *agent) takeUp(next *commit) {
-	for _, spec := range next.Units {
-		u := a.unit(spec.Name)
-		u.objects.Configure(settingsOf(spec, next.PruneLimit))
-		switch {
-		case next.changed[spec.Name]:
-			a.assign(u, &job{snapshot: next.Snapshot, spec: spec})
-		case u.job == nil && !u.configured:
-			// Whatever the record says of a later attempt, git has the applied render.
-			u.attempted, _ = u.objects.Applied()
-			u.failure, u.problems = "", nil
-		}
-		if !u.configured {
-			u.configured = true
-			a.touch(u.name)
-		}
-	}
-}
-
-// assign gives a unit a job in place of whatever it was doing.
-func (a *agent) assign(u *unit, j *job) {
-	if u.job != nil && u.job.cancel != nil {
-		u.job.cancel()
-	}
-	if u.configured {
-		u.notice = ""
-	}
-	u.job, u.inputs, u.attempted = j, inputs{}, j.snapshot.Revision
-	u.failure, u.problems, u.attempts, u.began = "", nil, 0, time.Now()
-	a.demand(u)
-	a.touch(u.name)
 }
 
 // demand asks for a sync whose end the unit's record waits for.
@@ -194,24 +151,24 @@ func (a *agent) wakeUnits(asked map[string]string, recovered bool) {
 	}
 	_, all := asked[""]
 	for _, u := range a.units {
-		if _, one := asked[u.name]; one || all {
+		_, one := asked[u.name]
+		if one || all {
 			u.restore, u.attempts = true, 0
-			a.demand(u)
-		} else if !a.polled || recovered || a.sourceFailure == "" && u.objects.Unconfirmed() {
+		}
+		if one || all || a.sourceFailure == "" && u.objects.Unconfirmed() {
+			a.demandAfterPoll(u)
+		} else if !a.polled || recovered {
 			a.demand(u)
 		}
 	}
 }
 
-func settingsOf(spec config.Unit, limit config.PruneLimit) apply.Settings {
-	settings := apply.Settings{
-		KeepRemoved:     !spec.Prune,
-		ContinueOnError: spec.OnError == "continue",
-		ReportDrift:     spec.Drift == "report",
-		PruneLimit:      apply.PruneLimit(limit),
+// demandAfterPoll is demand, after a poll of the unit's own source if it has one.
+func (a *agent) demandAfterPoll(u *unit) {
+	if u.feed == nil {
+		a.demand(u)
+		return
 	}
-	for _, rule := range spec.IgnoreFields {
-		settings.IgnoreFields = append(settings.IgnoreFields, apply.IgnoreFields(rule))
-	}
-	return settings
+	u.stale = true
+	poke(u.feed.polls)
 }

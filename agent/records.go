@@ -34,8 +34,12 @@ func (a *agent) touchAll() {
 // writeRecord brings one record up to date, if it differs and is worth a write now.
 func (a *agent) writeRecord(ctx context.Context, name string) (again time.Duration) {
 	a.mu.Lock()
-	u, b, polled := a.units[name], a.boardOf(name), a.polled
+	u, b, polled, loaded := a.units[name], a.boardOf(name), a.polled, a.loaded
 	a.mu.Unlock()
+	// Neither git nor the store has this unit.
+	if b == nil && loaded && a.book.Delete(ctx, name) != nil {
+		return maxRetry
+	}
 	if b == nil || !polled {
 		return 0
 	}
@@ -68,7 +72,10 @@ func (a *agent) writeUnitRecord(ctx context.Context, u *unit) (again time.Durati
 	w := a.readWatching()
 	a.refresh(u, func() {
 		r, concluded = a.unitRecord(u, w), u.unwritten && !u.running
-		again = a.delay(u.name, &r, u.began, !u.due && !u.running, w)
+		again = a.delay(u.name, &r, u.began, !u.isBusy() && r.State != record.Waiting, w)
+		if deadline := time.Until(u.deadline()); deadline > 0 {
+			a.records.AddAfter(u.name, deadline)
+		}
 	})
 	if again == 0 {
 		// What repairs have added to the store goes first, so that status is never ahead of it.
@@ -94,7 +101,7 @@ func (a *agent) writeAgentRecord(ctx context.Context) (time.Duration, error) {
 	w := a.readWatching()
 	a.mu.Lock()
 	r, settled := a.agentRecord(w)
-	again := a.delay("", &r, a.takenUp, settled, w)
+	again := a.delay("", &r, a.takenUp, settled && r.State != record.Waiting, w)
 	a.mu.Unlock()
 	a.metrics.setFights(w.fights)
 	if again > 0 {
@@ -116,9 +123,11 @@ func (a *agent) delay(name string, r *record.Record, began time.Time, settled bo
 	switch {
 	case r.Equal(before):
 		return 0
+	case a.finishing:
+		return 0
 	case !settled && time.Since(began) < moment:
 		return moment - time.Since(began)
-	case r.Outcome != before.Outcome || a.finishing:
+	case r.Outcome != before.Outcome:
 		return 0
 	default:
 		return max(moment-time.Since(a.boardOf(name).written), 0)

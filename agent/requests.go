@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -103,7 +104,12 @@ func (a *agent) obey(u *unit) {
 		a.syncs.Add(u.name)
 	}
 	// Read afresh, since at the start units are set up before the agent's own requests.
-	suspend := u.requests.Suspend || record.ReadRequests(a.book.Get("")).Suspend
+	all := record.ReadRequests(a.book.Get(""))
+	a.obeyPin(u, all.Pin)
+	if u.closed && cmp.Or(u.requests.OverrideWindow, all.OverrideWindow) != "" {
+		a.demand(u)
+	}
+	suspend := u.requests.Suspend || all.Suspend
 	if u.objects.Suspend(suspend); suspend == u.suspended {
 		return
 	}

@@ -30,8 +30,12 @@ type state struct {
 	// applied and healthy are the newest commits that all units reached.
 	applied, healthy string
 
+	// loaded is set once a commit's configuration has been taken up.
+	loaded bool
+
 	board
 	units map[string]*unit
+	feeds map[feedKey]*feed
 }
 
 // board is the traffic of one record.
@@ -52,8 +56,17 @@ type unit struct {
 	objects *apply.Unit
 	board
 
-	// configured is set once this process has seen the unit in git.
-	configured bool
+	spec spec
+	// configured is set once this process has seen the unit in git, and removed
+	// while git no longer has it.
+	configured, removed bool
+	// latest is the newest snapshot of the unit's source.
+	latest sources.Snapshot
+	// feed is nil for the agent's own source. stale is set until its next poll.
+	feed  *feed
+	stale bool
+	// blocked says why the unit's settings allow no change.
+	blocked error
 	// job is the newest change of the unit's inputs, until it is applied.
 	job *job
 	// inputs are those of the job once it is rendered, or else of the applied render.
@@ -71,20 +84,39 @@ type unit struct {
 	failure  string
 	problems []string
 	attempts int
+	// waiting says what the last sync left off for, and closed that it is a window.
+	waiting string
+	closed  bool
+	// ready is whether dependants were last told that they can go.
+	ready bool
+	// pin is the request in force, and pinned the render of that commit, once made.
+	pin    string
+	pinned *apply.Render
+	// storeLost is set until a sync has adopted the unit's objects again.
+	storeLost bool
 	// final is set when trying again soon is unlikely to help.
 	final bool
 	// notice is said until the unit's next commit.
-	notice  string
-	skipped []string
+	notice                string
+	skipped, skippedHooks []string
 
 	// refreshing keeps an older status from replacing a newer one.
 	refreshing sync.Mutex
 	status     apply.Status
-	healthy    string
-	history    []record.Sync
-	drifts     []object.Drift
+	// unwell is since when the unit has not been healthy.
+	unwell  time.Time
+	history []record.Sync
+	drifts  []object.Drift
 	// repairFailure is the last one that was logged.
 	repairFailure string
+}
+
+// spec is a unit's settings. Its store keeps them, for when git cannot be read
+// or has dropped the unit.
+type spec struct {
+	config.Unit
+	// File is the holdfast.yaml that they come from, if any.
+	File string `json:"file,omitempty"`
 }
 
 // job is a commit for a unit to render and apply.
@@ -127,20 +159,26 @@ func (a *agent) unit(name string) *unit {
 	u := &unit{
 		name: name, objects: a.applier.Unit(name),
 		board:     board{seen: before.SyncHandled, taken: before.SyncHandled, handled: before.SyncHandled},
-		attempted: before.AttemptedRevision, healthy: before.HealthyRevision,
-		skipped: before.Skipped, history: before.History, drifts: before.Drifts,
+		attempted: before.AttemptedRevision,
+		skipped:   before.Skipped, history: before.History, drifts: before.Drifts,
 	}
 	u.status = u.objects.Status()
-	revision, applied := u.objects.Applied()
-	_ = json.Unmarshal(applied, &u.inputs) // Without them the unit is rendered.
+	progress := u.objects.Progress()
+	_ = json.Unmarshal(progress.Inputs, &u.inputs) // Without them the unit is rendered.
+	_ = json.Unmarshal(u.objects.Settings().Caller, &u.spec)
+	if before.Health == object.Degraded {
+		u.unwell = time.Now().Add(-time.Duration(u.spec.Timeout))
+	}
 	switch {
 	case before.State == record.Failed:
 		u.failure, u.problems = before.Message, before.Problems
-	case applied == nil:
-		u.failure = "the last sync did not finish, and goes on once git can be read"
+	case before.State == record.Waiting:
+		u.waiting = before.Message
+	case !progress.Whole:
+		u.waiting = "the last sync did not finish, and goes on once git can be read"
 	}
 	a.units[name] = u
-	a.noteLostStore(u, revision == "" && before.AppliedRevision != "")
+	a.noteLostStore(u, progress.Began.IsZero() && before.AppliedRevision != "")
 	a.obey(u)
 	return u
 }
@@ -153,6 +191,7 @@ func (a *agent) noteLostStore(u *unit, lost bool) {
 	if cause == "" {
 		cause = "the unit's store is lost"
 	}
+	u.storeLost = true
 	u.notice = cause + ", so what git declares is adopted again, and what left git meanwhile is not deleted"
 	a.announce(u.name, true, "StoreLost", u.notice)
 }
@@ -165,10 +204,12 @@ func (s *state) sortedUnits() []*unit {
 	return units
 }
 
+func (u *unit) isBusy() bool { return u.due || u.running || u.stale }
+
 // isIdle reports whether the first poll and all syncs that it called for have ended.
 func (s *state) isIdle() bool {
 	for _, u := range s.units {
-		if u.due || u.running {
+		if u.isBusy() {
 			return false
 		}
 	}

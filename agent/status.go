@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
+	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/record"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -35,14 +37,18 @@ func (a *agent) readWatching() watching {
 	return w
 }
 
-func (u *unit) state() record.State {
+func (u *unit) state(progress apply.Progress) record.State {
 	switch {
 	case u.suspended:
 		return record.Suspended
-	case u.failure != "":
+	case u.failure != "" || u.feed != nil && u.feed.failure != "":
 		return record.Failed
-	case u.job != nil && (u.due || u.running):
+	case u.waiting != "":
+		return record.Waiting
+	case u.isBusy() && (u.job != nil || u.stale && u.latest.Tree == nil) && progress.Rejection == "":
 		return record.Syncing
+	case progress.Rejection != "" && u.pin == "":
+		return record.RolledBack
 	case u.status.Token != "":
 		return record.Held
 	default:
@@ -50,24 +56,44 @@ func (u *unit) state() record.State {
 	}
 }
 
-func (a *agent) unitRecord(u *unit, w watching) record.Record {
-	applied, _ := u.objects.Applied()
+// deadline is when the unit becomes Degraded if it stays as it is, or zero.
+func (u *unit) deadline() time.Time {
+	since := u.unwell
+	if progress := u.objects.Progress(); !progress.Proven && !progress.Began.IsZero() {
+		since = progress.Began
+	}
+	if since.IsZero() || u.spec.Timeout == 0 {
+		return time.Time{}
+	}
+	return since.Add(time.Duration(u.spec.Timeout))
+}
+
+func (u *unit) health(progress apply.Progress) object.Health {
 	health := u.status.Health
+	switch {
+	case progress.Began.IsZero() && len(u.status.Kinds) == 0:
+		return object.Health{State: object.HealthUnknown}
+	case health.State == object.Healthy && !progress.Whole && u.failure == "":
+		health = object.Health{State: object.Progressing, Reason: u.waiting}
+	}
+	if deadline := u.deadline(); health.State == object.Progressing && !deadline.IsZero() && time.Now().After(deadline) {
+		return object.Health{State: object.Degraded, Reason: fmt.Sprintf("not healthy within %s: %s", time.Duration(u.spec.Timeout), health.Reason)}
+	}
+	return health
+}
+
+func (a *agent) unitRecord(u *unit, w watching) record.Record {
+	progress := u.objects.Progress()
+	health := u.health(progress)
 	r := record.Record{Detail: record.Detail{
-		Problems: u.problems, Held: texts(u.status.Held), Notes: u.notes(w), Skipped: u.skipped,
+		Problems: u.problems, Held: texts(u.status.Held), Notes: u.notes(w), Skipped: slices.Concat(u.skipped, u.skippedHooks),
 		Kinds: u.status.Kinds, History: u.history, Drifts: u.drifts,
 	}}
 	r.Outcome = record.Outcome{
-		State: u.state(), AttemptedRevision: u.attempted, AppliedRevision: applied,
+		State: u.state(progress), AttemptedRevision: u.attempted, AppliedRevision: progress.Revision,
 		HeldPrune: u.status.Token, SyncHandled: u.handled,
 	}
-	if r.Health = health.State; applied == "" && len(u.status.Kinds) == 0 {
-		r.Health = object.HealthUnknown
-	}
-	if r.Health == object.Healthy && u.job == nil && !u.running {
-		u.healthy = applied
-	}
-	r.HealthyRevision = u.healthy
+	r.Health, r.HealthyRevision = health.State, progress.HealthyRevision
 	if drift, ok := u.latestDrift(w); ok {
 		r.Drift = drift.String()
 	}
@@ -75,15 +101,22 @@ func (a *agent) unitRecord(u *unit, w watching) record.Record {
 	case record.Suspended:
 		r.Message = suspendedMessage
 	case record.Failed:
-		if r.Message = u.failure; r.HeldPrune != "" && u.configured {
-			r.Message = prose.Line(u.failure, record.MaxLine/2) + "; " + a.heldMessage(u)
+		if r.Message = u.failure; u.feed != nil {
+			r.Message = cmp.Or(u.feed.failure, u.failure)
 		}
+	case record.Waiting:
+		r.Message = u.waiting
 	case record.Syncing:
 		r.Message = "applying " + short(u.attempted)
+	case record.RolledBack:
+		r.Message = fmt.Sprintf("%s; a new commit or %s tries again", progress.Rejection, object.AnnotationSyncRequested)
 	case record.Held:
 		r.Message = a.heldMessage(u)
 	default:
 		r.Message = cmp.Or(joinSentences(r.Notes[:min(len(r.Notes), 3)], len(r.Notes)), health.Reason)
+	}
+	if r.HeldPrune != "" && u.configured && (r.State == record.Failed || r.State == record.RolledBack) {
+		r.Message = prose.Line(r.Message, record.MaxLine/2) + "; " + a.heldMessage(u)
 	}
 	return r
 }
@@ -91,6 +124,9 @@ func (a *agent) unitRecord(u *unit, w watching) record.Record {
 // notes are the sentences about what needs attention and stops nothing.
 func (u *unit) notes(w watching) []string {
 	var notes []string
+	if u.pin != "" {
+		notes = append(notes, fmt.Sprintf("pinned at %.40s until %s is removed", u.pin, object.AnnotationPin))
+	}
 	if u.notice != "" {
 		notes = append(notes, u.notice)
 	}
@@ -124,71 +160,4 @@ func (a *agent) heldMessage(u *unit) string {
 	return fmt.Sprintf("%s held: %s; to delete, run: kubectl -n %s annotate configmap %s --overwrite %s=%s",
 		prose.Count(len(held), "deletion"), prose.Line(prose.List(texts(held), 3), record.MaxLine/4),
 		a.options.Namespace, record.Name(a.options.Name, u.name), object.AnnotationApprovePrune, u.status.Token)
-}
-
-// agentRecord sums up the units. It reports false while a unit's sync or record
-// is outstanding, since whoever waits on the agent will look at that next.
-func (a *agent) agentRecord(w watching) (r record.Record, settled bool) {
-	settled = true
-	var counted, behind int
-	var latest object.Drift
-	var worst record.Record
-	r.State, r.Health, r.Kinds = record.Synced, object.Healthy, map[string]int{}
-	for _, u := range a.sortedUnits() {
-		one := a.unitRecord(u, w)
-		settled = settled && !u.due && !u.running && !u.unwritten
-		if one.Message != "" && (one.State.Outranks(worst.State) || one.State == worst.State && one.Health.WorseThan(worst.Health)) {
-			worst = one
-			worst.Message = "unit " + u.name + ": " + one.Message
-		}
-		if one.State.Outranks(r.State) {
-			r.State = one.State
-		}
-		if one.Health.WorseThan(r.Health) {
-			r.Health = one.Health
-		}
-		if one.State == record.Failed {
-			r.Problems = append(r.Problems, "unit "+u.name+": "+one.Message)
-		}
-		if drift, ok := u.latestDrift(w); ok && drift.Time.After(latest.Time) {
-			latest, r.Drift = drift, drift.String()
-		}
-		for kind, n := range one.Kinds {
-			r.Kinds[kind] += n
-		}
-		if !u.suspended {
-			counted++
-			if u.job != nil {
-				behind++
-			}
-		}
-	}
-	r.Message = worst.Message
-	a.advance(&r, settled && counted > 0 && behind == 0, settled)
-	return r, settled
-}
-
-// advance moves the agent's revisions on, and lets its own state outrank the units'.
-func (a *agent) advance(r *record.Record, allApplied, settled bool) {
-	if len(a.units) == 0 {
-		r.Health = object.HealthUnknown
-	}
-	if allApplied && a.sourceFailure == "" {
-		if a.applied = a.attempted; r.Health == object.Healthy {
-			a.healthy = a.applied
-		}
-	}
-	if settled {
-		a.handled = a.taken
-	}
-	r.AttemptedRevision, r.AppliedRevision, r.HealthyRevision = a.attempted, a.applied, a.healthy
-	r.HeldPrune, r.SyncHandled = a.heldToken(), a.handled
-	switch {
-	case a.requests.Suspend:
-		r.State, r.Message = record.Suspended, suspendedMessage
-	case a.sourceFailure != "":
-		r.State, r.Message = record.Failed, a.sourceFailure
-	case !settled && a.applied != a.attempted && r.State != record.Failed:
-		r.State, r.Message = record.Syncing, "applying "+short(a.attempted)
-	}
 }

@@ -1,13 +1,16 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/object"
 )
 
 // A failed sync is tried again for ever. How soon depends on what could mend it.
@@ -28,30 +31,39 @@ type attempt struct {
 	// taken is the sync request that this attempt answers.
 	taken string
 
-	// unrendered is why the job has no render, and err why the sync broke off.
+	// head is the job's render. The request has it unless a gate or a pin is in the way.
+	head *apply.Render
+	// unrendered is why there is no render to go on with, and err why the sync broke off.
 	unrendered, err error
-	outcome         apply.Outcome
+	// waiting says which gate holds the job, and closed that it is a window.
+	waiting string
+	closed  bool
+	// again, if not zero, is when the choice of render must be made anew.
+	again   time.Duration
+	outcome apply.Outcome
 }
 
-// sync renders a unit's job if need be, applies it, and notes the outcome.
+// sync renders a unit's job if need be, applies what is due, and notes the outcome.
 func (a *agent) sync(ctx context.Context, name string) (again time.Duration) {
 	t := a.begin(name)
 	if t == nil {
 		return 0
 	}
+	// Also while suspended or waiting: siblings must know what moves here.
 	if t.job != nil {
-		t.request.Render, t.unrendered = a.render(ctx, t.unit, t.job)
+		t.head, t.unrendered = a.render(ctx, t.unit, t.job)
 	}
-	a.mu.Lock()
-	// What a broken or overtaken commit declares is unknown, so nothing may go.
-	t.request.Current = a.sourceFailure == "" && t.unrendered == nil && t.unit.job == t.job
-	a.mu.Unlock()
-	t.outcome, t.err = t.unit.objects.Sync(ctx, t.request)
+	if a.choose(ctx, t) {
+		t.outcome, t.err = t.unit.objects.Sync(ctx, t.request)
+	}
 	if a.check(t.err); ctx.Err() != nil {
 		return 0
 	}
 	for _, id := range slices.Concat(t.outcome.Written, t.outcome.Deleted) {
 		a.detector.Forget(id)
+	}
+	if a.retire(ctx, t) {
+		return 0
 	}
 	a.refresh(t.unit, func() { again = a.conclude(t) })
 	a.records.Add(name)
@@ -65,13 +77,16 @@ func (a *agent) begin(name string) (t *attempt) {
 		if u == nil || !a.polled {
 			return
 		}
-		if u.due = false; u.suspended {
-			u.handled = u.taken
-			a.touch(name)
-			return
+		// Someone asks: try again what was rolled back.
+		if u.restore && !u.stale && !u.suspended && u.objects.Progress().Rejection != "" && u.latest.Tree != nil {
+			u.objects.Reject(nil, "")
+			a.assign(u, &job{snapshot: u.latest, spec: u.spec.Unit})
 		}
-		t = &attempt{unit: u, job: u.job, taken: u.taken, request: apply.Request{Approval: u.approval, Restore: u.restore}}
-		u.running, u.restore = true, false
+		t = &attempt{unit: u, job: u.job, taken: u.handled, request: apply.Request{Approval: u.approval, NoHooks: u.storeLost}}
+		if u.due, u.running = false, true; !u.stale {
+			t.taken, t.request.Restore = u.taken, u.restore
+			u.restore = u.restore && u.suspended
+		}
 	})
 	return t
 }
@@ -91,18 +106,22 @@ func (a *agent) render(ctx context.Context, u *unit, j *job) (*apply.Render, err
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {
+	case u.job != j:
+		return nil, errors.New("a newer commit has overtaken this one")
 	case err == nil:
 		j.render = &apply.Render{Revision: j.snapshot.Revision, Manifests: result.Manifests, Namespace: j.spec.Namespace, Inputs: read.encode()}
-	case result.Inputs.Digest != "":
-		j.broken = err
-	default:
-		a.pollNow() // The cache may need to be fetched again.
-		return nil, err
-	}
-	if u.job == j {
 		u.inputs, u.skipped = read, result.Skipped
+		u.objects.Declare(j.render)
+		return j.render, nil
+	case result.Inputs.Digest != "":
+		j.broken, u.inputs = err, read
+	case u.feed != nil:
+		poke(u.feed.polls) // The cache may need to be fetched again.
+	default:
+		a.pollNow()
 	}
-	return j.render, err
+	u.objects.Know(apply.Broken)
+	return nil, err
 }
 
 // refresh reads a unit's status, and then calls also under the same lock.
@@ -116,7 +135,13 @@ func (a *agent) refresh(u *unit, also func()) {
 		if status.Token != before.Token && status.Token != "" {
 			a.announce(u.name, true, "PruneHeld", a.heldMessage(u))
 		}
+		if status.Health.State == object.Healthy {
+			u.unwell = time.Time{}
+		} else if u.unwell.IsZero() {
+			u.unwell = time.Now()
+		}
 		also()
+		a.releaseDependants(u)
 	})
 }
 
@@ -129,31 +154,50 @@ func (a *agent) conclude(t *attempt) time.Duration {
 	if u.job != t.job || u.suspended {
 		return 0 // Another sync is due, or will be on resuming.
 	}
-	failure := t.failure()
+	again, failure := t.soonest(), t.failure()
 	// Without git, a sync from the store cannot show that an earlier failure has passed.
-	if failure == "" && t.job == nil && !t.request.Current {
-		return t.outcome.Again
+	if failure == "" && t.job == nil && t.request.Render == nil && !t.request.Current {
+		return again
 	}
 	if failure != "" && failure != u.failure {
 		a.announceFailure(u, failure)
 	}
-	u.failure, u.problems = failure, nil
-	for _, p := range t.outcome.Problems {
-		u.problems = append(u.problems, p.String())
+	u.failure, u.problems = failure, texts(t.outcome.Problems)
+	u.waiting, u.closed = cmp.Or(t.waiting, t.outcome.Waiting), t.closed
+	if t.outcome.Undecided && u.waiting == "" {
+		u.waiting = "its removals wait until the other units are rendered, in case they have moved there"
 	}
-	if t.job != nil && t.job.render != nil && t.outcome.Applied && t.err == nil {
-		if _, stored := u.objects.Applied(); stored != nil {
-			u.job = nil
+	if t.head != nil && t.request.Render == t.head {
+		u.skippedHooks = texts(t.outcome.Skipped)
+		if t.outcome.Applied && t.err == nil && u.objects.Progress().Inputs != nil {
+			u.job, u.storeLost = nil, false
 		}
 	}
 	if failure == "" {
 		u.attempts = 0
-		return t.outcome.Again
+		return again
 	}
 	u.attempts++
 	limit := t.retryLimit()
 	u.final = limit == 0 || limit == maxRetryInvalid
-	return min(minRetry<<min(u.attempts-1, 20), limit)
+	return soonest(again, min(minRetry<<min(u.attempts-1, 20), limit))
+}
+
+// soonest returns when the attempt, its outcome or a rollback asks for another.
+func (t *attempt) soonest() time.Duration {
+	var rollback time.Duration
+	if u := t.unit; u.mayRollBack() {
+		rollback = max(time.Until(u.deadline()), minRetry)
+	}
+	return soonest(t.again, t.outcome.Again, rollback)
+}
+
+// soonest returns the least positive delay, or zero.
+func soonest(delays ...time.Duration) time.Duration {
+	if delays = slices.DeleteFunc(delays, func(d time.Duration) bool { return d <= 0 }); len(delays) == 0 {
+		return 0
+	}
+	return slices.Min(delays)
 }
 
 // failure is the one sentence for what went wrong, or "".
@@ -181,7 +225,7 @@ func (t *attempt) failure() string {
 func (t *attempt) retryLimit() time.Duration {
 	problems := t.outcome.Problems
 	switch {
-	case t.unit.objects.Refused() != nil, t.job != nil && t.job.broken != nil && len(problems) == 0 && t.err == nil:
+	case t.unit.objects.Refused() != nil, t.job != nil && t.unrendered != nil && errors.Is(t.unrendered, cmp.Or(t.job.broken, t.unit.blocked)) && len(problems) == 0 && t.err == nil:
 		return 0
 	case slices.ContainsFunc(problems, func(p apply.Problem) bool { return p.Unserved }):
 		return maxRetryUnserved

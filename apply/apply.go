@@ -39,8 +39,6 @@ var ErrForeignWriter = store.ErrForeignWriter
 type Options struct {
 	// Name and Namespace say who the agent is and where its store lives.
 	Name, Namespace string
-	// Credentials names Secrets in Namespace that the agent needs, and never deletes.
-	Credentials []string
 	// InteractiveManagers are patterns for the field managers with which people
 	// edit by hand. Fields that only they own count as drift.
 	InteractiveManagers []string
@@ -83,9 +81,12 @@ func (s Signals) withDefaults() Signals {
 
 // Applier holds one agent's units. It is safe for concurrent use.
 type Applier struct {
-	options  Options
-	signals  Signals
+	options Options
+	signals Signals
+	config  *rest.Config
+	// client is the agent's own, and clients has one for each impersonated user.
 	client   *cluster.Client
+	clients  memo[string, *cluster.Client]
 	kinds    *cluster.Kinds
 	managers fields.Managers
 	slots    chan struct{}
@@ -93,6 +94,8 @@ type Applier struct {
 
 	mu    sync.Mutex
 	units map[string]*Unit
+	// credentials names the Secrets that the agent needs.
+	credentials []string
 	// owners says whose store has an object's entry.
 	owners map[object.ID]*Unit
 }
@@ -106,6 +109,7 @@ func Open(ctx context.Context, config *rest.Config, options Options) (*Applier, 
 	a := &Applier{
 		options:  options,
 		signals:  options.Signals.withDefaults(),
+		config:   config,
 		client:   client,
 		kinds:    cluster.NewKinds(client),
 		managers: fields.Managers{Ours: fields.AgentManager(options.Namespace, options.Name), Interactive: options.InteractiveManagers},
@@ -121,10 +125,10 @@ func Open(ctx context.Context, config *rest.Config, options Options) (*Applier, 
 		return nil, fmt.Errorf("cannot load the store: %w", cluster.Explain(err))
 	}
 	for name, s := range stores {
-		a.units[name] = newUnit(a, name, s)
-		for id := range s.Entries() {
-			a.owners[id] = a.units[name]
+		if a.units[name], err = newUnit(a, name, s); err != nil {
+			return nil, fmt.Errorf("the saved settings of unit %s: %w", name, err)
 		}
+		a.adoptStore(a.units[name])
 	}
 	return a, nil
 }
@@ -134,9 +138,25 @@ func (a *Applier) Unit(name string) *Unit {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.units[name] == nil {
-		a.units[name] = newUnit(a, name, store.New(a.client.CoreV1().Secrets(a.options.Namespace), a.options.Name, name))
+		// Empty settings need only a client like the one that Open has made.
+		a.units[name], _ = newUnit(a, name, store.New(a.client.CoreV1().Secrets(a.options.Namespace), a.options.Name, name))
 	}
 	return a.units[name]
+}
+
+// SetCredentials names the Secrets in the agent's namespace that it needs, and
+// so never deletes.
+func (a *Applier) SetCredentials(names []string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.credentials = names
+}
+
+// Drop forgets a unit whose store has been destroyed.
+func (a *Applier) Drop(name string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.units, name)
 }
 
 // Units returns all units, by name.

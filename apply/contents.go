@@ -31,15 +31,14 @@ func describe(items []item) string {
 // contents returns the objects that go with a Namespace or CRD. With an error
 // it returns those that it could list.
 func (g *guards) contents(ctx context.Context) ([]item, error) {
-	kind := g.entry.ID.GroupKind()
-	if kind != kindNamespace && kind != kindCRD {
+	if !isContainer(g.entry.ID) {
 		return nil, nil
 	}
 	catalog, err := g.unit.applier.kinds.Since(ctx, g.began)
 	if err != nil {
 		return nil, err
 	}
-	if kind == kindCRD {
+	if g.entry.ID.GroupKind() == kindCRD {
 		return g.instances(ctx, catalog)
 	}
 	var items []item

@@ -90,7 +90,7 @@ func (g *guards) notPruned(context.Context) (string, error) {
 	case g.wishes.Apply == policy.ApplySkip:
 		return "it is marked to be skipped", nil
 	default:
-		return reasonIf(g.entry.Removal != nil && g.unit.currentSettings().KeepRemoved, "the unit does not prune")
+		return reasonIf(g.entry.Removal != nil && g.unit.Settings().KeepRemoved, "the unit does not prune")
 	}
 }
 

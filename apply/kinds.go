@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/holdfast-gitops/holdfast/internal/cluster"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -21,6 +21,7 @@ var (
 	kindServiceAccount = schema.GroupKind{Kind: "ServiceAccount"}
 	kindClaim          = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	kindVolume         = schema.GroupKind{Kind: "PersistentVolume"}
+	kindPod            = schema.GroupKind{Kind: "Pod"}
 	kindJob            = schema.GroupKind{Group: "batch", Kind: "Job"}
 	kindClusterRole    = schema.GroupKind{Group: rbacGroup, Kind: "ClusterRole"}
 	kindAutoscaler     = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
@@ -79,17 +80,7 @@ func inStages[T any](items []T, stageOf func(T) stage) [][]T {
 	return slices.DeleteFunc(stages, func(items []T) bool { return len(items) == 0 })
 }
 
-func isCustom(id object.ID) bool {
-	return !builtinGroups[id.Group]
-}
-
-var builtinGroups = func() map[string]bool {
-	groups := map[string]bool{kindCRD.Group: true, kindAPIService.Group: true}
-	for _, version := range scheme.Scheme.PrioritizedVersionsAllGroups() {
-		groups[version.Group] = true
-	}
-	return groups
-}()
+func isCustom(id object.ID) bool { return cluster.IsCustom(id.Group) }
 
 func isWorkload(id object.ID) bool {
 	return id.Group == "apps" || id.Group == "batch" || id.Group == "" && (id.Kind == "Pod" || id.Kind == "ReplicationController")
@@ -101,4 +92,9 @@ func isBinding(id object.ID) bool {
 
 func isConfig(id object.ID) bool {
 	return id.GroupKind() == kindConfigMap || id.GroupKind() == kindSecret
+}
+
+// isContainer reports whether deleting an object deletes others.
+func isContainer(id object.ID) bool {
+	return id.GroupKind() == kindNamespace || id.GroupKind() == kindCRD
 }

@@ -23,17 +23,23 @@ type sight struct {
 	verdict
 	// doubted forces the next Repair to compare, whatever the fingerprint says.
 	doubted bool
+	// waiters are the units to sync when the object's health changes.
+	waiters []string
 }
 
 // seen is the newest state of an object, reduced so that its body can be dropped.
 type seen struct {
-	version   string
-	uid       types.UID
-	print     fields.Print
-	health    object.Health
-	rolledOut bool
-	gone      bool
-	fate      fate
+	version string
+	uid     types.UID
+	print   fields.Print
+	health  object.Health
+	// ending is how a Job or Pod has ended, and outlives it.
+	ending object.Health
+	// unreported is how much longer a new object's first status is waited for.
+	unreported time.Duration
+	rolledOut  bool
+	gone       bool
+	fate       fate
 }
 
 // verdict is what the last operation on an object concluded.
@@ -45,6 +51,8 @@ type verdict struct {
 	drift *object.Drift
 	// note is a sentence for the unit's status.
 	note string
+	// failed is set when the note is about a repair that failed.
+	failed bool
 	// deferred is set when a sync must try again once the object changes.
 	deferred bool
 }
@@ -55,6 +63,8 @@ const contentGone = "gone"
 // suspects reports whether the object may have drifted from its entry.
 func (s sight) suspects(e store.Entry) bool {
 	switch {
+	case e.Newest().Hook:
+		return false
 	case s.doubted:
 		return true
 	case s.version == "":
@@ -92,29 +102,62 @@ func (u *Unit) doubt(id object.ID) {
 func (u *Unit) conclude(id object.ID, v verdict) {
 	var changed bool
 	u.updateSight(id, func(s *sight) {
-		changed = s.note != v.note || s.drift != v.drift
+		changed = s.note != v.note || s.drift != v.drift || (s.tolerated == contentGone) != (v.tolerated == contentGone)
 		s.verdict = v
 	})
 	if changed {
-		u.applier.signals.Status(u.name)
+		u.healthChanged(id)
 	}
 }
 
+func (u *Unit) healthChanged(id object.ID) {
+	var waiters []string
+	u.updateSight(id, func(s *sight) { waiters, s.waiters = s.waiters, nil })
+	for _, name := range waiters {
+		u.applier.signals.Sync(name)
+	}
+	u.applier.signals.Status(u.name)
+}
+
 func (u *Unit) reduce(s object.Sighting) seen {
+	now := seen{version: s.ResourceVersion, gone: s.Gone}
+	if kind := s.ID.GroupKind(); s.Object != nil && (kind == kindJob || kind == kindPod) {
+		now.ending = health.Ending(s.Object)
+	}
 	if s.Gone {
-		return seen{version: s.ResourceVersion, gone: true, print: fields.Print{Content: contentGone}, fate: fateOf(s.ID, s.Object)}
+		now.print.Content, now.fate = contentGone, fateOf(s.ID, s.Object)
+		return now
 	}
-	now := seen{
-		version: s.ResourceVersion,
-		uid:     s.Object.GetUID(),
-		print:   u.applier.managers.Print(s.Object, s.Resource.HasStatus),
-		health:  object.Health{State: object.Healthy},
+	now.uid, now.print = s.Object.GetUID(), u.applier.managers.Print(s.Object, s.Resource.Whole)
+	switch check := u.setup.Load().checks[s.ID.GroupKind()]; {
+	case !s.Resource.Whole:
+		now.health = object.Health{State: object.Healthy}
+	case check != nil:
+		now.health = check.Of(s.Object)
+	default:
+		if now.health = health.Of(s.Object); s.Resource.HasStatus && isCustom(s.ID) && now.health.State == object.Healthy {
+			now.unreported = health.Unreported(s.Object, time.Now())
+		}
 	}
-	if s.Resource.HasStatus {
-		now.health = health.Of(s.Object)
+	if now.unreported > 0 {
+		now.health = object.Health{State: object.Progressing, Reason: "no controller has reported on it yet"}
 	}
 	now.rolledOut = health.RolledOut(s.Object, now.health)
 	return now
+}
+
+// giveUpOnStatus calls an object healthy that no controller has reported on.
+func (u *Unit) giveUpOnStatus(id object.ID, version string) {
+	u.mu.Lock()
+	s := u.sights[id]
+	current := s != nil && s.version == version && s.unreported > 0
+	if current {
+		s.health, s.unreported, s.rolledOut = object.Health{State: object.Healthy}, 0, true
+	}
+	u.mu.Unlock()
+	if current {
+		u.healthChanged(id)
+	}
 }
 
 // see takes in a sighting, unless a later one is known: replies and watch
@@ -130,15 +173,18 @@ func (u *Unit) see(s object.Sighting) (now seen, changed bool) {
 			return
 		}
 		if s.Object == nil && before.gone {
-			now.fate = before.fate
+			now.fate, now.ending = before.fate, before.ending
 		}
 		known.seen = now
 	})
 	if stale {
 		return now, false
 	}
-	if before.health != now.health {
-		u.applier.signals.Status(u.name)
+	if before.health != now.health || before.ending != now.ending || before.gone != now.gone {
+		u.healthChanged(s.ID)
+	}
+	if now.unreported > 0 {
+		time.AfterFunc(now.unreported, func() { u.giveUpOnStatus(s.ID, now.version) })
 	}
 	if now.rolledOut && !before.rolledOut && isWorkload(s.ID) {
 		u.applier.wakeWaiting(nil)

@@ -58,13 +58,14 @@ func (u *Unit) operate(ctx context.Context, e store.Entry, version *store.Versio
 }
 
 func (u *Unit) operateOn(resource object.Resource, e store.Entry, version *store.Version) *operation {
-	o := &operation{unit: u, client: u.applier.client, entry: e, version: version, resource: resource, secrets: redact.Values{}, began: time.Now()}
+	o := &operation{unit: u, client: u.setup.Load().client, entry: e, version: version, resource: resource, secrets: redact.Values{}, began: time.Now()}
 	o.manifest, o.wishes, _ = normalize(e.ID, version.Manifest) // Planning has refused a faulty one.
 	o.secrets.AddSecret(o.manifest.Object)
+	o.manifest.SetName(e.ID.Name) // A hook's may be generated.
 	if resource.HasStatus {
 		delete(o.manifest.Object, "status")
 	}
-	settings := u.currentSettings()
+	settings := u.Settings()
 	o.wishes.ReportDrift = o.wishes.ReportDrift || settings.ReportDrift
 	for _, rule := range settings.IgnoreFields {
 		if rule.selects(e.ID) {

@@ -1,8 +1,12 @@
 package apply
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/cluster"
@@ -15,8 +19,31 @@ type Render struct {
 	Manifests []object.Manifest
 	// Namespace is for objects that name none. Empty means "default".
 	Namespace string
-	// Inputs is kept once all is applied, for Unit.Applied to return.
+	// Inputs is kept once all is applied, for Unit.Progress to return.
 	Inputs json.RawMessage
+	// Past marks an earlier render that is returned to. It runs no hook, waits
+	// for no health, and leaves out what other units own by now.
+	Past bool
+
+	digest string
+}
+
+// fingerprint is the same for renders with the same objects.
+func (r *Render) fingerprint() string {
+	if r.digest == "" {
+		digests := []string{r.Namespace}
+		for _, m := range r.Manifests {
+			digests = append(digests, digestOf(m.JSON))
+		}
+		slices.Sort(digests[1:])
+		r.digest = digestOf([]byte(strings.Join(digests, " ")))
+	}
+	return r.digest
+}
+
+func digestOf(content []byte) string {
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:16])
 }
 
 // Request says what a Sync is to do.
@@ -28,14 +55,23 @@ type Request struct {
 	Current bool
 	// Approval is a token from Status. It releases the deletions that it stands for.
 	Approval string
-	// Restore creates again the objects whose disappearance was only reported.
+	// Restore creates again the objects whose disappearance was only reported,
+	// and runs again the hooks that failed.
 	Restore bool
+	// NoHooks is for a unit that cannot know which of its hooks have run.
+	NoHooks bool
 }
 
 // Outcome is what a Sync did.
 type Outcome struct {
 	// Applied is set when every object of the render has been applied.
 	Applied bool
+	// Waiting says what the rest of the render waits for.
+	Waiting string
+	// Undecided is set when removals wait for a sibling to be rendered.
+	Undecided bool
+	// Skipped lists the hooks that are never run.
+	Skipped []Reason
 	// Written, Deleted and Released list the objects that this Sync changed.
 	// A released object is no longer managed, and still exists.
 	Written, Deleted []object.ID

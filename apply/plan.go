@@ -2,8 +2,6 @@ package apply
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,10 +19,22 @@ import (
 type plan struct {
 	// changes are the objects to write.
 	changes []change
-	// leaving are the entries that git does not declare.
+	// declared are all ordinary objects of the render.
+	declared []declaration
+	// hookManifests are the render's hooks, and hooks their runs in this sync.
+	hookManifests []change
+	hooks         []hook
+	// leaving are the entries that are none of those ordinary objects, in order.
 	leaving []object.ID
 	// problems are faults of the render itself.
 	problems []Problem
+}
+
+type declaration struct {
+	id        object.ID
+	at        object.Position
+	wave      int
+	dependsOn []object.ID
 }
 
 // change is one object to write.
@@ -96,14 +106,24 @@ func planRender(render *Render, known scopes, entries map[object.ID]store.Entry,
 		}
 		declared[id] = m.Position
 		e, exists := entries[id]
-		switch version, wishes, err := versionOf(id, m, e, render.Revision); {
+		version, wishes, err := versionOf(id, m, e, render.Revision)
+		c := change{id: id, at: m.Position, version: version}
+		switch {
 		case err != nil:
 			p.problems = append(p.problems, invalid(id, m.Position, err))
-		case !exists && wishes.Apply == policy.ApplySkip:
-		case version != e.Applied || e.Pending != nil || e.Removal != nil || unsettled(e):
-			p.changes = append(p.changes, change{id: id, at: m.Position, version: version})
+		case version.Hook:
+			p.hookManifests = append(p.hookManifests, c)
+		case exists || wishes.Apply != policy.ApplySkip:
+			p.declared = append(p.declared, declaration{id: id, at: m.Position, wave: version.Wave, dependsOn: version.DependsOn})
+			if version != e.Applied || e.Pending != nil || e.Removal != nil || unsettled(e) {
+				p.changes = append(p.changes, c)
+			}
 		}
 	}
+	for _, c := range p.hookManifests {
+		delete(declared, c.id)
+	}
+	p.problems = append(p.problems, checkDependencies(p.declared)...)
 	for id := range entries {
 		if _, ok := declared[id]; !ok {
 			p.leaving = append(p.leaving, id)
@@ -120,6 +140,7 @@ func planStored(entries map[object.ID]store.Entry, unsettled func(store.Entry) b
 		switch {
 		case e.Removal != nil:
 			p.leaving = append(p.leaving, id)
+		case e.Newest().Hook:
 		case e.Pending != nil || unsettled(e):
 			p.changes = append(p.changes, change{id: id, at: object.Position{File: e.Newest().Source}, version: e.Newest()})
 		}
@@ -130,9 +151,8 @@ func planStored(entries map[object.ID]store.Entry, unsettled func(store.Entry) b
 // versionOf returns the entry's own version if it has this manifest, so that
 // the marks change only when the object does.
 func versionOf(id object.ID, m object.Manifest, e store.Entry, revision string) (*store.Version, policy.Policy, error) {
-	sum := sha256.Sum256(m.JSON)
-	digest := hex.EncodeToString(sum[:16])
-	for _, version := range []*store.Version{e.Applied, e.Pending} {
+	digest := digestOf(m.JSON)
+	for _, version := range []*store.Version{e.Applied, e.Pending, e.Healthy} {
 		if version != nil && version.Digest == digest {
 			return version, policy.Policy{}, nil
 		}
@@ -145,6 +165,9 @@ func versionOf(id object.ID, m object.Manifest, e store.Entry, revision string) 
 		Digest:     digest,
 		Revision:   revision,
 		Source:     m.Position.File,
+		Wave:       wishes.Wave,
+		DependsOn:  wishes.DependsOn,
+		Hook:       wishes.IsHook,
 	}, wishes, err
 }
 

@@ -10,8 +10,18 @@ import (
 // preflight dry-runs the changes, so that a commit with an invalid object
 // changes nothing and reports every such object at once. One change is its own
 // test, and a first sync has no earlier state to protect.
-func (s *syncer) preflight(ctx context.Context, changes []change) {
-	if s.request.Render == nil || len(s.outcome.Problems) == 0 && (len(changes) < 2 || s.unit.store.Len() == 0) {
+func (s *syncer) preflight(ctx context.Context, p plan) {
+	changes := p.changes
+	if !s.isGated() || s.unit.checked == s.request.Render.fingerprint() {
+		return
+	}
+	// The syncs that go on with its later waves need not ask again.
+	defer func() {
+		if s.unit.checked = ""; len(s.outcome.Problems) == 0 {
+			s.unit.checked = s.request.Render.fingerprint()
+		}
+	}()
+	if len(s.outcome.Problems) == 0 && (len(changes) < 2 && len(p.hooks) == 0 || s.before == 0) {
 		return
 	}
 	each(s.unit.applier, changes, func(c change) {

@@ -8,81 +8,15 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/internal/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/policy"
 	"github.com/holdfast-gitops/holdfast/object"
 )
-
-const holdFailing = "not every object of the commit is applied"
-
-// markLeaving notes the removals that the render calls for.
-func (s *syncer) markLeaving(leaving []object.ID) {
-	render := s.request.Render
-	if render == nil {
-		return
-	}
-	// A declared object keeps no removal, even if it could not be written.
-	for _, e := range s.unit.store.Select(isLeaving) {
-		if _, still := slices.BinarySearchFunc(leaving, e.ID, object.ID.Compare); !still {
-			s.unit.store.Update(e.ID, func(e *store.Entry) { e.Removal = nil })
-		}
-	}
-	bulk := s.bulk(leaving)
-	for _, id := range leaving {
-		s.unit.updateRemoval(id, func(r *store.Removal) {
-			if r.Since == "" {
-				r.Since, r.Bulk = render.Revision, bulk
-			}
-			r.Final = r.Final || len(s.outcome.Problems) == 0
-		})
-	}
-}
-
-func (u *Unit) updateRemoval(id object.ID, change func(*store.Removal)) {
-	u.store.Update(id, func(e *store.Entry) {
-		var removal store.Removal
-		if e.Removal != nil {
-			removal = *e.Removal
-		}
-		change(&removal)
-		e.Removal = &removal
-	})
-}
-
-// bulk says why the new removals are too many to be trusted, if they are. Those
-// that are already held as too many count towards the limit.
-func (s *syncer) bulk(leaving []object.ID) string {
-	if len(s.request.Render.Manifests) == 0 {
-		return "the unit renders nothing"
-	}
-	deletions := 0
-	for _, id := range leaving {
-		if e, ok := s.unit.store.Get(id); ok && countsAsBulk(e) {
-			deletions++
-		}
-	}
-	// What this commit adds does not excuse what it removes.
-	if limit, total := s.settings.PruneLimit, s.before; limit.exceeded(deletions, total) {
-		return fmt.Sprintf("%d of %d objects would go, which is over pruneLimit", deletions, total)
-	}
-	return ""
-}
-
-func countsAsBulk(e store.Entry) bool {
-	if r := e.Removal; r != nil && r.Final && (r.Bulk == "" || r.Approved) {
-		return false
-	}
-	wishes, _ := policy.Of(parse(e.Newest().Manifest))
-	return wishes.Prune != policy.PruneNever && wishes.Prune != policy.PruneAllow && !e.Preexisting
-}
-
-func isLeaving(e store.Entry) bool { return e.Removal != nil }
 
 // prune deletes what has left git. The token is checked after a first pass, so
 // that it is compared with what is held now.
 func (s *syncer) prune(ctx context.Context) error {
 	u := s.unit
 	// Without a render, only the store can say whether the last one was applied whole.
-	if _, inputs := u.Applied(); s.request.Render == nil && inputs == nil {
+	if s.request.Render == nil && !u.store.Meta().Whole {
 		return nil
 	}
 	failing := len(s.outcome.Problems) > 0
@@ -107,14 +41,20 @@ func (s *syncer) prune(ctx context.Context) error {
 func (s *syncer) prunePass(ctx context.Context, failing bool) error {
 	u := s.unit
 	leaving := u.store.Select(isLeaving)
-	if u.waiting.Store(len(leaving) > 0); len(leaving) == 0 {
+	if len(leaving) == 0 {
 		return nil
 	}
+	p := &pruner{syncer: s, family: u.family(), survey: newSurvey(u), waits: u.waiting.Swap(true)}
+	if failing {
+		p.doubt = "not every object of the commit is applied"
+	} else if broken := p.family.otherThatIs(u, Broken); broken != nil {
+		p.doubt, p.waits = fmt.Sprintf("it may have moved to unit %s, which fails to render", broken.name), true
+	}
+	p.settleRemovals()
 	// After a crash, repair must know not to bring back what is deleted now.
 	if err := u.store.Save(ctx); err != nil {
 		return err
 	}
-	p := &pruner{syncer: s, failing: failing, survey: &survey{unit: u}}
 	for _, stage := range slices.Backward(inStages(leaving, func(e store.Entry) stage { return deletionStageOf(e.ID) })) {
 		each(u.applier, stage, func(e store.Entry) { p.remove(ctx, e.ID) })
 	}
@@ -128,9 +68,10 @@ func (s *syncer) prunePass(ctx context.Context, failing bool) error {
 // pruner is one pass over a unit's removals.
 type pruner struct {
 	*syncer
-	// failing is set when some object of the render could not be applied.
-	failing bool
-	survey  *survey
+	family family
+	// doubt says why any removal may be a mistake, if so. Only approval overrides it.
+	doubt  string
+	survey *survey
 	// waits is set, under the syncer's lock, when a deletion waits for another object.
 	waits bool
 }
@@ -142,6 +83,9 @@ func (p *pruner) remove(ctx context.Context, id object.ID) {
 	if !ok || e.Removal == nil || u.suspended.Load() {
 		return
 	}
+	if p.awaitsSiblings(e) {
+		return
+	}
 	err := p.removeFrom(ctx, u.applier.kinds.Cached(), e)
 	if errors.Is(err, cluster.ErrUnserved) {
 		err = p.removeUnserved(ctx, e)
@@ -149,6 +93,23 @@ func (p *pruner) remove(ctx context.Context, id object.ID) {
 	if err != nil && !errors.Is(err, errSuspended) {
 		p.fail(Problem{ID: id, Text: "cannot delete it: " + err.Error()})
 	}
+}
+
+// awaitsSiblings reports whether an object is moving to a sibling, or may be.
+func (p *pruner) awaitsSiblings(e store.Entry) bool {
+	receiver, rendering := p.family.receiver(p.unit, e.ID), p.family.otherThatIs(p.unit, Rendering)
+	// A sibling may have finished rendering since the removals were settled.
+	unsettled := !e.Removal.Final && p.doubt == ""
+	if e.Newest().Hook || receiver == nil && rendering == nil && !unsettled {
+		return false
+	}
+	p.survey.noteStaying(e)
+	p.report(func(o *Outcome) { p.waits, o.Undecided = true, o.Undecided || receiver == nil })
+	if receiver != nil {
+		p.unit.updateRemoval(e.ID, func(r *store.Removal) { r.Hold = "" })
+		p.unit.updateSight(e.ID, func(s *sight) { s.note = fmt.Sprintf("%s is kept until unit %s takes it over", e.ID, receiver.name) })
+	}
+	return true
 }
 
 func (p *pruner) removeFrom(ctx context.Context, catalog *cluster.Catalog, e store.Entry) error {
@@ -207,10 +168,12 @@ func (p *pruner) decide(ctx context.Context, g *guards) error {
 		return p.leave(g, "", "")
 	case protection != "":
 		return p.release(ctx, g, protection)
-	case p.failing && !removal.Approved:
-		return p.leave(g, holdFailing, "")
+	case p.doubt != "" && !removal.Approved && !g.version.Hook:
+		return p.leave(g, p.doubt, "")
 	}
 	if why := g.holdUnlessConsented(ctx); why != "" {
+		// What it holds may be another unit's, and about to go.
+		p.report(func(*Outcome) { p.waits = p.waits || isContainer(g.entry.ID) })
 		return p.leave(g, why, "")
 	}
 	if what := g.awaited(); what != "" {

@@ -35,9 +35,22 @@ func (o *operation) recreate(ctx context.Context, refusal error) (written, error
 	if !o.wishes.Recreate {
 		return written{}, immutableError(refusal)
 	}
-	if err := o.checkReplaceable(ctx); err != nil {
+	err := errors.New("this agent did not create it; delete it by hand")
+	if o.isOurs() && !o.entry.Provisional {
+		err = o.checkDisposable(ctx)
+	}
+	if err != nil {
 		return written{}, &immutable{refusal, "it was not recreated, because " + err.Error()}
 	}
+	result, err := o.replace(ctx)
+	if err == nil && !result.changed {
+		err = fmt.Errorf("it is being recreated, and waits for %s", finalizersOf(o.live))
+	}
+	return result, err
+}
+
+// replace deletes the live object and creates the version, now or once it is gone.
+func (o *operation) replace(ctx context.Context) (written, error) {
 	if err := o.delete(ctx); err != nil {
 		return written{unsure: !cluster.IsRefusal(err)}, err
 	}
@@ -45,16 +58,17 @@ func (o *operation) recreate(ctx context.Context, refusal error) (written, error
 		return written{unsure: true}, err
 	}
 	if o.live != nil {
-		return o.postpone(0, ""), fmt.Errorf("it is being recreated, and waits for %s", finalizersOf(o.live))
+		return o.postpone(0, ""), nil
 	}
 	return written{changed: true}, o.create(ctx)
 }
 
-func (o *operation) checkReplaceable(ctx context.Context) error {
-	if !o.isOurs() || o.entry.Provisional {
-		return errors.New("this agent did not create it; delete it by hand")
+// checkDisposable says why the live object must not be replaced, if so.
+func (o *operation) checkDisposable(ctx context.Context) error {
+	if agent, ok := o.unit.applier.managers.OtherAgent(o.live); ok {
+		return fmt.Errorf("it is managed by the Holdfast agent %s", agent)
 	}
-	guards := &guards{operation: o, survey: &survey{unit: o.unit}}
+	guards := &guards{operation: o, survey: newSurvey(o.unit)}
 	if why, err := guards.protection(ctx); why != "" || err != nil {
 		return errors.Join(err, errorOrNil(why))
 	}

@@ -27,7 +27,7 @@ func (a *Applier) Repair(ctx context.Context, id object.ID) (found *object.Drift
 	}
 	e, ok := u.store.Get(id)
 	// A pause ends without an event.
-	if !ok || !u.sightOf(id).suspects(e) && e.Pause == "" {
+	if !ok || e.Newest().Hook || !u.sightOf(id).suspects(e) && e.Pause == "" {
 		return nil, 0, nil
 	}
 	u.updateSight(id, func(s *sight) { s.doubted = false })
@@ -40,7 +40,7 @@ func (a *Applier) Repair(ctx context.Context, id object.ID) (found *object.Drift
 		return nil, 0, nil
 	}
 	if ctx.Err() == nil {
-		u.conclude(id, verdict{note: fmt.Sprintf("cannot repair %s: %v", id, err), deferred: u.sightOf(id).deferred})
+		u.conclude(id, verdict{note: fmt.Sprintf("cannot repair %s: %v", id, err), failed: true, deferred: u.sightOf(id).deferred})
 	}
 	return nil, 0, err
 }
@@ -221,9 +221,10 @@ func (r *repair) dryRun(ctx context.Context) (changed []string, taken *fields.Se
 	return changed, owners.Ours().Difference(r.owners.Ours()), err
 }
 
-func (r *repair) diff(live, applied *unstructured.Unstructured) []string {
-	declared := r.manifest.DeepCopy()
-	r.unit.mark(declared, r.version)
+// diff names the fields in which an apply's result differs from the live object.
+func (o *operation) diff(live, applied *unstructured.Unstructured) []string {
+	declared := o.manifest.DeepCopy()
+	o.unit.mark(declared, o.version)
 	return fields.Diff(live, applied, declared)
 }
 

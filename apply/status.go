@@ -22,18 +22,38 @@ type Status struct {
 	Token string
 	// Notes are sentences about objects that are paused, kept, stuck or lost.
 	Notes []string
+	// RepairFailure is one of those notes, about a repair that fails.
+	RepairFailure string
 	// Drift lists the differences that were reported and still stand.
 	Drift []object.Drift
 }
 
-// Status makes no request.
+// Status makes no request. If it finds the applied render healthy, that becomes
+// the last healthy one.
 func (u *Unit) Status() Status {
+	if !u.syncing.TryLock() {
+		return u.summarize()
+	}
+	defer u.syncing.Unlock()
+	return u.status()
+}
+
+// status is Status for a caller that holds u.syncing.
+func (u *Unit) status() Status {
+	status := u.summarize()
+	if status.Health.State == object.Healthy {
+		u.noteHealthy()
+	}
+	return status
+}
+
+func (u *Unit) summarize() Status {
 	status := Status{Kinds: map[string]int{}, Health: object.Health{State: object.Healthy}}
 	var held []store.Entry
 	for _, e := range u.store.Select(func(store.Entry) bool { return true }) {
 		sight := u.sightOf(e.ID)
 		status.Kinds[e.ID.GroupKind().String()]++
-		if health := sight.healthOf(e); health.State.WorseThan(status.Health.State) {
+		if health := sight.healthOf(e); health.State.WorseThan(status.Health.State) && !e.Newest().Hook {
 			status.Health = object.Health{State: health.State, Reason: e.ID.String() + ": " + health.Reason}
 		}
 		if isHeld(e) {
@@ -44,6 +64,9 @@ func (u *Unit) Status() Status {
 		}
 		if sight.note != "" {
 			status.Notes = append(status.Notes, sight.note)
+		}
+		if sight.failed {
+			status.RepairFailure = sight.note
 		}
 		if sight.drift != nil {
 			status.Drift = append(status.Drift, *sight.drift)
@@ -60,6 +83,10 @@ func (s sight) healthOf(e store.Entry) object.Health {
 		return object.Health{State: object.Healthy}
 	case s.version == "" && s.tolerated == "":
 		return object.Health{State: object.HealthUnknown, Reason: "not seen yet"}
+	case e.Newest().Hook && s.gone && s.ending.State != object.Healthy && s.ending.State != object.Degraded:
+		return object.Health{State: object.Degraded, Reason: "it was deleted before its result was seen"}
+	case e.Newest().Hook && s.ending.State != "":
+		return s.ending
 	case !s.gone && s.tolerated != contentGone:
 		return s.health
 	case s.tolerated == "":

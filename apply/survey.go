@@ -36,8 +36,10 @@ type survey struct {
 	remaining map[object.ID]remnant
 }
 
+func newSurvey(u *Unit) *survey { return &survey{unit: u, remaining: map[object.ID]remnant{}} }
+
 func (s *survey) list(ctx context.Context, resource object.Resource, namespace string) ([]item, error) {
-	found, err := s.unit.applier.client.List(ctx, resource, namespace)
+	found, err := s.unit.setup.Load().client.List(ctx, resource, namespace)
 	items := make([]item, len(found))
 	for i, f := range found {
 		items[i] = item{id: resource.ID(f.Namespace, f.Name), ObjectMeta: f.ObjectMeta}
@@ -54,7 +56,7 @@ func (s *survey) owner(ctx context.Context, namespace string, ref metav1.OwnerRe
 			return nil, err
 		}
 		id := resource.ID(namespace, ref.Name)
-		found, err := a.client.Metadata.Resource(resource.GroupVersionResource).Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
+		found, err := s.unit.setup.Load().client.Metadata.Resource(resource.GroupVersionResource).Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
 		if cluster.IsGone(err) || err == nil && found.UID != ref.UID {
 			return nil, nil
 		}
@@ -68,7 +70,10 @@ func (s *survey) owner(ctx context.Context, namespace string, ref metav1.OwnerRe
 // isDoomed reports whether an object goes anyway: it is being deleted or
 // pruned, or so are all its owners.
 func (s *survey) isDoomed(ctx context.Context, i item, depth int) bool {
-	if e, ok := s.unit.store.Get(i.id); i.DeletionTimestamp != nil || ok && e.UID == i.UID && e.Removal != nil && !isHeld(e) {
+	if i.DeletionTimestamp != nil {
+		return true
+	}
+	if e, ok := s.unit.store.Get(i.id); ok && e.UID == i.UID && e.Removal != nil && e.Removal.Final && !isHeld(e) {
 		return true
 	}
 	return len(i.OwnerReferences) > 0 && depth < maxOwnerDepth && !slices.ContainsFunc(i.OwnerReferences, func(ref metav1.OwnerReference) bool {
@@ -126,7 +131,8 @@ func (s *survey) checkUndefined(ctx context.Context, kind, definer schema.GroupK
 	if err != nil {
 		return err
 	}
-	definers, err := s.list(ctx, resource, "")
+	// Like discovery, this is about the cluster and not the unit.
+	definers, err := a.client.List(ctx, resource, "")
 	if err != nil {
 		return err
 	}
@@ -134,12 +140,13 @@ func (s *survey) checkUndefined(ctx context.Context, kind, definer schema.GroupK
 		if _, group, _ := strings.Cut(d.Name, "."); group != kind.Group {
 			continue
 		}
-		live, err := a.client.Get(ctx, resource, d.id)
+		id := resource.ID("", d.Name)
+		live, err := a.client.Get(ctx, resource, id)
 		if err != nil {
 			return err
 		}
 		if live != nil && defines(live, kind) {
-			return fmt.Errorf("%s exists, but its API is not answering", d.id)
+			return fmt.Errorf("%s exists, but its API is not answering", id)
 		}
 	}
 	return nil

@@ -34,10 +34,14 @@ func (u *Unit) Sync(ctx context.Context, request Request) (Outcome, error) {
 	if u.suspended.Load() {
 		return Outcome{}, nil
 	}
-	s := &syncer{unit: u, request: request, settings: u.currentSettings(), began: time.Now(), before: u.store.Len()}
-	err := s.run(ctx)
+	u.syncing.Lock()
+	defer u.syncing.Unlock()
+	u.waiting.Store(false)
+	s := &syncer{unit: u, request: request, settings: u.Settings(), began: time.Now(), before: u.store.Len()}
+	err := s.sync(ctx)
 	u.refreshKinds()
 	if err == nil {
+		u.status() // So that one save also has the render as healthy, if it is.
 		err = u.store.Save(ctx)
 	}
 	slices.SortFunc(s.outcome.Problems, func(a, b Problem) int {
@@ -56,6 +60,9 @@ type syncer struct {
 	before int
 	// defined holds the kinds whose CRDs this sync writes.
 	defined map[schema.GroupKind]bool
+	// run is the progress of the render's hooks, if it has any.
+	run        store.Hooks
+	hookFailed bool
 
 	mu      sync.Mutex
 	outcome Outcome
@@ -71,35 +78,71 @@ func (s *syncer) fail(p Problem) {
 	s.report(func(o *Outcome) { o.Problems = append(o.Problems, p) })
 }
 
-func (s *syncer) run(ctx context.Context) error {
+func (s *syncer) sync(ctx context.Context) error {
 	if s.request.Restore {
 		s.unit.restore()
 	}
 	p, err := s.plan(ctx)
+	if err == nil {
+		err = s.planHooks(ctx, &p)
+	}
 	if err != nil {
 		return err
 	}
+	givers := s.findGivers(&p)
+	if s.outcome.Waiting != "" {
+		return nil
+	}
 	s.defined, s.outcome.Problems = p.definedKinds(), p.problems
 	if !s.settings.ContinueOnError {
-		if s.preflight(ctx, p.changes); len(s.outcome.Problems) > 0 {
-			return nil
+		if s.preflight(ctx, p); len(s.outcome.Problems) > 0 {
+			return s.runFailureHooks(ctx, p)
 		}
 	}
-	if err := s.apply(ctx, p.changes); err != nil || s.unit.suspended.Load() {
+	if err := s.applyPlan(ctx, p, givers); err != nil || s.unit.suspended.Load() {
 		return err
 	}
-	if err := ctx.Err(); err != nil {
-		return err
+	if s.outcome.Waiting != "" && len(s.outcome.Problems) == 0 {
+		return nil
 	}
-	if s.request.Current {
-		s.unit.confirm(p.leaving)
-		s.markLeaving(p.leaving)
-	}
-	s.finishRender(p)
-	if !s.request.Current {
+	if s.finishRender(p); !s.request.Current {
 		return nil
 	}
 	return s.prune(ctx)
+}
+
+func (s *syncer) applyPlan(ctx context.Context, p plan, givers map[object.ID]*Unit) error {
+	s.beginRender()
+	if err := s.unit.receive(ctx, givers); err != nil {
+		return err
+	}
+	if err := s.runSteps(ctx, p); err != nil {
+		return err
+	}
+	return cmp.Or(s.runFailureHooks(ctx, p), ctx.Err())
+}
+
+// findGivers returns the siblings that hand objects over in this sync. A
+// conflict is left for its object's turn, so that it holds up no other.
+func (s *syncer) findGivers(p *plan) map[object.ID]*Unit {
+	givers := map[object.ID]*Unit{}
+	p.changes = slices.DeleteFunc(p.changes, func(c change) bool {
+		if owner := s.unit.applier.owner(c.id); owner == nil || owner == s.unit {
+			return false
+		}
+		if !s.isGated() {
+			return true
+		}
+		s.unit.waiting.Store(true)
+		switch giver, err := s.unit.giver(c.id); {
+		case errors.Is(err, errOwnerRendering):
+			s.outcome.Waiting = fmt.Sprintf("%s may move here: %v", c.id, err)
+		case giver != nil:
+			givers[c.id] = giver
+		}
+		return false
+	})
+	return givers
 }
 
 func (s *syncer) plan(ctx context.Context) (plan, error) {
@@ -108,7 +151,7 @@ func (s *syncer) plan(ctx context.Context) (plan, error) {
 	// A declared object with a new UID is adopted again.
 	replaced := func(e store.Entry) bool {
 		uid := u.sightOf(e.ID).uid
-		return s.request.Current && uid != "" && uid != e.UID
+		return s.isGitsWord() && uid != "" && uid != e.UID
 	}
 	if render == nil {
 		return planStored(entries, replaced), nil
@@ -124,17 +167,46 @@ func (s *syncer) plan(ctx context.Context) (plan, error) {
 	return planRender(render, known, entries, replaced), nil
 }
 
+// isGitsWord reports whether git is known to declare the render now.
+func (s *syncer) isGitsWord() bool {
+	return s.request.Current && (s.request.Render == nil || !s.request.Render.Past)
+}
+
+// beginRender notes that the unit is leaving its applied render. That is saved
+// before the first write.
+func (s *syncer) beginRender() {
+	render := s.request.Render
+	if render == nil {
+		return
+	}
+	s.unit.store.UpdateMeta(func(m *store.Meta) {
+		if m.Render == render.fingerprint() {
+			return
+		}
+		m.Render, m.Began, m.Whole, m.Inputs = render.fingerprint(), time.Now().UnixMilli(), false, nil
+		if !render.Past {
+			m.Hooks = nil
+		}
+	})
+	s.saveRun()
+}
+
 // finishRender records whether the render is applied whole. Its inputs go into
 // the store only together with the removals that it calls for, because a render
 // with known inputs is not looked at again.
 func (s *syncer) finishRender(p plan) {
 	render, whole := s.request.Render, len(s.outcome.Problems) == 0
-	s.outcome.Applied = whole
+	if s.outcome.Applied = whole; s.isGitsWord() {
+		s.unit.confirm(p.leaving)
+	}
 	if render == nil {
 		return
 	}
+	if s.request.Current {
+		s.markLeaving(p)
+	}
 	s.unit.store.UpdateMeta(func(m *store.Meta) {
-		if m.Inputs = nil; whole {
+		if m.Whole, m.Inputs = whole, nil; whole {
 			m.Revision = render.Revision
 		}
 		if whole && (s.request.Current || len(p.leaving) == 0) {
@@ -155,9 +227,6 @@ func (s *syncer) apply(ctx context.Context, changes []change) error {
 	})
 	if len(changes) == 0 {
 		return nil
-	}
-	if s.request.Render != nil {
-		s.unit.store.UpdateMeta(func(m *store.Meta) { m.Inputs = nil })
 	}
 	for _, c := range changes {
 		s.unit.markPending(c)
@@ -184,12 +253,17 @@ func (s *syncer) admit(ctx context.Context, c change) error {
 		}
 	}
 	a.mu.Lock()
-	defer a.mu.Unlock()
-	if owner := a.owners[c.id]; owner != nil && owner != s.unit {
-		return fmt.Errorf("it belongs to unit %s", owner.name)
+	if a.owners[c.id] == nil {
+		a.owners[c.id] = s.unit
 	}
-	a.owners[c.id] = s.unit
-	return nil
+	owner := a.owners[c.id]
+	a.mu.Unlock()
+	if owner == s.unit {
+		return nil
+	}
+	s.unit.waiting.Store(true)
+	_, err := s.unit.giver(c.id)
+	return cmp.Or(err, fmt.Errorf("unit %s owns it", owner.name))
 }
 
 func (u *Unit) markPending(c change) {
@@ -204,6 +278,10 @@ func (u *Unit) markPending(c change) {
 
 func (s *syncer) write(ctx context.Context, c change, deadline time.Time) {
 	defer s.unit.applier.locks.lock(c.id)()
+	if s.unit.applier.owner(c.id) != s.unit {
+		s.unit.erase(c.id) // A sibling has taken it over since it was planned.
+		return
+	}
 	var result written
 	var err error
 	since := s.began

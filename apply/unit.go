@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"path"
-	"reflect"
 	"sync"
 	"sync/atomic"
 
@@ -18,103 +16,46 @@ import (
 
 var errSuspended = errors.New("the unit is suspended")
 
-// Settings steer a unit. They are saved in its store, so that they hold after a
-// restart without git.
-type Settings struct {
-	// KeepRemoved releases the objects that leave git instead of deleting them.
-	KeepRemoved bool `json:"keepRemoved,omitempty"`
-	// ContinueOnError applies the valid objects of a render that has invalid ones.
-	ContinueOnError bool `json:"continueOnError,omitempty"`
-	// ReportDrift reports drift without repairing it.
-	ReportDrift  bool           `json:"reportDrift,omitempty"`
-	IgnoreFields []IgnoreFields `json:"ignoreFields,omitempty"`
-	PruneLimit   PruneLimit     `json:"pruneLimit"`
-}
-
-// IgnoreFields leaves fields to others, once they have been set at creation.
-type IgnoreFields struct {
-	// Kind and Name select objects. Empty selects all, and Name may be a glob.
-	Kind string `json:"kind,omitempty"`
-	Name string `json:"name,omitempty"`
-	// Paths are JSON pointers.
-	Paths []string `json:"paths"`
-}
-
-func (f IgnoreFields) selects(id object.ID) bool {
-	named, _ := path.Match(f.Name, id.Name)
-	return (f.Kind == "" || f.Kind == id.Kind) && (f.Name == "" || named)
-}
-
-// PruneLimit holds a commit that deletes both more than Count objects and more
-// than Percent of all. The zero value holds every deletion.
-type PruneLimit struct {
-	Count   int `json:"count"`
-	Percent int `json:"percent"`
-}
-
-func (l PruneLimit) exceeded(deleted, total int) bool {
-	return deleted > l.Count && deleted*100 > l.Percent*total
-}
-
-// Unit is a set of objects that is applied and reported together. Its methods
-// are safe for concurrent use, except that one Sync runs at a time.
+// Unit is a set of objects that is applied and reported together. It is safe
+// for concurrent use.
 type Unit struct {
 	applier *Applier
 	name    string
 	store   *store.Store
 
+	setup     atomic.Pointer[setup]
+	intent    atomic.Pointer[intent]
 	suspended atomic.Bool
-	// waiting is set while a deletion may be waiting for another object.
+	// waiting is set while the unit may be waiting for another unit or its objects.
 	waiting atomic.Bool
 
-	mu       sync.Mutex
-	settings Settings
-	sights   map[object.ID]*sight
-	kinds    map[schema.GroupVersionKind]bool
+	// syncing is held by Sync, and guards checked: the render that has passed preflight.
+	syncing sync.Mutex
+	checked string
+
+	mu     sync.Mutex
+	sights map[object.ID]*sight
+	kinds  map[schema.GroupVersionKind]bool
 }
 
-func newUnit(a *Applier, name string, s *store.Store) *Unit {
+func newUnit(a *Applier, name string, s *store.Store) (*Unit, error) {
 	u := &Unit{applier: a, name: name, store: s, sights: map[object.ID]*sight{}}
-	_ = json.Unmarshal(s.Meta().Settings, &u.settings) // A new store has none.
+	var settings Settings
+	_ = json.Unmarshal(s.Meta().Settings, &settings) // A new store has none.
+	setup, err := a.newSetup(settings)
+	u.setup.Store(setup)
+	u.intent.Store(&intent{Knowledge: Rendering})
 	u.suspended.Store(true)
 	u.kinds = u.kindsInStore()
-	return u
+	return u, err
 }
 
 // Name returns the unit's name.
 func (u *Unit) Name() string { return u.name }
 
-// Applied returns the revision and inputs of the last render that was applied
-// whole. The inputs are empty once a later render has begun to be applied.
-func (u *Unit) Applied() (revision string, inputs json.RawMessage) {
-	meta := u.store.Meta()
-	return meta.Revision, meta.Inputs
-}
-
 // Damage says why the unit's saved store could not be read, if so. The unit
 // then began empty: it deletes nothing that it had, and adopts what git declares.
 func (u *Unit) Damage() string { return u.store.Damage }
-
-// Configure changes the unit's settings at once.
-func (u *Unit) Configure(settings Settings) {
-	u.mu.Lock()
-	before := u.settings
-	u.settings = settings
-	u.mu.Unlock()
-	u.store.UpdateMeta(func(m *store.Meta) { m.Settings, _ = json.Marshal(settings) })
-	if before.ReportDrift != settings.ReportDrift || !reflect.DeepEqual(before.IgnoreFields, settings.IgnoreFields) {
-		for id := range u.store.Entries() {
-			u.doubt(id)
-			u.applier.signals.Repair(id)
-		}
-	}
-}
-
-func (u *Unit) currentSettings() Settings {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	return u.settings
-}
 
 // Suspend stops, or resumes, every write to the unit's objects. Drift that
 // happened meanwhile is repaired on resuming.
@@ -136,6 +77,15 @@ func (u *Unit) Save(ctx context.Context, all bool) error {
 		u.store.Expedite()
 	}
 	return u.store.Save(ctx)
+}
+
+// Destroy deletes the store of a unit that has no object left, and reports whether it did.
+func (u *Unit) Destroy(ctx context.Context) (bool, error) {
+	if u.store.Len() > 0 || u.store.Refused != nil {
+		return false, nil
+	}
+	err := u.store.Destroy(ctx)
+	return err == nil, err
 }
 
 // forget drops an object's entry. The caller holds the object's lock.

@@ -21,14 +21,18 @@ type remnant struct {
 func (s *survey) noteRemaining(o *operation) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.remaining == nil {
-		s.remaining = map[object.ID]remnant{}
-	}
 	s.remaining[o.entry.ID] = remnant{
 		since:       o.entry.Removal.Since,
 		terminating: o.live.GetDeletionTimestamp() != nil,
 		finalized:   len(o.live.GetFinalizers()) > 0,
 	}
+}
+
+// noteStaying is for an object that is moving to another unit.
+func (s *survey) noteStaying(e store.Entry) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.remaining[e.ID] = remnant{since: e.Removal.Since}
 }
 
 func (s *survey) noteGone(id object.ID) {
@@ -97,7 +101,7 @@ func (g *guards) usedByPods() (object.ID, bool) {
 	}
 	users, _ := g.survey.users.get(struct{}{}, func() (map[object.ID]object.ID, error) {
 		users := map[object.ID]object.ID{}
-		for _, u := range g.unit.applier.Units() {
+		for _, u := range g.unit.family() {
 			u.addOutgoingUsers(users, g.survey)
 		}
 		return users, nil

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
@@ -71,6 +74,12 @@ func (o *operation) sync(ctx context.Context) (written, error) {
 	if o.live == nil {
 		return o.syncMissing(ctx)
 	}
+	if o.version.Hook && runs(o.entry.ID) {
+		if o.landed(o.version.Digest) {
+			return written{}, o.accept(o.live, false)
+		}
+		return o.rerun(ctx)
+	}
 	if o.live.GetDeletionTimestamp() != nil {
 		return o.postpone(0, ""), fmt.Errorf("it is being deleted and will be created again; it waits for %s", finalizersOf(o.live))
 	}
@@ -126,6 +135,12 @@ func (o *operation) content() string {
 func (o *operation) create(ctx context.Context) error {
 	o.live = nil
 	reply, err := o.send(ctx, forReal)
+	if namespace := o.entry.ID.Namespace; cluster.IsGone(err) && namespace != "" && namespace == o.unit.Settings().CreateNamespace {
+		_, err = o.client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
+		if err == nil || apierrors.IsAlreadyExists(err) {
+			reply, err = o.send(ctx, forReal)
+		}
+	}
 	if err != nil {
 		return err
 	}

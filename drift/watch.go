@@ -130,7 +130,7 @@ func (w *watcher) list(ctx context.Context, since time.Time) (err error) {
 func (w *watcher) page(ctx context.Context, options metav1.ListOptions) (page runtime.Object, listMeta metav1.ListInterface, err error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	if w.resource.HasStatus {
+	if w.resource.Whole {
 		page, err = w.detector.dynamic.Resource(w.resource.GroupVersionResource).List(ctx, options)
 	} else {
 		page, err = w.detector.metadata.Resource(w.resource.GroupVersionResource).List(ctx, options)
@@ -159,7 +159,7 @@ func (w *watcher) watch(ctx context.Context) error {
 	options := w.listOptions()
 	options.ResourceVersion, options.AllowWatchBookmarks, options.TimeoutSeconds = w.version, true, new(int64(life.Seconds()))
 	open := w.detector.metadata.Resource(w.resource.GroupVersionResource).Watch
-	if w.resource.HasStatus {
+	if w.resource.Whole {
 		open = w.detector.dynamic.Resource(w.resource.GroupVersionResource).Watch
 	}
 	began := time.Now()

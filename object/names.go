@@ -14,6 +14,8 @@ const (
 
 // Annotations with which people steer what happens to one object.
 const (
+	AnnotationWave         = Prefix + "wave"
+	AnnotationHook         = Prefix + "hook"
 	AnnotationPrune        = Prefix + "prune"
 	AnnotationRecreate     = Prefix + "recreate"
 	AnnotationApply        = Prefix + "apply"
@@ -42,7 +44,9 @@ const (
 
 // Requests, as annotations that people put on a record.
 const (
-	AnnotationSyncRequested = Prefix + "sync-requested"
-	AnnotationSuspend       = Prefix + "suspend"
-	AnnotationApprovePrune  = Prefix + "approve-prune"
+	AnnotationSyncRequested  = Prefix + "sync-requested"
+	AnnotationSuspend        = Prefix + "suspend"
+	AnnotationApprovePrune   = Prefix + "approve-prune"
+	AnnotationPin            = Prefix + "pin"
+	AnnotationOverrideWindow = Prefix + "override-window"
 )

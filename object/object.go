@@ -71,6 +71,9 @@ type Resource struct {
 	Namespaced bool
 	// HasStatus and HasScale report whether the kind has these subresources.
 	HasStatus, HasScale bool
+	// Whole is set if the kind's health can lie outside its metadata, so that it
+	// is watched with its body.
+	Whole bool
 }
 
 // GroupKind returns the resource's kind.

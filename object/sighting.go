@@ -8,8 +8,8 @@ type Sighting struct {
 	Resource Resource
 	// ResourceVersion is that of the event, or of the list that lacked the object.
 	ResourceVersion string
-	// Object is its last known state, with only metadata for a kind that has no
-	// status. It is nil if the object was missing from a list.
+	// Object is its last known state, with only metadata unless the resource is
+	// Whole. It is nil if the object was missing from a list.
 	Object *unstructured.Unstructured
 	// Gone is set when the object was deleted, or lost the agent's label.
 	Gone bool

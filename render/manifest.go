@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/policy"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -106,7 +107,7 @@ func objectsIn(value any, node *yaml.Node, at locator) ([]object.Manifest, error
 func newManifest(fields map[string]any, node *yaml.Node, at locator) (object.Manifest, error) {
 	c := checker{fields: fields, node: node, at: at}
 	apiVersion := c.required("apiVersion")
-	id := object.ID{Kind: c.required("kind"), Name: c.required("metadata", "name"), Namespace: c.optional("metadata", "namespace")}
+	id := object.ID{Kind: c.required("kind"), Name: c.name(), Namespace: c.optional("metadata", "namespace")}
 	c.textMap("metadata", "labels")
 	c.textMap("metadata", "annotations")
 	groupVersion, err := schema.ParseGroupVersion(apiVersion)
@@ -162,6 +163,15 @@ func (c *checker) required(path ...string) string {
 		c.fail(path, "is missing")
 	}
 	return text
+}
+
+// name lets a hook have generateName instead, since each of its runs is a new object.
+func (c *checker) name() string {
+	isHook := slices.ContainsFunc(policy.HookKeys, func(key string) bool { return c.lookup("metadata", "annotations", key) != nil })
+	if isHook && c.lookup("metadata", "name") == nil && c.lookup("metadata", "generateName") != nil {
+		return c.required("metadata", "generateName")
+	}
+	return c.required("metadata", "name")
 }
 
 func (c *checker) textMap(path ...string) {

@@ -23,6 +23,9 @@ func (r refs) resolve(ref string) (plumbing.Hash, error) {
 	if ref == "" {
 		ref = "HEAD"
 	}
+	if plumbing.IsHash(ref) {
+		return plumbing.NewHash(ref), nil
+	}
 	if hash, ok := r[ref]; ok {
 		return hash, nil
 	}

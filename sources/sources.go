@@ -43,7 +43,7 @@ type Snapshot struct {
 type Options struct {
 	// URL is an http:// or https:// URL, or the path of a local repository.
 	URL string
-	// Ref is a branch, a tag or a full ref. Empty means the repository's HEAD.
+	// Ref is a branch, a tag, a full ref or a full commit hash. Empty means the repository's HEAD.
 	Ref string
 	// Credentials, if set, is called before each poll, so that they can rotate.
 	// It takes precedence over credentials in the URL.

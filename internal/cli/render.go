@@ -98,6 +98,13 @@ func renderUnits(ctx context.Context, renderer *render.Renderer, root, dir strin
 		return all, err
 	}
 	for _, unit := range loaded.Units {
+		if err := loaded.Blocked[unit.Name]; err != nil {
+			return all, err
+		}
+		if unit.Source != nil {
+			all.Skipped = append(all.Skipped, "unit "+unit.Name+" (it has its own source)")
+			continue
+		}
 		result, err := renderer.Render(ctx, tree, render.Unit{Path: unit.Path, Exclude: unit.Exclude})
 		if err != nil {
 			return all, err

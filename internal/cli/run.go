@@ -40,7 +40,7 @@ func runCommand() *cobra.Command {
 	f := cmd.Flags()
 	f.SortFlags = false
 	f.StringVar(&options.Repo, "repo", "", "the repository: an https:// or http:// URL, or a local path (required)")
-	f.StringVar(&options.Ref, "ref", "", "a branch, a tag or a full ref (default: the repository's HEAD)")
+	f.StringVar(&options.Ref, "ref", "", "a branch, a tag, a full ref or a commit (default: the repository's HEAD)")
 	f.StringVar(&options.Path, "path", options.Path, "the folder that holds holdfast.yaml or the manifests")
 	f.StringVar(&options.Secret, "secret", "", "the Secret with the repository's credentials")
 	f.DurationVar(&options.Interval, "interval", options.Interval, "the time between polls, with jitter")

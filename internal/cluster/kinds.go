@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -114,6 +115,7 @@ func (c *Catalog) add(version schema.GroupVersion, resources []metav1.APIResourc
 			GroupVersionResource: version.WithResource(r.Name), Kind: r.Kind, Namespaced: r.Namespaced,
 			HasStatus: has(r.Name + "/status"), HasScale: has(r.Name + "/scale"),
 		}
+		resource.Whole = resource.HasStatus || IsCustom(version.Group)
 		c.served[resource.GroupKind()] = append(c.served[resource.GroupKind()], served{resource, r.Verbs})
 	}
 }
@@ -171,3 +173,14 @@ func (c *Catalog) Groups(kind string) []string {
 	}
 	return groups
 }
+
+// IsCustom reports whether an API group is not one of Kubernetes' own.
+func IsCustom(group string) bool { return !builtinGroups[group] }
+
+var builtinGroups = func() map[string]bool {
+	groups := map[string]bool{"apiextensions.k8s.io": true, "apiregistration.k8s.io": true}
+	for _, version := range scheme.Scheme.PrioritizedVersionsAllGroups() {
+		groups[version.Group] = true
+	}
+	return groups
+}()

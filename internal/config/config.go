@@ -5,6 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/internal/schedule"
 )
 
 const (
@@ -37,14 +41,22 @@ type PruneLimit struct {
 // Unit is one unit's settings. In a Config they are complete: paths are
 // relative to the repository's root, and defaults are filled in.
 type Unit struct {
-	Name         string         `json:"name,omitempty" doc:"A DNS label. The default is the last element of the path."`
-	Path         string         `json:"path,omitempty" doc:"A folder, or a glob for one unit per folder, relative to this file."`
-	Namespace    string         `json:"namespace,omitempty" doc:"The namespace of objects that name none."`
-	Exclude      []string       `json:"exclude,omitempty" doc:"Gitignore patterns for files that a plain folder leaves out."`
-	Prune        bool           `json:"prune,omitempty" doc:"Whether objects that leave git are deleted."`
-	OnError      string         `json:"onError,omitempty" enum:"stop,continue" doc:"Whether an invalid object stops the whole commit."`
-	Drift        string         `json:"drift,omitempty" enum:"repair,report" doc:"What to do about a change made by hand."`
-	IgnoreFields []IgnoreFields `json:"ignoreFields,omitempty" doc:"Fields that are set at creation and then left to others."`
+	Name            string         `json:"name,omitempty" doc:"A DNS label. The default is the last element of the path."`
+	Path            string         `json:"path,omitempty" doc:"A folder, or a glob for one unit per folder, relative to this file."`
+	Namespace       string         `json:"namespace,omitempty" doc:"The namespace of objects that name none."`
+	CreateNamespace bool           `json:"createNamespace,omitempty" doc:"Whether that namespace is created if missing. It is never deleted."`
+	DependsOn       []string       `json:"dependsOn,omitempty" doc:"Names or globs of units whose changes must be applied and healthy first."`
+	Timeout         Duration       `json:"timeout,omitempty" doc:"How long the unit may take to become healthy."`
+	Rollback        bool           `json:"rollback,omitempty" doc:"Whether to go back to the last healthy render after the timeout."`
+	HealthChecks    []HealthCheck  `json:"healthChecks,omitempty" doc:"How to judge the health of a kind."`
+	Windows         []Window       `json:"windows,omitempty" doc:"When changes are allowed or denied."`
+	Source          *Source        `json:"source,omitempty" doc:"The unit's own repository."`
+	ServiceAccount  string         `json:"serviceAccount,omitempty" doc:"The namespace/name that the unit's requests impersonate."`
+	Exclude         []string       `json:"exclude,omitempty" doc:"Gitignore patterns for files that a plain folder leaves out."`
+	Prune           bool           `json:"prune,omitempty" doc:"Whether objects that leave git are deleted."`
+	OnError         string         `json:"onError,omitempty" enum:"stop,continue" doc:"Whether an invalid object stops the whole commit."`
+	Drift           string         `json:"drift,omitempty" enum:"repair,report" doc:"What to do about a change made by hand."`
+	IgnoreFields    []IgnoreFields `json:"ignoreFields,omitempty" doc:"Fields that are set at creation and then left to others."`
 }
 
 // IgnoreFields leaves some fields of some objects to others.
@@ -52,6 +64,59 @@ type IgnoreFields struct {
 	Kind  string   `json:"kind,omitempty" doc:"The objects' kind. The default is every kind."`
 	Name  string   `json:"name,omitempty" doc:"The objects' name, or a glob. The default is every name."`
 	Paths []string `json:"paths" doc:"JSON pointers, in which * stands for any key or item."`
+}
+
+// HealthCheck judges a kind by CEL expressions.
+type HealthCheck struct {
+	APIVersion string `json:"apiVersion" doc:"The kind's API group and a version."`
+	Kind       string `json:"kind" doc:"The kind."`
+	Current    string `json:"current" doc:"True when an object is healthy."`
+	InProgress string `json:"inProgress,omitempty" doc:"True while it is progressing. Evaluated first."`
+	Failed     string `json:"failed,omitempty" doc:"True when it is degraded. Evaluated second."`
+}
+
+// Window is a recurring span of time.
+type Window struct {
+	Kind     string `json:"kind" enum:"allow,deny" doc:"Whether changes are allowed only inside it, or denied inside it."`
+	Schedule string `json:"schedule" doc:"When it starts, in cron's five fields."`
+	Duration string `json:"duration" doc:"How long it lasts, such as 90m or 63h."`
+	TimeZone string `json:"timeZone,omitempty" doc:"The zone of the schedule. The default is UTC."`
+}
+
+// Source is a repository other than the agent's.
+type Source struct {
+	URL      string   `json:"url" doc:"The repository."`
+	Ref      string   `json:"ref,omitempty" doc:"A branch, tag, full ref or commit. The default is its HEAD."`
+	Secret   string   `json:"secret,omitempty" doc:"The Secret in the agent's namespace with its credentials."`
+	Interval Duration `json:"interval,omitempty" doc:"The time between polls. The default is the agent's."`
+	Trusted  bool     `json:"trusted,omitempty" doc:"Whether it may be applied with the agent's own rights."`
+}
+
+// Duration is a time.Duration that is written as text.
+type Duration time.Duration
+
+// MarshalText implements encoding.TextMarshaler.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler. Its error completes "must be".
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	if *d = Duration(parsed); err != nil || parsed <= 0 {
+		return errors.New("a positive time such as 30s or 5m")
+	}
+	return nil
+}
+
+// Schedule returns the unit's windows. With an error it also returns which one is invalid.
+func (u Unit) Schedule() (windows []schedule.Window, invalid int, err error) {
+	for i, w := range u.Windows {
+		window, err := schedule.NewWindow(w.Kind, w.Schedule, w.Duration, w.TimeZone)
+		if err != nil {
+			return nil, i, err
+		}
+		windows = append(windows, window)
+	}
+	return windows, 0, nil
 }
 
 // Digest changes whenever a setting does.
@@ -67,10 +132,12 @@ type Config struct {
 	File       string
 	PruneLimit PruneLimit
 	Units      []Unit
+	// Blocked has the units that must not change, because a window of theirs is invalid.
+	Blocked map[string]error
 }
 
 func defaultUnit() Unit {
-	return Unit{Namespace: "default", Prune: true, OnError: "stop", Drift: "repair"}
+	return Unit{Namespace: "default", Timeout: Duration(5 * time.Minute), Prune: true, OnError: "stop", Drift: "repair"}
 }
 
 var defaultPruneLimit = PruneLimit{Count: 10, Percent: 30}

@@ -36,8 +36,8 @@ func Load(tree files.Tree, dir string) (Config, error) {
 		at := object.Position{File: dir}
 		l.add(RootUnit, layer{"name": {value: RootUnit, at: at}, "path": {value: dir, at: at}})
 	}
-	units, err := l.finish()
-	return Config{File: file, PruneLimit: l.pruneLimit, Units: units}, err
+	loaded := Config{File: file, PruneLimit: l.pruneLimit, Blocked: map[string]error{}}
+	return loaded, l.finish(&loaded)
 }
 
 // loader merges a file with those that it includes.
@@ -127,6 +127,9 @@ func (l *loader) read(file string, includedBy []string) error {
 	maps.Copy(l.defaults, defaults)
 	if _, written := fields["units"]; !written {
 		return nil
+	}
+	if units, _ := fields["units"].([]any); len(units) == 0 {
+		return files.Errorf(document.At(yamldoc.FindKey(document.Root, "units")), "units is empty")
 	}
 	return l.readUnits(document, top["units"])
 }

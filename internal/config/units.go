@@ -2,15 +2,11 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"path"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
 	"github.com/holdfast-gitops/holdfast/internal/files"
-	"github.com/holdfast-gitops/holdfast/internal/policy"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -57,8 +53,11 @@ func (l *loader) expand(item layer, at object.Position) ([]layer, error) {
 		return []layer{item}, nil
 	}
 	home := path.Dir(at.File)
-	dirs, err := l.folders(home, item.text("path"))
-	if err != nil {
+	var dirs []string
+	var err error
+	if cmp.Or(item["source"].node, l.defaults["source"].node, l.units[item.text("name")]["source"].node) != nil {
+		dirs = []string{path.Join(".", item.text("path"))} // It is in another repository.
+	} else if dirs, err = l.folders(home, item.text("path")); err != nil {
 		return nil, files.Errorf(written.at, "path %s: %w", item.text("path"), err)
 	}
 	units := make([]layer, len(dirs))
@@ -68,7 +67,7 @@ func (l *loader) expand(item layer, at object.Position) ([]layer, error) {
 			name = RootUnit
 		}
 		units[i] = maps.Clone(item)
-		units[i]["path"] = setting{value: dir, at: written.at}
+		units[i]["path"] = setting{value: dir, at: written.at, node: written.node}
 		units[i]["name"] = setting{
 			value: strings.ReplaceAll(cmp.Or(item.text("name"), name), dirVariable, path.Base(dir)),
 			at:    cmp.Or(item["name"].at, written.at),
@@ -77,56 +76,42 @@ func (l *loader) expand(item layer, at object.Position) ([]layer, error) {
 	return units, nil
 }
 
-func (l *loader) finish() ([]Unit, error) {
-	units := make([]Unit, len(l.order))
+func (l *loader) finish(into *Config) error {
 	layers := map[string]layer{}
-	for i, name := range l.order {
-		merged := maps.Clone(l.defaults)
-		maps.Copy(merged, l.units[name])
-		values := map[string]any{}
-		for key, s := range merged {
-			values[key] = s.value
+	for _, name := range l.order {
+		layers[name] = maps.Clone(l.defaults)
+		maps.Copy(layers[name], l.units[name])
+		unit, err := complete(layers[name])
+		if err == nil {
+			err = check(unit, layers[name])
 		}
-		units[i], layers[name] = defaultUnit(), merged
-		if err := decode(values, &units[i]); err != nil {
-			return nil, err
+		if err == nil {
+			unit.DependsOn, err = l.dependencies(unit, layers[name]["dependsOn"])
 		}
-		units[i].Namespace = strings.ReplaceAll(units[i].Namespace, dirVariable, path.Base(units[i].Path))
-		if err := check(units[i], merged); err != nil {
-			return nil, err
+		if err != nil {
+			return err
 		}
+		if _, i, err := unit.Schedule(); err != nil {
+			into.Blocked[name] = files.Errorf(layers[name]["windows"].item(i), "invalid window: %w", err)
+		}
+		into.Units = append(into.Units, unit)
 	}
-	if len(units) > 1 {
-		return nil, files.Errorf(layers[units[1].Name]["name"].at, "an agent has one unit")
-	}
-	return units, nil
+	return checkCycles(into.Units, layers)
 }
 
-func check(u Unit, written layer) error {
-	const label = "at most 63 lower-case letters, digits and hyphens"
-	switch {
-	case len(validation.IsDNS1123Label(u.Name)) > 0:
-		return files.Errorf(written["name"].at, "%q is no valid unit name (%s); set name", u.Name, label)
-	case u.Path == "":
-		return files.Errorf(written["name"].at, "unit %s needs a path, since no included file has a unit of that name", u.Name)
-	case len(validation.IsDNS1123Label(u.Namespace)) > 0:
-		return files.Errorf(written["namespace"].at, "%q is no valid namespace (%s)", u.Namespace, label)
+func complete(written layer) (Unit, error) {
+	values := map[string]any{}
+	for key, s := range written {
+		values[key] = s.value
 	}
-	for i, rule := range u.IgnoreFields {
-		if err := rule.check(); err != nil {
-			return files.Errorf(written["ignoreFields"].item(i), "ignoreFields: %w", err)
+	unit := defaultUnit()
+	err := decode(values, &unit)
+	if unit.Source != nil {
+		if unit.Path = "."; written["path"].node != nil {
+			unit.Path = path.Join(".", yamldoc.Deref(written["path"].node).Value)
 		}
 	}
-	return nil
-}
-
-func (f IgnoreFields) check() error {
-	if len(f.Paths) == 0 {
-		return errors.New("paths is missing")
-	}
-	_, err := path.Match(f.Name, "")
-	for _, pointer := range f.Paths {
-		err = cmp.Or(err, policy.CheckPointer(pointer))
-	}
-	return err
+	unit.Namespace = strings.ReplaceAll(unit.Namespace, dirVariable, path.Base(unit.Path))
+	unit.ServiceAccount = strings.ReplaceAll(unit.ServiceAccount, dirVariable, path.Base(unit.Path))
+	return unit, err
 }

@@ -4,6 +4,7 @@ package health
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
@@ -16,6 +17,10 @@ func Of(live *unstructured.Unstructured) object.Health {
 	if live.GetDeletionTimestamp() != nil {
 		return progressing("being deleted")
 	}
+	return ofState(live)
+}
+
+func ofState(live *unstructured.Unstructured) object.Health {
 	if correct, ok := corrections[live.GroupVersionKind().GroupKind().String()]; ok {
 		if health, decided := correct(live); decided {
 			return health
@@ -134,4 +139,32 @@ func RolledOut(live *unstructured.Unstructured, health object.Health) bool {
 	updated, _, _ := unstructured.NestedInt64(live.Object, "status", "updatedReplicas")
 	jobs, _, _ := unstructured.NestedSlice(live.Object, "status", "active")
 	return health.State == object.Healthy && !paused && len(jobs) == 0 && (live.GetKind() != "StatefulSet" || updated >= replicas)
+}
+
+// Ending returns how a Job or Pod has ended, also one that is being deleted. It
+// is Progressing until then.
+func Ending(live *unstructured.Unstructured) object.Health {
+	complete, _ := Condition(live, "Complete")
+	phase, _, _ := unstructured.NestedString(live.Object, "status", "phase")
+	switch health := ofState(live); {
+	case complete || phase == "Succeeded":
+		return healthy
+	case health.State == object.Degraded:
+		return health
+	default:
+		return progressing("not finished")
+	}
+}
+
+// firstStatus is how long a new custom resource's controller is waited for.
+// kstatus calls one without a status current, and some never get any.
+const firstStatus = 10 * time.Second
+
+// Unreported returns how much longer a custom resource counts as not yet seen
+// by its controller.
+func Unreported(live *unstructured.Unstructured, now time.Time) time.Duration {
+	if reported, _ := live.Object["status"].(map[string]any); len(reported) > 0 {
+		return 0
+	}
+	return min(max(live.GetCreationTimestamp().Add(firstStatus).Sub(now), 0), firstStatus)
 }

@@ -46,6 +46,7 @@ type Policy struct {
 	ReportDrift bool
 	// Ignore holds JSON pointers.
 	Ignore []string
+	Order
 }
 
 const (
@@ -67,7 +68,7 @@ var meanings = map[string]map[string]Policy{
 	fluxReconcile:        {"disabled": {Apply: ApplySkip}},
 
 	argoSyncOptions:           {"prune=false": {Prune: PruneNever}, "prune=confirm": {Prune: PruneConfirm}},
-	"argocd.argoproj.io/hook": {"skip": {Apply: ApplySkip}},
+	argoHook:                  {"skip": {Apply: ApplySkip}},
 	"helm.sh/resource-policy": {"keep": {Prune: PruneNever}},
 
 	"client.lifecycle.config.k8s.io/deletion": {"detach": {Prune: PruneNever}},
@@ -78,7 +79,7 @@ var meanings = map[string]map[string]Policy{
 
 // freeForm are Holdfast's other keys on objects.
 var freeForm = []string{
-	object.AnnotationIgnoreFields, object.AnnotationPauseUntil,
+	object.AnnotationIgnoreFields, object.AnnotationPauseUntil, object.AnnotationWave, object.AnnotationHook,
 	object.AnnotationSource, object.AnnotationRevision, object.AnnotationDigest, object.LabelAgent, object.LabelUnit,
 }
 
@@ -100,6 +101,7 @@ func Of(obj metav1.Object) (Policy, error) {
 			fault = cmp.Or(fault, p.read(strings.ToLower(key), settings[key]))
 		}
 	}
+	fault = cmp.Or(fault, p.readOrder(obj.GetAnnotations()))
 	if fault != nil {
 		p.Prune = max(p.Prune, PruneConfirm)
 	}

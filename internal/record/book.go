@@ -66,13 +66,24 @@ func (b *Book) Get(unit string) *corev1.ConfigMap {
 	return b.seen[unit]
 }
 
-// Units returns the units that have a record that the agent wrote.
+// Units returns the units that have a record.
 func (b *Book) Units() []string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(b.seen)), func(unit string) bool {
-		return unit == "" || b.seen[unit].Labels[object.LabelRecord] != b.agent
-	})
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(b.seen)), func(unit string) bool { return unit == "" })
+}
+
+// Delete deletes a unit's record, if the agent wrote it.
+func (b *Book) Delete(ctx context.Context, unit string) error {
+	c := b.Get(unit)
+	if c == nil || c.Labels[object.LabelRecord] != b.agent {
+		return nil
+	}
+	err := b.client.Delete(ctx, c.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &c.UID}})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
 }
 
 // Write writes a record, and leaves the requests on it alone.

@@ -176,9 +176,10 @@ func Append[T Sync | object.Drift](history []T, entry T) []T {
 
 // Requests is what people have asked for by annotating a record.
 type Requests struct {
-	Suspend       bool
-	SyncRequested string
-	ApprovePrune  string
+	Suspend             bool
+	SyncRequested       string
+	ApprovePrune        string
+	Pin, OverrideWindow string
 }
 
 // ReadRequests returns the requests on a ConfigMap, which may be nil.
@@ -189,8 +190,10 @@ func ReadRequests(c *corev1.ConfigMap) Requests {
 	suspend := strings.ToLower(strings.TrimSpace(c.Annotations[object.AnnotationSuspend]))
 	return Requests{
 		// Whoever writes "yes" wants it stopped too.
-		Suspend:       !slices.Contains([]string{"", "false", "no", "off", "0"}, suspend),
-		SyncRequested: c.Annotations[object.AnnotationSyncRequested],
-		ApprovePrune:  strings.TrimSpace(c.Annotations[object.AnnotationApprovePrune]),
+		Suspend:        !slices.Contains([]string{"", "false", "no", "off", "0"}, suspend),
+		SyncRequested:  c.Annotations[object.AnnotationSyncRequested],
+		ApprovePrune:   strings.TrimSpace(c.Annotations[object.AnnotationApprovePrune]),
+		Pin:            strings.TrimSpace(c.Annotations[object.AnnotationPin]),
+		OverrideWindow: strings.TrimSpace(c.Annotations[object.AnnotationOverrideWindow]),
 	}
 }

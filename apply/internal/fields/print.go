@@ -21,8 +21,8 @@ type Print struct {
 	Content string
 }
 
-// Print reduces a live object. A kind without a status is watched as metadata
-// only, so for it whole must be false, and only metadata is read.
+// Print reduces a live object. For a kind that is watched as metadata only,
+// whole must be false, and only metadata is read.
 func (m Managers) Print(live *unstructured.Unstructured, whole bool) Print {
 	metadata, _ := live.Object["metadata"].(map[string]any)
 	both := []any{metadata["uid"], live.GetGeneration(), live.GetDeletionTimestamp() != nil}

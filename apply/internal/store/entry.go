@@ -21,10 +21,39 @@ import (
 type Meta struct {
 	// Revision is the commit of the last render that was applied whole.
 	Revision string `json:"revision,omitempty"`
-	// Inputs is that render's read set. It is empty while another is under way.
+	// Render is the digest of the last render that began to be applied, at Began,
+	// in Unix milliseconds. Whole is set once all of it is.
+	Render string `json:"render,omitempty"`
+	Began  int64  `json:"began,omitempty"`
+	Whole  bool   `json:"whole,omitempty"`
+	// Inputs is that render's read set, if it is whole and still what git has.
 	Inputs json.RawMessage `json:"inputs,omitempty"`
 	// Settings lets repair go on without git.
 	Settings json.RawMessage `json:"settings,omitempty"`
+
+	// HealthyRevision and HealthyRender identify the last healthy render.
+	HealthyRevision string `json:"healthyRevision,omitempty"`
+	HealthyRender   string `json:"healthyRender,omitempty"`
+	// Rejected is the render that was rolled back.
+	Rejected *Rejected `json:"rejected,omitempty"`
+	Hooks    *Hooks    `json:"hooks,omitempty"`
+}
+
+// Rejected is a render that is not tried again until its inputs change.
+type Rejected struct {
+	Inputs json.RawMessage `json:"inputs"`
+	Reason string          `json:"reason"`
+}
+
+// Hooks is the progress of the hooks of one render.
+type Hooks struct {
+	Render string `json:"render"`
+	// Run tells the hook objects of this run from those of any other.
+	Run      string          `json:"run"`
+	Occasion policy.Occasion `json:"occasion"`
+	// Succeeded and Failed hold the hooks that have ended, with why they failed.
+	Succeeded []string          `json:"succeeded,omitempty"`
+	Failed    map[string]string `json:"failed,omitempty"`
 }
 
 // Entry is all that is known of one object. What it points at is never changed
@@ -36,6 +65,13 @@ type Entry struct {
 	// request that applies it. At least one of them is set.
 	Applied *Version `json:"applied,omitempty"`
 	Pending *Version `json:"pending,omitempty"`
+	// Healthy is the object's version in the last healthy render. An entry with
+	// nothing else is kept for a rollback, and is hidden from all other use.
+	Healthy *Version `json:"healthy,omitempty"`
+	// AppliedIsHealthy stands in for an equal Healthy, in the saved form only.
+	AppliedIsHealthy bool `json:"appliedIsHealthy,omitempty"`
+	// Handovers counts moves between units. Of two entries the higher wins.
+	Handovers int `json:"handovers,omitempty"`
 	// Attempts are the digests of other writes that may have landed unseen.
 	Attempts []string `json:"attempts,omitempty"`
 
@@ -77,12 +113,19 @@ type Version struct {
 	Digest     string          `json:"digest"`
 	Revision   string          `json:"revision"`
 	Source     string          `json:"source"`
+
+	Wave      int         `json:"wave,omitempty"`
+	DependsOn []object.ID `json:"dependsOn,omitempty"`
+	// Hook is set for an object that runs, and is never repaired.
+	Hook bool `json:"hook,omitempty"`
 }
 
 // Removal tracks an object from leaving git until it is gone.
 type Removal struct {
 	// Since is the commit that dropped it.
 	Since string `json:"since"`
+	// Of is the number of objects that the unit had then.
+	Of int `json:"of,omitempty"`
 	// Bulk says why it is one of too many. It stays when later commits bring the
 	// count down.
 	Bulk string `json:"bulk,omitempty"`
@@ -92,3 +135,20 @@ type Removal struct {
 	Hold     string `json:"hold,omitempty"`
 	Approved bool   `json:"approved,omitempty"`
 }
+
+// pack returns the saved form of an entry.
+func pack(e Entry) Entry {
+	if e.Healthy != nil && e.Healthy == e.Applied {
+		e.Healthy, e.AppliedIsHealthy = nil, true
+	}
+	return e
+}
+
+func unpack(e Entry) Entry {
+	if e.AppliedIsHealthy {
+		e.Healthy, e.AppliedIsHealthy = e.Applied, false
+	}
+	return e
+}
+
+func (e Entry) isBlank() bool { return e.Newest() == nil && e.Healthy == nil }

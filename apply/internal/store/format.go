@@ -59,7 +59,7 @@ func shardOf(id object.ID, n int) int {
 // weight estimates an entry's size before compression.
 func weight(e Entry) int {
 	size := 400 + len(e.ID.Name) + len(e.Baseline)
-	for _, version := range []*Version{e.Applied, e.Pending} {
+	for _, version := range []*Version{e.Applied, e.Pending, pack(e).Healthy} {
 		if version != nil {
 			size += len(version.Manifest)
 		}

@@ -69,7 +69,7 @@ func (s *Store) read(secret corev1.Secret, parts map[string]corev1.Secret) error
 			return err
 		}
 		for _, e := range entries {
-			s.entries[e.ID] = e
+			s.entries[e.ID] = unpack(e)
 		}
 	}
 	for _, id := range h.Removed {
@@ -77,9 +77,9 @@ func (s *Store) read(secret corev1.Secret, parts map[string]corev1.Secret) error
 		s.recent[id] = struct{}{}
 	}
 	for _, e := range h.Entries {
-		s.entries[e.ID], s.recent[e.ID] = e, struct{}{}
+		s.entries[e.ID], s.recent[e.ID] = unpack(e), struct{}{}
 	}
-	if len(s.selectLocked(func(e Entry) bool { return e.Newest() == nil })) > 0 {
+	if len(s.selectLocked(Entry.isBlank)) > 0 {
 		return errors.New("an entry has no manifest")
 	}
 	s.meta, s.saved.shards = h.Meta, h.Shards

@@ -93,7 +93,7 @@ func (s *Store) snapshot() snapshot {
 	size := 0
 	for _, id := range slices.SortedFunc(maps.Keys(s.recent), object.ID.Compare) {
 		if e, ok := s.entries[id]; ok {
-			next.head.Entries = append(next.head.Entries, e)
+			next.head.Entries = append(next.head.Entries, pack(e))
 			size += weight(e)
 		} else if len(s.saved.shards) > 0 {
 			next.head.Removed = append(next.head.Removed, id)
@@ -131,7 +131,7 @@ func (s *Store) fold(next *snapshot) {
 	for _, e := range all {
 		i := shardOf(e.ID, n)
 		if entries, ok := next.rewrite[i]; ok {
-			next.rewrite[i] = append(entries, e)
+			next.rewrite[i] = append(entries, pack(e))
 		}
 	}
 	next.head.Entries, next.head.Removed = nil, nil
@@ -244,4 +244,20 @@ func (s *saved) secret(hash string, data map[string][]byte) *corev1.Secret {
 		Type:       SecretType,
 		Data:       data,
 	}
+}
+
+// Destroy deletes the store's Secrets, the head first.
+func (s *Store) Destroy(ctx context.Context) error {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	if err := s.saved.secrets.Delete(ctx, s.saved.name(""), metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		return cluster.Explain(err)
+	}
+	s.mu.Lock()
+	s.meta, s.saved.changes = Meta{Settings: s.meta.Settings}, s.changes
+	clear(s.entries)
+	clear(s.recent)
+	s.mu.Unlock()
+	s.saved.version, s.saved.shards = "", nil
+	return cluster.Explain(s.saved.deleteUnlisted(ctx))
 }

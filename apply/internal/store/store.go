@@ -63,29 +63,43 @@ func (s *Store) UpdateMeta(change func(*Meta)) {
 func (s *Store) Get(id object.ID) (Entry, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	e, ok := s.entries[id]
-	return e, ok
+	e := s.entries[id]
+	return e, e.Newest() != nil
 }
 
 // Len returns the number of entries.
-func (s *Store) Len() int {
+func (s *Store) Len() (n int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.entries)
+	for _, e := range s.entries {
+		if e.Newest() != nil {
+			n++
+		}
+	}
+	return n
 }
 
 // Entries returns a copy of all entries.
 func (s *Store) Entries() map[object.ID]Entry {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return maps.Clone(s.entries)
+	entries := maps.Clone(s.entries)
+	maps.DeleteFunc(entries, func(_ object.ID, e Entry) bool { return e.Newest() == nil })
+	return entries
 }
 
 // Select returns the entries that match, in the order of their IDs.
 func (s *Store) Select(match func(Entry) bool) []Entry {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.selectLocked(match)
+	return s.selectLocked(func(e Entry) bool { return e.Newest() != nil && match(e) })
+}
+
+// Healthy returns the entries of the last healthy render, also of objects that are gone.
+func (s *Store) Healthy() []Entry {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.selectLocked(func(e Entry) bool { return e.Healthy != nil })
 }
 
 func (s *Store) selectLocked(match func(Entry) bool) []Entry {
@@ -109,9 +123,9 @@ func (s *Store) Update(id object.ID, change func(*Entry)) {
 	after := before
 	change(&after)
 	switch {
-	case after.Newest() == nil && !existed, reflect.DeepEqual(before, after):
+	case after.isBlank() && !existed, reflect.DeepEqual(before, after):
 		return
-	case after.Newest() == nil:
+	case after.isBlank():
 		delete(s.entries, id)
 	default:
 		s.entries[id] = after
@@ -125,9 +139,9 @@ func (s *Store) Update(id object.ID, change func(*Entry)) {
 	}
 }
 
-// Delete removes an object's entry.
+// Delete removes an object's entry, but for what a rollback needs.
 func (s *Store) Delete(id object.ID) {
-	s.Update(id, func(e *Entry) { *e = Entry{} })
+	s.Update(id, func(e *Entry) { *e = Entry{ID: id, Healthy: e.Healthy} })
 }
 
 // Expedite makes the next Save include changes that could otherwise wait.

@@ -1,0 +1,194 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/sources"
+)
+
+// commit is a snapshot of the agent's repository with what it means for each unit.
+type commit struct {
+	sources.Snapshot
+	config.Config
+	changed map[string]bool
+}
+
+// read compares every unit's inputs with the snapshot, without holding the lock.
+func (a *agent) read(snapshot sources.Snapshot) (*commit, error) {
+	loaded, err := config.Load(snapshot.Tree, a.options.Path)
+	if err != nil {
+		return nil, err
+	}
+	known := map[string]inputs{}
+	a.mu.Lock()
+	for name, u := range a.units {
+		if known[name] = u.inputs; loaded.File == "" && u.spec.File != "" {
+			err = fmt.Errorf("%s:1: the file has vanished while its units exist; restore it, with the units that should remain", u.spec.File)
+		}
+	}
+	a.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	next := &commit{Snapshot: snapshot, Config: loaded, changed: map[string]bool{}}
+	for _, spec := range loaded.Units {
+		next.changed[spec.Name] = spec.Source == nil && !known[spec.Name].unchanged(snapshot.Tree, spec)
+	}
+	return next, nil
+}
+
+// takeUp gives every unit its part of a commit, under one hold of the lock: no
+// sync may see a removal before the unit that the object moves to is known.
+func (a *agent) takeUp(next *commit) {
+	declared := map[string]bool{}
+	for _, settings := range next.Units {
+		u := a.unit(settings.Name)
+		declared[u.name] = true
+		differs := u.removed || !u.configured || u.spec.Digest() != settings.Digest()
+		u.removed, u.blocked = false, next.Blocked[u.name]
+		a.configure(u, spec{Unit: settings, File: next.File}, next.PruneLimit)
+		if settings.Source == nil {
+			a.offer(u, next.Snapshot, next.changed[u.name])
+		} else if differs {
+			u.stale, u.began = true, time.Now()
+			if u.configured {
+				u.inputs = inputs{}
+			}
+			u.objects.Know(apply.Rendering)
+		}
+	}
+	for _, u := range a.units {
+		if !declared[u.name] && !u.removed {
+			a.remove(u, next)
+		}
+	}
+	if !a.loaded {
+		for _, name := range a.book.Units() {
+			a.touch(name)
+		}
+	}
+	a.loaded = true
+	a.applier.SetCredentials(a.credentialNames())
+}
+
+func (a *agent) configure(u *unit, s spec, limit config.PruneLimit) {
+	u.spec = s
+	if err := u.objects.Configure(settingsOf(s, limit)); err != nil {
+		u.blocked = err
+	}
+	a.obeyPin(u, a.requests.Pin)
+}
+
+// offer gives a unit the newest snapshot of its source.
+func (a *agent) offer(u *unit, snapshot sources.Snapshot, changed bool) {
+	u.latest = snapshot
+	switch {
+	case changed:
+		a.assign(u, &job{snapshot: snapshot, spec: u.spec.Unit})
+	case u.job == nil && !u.configured:
+		// Whatever the record says of a later attempt, git has the applied render.
+		u.attempted = u.objects.Progress().Revision
+		u.failure, u.problems, u.waiting = "", nil, ""
+		u.objects.Know(apply.AsApplied)
+		a.touch(u.name)
+	}
+	u.configured = true
+}
+
+// assign gives a unit a job in place of whatever it was doing.
+func (a *agent) assign(u *unit, j *job) {
+	if u.job != nil && u.job.cancel != nil {
+		u.job.cancel()
+	}
+	if u.configured {
+		u.notice = ""
+	}
+	u.job, u.inputs, u.attempted, u.ready = j, inputs{}, j.snapshot.Revision, false
+	u.failure, u.problems, u.waiting, u.attempts, u.began = "", nil, "", 0, time.Now()
+	u.objects.Know(apply.Rendering)
+	a.demand(u)
+	a.touch(u.name)
+}
+
+// remove gives a unit that has left git an empty render.
+func (a *agent) remove(u *unit, next *commit) {
+	u.removed, u.configured, u.blocked, u.stale, u.latest = true, true, nil, false, sources.Snapshot{}
+	a.configure(u, u.spec, next.PruneLimit)
+	a.assign(u, &job{snapshot: next.Snapshot, render: &apply.Render{Revision: next.Revision, Inputs: inputs{}.encode()}})
+	u.objects.Know(apply.Removed)
+}
+
+// retire drops a removed unit once it has no object left, and reports whether it did.
+func (a *agent) retire(ctx context.Context, t *attempt) (retired bool) {
+	u := t.unit
+	if !a.locked(func() bool { return u.removed && !u.suspended })() || t.err != nil {
+		return false
+	}
+	if retired, t.err = u.objects.Destroy(ctx); !retired {
+		return false
+	}
+	a.update(func() {
+		if retired = u.removed; !retired {
+			return // A later commit has brought it back, and given it a job.
+		}
+		a.concludeApproval(t)
+		a.announce("", false, "UnitRemoved", strings.TrimSuffix("unit "+u.name+" is removed: "+changes(t.outcome), ": "))
+		delete(a.units, u.name)
+		a.applier.Drop(u.name)
+		a.metrics.forget(u.name)
+		for _, other := range a.units {
+			if other.removed && slices.Contains(u.spec.DependsOn, other.name) {
+				a.demand(other)
+			}
+		}
+	})
+	if retired {
+		a.detector.Refresh()
+		a.records.Add(u.name)
+		a.touch("")
+	}
+	return retired
+}
+
+func (a *agent) credentialNames() []string {
+	names := []string{a.options.Secret}
+	for _, u := range a.units {
+		if u.spec.Source != nil && !u.removed {
+			names = append(names, u.spec.Source.Secret)
+		}
+	}
+	return names
+}
+
+func settingsOf(s spec, limit config.PruneLimit) apply.Settings {
+	settings := apply.Settings{
+		KeepRemoved:     !s.Prune,
+		ContinueOnError: s.OnError == "continue",
+		ReportDrift:     s.Drift == "report",
+		PruneLimit:      apply.PruneLimit(limit),
+	}
+	settings.Caller, _ = json.Marshal(s) // The type always encodes.
+	if s.Source != nil {
+		settings.Source = s.Source.URL + " " + s.Source.Ref
+	}
+	if s.ServiceAccount != "" {
+		settings.User = "system:serviceaccount:" + strings.Replace(s.ServiceAccount, "/", ":", 1)
+	}
+	if s.CreateNamespace {
+		settings.CreateNamespace = s.Namespace
+	}
+	for _, rule := range s.IgnoreFields {
+		settings.IgnoreFields = append(settings.IgnoreFields, apply.IgnoreFields(rule))
+	}
+	for _, check := range s.HealthChecks {
+		settings.HealthChecks = append(settings.HealthChecks, apply.HealthCheck(check))
+	}
+	return settings
+}

@@ -1,0 +1,126 @@
+package apply
+
+import (
+	"encoding/json"
+	"path"
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/holdfast-gitops/holdfast/apply/internal/store"
+	"github.com/holdfast-gitops/holdfast/internal/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/health"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Settings steer a unit. They are saved in its store, so that they hold after a
+// restart without git.
+type Settings struct {
+	// Source names the repository that the unit comes from. Units with the same
+	// Source and User are siblings, between which objects can move.
+	Source string `json:"source,omitempty"`
+	// User is impersonated in every request for the unit's objects.
+	User string `json:"user,omitempty"`
+	// CreateNamespace is a namespace to create when an object needs it. It is not managed.
+	CreateNamespace string `json:"createNamespace,omitempty"`
+	// KeepRemoved releases the objects that leave git instead of deleting them.
+	KeepRemoved bool `json:"keepRemoved,omitempty"`
+	// ContinueOnError applies the valid objects of a render that has invalid ones.
+	ContinueOnError bool `json:"continueOnError,omitempty"`
+	// ReportDrift reports drift without repairing it.
+	ReportDrift  bool           `json:"reportDrift,omitempty"`
+	IgnoreFields []IgnoreFields `json:"ignoreFields,omitempty"`
+	HealthChecks []HealthCheck  `json:"healthChecks,omitempty"`
+	PruneLimit   PruneLimit     `json:"pruneLimit"`
+	// Caller is kept for the caller, who may need its own settings without git.
+	Caller json.RawMessage `json:"caller,omitempty"`
+}
+
+// IgnoreFields leaves fields to others, once they have been set at creation.
+type IgnoreFields struct {
+	// Kind and Name select objects. Empty selects all, and Name may be a glob.
+	Kind string `json:"kind,omitempty"`
+	Name string `json:"name,omitempty"`
+	// Paths are JSON pointers.
+	Paths []string `json:"paths"`
+}
+
+func (f IgnoreFields) selects(id object.ID) bool {
+	named, _ := path.Match(f.Name, id.Name)
+	return (f.Kind == "" || f.Kind == id.Kind) && (f.Name == "" || named)
+}
+
+// HealthCheck judges a kind, at any version, by CEL expressions.
+type HealthCheck struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Current    string `json:"current"`
+	InProgress string `json:"inProgress,omitempty"`
+	Failed     string `json:"failed,omitempty"`
+}
+
+// PruneLimit holds a commit that deletes both more than Count objects and more
+// than Percent of all. The zero value holds every deletion.
+type PruneLimit struct {
+	Count   int `json:"count"`
+	Percent int `json:"percent"`
+}
+
+func (l PruneLimit) exceeded(deleted, total int) bool {
+	return deleted > l.Count && deleted*100 > l.Percent*total
+}
+
+// setup is Settings with what is derived from them.
+type setup struct {
+	Settings
+	client *cluster.Client
+	checks map[schema.GroupKind]*health.Check
+}
+
+func (a *Applier) newSetup(settings Settings) (*setup, error) {
+	s := &setup{Settings: settings, checks: map[schema.GroupKind]*health.Check{}}
+	var err error
+	for _, c := range settings.HealthChecks {
+		if s.checks[schema.FromAPIVersionAndKind(c.APIVersion, c.Kind).GroupKind()], err = health.NewCheck(c.Current, c.InProgress, c.Failed); err != nil {
+			return nil, err
+		}
+	}
+	s.client, err = a.clients.get(settings.User, func() (*cluster.Client, error) {
+		config := *a.config
+		if settings.User != "" {
+			config.Impersonate.UserName = settings.User
+		}
+		return cluster.NewClient(&config)
+	})
+	return s, err
+}
+
+// Settings returns the unit's settings, which are the saved ones until Configure.
+func (u *Unit) Settings() Settings { return u.setup.Load().Settings }
+
+// Configure changes the unit's settings at once. With an error they stay as they were.
+func (u *Unit) Configure(settings Settings) error {
+	before := u.Settings()
+	if reflect.DeepEqual(before, settings) {
+		return nil
+	}
+	next, err := u.applier.newSetup(settings)
+	if err != nil {
+		return err
+	}
+	u.setup.Store(next)
+	u.store.UpdateMeta(func(m *store.Meta) { m.Settings, err = json.Marshal(settings) })
+	if before.ReportDrift != settings.ReportDrift || !reflect.DeepEqual(before.IgnoreFields, settings.IgnoreFields) ||
+		!reflect.DeepEqual(before.HealthChecks, settings.HealthChecks) {
+		for id := range u.store.Entries() {
+			u.doubt(id)
+			u.applier.signals.Repair(id)
+		}
+	}
+	return err
+}
+
+func (u *Unit) isSibling(other *Unit) bool {
+	ours, theirs := u.Settings(), other.Settings()
+	return ours.Source == theirs.Source && ours.User == theirs.User
+}
