@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/record"
@@ -54,15 +55,24 @@ func (a *agent) once(ctx context.Context) error {
 // hasOutcome is false while anything may still be applied without a person or a
 // window's help.
 func (a *agent) hasOutcome() bool {
-	var waiting, progressing bool
 	for _, u := range a.units {
 		if u.unwritten || u.failure != "" && u.attempts > 0 && !u.final && u.attempts < onceAttempts {
 			return false
 		}
-		if u.failure == "" && !u.suspended && !u.closed {
-			waiting = waiting || u.waiting != ""
-			progressing = progressing || !u.objects.Progress().Proven && time.Now().Before(u.deadline())
+		if u.waiting == "" || u.closed || u.suspended || a.sourceFailure != "" {
+			continue
+		}
+		// It waits for its own wave or hook, or for another unit.
+		if !u.objects.Progress().Whole && u.isHopeful() ||
+			slices.ContainsFunc(u.spec.DependsOn, func(name string) bool { return a.units[name] != nil && a.units[name].isHopeful() }) {
+			return false
 		}
 	}
-	return a.isIdle() && a.syncs.Len() == 0 && a.answered == "" && (!waiting || !progressing || a.sourceFailure != "")
+	return a.isIdle() && a.syncs.Len() == 0 && a.answered == ""
+}
+
+// isHopeful reports whether a render has begun and still has time to become healthy.
+func (u *unit) isHopeful() bool {
+	progress := u.objects.Progress()
+	return u.failure == "" && !u.suspended && !progress.Began.IsZero() && !progress.Proven && time.Now().Before(u.deadline())
 }

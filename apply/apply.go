@@ -152,6 +152,12 @@ func (a *Applier) SetCredentials(names []string) {
 	a.credentials = names
 }
 
+func (a *Applier) credentialNames() []string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.credentials
+}
+
 // Drop forgets a unit whose store has been destroyed.
 func (a *Applier) Drop(name string) {
 	a.mu.Lock()

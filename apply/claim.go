@@ -123,8 +123,13 @@ func (o *operation) overwrite(ctx context.Context, wanted claim) (*unstructured.
 		return o.claimAndSend(ctx, claim{fields: wanted.fields.Union(obstacles), retire: wanted.retire})
 	}
 	// A claimed field may be one that cannot be removed. It then stays.
-	if shared := wanted.fields.Intersection(o.owners.Ours()); !shared.Equals(wanted.fields) {
-		return o.claimAndSend(ctx, claim{fields: shared})
+	rest := wanted.fields
+	for _, cause := range cluster.Causes(err) {
+		field, _, _ := strings.Cut(cause.Field, "[")
+		rest = rest.Difference(o.owners.Below(strings.Split(field, ".")...))
+	}
+	if rest = rest.Union(wanted.fields.Intersection(o.owners.Ours())); !rest.Equals(wanted.fields) {
+		return o.claimAndSend(ctx, claim{fields: rest, retire: wanted.retire})
 	}
 	return nil, err
 }
@@ -190,6 +195,7 @@ type metadataPatch struct {
 	ResourceVersion string                      `json:"resourceVersion"`
 	Labels          map[string]*string          `json:"labels,omitempty"`
 	Annotations     map[string]*string          `json:"annotations,omitempty"`
+	OwnerReferences *[]metav1.OwnerReference    `json:"ownerReferences,omitempty"`
 	ManagedFields   []metav1.ManagedFieldsEntry `json:"managedFields"`
 }
 
@@ -210,24 +216,4 @@ func (o *operation) patchMetadata(ctx context.Context, patch metadataPatch) erro
 		return err
 	}
 	return o.setLive(reply)
-}
-
-// release removes the agent's marks and ownership from the live object.
-func (o *operation) release(ctx context.Context) error {
-	if _, theirs := o.unit.applier.managers.OtherAgent(o.live); theirs || !o.unit.applier.managers.Applied(o.live) {
-		return nil
-	}
-	entries, err := o.owners.Release()
-	if err != nil {
-		return err
-	}
-	return o.patchMetadata(ctx, metadataPatch{Labels: removing(markLabels), Annotations: removing(markAnnotations), ManagedFields: entries})
-}
-
-func removing(keys []string) map[string]*string {
-	patch := map[string]*string{}
-	for _, key := range keys {
-		patch[key] = nil
-	}
-	return patch
 }

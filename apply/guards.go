@@ -29,7 +29,7 @@ type guard func(*guards, context.Context) (string, error)
 
 var (
 	protections = []guard{(*guards).markedNever, (*guards).notPruned, (*guards).systemNamespace, (*guards).declaredOtherwise, (*guards).neededByAgent}
-	holds       = []guard{(*guards).markedConfirm, (*guards).holdsData, (*guards).uninstalls, (*guards).ownsClaim, (*guards).hasContents}
+	holds       = []guard{(*guards).markedConfirm, (*guards).holdsData, (*guards).uninstalls, (*guards).ownsPrecious, (*guards).hasContents}
 )
 
 func (g *guards) first(ctx context.Context, list []guard) (string, error) {
@@ -143,19 +143,23 @@ func (g *guards) uninstalls(context.Context) (string, error) {
 	return reasonIf(slices.Contains(roots, g.entry.ID.GroupKind().String()), "deleting it uninstalls what it installed")
 }
 
-// ownsClaim holds what the garbage collector would take a claim down with.
-func (g *guards) ownsClaim(ctx context.Context) (string, error) {
+// ownsPrecious holds what the garbage collector would take data down with, or
+// an object that is to stay.
+func (g *guards) ownsPrecious(ctx context.Context) (string, error) {
 	// Its controller may not have set the owner references yet.
 	retention, _, _ := unstructured.NestedString(g.live.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
 	if templates, _, _ := unstructured.NestedSlice(g.live.Object, "spec", "volumeClaimTemplates"); retention == "Delete" && len(templates) > 0 {
 		return "its PersistentVolumeClaims are deleted with it", nil
 	}
-	claims, err := g.survey.claimsByOwner(ctx, g.entry.ID.Namespace)
+	if dependant, owns := g.survey.staying(ctx)[g.live.GetUID()]; owns {
+		return "it owns " + dependant.String(), nil
+	}
+	claims, err := g.survey.precious(ctx, g.entry.ID.Namespace)
 	if apierrors.IsForbidden(err) && !isWorkload(g.entry.ID) && !isCustom(g.entry.ID) {
 		return "", nil // No controller makes such an object the owner of a claim.
 	}
 	if err != nil {
-		return "", fmt.Errorf("it may own a claim, and claims cannot be listed: %w", err)
+		return "", fmt.Errorf("what it owns cannot be listed: %w", err)
 	}
 	claim, owns := claims[g.live.GetUID()]
 	return reasonIf(owns, "it owns "+claim.String())
@@ -177,6 +181,11 @@ func (g *guards) shelters(ctx context.Context) string {
 	contents, _ := g.contents(ctx) // Consent does cover what cannot be listed.
 	contents = slices.DeleteFunc(contents, func(item item) bool {
 		wishes, _ := policy.Of(&item.ObjectMeta)
+		if u := g.unit.applier.owner(item.id); u != nil && u.isSibling(g.unit) {
+			if e, ok := u.store.Get(item.id); ok && u.isMarkedNever(e) {
+				wishes.Prune = policy.PruneNever
+			}
+		}
 		return wishes.Prune != policy.PruneNever || item.DeletionTimestamp != nil
 	})
 	why, _ := reasonIf(len(contents) > 0, "it holds "+describe(contents)+", marked never to be pruned, which no consent overrides")

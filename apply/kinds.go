@@ -22,6 +22,8 @@ var (
 	kindClaim          = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	kindVolume         = schema.GroupKind{Kind: "PersistentVolume"}
 	kindPod            = schema.GroupKind{Kind: "Pod"}
+	kindDeployment     = schema.GroupKind{Group: "apps", Kind: "Deployment"}
+	kindService        = schema.GroupKind{Kind: "Service"}
 	kindJob            = schema.GroupKind{Group: "batch", Kind: "Job"}
 	kindClusterRole    = schema.GroupKind{Group: rbacGroup, Kind: "ClusterRole"}
 	kindAutoscaler     = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}

@@ -3,6 +3,7 @@ package apply
 import (
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,9 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/internal/policy"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -49,6 +52,15 @@ func normalize(id object.ID, manifest json.RawMessage) (*unstructured.Unstructur
 // foldStringData moves stringData into data. The server does not track who owns
 // it, so a key removed from git would stay and an edit would go unseen.
 func foldStringData(secret map[string]any) error {
+	// A slip of syntax turns a value into a key, so a strange key is never quoted.
+	known := []string{"apiVersion", "kind", "metadata", "type", "immutable", "data", "stringData"}
+	for _, field := range slices.Sorted(maps.Keys(secret)) {
+		if nearest, edits := prose.Nearest(field, known); edits > 2 {
+			return errors.New("it has a field that a Secret cannot have; is a value's next line not indented?")
+		} else if nearest != field {
+			return fmt.Errorf("%s is not a field; did you mean %s?", field, nearest)
+		}
+	}
 	data := map[string]any{}
 	for _, field := range []string{"data", "stringData"} {
 		values, ok := secret[field].(map[string]any)
@@ -56,6 +68,9 @@ func foldStringData(secret map[string]any) error {
 			return fmt.Errorf("%s must be a mapping", field)
 		}
 		for _, key := range slices.Sorted(maps.Keys(values)) {
+			if len(validation.IsConfigMapKey(key)) > 0 {
+				return fmt.Errorf("a key in %s has more than letters, digits, '-', '_' and '.'; is a value not quoted?", field)
+			}
 			text, ok := values[key].(string)
 			if !ok && values[key] != nil {
 				return fmt.Errorf("%s.%s must be text; put it in quotes", field, key)

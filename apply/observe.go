@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -14,6 +15,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
 	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/internal/health"
+	"github.com/holdfast-gitops/holdfast/internal/policy"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -40,6 +42,9 @@ type seen struct {
 	rolledOut  bool
 	gone       bool
 	fate       fate
+	// These are what pruning other objects needs to know of this one.
+	owners           []metav1.OwnerReference
+	never, finalized bool
 }
 
 // verdict is what the last operation on an object concluded.
@@ -129,6 +134,10 @@ func (u *Unit) reduce(s object.Sighting) seen {
 		return now
 	}
 	now.uid, now.print = s.Object.GetUID(), u.applier.managers.Print(s.Object, s.Resource.Whole)
+	if now.owners, now.finalized = s.Object.GetOwnerReferences(), len(s.Object.GetFinalizers()) > 0; len(now.owners) > 0 {
+		wishes, _ := policy.Of(s.Object)
+		now.never = wishes.Prune == policy.PruneNever
+	}
 	switch check := u.setup.Load().checks[s.ID.GroupKind()]; {
 	case !s.Resource.Whole:
 		now.health = object.Health{State: object.Healthy}
@@ -213,6 +222,10 @@ func (a *Applier) Observe(s object.Sighting) (suspect bool) {
 		return false
 	}
 	_, changed := u.see(s)
+	// Repair may be waiting or suspended, and the object deleted before it looks.
+	if changed && !s.Gone && policy.PauseOf(s.Object) != "" {
+		u.notePause(e, s.Object)
+	}
 	now := u.sightOf(s.ID)
 	if changed && (e.Removal != nil || now.deferred) {
 		a.signals.Sync(u.name)

@@ -46,6 +46,9 @@ type operation struct {
 	owners fields.Owners
 	// unsure is set once a write may have landed without a reply.
 	unsure bool
+	// races counts the attempts lost, and yields is set if the body holds live values.
+	races  int
+	yields bool
 }
 
 // operate begins an operation that applies a version.
@@ -88,7 +91,7 @@ func (o *operation) api() dynamic.ResourceInterface { return o.client.For(o.reso
 
 // retrying reads the live object and calls decide, again if it lost a race.
 func (o *operation) retrying(ctx context.Context, decide func(context.Context) error) (err error) {
-	for range maxRaces {
+	for o.races = 0; o.races < maxRaces; o.races++ {
 		if err = o.read(ctx); err == nil {
 			err = decide(ctx)
 		}
@@ -143,31 +146,6 @@ func (o *operation) landed(digests ...string) bool {
 		o.unit.applier.managers.Applied(o.live)
 }
 
-// paused reports whether a person has asked for the object to be left alone,
-// and for how much longer if that ends by itself.
-func (o *operation) paused() (bool, time.Duration) { return o.pause().At(time.Now()) }
-
-func (o *operation) pause() policy.Pause {
-	if o.live == nil {
-		return o.entry.Pause
-	}
-	return policy.PauseOf(o.live)
-}
-
-// notePause keeps the pause in the entry, and reports like paused.
-func (o *operation) notePause() (bool, time.Duration) {
-	pause := o.pause()
-	paused, left := pause.At(time.Now())
-	if !paused {
-		pause = ""
-	}
-	if pause != o.entry.Pause {
-		o.update(func(e *store.Entry) { e.Pause = pause })
-		o.unit.applier.signals.Status(o.unit.name)
-	}
-	return paused, left
-}
-
 type mode bool
 
 const (
@@ -181,12 +159,19 @@ func (o *operation) send(ctx context.Context, how mode) (*unstructured.Unstructu
 	options := metav1.PatchOptions{FieldManager: o.unit.applier.managers.Ours, FieldValidation: metav1.FieldValidationStrict}
 	if o.live == nil {
 		body.SetResourceVersion(neverSeen)
+		// A workload whose scale git leaves open comes back as large as it was.
+		if spec, ok := body.Object["spec"].(map[string]any); ok && spec["replicas"] == nil && o.resource.HasScale && o.entry.Replicas != nil {
+			spec["replicas"] = *o.entry.Replicas
+		}
 	} else {
 		if err := o.yield(ctx, body); err != nil {
 			return nil, err
 		}
 		body.SetUID(o.live.GetUID())
-		body.SetResourceVersion(o.live.GetResourceVersion())
+		// A rival that writes without pause would otherwise win every race, and go unnamed.
+		if o.races < maxRaces/2 || o.yields {
+			body.SetResourceVersion(o.live.GetResourceVersion())
+		}
 		options.Force = new(true)
 	}
 	o.unit.mark(body, o.version)
@@ -209,6 +194,9 @@ func (o *operation) send(ctx context.Context, how mode) (*unstructured.Unstructu
 func (o *operation) checkAsNew(ctx context.Context) error {
 	body := o.manifest.DeepCopy()
 	o.unit.mark(body, o.version)
+	if o.live != nil && o.entry.ID.GroupKind() == kindService {
+		dropAllocations(body, o.live)
+	}
 	_, err := o.api().Create(ctx, body, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationStrict})
 	if apierrors.IsAlreadyExists(err) && !cluster.IsAdmission(err) {
 		return nil

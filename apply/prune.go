@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/internal/cluster"
@@ -51,6 +52,8 @@ func (s *syncer) prunePass(ctx context.Context, failing bool) error {
 		p.doubt, p.waits = fmt.Sprintf("it may have moved to unit %s, which fails to render", broken.name), true
 	}
 	p.settleRemovals()
+	p.survey.staying(ctx) // Before any of them is released.
+	size := u.store.Len()
 	// After a crash, repair must know not to bring back what is deleted now.
 	if err := u.store.Save(ctx); err != nil {
 		return err
@@ -59,7 +62,7 @@ func (s *syncer) prunePass(ctx context.Context, failing bool) error {
 		each(u.applier, stage, func(e store.Entry) { p.remove(ctx, e.ID) })
 	}
 	u.waiting.Store(p.waits)
-	if len(s.outcome.Deleted)+len(s.outcome.Released) > 0 {
+	if u.store.Len() < size {
 		u.applier.wakeWaiting(u)
 	}
 	return ctx.Err()
@@ -103,7 +106,6 @@ func (p *pruner) awaitsSiblings(e store.Entry) bool {
 	if e.Newest().Hook || receiver == nil && rendering == nil && !unsettled {
 		return false
 	}
-	p.survey.noteStaying(e)
 	p.report(func(o *Outcome) { p.waits, o.Undecided = true, o.Undecided || receiver == nil })
 	if receiver != nil {
 		p.unit.updateRemoval(e.ID, func(r *store.Removal) { r.Hold = "" })
@@ -155,7 +157,6 @@ func (p *pruner) decide(ctx context.Context, g *guards) error {
 	case g.live.GetDeletionTimestamp() != nil:
 		return p.awaitFinalizers(g)
 	}
-	p.survey.noteRemaining(g.operation)
 	if paused, left := g.notePause(); paused {
 		p.report(func(o *Outcome) { o.Again = sooner(o.Again, left) })
 		return p.leave(g, "", "")
@@ -169,14 +170,16 @@ func (p *pruner) decide(ctx context.Context, g *guards) error {
 	case protection != "":
 		return p.release(ctx, g, protection)
 	case p.doubt != "" && !removal.Approved && !g.version.Hook:
-		return p.leave(g, p.doubt, "")
+		// Approval releases every hold, so the others must be seen too.
+		return p.leave(g, strings.TrimPrefix(g.holdUnlessConsented(ctx)+"; "+p.doubt, "; "), "")
 	}
 	if why := g.holdUnlessConsented(ctx); why != "" {
 		// What it holds may be another unit's, and about to go.
 		p.report(func(*Outcome) { p.waits = p.waits || isContainer(g.entry.ID) })
 		return p.leave(g, why, "")
 	}
-	if what := g.awaited(); what != "" {
+	if what := g.awaited(ctx); what != "" {
+		p.survey.note(g.entry.ID, remnantWaiting)
 		p.report(func(*Outcome) { p.waits = true })
 		return p.leave(g, "", fmt.Sprintf("%s is kept until %s", g.entry.ID, what))
 	}
@@ -192,19 +195,18 @@ func (p *pruner) leave(g *guards, hold, note string) error {
 }
 
 func (p *pruner) awaitFinalizers(g *guards) error {
-	p.survey.noteRemaining(g.operation)
+	p.survey.note(g.entry.ID, remnantTerminating)
 	return p.leave(g, "", fmt.Sprintf("%s is being deleted, and waits for %s", g.entry.ID, finalizersOf(g.live)))
 }
 
 func (p *pruner) release(ctx context.Context, g *guards, why string) error {
 	// Under another name the object may be one that git still declares.
 	if !p.unit.applier.isDeclared(g.live.GetUID(), g.entry.ID) {
-		if err := g.release(ctx); err != nil {
+		if err := g.release(ctx, g.isOurs()); err != nil {
 			return err
 		}
 		p.report(func(o *Outcome) { o.Released = append(o.Released, Reason{ID: g.entry.ID, Why: why}) })
 	}
-	p.survey.noteGone(g.entry.ID)
 	p.unit.forget(g.entry.ID)
 	return nil
 }
@@ -225,7 +227,6 @@ func (p *pruner) delete(ctx context.Context, g *guards) error {
 	if g.live != nil && g.live.GetUID() == deleted {
 		return p.awaitFinalizers(g)
 	}
-	p.survey.noteGone(g.entry.ID)
 	p.unit.forget(g.entry.ID)
 	return nil
 }

@@ -4,43 +4,62 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-gitops/holdfast/internal/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-// immutable is a refusal to change a field. It replaces the server's text,
+const recreateAdvice = "annotate the manifest with " + object.AnnotationRecreate + `: "true" to delete the object and create it again`
+
+// immutableError is a refusal to change a field. It replaces the server's text,
 // which dumps the whole value.
-type immutable struct {
+type immutableError struct {
+	text    string
 	refusal error
-	advice  string
 }
 
-func immutableError(refusal error) error {
-	return &immutable{refusal, fmt.Sprintf(`annotate the manifest with %s: "true" to delete the object and create it again`, object.AnnotationRecreate)}
-}
+func (e *immutableError) Error() string { return e.text }
+func (e *immutableError) Unwrap() error { return e.refusal }
 
-func (e *immutable) Error() string {
-	return prose.List(cluster.ImmutableFields(e.refusal), 5) + " is immutable; " + e.advice
+func (o *operation) immutable(refusal error, advice string) error {
+	names := cluster.ImmutableFields(refusal)
+	// Some kinds blame the whole spec, and list what in it may change.
+	if slices.Equal(names, []string{"spec"}) && o.entry.Applied != nil {
+		before, _ := parse(o.entry.Applied.Manifest).Object["spec"].(map[string]any)
+		after, _ := o.manifest.Object["spec"].(map[string]any)
+		var changed []string
+		for _, key := range slices.Sorted(maps.Keys(after)) {
+			if !reflect.DeepEqual(before[key], after[key]) && !strings.Contains(refusal.Error(), "'"+key+"'") {
+				changed = append(changed, "spec."+key)
+			}
+		}
+		if len(changed) > 0 {
+			names = changed
+		}
+	}
+	return &immutableError{prose.List(names, 5) + " is immutable; " + advice, refusal}
 }
-
-func (e *immutable) Unwrap() error { return e.refusal }
 
 // recreate replaces an object whose immutable field has changed, if its
 // manifest asks for that and nothing can be lost by it.
 func (o *operation) recreate(ctx context.Context, refusal error) (written, error) {
 	if !o.wishes.Recreate {
-		return written{}, immutableError(refusal)
+		return written{}, o.immutable(refusal, recreateAdvice)
 	}
 	err := errors.New("this agent did not create it; delete it by hand")
 	if o.isOurs() && !o.entry.Provisional {
 		err = o.checkDisposable(ctx)
 	}
 	if err != nil {
-		return written{}, &immutable{refusal, "it was not recreated, because " + err.Error()}
+		return written{}, o.immutable(refusal, "it was not recreated, because "+err.Error())
 	}
 	result, err := o.replace(ctx)
 	if err == nil && !result.changed {
@@ -75,10 +94,54 @@ func (o *operation) checkDisposable(ctx context.Context) error {
 	if why := guards.hold(ctx); why != "" {
 		return errors.New(why)
 	}
+	if o.hasUndeclaredKeys() {
+		return errors.New("it holds keys that git has never declared")
+	}
 	if err := o.checkAsNew(ctx); err != nil {
 		return fmt.Errorf("its replacement would be refused: %w", err)
 	}
 	return nil
+}
+
+// hasUndeclaredKeys reports whether others have filled in a Secret or ConfigMap.
+func (o *operation) hasUndeclaredKeys() bool {
+	if !isConfig(o.entry.ID) {
+		return false
+	}
+	keysOf := func(obj *unstructured.Unstructured) []string {
+		data, _ := obj.Object["data"].(map[string]any)
+		binary, _ := obj.Object["binaryData"].(map[string]any)
+		return slices.AppendSeq(slices.Collect(maps.Keys(data)), maps.Keys(binary))
+	}
+	declared := keysOf(o.manifest)
+	if o.entry.Applied != nil {
+		before, _, _ := normalize(o.entry.ID, o.entry.Applied.Manifest)
+		declared = append(declared, keysOf(before)...)
+	}
+	return slices.ContainsFunc(keysOf(o.live), func(key string) bool { return !slices.Contains(declared, key) })
+}
+
+// dropAllocations removes from a Service the address and ports that the live one
+// holds, which its deletion would set free.
+func dropAllocations(body, live *unstructured.Unstructured) {
+	spec, _ := body.Object["spec"].(map[string]any)
+	liveSpec, _ := live.Object["spec"].(map[string]any)
+	for _, key := range []string{"clusterIP", "clusterIPs", "healthCheckNodePort"} {
+		if reflect.DeepEqual(spec[key], liveSpec[key]) {
+			delete(spec, key)
+		}
+	}
+	ports, _ := spec["ports"].([]any)
+	livePorts, _ := liveSpec["ports"].([]any)
+	for _, item := range ports {
+		port, _ := item.(map[string]any)
+		if slices.ContainsFunc(livePorts, func(other any) bool {
+			held, _ := other.(map[string]any)
+			return reflect.DeepEqual(held["nodePort"], port["nodePort"])
+		}) {
+			delete(port, "nodePort")
+		}
+	}
 }
 
 func errorOrNil(text string) error {

@@ -19,7 +19,7 @@ func (s *syncer) markLeaving(p plan) {
 		_, undeclared := slices.BinarySearchFunc(p.leaving, id, object.ID.Compare)
 		switch leaves := undeclared && !s.keepsHook(p, e); {
 		case leaves && e.Removal == nil:
-			s.unit.updateRemoval(id, func(r *store.Removal) { r.Since, r.Of = render.Revision, s.before })
+			s.unit.updateRemoval(id, func(r *store.Removal) { r.Since = render.Revision })
 		case !leaves && e.Removal != nil:
 			s.unit.store.Update(id, func(e *store.Entry) { e.Removal = nil })
 		}
@@ -51,7 +51,7 @@ func (p *pruner) settleRemovals() {
 			u.updateRemoval(e.ID, func(r *store.Removal) { r.Final = true })
 		case p.family.otherThatIs(u, Rendering) == nil:
 			if bulk == nil {
-				bulk = new(p.bulk(e.Removal.Of))
+				bulk = new(p.bulk(e.Removal.Since))
 			}
 			u.updateRemoval(e.ID, func(r *store.Removal) {
 				if r.Final = p.doubt == ""; r.Bulk == "" {
@@ -64,40 +64,45 @@ func (p *pruner) settleRemovals() {
 
 // bulk says why the new deletions are too many to be trusted, if they are. Those
 // that are already held as too many count towards the limit.
-func (p *pruner) bulk(unitSize int) string {
-	const over = "%d of %d objects would go, which is over pruneLimit"
-	u, limit := p.unit, p.settings.PruneLimit
+func (p *pruner) bulk(commit string) string {
+	u := p.unit
+	over := func(deletions, size int) string {
+		if size = max(size, deletions); !p.settings.PruneLimit.exceeded(deletions, size) {
+			return ""
+		}
+		return fmt.Sprintf("%d of %d objects would go, which is over pruneLimit", deletions, size)
+	}
 	if u.intent.Load().Knowledge != Removed {
 		if len(u.store.Select(func(e store.Entry) bool { return e.Removal == nil && !e.Newest().Hook })) == 0 {
 			return "the unit renders nothing"
 		}
-		if n := p.deletions(u); limit.exceeded(n, unitSize) {
-			return fmt.Sprintf(over, n, unitSize)
+		if why := over(p.deletions(u), u.sizeBefore(commit)); why != "" {
+			return why
 		}
 	}
 	// Only siblings' deletions count, so that a tenant cannot hold the platform's.
-	n, total := 0, unitSize-u.store.Len()
+	var deletions, size int
 	for _, member := range p.family {
-		n += p.deletions(member)
+		deletions += p.deletions(member)
 	}
 	for _, other := range u.applier.Units() {
-		total += other.store.Len()
+		size += other.sizeBefore(commit)
 	}
-	if limit.exceeded(n, total) {
-		return fmt.Sprintf(over, n, total)
+	return over(deletions, size)
+}
+
+// sizeBefore leaves out what a commit adds, which does not excuse what it removes.
+func (u *Unit) sizeBefore(commit string) int {
+	if m := u.store.Meta(); m.Revision != commit {
+		return m.Size
 	}
-	return ""
+	return u.store.Meta().SizeBefore
 }
 
 // deletions counts what a unit deletes without consent, also if it has not got that far.
 func (p *pruner) deletions(u *Unit) (n int) {
-	known := u.intent.Load().Knowledge
 	for id, e := range u.store.Entries() {
-		if r := e.Removal; r == nil {
-			if _, declared := u.declares(id); declared || known == Broken || known == Rendering {
-				continue
-			}
-		} else if r.Final && (r.Bulk == "" || r.Approved) {
+		if r := e.Removal; !u.drops(e) || r != nil && r.Final && (r.Bulk == "" || r.Approved) {
 			continue
 		}
 		wishes, _ := policy.Of(parse(e.Newest().Manifest))

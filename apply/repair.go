@@ -75,9 +75,13 @@ func (r *repair) describeFound() *object.Drift {
 func (r *repair) decide(ctx context.Context) error {
 	u, id := r.unit, r.entry.ID
 	r.entry, _ = u.store.Get(id)
+	if err := r.restorePause(ctx); err != nil {
+		return err
+	}
 	wasPaused := r.entry.Pause != ""
 	if paused, left := r.notePause(); paused {
 		r.again = left
+		r.pollIfUnwatched()
 		return r.tolerate(nil, "")
 	}
 	if wasPaused && (r.entry.Pending != nil || r.entry.Removal != nil) {
@@ -102,6 +106,15 @@ func (r *repair) decide(ctx context.Context) error {
 		return r.tolerate(nil, "")
 	}
 	return r.compare(ctx)
+}
+
+// pollIfUnwatched has an object looked at again that is left without the label
+// by which the watch would see its next change.
+func (r *repair) pollIfUnwatched() {
+	if r.isUnwatched() {
+		r.again = sooner(r.again, unwatchedPoll)
+		r.unit.doubt(r.entry.ID)
+	}
 }
 
 // turnTo goes on with another version of the manifest.
@@ -168,7 +181,7 @@ func (r *repair) compare(ctx context.Context) error {
 	if _, theirs := r.unit.applier.managers.OtherAgent(r.live); theirs {
 		return r.adopt(ctx)
 	}
-	before := r.live
+	before, reported := r.live, r.unit.sightOf(r.entry.ID).drift
 	changed, taken, err := r.dryRun(ctx)
 	added := r.added().Difference(taken)
 	drift := &object.Drift{ID: r.entry.ID, Time: time.Now(), Fields: changed, Managers: r.owners.Names(taken.Union(added))}
@@ -180,6 +193,7 @@ func (r *repair) compare(ctx context.Context) error {
 	}
 	if r.wishes.ReportDrift {
 		drift.Fields = slices.Compact(slices.Sorted(slices.Values(append(drift.Fields, fields.Paths(added)...))))
+		r.pollIfUnwatched()
 		return r.tolerate(drift, "")
 	}
 	if err := r.adopt(ctx); err != nil {
@@ -191,7 +205,7 @@ func (r *repair) compare(ctx context.Context) error {
 	}
 	reply, err := r.overwrite(ctx, wanted)
 	if len(cluster.ImmutableFields(err)) > 0 {
-		return &immutable{err, "delete the object to have it created from git"}
+		return r.immutable(err, "delete the object to have it created from git")
 	}
 	if err != nil {
 		return err
@@ -199,8 +213,16 @@ func (r *repair) compare(ctx context.Context) error {
 	if changed := r.diff(before, reply); len(changed) > 0 {
 		drift.Fields = changed
 	}
-	if err := r.acceptFound(reply, false); err != nil || len(drift.Fields) == 0 {
+	if err := r.acceptFound(reply, false); err != nil {
 		return err
+	}
+	if stuck := r.added(); !stuck.Empty() {
+		drift.Fields, drift.Managers = fields.Paths(stuck), r.owners.Names(stuck)
+		r.unit.updateSight(r.entry.ID, func(s *sight) { s.drift = reported })
+		return r.tolerate(drift, fmt.Sprintf("%s has fields that were added by hand and cannot be removed", r.entry.ID))
+	}
+	if len(drift.Fields) == 0 {
+		return nil
 	}
 	return r.repaired(drift)
 }

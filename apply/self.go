@@ -73,10 +73,7 @@ func (a *Applier) ownParts(ctx context.Context) (map[object.ID]bool, error) {
 	if account, ok := strings.CutPrefix(s.user, "system:serviceaccount:"+namespace+":"); ok {
 		s.accounts = append(s.accounts, account)
 	}
-	a.mu.Lock()
-	credentials := a.credentials
-	a.mu.Unlock()
-	for _, name := range credentials {
+	for _, name := range a.credentialNames() {
 		s.parts[object.ID{Kind: kindSecret.Kind, Namespace: namespace, Name: name}] = true
 	}
 	// What the agent may not list, it can have applied only by name.

@@ -71,6 +71,13 @@ func (u *Unit) declares(id object.ID) (object.Position, bool) {
 	return object.Position{}, false
 }
 
+// drops reports whether the unit is removing an object, or is known to be about to.
+func (u *Unit) drops(e store.Entry) bool {
+	_, declared := u.declares(e.ID)
+	known := u.intent.Load().Knowledge
+	return e.Removal != nil || !declared && !e.Newest().Hook && known != Broken && known != Rendering
+}
+
 // family is a unit with its siblings.
 type family []*Unit
 

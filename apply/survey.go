@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/internal/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/health"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -25,14 +26,16 @@ const maxOwnerDepth = 10
 type survey struct {
 	unit *Unit
 
-	claims memo[string, map[types.UID]object.ID]
-	owners memo[types.UID, *item]
-	gone   memo[schema.GroupKind, struct{}]
-	self   memo[struct{}, map[object.ID]bool]
-	users  memo[struct{}, map[object.ID]object.ID]
+	dependants  memo[string, dependants]
+	managed     memo[struct{}, dependants]
+	unfinalized memo[struct{}, []store.Entry]
+	owners      memo[types.UID, *item]
+	gone        memo[schema.GroupKind, struct{}]
+	self        memo[struct{}, map[object.ID]bool]
+	users       memo[struct{}, map[object.ID]object.ID]
 
 	mu sync.Mutex
-	// remaining holds the removals that earlier stages have left in the cluster.
+	// remaining holds the removals that this pass has cleared for deletion, and that are still there.
 	remaining map[object.ID]remnant
 }
 
@@ -73,42 +76,13 @@ func (s *survey) isDoomed(ctx context.Context, i item, depth int) bool {
 	if i.DeletionTimestamp != nil {
 		return true
 	}
-	if e, ok := s.unit.store.Get(i.id); ok && e.UID == i.UID && e.Removal != nil && e.Removal.Final && !isHeld(e) {
+	if e, ok := s.unit.store.Get(i.id); ok && e.UID == i.UID && s.remnantOf(i.id) == remnantWaiting {
 		return true
 	}
 	return len(i.OwnerReferences) > 0 && depth < maxOwnerDepth && !slices.ContainsFunc(i.OwnerReferences, func(ref metav1.OwnerReference) bool {
 		owner, err := s.owner(ctx, i.Namespace, ref)
 		return err != nil || owner != nil && !s.isDoomed(ctx, *owner, depth+1)
 	})
-}
-
-// claimsByOwner maps each direct or indirect owner of a claim to one such claim.
-func (s *survey) claimsByOwner(ctx context.Context, namespace string) (map[types.UID]object.ID, error) {
-	return s.claims.get(namespace, func() (map[types.UID]object.ID, error) {
-		resource, err := s.unit.applier.kinds.Cached().Find(kindClaim.WithVersion("v1"))
-		if err != nil {
-			return nil, err
-		}
-		claims, err := s.list(ctx, resource, namespace)
-		owned := map[types.UID]object.ID{}
-		for _, claim := range claims {
-			s.addOwners(ctx, owned, claim.id, claim)
-		}
-		return owned, err
-	})
-}
-
-func (s *survey) addOwners(ctx context.Context, owned map[types.UID]object.ID, claim object.ID, of item) {
-	for _, ref := range of.OwnerReferences {
-		if _, seen := owned[ref.UID]; seen {
-			continue
-		}
-		owned[ref.UID] = claim
-		// An owner that cannot be read ends the chain: it would hold every deletion.
-		if owner, _ := s.owner(ctx, claim.Namespace, ref); owner != nil {
-			s.addOwners(ctx, owned, claim, *owner)
-		}
-	}
 }
 
 // checkGone returns nil only if nothing defines a kind any more. Discovery alone

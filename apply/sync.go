@@ -14,6 +14,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/internal/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/policy"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -96,7 +97,9 @@ func (s *syncer) sync(ctx context.Context) error {
 	s.defined, s.outcome.Problems = p.definedKinds(), p.problems
 	if !s.settings.ContinueOnError {
 		if s.preflight(ctx, p); len(s.outcome.Problems) > 0 {
-			return s.runFailureHooks(ctx, p)
+			// What earlier commits left pending, as for a pause, does not wait for this one.
+			earlier := planStored(s.unit.store.Entries(), func(store.Entry) bool { return false })
+			return cmp.Or(s.apply(ctx, earlier.changes), s.runFailureHooks(ctx, p))
 		}
 	}
 	if err := s.applyPlan(ctx, p, givers); err != nil || s.unit.suspended.Load() {
@@ -148,10 +151,14 @@ func (s *syncer) findGivers(p *plan) map[object.ID]*Unit {
 func (s *syncer) plan(ctx context.Context) (plan, error) {
 	u, render := s.unit, s.request.Render
 	entries := u.store.Entries()
-	// A declared object with a new UID is adopted again.
+	// A declared object with a new UID is adopted again, unless drift is only reported.
 	replaced := func(e store.Entry) bool {
 		uid := u.sightOf(e.ID).uid
-		return s.isGitsWord() && uid != "" && uid != e.UID
+		if !s.isGitsWord() || uid == "" || uid == e.UID {
+			return false
+		}
+		wishes, _ := policy.Of(parse(e.Newest().Manifest))
+		return !wishes.ReportDrift && !s.settings.ReportDrift
 	}
 	if render == nil {
 		return planStored(entries, replaced), nil
@@ -206,8 +213,8 @@ func (s *syncer) finishRender(p plan) {
 		s.markLeaving(p)
 	}
 	s.unit.store.UpdateMeta(func(m *store.Meta) {
-		if m.Whole, m.Inputs = whole, nil; whole {
-			m.Revision = render.Revision
+		if m.Whole, m.Inputs = whole, nil; whole && m.Revision != render.Revision {
+			m.Revision, m.Size, m.SizeBefore = render.Revision, len(p.declared), m.Size
 		}
 		if whole && (s.request.Current || len(p.leaving) == 0) {
 			m.Inputs = render.Inputs

@@ -118,10 +118,14 @@ func (o *operation) postpone(left time.Duration, note string) written {
 	v := verdict{deferred: true, note: note, drift: o.unit.sightOf(o.entry.ID).drift}
 	v.tolerated = o.content()
 	o.unit.conclude(o.entry.ID, v)
-	if o.live != nil && o.live.GetLabels()[object.LabelAgent] != o.unit.applier.options.Name {
+	if o.isUnwatched() {
 		left = sooner(left, unwatchedPoll)
 	}
 	return written{unsure: true, again: left}
+}
+
+func (o *operation) isUnwatched() bool {
+	return o.live != nil && o.live.GetLabels()[object.LabelAgent] != o.unit.applier.options.Name
 }
 
 // content notes the live object as seen, and returns its content hash.
@@ -164,7 +168,7 @@ func (o *operation) adopt(ctx context.Context) error {
 // isStranger reports whether the live object is neither the store's nor a
 // restored copy of it.
 func (o *operation) isStranger() bool {
-	return !o.isOurs() && (o.entry.Applied == nil || !o.unit.applier.managers.Applied(o.live))
+	return o.isAdopting() && !o.landed(o.entry.Attempts...) && (o.entry.Applied == nil || !o.unit.applier.managers.Applied(o.live))
 }
 
 // isAdopting reports whether the agent has not yet accepted this very object.

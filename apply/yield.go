@@ -26,7 +26,9 @@ func (o *operation) yield(ctx context.Context, body *unstructured.Unstructured) 
 	if err := o.yieldReplicas(ctx, body); err != nil {
 		return err
 	}
-	o.owners.Yield(body.Object, o.ignored())
+	ignored := o.ignored()
+	o.yields = o.yields || len(ignored) > 0
+	o.owners.Yield(body.Object, ignored)
 	return nil
 }
 
@@ -100,15 +102,16 @@ func (o *operation) yieldReplicas(ctx context.Context, body *unstructured.Unstru
 			return unstructured.SetNestedField(body.Object, *wanted, "spec", "replicas")
 		}
 	}
+	o.yields = true
 	o.owners.Yield(body.Object, fields.Pointers(replicasPointer))
 	return nil
 }
 
 // isScaledByHand reports whether a person has changed the replicas since they
-// were last accepted.
+// were last accepted. A scale of a field that nobody owned records no manager.
 func (o *operation) isScaledByHand() bool {
 	return !o.isAdopting() && o.wishes.Apply != policy.ApplyMerge && o.entry.Replicas != nil &&
-		*o.entry.Replicas != *replicasOf(o.live) && !o.owners.ByHand().Intersection(replicasField).Empty()
+		*o.entry.Replicas != *replicasOf(o.live) && o.owners.ByControllers().Intersection(replicasField).Empty()
 }
 
 // isAutoscaled asks the cluster, since the autoscaler need not be in git.

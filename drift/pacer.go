@@ -113,6 +113,11 @@ func (o *pace) strike(found *object.Drift, now time.Time) {
 	if found.Fight {
 		o.resume = now.Add(min(max(2*now.Sub(o.repaired), minFightWait), maxFightWait))
 	}
+	// One deletion is no part of a fight over a field, which stays the one to show.
+	if found.Deleted && o.latest.Fight && !o.latest.Deleted && o.hurried {
+		found.Fight, o.repaired = false, now
+		return
+	}
 	o.latest, o.repaired = *found, now
 }
 

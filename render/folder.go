@@ -2,6 +2,8 @@ package render
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -20,6 +22,11 @@ func (j *job) readFolder(ctx context.Context, dir string) error {
 		return err
 	}
 	if kustomization != "" {
+		content, _ := j.files.Read(kustomization) // The build reports a failure.
+		if dir != path.Clean(j.unit.Path) && slices.ContainsFunc(servedFile{kustomization, content}.documents(), isComponent) {
+			j.skip(dir, "a kustomize component")
+			return nil
+		}
 		return j.kustomize(ctx, kustomization)
 	}
 	switch chart, err := j.firstOf(dir, "Chart.yaml"); {
@@ -61,6 +68,11 @@ func (j *job) readPlain(ctx context.Context, dir string) error {
 
 func (j *job) readEntry(ctx context.Context, name string) error {
 	resolved, isDir, err := j.files.Resolve(name)
+	// A link that dangles may have been a folder, unless its name says otherwise.
+	if !hasManifestExtension(name) && (errors.Is(err, files.ErrLinkOutside) || errors.Is(err, fs.ErrNotExist) && path.Ext(name) != "") {
+		j.skip(name, "a link to nothing in the repository")
+		return nil
+	}
 	if err != nil || j.visited[resolved] || !isDir && !hasManifestExtension(name) {
 		return err
 	}
@@ -74,7 +86,7 @@ func (j *job) readEntry(ctx context.Context, name string) error {
 		return err
 	}
 	manifests, foreign, err := parseManifests(name, content)
-	if foreign {
+	if foreign && path.Base(name) != "holdfast.yaml" {
 		j.skip(name, "not a Kubernetes manifest")
 	}
 	j.manifests = append(j.manifests, manifests...)
@@ -97,7 +109,7 @@ func candidates(reader *files.Reader, unit Unit, dir string) ([]string, error) {
 	for _, entry := range entries {
 		name := path.Join(dir, entry.Name)
 		switch {
-		case strings.HasPrefix(entry.Name, "."), entry.Name == "holdfast.yaml":
+		case strings.HasPrefix(entry.Name, "."):
 		case entry.Mode.IsRegular() && !hasManifestExtension(name):
 		case excluded.Match(strings.Split(name, "/"), !entry.Mode.IsRegular()):
 		default:

@@ -202,3 +202,19 @@ func TestInputsChangeExactlyWhenTheRenderCould(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyWhatIsNoManifestIsPassedOver(t *testing.T) {
+	have := summary(t, files{
+		"app/holdfast.yaml": "{apiVersion: holdfast.dev/v1, kind: Config}", "app/self/holdfast.yaml": configMap("a"),
+		"app/LICENSE": "-> /nowhere", "app/README.md": "-> gone.md",
+		"app/optional/kustomization.yaml": "{kind: Component, resources: [b.yaml]}", "app/optional/b.yaml": configMap("b"),
+	})
+	want := "a@app/self/holdfast.yaml:1, app/LICENSE (a link to nothing in the repository), " +
+		"app/README.md (a link to nothing in the repository), app/optional (a kustomize component)"
+	if have != want {
+		t.Errorf("have %s\nwant %s", have, want)
+	}
+	if have := summary(t, files{"app/manifests": "-> ../gone"}); !strings.Contains(have, "app/manifests: file does not exist") {
+		t.Errorf("a link that may have been a folder gives %q", have)
+	}
+}

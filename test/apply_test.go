@@ -291,3 +291,36 @@ func TestManifestsAsPeopleWriteThem(t *testing.T) {
 	survived()
 	w.push(files{"twin.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: exported}}`}).is("Failed", "twin.yaml:1", "exported.yaml:1")
 }
+
+func TestPreflightSeesPastANewNamespaceAndAnOldLimitRange(t *testing.T) {
+	w := newWorld(t)
+	limits := func(cpu string) string {
+		return `{apiVersion: v1, kind: LimitRange, ` + meta("limits", nil) + `, spec: {limits: [{type: Container, default: {cpu: ` + cpu + `}}]}}`
+	}
+	w.deploy(files{"limits.yaml": limits("100m")})
+	w.push(files{"a.yaml": documents(namespace("$NS-new"), service("$NS-new/web", "ports: [{port: 70000}]"))}).is("Failed", "70000")
+	w.absent("Namespace/$NS-new")
+	revision := w.commit(files{"limits.yaml": limits("900m"),
+		"a.yaml": `{apiVersion: v1, kind: Pod, ` + meta("p", nil) + `, spec: {containers: [{name: c, image: i, resources: {requests: {cpu: 500m}}}]}}`})
+	w.sync()
+	w.await("", "Synced", "applied-revision", revision)
+}
+
+func TestRecreateKeepsOthersKeysAndReusesItsOwnPort(t *testing.T) {
+	w := newWorld(t)
+	version := func(secretType, address, serviceName string) files {
+		return files{"a.yaml": documents(
+			`{apiVersion: v1, kind: Secret, `+meta("shell", []string{recreate})+`, type: `+secretType+`}`,
+			service("fixed", "type: NodePort, clusterIP: "+address+", ports: [{port: 80, nodePort: 30002}]", recreate),
+			`{apiVersion: apps/v1, kind: StatefulSet, `+meta("db", nil)+`, spec: {replicas: 0, serviceName: `+serviceName+`, selector: {matchLabels: {app: db}},
+			  template: {metadata: {labels: {app: db}}, spec: {containers: [{name: db, image: db}]}}}}`,
+		)}
+	}
+	w.commit(files{"holdfast.yaml": settings("defaults: {onError: continue}")})
+	w.deploy(version("Opaque", "10.96.0.11", "a"))
+	w.patchAs("operator", "Secret/shell", "{stringData: {token: x}}")
+	survived := w.survivors("Secret/shell")
+	w.push(version("example.com/other", "10.96.0.12", "b")).is("Failed", "2 objects", "keys that git has never declared", "spec.serviceName is immutable")
+	w.has("Service/fixed", "spec/clusterIP", "10.96.0.12")
+	survived()
+}

@@ -21,6 +21,8 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/sandbox"
 )
 
+type object = unstructured.Unstructured
+
 // These helpers act as the cluster's administrator. They name an object as
 // "Kind/name" in the world's namespace, or as "Kind/namespace/name".
 

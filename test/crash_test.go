@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-gitops/holdfast/internal/sandbox"
@@ -148,7 +149,7 @@ func TestRepairAfterACrashNeverGoesBackwards(t *testing.T) {
 	for _, last := range []string{"PATCH /configmaps/changed", "DELETE /configmaps/dropped"} {
 		t.Run(last, func(t *testing.T) {
 			w := newWorld(t)
-			w.deploy(files{"a.yaml": configMap("changed", "old"), "b.yaml": configMap("dropped", "1")})
+			w.deploy(files{"kept.yaml": kept, "a.yaml": configMap("changed", "old"), "b.yaml": configMap("dropped", "1")})
 			w.stop()
 			method, path, _ := strings.Cut(last, " ")
 			var cut atomic.Bool
@@ -167,10 +168,27 @@ func TestRepairAfterACrashNeverGoesBackwards(t *testing.T) {
 			w.eventually(func() string { return unless(cut.Load(), "the agent has not got there") })
 			w.agent.Kill()
 
+			// The pending version cannot be written again, so it stays pending, and repair must choose.
+			w.webhook(func(r *admissionv1.AdmissionRequest) verdict {
+				if !*r.DryRun && r.UserInfo.Username == w.user() && strings.Contains(string(r.Object.Raw), `"key":"new"`) {
+					return verdict{refusal: "not now"}
+				}
+				return verdict{}
+			})
 			w.gitDown.Store(true)
-			w.start(fastPolls)
-			w.awaitPolls(1)
-			w.settle()
+			since := w.tally()
+			w.start()
+			w.sync()
+			w.edit("ConfigMap/kept", "{data: {key: edited}}")
+			w.awaitField("ConfigMap/kept", "data/key", "1")
+			if method == http.MethodPatch {
+				w.edit("ConfigMap/changed", "{metadata: {labels: {hand: x}}}")
+				since.awaitCheck("changed")
+				w.eventually(func() string {
+					return unless(strings.Contains(w.log(), "cannot repair ConfigMap"), "the repair did not use the pending version")
+				})
+			}
+			w.stop()
 			w.has("ConfigMap/changed", "data/key", "new")
 			if method == http.MethodDelete {
 				w.absent("ConfigMap/dropped")

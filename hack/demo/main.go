@@ -19,7 +19,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/sandbox"
 )
 
-const examplePath = "."
+const examplePath = "clusters/staging"
 
 func main() {
 	if err := run(); err != nil {

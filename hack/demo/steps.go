@@ -114,7 +114,8 @@ func (d *demo) firstSync(ctx context.Context, flags ...string) (err error) {
 		for _, n := range r.Kinds {
 			objects += n
 		}
-		if r.State == record.Waiting {
+		if r.State == record.Waiting && d.repo.Dir == "" {
+			// Without a node, what waits for a pod waits for ever.
 			return "Waiting: " + r.Message, err
 		}
 		return seenIf(r.State == record.Synced, "Synced: %d objects at commit %.7s", objects, r.AppliedRevision), err
@@ -122,7 +123,7 @@ func (d *demo) firstSync(ctx context.Context, flags ...string) (err error) {
 }
 
 func (d *demo) commit(ctx context.Context) error {
-	const file, image = "apps/web/deployment.yaml", "nginx:1.29"
+	const file, image = "apps/web/base/deployment.yaml", "nginx:1.29"
 	manifest, err := os.ReadFile(filepath.Join(d.repo.Dir, file))
 	if err != nil {
 		return err
@@ -144,7 +145,7 @@ func (d *demo) prune(ctx context.Context) error {
 	if err := get(); err != nil {
 		return err
 	}
-	if _, err := d.repo.Commit(ctx, map[string]string{"apps/web/banner.yaml": ""}); err != nil {
+	if _, err := d.repo.Commit(ctx, map[string]string{"apps/banner/staging/banner.yaml": ""}); err != nil {
 		return err
 	}
 	return d.measure(ctx, "Removal pruned", func(context.Context) (string, error) {

@@ -26,16 +26,16 @@ const (
 type File struct {
 	APIVersion string     `json:"apiVersion" enum:"holdfast.dev/v1" doc:"The version of this file's format."`
 	Kind       string     `json:"kind" enum:"Config" doc:"What this file is."`
-	Include    []string   `json:"include" doc:"Files to read first. Units of the same name merge, and this file wins."`
-	PruneLimit PruneLimit `json:"pruneLimit" doc:"Holds a commit that deletes more than both of these."`
-	Defaults   Unit       `json:"defaults" doc:"Settings for every unit."`
-	Units      []Unit     `json:"units" doc:"Sets of objects that are rendered, applied and reported together."`
+	Include    []string   `json:"include,omitempty" doc:"Files to read first. Units of the same name merge, and this file wins."`
+	PruneLimit PruneLimit `json:"pruneLimit,omitzero" doc:"Holds a commit that deletes more than both of these."`
+	Defaults   Unit       `json:"defaults,omitzero" doc:"Settings for every unit."`
+	Units      []Unit     `json:"units,omitempty" doc:"Sets of objects that are rendered, applied and reported together."`
 }
 
 // PruneLimit holds a commit that deletes more than both of its fields allow.
 type PruneLimit struct {
-	Count   int `json:"count" doc:"A number of objects."`
-	Percent int `json:"percent" doc:"A share of a unit's objects, or of all."`
+	Count   int `json:"count,omitempty" doc:"A number of objects."`
+	Percent int `json:"percent,omitempty" doc:"A share of a unit's objects, or of all."`
 }
 
 // Unit is one unit's settings. In a Config they are complete: paths are

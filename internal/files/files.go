@@ -21,8 +21,8 @@ var (
 	ErrOutside = errors.New("the path leaves the repository")
 	// ErrIsFolder is the cause of an error from reading a folder as a file.
 	ErrIsFolder = errors.New("it is a folder, not a file")
-
-	errLinkOutside = errors.New("a symbolic link points outside the repository")
+	// ErrLinkOutside is the cause of an error about a link that leads out of the tree.
+	ErrLinkOutside = errors.New("a symbolic link points outside the repository")
 	errSubmodule   = errors.New("it is a submodule or a special file, which Holdfast does not read")
 )
 
@@ -93,7 +93,7 @@ func (r *Reader) Resolve(name string) (resolved string, isDir bool, err error) {
 func (r *Reader) resolve(name string, links int) (string, bool, error) {
 	if name = path.Clean(name); !fs.ValidPath(name) {
 		if links > 0 {
-			return "", false, errLinkOutside
+			return "", false, ErrLinkOutside
 		}
 		return "", false, ErrOutside
 	}
@@ -122,7 +122,7 @@ func (r *Reader) follow(link, rest string, links int) (string, bool, error) {
 		return "", false, err
 	}
 	if path.IsAbs(string(target)) {
-		return "", false, errLinkOutside
+		return "", false, ErrLinkOutside
 	}
 	return r.resolve(path.Join(path.Dir(link), string(target), rest), links)
 }

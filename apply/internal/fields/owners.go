@@ -76,6 +76,13 @@ func (o Owners) ByHand() *Set {
 	}))
 }
 
+// ByControllers returns the fields of all but the agent, people and earlier tools.
+func (o Owners) ByControllers() *Set {
+	return o.union(func(e metav1.ManagedFieldsEntry) bool {
+		return !o.managers.isOurs(e) && !o.managers.isInteractive(e) && !isPredecessor(e)
+	})
+}
+
 // Inherited returns the fields that earlier tools own.
 func (o Owners) Inherited() *Set { return o.union(isPredecessor) }
 

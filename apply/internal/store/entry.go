@@ -21,6 +21,9 @@ import (
 type Meta struct {
 	// Revision is the commit of the last render that was applied whole.
 	Revision string `json:"revision,omitempty"`
+	// Size is that render's number of objects, and SizeBefore that of the one before.
+	Size       int `json:"size,omitempty"`
+	SizeBefore int `json:"sizeBefore,omitempty"`
 	// Render is the digest of the last render that began to be applied, at Began,
 	// in Unix milliseconds. Whole is set once all of it is.
 	Render string `json:"render,omitempty"`
@@ -85,6 +88,8 @@ type Entry struct {
 	Replicas *int64 `json:"replicas,omitempty"`
 	// Pause outlives an object that is deleted during it.
 	Pause policy.Pause `json:"pause,omitempty"`
+	// PausedTemplate is a digest of the pod template as last seen during it.
+	PausedTemplate string `json:"pausedTemplate,omitempty"`
 	// Used lists the ConfigMaps and Secrets of earlier pod templates.
 	Used []object.ID `json:"used,omitempty"`
 
@@ -124,8 +129,6 @@ type Version struct {
 type Removal struct {
 	// Since is the commit that dropped it.
 	Since string `json:"since"`
-	// Of is the number of objects that the unit had then.
-	Of int `json:"of,omitempty"`
 	// Bulk says why it is one of too many. It stays when later commits bring the
 	// count down.
 	Bulk string `json:"bulk,omitempty"`

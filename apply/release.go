@@ -1,0 +1,40 @@
+package apply
+
+import (
+	"context"
+
+	"github.com/holdfast-gitops/holdfast/internal/policy"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// release removes the agent's marks and ownership from the live object. A
+// protected one is also kept from going with its owner or its namespace.
+func (o *operation) release(ctx context.Context, protected bool) (err error) {
+	managers := o.unit.applier.managers
+	if _, theirs := managers.OtherAgent(o.live); theirs {
+		return nil
+	}
+	patch := metadataPatch{Labels: map[string]*string{}, Annotations: map[string]*string{}, ManagedFields: o.live.GetManagedFields()}
+	if managers.Applied(o.live) {
+		for _, key := range markLabels {
+			patch.Labels[key] = nil
+		}
+		for _, key := range markAnnotations {
+			patch.Annotations[key] = nil
+		}
+		if patch.ManagedFields, err = o.owners.Release(); err != nil {
+			return err
+		}
+	}
+	if kept := o.keptOwners(); protected && len(kept) < len(o.live.GetOwnerReferences()) {
+		patch.OwnerReferences = &kept
+	}
+	// Git's wish may never have been written, and is about to be forgotten.
+	if live, _ := policy.Of(o.live); protected && o.wishes.Prune == policy.PruneNever && live.Prune != policy.PruneNever {
+		patch.Annotations[object.AnnotationPrune] = new("never")
+	}
+	if len(patch.Annotations) == 0 && patch.OwnerReferences == nil {
+		return nil
+	}
+	return o.patchMetadata(ctx, patch)
+}

@@ -1,0 +1,5 @@
+resources: [../base]
+labels:
+- pairs: {environment: production}
+replicas:
+- {name: web, count: 6}

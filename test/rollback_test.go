@@ -1,0 +1,121 @@
+package test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+)
+
+func TestRollbackReturnsUnderTheGuardsAndDoesNotTryAgain(t *testing.T) {
+	w := newWorld(t)
+	good := w.deploy(files{"holdfast.yaml": units("{path: app, rollback: true, timeout: 2s}"),
+		"app/a.yaml": documents(configMap("a", "1"), configMap("dropped", "1"))}).fields["applied-revision"]
+	bad := w.commit(files{"app/a.yaml": documents(configMap("a", "2"), unready("web", ""), claim("data", "storageClassName: none,"))})
+	w.sync()
+	w.await("app", "RolledBack", "attempted-revision", bad, "applied-revision", good, "healthy-revision", good).
+		is("RolledBack", "went back to "+good[:7], "web: 0 of 1 ready", "it may hold data")
+	w.has("ConfigMap/a", "data/key", "1")
+	w.has("ConfigMap/dropped", "data/key", "1")
+	w.absent("Deployment/web")
+	survived := w.survivors("PersistentVolumeClaim/data")
+
+	w.agent.Kill()
+	since, readme := w.tally(), w.commit(files{"README.md": "x"})
+	w.start(fastPolls)
+	w.await("", "RolledBack", "attempted-revision", readme)
+	w.settle()
+	w.none("write", since.managedWrites())
+
+	// Asked, it tries again.
+	w.sync()
+	w.eventually(func() string { return unless(len(since.managedWrites()) > 0, "the render was not tried again") })
+	w.await("app", "RolledBack")
+	fixed := w.commit(files{"app/a.yaml": documents(configMap("a", "3"), claim("data", "storageClassName: none,"))})
+	w.await("", "Synced", "healthy-revision", fixed)
+	survived()
+}
+
+func TestPinHoldsAUnitAtACommitAndKeepsRepairing(t *testing.T) {
+	w := newWorld(t)
+	old := w.commit(files{"holdfast.yaml": units("{path: app}, {path: other}"), "app/a.yaml": configMap("a", "1"), "other/a.yaml": configMap("other", "1")})
+	w.deploy(files{"holdfast.yaml": units("{path: moved, name: app}, {path: other}"), "app": "", "moved/a.yaml": documents(configMap("a", "2"), configMap("new", "1"))})
+	w.ask("app", "pin", "yesterday")
+	w.await("app", "Failed").is("Failed", "a commit's full hash")
+	w.ask("app", "pin", old)
+	w.await("app", "Synced", "applied-revision", old).is("Synced", "pinned at")
+	w.has("ConfigMap/a", "data/key", "1")
+	w.absent("ConfigMap/new")
+
+	head := w.commit(files{"moved/a.yaml": configMap("a", "3"), "other/a.yaml": configMap("other", "2")})
+	w.restart(nil).is("Synced")
+	w.await("", "Synced", "applied-revision", head)
+	w.edit("ConfigMap/a", "{data: {key: edited}}")
+	w.awaitField("ConfigMap/a", "data/key", "1")
+
+	w.ask("app", "pin", "")
+	w.await("app", "Synced", "applied-revision", head)
+	w.has("ConfigMap/a", "data/key", "3")
+}
+
+func TestPinAtLastHealthyNeedsNoGit(t *testing.T) {
+	w := newWorld(t)
+	good := w.deploy(files{"a.yaml": configMap("a", "1")}).fields["applied-revision"]
+	w.push(files{"a.yaml": documents(configMap("a", "2"), unready("web", ""))}).is("Synced")
+	w.gitDown.Store(true)
+	w.restart(nil).is("Failed", "503")
+	w.ask("root", "pin", "last-healthy")
+	w.await("root", "Synced", "applied-revision", good, "health", "Healthy")
+	w.has("ConfigMap/a", "data/key", "1")
+	w.absent("Deployment/web")
+
+	w.ask("root", "pin", "")
+	w.gitDown.Store(false)
+	w.awaitField("ConfigMap/a", "data/key", "2")
+}
+
+// freeze returns a deny window that began within the last two minutes, and ends at a given time.
+func freeze(until time.Time) string {
+	start := time.Now().UTC().Add(-time.Minute).Truncate(time.Minute)
+	return fmt.Sprintf(`windows: [{kind: deny, schedule: "%d %d %d %d *", duration: %s}]`, start.Minute(), start.Hour(), start.Day(), start.Month(), until.Sub(start))
+}
+
+func TestWindowHoldsCommitsWhileRepairGoesOn(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(files{"holdfast.yaml": units("{path: app}, {path: other}"), "app/a.yaml": configMap("a", "1"), "other/a.yaml": configMap("other", "1")})
+	until := time.Now().Add(time.Hour).Truncate(time.Second)
+	frozen := func(until time.Time) files {
+		return files{"holdfast.yaml": units("{path: app, " + freeze(until) + "}, {path: other}")}
+	}
+	w.push(frozen(until)).is("Synced")
+	held := w.push(files{"app/a.yaml": configMap("a", "2"), "other/a.yaml": configMap("other", "2")}).
+		is("Waiting", "opens at "+until.UTC().Format(time.RFC3339)).fields["attempted-revision"]
+	w.has("ConfigMap/other", "data/key", "2")
+	w.restart(func() { w.edit("ConfigMap/a", "{data: {key: edited}}") }).is("Waiting")
+	w.awaitField("ConfigMap/a", "data/key", "1")
+
+	w.ask("app", "override-window", held)
+	w.awaitField("ConfigMap/a", "data/key", "2")
+	w.push(files{"app/a.yaml": configMap("a", "3")}).is("Waiting")
+
+	w.push(files{"holdfast.yaml": units(`{path: app, windows: [{kind: allow, schedule: "0 0 31 2 *", duration: 1h}]}, {path: other}`),
+		"other/a.yaml": configMap("other", "3")}).is("Failed", "holdfast.yaml:3: invalid window", "never comes")
+	w.has("ConfigMap/a", "data/key", "2")
+	w.has("ConfigMap/other", "data/key", "3")
+
+	until = time.Now().Add(3 * time.Second).Truncate(time.Second)
+	w.push(frozen(until))
+	if w.awaitField("ConfigMap/a", "data/key", "3"); time.Now().Before(until) {
+		t.Errorf("the commit was applied before the window opened")
+	}
+}
+
+func TestStartedApplyFinishesInsideAFreeze(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(files{"holdfast.yaml": units("{path: app}"), "app/k.yaml": kept})
+	w.push(files{"app/a.yaml": documents(unready("web", ""), configMap("last", "1", `holdfast.dev/wave: "1"`))}).is("Waiting", "wave 0")
+	w.restart(func() {
+		w.commit(files{"holdfast.yaml": units("{path: app, " + freeze(time.Now().Add(time.Hour)) + "}")})
+	}).is("Waiting", "wave 0")
+	w.runPodsUntil("web", "app", "state", "Synced")
+	w.has("ConfigMap/last", "data/key", "1")
+}

@@ -1,0 +1,89 @@
+package test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// tenant returns a second repository, and makes the ServiceAccount $NS/team,
+// which may do anything to ConfigMaps in $NS and in the agent's namespace.
+func (w *world) tenant() *world {
+	w.t.Helper()
+	team := &world{t: w.t, name: w.name, dir: w.file("team")}
+	team.serveRepo()
+	for _, namespace := range []string{"$NS", "$NS-system"} {
+		w.create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, `+meta(namespace+"/team", nil)+`, rules: [{apiGroups: [""], resources: [configmaps], verbs: ["*"]}]}`,
+			`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, `+meta(namespace+"/team", nil)+`,
+			  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: team}, subjects: [{kind: ServiceAccount, name: team, namespace: $NS}]}`)
+	}
+	return team
+}
+
+func tenantUnit(name, url string) string {
+	return fmt.Sprintf("{name: %s, path: %[1]s, source: {url: %q}, serviceAccount: $NS/team}", name, url)
+}
+
+func TestTenantUnitsShareAFetchAndActAsTheirServiceAccount(t *testing.T) {
+	w := newWorld(t)
+	team := w.tenant()
+	revision := team.commit(files{"a/x.yaml": documents(configMap("a", "1"), configMap("old", "1")), "b/x.yaml": configMap("b", "1")})
+	w.deploy(files{"holdfast.yaml": units("{path: platform}, " + tenantUnit("a", team.url) + ", " + tenantUnit("b", team.url)), "platform/k.yaml": kept})
+	w.await("a", "Synced", "applied-revision", revision)
+	w.await("b", "Synced", "applied-revision", revision)
+	if n := team.fetches.Load(); n != 1 {
+		t.Errorf("two units of one source made %d fetches", n)
+	}
+
+	team.commit(files{"a/x.yaml": configMap("a", "2")})
+	w.sync().is("Synced")
+	w.absent("ConfigMap/old")
+	team.gitDown.Store(true)
+	head := w.push(files{"platform/k.yaml": configMap("kept", "2")}).is("Failed", "503").fields["attempted-revision"]
+	w.await("", "Failed", "applied-revision", head)
+	w.gitDown.Store(true)
+	w.restart(func() { w.edit("ConfigMap/a", "{data: {key: edited}}") })
+	w.awaitField("ConfigMap/a", "data/key", "2")
+
+	for _, r := range (tally{w: w}).managed() {
+		if own := r.ObjectRef.Name == "kept" || r.ObjectRef.Resource == "namespaces"; own != (r.As.Username == "") {
+			t.Errorf("%s was made as %q", r, r.As.Username)
+		}
+	}
+}
+
+func TestTenantCannotWidenItsRights(t *testing.T) {
+	w := newWorld(t)
+	team := w.tenant()
+	team.commit(files{"team/k.yaml": configMap("team", "1"),
+		"holdfast.yaml": units("{name: wide, path: team}"), "team/holdfast.yaml": settings("defaults: {serviceAccount: $NS-system/$NS}")})
+	w.deploy(files{"holdfast.yaml": units("{path: platform}, " + tenantUnit("team", team.url)),
+		"platform/k.yaml": kept, "platform/a.yaml": configMap("a", "1"), "platform/b.yaml": configMap("b", "1")})
+	w.await("team", "Synced")
+	w.absent(w.record("wide"))
+	for manifest, cause := range map[string]string{
+		secret("s", "a: b"): `User "system:serviceaccount:` + w.name + `:team" cannot`,
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: $NS-wide},
+		  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}}`: "forbidden",
+		configMap("kept", "theirs"):               "unit platform owns it",
+		configMap("$NS-system/$NS.platform", "x"): "its own status or store",
+	} {
+		team.commit(files{"team/x.yaml": manifest})
+		w.sync().is("Failed", "unit team", cause)
+	}
+	w.has("ConfigMap/kept", "data/key", "1")
+
+	// Its tree has none of the platform's files, and its being broken holds no deletion.
+	team.commit(files{"team/x.yaml": "", "team/sub/kustomization.yaml": "resources: [../../platform/a.yaml]"})
+	w.push(files{"platform/a.yaml": ""}).is("Failed", "platform/a.yaml: file does not exist")
+	w.absent("ConfigMap/a")
+
+	// Nor does declaring the object itself: it is deleted, and then created anew.
+	uid := w.uid("ConfigMap/b")
+	team.commit(files{"team/sub": "", "team/x.yaml": configMap("b", "theirs")})
+	w.push(files{"platform/b.yaml": ""})
+	w.awaitRecreated("ConfigMap/b", uid)
+	if w.await("", "Synced"); strings.Contains(w.log(), "PruneHeld") {
+		t.Errorf("a deletion of the platform was held")
+	}
+}
