@@ -25,9 +25,10 @@ type dependants map[types.UID]object.ID
 func (s *survey) precious(ctx context.Context, namespace string) (dependants, error) {
 	return s.dependants.get(namespace, func() (dependants, error) {
 		kinds := []schema.GroupKind{kindClaim}
-		if namespace == "" {
+		switch namespace {
+		case "":
 			kinds = append(kinds, kindVolume, kindNamespace, kindCRD)
-		} else if namespace == s.unit.applier.options.Namespace {
+		case s.unit.applier.options.Namespace:
 			kinds = append(kinds, kindSecret) // The agent's credentials are among them.
 		}
 		owned := dependants{}

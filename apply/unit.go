@@ -82,7 +82,7 @@ func (u *Unit) Save(ctx context.Context, all bool) error {
 // Destroy deletes the store of a unit that has no object left, and reports whether it did.
 func (u *Unit) Destroy(ctx context.Context) (bool, error) {
 	if u.store.Len() > 0 || u.store.Refused != nil {
-		return false, nil
+		return false, u.store.Refused
 	}
 	err := u.store.Destroy(ctx)
 	return err == nil, err

@@ -12,8 +12,8 @@ const unitLabel = "metadata/labels/holdfast.dev~1unit"
 func units(list string) string { return settings("units: [" + list + "]") }
 
 // unready is a Deployment that stays Progressing until setPods runs its pod.
-func unready(name, args string, annotations ...string) string {
-	return deployment(name, "replicas: 1,", "args: ["+args+"],", annotations...)
+func unready(name, args string) string {
+	return deployment(name, "replicas: 1,", "args: ["+args+"],")
 }
 
 func (w *world) runPodsUntil(app, unit, key, value string) {
