@@ -23,7 +23,7 @@ const clockCheck = time.Minute
 func (a *agent) choose(ctx context.Context, t *attempt) bool {
 	u := t.unit
 	a.mu.Lock()
-	suspended, pin, overdue := u.suspended, u.pin, u.mayRollBack() && time.Now().After(u.deadline())
+	suspended, pin, spec, overdue := u.suspended, u.pin, u.spec, u.mayRollBack() && time.Now().After(u.deadline())
 	a.mu.Unlock()
 	switch {
 	case suspended:
@@ -38,40 +38,56 @@ func (a *agent) choose(ctx context.Context, t *attempt) bool {
 	if overdue = overdue && a.detector.Listed(); overdue {
 		health = u.objects.Status().Health
 	}
+	if t.now = time.Now(); t.head != nil {
+		if windows, _, err := spec.Schedule(); err == nil {
+			t.opens = schedule.Opens(windows, t.now)
+		}
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.chooseUnpinned(t, overdue, health)
+	return true
+}
+
+func (a *agent) chooseUnpinned(t *attempt, overdue bool, health object.Health) {
+	u := t.unit
 	// What an unreadable, broken or overtaken commit declares is unknown, so nothing may go.
 	current := a.sourceFailure == "" && (u.feed == nil || u.feed.failure == "" && !u.stale) && u.job == t.job
 	underWay := t.head != nil && u.objects.HasBegun(t.head)
 	admitted := a.admit(t, underWay)
-	if overdue && (!admitted || underWay) && u.mayRollBack() {
-		a.reject(t, health, underWay)
+	// A newer commit is given its chance first, but not if it has already failed to begin.
+	if overdue && (!admitted || underWay || u.attempts > 0) && u.mayRollBack() {
+		if a.reject(t, health, underWay); admitted && !underWay {
+			t.again = minRetry
+		}
 		admitted = false
 	}
-	switch {
+	switch progress := u.objects.Progress(); {
 	case admitted:
 		u.objects.Reject(nil, "")
 		t.request.Render, t.request.Current = t.head, current
-	case u.objects.Progress().Rejection != "":
+	case progress.Rejection != "":
 		t.request.Render, _ = u.objects.LastHealthy() // There is one, or nothing was rejected.
 		t.request.Current = true
+	case t.closed && u.begun != nil && !progress.Whole && !progress.HookFailed && u.objects.HasBegun(u.begun):
+		t.request.Render = u.begun
 	default:
 		t.request.Current = current && t.job == nil
 	}
-	return true
 }
 
 // admit reports whether the job's render may be applied now. One that has
-// begun is finished, whatever window has closed since.
+// begun is finished, whatever window has closed since, unless it is to start over.
 func (a *agent) admit(t *attempt, underWay bool) bool {
-	u := t.unit
-	if t.head == nil || bytes.Equal(u.objects.Progress().RejectedInputs, t.head.Inputs) {
+	u, progress := t.unit, t.unit.objects.Progress()
+	// A rejected render may have proved itself since, under a pin.
+	if t.head == nil || bytes.Equal(progress.RejectedInputs, t.head.Inputs) && (!underWay || !progress.Proven) {
 		return false
 	}
-	if t.unrendered = u.blocked; u.blocked != nil || underWay {
+	if t.unrendered = u.blocked; u.blocked != nil || underWay && (!progress.HookFailed || !t.request.Restore) {
 		return u.blocked == nil
 	}
-	if t.waiting, t.again = a.window(u, time.Now()); t.waiting != "" {
+	if t.waiting, t.again = a.window(t); t.waiting != "" {
 		t.closed = true
 	} else {
 		t.waiting = a.dependency(u)
@@ -80,17 +96,15 @@ func (a *agent) admit(t *attempt, underWay bool) bool {
 }
 
 // window says why the unit's windows hold its job, and when to look again.
-func (a *agent) window(u *unit, now time.Time) (waiting string, again time.Duration) {
+func (a *agent) window(t *attempt) (waiting string, again time.Duration) {
+	u, now, opens := t.unit, t.now, t.opens
 	for _, commit := range []string{u.requests.OverrideWindow, a.requests.OverrideWindow} {
 		if isRevision(commit, u.attempted) || isRevision(commit, u.latest.Revision) {
 			return "", 0
 		}
 	}
-	windows, _, err := u.spec.Schedule()
-	opens := schedule.Opens(windows, now)
 	when := "no window is due to open"
 	switch {
-	case err != nil:
 	case opens.Equal(now):
 		return "", 0
 	case !opens.IsZero():
@@ -117,7 +131,7 @@ func (a *agent) dependency(u *unit) string {
 		return ""
 	}
 	for _, name := range u.spec.DependsOn {
-		if other := a.units[name]; other != nil && !other.isReady() {
+		if other := a.units[name]; other != nil && !other.isReady() && !other.hasGivenUpBefore(u) {
 			other.ready = false
 			return fmt.Sprintf("it depends on unit %s, which is not yet applied and healthy", name)
 		}
@@ -130,6 +144,13 @@ func (a *agent) dependency(u *unit) string {
 func (u *unit) isReady() bool {
 	progress := u.objects.Progress()
 	return progress.Proven && (u.pin != "" || u.job == nil && !u.stale && progress.Rejection == "")
+}
+
+// hasGivenUpBefore reports whether the unit was rolled back from another commit
+// than the one that changed its dependant, so that it has no change under way.
+func (u *unit) hasGivenUpBefore(dependant *unit) bool {
+	progress := u.objects.Progress()
+	return progress.Rejection != "" && progress.Proven && !u.isBusy() && u.attempted != dependant.attempted && u.began.Before(dependant.began)
 }
 
 func (a *agent) releaseDependants(u *unit) {

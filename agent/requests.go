@@ -114,7 +114,7 @@ func (a *agent) obey(u *unit) {
 		return
 	}
 	if u.suspended = suspend; !suspend {
-		u.began = time.Now()
+		u.began, u.resumed = time.Now(), time.Now()
 		a.demand(u)
 	}
 	a.log.Info(map[bool]string{true: "suspended", false: "resumed"}[suspend], "unit", u.name)

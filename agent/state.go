@@ -92,6 +92,10 @@ type unit struct {
 	// pin is the request in force, and pinned the render of that commit, once made.
 	pin    string
 	pinned *apply.Render
+	// begun is a render that is partly applied, to be finished if a window holds a newer one.
+	begun *apply.Render
+	// resumed is when work on such a render could last go on. Its timeout counts from then.
+	resumed time.Time
 	// storeLost is set until a sync has adopted the unit's objects again.
 	storeLost bool
 	// final is set when trying again soon is unlikely to help.
@@ -176,6 +180,9 @@ func (a *agent) unit(name string) *unit {
 		u.waiting = before.Message
 	case !progress.Whole:
 		u.waiting = "the last sync did not finish, and goes on once git can be read"
+	}
+	if !progress.Whole {
+		u.resumed = time.Now()
 	}
 	a.units[name] = u
 	a.noteLostStore(u, progress.Began.IsZero() && before.AppliedRevision != "")

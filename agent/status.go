@@ -60,7 +60,9 @@ func (u *unit) state(progress apply.Progress) record.State {
 func (u *unit) deadline() time.Time {
 	since := u.unwell
 	if progress := u.objects.Progress(); !progress.Proven && !progress.Began.IsZero() {
-		since = progress.Began
+		if since = progress.Began; u.resumed.After(since) {
+			since = u.resumed
+		}
 	}
 	if since.IsZero() || u.spec.Timeout == 0 {
 		return time.Time{}

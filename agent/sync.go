@@ -35,6 +35,8 @@ type attempt struct {
 	head *apply.Render
 	// unrendered is why there is no render to go on with, and err why the sync broke off.
 	unrendered, err error
+	// opens is the first moment from now on at which the unit's windows allow a change.
+	now, opens time.Time
 	// waiting says which gate holds the job, and closed that it is a window.
 	waiting string
 	closed  bool
@@ -151,6 +153,11 @@ func (a *agent) conclude(t *attempt) time.Duration {
 	u.running, u.unwritten, u.handled = false, true, t.taken
 	a.concludeApproval(t)
 	a.announceChanges(t)
+	if render := t.request.Render; render != nil && !render.Past && u.objects.HasBegun(render) {
+		if u.begun = render; t.outcome.Applied {
+			u.begun = nil
+		}
+	}
 	if u.job != t.job || u.suspended {
 		return 0 // Another sync is due, or will be on resuming.
 	}

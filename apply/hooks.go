@@ -73,7 +73,7 @@ func (s *syncer) beginRun(ctx context.Context, p plan) (err error) {
 	}
 	s.run = store.Hooks{Render: render, Run: rand.Text(), Occasion: policy.Upgrade}
 	switch {
-	case s.request.NoHooks, meta.Whole && meta.Render == render:
+	case s.request.NoHooks, meta.Inputs != nil && meta.Render == render:
 		s.run.Occasion = policy.None
 	case meta.Revision == "" && meta.Hooks != nil && meta.Hooks.Occasion == policy.Install:
 		s.run.Occasion = policy.Install // The first one never finished.
@@ -168,7 +168,7 @@ func (s *syncer) judge(h hook) {
 		failed := map[string]string{h.key: health.Reason}
 		maps.Copy(failed, s.run.Failed)
 		s.run.Failed, s.hookFailed = failed, true
-		s.fail(invalid(h.id, h.at, fmt.Errorf("the hook failed (%s); a new commit or %s runs it again", health.Reason, object.AnnotationSyncRequested)))
+		s.fail(invalid(h.id, h.at, fmt.Errorf("the hook failed (%s); a change of the unit's objects, or %s, runs it again", health.Reason, object.AnnotationSyncRequested)))
 	default:
 		s.outcome.Waiting = fmt.Sprintf("the hook %s has not ended: %s", h.id, health.Reason)
 	}
@@ -176,16 +176,38 @@ func (s *syncer) judge(h hook) {
 
 // runFailureHooks starts the sync-fail hooks. Nothing waits for them.
 func (s *syncer) runFailureHooks(ctx context.Context, p plan) error {
-	if !slices.ContainsFunc(s.outcome.Problems, func(p Problem) bool { return !p.Unserved }) {
+	hooks := slices.DeleteFunc(slices.Clone(p.hooks), func(h hook) bool {
+		_, failed := s.run.Failed[h.key]
+		return h.phase != policy.SyncFail || failed || s.hasSucceeded(h)
+	})
+	// The store has room for one run, and a render that is under way keeps its own.
+	meta := s.unit.store.Meta()
+	otherRun := meta.Hooks != nil && !meta.Whole && meta.Render != "" && meta.Render != s.run.Render
+	if len(hooks) == 0 || otherRun || !slices.ContainsFunc(s.outcome.Problems, func(p Problem) bool { return !p.Unserved }) {
 		return nil
 	}
 	waiting := s.outcome.Waiting
 	defer func() { s.outcome.Waiting = waiting }()
 	s.saveRun()
-	return s.runHooks(ctx, slices.DeleteFunc(slices.Clone(p.hooks), func(h hook) bool {
-		_, failed := s.run.Failed[h.key]
-		return h.phase != policy.SyncFail || failed || s.hasSucceeded(h)
-	}))
+	return s.runHooks(ctx, hooks)
+}
+
+// stopOvertakenHooks deletes the Jobs and Pods that an earlier render left
+// running, so that two migrations never run together.
+func (s *syncer) stopOvertakenHooks(ctx context.Context, p plan) {
+	u := s.unit
+	if s.request.Render == nil || !s.request.Current {
+		return
+	}
+	for _, e := range u.store.Select(func(e store.Entry) bool { return e.Newest().Hook && e.Removal == nil }) {
+		wishes, _ := policy.Of(parse(e.Newest().Manifest))
+		if u.sightOf(e.ID).ending.State != object.Progressing || slices.Contains(wishes.Phases(policy.Upgrade), policy.SyncFail) ||
+			slices.ContainsFunc(p.hooks, func(h hook) bool { return h.id == e.ID }) {
+			continue
+		}
+		u.updateRemoval(e.ID, func(r *store.Removal) { r.Since, r.Final = s.request.Render.Revision, true })
+		(&pruner{syncer: s, survey: newSurvey(u)}).remove(ctx, e.ID)
+	}
 }
 
 // keepsHook reports whether an entry is a hook's object that is still wanted.

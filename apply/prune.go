@@ -162,6 +162,9 @@ func (p *pruner) decide(ctx context.Context, g *guards) error {
 		return p.leave(g, "", "")
 	}
 	protection, err := g.protection(ctx)
+	if render := p.request.Render; protection == "" && render != nil && render.Past && g.entry.Adopted {
+		protection = "it existed before the commit that is undone"
+	}
 	switch {
 	case err != nil:
 		return err

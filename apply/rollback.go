@@ -20,6 +20,8 @@ type Progress struct {
 	Whole bool
 	// Proven is set once the latest render has been healthy.
 	Proven bool
+	// HookFailed is set while a hook of the latest render has failed.
+	HookFailed bool
 	// CanReturn is set if there is a last healthy render, and the latest is another.
 	CanReturn bool
 	// HealthyRevision is the commit of the last render that was.
@@ -35,7 +37,8 @@ func (u *Unit) Progress() Progress {
 	p := Progress{
 		Revision: m.Revision, Inputs: m.Inputs, Whole: m.Whole,
 		Proven: m.Whole && m.Render == m.HealthyRender, HealthyRevision: m.HealthyRevision,
-		CanReturn: m.HealthyRender != "" && m.Render != m.HealthyRender,
+		HookFailed: m.Hooks != nil && m.Hooks.Render == m.Render && len(m.Hooks.Failed) > 0,
+		CanReturn:  m.HealthyRender != "" && m.Render != m.HealthyRender,
 	}
 	if m.Began != 0 {
 		p.Began = time.UnixMilli(m.Began)

@@ -109,6 +109,7 @@ func (s *syncer) sync(ctx context.Context) error {
 
 func (s *syncer) applyPlan(ctx context.Context, p plan, givers map[object.ID]*Unit) error {
 	s.beginRender()
+	s.stopOvertakenHooks(ctx, p)
 	if err := s.unit.receive(ctx, givers); err != nil {
 		return err
 	}

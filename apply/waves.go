@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/internal/policy"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -24,10 +27,8 @@ func (s step) compare(other step) int {
 // keeps no place: the next sync finds its own from the store.
 func (s *syncer) runSteps(ctx context.Context, p plan) error {
 	hooks := slices.DeleteFunc(slices.Clone(p.hooks), func(h hook) bool { return h.phase == policy.SyncFail || s.hasSucceeded(h) })
-	var steps []step
-	for _, c := range p.changes {
-		steps = append(steps, step{wave: c.version.Wave})
-	}
+	stepOf := stepsOf(p.changes, hooks)
+	steps := slices.Collect(maps.Values(stepOf))
 	for _, h := range hooks {
 		steps = append(steps, h.step)
 	}
@@ -37,7 +38,7 @@ func (s *syncer) runSteps(ctx context.Context, p plan) error {
 			return nil
 		}
 		failures := len(s.outcome.Problems)
-		changes := slices.DeleteFunc(slices.Clone(p.changes), func(c change) bool { return current != step{wave: c.version.Wave} })
+		changes := slices.DeleteFunc(slices.Clone(p.changes), func(c change) bool { return current != stepOf[c.id] })
 		if err := s.applyInOrder(ctx, changes); err != nil {
 			return err
 		}
@@ -51,6 +52,36 @@ func (s *syncer) runSteps(ctx context.Context, p plan) error {
 	return nil
 }
 
+// stepsOf puts each change in its wave, and a Namespace or CRD no later than
+// the first object that needs it.
+func stepsOf(changes []change, hooks []hook) map[object.ID]step {
+	steps, containers := map[object.ID]step{}, map[schema.GroupKind]object.ID{}
+	for _, c := range changes {
+		if steps[c.id] = (step{wave: c.version.Wave}); c.id.GroupKind() == kindCRD && (len(hooks) > 0 || hasWaves(changes)) {
+			kind, _ := definition(parse(c.version.Manifest))
+			containers[kind] = c.id
+		}
+	}
+	hoist := func(id object.ID, needed step) {
+		for _, container := range []object.ID{{Kind: kindNamespace.Kind, Name: id.Namespace}, containers[id.GroupKind()]} {
+			if at, ok := steps[container]; ok && needed.compare(at) < 0 {
+				steps[container] = needed
+			}
+		}
+	}
+	for _, c := range changes {
+		hoist(c.id, steps[c.id])
+	}
+	for _, h := range hooks {
+		hoist(h.id, h.step)
+	}
+	return steps
+}
+
+func hasWaves(changes []change) bool {
+	return slices.ContainsFunc(changes, func(c change) bool { return c.version.Wave != 0 })
+}
+
 // isGated reports whether health is waited for. A way back must not be, since
 // something is unhealthy then.
 func (s *syncer) isGated() bool { return s.request.Render != nil && !s.request.Render.Past }
@@ -58,6 +89,10 @@ func (s *syncer) isGated() bool { return s.request.Render != nil && !s.request.R
 func (s *syncer) awaitEarlier(p plan, next step) {
 	for _, d := range p.declared {
 		if !s.isGated() || (step{wave: d.wave}).compare(next) >= 0 || s.hasFailed(d.id) {
+			continue
+		}
+		// As between units, what has been healthy as it is does not block a fix.
+		if e, _ := s.unit.store.Get(d.id); e.Healthy != nil && e.Healthy == e.Newest() {
 			continue
 		}
 		if health := s.unit.await(d.id, s.unit); health.State != object.Healthy {

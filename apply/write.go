@@ -148,7 +148,7 @@ func (o *operation) create(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	o.update(func(e *store.Entry) { e.Preexisting, e.Provisional = false, false })
+	o.update(func(e *store.Entry) { e.Preexisting, e.Adopted, e.Provisional = false, false, false })
 	return o.accept(reply, false)
 }
 
@@ -158,10 +158,15 @@ func (o *operation) adopt(ctx context.Context) error {
 	if agent, ok := o.unit.applier.managers.OtherAgent(o.live); ok {
 		return fmt.Errorf("it is managed by the Holdfast agent %s; release it there first, by removing it with %s: never", agent, object.AnnotationPrune)
 	}
-	if o.wishes.Apply != policy.ApplyMerge || o.entry.Preexisting || !o.isStranger() {
+	if !o.isStranger() {
 		return nil
 	}
-	o.update(func(e *store.Entry) { e.Preexisting = true })
+	merges := o.wishes.Apply == policy.ApplyMerge
+	o.update(func(e *store.Entry) { e.Adopted, e.Preexisting = true, e.Preexisting || merges })
+	// A first sync, which may adopt thousands, has no earlier render to go back to.
+	if !merges && o.unit.store.Meta().Revision == "" {
+		return nil
+	}
 	return o.unit.store.Save(ctx)
 }
 

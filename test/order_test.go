@@ -163,3 +163,34 @@ func TestHelmHooksTellInstallsFromUpgradesAndAdoptions(t *testing.T) {
 		})
 	}
 }
+
+func TestNamespaceAndCRDComeWithTheFirstStepThatNeedsThem(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(files{"a.yaml": documents(namespace("$NS-new"), configMap("$NS-new/hook", "1", "holdfast.dev/hook: pre-sync"),
+		widgetCRD(), widget("early", "", `holdfast.dev/wave: "-1"`))})
+	if strings.Contains(w.log(), "SyncFailed") {
+		t.Errorf("the first attempt failed")
+	}
+}
+
+func TestWaveThatFallsIllBlocksNoFix(t *testing.T) {
+	w := newWorld(t)
+	revision := w.commit(files{"web.yaml": unready("web", ""), "a.yaml": configMap("a", "1", `holdfast.dev/wave: "1"`)})
+	w.start()
+	w.runPodsUntil("web", "root", "healthy-revision", revision)
+	w.kubectl("", "delete", "pods", "--all")
+	w.await("root", "Synced", "health", "Progressing")
+	w.push(files{"a.yaml": configMap("a", "2", `holdfast.dev/wave: "1"`)}).is("Synced")
+}
+
+func TestInvalidCommitDoesNotMakeAHookRunTwice(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(files{"kept.yaml": kept})
+	w.push(files{"a.yaml": documents(job("migrate", "", "i", "holdfast.dev/hook: pre-sync"), configMap("alarm", "1", "holdfast.dev/hook: sync-fail"),
+		unready("web", ""), configMap("last", "1", `holdfast.dev/wave: "1"`))})
+	w.finishJob("migrate", "Succeeded")
+	survived := w.survivors("Job/migrate")
+	w.push(files{"bad.yaml": deployment("bad", "replicas: -1,", "")}).is("Failed")
+	w.push(files{"bad.yaml": ""}).is("Waiting", "wave 0")
+	survived()
+}

@@ -119,3 +119,48 @@ func TestStartedApplyFinishesInsideAFreeze(t *testing.T) {
 	w.runPodsUntil("web", "app", "state", "Synced")
 	w.has("ConfigMap/last", "data/key", "1")
 }
+
+func TestRollbackSparesWhatItAdoptedAndIsNotCancelledByAnInvalidCommit(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(files{"holdfast.yaml": units("{path: app, rollback: true, timeout: 3s}"), "app/k.yaml": kept})
+	w.create(secret("by-hand", "a: b"))
+	survived := w.survivors("Secret/by-hand")
+	w.push(files{"app/a.yaml": documents(secret("by-hand", "a: b"), unready("web", ""))})
+	w.push(files{"app/k.yaml": configMap("kept", "2"), "app/bad.yaml": deployment("bad", "replicas: -1,", "")})
+	w.awaitEvent("$NS-system", "RolledBack")
+	w.awaitGone("Deployment/web")
+	w.await("app", "Failed").is("Failed", "bad.yaml")
+	survived()
+}
+
+func TestRollbackStopsAStuckHookAndBlocksNoLaterFixOfADependant(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(files{"holdfast.yaml": units("{path: db, rollback: true, timeout: 1s}, {path: app, dependsOn: [db]}"), "db/k.yaml": kept, "app/a.yaml": configMap("a", "1")}, fastPolls)
+	w.commit(files{"db/hook.yaml": job("migrate", "", "i", "holdfast.dev/hook: pre-sync"), "app/a.yaml": configMap("a", "2")})
+	w.await("db", "RolledBack")
+	w.awaitGone("Job/migrate")
+	w.await("app", "Waiting")
+	w.has("ConfigMap/a", "data/key", "1")
+	w.commit(files{"app/a.yaml": configMap("a", "3")})
+	w.awaitField("ConfigMap/a", "data/key", "3")
+}
+
+func TestStartedApplyFinishesWhileANewerCommitIsHeld(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(files{"holdfast.yaml": units("{path: app}"), "app/k.yaml": kept})
+	w.push(files{"app/a.yaml": documents(unready("web", ""), configMap("last", "1", `holdfast.dev/wave: "1"`))}).is("Waiting", "wave 0")
+	w.push(files{"holdfast.yaml": units("{path: app, " + freeze(time.Now().Add(time.Hour)) + "}"), "app/k.yaml": configMap("kept", "2")}).is("Waiting", "opens at")
+	w.setPods("web", "Running", func() string { return unless(w.get("ConfigMap/last") != nil, "the last wave has not been applied") })
+	w.has("ConfigMap/kept", "data/key", "1")
+}
+
+func TestFailedHookIsNotRunAgainInsideAFreeze(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(files{"kept.yaml": kept})
+	w.push(files{"hook.yaml": job("migrate", "", "i", "holdfast.dev/hook: pre-sync")})
+	w.finishJob("migrate", "Failed")
+	survived := w.survivors("Job/migrate")
+	w.push(files{"holdfast.yaml": settings("defaults: {" + freeze(time.Now().Add(time.Hour)) + "}")})
+	w.sync()
+	survived()
+}

@@ -13,8 +13,9 @@ import (
 const (
 	// maxShift is more than any clock change moves the wall clock.
 	maxShift = 3 * time.Hour
-	// maxSteps ends the search for an opening among windows that never leave one.
-	maxSteps = 400
+	// maxSteps and horizon end the search for an opening among windows that never leave one.
+	maxSteps = 20_000
+	horizon  = 5 * 365 * 24 * time.Hour
 )
 
 // Window is a recurring span of time in which changes are allowed, or denied.
@@ -66,19 +67,36 @@ func (w Window) instant(wall time.Time) time.Time {
 }
 
 // around returns when the window ends, if it is active at t, and its next start.
+// Only the latest start matters, so it looks back no further than it must.
 func (w Window) around(t time.Time) (end, next time.Time) {
-	for wall := wallClock(t.Add(-w.duration), w.zone).Add(-maxShift); ; {
-		if wall = w.starts.Next(wall); wall.IsZero() {
-			return end, next
+	for span := time.Minute; ; span *= 4 {
+		latest, next := w.startsAround(t, min(span, w.duration))
+		if !latest.IsZero() && latest.Add(w.duration).After(t) {
+			return latest.Add(w.duration), next
 		}
-		start := w.instant(wall)
-		if start.After(t) {
-			return end, start
-		}
-		if until := start.Add(w.duration); until.After(t) && until.After(end) {
-			end = until
+		if span >= w.duration {
+			return time.Time{}, next
 		}
 	}
+}
+
+// startsAround returns the latest start within a span up to t, if any, and the first after t.
+func (w Window) startsAround(t time.Time, span time.Duration) (latest, next time.Time) {
+	from := t.Add(-span)
+	wall := wallClock(from, w.zone)
+	if earlier := from.Add(-maxShift); wall.Sub(wallClock(earlier, w.zone)) != maxShift || wallClock(t, w.zone).Sub(wall) != span {
+		wall = wall.Add(-maxShift) // The clocks have changed.
+	}
+	for wall = w.starts.Next(wall); !wall.IsZero(); wall = w.starts.Next(wall) {
+		start := w.instant(wall)
+		if start.After(t) {
+			return latest, start
+		}
+		if start.After(latest) && start.After(from) {
+			latest = start
+		}
+	}
+	return latest, time.Time{}
 }
 
 // Opens returns the first moment from now on at which changes are allowed:
@@ -86,7 +104,7 @@ func (w Window) around(t time.Time) (end, next time.Time) {
 // zero if no such moment is in sight.
 func Opens(windows []Window, now time.Time) time.Time {
 	t := now
-	for range maxSteps {
+	for steps := 0; steps < maxSteps && t.Sub(now) < horizon; steps++ {
 		var denied, allowed time.Time
 		restricted := false
 		for _, w := range windows {

@@ -95,6 +95,9 @@ type Entry struct {
 
 	// Preexisting marks an object that the agent only adds to, and never deletes.
 	Preexisting bool `json:"preexisting,omitempty"`
+	// Adopted marks an object that was there before a commit declared it. Going
+	// back to an earlier render releases it.
+	Adopted bool `json:"adopted,omitempty"`
 	// Provisional marks a UID that repair adopted. It is no proof of ownership
 	// until git is seen to still declare the object.
 	Provisional bool `json:"provisional,omitempty"`
