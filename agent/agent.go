@@ -46,10 +46,11 @@ type agent struct {
 	driftEvents *rate.Limiter
 
 	// Set once the agent leads.
-	cache    cache.Cache
-	renderer *render.Renderer
-	applier  *apply.Applier
-	detector *drift.Detector
+	cache cache.Cache
+	// Other sources have their own workers, so that their builds delay none of the platform's.
+	renderer, tenantRenderer *render.Renderer
+	applier                  *apply.Applier
+	detector                 *drift.Detector
 	// syncs and records are keyed by unit. The agent's own record is "".
 	syncs, records workqueue.TypedDelayingInterface[string]
 	polls          chan struct{}
@@ -84,8 +85,9 @@ func newAgent(config *rest.Config, options Options, resync cron.Schedule) (*agen
 func (a *agent) lead(parent context.Context, c cache.Cache) error {
 	ctx, abort := context.WithCancelCause(parent)
 	defer abort(nil)
-	a.cache, a.abort, a.renderer = c, abort, render.New()
+	a.cache, a.abort, a.renderer, a.tenantRenderer = c, abort, render.New(), render.New()
 	defer a.renderer.Close()
+	defer a.tenantRenderer.Close()
 	a.syncs, a.records = workqueue.NewTypedDelayingQueue[string](), workqueue.NewTypedDelayingQueue[string]()
 	defer context.AfterFunc(ctx, func() { a.syncs.ShutDown(); a.records.ShutDown() })()
 	if err := a.open(ctx); err != nil {

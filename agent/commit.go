@@ -29,8 +29,12 @@ func (a *agent) read(snapshot sources.Snapshot) (*commit, error) {
 	known := map[string]inputs{}
 	a.mu.Lock()
 	for name, u := range a.units {
-		if known[name] = u.inputs; loaded.File == "" && u.spec.File != "" {
+		switch known[name] = u.inputs; {
+		case u.spec.File == "" || u.removed:
+		case loaded.File == "":
 			err = fmt.Errorf("%s:1: the file has vanished while its units exist; restore it, with the units that should remain", u.spec.File)
+		case !loaded.HasUnits && name != config.RootUnit:
+			err = fmt.Errorf("%s:1: it has lost all its units and includes; list the units that should remain", loaded.File)
 		}
 	}
 	a.mu.Unlock()

@@ -32,6 +32,7 @@ func (p *poller) adjustFeeds(ctx context.Context) {
 			continue
 		}
 		key := keyOf(u.spec.Source)
+		u.stale = u.stale || !u.configured
 		if p.feeds[key] == nil {
 			ctx, stop := context.WithCancel(ctx)
 			f := &feed{source: p.newSource(key, "feed"), polls: make(chan struct{}, 1), stop: stop}

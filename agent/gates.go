@@ -52,7 +52,7 @@ func (a *agent) choose(ctx context.Context, t *attempt) bool {
 func (a *agent) chooseUnpinned(t *attempt, overdue bool, health object.Health) {
 	u := t.unit
 	// What an unreadable, broken or overtaken commit declares is unknown, so nothing may go.
-	current := a.sourceFailure == "" && (u.feed == nil || u.feed.failure == "" && !u.stale) && u.job == t.job
+	current := u.job == t.job && (u.feed == nil && a.sourceFailure == "" || u.feed != nil && u.feed.failure == "" && !u.stale)
 	underWay := t.head != nil && u.objects.HasBegun(t.head)
 	admitted := a.admit(t, underWay)
 	// A newer commit is given its chance first, but not if it has already failed to begin.
@@ -103,7 +103,7 @@ func (a *agent) window(t *attempt) (waiting string, again time.Duration) {
 			return "", 0
 		}
 	}
-	when := "no window is due to open"
+	when := "its windows are invalid, or never open"
 	switch {
 	case opens.Equal(now):
 		return "", 0

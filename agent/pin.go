@@ -100,7 +100,7 @@ func (a *agent) renderAt(ctx context.Context, spec config.Unit, revision string)
 		}
 		spec = then.Units[i]
 	}
-	result, err := a.renderer.Render(ctx, snapshot.Tree, renderUnit(spec))
+	result, err := a.renderTree(ctx, snapshot.Tree, spec)
 	if err != nil {
 		return nil, err
 	}

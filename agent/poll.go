@@ -113,6 +113,9 @@ func (p *poller) poll(ctx context.Context) bool {
 		recovered := p.setSourceFailure(err)
 		if next != nil {
 			p.takeUp(next)
+		}
+		// Without a commit, the stores say which other sources there are.
+		if next != nil || !p.polled {
 			p.adjustFeeds(ctx)
 		}
 		p.wakeUnits(asked, recovered)

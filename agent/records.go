@@ -70,7 +70,7 @@ func (a *agent) writeUnitRecord(ctx context.Context, u *unit) (again time.Durati
 	var r record.Record
 	var concluded bool
 	w := a.readWatching()
-	a.refresh(u, func() {
+	a.refresh(u, false, func() {
 		r, concluded = a.unitRecord(u, w), u.unwritten && !u.running
 		again = a.delay(u.name, &r, u.began, !u.isBusy() && r.State != record.Waiting, w)
 		if deadline := time.Until(u.deadline()); deadline > 0 {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -147,6 +148,13 @@ func (in inputs) encode() json.RawMessage {
 
 func (in inputs) unchanged(tree render.Tree, spec config.Unit) bool {
 	return in.Settings == spec.Digest() && in.Render.Unchanged(tree, renderUnit(spec))
+}
+
+func (a *agent) renderTree(ctx context.Context, tree render.Tree, spec config.Unit) (render.Result, error) {
+	if spec.Source != nil {
+		return a.tenantRenderer.Render(ctx, tree, renderUnit(spec))
+	}
+	return a.renderer.Render(ctx, tree, renderUnit(spec))
 }
 
 func renderUnit(spec config.Unit) render.Unit {

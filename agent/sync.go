@@ -67,7 +67,7 @@ func (a *agent) sync(ctx context.Context, name string) (again time.Duration) {
 	if a.retire(ctx, t) {
 		return 0
 	}
-	a.refresh(t.unit, func() { again = a.conclude(t) })
+	a.refresh(t.unit, true, func() { again = a.conclude(t) })
 	a.records.Add(name)
 	return again
 }
@@ -103,7 +103,7 @@ func (a *agent) render(ctx context.Context, u *unit, j *job) (*apply.Render, err
 	if j.render != nil || j.broken != nil {
 		return j.render, j.broken
 	}
-	result, err := a.renderer.Render(ctx, j.snapshot.Tree, renderUnit(j.spec))
+	result, err := a.renderTree(ctx, j.snapshot.Tree, j.spec)
 	read := inputs{Render: result.Inputs, Settings: j.spec.Digest()}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -127,12 +127,16 @@ func (a *agent) render(ctx context.Context, u *unit, j *job) (*apply.Render, err
 }
 
 // refresh reads a unit's status, and then calls also under the same lock.
-func (a *agent) refresh(u *unit, also func()) {
+func (a *agent) refresh(u *unit, concluding bool, also func()) {
 	u.refreshing.Lock()
 	defer u.refreshing.Unlock()
 	status := u.objects.Status()
 	a.update(func() {
 		before := u.status
+		// In the middle of a sync only some of its holds are known.
+		if u.running && !concluding {
+			status.Held, status.Token = before.Held, before.Token
+		}
 		u.status = status
 		if status.Token != before.Token && status.Token != "" {
 			a.announce(u.name, true, "PruneHeld", a.heldMessage(u))

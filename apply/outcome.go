@@ -114,6 +114,8 @@ type Problem struct {
 	Invalid bool
 	// Unserved is set when the cluster lacks the object's kind so far.
 	Unserved bool
+
+	takenByTenant bool
 }
 
 // String names the place, the object and the cause.
@@ -129,5 +131,6 @@ func invalid(id object.ID, at object.Position, err error) Problem {
 }
 
 func problem(id object.ID, at object.Position, err error) Problem {
-	return Problem{ID: id, Position: at, Text: err.Error(), Invalid: cluster.IsInvalid(err), Unserved: errors.Is(err, cluster.ErrUnserved)}
+	return Problem{ID: id, Position: at, Text: err.Error(), Invalid: cluster.IsInvalid(err), Unserved: errors.Is(err, cluster.ErrUnserved),
+		takenByTenant: errors.Is(err, errTenants)}
 }

@@ -19,6 +19,8 @@ import (
 type plan struct {
 	// changes are the objects to write.
 	changes []change
+	// skipped are not to be applied, and have no entry in this unit.
+	skipped []change
 	// declared are all ordinary objects of the render.
 	declared []declaration
 	// hookManifests are the render's hooks, and hooks their runs in this sync.
@@ -113,7 +115,9 @@ func planRender(render *Render, known scopes, entries map[object.ID]store.Entry,
 			p.problems = append(p.problems, invalid(id, m.Position, err))
 		case version.Hook:
 			p.hookManifests = append(p.hookManifests, c)
-		case exists || wishes.Apply != policy.ApplySkip:
+		case !exists && wishes.Apply == policy.ApplySkip:
+			p.skipped = append(p.skipped, c)
+		default:
 			p.declared = append(p.declared, declaration{id: id, at: m.Position, wave: version.Wave, dependsOn: version.DependsOn})
 			if version != e.Applied || e.Pending != nil || e.Removal != nil || unsettled(e) {
 				p.changes = append(p.changes, c)

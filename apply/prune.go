@@ -5,7 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/internal/cluster"
@@ -20,7 +21,8 @@ func (s *syncer) prune(ctx context.Context) error {
 	if s.request.Render == nil && !u.store.Meta().Whole {
 		return nil
 	}
-	failing := len(s.outcome.Problems) > 0
+	// A name that a tenant holds must not keep the platform from deleting.
+	failing, applying := slices.ContainsFunc(s.outcome.Problems, func(p Problem) bool { return !p.takenByTenant }), len(s.outcome.Problems)
 	if err := s.prunePass(ctx, failing); err != nil || s.request.Approval == "" {
 		return err
 	}
@@ -35,7 +37,7 @@ func (s *syncer) prune(ctx context.Context) error {
 	if err := u.store.Save(ctx); err != nil {
 		return err
 	}
-	s.outcome.Approval = ApprovalUsed
+	s.outcome.Approval, s.outcome.Problems = ApprovalUsed, s.outcome.Problems[:applying]
 	return s.prunePass(ctx, failing)
 }
 
@@ -45,7 +47,7 @@ func (s *syncer) prunePass(ctx context.Context, failing bool) error {
 	if len(leaving) == 0 {
 		return nil
 	}
-	p := &pruner{syncer: s, family: u.family(), survey: newSurvey(u), waits: u.waiting.Swap(true)}
+	p := &pruner{syncer: s, family: u.family(), peers: u.peers(), survey: newSurvey(u), waits: u.waiting.Swap(true)}
 	if failing {
 		p.doubt = "not every object of the commit is applied"
 	} else if broken := p.family.otherThatIs(u, Broken); broken != nil {
@@ -71,7 +73,7 @@ func (s *syncer) prunePass(ctx context.Context, failing bool) error {
 // pruner is one pass over a unit's removals.
 type pruner struct {
 	*syncer
-	family family
+	family, peers family
 	// doubt says why any removal may be a mistake, if so. Only approval overrides it.
 	doubt  string
 	survey *survey
@@ -93,17 +95,46 @@ func (p *pruner) remove(ctx context.Context, id object.ID) {
 	if errors.Is(err, cluster.ErrUnserved) {
 		err = p.removeUnserved(ctx, e)
 	}
+	if apierrors.IsForbidden(err) && !cluster.IsAdmission(err) && u.Settings().User != "" && u.intent.Load().Knowledge == Removed {
+		err = p.abandon(ctx, e)
+	}
 	if err != nil && !errors.Is(err, errSuspended) {
 		p.fail(Problem{ID: id, Text: "cannot delete it: " + err.Error()})
 	}
 }
 
+// abandon is for a removed unit whose rights were taken with it. The agent does
+// not lend its own to a deletion, so all that consent can do is let go.
+func (p *pruner) abandon(ctx context.Context, e store.Entry) error {
+	const why = "its unit's ServiceAccount may no longer delete it"
+	u := p.unit
+	resource, err := u.applier.kinds.Cached().Closest(e.Kind())
+	if err != nil {
+		return err
+	}
+	switch live, err := u.applier.client.Get(ctx, resource, e.ID); {
+	case err != nil:
+		return cluster.Explain(err)
+	case live == nil:
+		u.forget(e.ID)
+	case e.Removal.Approved:
+		p.report(func(o *Outcome) { o.Released = append(o.Released, Reason{ID: e.ID, Why: why}) })
+		u.forget(e.ID)
+	default:
+		u.updateRemoval(e.ID, func(r *store.Removal) { r.Hold = why + ", so approval leaves it in place" })
+	}
+	return nil
+}
+
 // awaitsSiblings reports whether an object is moving to a sibling, or may be.
 func (p *pruner) awaitsSiblings(e store.Entry) bool {
-	receiver, rendering := p.family.receiver(p.unit, e.ID), p.family.otherThatIs(p.unit, Rendering)
-	// A sibling may have finished rendering since the removals were settled.
+	var receiver *Unit
+	if !e.Newest().Hook {
+		receiver = p.family.receiver(p.unit, e.ID)
+	}
+	// A unit may have finished rendering since the removals were settled.
 	unsettled := !e.Removal.Final && p.doubt == ""
-	if e.Newest().Hook || receiver == nil && rendering == nil && !unsettled {
+	if p.isSpentHook(e) || receiver == nil && !p.awaitsRenders() && !unsettled {
 		return false
 	}
 	p.report(func(o *Outcome) { p.waits, o.Undecided = true, o.Undecided || receiver == nil })
@@ -142,94 +173,4 @@ func (p *pruner) removeUnserved(ctx context.Context, e store.Entry) error {
 		p.unit.forget(e.ID)
 	}
 	return err
-}
-
-func (p *pruner) decide(ctx context.Context, g *guards) error {
-	removal := *g.entry.Removal
-	switch {
-	case g.live == nil && !removal.Final && g.entry.Applied != nil:
-		return p.leave(g, "", "") // Repair still answers for it.
-	case g.live == nil:
-		p.unit.forget(g.entry.ID)
-		return nil
-	case !g.isOurs() || g.entry.Provisional:
-		return p.release(ctx, g, "someone else has created it since")
-	case g.live.GetDeletionTimestamp() != nil:
-		return p.awaitFinalizers(g)
-	}
-	if paused, left := g.notePause(); paused {
-		p.report(func(o *Outcome) { o.Again = sooner(o.Again, left) })
-		return p.leave(g, "", "")
-	}
-	protection, err := g.protection(ctx)
-	if render := p.request.Render; protection == "" && render != nil && render.Past && g.entry.Adopted {
-		protection = "it existed before the commit that is undone"
-	}
-	switch {
-	case err != nil:
-		return err
-	case protection != "" && !removal.Final:
-		return p.leave(g, "", "")
-	case protection != "":
-		return p.release(ctx, g, protection)
-	case p.doubt != "" && !removal.Approved && !g.version.Hook:
-		// Approval releases every hold, so the others must be seen too.
-		return p.leave(g, strings.TrimPrefix(g.holdUnlessConsented(ctx)+"; "+p.doubt, "; "), "")
-	}
-	if why := g.holdUnlessConsented(ctx); why != "" {
-		// What it holds may be another unit's, and about to go.
-		p.report(func(*Outcome) { p.waits = p.waits || isContainer(g.entry.ID) })
-		return p.leave(g, why, "")
-	}
-	if what := g.awaited(ctx); what != "" {
-		p.survey.note(g.entry.ID, remnantWaiting)
-		p.report(func(*Outcome) { p.waits = true })
-		return p.leave(g, "", fmt.Sprintf("%s is kept until %s", g.entry.ID, what))
-	}
-	return p.delete(ctx, g)
-}
-
-// leave keeps an object for now, held for consent or with a note.
-func (p *pruner) leave(g *guards, hold, note string) error {
-	p.unit.updateRemoval(g.entry.ID, func(r *store.Removal) { r.Hold = hold })
-	g.content()
-	p.unit.updateSight(g.entry.ID, func(s *sight) { s.note = note })
-	return nil
-}
-
-func (p *pruner) awaitFinalizers(g *guards) error {
-	p.survey.note(g.entry.ID, remnantTerminating)
-	return p.leave(g, "", fmt.Sprintf("%s is being deleted, and waits for %s", g.entry.ID, finalizersOf(g.live)))
-}
-
-func (p *pruner) release(ctx context.Context, g *guards, why string) error {
-	// Under another name the object may be one that git still declares.
-	if !p.unit.applier.isDeclared(g.live.GetUID(), g.entry.ID) {
-		if err := g.release(ctx, g.isOurs()); err != nil {
-			return err
-		}
-		p.report(func(o *Outcome) { o.Released = append(o.Released, Reason{ID: g.entry.ID, Why: why}) })
-	}
-	p.unit.forget(g.entry.ID)
-	return nil
-}
-
-func (p *pruner) delete(ctx context.Context, g *guards) error {
-	p.unit.updateRemoval(g.entry.ID, func(r *store.Removal) { r.Hold = "" })
-	if err := g.delete(ctx); err != nil {
-		return err
-	}
-	p.report(func(o *Outcome) { o.Deleted = append(o.Deleted, g.entry.ID) })
-	deleted := g.live.GetUID()
-	if g.entry.ID.GroupKind() == kindAutoscaler {
-		p.unit.applier.doubtTarget(g.live)
-	}
-	if err := g.read(ctx); err != nil {
-		return err
-	}
-	if g.live != nil && g.live.GetUID() == deleted {
-		return p.awaitFinalizers(g)
-	}
-	p.unit.forget(g.entry.ID)
-	return nil
 }

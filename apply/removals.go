@@ -44,12 +44,12 @@ func (p *pruner) settleRemovals() {
 	var bulk *string
 	for _, e := range u.store.Select(isLeaving) {
 		switch {
-		case p.family.receiver(u, e.ID) != nil:
+		case p.family.receiver(u, e.ID) != nil && !e.Newest().Hook:
 			u.updateRemoval(e.ID, func(r *store.Removal) { r.Final, r.Approved = false, false })
 		case e.Removal.Final:
-		case e.Newest().Hook:
+		case p.isSpentHook(e):
 			u.updateRemoval(e.ID, func(r *store.Removal) { r.Final = true })
-		case p.family.otherThatIs(u, Rendering) == nil:
+		case !p.awaitsRenders():
 			if bulk == nil {
 				bulk = new(p.bulk(e.Removal.Since))
 			}
@@ -60,6 +60,30 @@ func (p *pruner) settleRemovals() {
 			})
 		}
 	}
+}
+
+// awaitsRenders reports whether it is too early to tell moves, or to count deletions.
+func (p *pruner) awaitsRenders() bool {
+	return p.family.otherThatIs(p.unit, Rendering) != nil || p.peers.otherThatIs(p.unit, Rendering) != nil
+}
+
+// isSpentHook reports whether an entry is a hook's that its own unit has done
+// with, and not one that may be moving with a renamed unit.
+func (p *pruner) isSpentHook(e store.Entry) bool {
+	return e.Newest().Hook && p.unit.intent.Load().Knowledge != Removed
+}
+
+// successor returns a unit that declares an object of a removed unit, and cannot
+// be handed it. A tenant does not count against one of the platform's units.
+func (p *pruner) successor(id object.ID) *Unit {
+	u := p.unit
+	if u.intent.Load().Knowledge != Removed {
+		return nil
+	}
+	return family(u.applier.Units()).other(u, func(other *Unit) bool {
+		_, declares := other.declares(id)
+		return declares && (u.Settings().Source != "" || other.Settings().Source == "")
+	})
 }
 
 // bulk says why the new deletions are too many to be trusted, if they are. Those
@@ -80,23 +104,37 @@ func (p *pruner) bulk(commit string) string {
 			return why
 		}
 	}
-	// Only siblings' deletions count, so that a tenant cannot hold the platform's.
+	// A repository answers for its own deletions, so a tenant can neither hold the
+	// platform's nor excuse them by its size.
 	var deletions, size int
-	for _, member := range p.family {
-		deletions += p.deletions(member)
-	}
-	for _, other := range u.applier.Units() {
-		size += other.sizeBefore(commit)
+	for _, other := range p.peers {
+		deletions, size = deletions+p.deletions(other), size+other.sizeBefore(commit)
 	}
 	return over(deletions, size)
 }
 
+// peers returns the units whose objects the same repository's commits delete.
+func (u *Unit) peers() family {
+	repository := func(u *Unit) string {
+		if u.intent.Load().Knowledge == Removed {
+			return ""
+		}
+		return u.Settings().Source
+	}
+	return slices.DeleteFunc(u.applier.Units(), func(other *Unit) bool { return repository(other) != repository(u) })
+}
+
 // sizeBefore leaves out what a commit adds, which does not excuse what it removes.
 func (u *Unit) sizeBefore(commit string) int {
-	if m := u.store.Meta(); m.Revision != commit {
+	m := u.store.Meta()
+	if m.Revision == commit {
+		m.Size = m.SizeBefore
+	}
+	if m.Size > 0 {
 		return m.Size
 	}
-	return u.store.Meta().SizeBefore
+	// No earlier render was applied whole.
+	return len(u.store.Select(func(e store.Entry) bool { return e.Applied != nil && e.Applied.Revision != commit }))
 }
 
 // deletions counts what a unit deletes without consent, also if it has not got that far.

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -108,6 +109,8 @@ func (f family) receiver(u *Unit, id object.ID) *Unit {
 // errOwnerRendering means that it is too early to tell a move from a conflict.
 var errOwnerRendering = errors.New("its owner is being rendered")
 
+var errTenants = errors.New("in its own repository")
+
 // giver returns the unit that must hand an object over to u, if any, or why u
 // cannot have it.
 func (u *Unit) giver(id object.ID) (*Unit, error) {
@@ -115,10 +118,16 @@ func (u *Unit) giver(id object.ID) (*Unit, error) {
 	if owner == nil || owner == u {
 		return nil, nil
 	}
-	if at, declares := owner.declares(id); declares {
+	at, declares := owner.declares(id)
+	ours, known := u.Settings(), owner.intent.Load().Knowledge
+	switch dropped := !declares && known != Rendering && known != Broken; {
+	case !dropped && ours.Source == "" && owner.Settings().Source != "":
+		return nil, fmt.Errorf("unit %s owns it %w (%s)", owner.name, errTenants, cmp.Or(at.String(), "not rendered"))
+	case declares:
 		return nil, fmt.Errorf("unit %s owns it, and declares it at %s", owner.name, at)
-	}
-	switch known := owner.intent.Load().Knowledge; {
+	case dropped && ours.Source == "" && ours.User == "":
+		// The owner may be waiting for this unit, which has every right to the object anyway.
+		return owner, nil
 	case !u.isSibling(owner):
 		return nil, fmt.Errorf("unit %s owns it, and has another source or service account, so it must release or delete it first", owner.name)
 	case known == Rendering:

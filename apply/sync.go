@@ -123,6 +123,11 @@ func (s *syncer) applyPlan(ctx context.Context, p plan, givers map[object.ID]*Un
 // conflict is left for its object's turn, so that it holds up no other.
 func (s *syncer) findGivers(p *plan) map[object.ID]*Unit {
 	givers := map[object.ID]*Unit{}
+	for _, c := range p.skipped {
+		if giver, _ := s.unit.giver(c.id); giver != nil {
+			p.changes = append(p.changes, c)
+		}
+	}
 	p.changes = slices.DeleteFunc(p.changes, func(c change) bool {
 		if owner := s.unit.applier.owner(c.id); owner == nil || owner == s.unit {
 			return false

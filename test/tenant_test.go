@@ -87,3 +87,56 @@ func TestTenantCannotWidenItsRights(t *testing.T) {
 		t.Errorf("a deletion of the platform was held")
 	}
 }
+
+func TestNameThatATenantHoldsDelaysNoDeletionAndMovesOnceDropped(t *testing.T) {
+	w := newWorld(t)
+	team := w.tenant()
+	team.commit(files{"team/k.yaml": configMap("team", "1"), "team/x.yaml": configMap("x", "theirs")})
+	w.deploy(files{"holdfast.yaml": settings("defaults: {dependsOn: [platform]}\nunits: [{path: platform}, " + tenantUnit("team", team.url) + "]"),
+		"platform/k.yaml": kept, "platform/old.yaml": configMap("old", "1")})
+	w.await("team", "Synced")
+	w.push(files{"platform/old.yaml": "", "platform/x.yaml": configMap("x", "ours")}).is("Failed", "unit team owns it", "team/x.yaml")
+	w.absent("ConfigMap/old")
+
+	// The tenant's commit waits for the platform, which waits for the name.
+	team.commit(files{"team/x.yaml": ""})
+	w.sync()
+	w.await("", "Synced")
+	w.has("ConfigMap/x", "data/key", "ours")
+
+	// Tenants go on while the platform's own repository is down, also after a restart.
+	w.gitDown.Store(true)
+	w.restart(func() { team.commit(files{"team/k.yaml": configMap("later", "1")}) })
+	w.awaitGone("ConfigMap/team")
+}
+
+func TestRemovingUnitsWithServiceAccountsCountsTogetherAndEndsWithoutTheirRights(t *testing.T) {
+	w := newWorld(t)
+	w.tenant()
+	a, refs := configMaps("a", 6)
+	b, _ := configMaps("b", 6)
+	w.deploy(files{"holdfast.yaml": units("{path: kept}, {path: a, serviceAccount: $NS/team}, {path: b}"), "kept/k.yaml": kept, "a/x.yaml": a, "b/x.yaml": b})
+	survived := w.survivors(refs...)
+	w.push(files{"holdfast.yaml": units("{path: kept}")}).is("Held", "12 of 13")
+	w.delete("RoleBinding/team")
+	w.eventually(func() string {
+		w.sync()
+		return unless(strings.Contains(w.status("a").fields["message"], "may no longer delete it"), "the lost rights are not reported")
+	})
+	w.approve("")
+	w.await("", "Synced", "data.kinds", `{"ConfigMap":1}`)
+	survived()
+}
+
+func TestRenameThatChangesTheServiceAccountIsHeld(t *testing.T) {
+	w := newWorld(t)
+	w.tenant()
+	w.deploy(files{"holdfast.yaml": units("{path: app}"), "app/x.yaml": documents(configMap("a", "1"), configMap("hook", "1", "helm.sh/hook: pre-install"))})
+	survived := w.survivors("ConfigMap/a", "ConfigMap/hook")
+	w.push(files{"holdfast.yaml": units("{path: app, name: renamed, serviceAccount: $NS/team}")})
+	w.await("app", "Held").is("Held", "unit renamed declares it")
+	w.annotate("ConfigMap/a", "holdfast.dev/prune", "never")
+	w.await("", "Synced")
+	w.has("ConfigMap/a", unitLabel, "renamed")
+	survived()
+}

@@ -259,6 +259,7 @@ func TestBadConfigurationChangesNothingAndRepairGoesOn(t *testing.T) {
 		{units("{path: a, prun: false}"), `holdfast.yaml:3: unknown key "prun"; the nearest is prune`},
 		{units("{path: a, dependsOn: [b]}, {path: b, dependsOn: [a]}"), "cycle: a -> b -> a"},
 		{units("{path: a}, {path: typo/*}"), "holdfast.yaml:3: path typo/*"},
+		{settings("include:"), "holdfast.yaml:1: it has lost all its units"},
 		{"", "holdfast.yaml:1: the file has vanished"},
 	} {
 		w.push(files{"holdfast.yaml": c[0]}).is("Failed", c[1])

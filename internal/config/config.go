@@ -129,7 +129,9 @@ func (u Unit) Digest() string {
 // Config is all that a repository asks of an agent.
 type Config struct {
 	// File is the holdfast.yaml that was read, or empty if there is none.
-	File       string
+	File string
+	// HasUnits is false if no file lists units, so that the folder is the unit root.
+	HasUnits   bool
 	PruneLimit PruneLimit
 	Units      []Unit
 	// Blocked has the units that must not change, because a window of theirs is invalid.

@@ -59,6 +59,18 @@ team deploy default true 2m0s [base]
 	}
 }
 
+func TestAFileThatIsIncludedTwiceIsReadOnce(t *testing.T) {
+	loaded, err := load(t, map[string]string{
+		"common/base.yaml":   header + "units: [{path: base, prune: true}]",
+		"common/keep.yaml":   header + "include: [base.yaml]\nunits: [{name: base, prune: false}]",
+		"common/eu.yaml":     header + "include: [base.yaml]",
+		"prod/holdfast.yaml": header + "include: [../common/keep.yaml, ../common/eu.yaml]",
+	})
+	if err != nil || len(loaded.Units) != 1 || loaded.Units[0].Prune {
+		t.Errorf("%+v, %v", loaded.Units, err)
+	}
+}
+
 func TestWithoutUnitsTheFolderIsRoot(t *testing.T) {
 	for _, files := range []map[string]string{nil, {"prod/holdfast.yaml": header}, {"prod/holdfast.yaml": header + "units: [{path: .}]"}} {
 		if loaded, err := load(t, files); err != nil || len(loaded.Units) != 1 || loaded.Units[0].Name != RootUnit || loaded.Units[0].Path != "prod" {

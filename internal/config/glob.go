@@ -8,8 +8,8 @@ import (
 
 // folders returns the folder at a path, or those that match it if it is a glob.
 func (l *loader) folders(home, written string) ([]string, error) {
-	if path.IsAbs(written) {
-		return nil, errors.New("it must be relative to this file")
+	if written == "" || path.IsAbs(written) {
+		return nil, errors.New("it must be relative to this file, whose own folder is .")
 	}
 	if !strings.ContainsAny(written, "*?[") {
 		dir := path.Join(home, written)

@@ -21,7 +21,7 @@ import (
 func Load(tree files.Tree, dir string) (Config, error) {
 	// People write a path in a repository with a leading slash too.
 	dir = path.Join(".", dir)
-	l := &loader{files: files.NewReader(tree), pruneLimit: defaultPruneLimit, defaults: layer{}, units: map[string]layer{}}
+	l := &loader{files: files.NewReader(tree), pruneLimit: defaultPruneLimit, defaults: layer{}, units: map[string]layer{}, included: map[string]bool{}}
 	if err := l.checkFolder(dir); err != nil {
 		return Config{}, files.Errorf(object.Position{File: dir}, "%w", err)
 	}
@@ -36,7 +36,7 @@ func Load(tree files.Tree, dir string) (Config, error) {
 		at := object.Position{File: dir}
 		l.add(RootUnit, layer{"name": {value: RootUnit, at: at}, "path": {value: dir, at: at}})
 	}
-	loaded := Config{File: file, PruneLimit: l.pruneLimit, Blocked: map[string]error{}}
+	loaded := Config{File: file, HasUnits: l.hasUnits, PruneLimit: l.pruneLimit, Blocked: map[string]error{}}
 	return loaded, l.finish(&loaded)
 }
 
@@ -48,6 +48,8 @@ type loader struct {
 	hasUnits   bool
 	units      map[string]layer
 	order      []string
+	// included holds the files that have been read. A second reading would undo what came between.
+	included map[string]bool
 }
 
 // layer holds the settings that some part of a file gives a unit.
@@ -178,9 +180,13 @@ func (l *loader) readIncludes(include setting, chain []string) error {
 		if slices.Contains(chain, file) {
 			return files.Errorf(include.item(i), "the includes form a cycle: %s", strings.Join(append(chain, file), " -> "))
 		}
-		if _, _, err := l.files.Resolve(file); err != nil {
+		if _, err := l.files.Read(file); err != nil {
 			return files.Errorf(include.item(i), "%w", err)
 		}
+		if l.included[file] {
+			continue
+		}
+		l.included[file] = true
 		if err := l.read(file, chain); err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 )
 
 // Tool returns the path of a program that hack/tools.sh has installed.
@@ -93,16 +94,25 @@ func (p *Process) ended() error {
 	}
 }
 
-// FreeAddresses returns n different loopback addresses that nothing listens on.
-func FreeAddresses(ctx context.Context, n int) ([]string, error) {
-	addresses := make([]string, n)
-	for i := range addresses {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-		if err != nil {
+// ports hands out numbers below those that the kernel gives to outgoing
+// connections, one of which could otherwise take a port before its server does.
+var ports atomic.Int32
+
+const firstPort, portCount = 10000, 20000
+
+// FreeAddresses returns n loopback addresses that nothing listens on, and that
+// this process has not been given before.
+func FreeAddresses(ctx context.Context, n int) (addresses []string, err error) {
+	for tries := 0; len(addresses) < n; tries++ {
+		// Processes that run side by side start from different places.
+		address := fmt.Sprintf("127.0.0.1:%d", firstPort+(os.Getpid()*97+int(ports.Add(1)))%portCount)
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+		if err == nil {
+			addresses, err = append(addresses, address), listener.Close()
+		}
+		if err != nil && tries > 100 {
 			return nil, err
 		}
-		defer func() { _ = listener.Close() }()
-		addresses[i] = listener.Addr().String()
 	}
 	return addresses, nil
 }
