@@ -9,7 +9,7 @@ import (
 // folders returns the folder at a path, or those that match it if it is a glob.
 func (l *loader) folders(home, written string) ([]string, error) {
 	if written == "" || path.IsAbs(written) {
-		return nil, errors.New("it must be relative to this file, whose own folder is .")
+		return nil, errors.New(`it must be relative to this file ("." is its own folder)`)
 	}
 	if !strings.ContainsAny(written, "*?[") {
 		dir := path.Join(home, written)
