@@ -182,7 +182,7 @@ func TestRepairAfterACrashNeverGoesBackwards(t *testing.T) {
 			w.edit("ConfigMap/kept", "{data: {key: edited}}")
 			w.awaitField("ConfigMap/kept", "data/key", "1")
 			if method == http.MethodPatch {
-				w.edit("ConfigMap/changed", "{metadata: {labels: {hand: x}}}")
+				w.edit("ConfigMap/changed", "{metadata: {labels: {holdfast.dev/unit: null}}}")
 				since.awaitCheck("changed")
 				w.eventually(func() string {
 					return unless(strings.Contains(w.log(), "cannot repair ConfigMap"), "the repair did not use the pending version")

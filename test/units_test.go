@@ -130,6 +130,24 @@ func TestCrashDuringAMoveLosesNothing(t *testing.T) {
 	}
 }
 
+// The giver never syncs the move, so its last applied render is git's again after the revert.
+func TestMoveThatIsRevertedWhileTheAgentIsDownComesBack(t *testing.T) {
+	w := newWorld(t)
+	moved := configMap("moved", "1")
+	w.deploy(files{"holdfast.yaml": units("{path: a}, {path: b}"), "a/k.yaml": configMap("a", "1"), "b/k.yaml": configMap("b", "1"), "a/x.yaml": moved})
+	survived := w.survivors("ConfigMap/moved")
+	w.ask("a", "suspend", "true")
+	w.await("a", "Suspended")
+	w.push(files{"a/x.yaml": "", "b/x.yaml": moved})
+	w.awaitField("ConfigMap/moved", unitLabel, "b")
+	w.restart(func() {
+		w.ask("a", "suspend", "")
+		w.commit(files{"b/x.yaml": "", "a/x.yaml": moved})
+	})
+	w.awaitField("ConfigMap/moved", unitLabel, "a")
+	survived()
+}
+
 func TestRenamedUnitKeepsItsObjects(t *testing.T) {
 	w := newWorld(t)
 	manifest, refs := configMaps("c", 15)
