@@ -71,6 +71,7 @@ func (a *agent) writeUnitRecord(ctx context.Context, u *unit) (again time.Durati
 	var concluded bool
 	w := a.readWatching()
 	a.refresh(u, false, func() {
+		u.listed = w.listed
 		r, concluded = a.unitRecord(u, w), u.unwritten && !u.running
 		again = a.delay(u.name, &r, u.began, !u.isBusy() && r.State != record.Waiting, w)
 		if deadline := time.Until(u.deadline()); deadline > 0 {
@@ -101,6 +102,9 @@ func (a *agent) writeAgentRecord(ctx context.Context) (time.Duration, error) {
 	w := a.readWatching()
 	a.mu.Lock()
 	r, settled := a.agentRecord(w)
+	for _, u := range a.units {
+		w.listed = w.listed && u.listed
+	}
 	again := a.delay("", &r, a.takenUp, settled && r.State != record.Waiting, w)
 	a.mu.Unlock()
 	a.metrics.setFights(w.fights)

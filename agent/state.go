@@ -108,6 +108,8 @@ type unit struct {
 	// refreshing keeps an older status from replacing a newer one.
 	refreshing sync.Mutex
 	status     apply.Status
+	// listed is set if status was read after the watches had listed their objects.
+	listed bool
 	// unwell is since when the unit has not been healthy.
 	unwell  time.Time
 	history []record.Sync
