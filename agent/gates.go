@@ -182,6 +182,7 @@ func (a *agent) reject(t *attempt, health object.Health, underWay bool) {
 	why := fmt.Sprintf("went back to %s, because the unit was not healthy within %s: %s",
 		short(progress.HealthyRevision), time.Duration(u.spec.Timeout), cmp.Or(health.Reason, u.failure, u.waiting, "its sync did not finish"))
 	u.objects.Reject(rejected, why)
+	u.turning, u.began = true, time.Now()
 	u.remember(u.attempted, record.RolledBack, why)
 	a.announce(u.name, true, "RolledBack", why)
 }

@@ -30,6 +30,7 @@ func (a *agent) obeyPin(u *unit, agentPin string) {
 		return
 	}
 	u.pin, u.pinned, u.failure, u.waiting, u.attempts, u.began = pin, nil, "", "", 0, time.Now()
+	u.turning = true
 	switch {
 	case pin != "" || u.job != nil:
 	case u.latest.Tree != nil:

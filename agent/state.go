@@ -88,6 +88,9 @@ type unit struct {
 	// waiting says what the last sync left off for, and closed that it is a window.
 	waiting string
 	closed  bool
+	// turning is set from a rollback or a change of pin until its sync has ended.
+	// undecided is set while removals wait for other units' renders.
+	turning, undecided bool
 	// ready is whether dependants were last told that they can go.
 	ready bool
 	// pin is the request in force, and pinned the render of that commit, once made.

@@ -43,6 +43,8 @@ func (u *unit) state(progress apply.Progress) record.State {
 		return record.Suspended
 	case u.failure != "" || u.feed != nil && u.feed.failure != "":
 		return record.Failed
+	case u.turning:
+		return record.Syncing
 	case u.waiting != "":
 		return record.Waiting
 	case u.isBusy() && (u.job != nil || u.stale && u.latest.Tree == nil) && progress.Rejection == "":

@@ -14,7 +14,7 @@ func (a *agent) agentRecord(w watching) (r record.Record, settled bool) {
 	r.State, r.Health, r.Kinds = record.Synced, object.Healthy, map[string]int{}
 	for _, u := range a.sortedUnits() {
 		one := a.unitRecord(u, w)
-		settled = settled && !u.isBusy() && !u.unwritten
+		settled = settled && !u.isBusy() && !u.unwritten && (!u.undecided || a.sourceFailure != "" || u.feed != nil)
 		if one.Message != "" && (one.State.Outranks(worst.State) || one.State == worst.State && one.Health.WorseThan(worst.Health)) {
 			worst = one
 			worst.Message = "unit " + u.name + ": " + one.Message

@@ -155,6 +155,7 @@ func (a *agent) refresh(u *unit, concluding bool, also func()) {
 func (a *agent) conclude(t *attempt) time.Duration {
 	u := t.unit
 	u.running, u.unwritten, u.handled = false, true, t.taken
+	u.turning, u.undecided = u.turning && u.due, t.outcome.Undecided
 	a.concludeApproval(t)
 	a.announceChanges(t)
 	if render := t.request.Render; render != nil && !render.Past && u.objects.HasBegun(render) {

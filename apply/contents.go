@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,14 +54,7 @@ func (g *guards) contents(ctx context.Context) ([]item, error) {
 		found, err := g.survey.list(ctx, resource, g.entry.ID.Name)
 		items, faults = append(items, slices.DeleteFunc(found, isDefault)...), append(faults, err)
 	}
-	return items, firstError(faults)
-}
-
-func firstError(errs []error) error {
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		return errs[i]
-	}
-	return nil
+	return items, cmp.Or(faults...)
 }
 
 func (g *guards) instances(ctx context.Context, catalog *cluster.Catalog) ([]item, error) {

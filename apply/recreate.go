@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,10 +89,11 @@ func (o *operation) checkDisposable(ctx context.Context) error {
 		return fmt.Errorf("it is managed by the Holdfast agent %s", agent)
 	}
 	guards := &guards{operation: o, survey: newSurvey(o.unit)}
-	if why, err := guards.protection(ctx); why != "" || err != nil {
-		return errors.Join(err, errorOrNil(why))
+	why, err := guards.protection(ctx)
+	if err != nil {
+		return err
 	}
-	if why := guards.hold(ctx); why != "" {
+	if why = cmp.Or(why, guards.hold(ctx)); why != "" {
 		return errors.New(why)
 	}
 	if o.hasUndeclaredKeys() {
@@ -142,13 +144,6 @@ func dropAllocations(body, live *unstructured.Unstructured) {
 			delete(port, "nodePort")
 		}
 	}
-}
-
-func errorOrNil(text string) error {
-	if text == "" {
-		return nil
-	}
-	return errors.New(text)
 }
 
 // delete deletes exactly the object that was read. It does not wait for

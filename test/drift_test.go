@@ -273,9 +273,10 @@ func TestAThousandDriftsAreAllRepairedWithBoundedNoise(t *testing.T) {
 		n := len(since.managedWrites())
 		return unless(n >= 1000, "%d objects have been repaired", n)
 	})
-	if n := len(w.list("ConfigMap", "$NS", "holdfast.dev/agent")); n != 1000 {
-		t.Errorf("%d objects exist", n)
-	}
+	w.eventually(func() string {
+		n := len(w.list("ConfigMap", "$NS", "holdfast.dev/agent"))
+		return unless(n == 1000, "%d objects exist", n)
+	})
 	seconds := int(time.Since(began).Seconds()) + 2
 	records := since.where(func(r request) bool {
 		return r.IsWrite() && r.ObjectRef.Resource == "configmaps" && r.ObjectRef.Namespace == w.system()
