@@ -95,7 +95,7 @@ func (p *pruner) remove(ctx context.Context, id object.ID) {
 	if errors.Is(err, cluster.ErrUnserved) {
 		err = p.removeUnserved(ctx, e)
 	}
-	if apierrors.IsForbidden(err) && !cluster.IsAdmission(err) && u.Settings().User != "" && u.intent.Load().Knowledge == Removed {
+	if apierrors.IsForbidden(err) && !cluster.IsAdmission(err) && u.Settings().User != "" && u.isRemoved() {
 		err = p.abandon(ctx, e)
 	}
 	if err != nil && !errors.Is(err, errSuspended) {

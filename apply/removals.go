@@ -70,14 +70,14 @@ func (p *pruner) awaitsRenders() bool {
 // isSpentHook reports whether an entry is a hook's that its own unit has done
 // with, and not one that may be moving with a renamed unit.
 func (p *pruner) isSpentHook(e store.Entry) bool {
-	return e.Newest().Hook && p.unit.intent.Load().Knowledge != Removed
+	return e.Newest().Hook && !p.unit.isRemoved()
 }
 
 // successor returns a unit that declares an object of a removed unit, and cannot
 // be handed it. A tenant does not count against one of the platform's units.
 func (p *pruner) successor(id object.ID) *Unit {
 	u := p.unit
-	if u.intent.Load().Knowledge != Removed {
+	if !u.isRemoved() {
 		return nil
 	}
 	return family(u.applier.Units()).other(u, func(other *Unit) bool {
@@ -96,7 +96,7 @@ func (p *pruner) bulk(commit string) string {
 		}
 		return fmt.Sprintf("%d of %d objects would go, which is over pruneLimit", deletions, size)
 	}
-	if u.intent.Load().Knowledge != Removed {
+	if !u.isRemoved() {
 		if len(u.store.Select(func(e store.Entry) bool { return e.Removal == nil && !e.Newest().Hook })) == 0 {
 			return "the unit renders nothing"
 		}
@@ -116,7 +116,7 @@ func (p *pruner) bulk(commit string) string {
 // peers returns the units whose objects the same repository's commits delete.
 func (u *Unit) peers() family {
 	repository := func(u *Unit) string {
-		if u.intent.Load().Knowledge == Removed {
+		if u.isRemoved() {
 			return ""
 		}
 		return u.Settings().Source

@@ -58,6 +58,8 @@ func (u *Unit) setIntent(next *intent) {
 	}
 }
 
+func (u *Unit) isRemoved() bool { return u.intent.Load().Knowledge == Removed }
+
 // declares reports where the unit's newest render declares an object, if it is
 // known to.
 func (u *Unit) declares(id object.ID) (object.Position, bool) {

@@ -56,8 +56,11 @@ func (s *syncer) runSteps(ctx context.Context, p plan) error {
 // the first object that needs it.
 func stepsOf(changes []change, hooks []hook) map[object.ID]step {
 	steps, containers := map[object.ID]step{}, map[schema.GroupKind]object.ID{}
+	// With a single step nothing can move, and CRDs are costly to parse.
+	several := len(hooks) > 0 || slices.ContainsFunc(changes, func(c change) bool { return c.version.Wave != 0 })
 	for _, c := range changes {
-		if steps[c.id] = (step{wave: c.version.Wave}); c.id.GroupKind() == kindCRD && (len(hooks) > 0 || hasWaves(changes)) {
+		steps[c.id] = step{wave: c.version.Wave}
+		if several && c.id.GroupKind() == kindCRD {
 			kind, _ := definition(parse(c.version.Manifest))
 			containers[kind] = c.id
 		}
@@ -76,10 +79,6 @@ func stepsOf(changes []change, hooks []hook) map[object.ID]step {
 		hoist(h.id, h.step)
 	}
 	return steps
-}
-
-func hasWaves(changes []change) bool {
-	return slices.ContainsFunc(changes, func(c change) bool { return c.version.Wave != 0 })
 }
 
 // isGated reports whether health is waited for. A way back must not be, since
