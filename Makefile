@@ -24,4 +24,4 @@ lint:
 	.tools/bin/golangci-lint run
 
 tools:
-	@hack/tools.sh $(CONTROL_PLANE) kustomize
+	@hack/tools.sh $(CONTROL_PLANE) kustomize helm sops registry

@@ -4,16 +4,19 @@
 # A program that you point to comes first: KUBE_APISERVER=/path/to/kube-apiserver,
 # and likewise ETCD, KUBECTL and so on. Otherwise it comes from conda-forge if
 # micromamba is on PATH, and else from its makers' release, checked against the
-# checksum that they publish. etcd is built from its Go module, since the
-# packaged builds are too old.
+# checksum that they publish. etcd and the OCI registry are built from their Go
+# modules, since the packaged builds are too old or missing.
 set -euo pipefail
 
 kubernetes=1.34.3
 kustomize=5.8.1
+helm=4.2.0
+sops=3.13.1
 golangci_lint=2.12.2
 
 # Set these to download from a mirror.
 kubernetes_releases=${KUBERNETES_RELEASES:-https://dl.k8s.io/release}
+helm_releases=${HELM_RELEASES:-https://get.helm.sh}
 github=${GITHUB_RELEASES:-https://github.com}
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -42,6 +45,13 @@ from_makers() {
       base=$github/kubernetes-sigs/kustomize/releases/download/kustomize%2Fv$kustomize
       download "$base/kustomize_v${kustomize}_${platform_os}_$platform_arch.tar.gz" "$base/checksums.txt" "$2/archive"
       tar -xzf "$2/archive" -C "$2" kustomize ;;
+    helm)
+      base=$helm_releases/helm-v$helm-$platform_os-$platform_arch.tar.gz
+      download "$base" "$base.sha256sum" "$2/archive"
+      tar -xzf "$2/archive" -C "$2" --strip-components 1 "$platform_os-$platform_arch/helm" ;;
+    sops)
+      base=$github/getsops/sops/releases/download/v$sops/sops-v$sops
+      download "$base.$platform_os.$platform_arch" "$base.checksums.txt" "$2/sops" ;;
     golangci-lint)
       base=$github/golangci/golangci-lint/releases/download/v$golangci_lint
       archive=golangci-lint-$golangci_lint-$platform_os-$platform_arch
@@ -69,13 +79,16 @@ locate() {
     return
   fi
   case $1 in
-    etcd)
-      path=$tools/etcd-$(sha256 "$root/tools/go.sum" | cut -c1-12)/etcd
-      [ -x "$path" ] || { echo "tools: building etcd" >&2; go build -C "$root/tools" -o "$path" go.etcd.io/etcd/server/v3; }
+    etcd | registry)
+      [ "$1" = etcd ] && package=go.etcd.io/etcd/server/v3 || package=.
+      path=$tools/$1-$(sha256 "$root/tools/$1/go.sum" | cut -c1-12)/$1
+      [ -x "$path" ] || { echo "tools: building $1" >&2; go build -C "$root/tools/$1" -o "$path" "$package"; }
       return ;;
     kube-apiserver | kube-controller-manager) package=kubernetes-server=$kubernetes ;;
     kubectl) package=kubernetes-client=$kubernetes ;;
     kustomize) package=kustomize=$kustomize ;;
+    helm) package=kubernetes-helm=$helm ;;
+    sops) package=go-sops=$sops ;;
     golangci-lint) package=golangci-lint=$golangci_lint ;;
     *) die "$1 is not a program that this script knows" ;;
   esac

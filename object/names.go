@@ -10,6 +10,8 @@ const (
 	AnnotationSource   = Prefix + "source"
 	AnnotationRevision = Prefix + "revision"
 	AnnotationDigest   = Prefix + "digest"
+	// AnnotationGenerated is only on objects with values that a chart made up.
+	AnnotationGenerated = Prefix + "generated"
 )
 
 // Annotations with which people steer what happens to one object.
@@ -22,6 +24,7 @@ const (
 	AnnotationIgnoreFields = Prefix + "ignore-fields"
 	AnnotationDrift        = Prefix + "drift"
 	AnnotationPauseUntil   = Prefix + "pause-until"
+	AnnotationSubstitute   = Prefix + "substitute"
 )
 
 // LabelRecord is on the ConfigMaps that hold an agent's status. Its value is

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -33,11 +34,31 @@ func (s *servedFiles) diagnose(kustomization string, failure error) error {
 	if err := s.firstFault(); err != nil {
 		return err
 	}
+	if match := externalPlugin.FindStringSubmatch(fmt.Sprint(failure)); match != nil {
+		return files.Errorf(object.Position{File: kustomization}, "%s is an exec or container plugin, and those are not run; commit its output instead", cmp.Or(match[1], "this"))
+	}
+	if strings.Contains(fmt.Sprint(failure), "--enable-helm") {
+		return files.Errorf(object.Position{File: kustomization}, "HelmChartInflationGenerator is not run from generators; use helmCharts")
+	}
 	if errors.Is(failure, worker.ErrAborted) {
 		return files.Errorf(object.Position{File: kustomization}, "%w", failure)
 	}
 	return files.Errorf(object.Position{File: kustomization}, "%s", s.secrets().Text(buildSteps.ReplaceAllString(fmt.Sprint(failure), "")))
 }
+
+// refine gives the fault of a built object its line, if a file has the same fault.
+func (s *servedFiles) refine(err error) error {
+	placed, _ := errors.AsType[*files.Error](err)
+	for _, file := range s.read {
+		if placed != nil && file.name == placed.Position.File && s.roles[file.name] == roleResource {
+			_, _, exact := parseManifests(file.name, file.content, s.job.substituteInObject)
+			return cmp.Or(exact, err)
+		}
+	}
+	return err
+}
+
+var externalPlugin = regexp.MustCompile(`external plugins disabled; unable to load external plugin '([^']*)'`)
 
 var buildSteps = regexp.MustCompile(`accumulating (resources|components): |accumulation err='accumulating resources from '[^']*': [^']*it is a folder, not a file': |recursed (accumulation of path|merging from path) `)
 
@@ -55,24 +76,19 @@ func (s *servedFiles) firstFault() error {
 // generator's input may hold anything.
 func (s *servedFiles) check(file servedFile) error {
 	if _, isResource := s.reference(file.name, "resources", "bases"); isResource {
-		_, _, err := parseManifests(file.name, file.content)
+		_, _, err := parseManifests(file.name, file.content, asWritten)
 		return err
 	}
 	if _, isPatch := s.reference(file.name, "patches", "patchesStrategicMerge", "patchesJson6902"); !isPatch && !isKustomization(file.name) {
 		return nil
 	}
-	documents, err := yamldoc.Parse(file.name, file.content)
-	for _, document := range documents {
-		if _, err := document.Value(document.Root); err != nil {
-			return err
-		}
-	}
+	_, err := yamldoc.Values(file.name, file.content)
 	return err
 }
 
 // reference finds where a kustomization names a file, under the given keys or any.
 func (s *servedFiles) reference(name string, keys ...string) (object.Position, bool) {
-	for document := range s.kustomizations() {
+	for _, document := range s.parsed {
 		for key, scalar := range scalars(document.Root) {
 			// A generator's file may be given as key=path.
 			value := scalar.Value[strings.LastIndex(scalar.Value, "=")+1:]
@@ -82,17 +98,6 @@ func (s *servedFiles) reference(name string, keys ...string) (object.Position, b
 		}
 	}
 	return object.Position{}, false
-}
-
-func (s *servedFiles) kustomizations() iter.Seq[yamldoc.Document] {
-	if s.parsed == nil {
-		for _, file := range s.read {
-			if isKustomization(file.name) {
-				s.parsed = append(s.parsed, file.documents()...)
-			}
-		}
-	}
-	return slices.Values(s.parsed)
 }
 
 // scalars yields every scalar below a mapping with the top-level key above it.
@@ -129,12 +134,8 @@ func addAssigned(values redact.Values, assignment string) {
 }
 
 func addSecretsInText(values redact.Values, text string) {
-	documents, _ := yamldoc.Parse("", []byte(text))
-	for _, document := range documents {
-		if value, err := document.Value(document.Root); err == nil {
-			addSecretsIn(values, value)
-		}
-	}
+	documents, _ := yamldoc.Values("", []byte(text))
+	addSecretsIn(values, documents)
 }
 
 func addSecretsIn(values redact.Values, value any) {

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -14,6 +15,40 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/object"
 )
+
+func (j *job) readRoot(ctx context.Context, dir string) error {
+	at := object.Position{File: dir}
+	resolved, isDir, err := j.files.Resolve(dir)
+	switch j.visited[resolved] = true; {
+	case errors.Is(err, fs.ErrNotExist):
+		return files.Errorf(at, "the repository has no such folder")
+	case err != nil:
+		return err
+	case !isDir:
+		return files.Errorf(at, "the path must be a folder, not a file")
+	}
+	if h := j.unit.Helm; h != nil && h.Chart == "" {
+		return j.readChart(ctx, dir)
+	}
+	if err := j.readFolder(ctx, dir); err != nil {
+		return err
+	}
+	if len(j.manifests) == 0 && j.jsonnet != "" {
+		return files.Errorf(object.Position{File: j.jsonnet}, "the folder has only Jsonnet, which is not evaluated; commit its output as YAML or JSON")
+	}
+	return checkIndependent(dir, j.builds)
+}
+
+func (j *job) readChart(ctx context.Context, dir string) error {
+	if found, err := j.files.Exists(path.Join(dir, chartFile)); !found {
+		return cmp.Or(err, files.Errorf(object.Position{File: dir}, "the unit has helm settings without a chart, and this folder has no %s", chartFile))
+	}
+	c, err := j.loadChart(ctx, dir)
+	if err != nil {
+		return err
+	}
+	return j.renderUnitChart(ctx, c)
+}
 
 // readFolder adds the objects of a folder, by the means that its content calls for.
 func (j *job) readFolder(ctx context.Context, dir string) error {
@@ -29,13 +64,13 @@ func (j *job) readFolder(ctx context.Context, dir string) error {
 		}
 		return j.kustomize(ctx, kustomization)
 	}
-	switch chart, err := j.firstOf(dir, "Chart.yaml"); {
+	switch chart, err := j.firstOf(dir, chartFile); {
 	case err != nil:
 		return err
 	case chart == "":
 		return j.readPlain(ctx, dir)
-	case dir == path.Clean(j.unit.Path):
-		return files.Errorf(object.Position{File: chart}, "this is a Helm chart, which Holdfast does not render; commit the output of helm template instead")
+	case dir == path.Clean(j.unit.Path) && j.unit.Helm == nil:
+		return j.readChart(ctx, dir)
 	default:
 		j.skip(dir, "a Helm chart")
 		return nil
@@ -53,11 +88,12 @@ func (j *job) firstOf(dir string, names ...string) (string, error) {
 }
 
 func (j *job) readPlain(ctx context.Context, dir string) error {
-	j.listed = append(j.listed, dir)
-	names, err := candidates(j.files, j.unit, dir)
+	j.folders = append(j.folders, dir)
+	names, skipped, err := candidates(j.files.repository, j.unit, dir)
 	if err != nil {
 		return err
 	}
+	j.skipped = append(j.skipped, skipped...)
 	for _, name := range names {
 		if err := j.readEntry(ctx, name); err != nil {
 			return err
@@ -67,6 +103,11 @@ func (j *job) readPlain(ctx context.Context, dir string) error {
 }
 
 func (j *job) readEntry(ctx context.Context, name string) error {
+	if slices.Contains(jsonnetExtensions, path.Ext(name)) {
+		j.jsonnet = cmp.Or(j.jsonnet, name)
+		j.skip(name, "Jsonnet")
+		return nil
+	}
 	resolved, isDir, err := j.files.Resolve(name)
 	// A link that dangles may have been a folder, unless its name says otherwise.
 	if !hasManifestExtension(name) && (errors.Is(err, files.ErrLinkOutside) || errors.Is(err, fs.ErrNotExist) && path.Ext(name) != "") {
@@ -81,42 +122,45 @@ func (j *job) readEntry(ctx context.Context, name string) error {
 	if isDir {
 		return j.readFolder(ctx, name)
 	}
-	content, err := j.files.Read(name)
-	if err != nil {
+	content, err := j.read(ctx, name)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
-	manifests, foreign, err := parseManifests(name, content)
+	manifests, foreign, err := parseManifests(name, content, j.substituteInObject)
 	if foreign && path.Base(name) != "holdfast.yaml" {
 		j.skip(name, "not a Kubernetes manifest")
 	}
-	j.manifests = append(j.manifests, manifests...)
-	return err
+	if err != nil {
+		return err
+	}
+	return j.add(manifests)
 }
 
 func (j *job) skip(name, reason string) {
 	j.skipped = append(j.skipped, name+" ("+reason+")")
 }
 
-// candidates returns the entries of a plain folder that may hold manifests.
-// Only they count as inputs, so that a new README changes nothing.
-func candidates(reader *files.Reader, unit Unit, dir string) ([]string, error) {
+var jsonnetExtensions = []string{".jsonnet", ".libsonnet"}
+
+// candidates returns the entries of a plain folder that may hold manifests. Only
+// they count as inputs, so that a new README changes nothing.
+func candidates(reader *files.Reader, unit Unit, dir string) (names, skipped []string, err error) {
 	entries, err := reader.List(dir)
-	if err != nil {
-		return nil, err
-	}
 	excluded := unit.excluded()
-	var names []string
 	for _, entry := range entries {
 		name := path.Join(dir, entry.Name)
 		switch {
+		case entry.Name == ".git":
+		case entry.Mode.IsRegular() && !hasManifestExtension(name) && !slices.Contains(jsonnetExtensions, path.Ext(name)):
 		case strings.HasPrefix(entry.Name, "."):
-		case entry.Mode.IsRegular() && !hasManifestExtension(name):
+			skipped = append(skipped, name+" (hidden)")
 		case excluded.Match(strings.Split(name, "/"), !entry.Mode.IsRegular()):
+			skipped = append(skipped, name+" (excluded)")
 		default:
 			names = append(names, name)
 		}
 	}
-	return names, nil
+	return names, skipped, err
 }
 
 func (u Unit) excluded() gitignore.Matcher {

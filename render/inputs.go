@@ -3,6 +3,7 @@ package render
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -10,43 +11,57 @@ import (
 )
 
 // rendererVersion is part of every digest. Raise it with any change that can
-// render the same files differently, an upgrade of kustomize included.
-const rendererVersion = 1
+// render the same files differently, an upgrade of kustomize or Helm included.
+const rendererVersion = 2
 
 // Inputs is a render's read set: all that its outcome depends on.
 type Inputs struct {
 	// Files are the names that the render looked for, whether it found them or not.
 	Files []string `json:"files,omitempty"`
-	// Folders are the folders that it searched for manifests.
-	Folders []string `json:"folders,omitempty"`
+	// Folders were searched for manifests, and ChartFolders for any file.
+	Folders      []string `json:"folders,omitempty"`
+	ChartFolders []string `json:"chartFolders,omitempty"`
 	// Digest covers their content, the unit's settings and the renderer's version.
 	Digest string `json:"digest"`
+	// Facts are checked by Outdated, not by Unchanged.
+	Facts []Fact `json:"facts,omitempty"`
 }
 
-// Unchanged reports whether rendering unit from tree would repeat the render
-// that had these inputs. It is false for the zero Inputs, and on any doubt.
+// Unchanged reports whether tree and unit are as they were for the render that
+// had these inputs. It is false for the zero Inputs, and on any doubt.
 func (in Inputs) Unchanged(tree Tree, unit Unit) bool {
-	now, err := newInputs(files.NewReader(tree), unit, in.Files, in.Folders)
-	return err == nil && now.Digest == in.Digest
+	digest, err := in.digest(files.NewReader(tree), unit)
+	return err == nil && digest == in.Digest
 }
 
-func newInputs(reader *files.Reader, unit Unit, names, folders []string) (Inputs, error) {
+func (in Inputs) digest(reader *files.Reader, unit Unit) (string, error) {
+	settings, err := json.Marshal(unit)
+	if err != nil {
+		return "", err
+	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "%d %q\n", rendererVersion, unit)
-	for _, name := range names {
+	fmt.Fprintf(&text, "%d %s\n", rendererVersion, settings)
+	for _, name := range in.Files {
 		description, err := reader.Describe(name)
 		if err != nil {
-			return Inputs{}, err
+			return "", err
 		}
 		fmt.Fprintf(&text, "%q %s\n", name, description)
 	}
-	for _, folder := range folders {
-		entries, err := candidates(reader, unit, folder)
+	for _, folder := range in.Folders {
+		names, _, err := candidates(reader, unit, folder)
 		if err != nil {
-			return Inputs{}, err
+			return "", err
+		}
+		fmt.Fprintf(&text, "%q %q\n", folder, names)
+	}
+	for _, folder := range in.ChartFolders {
+		entries, err := reader.List(folder)
+		if err != nil {
+			return "", err
 		}
 		fmt.Fprintf(&text, "%q %q\n", folder, entries)
 	}
 	sum := sha256.Sum256([]byte(text.String()))
-	return Inputs{Files: names, Folders: folders, Digest: hex.EncodeToString(sum[:])}, nil
+	return hex.EncodeToString(sum[:]), nil
 }

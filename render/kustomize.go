@@ -1,17 +1,14 @@
 package render
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
 
@@ -28,29 +25,33 @@ type build struct {
 }
 
 func (j *job) kustomize(ctx context.Context, kustomization string) error {
-	dir := path.Dir(kustomization)
-	served := &servedFiles{reader: j.files}
+	dir, _, err := j.files.Resolve(path.Dir(kustomization))
+	if err != nil {
+		return err
+	}
+	served := &servedFiles{ctx: ctx, job: j, roles: map[string]role{}, made: map[string][][]byte{}, origins: map[string]string{}}
+	if err := served.prepare(ctx, visit{dir: dir}); err != nil {
+		return err
+	}
 	objects, err := j.workers.Kustomize(ctx, dir, served)
 	// kustomize takes some failed reads for absent files, and goes on.
 	if err != nil || j.files.Damaged() {
 		return served.diagnose(kustomization, err)
 	}
 	for _, built := range objects {
-		var value any
-		decoder := json.NewDecoder(bytes.NewReader(built.JSON))
-		decoder.UseNumber()
-		if err := decoder.Decode(&value); err != nil {
+		value, err := decodeJSON(built.JSON)
+		if err != nil {
 			return err
 		}
-		found, err := objectsIn(value, &yaml.Node{}, func(*yaml.Node) object.Position {
-			return object.Position{File: built.Origin}
-		})
+		found, err := objectsAt(value, object.Position{File: cmp.Or(served.origins[built.Origin], built.Origin)}, j.substituteInObject)
 		if err != nil {
-			return cmp.Or(served.firstFault(), err)
+			return served.refine(err)
 		}
-		j.manifests = append(j.manifests, found...)
+		if err := j.add(found); err != nil {
+			return err
+		}
 	}
-	j.builds = append(j.builds, build{dir: dir, bases: served.bases()})
+	j.builds = append(j.builds, build{dir: dir, bases: served.bases})
 	return nil
 }
 
@@ -73,10 +74,20 @@ func checkIndependent(dir string, builds []build) error {
 // servedFiles answers a worker's questions about files, and keeps the answers
 // for explaining a failure.
 type servedFiles struct {
-	reader *files.Reader
-	read   []servedFile
-	// parsed holds the kustomizations among them, once a failure needs them.
-	parsed []yamldoc.Document
+	// ctx is the build's, for the worker's reads.
+	ctx context.Context
+	job *job
+
+	// These are filled before the build. made holds what to serve for a name, one
+	// content for each read, and origins the charts behind those files.
+	roles   map[string]role
+	made    map[string][][]byte
+	origins map[string]string
+	parsed  []yamldoc.Document
+	bases   []string
+	visits  int
+
+	read []servedFile
 	// refused is the latest read that failed in a way that no build survives.
 	refused error
 }
@@ -87,17 +98,29 @@ type servedFile struct {
 }
 
 func (s *servedFiles) Resolve(name string) (string, bool, error) {
-	resolved, isDir, err := s.reader.Resolve(name)
+	resolved, isDir, err := s.job.files.Resolve(name)
 	s.note(name, err)
 	return resolved, isDir, err
 }
 
 func (s *servedFiles) Read(name string) ([]byte, error) {
-	content, err := s.reader.Read(name)
-	if s.note(name, err); err == nil {
-		s.read = append(s.read, servedFile{name: name, content: content})
+	if queue := s.made[name]; len(queue) > 0 {
+		s.made[name], s.read = queue[min(1, len(queue)-1):], append(s.read, servedFile{name: name, content: queue[0]})
+		return queue[0], nil
 	}
-	return content, err
+	content, err := s.job.read(s.ctx, name)
+	if s.note(name, err); err != nil {
+		return nil, err
+	}
+	switch s.roles[name] {
+	case roleBytes:
+	case roleEnv:
+		content = yamldoc.Text(content)
+	default:
+		content = yamldoc.Clean(content)
+	}
+	s.read = append(s.read, servedFile{name: name, content: content})
+	return content, nil
 }
 
 // note passes over kustomize's probing: it reads every resource as a file
@@ -107,16 +130,6 @@ func (s *servedFiles) note(name string, err error) {
 	if err != nil && !probing {
 		s.refused = err
 	}
-}
-
-func (s *servedFiles) bases() []string {
-	var dirs []string
-	for _, file := range s.read {
-		if isKustomization(file.name) && !slices.ContainsFunc(file.documents(), isComponent) {
-			dirs = append(dirs, path.Dir(file.name))
-		}
-	}
-	return dirs
 }
 
 // documents returns nothing for a file that is not YAML.

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -22,7 +23,7 @@ var toolGroups = []string{"holdfast.dev", "kustomize.config.k8s.io", "kind.x-k8s
 // parseManifests returns the objects in a file, or reports that the whole file
 // belongs to another tool. What is nearly a manifest is an error, because an
 // object that was passed over would be pruned.
-func parseManifests(file string, content []byte) (manifests []object.Manifest, foreign bool, err error) {
+func parseManifests(file string, content []byte, edit editor) (manifests []object.Manifest, foreign bool, err error) {
 	documents, err := yamldoc.Parse(file, content)
 	if err != nil {
 		return nil, false, err
@@ -38,7 +39,7 @@ func parseManifests(file string, content []byte) (manifests []object.Manifest, f
 		if err != nil {
 			return nil, false, err
 		}
-		found, err := objectsIn(value, document.Root, document.At)
+		found, err := objectsIn(value, document.Root, document.At, edit)
 		if err != nil {
 			return nil, false, err
 		}
@@ -75,8 +76,32 @@ func belongsToTool(node *yaml.Node) bool {
 // locator gives the place of a node.
 type locator func(*yaml.Node) object.Position
 
+func fixed(at object.Position) locator {
+	return func(*yaml.Node) object.Position { return at }
+}
+
+// editor changes an object before it is checked.
+type editor func(fields map[string]any, node *yaml.Node, at locator) (map[string]any, error)
+
+func asWritten(fields map[string]any, _ *yaml.Node, _ locator) (map[string]any, error) {
+	return fields, nil
+}
+
+// decodeJSON keeps all digits of a number.
+func decodeJSON(encoded []byte) (value any, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(encoded))
+	decoder.UseNumber()
+	err = decoder.Decode(&value)
+	return value, err
+}
+
+// objectsAt is objectsIn for a tool's output, which has no lines.
+func objectsAt(value any, at object.Position, edit editor) ([]object.Manifest, error) {
+	return objectsIn(value, &yaml.Node{}, fixed(at), edit)
+}
+
 // objectsIn checks one document's value and flattens it if it is a list.
-func objectsIn(value any, node *yaml.Node, at locator) ([]object.Manifest, error) {
+func objectsIn(value any, node *yaml.Node, at locator, edit editor) ([]object.Manifest, error) {
 	fields, ok := value.(map[string]any)
 	if !ok {
 		return nil, files.Errorf(at(node), "this document is not an object with apiVersion, kind and metadata")
@@ -85,6 +110,10 @@ func objectsIn(value any, node *yaml.Node, at locator) ([]object.Manifest, error
 	items, hasItems := fields["items"]
 	list, isList := items.([]any)
 	if !strings.HasSuffix(kind, "List") || !hasItems || items != nil && !isList {
+		fields, err := edit(fields, node, at)
+		if err != nil {
+			return nil, err
+		}
 		manifest, err := newManifest(fields, node, at)
 		return []object.Manifest{manifest}, err
 	}
@@ -95,7 +124,7 @@ func objectsIn(value any, node *yaml.Node, at locator) ([]object.Manifest, error
 		if nodes.Kind == yaml.SequenceNode {
 			itemNode = nodes.Content[i]
 		}
-		found, err := objectsIn(item, itemNode, at)
+		found, err := objectsIn(item, itemNode, at, edit)
 		if err != nil {
 			return nil, err
 		}
@@ -114,14 +143,15 @@ func newManifest(fields map[string]any, node *yaml.Node, at locator) (object.Man
 	if err != nil || groupVersion.Version == "" {
 		c.fail([]string{"apiVersion"}, "must be a version or group/version")
 	}
-	if c.lookup("sops", "mac") != nil {
-		c.fail([]string{"sops"}, "shows that this file is encrypted, and Holdfast does not decrypt")
-	}
 	if c.err != nil {
 		return object.Manifest{}, c.err
 	}
 	id.Group = groupVersion.Group
 	encoded, err := json.Marshal(fields)
+	if isEncrypted(fields, encoded) {
+		return object.Manifest{}, files.Errorf(at(yamldoc.Search(node, "ENC[AES256_GCM")),
+			"%s holds a value that sops encrypted, and that was not decrypted as a whole file with the unit's decryption", id)
+	}
 	return object.Manifest{ID: id, Position: at(node), JSON: encoded}, err
 }
 

@@ -1,19 +1,31 @@
 // Package render turns a file tree into a complete set of objects, or into an
-// error that names a file and line. It never touches a cluster.
+// error that names a file and line. It has no client for a cluster or a remote:
+// what it needs of those it asks of its [Environment].
 //
-// Kustomizations are built in child processes of the running binary, so a
-// program that renders must call [ServeIfWorker] first in main.
+// Kustomizations and charts are built in child processes of the running binary,
+// so a program that renders must call [ServeIfWorker] first in main.
 package render
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/redact"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render/internal/sops"
+	"github.com/holdfast-gitops/holdfast/render/internal/vars"
 	"github.com/holdfast-gitops/holdfast/render/internal/worker"
+)
+
+// Limits on one unit.
+const (
+	maxObjects = 50_000
+	maxOutput  = 256 << 20
 )
 
 // ServeIfWorker returns at once in an ordinary process. In a process that a
@@ -27,20 +39,15 @@ type Tree interface {
 	Read(name string) ([]byte, error)
 }
 
-// Unit says what to render.
-type Unit struct {
-	// Path is a folder, relative to the tree's root.
-	Path string
-	// Exclude holds gitignore patterns, relative to Path, for plain folders.
-	Exclude []string
-}
-
 // Result is a unit's render.
 type Result struct {
 	Manifests []object.Manifest
 	// Skipped lists the files and folders that were passed over, with reasons.
 	Skipped []string
+	// Notices are sentences about what deserves attention and stopped nothing.
+	Notices []string
 	Inputs  Inputs
+	Secrets Secrets
 }
 
 // Renderer renders units. It is safe for concurrent use.
@@ -58,16 +65,21 @@ func (r *Renderer) Close() { r.workers.Close() }
 
 // Render renders a unit. With an error, the Result has no manifests, and has
 // Inputs only if the same inputs are bound to fail again.
-func (r *Renderer) Render(ctx context.Context, tree Tree, unit Unit) (Result, error) {
-	j := &job{workers: r.workers, files: files.NewReader(tree), unit: unit, visited: map[string]bool{}}
-	err := j.run(ctx)
-	inputs, unreadable := newInputs(j.files, unit, j.files.Probed(), j.listed)
+func (r *Renderer) Render(ctx context.Context, tree Tree, unit Unit, env Environment) (Result, error) {
+	j := &job{
+		workers: r.workers, unit: unit, files: &space{repository: files.NewReader(tree)}, outside: outside{Environment: env},
+		secrets: redact.Values{}, visited: map[string]bool{},
+	}
+	err := j.explain(j.run(ctx))
+	inputs := Inputs{Files: j.files.repository.Probed(), Folders: j.folders, ChartFolders: j.chartFolders, Facts: j.facts}
+	var unreadable error
+	inputs.Digest, unreadable = inputs.digest(j.files.repository, unit)
 	switch {
 	case err == nil && unreadable == nil:
-		return Result{Manifests: j.manifests, Skipped: j.skipped, Inputs: inputs}, nil
+		return Result{Manifests: j.manifests, Skipped: j.skipped, Notices: j.notices, Inputs: inputs, Secrets: Secrets{j.secrets}}, nil
 	case err == nil:
 		return Result{}, unreadable
-	case errors.Is(err, worker.ErrAborted) || j.files.Damaged():
+	case unreadable != nil || j.unsure || j.files.Damaged() || ctx.Err() != nil || errors.Is(err, worker.ErrAborted):
 		return Result{}, err
 	default:
 		return Result{Inputs: inputs}, err
@@ -77,40 +89,84 @@ func (r *Renderer) Render(ctx context.Context, tree Tree, unit Unit) (Result, er
 // job is one render in progress.
 type job struct {
 	workers *worker.Pool
-	files   *files.Reader
 	unit    Unit
+	files   *space
+	outside
 
-	listed    []string
-	visited   map[string]bool
-	builds    []build
-	manifests []object.Manifest
-	skipped   []string
+	// vars is nil while substitution is off, and keys until a file needs them.
+	vars *vars.Set
+	keys *sops.Keys
+	// secrets holds what was decrypted or read from a Secret.
+	secrets redact.Values
+
+	folders, chartFolders []string
+	visited               map[string]bool
+	builds                []build
+	// jsonnet is the first Jsonnet file that was met.
+	jsonnet string
+
+	manifests        []object.Manifest
+	size             int
+	skipped, notices []string
 }
 
 func (j *job) run(ctx context.Context) error {
-	dir := path.Clean(j.unit.Path)
-	at := object.Position{File: dir}
-	resolved, isDir, err := j.files.Resolve(dir)
-	switch j.visited[resolved] = true; {
-	case errors.Is(err, fs.ErrNotExist):
-		return files.Errorf(at, "the repository has no such folder")
-	case err != nil:
-		return err
-	case !isDir:
-		return files.Errorf(at, "the path must be a folder, not a file")
-	}
-	if err := j.readFolder(ctx, dir); err != nil {
+	if err := j.loadVars(ctx); err != nil {
 		return err
 	}
-	if err := checkIndependent(dir, j.builds); err != nil {
+	j.claimOwnFiles()
+	if h := j.unit.Helm; h != nil && h.Chart != "" {
+		if err := j.renderRemoteChart(ctx); err != nil {
+			return err
+		}
+	}
+	if h := j.unit.Helm; h == nil || h.Chart == "" || j.unit.Path != "" {
+		if err := j.readRoot(ctx, path.Clean(j.unit.Path)); err != nil {
+			return err
+		}
+	}
+	if err := j.checkUnique(); err != nil || len(j.unit.Patches) == 0 {
 		return err
 	}
-	return checkUnique(j.manifests)
+	return j.patch(ctx)
 }
 
-func checkUnique(manifests []object.Manifest) error {
-	first := make(map[object.ID]object.Position, len(manifests))
+// claimOwnFiles keeps values and patches from being taken for manifests.
+func (j *job) claimOwnFiles() {
+	var names []string
+	if j.unit.Helm != nil {
+		names = slices.Clone(j.unit.Helm.ValuesFiles)
+	}
+	for _, patch := range j.unit.Patches {
+		names = append(names, patch.Path)
+	}
+	for _, name := range names {
+		if resolved, isDir, err := j.files.Resolve(name); err == nil && !isDir {
+			j.visited[resolved] = true
+		}
+	}
+}
+
+func (j *job) add(manifests []object.Manifest) error {
 	for _, m := range manifests {
+		m.Position.File = j.files.display(m.Position.File)
+		j.manifests, j.size = append(j.manifests, m), j.size+len(m.JSON)
+		if len(j.manifests) > maxObjects || j.size > maxOutput {
+			return files.Errorf(m.Position, "the unit has more than the limit of %d objects or %d MiB; split it", maxObjects, maxOutput>>20)
+		}
+	}
+	return nil
+}
+
+func (j *job) notice(format string, args ...any) {
+	if text := j.files.display(fmt.Sprintf(format, args...)); !slices.Contains(j.notices, text) {
+		j.notices = append(j.notices, text)
+	}
+}
+
+func (j *job) checkUnique() error {
+	first := make(map[object.ID]object.Position, len(j.manifests))
+	for _, m := range j.manifests {
 		if other, ok := first[m.ID]; ok {
 			return files.Errorf(m.Position, "%s is also declared at %s", m.ID, other)
 		}
@@ -118,3 +174,23 @@ func checkUnique(manifests []object.Manifest) error {
 	}
 	return nil
 }
+
+// explain is the one way out for a job's errors. It names remote files by their
+// URL, and masks what tools have quoted.
+func (j *job) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	if placed, ok := err.(*files.Error); ok { //nolint:errorlint // Only the outermost place leads the text.
+		return &files.Error{Position: object.Position{File: j.files.display(placed.Position.File), Line: placed.Position.Line}, Err: j.explain(placed.Err)}
+	}
+	return &reworded{text: j.secrets.Text(j.files.display(err.Error())), cause: err}
+}
+
+type reworded struct {
+	text  string
+	cause error
+}
+
+func (e *reworded) Error() string { return e.text }
+func (e *reworded) Unwrap() error { return e.cause }

@@ -25,9 +25,9 @@ func check(u Unit, written layer) error {
 	switch {
 	case !isLabel(u.Name):
 		return files.Errorf(written["name"].at, "%q is no valid unit name (%s); set name", u.Name, label)
-	case u.Path == "":
-		return files.Errorf(written["name"].at, "unit %s needs a path, since no included file has a unit of that name", u.Name)
-	case !fs.ValidPath(u.Path):
+	case u.Path == "" && (u.Helm == nil || u.Helm.Chart == ""):
+		return files.Errorf(written["name"].at, "unit %s needs a path or helm.chart, since no included file has a unit of that name", u.Name)
+	case u.Path != "" && !fs.ValidPath(u.Path):
 		return files.Errorf(written["path"].at, "%w", files.ErrOutside)
 	case !isLabel(u.Namespace):
 		return files.Errorf(written["namespace"].at, "%q is no valid namespace (%s)", u.Namespace, label)
@@ -37,7 +37,15 @@ func check(u Unit, written layer) error {
 	if err := u.Source.check(u); err != nil {
 		return files.Errorf(written["source"].at, "source: %w", err)
 	}
-	return cmp.Or(checkItems(written, "ignoreFields", u.IgnoreFields), checkItems(written, "healthChecks", u.HealthChecks))
+	if key, err := u.Helm.check(); err != nil {
+		return files.Errorf(written[helmPrefix+key].at, "%s%s %w", helmPrefix, key, err)
+	}
+	if err := u.Decryption.check(); err != nil {
+		return files.Errorf(written["decryption"].at, "%w", err)
+	}
+	return cmp.Or(checkItems(written, "ignoreFields", u.IgnoreFields), checkItems(written, "healthChecks", u.HealthChecks),
+		checkItems(written, "patches", u.Patches), checkItems(written, "varsFrom", u.VarsFrom), checkItems(written, "allowRemote", u.AllowRemote),
+		checkItems(written, helmPrefix+"valuesFrom", cmp.Or(u.Helm, &Helm{}).ValuesFrom))
 }
 
 func checkItems[T interface{ check() error }](written layer, key string, items []T) error {

@@ -41,22 +41,29 @@ type PruneLimit struct {
 // Unit is one unit's settings. In a Config they are complete: paths are
 // relative to the repository's root, and defaults are filled in.
 type Unit struct {
-	Name            string         `json:"name,omitempty" doc:"A DNS label. The default is the last element of the path."`
-	Path            string         `json:"path,omitempty" doc:"A folder, or a glob for one unit per folder, relative to this file."`
-	Namespace       string         `json:"namespace,omitempty" doc:"The namespace of objects that name none."`
-	CreateNamespace bool           `json:"createNamespace,omitempty" doc:"Whether that namespace is created if missing. It is never deleted."`
-	DependsOn       []string       `json:"dependsOn,omitempty" doc:"Names or globs of units whose changes must be applied and healthy first."`
-	Timeout         Duration       `json:"timeout,omitempty" doc:"How long the unit may take to become healthy."`
-	Rollback        bool           `json:"rollback,omitempty" doc:"Whether to go back to the last healthy render after the timeout."`
-	HealthChecks    []HealthCheck  `json:"healthChecks,omitempty" doc:"How to judge the health of a kind."`
-	Windows         []Window       `json:"windows,omitempty" doc:"When changes are allowed or denied."`
-	Source          *Source        `json:"source,omitempty" doc:"The unit's own repository."`
-	ServiceAccount  string         `json:"serviceAccount,omitempty" doc:"The namespace/name that the unit's requests impersonate."`
-	Exclude         []string       `json:"exclude,omitempty" doc:"Gitignore patterns for files that a plain folder leaves out."`
-	Prune           bool           `json:"prune,omitempty" doc:"Whether objects that leave git are deleted."`
-	OnError         string         `json:"onError,omitempty" enum:"stop,continue" doc:"Whether an invalid object stops the whole commit."`
-	Drift           string         `json:"drift,omitempty" enum:"repair,report" doc:"What to do about a change made by hand."`
-	IgnoreFields    []IgnoreFields `json:"ignoreFields,omitempty" doc:"Fields that are set at creation and then left to others."`
+	Name            string            `json:"name,omitempty" doc:"A DNS label. The default is the last element of the path."`
+	Path            string            `json:"path,omitempty" doc:"A folder, or a glob for one unit per folder, relative to this file."`
+	Namespace       string            `json:"namespace,omitempty" doc:"The namespace of objects that name none."`
+	CreateNamespace bool              `json:"createNamespace,omitempty" doc:"Whether that namespace is created if missing. It is never deleted."`
+	DependsOn       []string          `json:"dependsOn,omitempty" doc:"Names or globs of units whose changes must be applied and healthy first."`
+	Timeout         Duration          `json:"timeout,omitempty" doc:"How long the unit may take to become healthy."`
+	Rollback        bool              `json:"rollback,omitempty" doc:"Whether to go back to the last healthy render after the timeout."`
+	HealthChecks    []HealthCheck     `json:"healthChecks,omitempty" doc:"How to judge the health of a kind."`
+	Windows         []Window          `json:"windows,omitempty" doc:"When changes are allowed or denied."`
+	Source          *Source           `json:"source,omitempty" doc:"The unit's own repository."`
+	ServiceAccount  string            `json:"serviceAccount,omitempty" doc:"The namespace/name that the unit's requests impersonate."`
+	Exclude         []string          `json:"exclude,omitempty" doc:"Gitignore patterns for files that a plain folder leaves out."`
+	Helm            *Helm             `json:"helm,omitempty" doc:"The unit's chart, and how it is rendered."`
+	Patches         []Patch           `json:"patches,omitempty" doc:"Patches for the unit's objects, as in a kustomization."`
+	Vars            map[string]string `json:"vars,omitzero" doc:"Values for ${name} in manifests. They win over varsFrom."`
+	VarsFrom        []VarsFrom        `json:"varsFrom,omitempty" doc:"ConfigMaps and Secrets with variables. Later ones win."`
+	StrictVars      bool              `json:"strictVars,omitempty" doc:"Whether a ${name} without a value or a default is an error."`
+	Decryption      *Decryption       `json:"decryption,omitempty" doc:"The keys for files that sops encrypted."`
+	AllowRemote     []Remote          `json:"allowRemote,omitempty" doc:"URL prefixes that kustomizations and the dependencies of charts may fetch from."`
+	Prune           bool              `json:"prune,omitempty" doc:"Whether objects that leave git are deleted."`
+	OnError         string            `json:"onError,omitempty" enum:"stop,continue" doc:"Whether an invalid object stops the whole commit."`
+	Drift           string            `json:"drift,omitempty" enum:"repair,report" doc:"What to do about a change made by hand."`
+	IgnoreFields    []IgnoreFields    `json:"ignoreFields,omitempty" doc:"Fields that are set at creation and then left to others."`
 }
 
 // IgnoreFields leaves some fields of some objects to others.

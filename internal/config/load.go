@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -50,26 +48,6 @@ type loader struct {
 	order      []string
 	// included holds the files that have been read. A second reading would undo what came between.
 	included map[string]bool
-}
-
-// layer holds the settings that some part of a file gives a unit.
-type layer map[string]setting
-
-type setting struct {
-	value any
-	at    object.Position
-	// node lets an error point at an item of a list.
-	node *yaml.Node
-}
-
-func (l layer) text(key string) string {
-	text, _ := l[key].value.(string)
-	return text
-}
-
-// item returns the place of a list's item.
-func (s setting) item(i int) object.Position {
-	return object.Position{File: s.at.File, Line: itemNode(s.node, i).Line}
 }
 
 func (l *loader) checkFolder(dir string) error {
@@ -126,7 +104,7 @@ func (l *loader) read(file string, includedBy []string) error {
 			return files.Errorf(s.at, "%s cannot have a default", key)
 		}
 	}
-	maps.Copy(l.defaults, defaults)
+	l.defaults.merge(defaults)
 	if _, written := fields["units"]; !written {
 		return nil
 	}
@@ -152,6 +130,10 @@ func (l *loader) parse(file string) (yamldoc.Document, map[string]any, error) {
 	d := documents[0]
 	value, err := d.Value(d.Root)
 	if err == nil {
+		keepAsText(d.Root)
+		value, err = d.Value(d.Root)
+	}
+	if err == nil {
 		err = checkShape(d, d.Root, value, reflect.StructField{}, reflect.TypeFor[File]())
 	}
 	fields, _ := value.(map[string]any)
@@ -159,17 +141,6 @@ func (l *loader) parse(file string) (yamldoc.Document, map[string]any, error) {
 		err = files.Errorf(d.At(d.Root), "it must begin with apiVersion: %s and kind: %s", apiVersion, kind)
 	}
 	return d, fields, err
-}
-
-func newLayer(d yamldoc.Document, node *yaml.Node, value any) layer {
-	fields, _ := value.(map[string]any)
-	settings := layer{}
-	for key, value := range fields {
-		if value != nil {
-			settings[key] = setting{value: value, at: d.At(yamldoc.FindKey(node, key)), node: yamldoc.Find(node, key)}
-		}
-	}
-	return settings
 }
 
 func (l *loader) readIncludes(include setting, chain []string) error {

@@ -24,6 +24,7 @@ type schema struct {
 	Required    []string          `json:"required,omitempty"`
 	Properties  map[string]schema `json:"properties,omitempty"`
 	Additional  *bool             `json:"additionalProperties,omitempty"`
+	OneOf       []schema          `json:"oneOf,omitempty"`
 	Definitions map[string]schema `json:"$defs,omitempty"`
 }
 
@@ -31,6 +32,10 @@ func schemaOf(t *testing.T, of reflect.Type) schema {
 	switch kind := of.Kind(); {
 	case of == reflect.TypeFor[Unit]():
 		return schema{Ref: "#/$defs/unit"}
+	case of == reflect.TypeFor[Remote]():
+		return schema{OneOf: []schema{{Type: "string"}, objectSchema(t, of)}}
+	case of == reflect.TypeFor[json.RawMessage](), kind == reflect.Map:
+		return schema{Type: "object"}
 	case kind == reflect.String, of == reflect.TypeFor[Duration]():
 		return schema{Type: "string"}
 	case kind == reflect.Bool:
@@ -48,7 +53,7 @@ func schemaOf(t *testing.T, of reflect.Type) schema {
 
 func objectSchema(t *testing.T, of reflect.Type) schema {
 	s := schema{Type: "object", Properties: map[string]schema{}, Additional: new(false)}
-	for field := range of.Fields() {
+	for _, field := range fieldsOf(of) {
 		property := schemaOf(t, field.Type)
 		if property.Description, property.Enum = field.Tag.Get("doc"), enumOf(field); property.Description == "" {
 			t.Errorf("%s.%s has no doc tag", of.Name(), field.Name)

@@ -29,14 +29,24 @@ func checkShape(d yamldoc.Document, node *yaml.Node, value any, field reflect.St
 		}
 		return nil
 	}
+	fields, isMapping := value.(map[string]any)
+	switch {
+	case t == reflect.TypeFor[Remote]() && isText, t == reflect.TypeFor[json.RawMessage]() && isMapping:
+		return nil
+	case (t == reflect.TypeFor[json.RawMessage]() || t.Kind() == reflect.Struct || t.Kind() == reflect.Map) && !isMapping:
+		return want("a mapping")
+	}
 	switch t.Kind() {
 	case reflect.Pointer:
 		return checkShape(d, node, value, field, t.Elem())
 	case reflect.Struct:
-		if fields, ok := value.(map[string]any); ok {
-			return checkFields(d, node, fields, t)
+		return checkFields(d, node, fields, t)
+	case reflect.Map:
+		for _, key := range sortedKeys(fields) {
+			if _, isText := fields[key].(string); !isText {
+				return files.Errorf(d.At(yamldoc.FindKey(node, key)), `%s.%s must be text; write "" for none`, keyOf(field), key)
+			}
 		}
-		return want("a mapping")
 	case reflect.Slice:
 		items, ok := value.([]any)
 		if !ok {
@@ -73,7 +83,7 @@ func checkShape(d yamldoc.Document, node *yaml.Node, value any, field reflect.St
 func checkFields(d yamldoc.Document, node *yaml.Node, fields map[string]any, t reflect.Type) error {
 	known := map[string]reflect.StructField{}
 	var names []string
-	for field := range t.Fields() {
+	for _, field := range fieldsOf(t) {
 		known[keyOf(field)], names = field, append(names, keyOf(field))
 	}
 	for _, key := range sortedKeys(fields) {
@@ -87,6 +97,11 @@ func checkFields(d yamldoc.Document, node *yaml.Node, fields map[string]any, t r
 		}
 	}
 	return nil
+}
+
+// fieldsOf has an embedded struct's fields in its place, as JSON does.
+func fieldsOf(t reflect.Type) []reflect.StructField {
+	return slices.DeleteFunc(reflect.VisibleFields(t), func(field reflect.StructField) bool { return field.Anonymous })
 }
 
 func itemNode(list *yaml.Node, i int) *yaml.Node {

@@ -40,7 +40,7 @@ func (l *loader) add(name string, unit layer) {
 	if l.units[name] == nil {
 		l.units[name], l.order = layer{}, append(l.order, name)
 	}
-	maps.Copy(l.units[name], unit)
+	l.units[name].merge(unit)
 }
 
 // expand turns one item of units into a named layer for each of its folders.
@@ -48,7 +48,7 @@ func (l *loader) expand(item layer, at object.Position) ([]layer, error) {
 	written, hasPath := item["path"]
 	if !hasPath {
 		if item.text("name") == "" {
-			return nil, files.Errorf(at, "a unit needs a path")
+			return nil, files.Errorf(at, "a unit needs a path or a name")
 		}
 		return []layer{item}, nil
 	}
@@ -79,8 +79,8 @@ func (l *loader) expand(item layer, at object.Position) ([]layer, error) {
 func (l *loader) finish(into *Config) error {
 	layers := map[string]layer{}
 	for _, name := range l.order {
-		layers[name] = maps.Clone(l.defaults)
-		maps.Copy(layers[name], l.units[name])
+		layers[name] = l.defaultsFor(l.units[name])
+		layers[name].merge(l.units[name])
 		unit, err := complete(layers[name])
 		if err == nil {
 			err = check(unit, layers[name])
@@ -99,19 +99,46 @@ func (l *loader) finish(into *Config) error {
 	return checkCycles(into.Units, layers)
 }
 
-func complete(written layer) (Unit, error) {
-	values := map[string]any{}
-	for key, s := range written {
-		values[key] = s.value
+// defaultsFor keeps the platform's secrets from another repository's unit, and
+// helm settings from a unit that is no chart.
+func (l *loader) defaultsFor(unit layer) layer {
+	if cmp.Or(unit["source"].node, l.defaults["source"].node) != nil {
+		return l.defaults.without("decryption", "varsFrom", "allowRemote", "helm")
 	}
-	unit := defaultUnit()
-	err := decode(values, &unit)
-	if unit.Source != nil {
-		if unit.Path = "."; written["path"].node != nil {
-			unit.Path = path.Join(".", yamldoc.Deref(written["path"].node).Value)
+	if unit["helm"].node == nil && l.defaults[helmPrefix+"chart"].node == nil {
+		if isChart, _ := l.files.Exists(path.Join(unit.text("path"), "Chart.yaml")); !isChart {
+			return l.defaults.without("helm")
 		}
 	}
-	unit.Namespace = strings.ReplaceAll(unit.Namespace, dirVariable, path.Base(unit.Path))
-	unit.ServiceAccount = strings.ReplaceAll(unit.ServiceAccount, dirVariable, path.Base(unit.Path))
+	return maps.Clone(l.defaults)
+}
+
+func complete(written layer) (Unit, error) {
+	unit := defaultUnit()
+	err := decode(written.values(), &unit)
+	switch at := written["path"].node; {
+	case unit.Source != nil && at != nil:
+		unit.Path = path.Join(".", yamldoc.Deref(at).Value)
+	case unit.Source != nil && (unit.Helm == nil || unit.Helm.Chart == ""):
+		unit.Path = "."
+	}
+	inDir := strings.NewReplacer("${dir}", "${dir}", dirVariable, path.Base(cmp.Or(unit.Path, unit.Name))).Replace
+	unit.Namespace, unit.ServiceAccount = inDir(unit.Namespace), inDir(unit.ServiceAccount)
+	for name, value := range unit.Vars {
+		unit.Vars[name] = inDir(value)
+	}
+	for i, patch := range unit.Patches {
+		if patch.Path != "" {
+			unit.Patches[i].Path = written.file("patches", inDir(patch.Path))
+		}
+	}
+	if h := unit.Helm; h != nil {
+		if h.ReleaseName = inDir(h.ReleaseName); h.Chart == "" || strings.Contains(h.Chart, "://") {
+			h.Repo = "" // It is a default that is meant for other units.
+		}
+		for i, name := range h.ValuesFiles {
+			h.ValuesFiles[i] = written.file(helmPrefix+"valuesFiles", inDir(name))
+		}
+	}
 	return unit, err
 }

@@ -44,6 +44,8 @@ type Policy struct {
 	Apply       Apply
 	Recreate    bool
 	ReportDrift bool
+	// Verbatim keeps variables from being substituted.
+	Verbatim bool
 	// Ignore holds JSON pointers.
 	Ignore []string
 	Order
@@ -57,15 +59,17 @@ const (
 
 // meanings maps a key and a value, both in lower case, to what they ask for.
 var meanings = map[string]map[string]Policy{
-	object.AnnotationPrune:    {"never": {Prune: PruneNever}, "confirm": {Prune: PruneConfirm}, "allow": {Prune: PruneAllow}},
-	object.AnnotationApply:    {"once": {Apply: ApplyOnce}, "merge": {Apply: ApplyMerge}, "skip": {Apply: ApplySkip}},
-	object.AnnotationRecreate: {"true": {Recreate: true}, "false": {}},
-	object.AnnotationDrift:    {"report": {ReportDrift: true}, "repair": {}},
+	object.AnnotationPrune:      {"never": {Prune: PruneNever}, "confirm": {Prune: PruneConfirm}, "allow": {Prune: PruneAllow}},
+	object.AnnotationApply:      {"once": {Apply: ApplyOnce}, "merge": {Apply: ApplyMerge}, "skip": {Apply: ApplySkip}},
+	object.AnnotationRecreate:   {"true": {Recreate: true}, "false": {}},
+	object.AnnotationDrift:      {"report": {ReportDrift: true}, "repair": {}},
+	object.AnnotationSubstitute: {"false": {Verbatim: true}, "disabled": {Verbatim: true}, "true": {}},
 
-	fluxPrefix + "prune": {"disabled": {Prune: PruneNever}},
-	fluxPrefix + "force": {"enabled": {Recreate: true}},
-	fluxPrefix + "ssa":   {"ifnotpresent": {Apply: ApplyOnce}, "merge": {Apply: ApplyMerge}, "ignore": {Apply: ApplySkip}},
-	fluxReconcile:        {"disabled": {Apply: ApplySkip}},
+	fluxPrefix + "prune":      {"disabled": {Prune: PruneNever}},
+	fluxPrefix + "force":      {"enabled": {Recreate: true}},
+	fluxPrefix + "ssa":        {"ifnotpresent": {Apply: ApplyOnce}, "merge": {Apply: ApplyMerge}, "ignore": {Apply: ApplySkip}},
+	fluxPrefix + "substitute": {"disabled": {Verbatim: true}},
+	fluxReconcile:             {"disabled": {Apply: ApplySkip}},
 
 	argoSyncOptions:           {"prune=false": {Prune: PruneNever}, "prune=confirm": {Prune: PruneConfirm}},
 	argoHook:                  {"skip": {Apply: ApplySkip}},
@@ -80,7 +84,7 @@ var meanings = map[string]map[string]Policy{
 // freeForm are Holdfast's other keys on objects.
 var freeForm = []string{
 	object.AnnotationIgnoreFields, object.AnnotationPauseUntil, object.AnnotationWave, object.AnnotationHook,
-	object.AnnotationSource, object.AnnotationRevision, object.AnnotationDigest, object.LabelAgent, object.LabelUnit,
+	object.AnnotationSource, object.AnnotationRevision, object.AnnotationDigest, object.AnnotationGenerated, object.LabelAgent, object.LabelUnit,
 }
 
 // IsControl reports whether a label or annotation steers Holdfast, so that
@@ -126,7 +130,7 @@ func (p *Policy) read(key, value string) error {
 			return fmt.Errorf("%s is %q, which is none of %s", key, value, prose.List(slices.Sorted(maps.Keys(known)), 5))
 		}
 		p.Prune, p.Apply = max(p.Prune, wish.Prune), max(p.Apply, wish.Apply)
-		p.Recreate, p.ReportDrift = p.Recreate || wish.Recreate, p.ReportDrift || wish.ReportDrift
+		p.Recreate, p.ReportDrift, p.Verbatim = p.Recreate || wish.Recreate, p.ReportDrift || wish.ReportDrift, p.Verbatim || wish.Verbatim
 	}
 	return nil
 }

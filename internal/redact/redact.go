@@ -114,6 +114,16 @@ func (v Values) Text(text string) string {
 	return strings.ReplaceAll(mangled.ReplaceAllString(text, mask), "\x00", mask)
 }
 
+// In reports whether text holds any of the values.
+func (v Values) In(text string) bool {
+	for value := range v {
+		if strings.Contains(text, value) && (len(value) >= shortValue || replaceWord(text, value, "") != text) {
+			return true
+		}
+	}
+	return false
+}
+
 func replaceWord(text, word, with string) string {
 	var out strings.Builder
 	for {

@@ -15,6 +15,7 @@ import (
 const (
 	maxDepth        = 200
 	maxAliasedNodes = 500_000
+	maxAliasedBytes = 32 << 20
 )
 
 // Value converts a node of d to the values of encoding/json, with aliases and
@@ -24,19 +25,30 @@ func (d Document) Value(node *yaml.Node) (any, error) {
 	return (&converter{Document: d}).value(node, 0)
 }
 
+// Values returns the value of each document in a file.
+func Values(file string, content []byte) ([]any, error) {
+	documents, err := Parse(file, content)
+	values := make([]any, len(documents))
+	for i := 0; err == nil && i < len(documents); i++ {
+		values[i], err = documents[i].Value(documents[i].Root)
+	}
+	return values, err
+}
+
 type converter struct {
 	Document
-	openAliases, aliasedNodes int
+	openAliases int
 }
+
+// expansion is what aliases have added to one file.
+type expansion struct{ nodes, bytes int }
 
 func (c *converter) value(node *yaml.Node, depth int) (any, error) {
 	if depth > maxDepth {
 		return nil, files.Errorf(c.At(node), "nested more than %d levels deep, or an anchor contains itself", maxDepth)
 	}
-	if c.openAliases > 0 {
-		if c.aliasedNodes++; c.aliasedNodes > maxAliasedNodes {
-			return nil, files.Errorf(c.At(node), "aliases expand to more than %d values", maxAliasedNodes)
-		}
+	if err := c.count(node); err != nil {
+		return nil, err
 	}
 	switch node.Kind {
 	case yaml.AliasNode:
@@ -50,6 +62,17 @@ func (c *converter) value(node *yaml.Node, depth int) (any, error) {
 	default:
 		return c.scalar(node)
 	}
+}
+
+func (c *converter) count(node *yaml.Node) error {
+	if c.openAliases == 0 && node.Kind != yaml.AliasNode {
+		return nil
+	}
+	c.expanded.nodes++
+	if c.expanded.bytes += len(Deref(node).Value); c.expanded.nodes > maxAliasedNodes || c.expanded.bytes > maxAliasedBytes {
+		return files.Errorf(c.At(node), "aliases expand to more than %d values or %d MiB", maxAliasedNodes, maxAliasedBytes>>20)
+	}
+	return nil
 }
 
 func (c *converter) sequence(node *yaml.Node, depth int) (any, error) {
@@ -68,6 +91,9 @@ func (c *converter) mapping(node *yaml.Node, depth int) (any, error) {
 	var merged []any
 	for i := 0; i < len(node.Content); i += 2 {
 		key := Deref(node.Content[i])
+		if err := c.count(node.Content[i]); err != nil {
+			return nil, err
+		}
 		if key.Kind != yaml.ScalarNode {
 			return nil, files.Errorf(c.At(key), "a key must be text; is this an unrendered {{ template }}?")
 		}
@@ -132,34 +158,4 @@ func (c *converter) scalar(node *yaml.Node) (any, error) {
 		}
 		return node.Value, nil
 	}
-}
-
-// Deref returns what an alias stands for, and any other node as it is.
-func Deref(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
-}
-
-// Find returns the deepest node that exists on a path of mapping keys.
-func Find(node *yaml.Node, keys ...string) *yaml.Node {
-	mapping := Deref(node)
-	for i := 0; len(keys) > 0 && mapping.Kind == yaml.MappingNode && i < len(mapping.Content); i += 2 {
-		if mapping.Content[i].Value == keys[0] {
-			return Find(mapping.Content[i+1], keys[1:]...)
-		}
-	}
-	return node
-}
-
-// FindKey returns the node of a mapping's key, or the mapping if it has none.
-func FindKey(node *yaml.Node, key string) *yaml.Node {
-	mapping := Deref(node)
-	for i := 0; mapping.Kind == yaml.MappingNode && i < len(mapping.Content); i += 2 {
-		if mapping.Content[i].Value == key {
-			return mapping.Content[i]
-		}
-	}
-	return node
 }

@@ -4,6 +4,7 @@ package yamldoc
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -19,10 +20,15 @@ import (
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
+// maxValues bounds the memory of parsing, which is about 200 bytes a value.
+const maxValues = 2_000_000
+
 // Document is one non-empty document of a file.
 type Document struct {
 	File string
 	Root *yaml.Node
+
+	expanded *expansion
 }
 
 // At returns the place of one of the document's nodes.
@@ -40,16 +46,26 @@ func Text(content []byte) []byte {
 	return text
 }
 
-// Parse returns the documents in a file.
-func Parse(file string, content []byte) ([]Document, error) {
+// Clean returns a YAML or JSON file as stricter parsers need it. Lines stay in place.
+func Clean(content []byte) []byte {
 	text := Text(content)
-	if err := checkMarkers(file, text); err != nil {
-		return nil, err
-	}
 	if json.Valid(text) {
 		text = jsonAsYAML(text)
 	}
+	if bytes.Contains(text, []byte("\r")) {
+		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	}
+	return text
+}
+
+// Parse returns the documents in a file.
+func Parse(file string, content []byte) ([]Document, error) {
+	text := Clean(content)
+	if err := cmp.Or(CheckPointer(file, text), checkMarkers(file, text), checkSize(file, text)); err != nil {
+		return nil, err
+	}
 	var documents []Document
+	expanded := &expansion{}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var node yaml.Node
 		err := decoder.Decode(&node)
@@ -60,17 +76,37 @@ func Parse(file string, content []byte) ([]Document, error) {
 			return nil, syntaxError(file, text, err)
 		}
 		if root := node.Content[0]; root.ShortTag() != "!!null" {
-			documents = append(documents, Document{File: file, Root: root})
+			documents = append(documents, Document{File: file, Root: root, expanded: expanded})
 		}
 	}
 }
 
 var conflictMarker = regexp.MustCompile(`(?m)^(<{7}|>{7}) `)
 
-func checkMarkers(file string, text []byte) error {
-	if bytes.HasPrefix(text, []byte("version https://git-lfs.")) {
+// CheckPointer returns an error if content is what Git LFS leaves in a file's place.
+func CheckPointer(file string, content []byte) error {
+	if bytes.HasPrefix(content, []byte("version https://git-lfs.")) {
 		return files.Errorf(object.Position{File: file, Line: 1}, "this is a Git LFS pointer, not the file itself")
 	}
+	return nil
+}
+
+// checkSize counts the marks of which every value needs one.
+func checkSize(file string, text []byte) error {
+	values := 0
+	for i := 0; len(text) > maxValues && i < len(text); i++ {
+		spaced := i+1 == len(text) || text[i+1] <= ' ' || text[i+1] == '"'
+		if c := text[i]; c == ',' || c == '[' || c == '{' || spaced && (c == '-' || c == ':' || c == '?') {
+			values++
+		}
+	}
+	if values > maxValues {
+		return files.Errorf(object.Position{File: file}, "it holds more than the limit of %d values; split it", maxValues)
+	}
+	return nil
+}
+
+func checkMarkers(file string, text []byte) error {
 	if !bytes.Contains(text, []byte("<<<<<<< ")) && !bytes.Contains(text, []byte(">>>>>>> ")) {
 		return nil
 	}
@@ -117,6 +153,9 @@ func syntaxError(file string, text []byte, err error) error {
 	line, content := faultyLine(text, err)
 	if indent := content[:len(content)-len(bytes.TrimLeft(content, " \t"))]; bytes.Contains(indent, []byte("\t")) {
 		problem = "a tab is used for indentation"
+	}
+	if bytes.Contains(content, []byte("\u00a0")) {
+		problem += "; this line has a no-break space, which YAML does not take for a space"
 	}
 	return files.Errorf(object.Position{File: file, Line: line}, "invalid YAML: %s", problem)
 }

@@ -24,7 +24,11 @@ func ServeIfChild() {
 	debug.SetMemoryLimit(memory / 4 * 3)
 	go guard(memory, os.Getppid())
 	for message := p.receive(); ; {
-		message = p.ask(kustomize(p, message.Name))
+		if message.Chart != nil {
+			message = p.ask(helm(p, message.Chart))
+		} else {
+			message = p.ask(kustomize(p, message.Name))
+		}
 	}
 }
 
@@ -61,8 +65,8 @@ func (p *parent) receive() (message toChild) {
 	return message
 }
 
-// ErrRemote is the error of a build that refers to something outside the repository by URL.
-var ErrRemote = errors.New("remote bases and URLs are not fetched; copy them into the repository")
+// ErrRemote is the error of a build that met a URL which its parent had not fetched.
+var ErrRemote = errors.New("a URL is not fetched from within a plugin's configuration; name it in the kustomization itself")
 
 type noNetwork struct{}
 

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"path"
 	"path/filepath"
@@ -16,16 +17,17 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
 
-// mount is where kustomize sees the repository. It is deep, so that a path
-// that climbs out stays recognisable instead of being cleaned away at "/".
-const mount = "/-/-/-/-/-/-/-/-/-/-/-/-/-/-/-/repository"
+// mount is where kustomize sees the repository. It is deep, so that a path that
+// climbs out stays recognisable instead of being cleaned away at "/". Remote
+// bases are mounted beside it, and cannot guess its name to read from it.
+var mount = "/-/-/-/-/-/-/-/-/-/-/-/-/-/-/-/" + rand.Text()
 
 func kustomize(p *parent, dir string) toParent {
 	fsys := &parentFS{FileSystem: filesys.MakeFsInMemory(), parent: p}
 	objects, err := fsys.build(dir)
-	outcome := toParent{Op: opDone, Objects: objects, Spent: fsys.setsSchema}
+	outcome := toParent{Op: opDone, Rendered: Rendered{Objects: objects}, Spent: fsys.setsSchema}
 	if err != nil {
-		outcome.Err = strings.NewReplacer(mount+"/", "", mount, ".").Replace(err.Error())
+		outcome.Err = strings.NewReplacer(mount+"/", "", mount, ".", path.Dir(mount), "..").Replace(err.Error())
 	}
 	// These errors go on to quote the URL, with any token in it.
 	if strings.Contains(outcome.Err, ErrRemote.Error()) || strings.Contains(outcome.Err, "no 'git' program") {
@@ -72,6 +74,12 @@ func (f *parentFS) object(r *resource.Resource) (Object, error) {
 	}
 	if !f.wantsOrigins {
 		if err := r.SetOrigin(nil); err != nil {
+			return Object{}, err
+		}
+	}
+	if annotations := r.GetAnnotations(); annotations[AnnotationUnnamed] != "" {
+		delete(annotations, AnnotationUnnamed)
+		if err := cmp.Or(r.SetAnnotations(annotations), r.PipeE(yaml.Lookup("metadata"), yaml.Clear("name"))); err != nil {
 			return Object{}, err
 		}
 	}

@@ -52,20 +52,43 @@ func NewPool(limits Limits) *Pool {
 
 // Kustomize builds the kustomization in dir.
 func (p *Pool) Kustomize(ctx context.Context, dir string, files Files) ([]Object, error) {
+	built, err := p.run(ctx, toChild{Name: dir}, func(question toParent) (reply toChild, err error) {
+		if question.Op == opResolve {
+			reply.Name, reply.IsDir, err = files.Resolve(question.Name)
+		} else {
+			reply.Content, err = files.Read(question.Name)
+		}
+		return reply, err
+	})
+	return built.Objects, err
+}
+
+// Helm renders a chart. lookup returns an object or a list as JSON, or nothing.
+// With an error, the result still says which APIs the chart asked about.
+func (p *Pool) Helm(ctx context.Context, chart Chart, lookup func(Query) ([]byte, error)) (Rendered, error) {
+	return p.run(ctx, toChild{Chart: &chart}, func(question toParent) (reply toChild, err error) {
+		reply.Content, err = lookup(question.Query)
+		return reply, err
+	})
+}
+
+type answerer func(question toParent) (toChild, error)
+
+func (p *Pool) run(ctx context.Context, first toChild, answer answerer) (Rendered, error) {
 	select {
 	case p.slots <- struct{}{}:
 		defer func() { <-p.slots }()
 	case <-ctx.Done():
-		return nil, fmt.Errorf("%w: %w", ErrAborted, ctx.Err())
+		return Rendered{}, fmt.Errorf("%w: %w", ErrAborted, ctx.Err())
 	}
 	c, err := p.take()
 	if err != nil {
-		return nil, fmt.Errorf("%w: cannot start a worker: %w", ErrAborted, err)
+		return Rendered{}, fmt.Errorf("%w: cannot start a worker: %w", ErrAborted, err)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, p.limits.Time, fmt.Errorf("it took longer than the limit of %s", p.limits.Time))
 	defer cancel()
 	spare := context.AfterFunc(ctx, c.kill)
-	outcome, err := c.build(dir, files)
+	outcome, err := c.build(first, answer)
 	if spare() && err == nil && !outcome.Spent {
 		p.put(c)
 	} else {
@@ -73,15 +96,15 @@ func (p *Pool) Kustomize(ctx context.Context, dir string, files Files) ([]Object
 	}
 	switch {
 	case err != nil && c.cmd.ProcessState.ExitCode() == exitOutOfMemory:
-		return nil, fmt.Errorf("%w: it needed more than the limit of %d MiB of memory", ErrAborted, p.limits.Memory>>20)
+		return Rendered{}, fmt.Errorf("%w: it needed more than the limit of %d MiB of memory", ErrAborted, p.limits.Memory>>20)
 	case err != nil:
-		return nil, fmt.Errorf("%w: %w", ErrAborted, cmp.Or(context.Cause(ctx), errors.New("kustomize crashed")))
+		return Rendered{}, fmt.Errorf("%w: %w", ErrAborted, cmp.Or(context.Cause(ctx), errors.New("its worker crashed")))
 	case outcome.Err == ErrRemote.Error():
-		return nil, ErrRemote
+		return Rendered{}, ErrRemote
 	case outcome.Err != "":
-		return nil, errors.New(outcome.Err)
+		return outcome.Rendered, errors.New(outcome.Err)
 	}
-	return outcome.Objects, nil
+	return outcome.Rendered, nil
 }
 
 func (p *Pool) take() (*child, error) {
@@ -151,30 +174,20 @@ func start(memory int64) (*child, error) {
 	return &child{cmd: cmd, send: gob.NewEncoder(stdin), listen: gob.NewDecoder(stdout)}, cmd.Start()
 }
 
-func (c *child) build(dir string, files Files) (toParent, error) {
-	for message := (toChild{Name: dir}); ; {
+func (c *child) build(message toChild, answer answerer) (toParent, error) {
+	for {
 		var reply toParent
 		if err := c.send.Encode(message); err != nil {
 			return reply, err
 		}
-		if err := c.listen.Decode(&reply); err != nil || reply.Op == opDone {
+		err := c.listen.Decode(&reply)
+		if err != nil || reply.Op == opDone {
 			return reply, err
 		}
-		message = answer(reply, files)
+		if message, err = answer(reply); err != nil {
+			message.Err = err.Error()
+		}
 	}
-}
-
-func answer(question toParent, files Files) (message toChild) {
-	var err error
-	if question.Op == opResolve {
-		message.Name, message.IsDir, err = files.Resolve(question.Name)
-	} else {
-		message.Content, err = files.Read(question.Name)
-	}
-	if err != nil {
-		message.Err = err.Error()
-	}
-	return message
 }
 
 func (c *child) kill() { _ = c.cmd.Process.Kill() }

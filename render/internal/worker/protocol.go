@@ -1,7 +1,8 @@
-// Package worker runs kustomize in child processes of the running binary.
-// kustomize takes no context, keeps a process-wide schema, has paths that exit
-// or overflow the stack, and reaches for the network and for git. A child
-// confines all that: it reads files through its parent, and can be killed.
+// Package worker runs kustomize and Helm in child processes of the running
+// binary. Neither can be stopped from within. kustomize also keeps a
+// process-wide schema, has paths that exit or overflow the stack, and reaches
+// for the network and for git. A child confines all that: it reads files and
+// the cluster through its parent, and can be killed.
 package worker
 
 // childVariable marks a process as a worker. Its value is the memory limit.
@@ -10,6 +11,10 @@ const childVariable = "HOLDFAST_RENDER_WORKER"
 // exitOutOfMemory is the exit code of a child that passed its memory limit.
 const exitOutOfMemory = 3
 
+// AnnotationUnnamed marks an object whose generateName stands in for a name
+// while kustomize has it.
+const AnnotationUnnamed = "internal.holdfast.dev/unnamed"
+
 // Object is one object that a build made.
 type Object struct {
 	JSON []byte
@@ -17,20 +22,55 @@ type Object struct {
 	Origin string
 }
 
+// Chart is a Helm chart with all that its render depends on.
+type Chart struct {
+	// Archive is the packaged chart. Without it, Files are the chart's.
+	Archive []byte
+	Files   map[string][]byte
+	// Values are JSON documents. Later ones win.
+	Values [][]byte
+	// DefaultsWin puts the chart's own values over the first of them.
+	DefaultsWin        bool
+	Release, Namespace string
+	// KubeVersion defaults to Helm's. APIVersions add to Helm's defaults, unless Exact.
+	KubeVersion string
+	APIVersions []string
+	Exact       bool
+
+	SkipCRDs, SkipHooks, SkipTests bool
+	Chance                         Chance
+}
+
+// Rendered is the outcome of a build. Most fields are for charts.
+type Rendered struct {
+	Objects []Object
+	// APIs holds the answers that the chart got from Capabilities.APIVersions.Has.
+	APIs map[string]bool
+	// UsedChance is set if it called a function whose result varies.
+	UsedChance bool
+	// Certificates describes those that it generated.
+	Certificates string
+}
+
+// Query is the arguments of Helm's lookup.
+type Query struct{ APIVersion, Kind, Namespace, Name string }
+
 // toChild starts a build, or answers the child's last question.
 type toChild struct {
+	Chart   *Chart
 	Name    string
 	IsDir   bool
 	Content []byte
 	Err     string
 }
 
-// toParent is a question about a file, or the build's outcome.
+// toParent is a question, or the build's outcome.
 type toParent struct {
-	Op      operation
-	Name    string
-	Objects []Object
-	Err     string
+	Op    operation
+	Name  string
+	Query Query
+	Rendered
+	Err string
 	// Spent is set when the build changed state that later builds would inherit.
 	Spent bool
 }
@@ -40,5 +80,6 @@ type operation int
 const (
 	opResolve operation = iota + 1
 	opRead
+	opLookup
 	opDone
 )

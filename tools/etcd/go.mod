@@ -1,4 +1,4 @@
-module github.com/holdfast-gitops/holdfast/tools
+module github.com/holdfast-gitops/holdfast/tools/etcd
 
 go 1.26.0
 

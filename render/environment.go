@@ -1,0 +1,74 @@
+package render
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+)
+
+// ErrAbsent is wrapped by the error of a render that needs a ConfigMap or Secret
+// which does not exist, or not yet.
+var ErrAbsent = errors.New("does not exist")
+
+// Environment is all that a render may ask for beyond its tree. With the zero
+// value it fetches nothing and has no cluster.
+type Environment struct {
+	Fetcher Fetcher
+	Cluster Cluster
+	// Offline counts only without a Cluster.
+	Offline Offline
+}
+
+// Offline stands in for a cluster.
+type Offline struct {
+	// KubeVersion replaces Helm's default, and APIVersions add to Helm's.
+	KubeVersion string
+	APIVersions []string
+	// Vars stand for those that a unit takes from the cluster, and win over its own.
+	Vars map[string]string
+	// OwnKeys decrypts with the keys that the sops program would find.
+	OwnKeys bool
+	// Placeholders stand for encrypted values that no key opens.
+	Placeholders bool
+}
+
+// Remote is something outside the repository.
+type Remote struct {
+	// Kind is git, file or chart.
+	Kind string `json:"kind"`
+	URL  string `json:"url"`
+	// Chart is the chart's name, if URL is that of a chart repository.
+	Chart string `json:"chart,omitempty"`
+	// Ref is a git ref, or a chart's version or range.
+	Ref string `json:"ref,omitempty"`
+}
+
+// Fetched is a Remote as it is now. The tree of a file or a packaged chart has that one file.
+type Fetched struct {
+	Tree Tree
+	// Revision is a commit or a digest, and Version a chart's.
+	Revision, Version string
+}
+
+// Fetcher fetches remotes. It may answer from a cache.
+type Fetcher interface {
+	Fetch(context.Context, Remote) (Fetched, error)
+}
+
+// Cluster reads from a cluster on a render's behalf.
+type Cluster interface {
+	// Data returns the content of one of the agent's ConfigMaps or Secrets.
+	Data(ctx context.Context, kind, name string) (data map[string][]byte, found bool, err error)
+	Capabilities(context.Context) (Capabilities, error)
+	// Lookup returns an object, or a list if name is empty, or nil if there is none.
+	Lookup(ctx context.Context, apiVersion, kind, namespace, name string) (json.RawMessage, error)
+}
+
+// Capabilities is what a cluster serves.
+type Capabilities struct {
+	KubeVersion string
+	// APIVersions has each "group/version" and each "group/version/Kind".
+	APIVersions []string
+	// Down has each "group/version" that exists and did not list its kinds.
+	Down []string
+}

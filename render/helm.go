@@ -1,0 +1,173 @@
+package render
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render/internal/generated"
+	"github.com/holdfast-gitops/holdfast/render/internal/worker"
+)
+
+func (j *job) renderRemoteChart(ctx context.Context) error {
+	h := j.unit.Helm
+	c, err := j.fetchChart(ctx, chartRemote(h.Repo, h.Chart, h.Version))
+	if err != nil {
+		return err
+	}
+	return j.renderUnitChart(ctx, c)
+}
+
+func (j *job) renderUnitChart(ctx context.Context, c chart) (err error) {
+	h := cmp.Or(j.unit.Helm, &Helm{})
+	c.Release, c.Namespace = cmp.Or(h.ReleaseName, j.unit.Name, "release-name"), j.unit.Namespace
+	if c.Values, err = j.unitValues(ctx, *h); err != nil {
+		return err
+	}
+	manifests, err := j.renderChart(ctx, c)
+	if err != nil {
+		return err
+	}
+	return j.add(manifests)
+}
+
+// release is one chart being rendered, perhaps several times.
+type release struct {
+	job *job
+	chart
+	served Capabilities
+	// last is the outcome of the latest pass.
+	last worker.Rendered
+	lookups
+}
+
+// renderChart returns a chart's objects, with what it generates as it is live.
+func (j *job) renderChart(ctx context.Context, c chart) ([]object.Manifest, error) {
+	c.Namespace = cmp.Or(c.Namespace, "default")
+	r := &release{job: j, chart: c, lookups: lookups{answers: map[worker.Query]answer{}}}
+	if j.Cluster == nil {
+		r.KubeVersion, r.APIVersions = cmp.Or(c.KubeVersion, j.Offline.KubeVersion), slices.Concat(c.APIVersions, j.Offline.APIVersions)
+		return r.pass(ctx, worker.Chance{}, nil)
+	}
+	var err error
+	if r.served, err = j.capabilities(ctx); err != nil {
+		return nil, err
+	}
+	r.KubeVersion, r.APIVersions, r.Exact = cmp.Or(c.KubeVersion, r.served.KubeVersion), slices.Concat(c.APIVersions, r.served.APIVersions), true
+	manifests, err := r.pass(ctx, worker.Chance{}, nil)
+	if err = cmp.Or(r.noteAPIs(manifests), err); err != nil {
+		return nil, err
+	}
+	if own := r.ownLookups(manifests); r.last.UsedChance || len(own) > 0 {
+		return r.keepGenerated(ctx, manifests, own)
+	}
+	return manifests, nil
+}
+
+// noteAPIs leaves out those that the chart defines. One that makes a CRD only
+// while the cluster lacks it would otherwise create and prune it for ever.
+func (r *release) noteAPIs(manifests []object.Manifest) error {
+	asked := maps.Clone(r.last.APIs)
+	for _, m := range manifests {
+		if len(asked) > 0 && m.ID.Kind == "CustomResourceDefinition" {
+			for _, api := range worker.DefinedAPIs(m.JSON) {
+				delete(asked, api)
+			}
+		}
+	}
+	for _, api := range slices.Sorted(maps.Keys(asked)) {
+		if err := r.job.api(r.served, api); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keepGenerated takes the chart's lookups that found the release's own objects.
+func (r *release) keepGenerated(ctx context.Context, manifests []object.Manifest, own []worker.Query) (_ []object.Manifest, err error) {
+	renders, certificates := generated.Renders{Real: manifests}, r.last.Certificates
+	sample := func(n int, hidden []worker.Query) (sampled []object.Manifest) {
+		if err == nil {
+			sampled, err = r.pass(ctx, worker.Chance{Sample: n, Certificates: certificates}, hidden)
+		}
+		return sampled
+	}
+	renders.A, renders.B = sample(1, own), sample(2, own)
+	// Some charts make a Secret only if they do not find it. Left out, it would be pruned.
+	omitted := slices.DeleteFunc(slices.Clone(own), func(q worker.Query) bool { return r.declares(manifests, q) || !r.declares(renders.A, q) })
+	if len(omitted) > 0 && err == nil {
+		renders.Real, err = r.pass(ctx, worker.Chance{}, omitted)
+	}
+	if renders.Steady = renders.A; len(omitted) < len(own) {
+		renders.Steady = sample(1, omitted)
+	}
+	if err != nil {
+		return nil, err
+	}
+	kept, notices, err := generated.Keep(renders, r.live(ctx))
+	for _, notice := range notices {
+		r.job.notice("%s", notice)
+	}
+	return kept, err
+}
+
+// pass renders the chart once. The hidden lookups find nothing.
+func (r *release) pass(ctx context.Context, chance worker.Chance, hidden []worker.Query) (manifests []object.Manifest, err error) {
+	c := r.Chart
+	c.Chance = chance
+	r.last, err = r.job.workers.Helm(ctx, c, func(q worker.Query) ([]byte, error) {
+		if r.job.Cluster == nil || slices.Contains(hidden, q) {
+			return nil, nil
+		}
+		return r.lookup(ctx, q)
+	})
+	if err != nil {
+		return nil, r.place(err)
+	}
+	defined := map[object.ID]bool{}
+	for _, built := range r.last.Objects {
+		value, err := decodeJSON(built.JSON)
+		if err != nil {
+			return nil, err
+		}
+		found, err := objectsAt(value, object.Position{File: r.label + "/" + built.Origin}, asWritten)
+		if err != nil {
+			return nil, err
+		}
+		for _, m := range found {
+			// Subcharts often bring the same CRD, and Helm installs the first.
+			if isCRD := strings.Contains("/"+built.Origin, "/crds/"); !isCRD || !defined[m.ID] {
+				manifests, defined[m.ID] = append(manifests, m), isCRD
+			}
+		}
+	}
+	return manifests, nil
+}
+
+var chartPlace = regexp.MustCompile(`(?:(?:execution|parse) error at \(|YAML parse error on |template: )?` + worker.ChartRoot + `/([^\s:)"]+)(?::(\d+))?(?::\d+)?\)?:?\s*`)
+
+// place gives Helm's error the first template that it names.
+func (r *release) place(err error) error {
+	text, at := err.Error(), object.Position{File: r.label}
+	if errors.Is(err, worker.ErrAborted) {
+		return &files.Error{Position: at, Err: err}
+	}
+	if match := chartPlace.FindStringSubmatch(text); match != nil {
+		at.File += "/" + match[1]
+		at.Line, _ = strconv.Atoi(match[2])
+		text = strings.Replace(text, match[0], "", 1)
+	}
+	text = strings.ReplaceAll(strings.TrimPrefix(text, "error converting YAML to JSON: yaml: "), worker.ChartRoot+"/", "")
+	if strings.HasPrefix(text, "line ") {
+		text = "what it renders is invalid YAML, at " + text
+	}
+	return &files.Error{Position: at, Err: fmt.Errorf("%s", strings.Join(strings.Fields(text), " "))}
+}

@@ -1,0 +1,146 @@
+package render
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
+	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render/internal/worker"
+)
+
+// inflate renders an item of helmCharts, and returns the resource that has its objects.
+func (s *servedFiles) inflate(ctx context.Context, v visit, globals *types.HelmGlobals, h types.HelmChart) (string, error) {
+	if h.Name == "" || strings.Contains(h.NameTemplate, "{{") {
+		return "", errors.New("a chart needs a name, and its nameTemplate must be plain text")
+	}
+	c, err := s.findChart(ctx, v.dir, globals, h)
+	if err != nil {
+		return "", err
+	}
+	c.Release, c.Namespace = cmp.Or(h.ReleaseName, h.NameTemplate, "release-name"), cmp.Or(h.Namespace, v.namespace, s.job.unit.Namespace)
+	c.KubeVersion, c.APIVersions = h.KubeVersion, h.ApiVersions
+	c.SkipCRDs, c.SkipHooks, c.SkipTests = !h.IncludeCRDs, h.SkipHooks, h.SkipTests
+	if c.Values, err = s.chartValues(ctx, v.dir, h); err != nil {
+		return "", err
+	}
+	c.DefaultsWin = h.ValuesMerge == "merge" && h.ValuesFile == ""
+	manifests, err := s.job.renderChart(ctx, c)
+	if err != nil {
+		return "", err
+	}
+	resource := fmt.Sprintf(".helm-chart-%d.yaml", len(s.made))
+	// With this mark kustomize leaves their namespaces to the chart.
+	stream, err := annotated(manifests, func(int) (string, string) { return konfig.HelmGeneratedAnnotation, "true" })
+	s.made[path.Join(v.dir, resource)] = [][]byte{stream}
+	s.origins[path.Join(v.dir, resource)] = c.label
+	return resource, err
+}
+
+// findChart prefers a copy in the repository, as kustomize does.
+func (s *servedFiles) findChart(ctx context.Context, dir string, globals *types.HelmGlobals, h types.HelmChart) (chart, error) {
+	home := types.HelmDefaultHome
+	if globals != nil {
+		home = cmp.Or(globals.ChartHome, home)
+	}
+	if h.Repo != "" && h.Version != "" {
+		home = path.Join(home, h.Name+"-"+h.Version)
+	}
+	folder, err := s.job.files.join(dir, path.Join(home, h.Name))
+	if err != nil {
+		return chart{}, err
+	}
+	switch found, err := s.job.files.Exists(path.Join(folder, chartFile)); {
+	case err != nil:
+		return chart{}, err
+	case found:
+		return s.job.loadChart(ctx, folder)
+	case h.Repo == "":
+		return chart{}, fmt.Errorf("the chart %s has no repo, and is not in %s", h.Name, folder)
+	}
+	remote := chartRemote(h.Repo, h.Name, h.Version)
+	if h.Devel && h.Version == "" {
+		remote.Ref = ">0.0.0-0"
+	}
+	if err := s.job.checkAllowed(remote.URL); err != nil {
+		return chart{}, err
+	}
+	return s.job.fetchChart(ctx, remote)
+}
+
+func (s *servedFiles) chartValues(ctx context.Context, dir string, h types.HelmChart) (values [][]byte, err error) {
+	read := func(name string) error {
+		if name == "" {
+			return nil
+		}
+		if name = path.Join(dir, name); s.job.files.isRemote(dir) && !s.job.files.isRemote(name) {
+			return files.ErrOutside
+		}
+		documents, err := s.job.readValues(ctx, name, false)
+		values = append(values, documents...)
+		return err
+	}
+	inline, err := json.Marshal(h.ValuesInline)
+	if err != nil {
+		return nil, err
+	}
+	switch mode := h.ValuesMerge; {
+	case len(h.ValuesInline) == 0:
+		err = read(h.ValuesFile)
+	case mode == "replace":
+		values = append(values, inline)
+	case mode == "merge":
+		values = append(values, inline)
+		err = read(h.ValuesFile)
+	case mode == "" || mode == "override":
+		err = read(h.ValuesFile)
+		values = append(values, inline)
+	default:
+		err = errors.New("valuesMerge must be override, merge or replace")
+	}
+	for _, name := range h.AdditionalValuesFiles {
+		err = cmp.Or(err, read(name))
+	}
+	return values, err
+}
+
+// annotated returns manifests as a file for kustomize, each with one more annotation.
+func annotated(manifests []object.Manifest, annotation func(i int) (key, value string)) ([]byte, error) {
+	documents := make([][]byte, len(manifests))
+	for i, m := range manifests {
+		value, err := decodeJSON(m.JSON)
+		if err != nil {
+			return nil, err
+		}
+		fields, _ := value.(map[string]any)
+		obj := unstructured.Unstructured{Object: fields}
+		annotations := obj.GetAnnotations()
+		if annotations == nil {
+			annotations = map[string]string{}
+		}
+		key, text := annotation(i)
+		// kustomize needs a name, which a hook may lack.
+		if annotations[key] = text; obj.GetName() == "" {
+			obj.SetName(obj.GetGenerateName())
+			annotations[worker.AnnotationUnnamed] = "true"
+		}
+		obj.SetAnnotations(annotations)
+		encoded, err := json.Marshal(fields)
+		if err != nil {
+			return nil, err
+		}
+		documents[i] = yamldoc.Clean(encoded)
+	}
+	return bytes.Join(documents, []byte("\n---\n")), nil
+}

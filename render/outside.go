@@ -1,0 +1,142 @@
+package render
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+
+	"github.com/holdfast-gitops/holdfast/internal/address"
+)
+
+// Kinds of Fact, beside those of Data and Remote.
+const (
+	factKubeVersion = "kubeVersion"
+	factAPI         = "api"
+
+	kindSecret    = "Secret"
+	kindConfigMap = "ConfigMap"
+	remoteGit     = "git"
+	remoteFile    = "file"
+	remoteChart   = "chart"
+)
+
+// ErrUnreachable is wrapped by the error for a Remote that could not be fetched.
+var ErrUnreachable = errors.New("out of reach")
+
+// Fact is something outside the tree that a render depended on.
+type Fact struct {
+	// Kind is ConfigMap, Secret, api or kubeVersion, or empty for a Remote.
+	Kind   string `json:"kind,omitempty"`
+	Name   string `json:"name,omitempty"`
+	Remote Remote `json:"remote,omitzero"`
+	// Value changes when the thing does. For a Remote it is the revision.
+	Value   string `json:"value"`
+	Version string `json:"version,omitempty"`
+}
+
+// outside asks a job's environment, and notes the answers as facts.
+type outside struct {
+	Environment
+	facts []Fact
+	// unsure is set once a question went unanswered, so that asking again may help.
+	unsure bool
+}
+
+func (o *outside) note(fact Fact) {
+	if !slices.Contains(o.facts, fact) {
+		o.facts = append(o.facts, fact)
+	}
+}
+
+func (o *outside) doubt(err error) error {
+	o.unsure = o.unsure || err != nil
+	return err
+}
+
+// unreachable is a Fetcher's error, which already names the URL.
+type unreachable struct{ error }
+
+func (unreachable) Is(target error) bool { return target == ErrUnreachable }
+
+func (o *outside) fetch(ctx context.Context, remote Remote) (Fetched, error) {
+	if o.Fetcher == nil {
+		return Fetched{}, unreachable{fmt.Errorf("%s is not fetched here", address.Redact(remote.URL))}
+	}
+	fetched, err := o.Fetcher.Fetch(ctx, remote)
+	if o.doubt(err) != nil {
+		return fetched, unreachable{err}
+	}
+	o.note(Fact{Remote: remote, Value: fetched.Revision, Version: fetched.Version})
+	return fetched, nil
+}
+
+func (o *outside) data(ctx context.Context, from Data) (map[string][]byte, error) {
+	data, found, err := o.Cluster.Data(ctx, from.Kind, from.Name)
+	if o.doubt(err) != nil {
+		return nil, fmt.Errorf("cannot read %s %s: %w", from.Kind, from.Name, err)
+	}
+	fact := Fact{Kind: from.Kind, Name: from.Name}
+	if found {
+		fact.Value = fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q", data)))
+	}
+	if o.note(fact); !found && !from.Optional {
+		return nil, fmt.Errorf("%s %s %w in the agent's namespace", from.Kind, from.Name, ErrAbsent)
+	}
+	return data, nil
+}
+
+func (o *outside) capabilities(ctx context.Context) (Capabilities, error) {
+	served, err := o.Cluster.Capabilities(ctx)
+	if o.doubt(err) != nil {
+		return served, fmt.Errorf("cannot read the cluster's APIs: %w", err)
+	}
+	o.note(Fact{Kind: factKubeVersion, Value: served.KubeVersion})
+	return served, nil
+}
+
+// api refuses to call a kind absent whose API is down: a chart would drop its
+// objects, and they would be pruned.
+func (o *outside) api(served Capabilities, api string) error {
+	if slices.Contains(served.Down, path.Dir(api)) {
+		return o.doubt(fmt.Errorf("the chart asks whether the cluster has %s, and that API is not answering", api))
+	}
+	o.note(Fact{Kind: factAPI, Name: api, Value: strconv.FormatBool(slices.Contains(served.APIVersions, api))})
+	return nil
+}
+
+// Outdated reports whether any fact is no longer so. What cannot be checked
+// counts as unchanged, and is named in the error.
+func (in Inputs) Outdated(ctx context.Context, env Environment) (bool, error) {
+	var errs []error
+	for _, fact := range in.Facts {
+		now := &outside{Environment: env}
+		err := now.askAgain(ctx, fact)
+		if !now.unsure && !slices.Contains(now.facts, fact) {
+			return true, nil
+		}
+		if now.unsure {
+			errs = append(errs, err)
+		}
+	}
+	return false, errors.Join(errs...)
+}
+
+func (o *outside) askAgain(ctx context.Context, fact Fact) (err error) {
+	switch {
+	case fact.Kind == "":
+		_, err = o.fetch(ctx, fact.Remote)
+	case o.Cluster == nil:
+	case fact.Kind == kindSecret || fact.Kind == kindConfigMap:
+		_, err = o.data(ctx, Data{Kind: fact.Kind, Name: fact.Name})
+	default:
+		var served Capabilities
+		if served, err = o.capabilities(ctx); err == nil && fact.Kind == factAPI {
+			err = o.api(served, fact.Name)
+		}
+	}
+	return err
+}

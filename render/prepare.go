@@ -1,0 +1,197 @@
+package render
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Before a build, its kustomizations are walked in kustomize's own order. Their
+// URLs are fetched and their charts rendered, and they are rewritten to name the
+// results. So a worker needs no network, and never waits for one.
+
+// maxKustomizations bounds a walk through bases that include each other many times.
+const maxKustomizations = 10_000
+
+// role is what a file is to a build.
+type role int
+
+const (
+	// roleBytes is a generator's file, which must arrive exactly.
+	roleBytes role = iota
+	roleEnv
+	roleYAML
+	// roleResource may also be a folder.
+	roleResource
+)
+
+var references = []struct {
+	keys string
+	role role
+}{
+	{"resources", roleResource}, {"bases", roleResource}, {"generators", roleResource}, {"components", roleResource},
+	{"transformers", roleResource}, {"validators", roleResource},
+	{"crds", roleYAML}, {"configurations", roleYAML}, {"openapi path", roleYAML}, {"replacements path", roleYAML},
+	{"patches path", roleYAML}, {"patchesJson6902 path", roleYAML}, {"patchesStrategicMerge", roleYAML},
+	{"configMapGenerator envs", roleEnv}, {"configMapGenerator env", roleEnv}, {"configMapGenerator files", roleBytes},
+	{"secretGenerator envs", roleEnv}, {"secretGenerator env", roleEnv}, {"secretGenerator files", roleBytes},
+	{"helmCharts valuesFile", roleYAML}, {"helmCharts additionalValuesFiles", roleYAML},
+}
+
+var successors = [][2]string{
+	{"bases", "resources"}, {"commonLabels", "labels"}, {"imageTags", "images"}, {"vars", "replacements"},
+	{"patchesJson6902", "patches"}, {"patchesStrategicMerge", "patches"}, {"helmChartInflationGenerator", "helmCharts"},
+}
+
+// visit is one kustomization on the way down from a build's own.
+type visit struct {
+	dir string
+	// namespace is the nearest that one of them sets, for charts.
+	namespace string
+	above     []string
+}
+
+// prepare leaves to kustomize every fault that it reports well itself.
+func (s *servedFiles) prepare(ctx context.Context, v visit) error {
+	name, _ := s.job.firstOf(v.dir, konfig.RecognizedKustomizationFileNames()...)
+	if name == "" || slices.Contains(v.above, v.dir) {
+		return nil
+	}
+	if s.visits++; s.visits > maxKustomizations {
+		return files.Errorf(object.Position{File: name}, "the build has more than the limit of %d kustomizations", maxKustomizations)
+	}
+	content, err := s.job.read(ctx, name)
+	if err != nil {
+		return err
+	}
+	documents, err := yamldoc.Parse(name, content)
+	if err != nil || len(documents) == 0 {
+		return err
+	}
+	d := documents[0]
+	k, err := decodeKustomization(d)
+	if err != nil {
+		return err
+	}
+	s.noteDeprecations(d)
+	if s.parsed = append(s.parsed, d); !isComponent(d) && !s.job.files.isRemote(name) {
+		s.bases = append(s.bases, v.dir)
+	}
+	v.namespace, v.above = cmp.Or(k.Namespace, v.namespace), append(slices.Clip(v.above), v.dir)
+	for _, r := range references {
+		for _, node := range yamldoc.Select(d.Root, strings.Fields(r.keys)...) {
+			if err := s.follow(ctx, v, d, node, r.role); err != nil {
+				return err
+			}
+		}
+	}
+	return s.rewrite(ctx, v, d)
+}
+
+func (s *servedFiles) noteDeprecations(d yamldoc.Document) {
+	for _, pair := range successors {
+		if key := yamldoc.FindKey(d.Root, pair[0]); key != d.Root {
+			s.job.notice("%s: %s is deprecated; use %s", d.At(key), pair[0], pair[1])
+		}
+	}
+}
+
+func decodeKustomization(d yamldoc.Document) (k types.Kustomization, err error) {
+	value, err := d.Value(d.Root)
+	if err != nil {
+		return k, err
+	}
+	encoded, _ := json.Marshal(value) // It is a JSON value.
+	if err = k.Unmarshal(encoded); err == nil {
+		k.FixKustomization()
+		return k, nil
+	}
+	at := d.Root
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		at = yamldoc.Find(d.Root, strings.Split(mistyped.Field, ".")...)
+	} else if _, unknown, ok := strings.Cut(err.Error(), `unknown field "`); ok {
+		at = yamldoc.Search(d.Root, strings.TrimSuffix(unknown, `"`))
+	}
+	return k, files.Errorf(d.At(at), "%s", strings.TrimPrefix(err.Error(), "invalid Kustomization: json: "))
+}
+
+// follow notes the role of the file that a node names, fetches it if it is
+// remote, and walks into it if it is a folder.
+func (s *servedFiles) follow(ctx context.Context, v visit, d yamldoc.Document, node *yaml.Node, as role) error {
+	if node.Kind != yaml.ScalarNode || node.Value == "" || strings.Contains(node.Value, "\n") {
+		return nil // It is written inline.
+	}
+	key, reference := "", node.Value
+	if before, after, ok := strings.Cut(reference, "="); ok && as == roleBytes && !isURL(reference) {
+		key, reference = before+"=", after
+	}
+	name := path.Join(v.dir, reference)
+	if isURL(reference) {
+		var err error
+		if name, err = s.fetch(ctx, reference, as); err != nil {
+			return &files.Error{Position: d.At(node), Err: err}
+		}
+		node.Value = key + relative(v.dir, name)
+	}
+	if known, seen := s.roles[name]; !seen || as < known {
+		s.roles[name] = as
+	}
+	if as != roleResource {
+		return nil
+	}
+	if resolved, isDir, err := s.job.files.Resolve(name); err == nil && isDir {
+		return s.prepare(ctx, visit{dir: resolved, namespace: v.namespace, above: v.above})
+	}
+	return nil
+}
+
+func (s *servedFiles) fetch(ctx context.Context, reference string, as role) (string, error) {
+	if as != roleResource && strings.HasPrefix(reference, "http") {
+		return s.job.mountFile(ctx, Remote{Kind: remoteFile, URL: reference})
+	}
+	t, err := parseTarget(reference)
+	if err != nil {
+		return "", err
+	}
+	return s.job.mountTarget(ctx, t)
+}
+
+// rewrite queues what kustomize is to read as this kustomization on this visit.
+// Its charts may render differently on another, under another namespace.
+func (s *servedFiles) rewrite(ctx context.Context, v visit, d yamldoc.Document) error {
+	k, err := decodeKustomization(d)
+	if err != nil {
+		return err
+	}
+	for i, chart := range k.HelmCharts {
+		resource, err := s.inflate(ctx, v, k.HelmGlobals, chart)
+		if _, placed := errors.AsType[*files.Error](err); err != nil && !placed {
+			nodes := append(yamldoc.Select(d.Root, "helmCharts"), d.Root)
+			err = &files.Error{Position: d.At(nodes[min(i, len(nodes)-1)]), Err: err}
+		}
+		if err != nil {
+			return err
+		}
+		k.Resources = append(k.Resources, resource)
+	}
+	k.HelmCharts, k.HelmGlobals = nil, nil
+	// Decoding has filled in the kind, which alone would make an empty one valid.
+	if k.CheckEmpty() != nil {
+		return nil
+	}
+	encoded, err := json.Marshal(k)
+	s.made[d.File] = append(s.made[d.File], yamldoc.Clean(encoded))
+	return err
+}

@@ -1,0 +1,139 @@
+package render
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/redact"
+	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
+	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render/internal/sops"
+)
+
+// read returns a file's content, decrypted if sops encrypted it. All that a
+// render uses is read here.
+func (j *job) read(ctx context.Context, name string) ([]byte, error) {
+	content, err := j.files.Read(name)
+	if err == nil {
+		err = yamldoc.CheckPointer(name, content)
+	}
+	if err != nil || !sops.IsEncrypted(content) {
+		return content, err
+	}
+	plain, err := j.decrypt(ctx, name, content)
+	if _, placed := errors.AsType[*files.Error](err); err != nil && !placed {
+		err = &files.Error{Position: object.Position{File: name}, Err: err}
+	}
+	return plain, err
+}
+
+func (j *job) decrypt(ctx context.Context, name string, content []byte) ([]byte, error) {
+	if j.unit.Decryption == nil {
+		return nil, errors.New("sops encrypted it, and the unit has no decryption in holdfast.yaml")
+	}
+	if err := j.loadKeys(ctx); err != nil {
+		return nil, fmt.Errorf("cannot decrypt it: %w", err)
+	}
+	plain, err := j.keys.Decrypt(ctx, name, content, j.secrets.Add)
+	if !errors.Is(err, sops.ErrNoKey) || j.Cluster != nil || !j.Offline.Placeholders {
+		j.unsure = j.unsure || errors.Is(err, sops.ErrKMS)
+		return plain, err
+	}
+	plain, complete, err := sops.Placeholders(name, content)
+	if j.notice("%s: no key decrypts it, so placeholders stand for its values", name); !complete {
+		j.skip(name, "its kind is encrypted")
+	}
+	return plain, err
+}
+
+func (j *job) loadKeys(ctx context.Context) error {
+	if j.keys != nil {
+		return nil
+	}
+	keys := &sops.Keys{KMS: j.unit.Decryption.KMS, Own: j.Cluster == nil && j.Offline.OwnKeys}
+	if j.Cluster == nil && !keys.Own {
+		keys.KMS = false
+	}
+	if name := j.unit.Decryption.Secret; name != "" && j.Cluster != nil {
+		secret, err := j.data(ctx, Data{Kind: kindSecret, Name: name})
+		if err != nil {
+			return err
+		}
+		if err := keys.Add(secret); err != nil {
+			return fmt.Errorf("the Secret %s: %w", name, err)
+		}
+	}
+	j.keys = keys
+	return nil
+}
+
+// isEncrypted reports whether an object still holds what sops encrypted.
+func isEncrypted(fields map[string]any, encoded []byte) bool {
+	for _, key := range []string{"data", "binaryData"} {
+		values, _ := fields[key].(map[string]any)
+		for _, value := range values {
+			text, _ := value.(string)
+			if plain, err := base64.StdEncoding.DecodeString(text); err == nil && sops.HasCiphertext(yamldoc.Text(plain)) {
+				return true
+			}
+		}
+	}
+	return sops.HasCiphertext(encoded)
+}
+
+// Secrets are the values that a render decrypted or read from a Secret. They cannot be printed.
+type Secrets struct{ values redact.Values }
+
+// Format prints a placeholder for every verb.
+func (Secrets) Format(f fmt.State, _ rune) { _, _ = f.Write([]byte("[secrets]")) }
+
+// MaskText returns a message without the values.
+func (s Secrets) MaskText(text string) string { return s.values.Text(text) }
+
+// Mask returns a manifest with a placeholder for each field that holds one of the
+// values. If there are any, so has all data of a Secret, which may be derived from them.
+func (s Secrets) Mask(manifest json.RawMessage) json.RawMessage {
+	if len(s.values) == 0 {
+		return manifest
+	}
+	value, _ := decodeJSON(manifest) // A render made it.
+	fields, _ := value.(map[string]any)
+	metadata, _ := fields["metadata"].(map[string]any)
+	for key := range metadata {
+		if key != "name" && key != "namespace" {
+			metadata[key] = s.mask(metadata[key], false)
+		}
+	}
+	for key := range fields {
+		if !slices.Contains([]string{"apiVersion", "kind", "metadata", "type"}, key) {
+			fields[key] = s.mask(fields[key], fields["kind"] == kindSecret && key != "immutable")
+		}
+	}
+	masked, _ := json.Marshal(fields) // It came from JSON.
+	return masked
+}
+
+func (s Secrets) mask(value any, all bool) any {
+	switch value := value.(type) {
+	case nil:
+	case map[string]any:
+		for key, item := range value {
+			value[key] = s.mask(item, all)
+		}
+	case []any:
+		for i, item := range value {
+			value[i] = s.mask(item, all)
+		}
+	default:
+		text := fmt.Sprint(value)
+		if plain, err := base64.StdEncoding.DecodeString(text); all || s.values.In(text) || err == nil && s.values.In(string(plain)) {
+			return sops.Placeholder
+		}
+	}
+	return value
+}

@@ -1,0 +1,70 @@
+package render
+
+import "encoding/json"
+
+// Unit says what to render. Its paths are relative to the tree's root.
+type Unit struct {
+	// Name is the default name of a chart's release.
+	Name string
+	// Path is a folder. It may be empty if Helm names a chart.
+	Path string
+	// Namespace is that of a chart's release.
+	Namespace string
+	// Exclude holds gitignore patterns, relative to Path, for plain folders.
+	Exclude []string
+	Helm    *Helm
+	Patches []Patch
+
+	// Substitution is off while Vars is nil and VarsFrom is empty. Later sources
+	// win, and Vars wins over all.
+	Vars       map[string]string
+	VarsFrom   []Data
+	StrictVars bool
+
+	Decryption *Decryption
+	// AllowRemote holds the URL prefixes that kustomizations and the dependencies
+	// of charts may fetch from.
+	AllowRemote []string
+}
+
+// Helm says how to render a chart.
+type Helm struct {
+	// Chart is a URL, a name in Repo, or empty for the chart at the unit's path.
+	Chart, Repo, Version string
+	ReleaseName          string
+	// Of these, later ones win.
+	ValuesFiles []string
+	ValuesFrom  []ValuesFrom
+	Values      json.RawMessage
+}
+
+// ValuesFrom takes a chart's values from a key of a ConfigMap or Secret.
+type ValuesFrom struct {
+	Data
+	// Key defaults to values.yaml.
+	Key string
+	// TargetPath, such as auth.password, makes the key's text the value at that path.
+	TargetPath string
+}
+
+// Data names a ConfigMap or a Secret of the agent's.
+type Data struct {
+	// Kind is ConfigMap or Secret.
+	Kind, Name string
+	// Optional lets it be absent.
+	Optional bool
+}
+
+// Patch is as in a kustomization.
+type Patch struct {
+	Path, Patch     string
+	Target, Options json.RawMessage
+}
+
+// Decryption names the keys for files that sops encrypted.
+type Decryption struct {
+	// Secret holds keys named *.agekey and *.asc.
+	Secret string
+	// KMS allows the cloud identity of the process.
+	KMS bool
+}
