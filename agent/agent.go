@@ -17,6 +17,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/drift"
 	"github.com/holdfast-gitops/holdfast/internal/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/record"
+	"github.com/holdfast-gitops/holdfast/internal/remotes"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render"
 )
@@ -24,6 +25,8 @@ import (
 const (
 	syncWorkers   = 32
 	recordWorkers = 4
+	// Reviews mostly wait for remotes, and one that stalls must not delay the others.
+	reviewWorkers = 1024
 	// startPatience bounds how long the first sync waits for the watches, and
 	// the first repair for that sync. Each works better after the other has begun.
 	startPatience = 3 * time.Second
@@ -31,7 +34,7 @@ const (
 	stopPatience = 5 * time.Second
 )
 
-// agent is one running agent. Triggers put keys on its two queues, and workers
+// agent is one running agent. Triggers put keys on its queues, and workers
 // read the current state for each key.
 type agent struct {
 	options Options
@@ -45,15 +48,21 @@ type agent struct {
 	// driftEvents bounds Events and log lines when many objects drift at once.
 	driftEvents *rate.Limiter
 
+	// cache has the ConfigMaps and Secrets of the agent's namespace.
+	cache   cache.Cache
+	version serverVersion
+
 	// Set once the agent leads.
-	cache cache.Cache
+	remotes *remotes.Pool
 	// Other sources have their own workers, so that their builds delay none of the platform's.
 	renderer, tenantRenderer *render.Renderer
 	applier                  *apply.Applier
 	detector                 *drift.Detector
-	// syncs and records are keyed by unit. The agent's own record is "".
-	syncs, records workqueue.TypedDelayingInterface[string]
-	polls          chan struct{}
+	// The queues are keyed by unit. The agent's own record is "".
+	syncs, records, reviews queue
+	// slots has a token for each running sync.
+	slots         chan struct{}
+	polls, pushes chan struct{}
 	// abort ends lead with an error.
 	abort context.CancelCauseFunc
 
@@ -62,6 +71,8 @@ type agent struct {
 	// changed is closed and replaced whenever the state may have changed.
 	changed chan struct{}
 }
+
+type queue = workqueue.TypedDelayingInterface[string]
 
 func newAgent(config *rest.Config, options Options, resync cron.Schedule) (*agent, error) {
 	client, err := cluster.NewClient(config)
@@ -75,21 +86,27 @@ func newAgent(config *rest.Config, options Options, resync cron.Schedule) (*agen
 		events:      record.NewEvents(client.CoreV1(), book),
 		metrics:     newMetrics(),
 		driftEvents: rate.NewLimiter(1, 50),
+		slots:       make(chan struct{}, syncWorkers),
 		polls:       make(chan struct{}, 1),
+		pushes:      make(chan struct{}, 1),
 		changed:     make(chan struct{}),
 		state:       state{units: map[string]*unit{}, feeds: map[feedKey]*feed{}},
 	}, nil
 }
 
 // lead does the agent's work until ctx ends or the agent cannot go on.
-func (a *agent) lead(parent context.Context, c cache.Cache) error {
+func (a *agent) lead(parent context.Context) error {
 	ctx, abort := context.WithCancelCause(parent)
 	defer abort(nil)
-	a.cache, a.abort, a.renderer, a.tenantRenderer = c, abort, render.New(), render.New()
+	a.abort, a.renderer, a.tenantRenderer = abort, render.New(), render.New()
 	defer a.renderer.Close()
 	defer a.tenantRenderer.Close()
-	a.syncs, a.records = workqueue.NewTypedDelayingQueue[string](), workqueue.NewTypedDelayingQueue[string]()
-	defer context.AfterFunc(ctx, func() { a.syncs.ShutDown(); a.records.ShutDown() })()
+	a.remotes = remotes.New(ctx, a.cacheDir(feedKey{}, "remotes"), a.credentials)
+	defer a.remotes.Close()
+	for _, q := range []*queue{&a.syncs, &a.records, &a.reviews} {
+		*q = workqueue.NewTypedDelayingQueue[string]()
+		context.AfterFunc(ctx, (*q).ShutDown)
+	}
 	if err := a.open(ctx); err != nil {
 		return err
 	}
@@ -99,10 +116,12 @@ func (a *agent) lead(parent context.Context, c cache.Cache) error {
 	running.Go(func() { a.events.Run(ctx) })
 	running.Go(func() { a.detector.Watch(ctx) })
 	running.Go(func() { a.follow(ctx) })
-	running.Go(func() { work(ctx, a.records, recordWorkers, a.writeRecord) })
+	running.Go(func() { a.followPushes(ctx) })
+	running.Go(func() { work(ctx, a.records, make(chan struct{}, recordWorkers), a.writeRecord) })
+	running.Go(func() { work(ctx, a.reviews, make(chan struct{}, reviewWorkers), a.review) })
 	running.Go(func() {
 		a.awaitBriefly(ctx, a.detector.Listed)
-		work(ctx, a.syncs, syncWorkers, a.sync)
+		work(ctx, a.syncs, a.slots, a.sync)
 	})
 	if a.options.Once {
 		abort(a.once(ctx))
@@ -136,7 +155,7 @@ func (a *agent) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	a.applier.SetCredentials([]string{a.options.Secret})
+	a.applier.SetCredentials(a.credentialNames())
 	a.detector, err = drift.New(a.config, a.applier, drift.Options{
 		Agent: a.options.Name, Found: a.driftFound, Failed: a.repairFailed, Changed: a.touchAll,
 	})
@@ -146,17 +165,17 @@ func (a *agent) open(ctx context.Context) (err error) {
 	return a.watchRecords(ctx)
 }
 
-// work runs workers on a queue until it shuts down. A worker returns when to
-// be called again for its key, or zero.
-func work(ctx context.Context, queue workqueue.TypedDelayingInterface[string], workers int, do func(context.Context, string) time.Duration) {
+// work calls do for a queue's keys until it shuts down, each time holding one of
+// the slots. do returns when to be called again for its key, or zero.
+func work(ctx context.Context, q queue, slots chan struct{}, do func(context.Context, string) time.Duration) {
 	var running sync.WaitGroup
-	for range workers {
+	for key, closed := q.Get(); !closed && ctx.Err() == nil; key, closed = q.Get() {
+		slots <- struct{}{}
 		running.Go(func() {
-			for key, closed := queue.Get(); !closed && ctx.Err() == nil; key, closed = queue.Get() {
-				if again := do(ctx, key); again > 0 {
-					queue.AddAfter(key, again)
-				}
-				queue.Done(key)
+			defer func() { <-slots }()
+			defer q.Done(key)
+			if again := do(ctx, key); again > 0 {
+				q.AddAfter(key, again)
 			}
 		})
 	}

@@ -32,6 +32,8 @@ func (a *agent) emit(event record.Event) {
 	a.events.Add(event)
 }
 
+const nothingChanged = "no object changed"
+
 // announceChanges says what an attempt did to the cluster, if it is news.
 func (a *agent) announceChanges(t *attempt) {
 	u, outcome := t.unit, t.outcome
@@ -42,10 +44,10 @@ func (a *agent) announceChanges(t *attempt) {
 	switch summary := changes(outcome); {
 	case t.head != nil && t.request.Render == t.head && outcome.Applied && t.err == nil && !u.removed:
 		if summary == "" {
-			summary = "no object changed"
+			summary = nothingChanged
 		}
 		u.remember(revision, record.Synced, summary)
-		a.announce(u.name, false, "Synced", fmt.Sprintf("applied %s: %s", short(revision), summary))
+		a.announce(u.name, false, "Synced", fmt.Sprintf("applied %s: %s", prose.Revision(revision), summary))
 	case summary != "":
 		a.announce(u.name, false, "Changed", summary)
 	}
@@ -67,12 +69,12 @@ func changes(outcome apply.Outcome) string {
 
 func (a *agent) announceFailure(u *unit, failure string) {
 	u.remember(u.attempted, record.Failed, failure)
-	a.announce(u.name, true, "SyncFailed", fmt.Sprintf("%s failed: %s", short(u.attempted), failure))
+	a.announce(u.name, true, "SyncFailed", fmt.Sprintf("%s failed: %s", prose.Revision(u.attempted), failure))
 }
 
 // remember adds to the unit's history, unless that would repeat its last entry.
 func (u *unit) remember(revision string, state record.State, summary string) {
-	if n := len(u.history); n > 0 && u.history[n-1].Revision == revision && u.history[n-1].State == state {
+	if n := len(u.history); n > 0 && u.history[n-1].Revision == revision && u.history[n-1].State == state && (state != record.Synced || summary == nothingChanged) {
 		return
 	}
 	u.history = record.Append(u.history, record.Sync{
@@ -119,8 +121,6 @@ func (a *agent) repairFailed(id object.ID, err error) {
 		a.log.Warn(prose.Line(failure, record.MaxLine), "reason", "RepairFailed", "unit", name)
 	}
 }
-
-func short(revision string) string { return revision[:min(len(revision), 7)] }
 
 func texts[T fmt.Stringer](items []T) []string {
 	texts := make([]string, len(items))

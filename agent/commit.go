@@ -92,10 +92,15 @@ func (a *agent) configure(u *unit, s spec, limit config.PruneLimit) {
 
 // offer gives a unit the newest snapshot of its source.
 func (a *agent) offer(u *unit, snapshot sources.Snapshot, changed bool) {
+	if u.latest.Tree == nil && !changed {
+		a.demandReview(u)
+		// Only a single sync must know before it reports.
+		u.inReview = u.inReview && (a.options.Once || u.restore)
+	}
 	u.latest = snapshot
 	switch {
 	case changed:
-		a.assign(u, &job{snapshot: snapshot, spec: u.spec.Unit})
+		a.assign(u, newJob(snapshot, u.spec.Unit))
 	case u.job == nil && !u.configured:
 		// Whatever the record says of a later attempt, git has the applied render.
 		u.attempted = u.objects.Progress().Revision
@@ -159,16 +164,6 @@ func (a *agent) retire(ctx context.Context, t *attempt) (retired bool) {
 		a.touch("")
 	}
 	return retired
-}
-
-func (a *agent) credentialNames() []string {
-	names := []string{a.options.Secret}
-	for _, u := range a.units {
-		if u.spec.Source != nil && !u.removed {
-			names = append(names, u.spec.Source.Secret)
-		}
-	}
-	return names
 }
 
 func settingsOf(s spec, limit config.PruneLimit) apply.Settings {

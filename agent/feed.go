@@ -9,18 +9,15 @@ import (
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
-type feedKey struct{ url, ref, secret string }
-
-func keyOf(s *config.Source) feedKey { return feedKey{s.URL, s.Ref, s.Secret} }
-
 // feed polls one repository and ref for all units that name it as their source.
 // Only their manifests are read from it, never its holdfast.yaml.
 type feed struct {
 	source *sources.Source
 	polls  chan struct{}
 	stop   context.CancelFunc
-	// failure is guarded by the agent's lock.
+	// These are guarded by the agent's lock.
 	failure string
+	fetches fetches
 }
 
 // adjustFeeds starts and stops feeds to match the units.
@@ -37,7 +34,10 @@ func (p *poller) adjustFeeds(ctx context.Context) {
 			ctx, stop := context.WithCancel(ctx)
 			f := &feed{source: p.newSource(key, "feed"), polls: make(chan struct{}, 1), stop: stop}
 			p.feeds[key] = f
-			p.feeding.Go(func() { repeat(ctx, f.polls, func() (time.Duration, bool) { return p.pollFeed(ctx, f) }) })
+			p.feeding.Go(func() {
+				defer f.source.Close()
+				repeat(ctx, f.polls, func() (time.Duration, bool) { return p.pollFeed(ctx, f) })
+			})
 		} else if u.stale {
 			poke(p.feeds[key].polls)
 		}
@@ -84,6 +84,7 @@ func (a *agent) pollFeed(ctx context.Context, f *feed) (interval time.Duration, 
 	}
 	a.update(func() {
 		before := f.failure
+		f.fetches.note(err == nil)
 		if f.failure = ""; err != nil {
 			f.failure = err.Error()
 		}

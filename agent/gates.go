@@ -7,9 +7,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/record"
 	"github.com/holdfast-gitops/holdfast/internal/schedule"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -99,7 +99,7 @@ func (a *agent) admit(t *attempt, underWay bool) bool {
 func (a *agent) window(t *attempt) (waiting string, again time.Duration) {
 	u, now, opens := t.unit, t.now, t.opens
 	for _, commit := range []string{u.requests.OverrideWindow, a.requests.OverrideWindow} {
-		if isRevision(commit, u.attempted) || isRevision(commit, u.latest.Revision) {
+		if prose.IsRevision(commit, u.attempted) || prose.IsRevision(commit, u.latest.Revision) {
 			return "", 0
 		}
 	}
@@ -110,13 +110,8 @@ func (a *agent) window(t *attempt) (waiting string, again time.Duration) {
 	case !opens.IsZero():
 		when, again = "the window opens at "+opens.UTC().Format(time.RFC3339), opens.Sub(now)
 	}
-	return fmt.Sprintf("%s is held: %s; to apply it now, run: kubectl -n %s annotate configmap %s --overwrite %s=%s", short(u.attempted), when,
+	return fmt.Sprintf("%s is held: %s; to apply it now, run: kubectl -n %s annotate configmap %s --overwrite %s=%s", prose.Revision(u.attempted), when,
 		a.options.Namespace, record.Name(a.options.Name, u.name), object.AnnotationOverrideWindow, u.attempted), soonest(again, clockCheck)
-}
-
-// isRevision reports whether text is a commit's hash, or enough of it.
-func isRevision(text, revision string) bool {
-	return len(text) >= 7 && strings.HasPrefix(revision, strings.ToLower(text))
 }
 
 // dependency says which unit must go first. For units that are removed together
@@ -180,7 +175,7 @@ func (a *agent) reject(t *attempt, health object.Health, underWay bool) {
 		rejected = json.RawMessage("{}") // The commit has been overtaken.
 	}
 	why := fmt.Sprintf("went back to %s, because the unit was not healthy within %s: %s",
-		short(progress.HealthyRevision), time.Duration(u.spec.Timeout), cmp.Or(health.Reason, u.failure, u.waiting, "its sync did not finish"))
+		prose.Revision(progress.HealthyRevision), time.Duration(u.spec.Timeout), cmp.Or(health.Reason, u.failure, u.waiting, "its sync did not finish"))
 	u.objects.Reject(rejected, why)
 	u.turning, u.began = true, time.Now()
 	u.remember(u.attempted, record.RolledBack, why)

@@ -26,17 +26,22 @@ const maxNameLength = 53
 type Options struct {
 	Repo, Ref, Path string
 	// Secret names the Secret with the repository's credentials.
-	Secret   string
-	Interval time.Duration
+	// SecretDir is a folder that stands in for it.
+	Secret, SecretDir string
+	// VerifySecret names the Secret with the keys that must have signed a revision.
+	VerifySecret string
+	Interval     time.Duration
 	// Resync is the cron schedule of the full sweep.
 	Resync          string
 	Name, Namespace string
 	// InteractiveManagers are patterns for the field managers of hand edits.
 	InteractiveManagers []string
 	// Listen is the address for probes and metrics. Empty means none.
-	Listen      string
-	CacheDir    string
-	LeaderElect bool
+	Listen string
+	// WebhookListen is the address for push webhooks, and WebhookSecret names the Secret with their token.
+	WebhookListen, WebhookSecret string
+	CacheDir                     string
+	LeaderElect                  bool
 	// Once makes Run return after one sync.
 	Once   bool
 	Logger *slog.Logger
@@ -91,8 +96,15 @@ func (o Options) check() (resync cron.Schedule, err error) {
 		return nil, fmt.Errorf("--name %q must be at most %d %s", o.Name, maxNameLength, label)
 	case len(validation.IsDNS1123Label(o.Namespace)) > 0:
 		return nil, fmt.Errorf("--namespace %q must be at most 63 %s", o.Namespace, label)
-	case o.Secret != "" && len(validation.IsDNS1123Subdomain(o.Secret)) > 0:
-		return nil, errors.New("--secret must be the name of a Secret")
+	case o.Secret != "" && o.SecretDir != "":
+		return nil, errors.New("give --secret or --secret-dir, not both")
+	case o.WebhookListen != "" && o.WebhookSecret == "":
+		return nil, errors.New("--webhook-listen needs --webhook-secret: a Secret with the key token")
+	}
+	for flag, name := range map[string]string{"secret": o.Secret, "verify-secret": o.VerifySecret, "webhook-secret": o.WebhookSecret} {
+		if name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return nil, fmt.Errorf("--%s must be the name of a Secret", flag)
+		}
 	}
 	for _, pattern := range o.InteractiveManagers {
 		if _, err := path.Match(pattern, ""); err != nil {

@@ -4,20 +4,21 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/record"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-const (
-	pinLastHealthy = "last-healthy"
-	hashLength     = 40
-)
+const pinLastHealthy = "last-healthy"
+
+var fullRevision = regexp.MustCompile(`^([0-9a-f]{40}|sha256:[0-9a-f]{64})$`)
 
 // obeyPin follows the unit's own pin, or else the agent's. A commit of the
 // agent's repository means nothing to a unit with another source.
@@ -34,7 +35,7 @@ func (a *agent) obeyPin(u *unit, agentPin string) {
 	switch {
 	case pin != "" || u.job != nil:
 	case u.latest.Tree != nil:
-		a.assign(u, &job{snapshot: u.latest, spec: u.spec.Unit})
+		a.assign(u, newJob(u.latest, u.spec.Unit))
 	default:
 		u.inputs = inputs{} // It is rendered once git can be read.
 	}
@@ -50,7 +51,7 @@ func (a *agent) pinnedRender(ctx context.Context, u *unit, pin string) (render *
 	case pin == pinLastHealthy:
 		render, err = u.objects.LastHealthy()
 	case render != nil:
-	case len(revision) != hashLength || strings.Trim(revision, "0123456789abcdef") != "":
+	case !fullRevision.MatchString(revision):
 		err = fmt.Errorf("it must be %s or a commit's full hash", pinLastHealthy)
 	default:
 		if render, err = a.renderAt(ctx, spec, revision); err != nil && progress.Whole && progress.Revision == revision {
@@ -71,7 +72,7 @@ func (a *agent) pinnedRender(ctx context.Context, u *unit, pin string) (render *
 // fullRevision expands a short hash that status has shown.
 func (a *agent) fullRevision(u *unit, pin string) string {
 	history := slices.Concat(u.history, []record.Sync{{Revision: u.latest.Revision}, {Revision: a.applied}})
-	if i := slices.IndexFunc(history, func(s record.Sync) bool { return isRevision(pin, s.Revision) }); i >= 0 {
+	if i := slices.IndexFunc(history, func(s record.Sync) bool { return prose.IsRevision(pin, s.Revision) }); i >= 0 {
 		return history[i].Revision
 	}
 	return strings.ToLower(pin)
@@ -80,13 +81,16 @@ func (a *agent) fullRevision(u *unit, pin string) string {
 // renderAt renders a unit as a commit had it. A unit with its own source keeps
 // today's settings, since those do not come from that source.
 func (a *agent) renderAt(ctx context.Context, spec config.Unit, revision string) (*apply.Render, error) {
-	key := feedKey{a.options.Repo, revision, a.options.Secret}
+	key := a.ownFeed()
 	if spec.Source != nil {
-		key.url, key.secret = spec.Source.URL, spec.Source.Secret
+		key = keyOf(spec.Source)
 	}
+	key.ref = revision
 	use := "pin " + spec.Name
 	defer func() { _ = os.RemoveAll(a.cacheDir(key, use)) }()
-	snapshot, err := a.newSource(key, use).Poll(ctx)
+	source := a.newSource(key, use)
+	defer source.Close()
+	snapshot, err := source.Poll(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +105,7 @@ func (a *agent) renderAt(ctx context.Context, spec config.Unit, revision string)
 		}
 		spec = then.Units[i]
 	}
-	result, err := a.renderTree(ctx, snapshot.Tree, spec)
+	result, err := a.renderTree(ctx, snapshot.Tree, spec, recently(spec))
 	if err != nil {
 		return nil, err
 	}

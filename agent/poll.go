@@ -2,18 +2,17 @@ package agent
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
-	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-gitops/holdfast/sources"
 )
+
+// maxCommits bounds the ancestry that the agent's record keeps.
+const maxCommits = 100
 
 // pollNow asks for a poll of the agent's own repository.
 func (a *agent) pollNow() { poke(a.polls) }
@@ -28,10 +27,10 @@ func poke(requests chan<- struct{}) {
 
 // follow polls the agent's repository, and those of its units, until ctx ends.
 func (a *agent) follow(ctx context.Context) {
-	o := a.options
-	p := &poller{agent: a, source: a.newSource(feedKey{o.Repo, o.Ref, o.Secret}, "agent")}
+	p := &poller{agent: a, source: a.newSource(a.ownFeed(), "agent")}
+	defer p.source.Close()
 	defer p.feeding.Wait()
-	repeat(ctx, a.polls, func() (time.Duration, bool) { return o.Interval, p.poll(ctx) })
+	repeat(ctx, a.polls, func() (time.Duration, bool) { return a.options.Interval, p.poll(ctx) })
 }
 
 // repeat calls poll at the interval that it returns, and on request.
@@ -51,33 +50,6 @@ func repeat(ctx context.Context, requests <-chan struct{}, poll func() (interval
 		case <-ctx.Done():
 		}
 	}
-}
-
-// newSource returns a source whose cache no other agent or use shares.
-func (a *agent) newSource(key feedKey, use string) *sources.Source {
-	options := sources.Options{URL: key.url, Ref: key.ref, CacheDir: a.cacheDir(key, use)}
-	if key.secret != "" {
-		options.Credentials = func(ctx context.Context) (sources.Credentials, error) { return a.credentials(ctx, key.secret) }
-	}
-	return sources.New(options)
-}
-
-func (a *agent) cacheDir(key feedKey, use string) string {
-	o := a.options
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{a.config.Host, o.Namespace, o.Name, key.url, key.ref, key.secret, use}))
-	return filepath.Join(o.CacheDir, fmt.Sprintf("%x", sum[:8]))
-}
-
-func (a *agent) credentials(ctx context.Context, name string) (credentials sources.Credentials, err error) {
-	var secret corev1.Secret
-	key := client.ObjectKey{Namespace: a.options.Namespace, Name: name}
-	if err = a.cache.Get(ctx, key, &secret); err == nil {
-		credentials, err = sources.ParseCredentials(secret.Data)
-	}
-	if err != nil {
-		return credentials, fmt.Errorf("the credentials in Secret %s: %w", key, err)
-	}
-	return credentials, nil
 }
 
 // poller turns commits into jobs for units.
@@ -110,6 +82,7 @@ func (p *poller) poll(ctx context.Context) bool {
 		if fetched && snapshot.Revision != p.attempted {
 			p.attempted, p.takenUp = snapshot.Revision, time.Now()
 		}
+		p.fetches.note(fetched)
 		recovered := p.setSourceFailure(err)
 		if next != nil {
 			p.takeUp(next)
@@ -121,8 +94,60 @@ func (p *poller) poll(ctx context.Context) bool {
 		p.wakeUnits(asked, recovered)
 		p.polled = true
 	})
+	if fetched {
+		p.trace(ctx, snapshot.Revision)
+	}
 	p.touch("")
 	return fetched
+}
+
+// trace notes which commits a revision contains. It comes after the units have
+// their jobs, since it can take a request.
+func (p *poller) trace(ctx context.Context, revision string) {
+	known := p.commits // Only this goroutine writes them.
+	last := append(slices.Clip(known), "")[0]
+	if last == revision {
+		return
+	}
+	found := p.source.Ancestors(ctx, last)
+	if !slices.Contains(found, last) {
+		known = nil
+	}
+	found = slices.DeleteFunc(found, func(commit string) bool { return slices.Contains(known, commit) })
+	commits := slices.Concat([]string{revision}, found, known)
+	p.update(func() { p.commits = commits[:min(len(commits), maxCommits)] })
+}
+
+// fetches is how a repository's polls have gone.
+type fetches struct {
+	lastGood time.Time
+	failing  bool
+}
+
+func (f *fetches) note(ok bool) {
+	if f.failing = !ok; ok {
+		f.lastGood = time.Now()
+	}
+}
+
+// since returns the time of the last good fetch while later ones fail. Before
+// the first, that is what an earlier process has recorded.
+func (f fetches) since(recorded string) string {
+	switch {
+	case !f.failing:
+		return ""
+	case f.lastGood.IsZero():
+		return recorded
+	default:
+		return f.lastGood.UTC().Format(time.RFC3339)
+	}
+}
+
+func withLastFetch(failure, lastFetch string) string {
+	if lastFetch == "" {
+		return failure
+	}
+	return failure + " (last good fetch: " + lastFetch + ")"
 }
 
 func (a *agent) setSourceFailure(err error) (recovered bool) {
@@ -157,6 +182,7 @@ func (a *agent) wakeUnits(asked map[string]string, recovered bool) {
 		_, one := asked[u.name]
 		if one || all {
 			u.restore, u.attempts = true, 0
+			a.demandReview(u)
 		}
 		if one || all || a.sourceFailure == "" && u.objects.Unconfirmed() {
 			a.demandAfterPoll(u)

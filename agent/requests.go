@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/internal/record"
@@ -19,26 +20,15 @@ import (
 // watchRecords follows the records, and returns once all have been read: a
 // unit must not write before its suspension could be known.
 func (a *agent) watchRecords(ctx context.Context) error {
-	informer, err := a.cache.GetInformer(ctx, &corev1.ConfigMap{})
-	if err != nil {
-		return err
-	}
-	registration, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc:    func(obj any) { a.seeRecord(obj, false) },
-		UpdateFunc: func(_, obj any) { a.seeRecord(obj, false) },
-		DeleteFunc: func(obj any) { a.seeRecord(obj, true) },
-	})
-	if err != nil {
-		return err
-	}
-	select {
-	case <-registration.HasSyncedChecker().Done():
-	case <-ctx.Done():
-		return ctx.Err()
+	for _, kind := range []client.Object{&corev1.ConfigMap{}, &corev1.Secret{}} {
+		if err := a.watch(ctx, kind); err != nil {
+			return err
+		}
 	}
 	a.update(func() {
 		before := record.Read(a.book.Get(""))
 		a.attempted, a.applied, a.healthy = before.AttemptedRevision, before.AppliedRevision, before.HealthyRevision
+		a.commits = before.Commits
 		a.seen, a.taken, a.handled = before.SyncHandled, before.SyncHandled, before.SyncHandled
 		for _, u := range a.applier.Units() {
 			a.unit(u.Name())
@@ -49,18 +39,47 @@ func (a *agent) watchRecords(ctx context.Context) error {
 	return nil
 }
 
-func (a *agent) seeRecord(obj any, deleted bool) {
-	if tombstone, ok := obj.(toolscache.DeletedFinalStateUnknown); ok {
-		obj = tombstone.Obj
+func (a *agent) watch(ctx context.Context, kind client.Object) error {
+	informer, err := a.cache.GetInformer(ctx, kind)
+	if err != nil {
+		return err
 	}
-	configMap, ok := obj.(*corev1.ConfigMap)
-	if !ok {
-		return
+	registration, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+		AddFunc: func(obj any) { a.see(obj, false) },
+		UpdateFunc: func(before, obj any) {
+			if before != obj { // A resync brings no news.
+				a.see(obj, false)
+			}
+		},
+		DeleteFunc: func(obj any) { a.see(obj, true) },
+	})
+	if err != nil {
+		return err
 	}
-	name, ok := a.book.See(configMap, deleted)
-	if !ok {
-		return
+	select {
+	case <-registration.HasSyncedChecker().Done():
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
+}
+
+func (a *agent) see(obj any, deleted bool) {
+	switch obj := obj.(type) {
+	case toolscache.DeletedFinalStateUnknown:
+		a.see(obj.Obj, deleted)
+	case *corev1.Secret:
+		a.seeData("Secret", obj.Name)
+	case *corev1.ConfigMap:
+		if name, isRecord := a.book.See(obj, deleted); isRecord {
+			a.seeRecord(name)
+		} else {
+			a.seeData("ConfigMap", obj.Name)
+		}
+	}
+}
+
+func (a *agent) seeRecord(name string) {
 	a.update(func() {
 		requests := record.ReadRequests(a.book.Get(name))
 		if b := a.boardOf(name); !a.opened || b == nil || b.requests == requests {

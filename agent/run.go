@@ -4,6 +4,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,7 +62,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	outcome := make(chan error, 1)
 	if err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		defer stop()
-		outcome <- a.lead(ctx, mgr.GetCache())
+		outcome <- a.lead(ctx)
 		return nil
 	})); err != nil {
 		return err
@@ -133,19 +134,32 @@ func (a *agent) newManager() (manager.Manager, error) {
 		LeaderElectionNamespace:       a.options.Namespace,
 		LeaderElectionReleaseOnCancel: true,
 	})
-	if err != nil || a.options.Listen == "" || a.options.Once {
-		return mgr, err
-	}
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", a.options.Listen)
 	if err != nil {
-		return nil, fmt.Errorf("--listen: %w", err)
+		return nil, err
 	}
-	a.log.Info("serving probes and metrics", "address", listener.Addr().String())
+	if a.cache = mgr.GetCache(); a.options.Once {
+		return mgr, nil
+	}
 	mux := http.NewServeMux()
 	// Neither probe fails for git or a unit: a restart would mend neither.
 	ok := func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") }
 	mux.HandleFunc("GET /healthz", ok)
 	mux.HandleFunc("GET /readyz", ok)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(a.metrics.registry, promhttp.HandlerOpts{}))
-	return mgr, mgr.Add(&manager.Server{Name: "probes", Listener: listener, Server: &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}})
+	return mgr, cmp.Or(a.serve(mgr, "--listen", "probes and metrics", a.options.Listen, mux),
+		a.serve(mgr, "--webhook-listen", "webhooks", a.options.WebhookListen, a.webhookHandler()))
+}
+
+func (a *agent) serve(mgr manager.Manager, flag, what, address string, handler http.Handler) error {
+	if address == "" {
+		return nil
+	}
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
+	if err != nil {
+		return fmt.Errorf("%s: %w", flag, err)
+	}
+	a.log.Info("serving "+what, "address", listener.Addr().String())
+	return mgr.Add(&manager.Server{Name: what, Listener: listener, ShutdownTimeout: new(time.Second), Server: &http.Server{
+		Handler: handler, ReadTimeout: 30 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
+	}})
 }

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"context"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -28,6 +27,11 @@ type state struct {
 	takenUp   time.Time
 	// sourceFailure says why git or its holdfast.yaml cannot be used.
 	sourceFailure string
+	fetches       fetches
+	// commits are those that the attempted one is known to contain.
+	commits []string
+	// apisChanged is when a sync last changed the cluster's APIs.
+	apisChanged time.Time
 	// applied and healthy are the newest commits that all units reached.
 	applied, healthy string
 
@@ -74,6 +78,14 @@ type unit struct {
 	inputs    inputs
 	attempted string
 
+	// asked is when someone last wanted fresh answers from outside git, and
+	// inReview is set until the review has them.
+	asked         time.Time
+	inReview      bool
+	reviewFailure string
+	// secrets are what the newest render decrypted.
+	secrets render.Secrets
+
 	// due is set when a sync must run before the unit's state means anything.
 	// unwritten is set from its end until the record shows it.
 	due, running, unwritten bool
@@ -107,6 +119,9 @@ type unit struct {
 	// notice is said until the unit's next commit.
 	notice                string
 	skipped, skippedHooks []string
+	// notices and fetched are those of the newest render.
+	notices []string
+	fetched []record.Fetched
 
 	// refreshing keeps an older status from replacing a newer one.
 	refreshing sync.Mutex
@@ -140,6 +155,10 @@ type job struct {
 	cancel func()
 }
 
+func newJob(snapshot sources.Snapshot, spec config.Unit) *job {
+	return &job{snapshot: snapshot, spec: spec}
+}
+
 // inputs are all that a unit's objects depend on.
 type inputs struct {
 	Render   render.Inputs `json:"render"`
@@ -152,18 +171,7 @@ func (in inputs) encode() json.RawMessage {
 }
 
 func (in inputs) unchanged(tree render.Tree, spec config.Unit) bool {
-	return in.Settings == spec.Digest() && in.Render.Unchanged(tree, renderUnit(spec))
-}
-
-func (a *agent) renderTree(ctx context.Context, tree render.Tree, spec config.Unit) (render.Result, error) {
-	if spec.Source != nil {
-		return a.tenantRenderer.Render(ctx, tree, renderUnit(spec))
-	}
-	return a.renderer.Render(ctx, tree, renderUnit(spec))
-}
-
-func renderUnit(spec config.Unit) render.Unit {
-	return render.Unit{Path: spec.Path, Exclude: spec.Exclude}
+	return in.Settings == spec.Digest() && in.Render.Unchanged(tree, spec.Render())
 }
 
 // unit returns the named unit. One that is new to this process picks up from
@@ -178,6 +186,7 @@ func (a *agent) unit(name string) *unit {
 		board:     board{seen: before.SyncHandled, taken: before.SyncHandled, handled: before.SyncHandled},
 		attempted: before.AttemptedRevision,
 		skipped:   before.Skipped, history: before.History, drifts: before.Drifts,
+		notices: before.Notices, fetched: before.Fetched,
 	}
 	u.status = u.objects.Status()
 	progress := u.objects.Progress()
@@ -224,7 +233,7 @@ func (s *state) sortedUnits() []*unit {
 	return units
 }
 
-func (u *unit) isBusy() bool { return u.due || u.running || u.stale }
+func (u *unit) isBusy() bool { return u.due || u.running || u.stale || u.inReview }
 
 // isIdle reports whether the first poll and all syncs that it called for have ended.
 func (s *state) isIdle() bool {

@@ -91,7 +91,7 @@ func (a *agent) unitRecord(u *unit, w watching) record.Record {
 	health := u.health(progress)
 	r := record.Record{Detail: record.Detail{
 		Problems: u.problems, Held: texts(u.status.Held), Notes: u.notes(w), Skipped: slices.Concat(u.skipped, u.skippedHooks),
-		Kinds: u.status.Kinds, History: u.history, Drifts: u.drifts,
+		Kinds: u.status.Kinds, History: u.history, Drifts: u.drifts, Notices: u.notices, Fetched: u.fetched,
 	}}
 	r.Outcome = record.Outcome{
 		State: u.state(progress), AttemptedRevision: u.attempted, AppliedRevision: progress.Revision,
@@ -105,19 +105,20 @@ func (a *agent) unitRecord(u *unit, w watching) record.Record {
 	case record.Suspended:
 		r.Message = suspendedMessage
 	case record.Failed:
-		if r.Message = u.failure; u.feed != nil {
-			r.Message = cmp.Or(u.feed.failure, u.failure)
+		if r.Message = u.failure; u.feed != nil && u.feed.failure != "" {
+			r.LastFetch = u.feed.fetches.since(record.Read(a.book.Get(u.name)).LastFetch)
+			r.Message = withLastFetch(u.feed.failure, r.LastFetch)
 		}
 	case record.Waiting:
 		r.Message = u.waiting
 	case record.Syncing:
-		r.Message = "applying " + short(u.attempted)
+		r.Message = "applying " + prose.Revision(u.attempted)
 	case record.RolledBack:
 		r.Message = fmt.Sprintf("%s; a new commit or %s tries again", progress.Rejection, object.AnnotationSyncRequested)
 	case record.Held:
 		r.Message = a.heldMessage(u)
 	default:
-		r.Message = cmp.Or(joinSentences(r.Notes[:min(len(r.Notes), 3)], len(r.Notes)), health.Reason)
+		r.Message = cmp.Or(joinSentences(r.Notes[:min(len(r.Notes), 3)], len(r.Notes)), health.Reason, joinSentences(r.Notices[:min(len(r.Notices), 1)], len(r.Notices)))
 	}
 	if r.HeldPrune != "" && u.configured && (r.State == record.Failed || r.State == record.RolledBack) {
 		r.Message = prose.Line(r.Message, record.MaxLine/2) + "; " + a.heldMessage(u)
@@ -131,8 +132,10 @@ func (u *unit) notes(w watching) []string {
 	if u.pin != "" {
 		notes = append(notes, fmt.Sprintf("pinned at %.40s until %s is removed", u.pin, object.AnnotationPin))
 	}
-	if u.notice != "" {
-		notes = append(notes, u.notice)
+	for _, note := range []string{u.notice, u.reviewFailure} {
+		if note != "" {
+			notes = append(notes, note)
+		}
 	}
 	notes = slices.Concat(notes, texts(w.fights[u.name]), u.status.Notes)
 	for _, kind := range slices.Sorted(maps.Keys(w.problems)) {

@@ -1,6 +1,9 @@
 package agent
 
 import (
+	"slices"
+
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/record"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -40,14 +43,19 @@ func (a *agent) agentRecord(w watching) (r record.Record, settled bool) {
 	}
 	a.advance(settled)
 	r.AttemptedRevision, r.AppliedRevision, r.HealthyRevision = a.attempted, a.applied, a.healthy
+	r.LastFetch = a.fetches.since(record.Read(a.book.Get("")).LastFetch)
+	// Until its ancestry is known, a commit is not worth a write of its own.
+	if r.Commits = a.commits; a.attempted != "" && !slices.Contains(a.commits[:min(len(a.commits), 1)], a.attempted) {
+		settled = false
+	}
 	r.HeldPrune, r.SyncHandled, r.Message = a.heldToken(), a.handled, worst.Message
 	switch {
 	case a.requests.Suspend:
 		r.State, r.Message = record.Suspended, suspendedMessage
 	case a.sourceFailure != "":
-		r.State, r.Message = record.Failed, a.sourceFailure
+		r.State, r.Message = record.Failed, withLastFetch(a.sourceFailure, r.LastFetch)
 	case !settled && a.applied != a.attempted && r.State == record.Synced:
-		r.State, r.Message = record.Syncing, "applying "+short(a.attempted)
+		r.State, r.Message = record.Syncing, "applying "+prose.Revision(a.attempted)
 	}
 	return r, settled
 }

@@ -9,8 +9,11 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/internal/address"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/internal/record"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render"
 )
 
 // A failed sync is tried again for ever. How soon depends on what could mend it.
@@ -61,9 +64,11 @@ func (a *agent) sync(ctx context.Context, name string) (again time.Duration) {
 	if a.check(t.err); ctx.Err() != nil {
 		return 0
 	}
-	for _, id := range slices.Concat(t.outcome.Written, t.outcome.Deleted) {
+	changed := slices.Concat(t.outcome.Written, t.outcome.Deleted)
+	for _, id := range changed {
 		a.detector.Forget(id)
 	}
+	a.seeWrites(changed)
 	if a.retire(ctx, t) {
 		return 0
 	}
@@ -80,12 +85,12 @@ func (a *agent) begin(name string) (t *attempt) {
 			return
 		}
 		// Someone asks: try again what was rolled back.
-		if u.restore && !u.stale && !u.suspended && u.objects.Progress().Rejection != "" && u.latest.Tree != nil {
+		if u.restore && !u.stale && !u.inReview && !u.suspended && u.objects.Progress().Rejection != "" && u.latest.Tree != nil {
 			u.objects.Reject(nil, "")
-			a.assign(u, &job{snapshot: u.latest, spec: u.spec.Unit})
+			a.assign(u, newJob(u.latest, u.spec.Unit))
 		}
 		t = &attempt{unit: u, job: u.job, taken: u.handled, request: apply.Request{Approval: u.approval, NoHooks: u.storeLost}}
-		if u.due, u.running = false, true; !u.stale {
+		if u.due, u.running = false, true; !u.stale && !u.inReview {
 			t.taken, t.request.Restore = u.taken, u.restore
 			u.restore = u.restore && u.suspended
 		}
@@ -99,24 +104,34 @@ func (a *agent) render(ctx context.Context, u *unit, j *job) (*apply.Render, err
 	defer cancel()
 	a.mu.Lock()
 	j.cancel = cancel
+	since := u.answersSince()
+	if u.attempts > 0 {
+		since = time.Now() // What was fetched may be the cause.
+	}
 	a.mu.Unlock()
 	if j.render != nil || j.broken != nil {
 		return j.render, j.broken
 	}
-	result, err := a.renderTree(ctx, j.snapshot.Tree, j.spec)
+	result, err := a.renderTree(ctx, j.snapshot.Tree, j.spec, since)
 	read := inputs{Render: result.Inputs, Settings: j.spec.Digest()}
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	// A fact may have changed since it was read.
+	if len(result.Inputs.Facts) > 0 {
+		defer a.reviews.Add(u.name)
+	}
 	switch {
 	case u.job != j:
 		return nil, errors.New("a newer commit has overtaken this one")
 	case err == nil:
 		j.render = &apply.Render{Revision: j.snapshot.Revision, Manifests: result.Manifests, Namespace: j.spec.Namespace, Inputs: read.encode()}
-		u.inputs, u.skipped = read, result.Skipped
+		u.inputs, u.skipped, u.notices, u.secrets = read, result.Skipped, result.Notices, result.Secrets
+		u.fetched, u.reviewFailure = fetchedBy(result.Inputs), ""
 		u.objects.Declare(j.render)
 		return j.render, nil
 	case result.Inputs.Digest != "":
 		j.broken, u.inputs = err, read
+	case errors.Is(err, render.ErrUnreachable):
 	case u.feed != nil:
 		poke(u.feed.polls) // The cache may need to be fetched again.
 	default:
@@ -124,6 +139,15 @@ func (a *agent) render(ctx context.Context, u *unit, j *job) (*apply.Render, err
 	}
 	u.objects.Know(apply.Broken)
 	return nil, err
+}
+
+func fetchedBy(inputs render.Inputs) (all []record.Fetched) {
+	for _, fact := range inputs.Facts {
+		if remote := fact.Remote; remote.URL != "" {
+			all = append(all, record.Fetched{URL: address.Redact(remote.URL), Chart: remote.Chart, Version: fact.Version, Digest: fact.Value})
+		}
+	}
+	return all
 }
 
 // refresh reads a unit's status, and then calls also under the same lock.
@@ -158,13 +182,20 @@ func (a *agent) conclude(t *attempt) time.Duration {
 	u.turning, u.undecided = u.turning && u.due, t.outcome.Undecided
 	a.concludeApproval(t)
 	a.announceChanges(t)
-	if render := t.request.Render; render != nil && !render.Past && u.objects.HasBegun(render) {
-		if u.begun = render; t.outcome.Applied {
+	if r := t.request.Render; r != nil && !r.Past && u.objects.HasBegun(r) {
+		if u.begun = r; t.outcome.Applied {
 			u.begun = nil
 		}
 	}
 	if u.job != t.job || u.suspended {
 		return 0 // Another sync is due, or will be on resuming.
+	}
+	for i, p := range t.outcome.Problems {
+		t.outcome.Problems[i].Text = u.secrets.MaskText(p.Text)
+	}
+	// A unit that goes first may be about to make the Secret.
+	if errors.Is(t.unrendered, render.ErrAbsent) && a.dependency(u) != "" {
+		t.waiting, t.unrendered = a.dependency(u), nil
 	}
 	again, failure := t.soonest(), t.failure()
 	// Without git, a sync from the store cannot show that an earlier failure has passed.

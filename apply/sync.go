@@ -189,6 +189,10 @@ func (s *syncer) beginRender() {
 		if m.Render == render.fingerprint() {
 			return
 		}
+		// A new chart version or variable changes the render without a commit.
+		if m.Revision == render.Revision {
+			m.SizeBefore = m.Size
+		}
 		m.Render, m.Began, m.Whole, m.Inputs = render.fingerprint(), time.Now().UnixMilli(), false, nil
 		if !render.Past {
 			m.Hooks = nil
@@ -213,7 +217,10 @@ func (s *syncer) finishRender(p plan) {
 	}
 	s.unit.store.UpdateMeta(func(m *store.Meta) {
 		if m.Whole, m.Inputs = whole, nil; whole && m.Revision != render.Revision {
-			m.Revision, m.Size, m.SizeBefore = render.Revision, len(p.declared), m.Size
+			m.Revision, m.SizeBefore = render.Revision, m.Size
+		}
+		if whole {
+			m.Size = len(p.declared)
 		}
 		if whole && (s.request.Current || len(p.leaving) == 0) {
 			m.Inputs = render.Inputs

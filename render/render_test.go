@@ -26,7 +26,9 @@ func TestMain(m *testing.M) {
 // files maps names to content, or to "-> target" for a symbolic link.
 type files map[string]string
 
-func tree(t *testing.T, content files) render.Tree {
+func tree(t *testing.T, content files) render.Tree { return sources.Folder(write(t, content)) }
+
+func write(t *testing.T, content files) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, text := range content {
@@ -41,7 +43,7 @@ func tree(t *testing.T, content files) render.Tree {
 			t.Fatal(err)
 		}
 	}
-	return sources.Folder(dir)
+	return dir
 }
 
 func configMap(name string) string {
@@ -51,7 +53,7 @@ func configMap(name string) string {
 // summary renders the folder "app", and lists each object with its place.
 func summary(t *testing.T, content files, exclude ...string) string {
 	t.Helper()
-	result, err := renderer.Render(t.Context(), tree(t, content), render.Unit{Path: "app", Exclude: exclude})
+	result, err := renderer.Render(t.Context(), tree(t, content), render.Unit{Path: "app", Exclude: exclude}, render.Environment{})
 	if err != nil {
 		if len(result.Manifests) > 0 {
 			t.Errorf("a failed render has objects")
@@ -78,7 +80,7 @@ func TestPlainFolder(t *testing.T) {
 		"app/values.yaml": "kind: web\nreplicas: 2", "app/kind.yaml": "{apiVersion: kind.x-k8s.io/v1alpha4, kind: Cluster}",
 	}, "old/", "*.draft.yaml")
 	want := "a@app/a.yaml:2, b@app/a.yaml:8, k-f@app/k/resource.yaml, e@app/linked.yaml:1, d@app/list.json:2, c@app/é dir/c.YML:1, " +
-		"app/chart (a Helm chart), app/kind.yaml (not a Kubernetes manifest), app/values.yaml (not a Kubernetes manifest)"
+		"app/.hidden (hidden), app/old (excluded), app/x.draft.yaml (excluded), app/chart (a Helm chart), app/kind.yaml (not a Kubernetes manifest), app/values.yaml (not a Kubernetes manifest)"
 	if have != want {
 		t.Errorf("have %s\nwant %s", have, want)
 	}
@@ -97,9 +99,18 @@ func TestFilesAsSavedGiveTheSameObject(t *testing.T) {
 		"merge key": strings.Replace(clean, "  flag: true", "  <<: {flag: yes, day: loses}", 1),
 		"JSON":      strings.NewReplacer(`,"`, ",\n\t\"", "/é😀", `\/\u00e9\ud83d\ude00`).Replace(want),
 	} {
-		result, err := renderer.Render(t.Context(), tree(t, files{"a.yaml": content}), render.Unit{Path: "."})
+		result, err := renderer.Render(t.Context(), tree(t, files{"a.yaml": content}), render.Unit{Path: "."}, render.Environment{})
 		if err != nil || len(result.Manifests) != 1 || string(result.Manifests[0].JSON) != want {
 			t.Errorf("%s: %v, %s", name, err, result.Manifests)
+		}
+		// Kubernetes' integers have 64 bits.
+		shorter := strings.NewReplacer("12345678901234567890123", "9007199254740993")
+		if name == "UTF-16" {
+			content = must(unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(shorter.Replace(clean)))
+		}
+		built := files{"é a.YML": shorter.Replace(content), "kustomization.yaml": "\ufeffresources:\r\n- é a.YML"}
+		if have := objects(t, built, render.Unit{Path: "."}, render.Environment{}); have != shorter.Replace(want) {
+			t.Errorf("%s under kustomize: %s", name, have)
 		}
 	}
 }
@@ -156,14 +167,16 @@ func TestKustomize(t *testing.T) {
 		{files{k: "resources:\n- ../base\n- gone.yaml"}, "app/kustomization.yaml:3: app/gone.yaml: file does not exist"},
 		{files{k: "resources:\n- ../../up"}, "app/kustomization.yaml:2: ../up: the path leaves the repository"},
 		{files{k: "resources: [link]", "app/link": "-> /etc"}, "a symbolic link points outside"},
-		{files{k: "resources: [http://127.0.0.1:1/x.yaml]"}, "remote bases and URLs are not fetched"},
-		{files{k: "resources: [ssh://git@127.0.0.1:1/org/repo.git//dir]"}, "remote bases and URLs are not fetched"},
+		{files{k: "resources: [http://127.0.0.1:1/x.yaml]"}, "add it or a prefix of it to the unit's allowRemote"},
+		{files{k: "resources: [ssh://git@127.0.0.1:1/org/repo.git//dir]"}, "add it or a prefix of it to the unit's allowRemote"},
 		{files{k: "resources: [../base]\nnamePrefix: [\n"}, "app/kustomization.yaml:2: invalid YAML"},
 		{files{k: "resourcse: [../base]"}, `unknown field "resourcse"`},
 		{files{k: "# nothing"}, "kustomization.yaml is empty"},
 		{files{k: "resources: [c.yaml]", "app/c.yaml": configMap("c") + "data: &a {a: *a}"}, "app/c.yaml:5: nested more than"},
 		{files{"app/prod/kustomization.yaml": "resources: [../../base]", "app/test/kustomization.yaml": "{resources: [../../base], namePrefix: t-}"}, "tree of environments"},
-		{files{"app/Chart.yaml": "name: x"}, "this is a Helm chart"},
+		{files{"app/main.jsonnet": "{}"}, "app/main.jsonnet: the folder has only Jsonnet"},
+		{files{k: "generators: [g.yaml]", "app/g.yaml": `{apiVersion: x/v1, kind: G, metadata: {name: g, annotations: {config.kubernetes.io/function: "exec: {path: /bin/true}"}}}`}, "plugin"},
+		{files{k: "transformers: [g.yaml]", "app/g.yaml": `{apiVersion: x/v1, kind: G, metadata: {name: g, annotations: {config.kubernetes.io/function: "container: {image: x}"}}}`}, "plugin"},
 		{files{}, "app: the repository has no such folder"},
 	} {
 		all := maps.Clone(base)
@@ -193,7 +206,7 @@ func TestInputsChangeExactlyWhenTheRenderCould(t *testing.T) {
 	} {
 		unit, after := render.Unit{Path: "app"}, maps.Clone(c.before)
 		maps.Copy(after, c.change)
-		result, _ := renderer.Render(t.Context(), tree(t, c.before), unit)
+		result, _ := renderer.Render(t.Context(), tree(t, c.before), unit, render.Environment{})
 		if result.Inputs.Unchanged(tree(t, after), unit) != c.unchanged {
 			t.Errorf("after %q, want unchanged to be %v", c.change, c.unchanged)
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -55,6 +56,8 @@ func (c *cache) fetch(ctx context.Context, from *remote, tip plumbing.Hash) (*gi
 	if s := c.current; s != nil && !s.objects.damaged.Load() && s.increments < maxIncrements {
 		if tree, err := s.advance(ctx, from, tip); err == nil {
 			return tree, c.record()
+		} else if _, refused := errors.AsType[*statusError](err); refused || ctx.Err() != nil {
+			return nil, err // A new store would fare no better.
 		}
 	}
 	return c.fetchAfresh(ctx, from, tip)
@@ -62,9 +65,13 @@ func (c *cache) fetch(ctx context.Context, from *remote, tip plumbing.Hash) (*gi
 
 func (s *store) advance(ctx context.Context, from *remote, tip plumbing.Hash) (*gitTree, error) {
 	if tip != s.tip {
+		have, err := openTree(s.objects, s.tip)
+		if err != nil {
+			return nil, err
+		}
 		// A thin pack cannot be stored as it is, so it becomes loose objects. A
 		// second storage writes them, so that readers do not wait for the network.
-		err := from.download(ctx, tip, s.tip, func(pack io.Reader) error {
+		err = from.download(ctx, tip, have.commit, func(pack io.Reader) error {
 			parser, err := packfile.NewParserWithStorage(packfile.NewScanner(pack), openStorage(s.dir))
 			if err == nil {
 				_, err = parser.Parse()
@@ -82,25 +89,34 @@ func (s *store) advance(ctx context.Context, from *remote, tip plumbing.Hash) (*
 
 func (c *cache) fetchAfresh(ctx context.Context, from *remote, tip plumbing.Hash) (*gitTree, error) {
 	if err := os.MkdirAll(c.root, 0o700); err != nil {
-		return nil, fmt.Errorf("the cache folder is not usable: %w", err)
+		return nil, err
 	}
 	c.removeUnused()
 	dir, err := os.MkdirTemp(c.root, storePrefix)
 	if err != nil {
-		return nil, fmt.Errorf("the cache folder is not usable: %w", err)
-	}
-	err = from.download(ctx, tip, plumbing.ZeroHash, func(pack io.Reader) error {
-		return packfile.UpdateObjectStorage(openStorage(dir), pack)
-	})
-	if err != nil {
-		return nil, errors.Join(explain(err), os.RemoveAll(dir))
-	}
-	c.current = openStore(dir)
-	c.current.tip = tip
-	if err := c.record(); err != nil {
 		return nil, err
 	}
-	return openTree(c.current.objects, tip)
+	err = from.download(ctx, tip, plumbing.ZeroHash, func(pack io.Reader) error {
+		err := packfile.UpdateObjectStorage(openStorage(dir), pack)
+		if _, onDisk := errors.AsType[*fs.PathError](err); err != nil && !onDisk {
+			return fmt.Errorf("the server's pack is cut short or damaged: %s", err.Error())
+		}
+		return err
+	})
+	fresh := openStore(dir)
+	var tree *gitTree
+	if fresh.tip = tip; err == nil && fresh.objects.storage.HasEncodedObject(tip) != nil {
+		err = errNotOurRef
+	}
+	if err == nil {
+		tree, err = openTree(fresh.objects, tip)
+	}
+	if err != nil {
+		_ = os.RemoveAll(dir) // It is tried again before the next new store.
+		return nil, err
+	}
+	c.current = fresh
+	return tree, c.record()
 }
 
 // removeUnused spares the current store, which a render may still be reading.

@@ -22,6 +22,8 @@ func (t diskTree) Stat(name string) (fs.FileMode, string, error) {
 		return 0, "", cause(err)
 	}
 	switch mode := info.Mode().Type(); {
+	case mode.IsDir() && t.isUnfetched(name):
+		return fs.ModeIrregular, "", nil
 	case mode.IsDir():
 		return mode, "", nil
 	case !mode.IsRegular() && mode != fs.ModeSymlink:
@@ -32,6 +34,15 @@ func (t diskTree) Stat(name string) (fs.FileMode, string, error) {
 		content, err := t.Read(name)
 		return mode, fmt.Sprintf("%x", sha256.Sum256(content)), err
 	}
+}
+
+// isUnfetched reports whether a folder stands for a submodule that is not checked out.
+func (t diskTree) isUnfetched(name string) bool {
+	if entries, err := fs.ReadDir(t.fsys, name); err != nil || len(entries) > 0 {
+		return false
+	}
+	urls, _ := declared(t)
+	return urls[name] != ""
 }
 
 func (t diskTree) List(name string) ([]string, error) {
@@ -52,7 +63,7 @@ func (t diskTree) Read(name string) ([]byte, error) {
 		target, err := fs.ReadLink(t.fsys, name)
 		return []byte(target), cause(err)
 	case !info.Mode().IsRegular():
-		return nil, errors.New("it is not a file")
+		return nil, errNoFile
 	case info.Size() > maxFileSize:
 		return nil, errFileTooLarge
 	}

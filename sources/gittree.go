@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -35,6 +36,16 @@ func (o *objects) read(hash plumbing.Hash) (*plumbing.MemoryObject, error) {
 	o.damaged.Store(true)
 	// Not wrapped: a missing pack file must not read as fs.ErrNotExist.
 	return nil, fmt.Errorf("git object %s is unreadable: %s", hash, err.Error())
+}
+
+func (o *objects) content(hash plumbing.Hash) (plumbing.ObjectType, []byte, error) {
+	loaded, err := o.read(hash)
+	if err != nil {
+		return 0, nil, err
+	}
+	reader, _ := loaded.Reader() // It is in memory.
+	content, err := io.ReadAll(reader)
+	return loaded.Type(), content, err
 }
 
 func (o *objects) load(hash plumbing.Hash) (*plumbing.MemoryObject, error) {
@@ -67,6 +78,8 @@ type gitTree struct {
 	objects *objects
 	// tip is what the ref points at: the commit, or a tag of it.
 	tip, commit, root plumbing.Hash
+	parents           []plumbing.Hash
+	modules           *modules
 
 	mu      sync.Mutex
 	folders map[plumbing.Hash]folder
@@ -85,7 +98,7 @@ func openTree(from *objects, tip plumbing.Hash) (*gitTree, error) {
 		case *object.Tag:
 			hash = found.Target
 		case *object.Commit:
-			return &gitTree{objects: from, tip: tip, commit: hash, root: found.TreeHash, folders: map[plumbing.Hash]folder{}}, err
+			return &gitTree{objects: from, tip: tip, commit: hash, root: found.TreeHash, parents: found.ParentHashes, folders: map[plumbing.Hash]folder{}}, err
 		default:
 			return nil, errors.Join(errors.New("the ref does not point at a commit"), err)
 		}
@@ -97,70 +110,91 @@ func (t *gitTree) isIntact(tip plumbing.Hash) bool {
 	return t != nil && t.tip == tip && !t.objects.damaged.Load()
 }
 
+// place is where a name leads: to an entry of this tree, or into a submodule.
+type place struct {
+	object.TreeEntry
+	// module is the submodule's path, and inner the name within it.
+	module, inner string
+}
+
 func (t *gitTree) Stat(name string) (fs.FileMode, string, error) {
-	entry, err := t.find(name)
-	if err != nil {
+	switch p, err := t.find(name); {
+	case err != nil:
 		return 0, "", err
-	}
-	switch entry.Mode {
-	case filemode.Dir:
+	case p.Mode == filemode.Dir, p.inner == ".":
 		return fs.ModeDir, "", nil
-	case filemode.Symlink:
-		return fs.ModeSymlink, entry.Hash.String(), nil
-	case filemode.Submodule:
-		return fs.ModeIrregular, "", nil
+	case p.module != "":
+		sub, err := t.modules.open(t, p.module, p.Hash.String())
+		if err != nil {
+			return 0, "", err
+		}
+		return sub.Stat(p.inner)
+	case p.Mode == filemode.Symlink:
+		return fs.ModeSymlink, p.Hash.String(), nil
 	default:
-		return 0, entry.Hash.String(), nil
+		return 0, p.Hash.String(), nil
 	}
 }
 
 func (t *gitTree) List(name string) ([]string, error) {
-	entries, err := t.folder(name)
-	return slices.Sorted(maps.Keys(entries)), err
+	switch p, err := t.find(name); {
+	case err != nil:
+		return nil, err
+	case p.module != "":
+		sub, err := t.modules.open(t, p.module, p.Hash.String())
+		if err != nil {
+			return nil, err
+		}
+		return sub.List(p.inner)
+	default:
+		entries, err := t.folder(p.TreeEntry)
+		return slices.Sorted(maps.Keys(entries)), err
+	}
 }
 
 func (t *gitTree) Read(name string) ([]byte, error) {
-	entry, err := t.find(name)
-	if err != nil {
+	switch p, err := t.find(name); {
+	case err != nil:
 		return nil, err
+	case p.Mode == filemode.Dir, p.inner == ".":
+		return nil, errNoFile
+	case p.module != "":
+		sub, err := t.modules.open(t, p.module, p.Hash.String())
+		if err != nil {
+			return nil, err
+		}
+		return sub.Read(p.inner)
+	default:
+		_, content, err := t.objects.content(p.Hash)
+		return content, err
 	}
-	if !entry.Mode.IsFile() {
-		return nil, errors.New("it is not a file")
-	}
-	blob, err := t.objects.read(entry.Hash)
-	if err != nil {
-		return nil, err
-	}
-	reader, err := blob.Reader()
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(reader)
 }
 
-func (t *gitTree) find(name string) (object.TreeEntry, error) {
+func (t *gitTree) find(name string) (place, error) {
 	if !fs.ValidPath(name) {
-		return object.TreeEntry{}, fs.ErrInvalid
+		return place{}, fs.ErrInvalid
 	}
-	if name == "." {
-		return object.TreeEntry{Mode: filemode.Dir, Hash: t.root}, nil
+	p := place{TreeEntry: object.TreeEntry{Mode: filemode.Dir, Hash: t.root}}
+	for rest := name; rest != "" && name != "."; {
+		entries, err := t.folder(p.TreeEntry)
+		if err != nil {
+			return place{}, err
+		}
+		var part string
+		var found bool
+		part, rest, _ = strings.Cut(rest, "/")
+		if p.TreeEntry, found = entries[part]; !found {
+			return place{}, fs.ErrNotExist
+		}
+		if p.Mode == filemode.Submodule {
+			p.module, p.inner = path.Clean(strings.TrimSuffix(name, rest)), path.Clean(rest)
+			break
+		}
 	}
-	parent, err := t.folder(path.Dir(name))
-	if err != nil {
-		return object.TreeEntry{}, err
-	}
-	entry, ok := parent[path.Base(name)]
-	if !ok {
-		return entry, fs.ErrNotExist
-	}
-	return entry, nil
+	return p, nil
 }
 
-func (t *gitTree) folder(name string) (folder, error) {
-	entry, err := t.find(name)
-	if err != nil {
-		return nil, err
-	}
+func (t *gitTree) folder(entry object.TreeEntry) (folder, error) {
 	if entry.Mode != filemode.Dir {
 		return nil, fs.ErrNotExist
 	}

@@ -1,19 +1,30 @@
 package sources
 
 import (
+	"context"
 	"errors"
 	"os"
+	"path/filepath"
+	"regexp"
 
 	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
 )
 
+var sha256Format = regexp.MustCompile(`(?im)^\s*objectformat\s*=\s*sha256`)
+
 // pollLocal reads a repository in place, since go-git's file transport runs
 // the git binary. It opens the repository anew each time, because a storage
 // never notices packs that were written after it was opened.
-func (s *Source) pollLocal(path string) (*gitTree, error) {
+func (s *Source) pollLocal(context.Context) (*gitTree, error) {
+	path := s.address.Path
 	if _, err := os.Stat(path); err != nil {
 		return nil, errors.Unwrap(err)
+	}
+	for _, name := range []string{".git/config", "config"} {
+		if config, _ := os.ReadFile(filepath.Join(path, name)); sha256Format.Match(config) {
+			return nil, errSHA256
+		}
 	}
 	repo, err := git.PlainOpenWithOptions(path, &git.PlainOpenOptions{EnableDotGitCommonDir: true})
 	if errors.Is(err, git.ErrRepositoryNotExists) {
@@ -26,12 +37,15 @@ func (s *Source) pollLocal(path string) (*gitTree, error) {
 	if err != nil {
 		return nil, err
 	}
-	tip, err := all.resolve(s.options.Ref)
-	if err != nil {
+	var tip plumbing.Hash
+	if s.git.ref, tip, err = all.resolve(s.options.Ref); err != nil {
 		return nil, err
 	}
-	if s.last.isIntact(tip) {
-		return s.last, nil
+	if s.git.last.isIntact(tip) {
+		return s.git.last, nil
+	}
+	if repo.Storer.HasEncodedObject(tip) != nil && s.git.ref == "" {
+		return nil, errNotOurRef
 	}
 	return openTree(&objects{storage: repo.Storer}, tip)
 }

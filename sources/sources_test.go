@@ -1,85 +1,18 @@
 package sources
 
 import (
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/sandbox"
 )
-
-// server is a real repository behind git http-backend.
-type server struct {
-	t    *testing.T
-	repo sandbox.Repo
-	url  string
-	// packBytes counts what fetches have downloaded.
-	packBytes atomic.Int64
-	// password, once set, is demanded.
-	password atomic.Value
-}
-
-type countingWriter struct {
-	http.ResponseWriter
-	n *atomic.Int64
-}
-
-func (w countingWriter) Write(p []byte) (int, error) {
-	w.n.Add(int64(len(p)))
-	return w.ResponseWriter.Write(p)
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func newServer(t *testing.T) *server {
-	s := &server{t: t, repo: must(sandbox.NewRepo(t.Context(), t.TempDir()))}
-	backend := must(s.repo.Handler())
-	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, password, _ := r.BasicAuth(); s.password.Load() != nil && s.password.Load() != password {
-			http.Error(w, "wrong password "+password, http.StatusUnauthorized)
-			return
-		}
-		if r.Method == http.MethodPost {
-			w = countingWriter{w, &s.packBytes}
-		}
-		backend.ServeHTTP(w, r)
-	}))
-	t.Cleanup(listener.Close)
-	s.url = listener.URL + "/repo.git"
-	return s
-}
-
-func (s *server) commit(files map[string]string) string {
-	return must(s.repo.Commit(s.t.Context(), files))
-}
-func (s *server) git(args ...string) string { return must(s.repo.Git(s.t.Context(), args...)) }
-
-func (s *server) expect(source *Source, revision, name, content string) {
-	s.t.Helper()
-	snapshot, err := source.Poll(s.t.Context())
-	if err != nil || snapshot.Revision != revision {
-		s.t.Fatalf("polled %s, %v; want %s", snapshot.Revision, err, revision)
-	}
-	if have, err := snapshot.Tree.Read(name); string(have) != content {
-		s.t.Fatalf("%s has %.40q, %v; want %.40q", name, have, err, content)
-	}
-}
 
 func TestAllTreesBehaveAlike(t *testing.T) {
 	s := newServer(t)
@@ -87,9 +20,13 @@ func TestAllTreesBehaveAlike(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.commit(map[string]string{"dir/é b.yaml": "one", "dir/a": "one", "dir/sub/c": "two"})
+	a, host := newArtifacts(t), newSSHServer(t)
+	a.push("latest", fluxLayer, compressed(archive("dir/é b.yaml", "one", "dir/a", "one", "dir/sub/c", "two", "link", "-> dir/é b.yaml")))
 	for name, tree := range map[string]Tree{
-		"http":   must(New(Options{URL: s.url, CacheDir: t.TempDir()}).Poll(t.Context())).Tree,
-		"local":  must(New(Options{URL: s.repo.Dir}).Poll(t.Context())).Tree,
+		"oci":    must(newSource(t, Options{URL: a.url, Credentials: a.secret.credentials}).Poll(t.Context())).Tree,
+		"ssh":    must(newSource(t, Options{URL: host.url(s.repo.Dir), Credentials: host.secret(0).credentials}).Poll(t.Context())).Tree,
+		"http":   must(newSource(t, Options{URL: s.url}).Poll(t.Context())).Tree,
+		"local":  must(newSource(t, Options{URL: s.repo.Dir}).Poll(t.Context())).Tree,
 		"folder": Folder(s.repo.Dir),
 	} {
 		if names, err := tree.List("dir"); !slices.Equal(names, []string{"a", "sub", "é b.yaml"}) {
@@ -120,7 +57,7 @@ func TestOnlyWhatMovedIsFetched(t *testing.T) {
 	_, _ = rand.Read(noise)
 	first := s.commit(map[string]string{"large": string(noise), "file": "0"})
 	options := Options{URL: s.url, CacheDir: t.TempDir()}
-	source := New(options)
+	source := newSource(t, options)
 	s.expect(source, first, "file", "0")
 	within := func(limit int64, what string) {
 		t.Helper()
@@ -130,7 +67,7 @@ func TestOnlyWhatMovedIsFetched(t *testing.T) {
 	}
 	within(2<<20, "the first poll")
 	s.expect(source, first, "file", "0")
-	s.expect(New(options), first, "file", "0")
+	s.expect(newSource(t, options), first, "file", "0")
 	within(0, "an idle poll and a restart")
 
 	s.expect(source, s.commit(map[string]string{"file": "1"}), "file", "1")
@@ -146,7 +83,7 @@ func TestOnlyWhatMovedIsFetched(t *testing.T) {
 func TestRefs(t *testing.T) {
 	s := newServer(t)
 	for _, url := range []string{s.url, s.repo.Dir} {
-		if _, err := New(Options{URL: url, CacheDir: t.TempDir()}).Poll(t.Context()); !errors.Is(err, errEmptyRepository) {
+		if _, err := newSource(t, Options{URL: url}).Poll(t.Context()); !errors.Is(err, errEmptyRepository) {
 			t.Errorf("an empty repository gives %v", err)
 		}
 	}
@@ -157,7 +94,7 @@ func TestRefs(t *testing.T) {
 	s.git("branch", "release/1")
 	head := s.commit(map[string]string{"file": "new"})
 	for _, url := range []string{s.url, s.url + "/", s.repo.Dir, "file://" + s.repo.Dir} {
-		source := func(ref string) *Source { return New(Options{URL: url, Ref: ref, CacheDir: t.TempDir()}) }
+		source := func(ref string) *Source { return newSource(t, Options{URL: url, Ref: ref}) }
 		s.expect(source(""), head, "file", "new")
 		for _, ref := range []string{"v1", "release/1", "refs/tags/both"} {
 			s.expect(source(ref), old, "file", "old")
@@ -168,63 +105,61 @@ func TestRefs(t *testing.T) {
 	}
 }
 
-func TestDamageNeverLooksLikeADeletedFileAndHeals(t *testing.T) {
+func TestWhatMovesIsFollowedAndWhatVanishesIsReported(t *testing.T) {
 	s := newServer(t)
-	s.commit(map[string]string{"dir/file": "0"})
-	cache := t.TempDir()
-	source := New(Options{URL: s.url, CacheDir: cache})
-	must(source.Poll(t.Context()))
-	revision := s.commit(map[string]string{"dir/file": "1"})
-	tree := must(source.Poll(t.Context())).Tree
-	subtree := s.git("rev-parse", "HEAD:dir")
-	if err := os.Remove(must(filepath.Glob(filepath.Join(cache, "*/objects", subtree[:2], subtree[2:])))[0]); err != nil {
-		t.Fatal(err)
+	first := s.commit(map[string]string{"file": "1"})
+	for _, tag := range []string{"v1.2.0", "v2.0.0", "v1.3.0-rc.1", "20260101", "stable"} {
+		s.git("tag", "--annotate", "--message=Tag", tag)
 	}
-	if _, _, err := tree.Stat("dir/file"); err == nil || errors.Is(err, fs.ErrNotExist) {
-		t.Errorf("a missing subtree gives %v", err)
+	s.git("branch", "work")
+	at := func(ref string) *Source { return newSource(t, Options{URL: s.url, Ref: ref}) }
+	ranged, tagged, branch := at("semver:^1.0"), at("stable"), at("work")
+	for _, source := range []*Source{ranged, tagged, branch} {
+		s.expect(source, first, "file", "1")
 	}
-	s.expect(source, revision, "dir/file", "1")
-
-	if err := os.RemoveAll(cache); err != nil {
-		t.Fatal(err)
-	}
-	s.expect(source, s.commit(map[string]string{"dir/file": "2"}), "dir/file", "2")
+	second := s.commit(map[string]string{"file": "2"})
+	s.git("tag", "v1.10.0")
+	s.git("tag", "--force", "--annotate", "--message=Tag", "stable")
+	s.git("branch", "--delete", "work")
+	s.git("update-ref", "refs/pull/1/head", first)
+	s.expect(ranged, second, "file", "2")
+	s.expect(tagged, second, "file", "2")
+	s.expect(at("refs/pull/1/head"), first, "file", "1")
+	s.commit(nil)
+	s.git("tag", "--delete", "v1.10.0", "stable")
+	s.expect(at(second), second, "file", "2")
+	fails(t, branch, `no branch or tag "work" (branches: main)`)
+	fails(t, at("semver:>=3"), "no version is in the range", "v2.0.0")
+	fails(t, at(second[:8]), "needs its full hash")
+	fails(t, at(strings.Repeat("1", 40)), "no such commit")
 }
 
-func TestCredentialsAreUsedAndNeverShown(t *testing.T) {
-	s := newServer(t)
-	revision := s.commit(map[string]string{"file": "0"})
-	s.password.Store("right")
-	with := func(userinfo string) string { return strings.Replace(s.url, "//", "//"+userinfo+"@", 1) }
-	s.expect(New(Options{URL: with("git:right"), CacheDir: t.TempDir()}), revision, "file", "0")
-	credentials := must(ParseCredentials(map[string][]byte{"username": []byte("git"), "password": []byte("right\n")}))
-	s.expect(New(Options{URL: s.url, CacheDir: t.TempDir(), Credentials: func(context.Context) (Credentials, error) { return credentials, nil }}), revision, "file", "0")
-	if printed := fmt.Sprintf("%v %+v %#v", credentials, credentials, &credentials); strings.Contains(printed, "right") {
-		t.Errorf("credentials print as %s", printed)
-	}
-	for _, url := range []string{with("git:hunter2"), with("hunter2"), with("git:hunter2%"), with("git:a/hunter2"), with("127.0.0.1:1/hunter2"), s.url + "?token=hunter2", "ssh://git:hunter2@127.0.0.1/x"} {
-		if _, err := New(Options{URL: url, CacheDir: t.TempDir()}).Poll(t.Context()); err == nil || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("%s gives %v", url, err)
-		}
+func TestSHA256IsRefusedByName(t *testing.T) {
+	repo := sandbox.Repo{Dir: t.TempDir()}
+	must(repo.Git(t.Context(), "init", "--object-format=sha256"))
+	must(repo.Commit(t.Context(), nil))
+	for _, url := range []string{repo.Dir, serve(t, must(repo.Handler())) + "/repo.git"} {
+		fails(t, newSource(t, Options{URL: url}), "SHA-256 repository")
 	}
 }
 
-func TestServerFaultsAreNamed(t *testing.T) {
-	for want, handler := range map[string]http.HandlerFunc{
-		"did not answer in time":          func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
-		"answered 429 Too Many Requests":  func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "body", http.StatusTooManyRequests) },
-		"repository not found (404)":      http.NotFound,
-		"not git's smart HTTP protocol; ": func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "<html>body</html>") },
-	} {
-		listener := httptest.NewServer(handler)
-		timeout := time.Minute
-		if strings.Contains(want, "time") {
-			timeout = 50 * time.Millisecond
+func TestAncestors(t *testing.T) {
+	s, host := newServer(t), newSSHServer(t)
+	for _, url := range []string{s.url, host.url(s.repo.Dir), s.repo.Dir} {
+		source := newSource(t, Options{URL: url, Credentials: host.secret(0).credentials})
+		commits := []string{s.commit(map[string]string{"file": url})}
+		must(source.Poll(t.Context()))
+		for i := range 4 {
+			commits = slices.Insert(commits, 0, s.commit(map[string]string{"file": fmt.Sprint(i)}))
 		}
-		_, err := New(Options{URL: listener.URL, CacheDir: t.TempDir(), Timeout: timeout}).Poll(t.Context())
-		if !strings.Contains(fmt.Sprint(err), want) || strings.Contains(err.Error(), "body") {
-			t.Errorf("want %q, have %v", want, err)
+		must(source.Poll(t.Context()))
+		if have := source.Ancestors(t.Context(), commits[4]); !slices.Equal(have, commits[1:]) {
+			t.Errorf("%s has the ancestors %q, want %q", url, have, commits[1:])
 		}
-		listener.Close()
+		s.git("commit", "--amend", "--message=Rewritten")
+		must(source.Poll(t.Context()))
+		if slices.Contains(source.Ancestors(t.Context(), commits[0]), commits[0]) {
+			t.Errorf("%s takes a rewritten commit for an ancestor", url)
+		}
 	}
 }

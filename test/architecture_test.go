@@ -13,7 +13,7 @@ func TestNoStageImportsAnother(t *testing.T) {
 	stages := []string{"sources", "render", "apply", "drift", "agent"}
 	forbidden := map[string][]string{
 		"sources": {"k8s.io/"},
-		"render":  {"k8s.io/client-go"},
+		"render":  {module + "internal/cluster"},
 		"apply":   nil,
 		"drift":   nil,
 	}

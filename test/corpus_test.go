@@ -61,15 +61,16 @@ func TestCorpusRendersAsKustomizeDoes(t *testing.T) {
 	}
 	compared := 0
 	err = filepath.WalkDir(corpus(t), func(path string, _ fs.DirEntry, err error) error {
-		if err != nil || filepath.Base(path) != "kustomization.yaml" || strings.Contains(path, "/components/") {
+		if err != nil || filepath.Base(path) != "kustomization.yaml" {
 			return err
 		}
 		want, err := exec.CommandContext(t.Context(), kustomize, "build", filepath.Dir(path)).Output()
-		if have, stderr, _ := holdfast(t, nil, "render", filepath.Dir(path)); have != string(want) {
+		// Most components do not build on their own, with either program.
+		if have, stderr, code := holdfast(t, nil, "render", filepath.Dir(path)); have != string(want) || (code == 0) != (err == nil) {
 			t.Errorf("%s renders differently: %s", path, stderr)
 		}
 		compared++
-		return err
+		return nil
 	})
 	if err != nil || compared == 0 {
 		t.Fatalf("compared %d kustomizations: %v", compared, err)

@@ -23,7 +23,7 @@ import (
 )
 
 // patience bounds every wait. Only a failing test uses it up.
-const patience = 3 * time.Minute
+const patience = 40 * time.Second
 
 // tester is what a world needs of a test, or of one run of a property test.
 type tester interface {
@@ -46,6 +46,7 @@ type world struct {
 	name    string
 	dir     string
 
+	home sandbox.Home
 	repo sandbox.Repo
 	url  string
 	// gitDown makes the git server answer 503. polls and fetches count its requests.

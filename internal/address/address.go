@@ -80,6 +80,12 @@ var digestSuffix = regexp.MustCompile(`@sha256:[0-9a-f]{64}$`)
 // IsLocal reports whether a is a path on this machine.
 func (a Address) IsLocal() bool { return a.Scheme == "" }
 
+// IsLoopback reports whether a names this machine.
+func (a Address) IsLoopback() bool {
+	host := a.URL().Hostname()
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}
+
 // URL returns a without its user.
 func (a Address) URL() *url.URL {
 	return &url.URL{Scheme: a.Scheme, Host: a.Host, Path: a.Path, RawPath: a.rawPath, RawQuery: a.Query}
@@ -115,11 +121,4 @@ func (a Address) elements() []string {
 		elements[i] = strings.TrimSuffix(elements[i], ".git")
 	}
 	return elements
-}
-
-// Same reports whether two texts name one remote place, whatever their credentials.
-func Same(one, other string) bool {
-	a, _ := Parse(one)
-	b, _ := Parse(other)
-	return a.Within(b) && b.Within(a)
 }

@@ -6,8 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
@@ -15,103 +14,98 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
-	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
+type renderOptions struct {
+	standIns
+	output      string
+	units       []string
+	showSecrets bool
+}
+
 func renderCommand() *cobra.Command {
-	var output string
+	var o renderOptions
 	cmd := &cobra.Command{
-		Use:     "render [DIR]",
-		Short:   "Print the objects that a folder declares",
-		Long:    "Render prints the objects as they are written, without the agent's marks. It reads the files on disk and needs no cluster.",
-		Example: "  holdfast render clusters/prod\n  holdfast render -o json | jq '.items | length'",
+		Use:   "render [DIR]",
+		Short: "Print the objects that a folder declares",
+		Long: "Render prints the objects as they are written, without the agent's marks. It reads the files on disk and needs no cluster.\n" +
+			"It decrypts with the keys that sops would find, and masks what it has decrypted.",
+		Example: "  holdfast render clusters/prod\n  holdfast render --unit web -o json | jq '.items | length'",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			write, ok := map[string]func(io.Writer, []json.RawMessage) error{"yaml": printYAML, "json": printList}[output]
-			if !ok {
-				return fmt.Errorf("--output is %q, and must be yaml or json", output)
-			}
-			result, err := renderFolder(cmd.Context(), append(args, ".")[0])
-			if err != nil {
-				return err
-			}
-			for _, skipped := range result.Skipped {
-				cmd.PrintErrln("passed over:", prose.Line(skipped, 1000))
-			}
-			objects := make([]json.RawMessage, len(result.Manifests))
-			for i, m := range result.Manifests {
-				objects[i] = m.JSON
-			}
-			return write(cmd.OutOrStdout(), objects)
-		},
+		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd, append(args, ".")[0]) },
 	}
-	cmd.Flags().StringVarP(&output, "output", "o", "yaml", "yaml for a stream of documents, or json for a List")
+	cmd.Flags().StringVarP(&o.output, "output", "o", "yaml", "yaml for a stream of documents, or json for a List")
+	cmd.Flags().StringSliceVar(&o.units, "unit", nil, "only the units with these names or globs")
+	cmd.Flags().BoolVar(&o.showSecrets, "show-secrets", false, "print decrypted values")
+	o.addFlags(cmd.Flags())
 	return cmd
 }
 
-func renderFolder(ctx context.Context, dir string) (render.Result, error) {
-	absolute, err := filepath.Abs(dir)
-	if err == nil {
-		absolute, err = filepath.EvalSymlinks(absolute)
+func (o renderOptions) run(cmd *cobra.Command, dir string) error {
+	write, ok := map[string]func(io.Writer, []json.RawMessage) error{"yaml": printYAML, "json": printList}[o.output]
+	if !ok {
+		return fmt.Errorf("--output is %q, and must be yaml or json", o.output)
 	}
-	if info, statErr := os.Stat(absolute); err != nil || statErr != nil || !info.IsDir() {
-		return render.Result{}, fmt.Errorf("%s is not a folder", dir)
+	at, err := locate(dir)
+	if err != nil {
+		return err
 	}
-	renderer := render.New()
-	defer renderer.Close()
-	root, inRepository := repositoryRoot(absolute)
-	for {
-		result, err := renderUnits(ctx, renderer, root, absolute)
-		// Without a repository to bound it, the tree grows to hold the bases that it needs.
-		if parent := filepath.Dir(root); errors.Is(err, files.ErrOutside) && !inRepository && parent != root {
-			root = parent
-			continue
-		}
-		if err != nil {
-			return result, badState{err}
-		}
-		return result, nil
+	w, err := newWorkspace(cmd.Context(), o.standIns)
+	if err != nil {
+		return err
 	}
+	defer w.close()
+	w.offline.Placeholders = !o.showSecrets
+	objects, remarks, err := o.render(cmd.Context(), w, at)
+	for wider, ok := at.wider(); ok && errors.Is(err, files.ErrOutside); wider, ok = wider.wider() {
+		objects, remarks, err = o.render(cmd.Context(), w, wider)
+	}
+	if err != nil {
+		return badState{err}
+	}
+	for _, remark := range remarks {
+		cmd.PrintErrln(prose.Line(remark, 1000))
+	}
+	return write(cmd.OutOrStdout(), objects)
 }
 
-// repositoryRoot returns the top of the git work tree that holds dir, or else dir.
-func repositoryRoot(dir string) (string, bool) {
-	for root := dir; ; root = filepath.Dir(root) {
-		if _, err := os.Lstat(filepath.Join(root, ".git")); err == nil {
-			return root, true
-		}
-		if root == filepath.Dir(root) {
-			return dir, false
-		}
-	}
-}
-
-func renderUnits(ctx context.Context, renderer *render.Renderer, root, dir string) (all render.Result, err error) {
-	path, err := filepath.Rel(root, dir)
+func (o renderOptions) render(ctx context.Context, w *workspace, at place) (objects []json.RawMessage, remarks []string, err error) {
+	tree, objects := sources.Folder(at.root), []json.RawMessage{}
+	loaded, err := config.Load(tree, at.path)
 	if err != nil {
-		return all, err
+		return nil, nil, err
 	}
-	tree := sources.Folder(root)
-	loaded, err := config.Load(tree, filepath.ToSlash(path))
-	if err != nil {
-		return all, err
+	units := slices.DeleteFunc(loaded.Units, func(u config.Unit) bool { return !config.Selects(o.units, u.Name) })
+	if len(units) == 0 && len(o.units) > 0 {
+		return nil, nil, fmt.Errorf("no unit matches %s", prose.List(o.units, 5))
 	}
-	for _, unit := range loaded.Units {
+	for _, unit := range units {
 		if err := loaded.Blocked[unit.Name]; err != nil {
-			return all, err
+			return nil, nil, err
 		}
 		if unit.Source != nil {
-			all.Skipped = append(all.Skipped, "unit "+unit.Name+" (it has its own source)")
+			remarks = append(remarks, "passed over: unit "+unit.Name+" (it has its own source)")
 			continue
 		}
-		result, err := renderer.Render(ctx, tree, render.Unit{Path: unit.Path, Exclude: unit.Exclude})
+		result, err := w.render(ctx, tree, unit)
 		if err != nil {
-			return all, err
+			return nil, nil, err
 		}
-		all.Manifests, all.Skipped = append(all.Manifests, result.Manifests...), append(all.Skipped, result.Skipped...)
+		for _, m := range result.Manifests {
+			if !o.showSecrets {
+				m.JSON = result.Secrets.Mask(m.JSON)
+			}
+			objects = append(objects, m.JSON)
+		}
+		for _, skipped := range result.Skipped {
+			remarks = append(remarks, "passed over: "+skipped)
+		}
+		for _, notice := range result.Notices {
+			remarks = append(remarks, "notice: "+notice)
+		}
 	}
-	return all, nil
+	return objects, remarks, nil
 }
 
 func printYAML(w io.Writer, objects []json.RawMessage) error {

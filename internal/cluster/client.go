@@ -4,11 +4,15 @@ package cluster
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"maps"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
@@ -68,6 +72,26 @@ func (c *Client) Get(ctx context.Context, resource object.Resource, id object.ID
 		return nil, nil
 	}
 	return live, err
+}
+
+// Version returns the server's version, such as v1.34.3.
+func (c *Client) Version(ctx context.Context) (string, error) {
+	var info version.Info
+	reply, err := c.Discovery().RESTClient().Get().AbsPath("/version").DoRaw(ctx)
+	if err == nil {
+		err = json.Unmarshal(reply, &info)
+	}
+	return info.GitVersion, Explain(err)
+}
+
+// DataOf returns a ConfigMap's text and binary keys together.
+func DataOf(c *corev1.ConfigMap) map[string][]byte {
+	data := map[string][]byte{}
+	maps.Copy(data, c.BinaryData)
+	for key, value := range c.Data {
+		data[key] = []byte(value)
+	}
+	return data
 }
 
 // List returns the metadata of a resource's objects in one namespace, or in all.

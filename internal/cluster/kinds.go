@@ -174,6 +174,20 @@ func (c *Catalog) Groups(kind string) []string {
 	return groups
 }
 
+// APIs lists what is served as Helm does, and the versions that did not answer.
+func (c *Catalog) APIs() (apis, down []string) {
+	for _, versions := range c.served {
+		for _, s := range versions {
+			apis = append(apis, s.GroupVersion().String(), s.GroupVersion().String()+"/"+s.Kind)
+		}
+	}
+	for _, version := range c.Down {
+		apis, down = append(apis, version.String()), append(down, version.String())
+	}
+	slices.Sort(apis)
+	return slices.Compact(apis), down
+}
+
 // IsCustom reports whether an API group is not one of Kubernetes' own.
 func IsCustom(group string) bool { return !builtinGroups[group] }
 

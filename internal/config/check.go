@@ -65,6 +65,8 @@ func (s *Source) check(u Unit) error {
 		return errors.New("url is missing")
 	case s.Secret != "" && !isName(s.Secret):
 		return errors.New("secret must be the name of a Secret")
+	case s.VerifySecret != "" && !isName(s.VerifySecret):
+		return errors.New("verifySecret must be the name of a Secret")
 	case u.ServiceAccount == "" && !s.Trusted:
 		return errors.New("a unit with its own source needs a serviceAccount, or trusted: true to give that repository all the agent's rights")
 	case strings.ContainsAny(u.Path, "*?["):

@@ -92,11 +92,12 @@ type Window struct {
 
 // Source is a repository other than the agent's.
 type Source struct {
-	URL      string   `json:"url" doc:"The repository."`
-	Ref      string   `json:"ref,omitempty" doc:"A branch, tag, full ref or commit. The default is its HEAD."`
-	Secret   string   `json:"secret,omitempty" doc:"The Secret in the agent's namespace with its credentials."`
-	Interval Duration `json:"interval,omitempty" doc:"The time between polls. The default is the agent's."`
-	Trusted  bool     `json:"trusted,omitempty" doc:"Whether it may be applied with the agent's own rights."`
+	URL          string   `json:"url" doc:"The repository."`
+	Ref          string   `json:"ref,omitempty" doc:"A branch, tag, full ref, commit or semver:RANGE. The default is its HEAD."`
+	Secret       string   `json:"secret,omitempty" doc:"The Secret in the agent's namespace with its credentials."`
+	VerifySecret string   `json:"verifySecret,omitempty" doc:"The Secret with the keys that must have signed its revisions."`
+	Interval     Duration `json:"interval,omitempty" doc:"The time between polls. The default is the agent's."`
+	Trusted      bool     `json:"trusted,omitempty" doc:"Whether it may be applied with the agent's own rights."`
 }
 
 // Duration is a time.Duration that is written as text.

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -60,4 +61,12 @@ func (l *loader) subfolders(dir, pattern string) ([]string, error) {
 		}
 	}
 	return matches, nil
+}
+
+// Selects reports whether a unit's name matches any of the globs. None select all.
+func Selects(globs []string, name string) bool {
+	return len(globs) == 0 || slices.ContainsFunc(globs, func(glob string) bool {
+		matched, _ := path.Match(glob, name)
+		return matched
+	})
 }

@@ -147,7 +147,7 @@ func (u Unit) SecretFor(location string, own Source) string {
 // Secrets returns those without which the unit cannot be fetched or decrypted.
 func (u Unit) Secrets() (names []string) {
 	if u.Source != nil {
-		names = append(names, u.Source.Secret)
+		names = append(names, u.Source.Secret, u.Source.VerifySecret)
 	}
 	if u.Helm != nil {
 		names = append(names, u.Helm.Secret)

@@ -23,7 +23,7 @@ var (
 	ErrIsFolder = errors.New("it is a folder, not a file")
 	// ErrLinkOutside is the cause of an error about a link that leads out of the tree.
 	ErrLinkOutside = errors.New("a symbolic link points outside the repository")
-	errSubmodule   = errors.New("it is a submodule or a special file, which Holdfast does not read")
+	errSubmodule   = errors.New("it is a special file, or a submodule that needs git submodule update --init")
 )
 
 // Error is a fault at a place in the repository.

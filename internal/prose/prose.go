@@ -78,3 +78,15 @@ func distance(a, b string) int {
 	}
 	return row[len(b)]
 }
+
+// Revision shortens a commit's hash or a digest.
+func Revision(revision string) string {
+	revision = strings.TrimPrefix(revision, "sha256:")
+	return revision[:min(len(revision), 7)]
+}
+
+// IsRevision reports whether text is a revision, or enough of it.
+func IsRevision(text, revision string) bool {
+	text = strings.TrimPrefix(strings.ToLower(text), "sha256:")
+	return len(text) >= 7 && strings.HasPrefix(strings.TrimPrefix(revision, "sha256:"), text)
+}

@@ -86,9 +86,26 @@ type Detail struct {
 	Notes    []string       `json:"notes,omitempty"`
 	Skipped  []string       `json:"skipped,omitempty"`
 	Kinds    map[string]int `json:"kinds,omitempty"`
+	// Notices are a render's, and Fetched is what it took from outside its repository.
+	Notices []string  `json:"notices,omitempty"`
+	Fetched []Fetched `json:"fetched,omitempty"`
+	// LastFetch is the time of the last good fetch, while later ones fail.
+	LastFetch string `json:"lastFetch,omitempty"`
+	// Commits are known to be contained in the attempted revision, which is the
+	// first. One that was attempted contains all that follow it.
+	Commits []string `json:"commits,omitempty"`
 	// History and Drifts are oldest first.
 	History []Sync         `json:"history,omitempty"`
 	Drifts  []object.Drift `json:"drift,omitempty"`
+}
+
+// Fetched is a chart, a remote base or a URL, as it was resolved.
+type Fetched struct {
+	URL     string `json:"url"`
+	Chart   string `json:"chart,omitempty"`
+	Version string `json:"version,omitempty"`
+	// Digest is a commit, or the hash of what was downloaded.
+	Digest string `json:"digest"`
 }
 
 // Sync is one entry of a unit's history.
@@ -139,9 +156,10 @@ func (r Record) Encode() (annotations, data map[string]string) {
 			annotations[key] = *field
 		}
 	}
-	for _, list := range []*[]string{&r.Problems, &r.Held, &r.Notes, &r.Skipped} {
+	for _, list := range []*[]string{&r.Problems, &r.Held, &r.Notes, &r.Skipped, &r.Notices} {
 		*list = capped(*list)
 	}
+	r.Fetched = r.Fetched[:min(len(r.Fetched), maxItems)]
 	var fields map[string]json.RawMessage
 	encoded, _ := json.Marshal(r.Detail) // The type always encodes, as an object.
 	_ = json.Unmarshal(encoded, &fields)

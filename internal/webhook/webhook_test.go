@@ -1,0 +1,42 @@
+package webhook
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+)
+
+func TestOnlyAProvenCallTriggers(t *testing.T) {
+	// The example in GitHub's documentation on validating deliveries.
+	const secret, body, sum = "It's a Secret to Everybody", "Hello, World!", "757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17"
+	huge := strings.Repeat("x", maxBody+1)
+	for _, c := range []struct {
+		secret, header, value, body string
+		want                        int
+	}{
+		{secret, "X-Hub-Signature-256", "sha256=" + sum, body, 202},
+		{secret, "X-Hub-Signature", "sha256=" + sum, body, 202},
+		{secret, "X-Gitea-Signature", sum, body, 202},
+		{secret, "X-Gitlab-Token", secret, body, 202},
+		{secret, "X-Signature", Sign([]byte(secret), nil), "", 202},
+		{secret, "X-Hub-Signature-256", "sha256=" + sum, body + "!", 401},
+		{secret, "X-Gitlab-Token", secret[1:], body, 401},
+		{secret, "X-Other", "", body, 401},
+		{"", "X-Gitlab-Token", "", body, 503},
+		{secret, "X-Gitlab-Token", secret, huge, 413},
+	} {
+		triggered, reply := false, httptest.NewRecorder()
+		request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", io.MultiReader(strings.NewReader(c.body)))
+		request.Header.Set(c.header, c.value)
+		Handler{
+			Secret:  func(context.Context) ([]byte, error) { return []byte(c.secret), nil },
+			Trigger: func(*http.Request) error { triggered = true; return nil },
+		}.ServeHTTP(reply, request)
+		if reply.Code != c.want || triggered != (c.want == 202) {
+			t.Errorf("%s %q gives %d, triggered %v; want %d", c.header, c.value, reply.Code, triggered, c.want)
+		}
+	}
+}

@@ -1,0 +1,142 @@
+package sources
+
+import (
+	"archive/tar"
+	"bufio"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"regexp"
+	"strings"
+
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"oras.land/oras-go/v2/content"
+)
+
+const (
+	maxEntries    = 200_000
+	maxNameLength = 1024
+)
+
+func (s *Source) pollArtifact(ctx context.Context) (Snapshot, error) {
+	r, err := s.openRegistry(s.address)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	reference := cmp.Or(s.options.Ref, r.Reference.Reference, "latest")
+	if constraint, ok := strings.CutPrefix(reference, rangePrefix); ok {
+		tags, err := r.tags(ctx)
+		if err == nil {
+			reference, err = newest(tags, constraint, parseTag)
+		}
+		if err != nil {
+			return Snapshot{}, err
+		}
+	}
+	manifest, err := r.resolve(ctx, reference)
+	if err != nil || s.archive.has(manifest.Digest.String()) {
+		return s.archive.last, err
+	}
+	layers, err := r.layers(ctx, manifest)
+	u := &unpacker{tree: s.archive.blobs.newTree(), limit: s.options.MaxDownload}
+	for i := 0; err == nil && i < len(layers); i++ {
+		err = u.addLayer(ctx, r, layers[i])
+	}
+	if err != nil {
+		s.archive.blobs.keepOnly(s.archive.last.Tree)
+		return Snapshot{}, err
+	}
+	return s.archive.advance(Snapshot{Revision: manifest.Digest.String(), Tree: u.tree}), nil
+}
+
+// unpacker builds a tree from layers, later ones winning.
+type unpacker struct {
+	tree        *blobTree
+	limit, size int64
+	entries     int
+}
+
+var archiveName = regexp.MustCompile(`\.(tar|tgz|tar\.gz)$`)
+
+func (u *unpacker) addLayer(ctx context.Context, r *registry, layer ocispec.Descriptor) error {
+	stream, err := r.Fetch(ctx, layer)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = stream.Close() }()
+	verified := content.NewVerifyReader(stream, layer)
+	// oras pushes a single file as it is, under a title.
+	switch title := layer.Annotations[ocispec.AnnotationTitle]; {
+	case title != "" && layer.Annotations["io.deis.oras.content.unpack"] == "" && !archiveName.MatchString(title) && !strings.HasSuffix(layer.MediaType, "gzip"):
+		err = u.add(&tar.Header{Name: title, Typeflag: tar.TypeReg, Size: layer.Size}, verified)
+	case strings.Contains(layer.MediaType, "tar") && !strings.HasSuffix(layer.MediaType, "zstd"):
+		err = u.addArchive(verified)
+	default:
+		err = fmt.Errorf("a layer has the type %.100q, and only tar and tar+gzip can be read", layer.MediaType)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, verified)
+	return cmp.Or(err, verified.Verify())
+}
+
+func (u *unpacker) addArchive(stream io.Reader) (err error) {
+	buffered := bufio.NewReader(stream)
+	stream = buffered
+	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
+		if stream, err = gzip.NewReader(buffered); err != nil {
+			return err
+		}
+	}
+	for archive := tar.NewReader(stream); ; {
+		entry, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil && entry.Typeflag != tar.TypeXGlobalHeader {
+			err = u.add(entry, archive)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (u *unpacker) add(entry *tar.Header, data io.Reader) (err error) {
+	name := path.Clean(entry.Name)
+	u.entries, u.size = u.entries+1+strings.Count(name, "/")/8, u.size+min(entry.Size, u.limit+1)
+	switch {
+	case !fs.ValidPath(name) || len(name) > maxNameLength || len(entry.Linkname) > maxNameLength:
+		return fmt.Errorf("the name %.100q leaves the artifact's root, or is not valid", entry.Name)
+	case strings.HasPrefix(path.Base(name), ".wh."):
+		return fmt.Errorf("a layer deletes %.100q, as only those of images do", entry.Name)
+	case u.size > u.limit || u.entries > maxEntries:
+		return fmt.Errorf("it unpacks to more than the limit of %d MiB or %d files", u.limit>>20, maxEntries)
+	}
+	n := &node{}
+	switch entry.Typeflag {
+	case tar.TypeDir:
+		n = newFolder()
+	case tar.TypeReg, tar.TypeGNUSparse:
+		n.hash, n.size, err = u.tree.blobs.put(data)
+	case tar.TypeSymlink:
+		n.mode = fs.ModeSymlink
+		n.hash, n.size, err = u.tree.blobs.put(strings.NewReader(entry.Linkname))
+	case tar.TypeLink:
+		if n, err = u.tree.find(path.Clean(entry.Linkname)); err != nil || n.mode.IsDir() {
+			err = fmt.Errorf("%.100q is a hard link to no file of the artifact", entry.Name)
+		}
+	default:
+		n.mode = fs.ModeIrregular
+	}
+	if err != nil {
+		return err
+	}
+	return u.tree.add(name, n)
+}

@@ -1,0 +1,54 @@
+package sources
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+// gitAgent begins with "git/", by which some hosts tell a client from a browser.
+const gitAgent = "git/holdfast"
+
+// httpLink is git's smart HTTP protocol.
+type httpLink struct {
+	web  *web
+	base *url.URL
+}
+
+func (l *httpLink) advertise(ctx context.Context) (io.ReadCloser, error) {
+	to := l.base.JoinPath("info/refs")
+	to.RawQuery = strings.TrimPrefix(to.RawQuery+"&service=git-upload-pack", "&")
+	reply, err := l.web.do(ctx, http.MethodGet, to, http.Header{"User-Agent": {gitAgent}, "Cache-Control": {"no-cache"}}, nil)
+	if err != nil {
+		return nil, err
+	}
+	// The fetch goes where a redirect has led.
+	if reply.Request.Response != nil {
+		l.base = reply.Request.URL.JoinPath("../..")
+		l.base.RawQuery = ""
+	}
+	return drained{reply.Body}, nil
+}
+
+func (l *httpLink) exchange(ctx context.Context, request []byte) (io.ReadCloser, error) {
+	reply, err := l.web.do(ctx, http.MethodPost, l.base.JoinPath("git-upload-pack"), http.Header{
+		"User-Agent": {gitAgent}, "Content-Type": {"application/x-git-upload-pack-request"}, "Accept": {"application/x-git-upload-pack-result"},
+	}, bytes.NewReader(request))
+	if err != nil {
+		return nil, err
+	}
+	return drained{reply.Body}, nil
+}
+
+func (*httpLink) close() {}
+
+// drained reads a body's last bytes, so that its connection serves again.
+type drained struct{ io.ReadCloser }
+
+func (d drained) Close() error {
+	_, _ = io.CopyN(io.Discard, d, 64)
+	return d.ReadCloser.Close()
+}
