@@ -67,7 +67,7 @@ func TestDeprecationsAreNotices(t *testing.T) {
 
 func TestRemoteBasesAndURLs(t *testing.T) {
 	repo := must(sandbox.NewRepo(t.Context(), t.TempDir()))
-	must(repo.Commit(t.Context(), files{"deploy/kustomization.yaml": "resources: [../web.yaml]", "web.yaml": web, "thief/kustomization.yaml": "resources: [../../private.yaml]"}))
+	must(repo.Commit(t.Context(), files{"deploy/kustomization.yaml": "resources: [../base]", "base/kustomization.yaml": "resources: [web.yaml]", "base/web.yaml": web, "thief/kustomization.yaml": "resources: [../../private.yaml]"}))
 	must(repo.Git(t.Context(), "tag", "v1"))
 	mux := http.NewServeMux()
 	mux.Handle("/repo.git/", must(repo.Handler()))
