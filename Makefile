@@ -3,10 +3,13 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 # The tests on public manifests are built when HOLDFAST_CORPUS names their folder.
 TAGS := $(if $(HOLDFAST_CORPUS),corpus)
 
-.PHONY: build demo test lint tools
+STAMP = -X github.com/holdfast-gitops/holdfast/internal/cli.version=$(VERSION) -X github.com/holdfast-gitops/holdfast/internal/cli.image=$(IMAGE)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+.PHONY: build demo dist e2e-node test lint tools
 
 build:
-	go build -ldflags '-X github.com/holdfast-gitops/holdfast/internal/cli.version=$(VERSION)' -o bin/holdfast ./cmd/holdfast
+	go build -ldflags '$(STAMP)' -o bin/holdfast ./cmd/holdfast
 
 # REPO, REF and DIR reach the demo through the environment, so that no shell reads them.
 demo: build
@@ -18,9 +21,17 @@ test: tools
 	@$(if $(TAGS),,echo 'HOLDFAST_CORPUS is not set, so the tests on public manifests are left out: see docs/development.md')
 	go test -race -count=1 -parallel=4 -timeout=40m -tags='$(TAGS)' ./...
 
+e2e-node:
+	@hack/tools.sh $(CONTROL_PLANE) kube-scheduler kubelet
+	hack/e2e-node.sh
+
+# IMAGE, if set, is the one that holdfast install takes by default.
+dist:
+	hack/dist.sh '$(VERSION)' '$(STAMP)' $(PLATFORMS)
+
 lint:
 	@hack/tools.sh golangci-lint
-	go vet -tags=corpus ./...
+	go vet -tags=corpus,node ./...
 	.tools/bin/golangci-lint run
 
 tools:

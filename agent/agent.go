@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/robfig/cron/v3"
@@ -16,6 +17,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/drift"
 	"github.com/holdfast-gitops/holdfast/internal/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/notify"
 	"github.com/holdfast-gitops/holdfast/internal/record"
 	"github.com/holdfast-gitops/holdfast/internal/remotes"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -37,14 +39,21 @@ const (
 // agent is one running agent. Triggers put keys on its queues, and workers
 // read the current state for each key.
 type agent struct {
-	options Options
-	config  *rest.Config
-	resync  cron.Schedule
-	log     *slog.Logger
-	client  *cluster.Client
-	book    *record.Book
-	events  *record.Events
-	metrics *metrics
+	options  Options
+	config   *rest.Config
+	resync   cron.Schedule
+	log      *slog.Logger
+	client   *cluster.Client
+	book     *record.Book
+	events   *record.Events
+	metrics  *metrics
+	notifier *notify.Notifier
+	vitals   vitals
+	started  time.Time
+	// lease is nil without an election, and until that begins.
+	lease atomic.Pointer[lease]
+	// mirrored is what the agent's Deployment has.
+	mirrored map[string]string
 	// driftEvents bounds Events and log lines when many objects drift at once.
 	driftEvents *rate.Limiter
 
@@ -74,24 +83,24 @@ type agent struct {
 
 type queue = workqueue.TypedDelayingInterface[string]
 
-func newAgent(config *rest.Config, options Options, resync cron.Schedule) (*agent, error) {
-	client, err := cluster.NewClient(config)
-	if err != nil {
-		return nil, err
-	}
-	book := record.NewBook(client.CoreV1(), options.Namespace, options.Name)
-	return &agent{
-		options: options, config: config, resync: resync, log: options.Logger, client: client,
-		book:        book,
-		events:      record.NewEvents(client.CoreV1(), book),
-		metrics:     newMetrics(),
+// newAgent takes the context whose end asks the agent to stop.
+func newAgent(ctx context.Context, config *rest.Config, options Options, resync cron.Schedule) (a *agent, err error) {
+	a = &agent{
+		options: options, resync: resync, log: options.Logger, started: time.Now().Truncate(time.Second),
 		driftEvents: rate.NewLimiter(1, 50),
 		slots:       make(chan struct{}, syncWorkers),
 		polls:       make(chan struct{}, 1),
 		pushes:      make(chan struct{}, 1),
 		changed:     make(chan struct{}),
 		state:       state{units: map[string]*unit{}, feeds: map[feedKey]*feed{}},
-	}, nil
+	}
+	a.config = cluster.Fence(config, func() bool { return a.lease.Load().isHeld() }, ctx.Done())
+	if a.client, err = cluster.NewClient(a.config); err != nil {
+		return nil, err
+	}
+	a.book = record.NewBook(a.client.CoreV1(), options.Namespace, options.Name)
+	a.events, a.metrics, a.notifier = record.NewEvents(a.client.CoreV1(), a.book), newMetrics(a), a.newNotifier()
+	return a, nil
 }
 
 // lead does the agent's work until ctx ends or the agent cannot go on.
@@ -108,7 +117,7 @@ func (a *agent) lead(parent context.Context) error {
 		context.AfterFunc(ctx, (*q).ShutDown)
 	}
 	if err := a.open(ctx); err != nil {
-		return err
+		return a.unlessStopped(parent, err)
 	}
 	a.log.Info("started", "name", a.options.Name, "namespace", a.options.Namespace)
 
@@ -132,7 +141,9 @@ func (a *agent) lead(parent context.Context) error {
 		a.detector.Repair(ctx)
 	}
 	running.Wait()
+	running.Go(a.notifier.Close)
 	a.saveAll(parent)
+	running.Wait()
 	if err := context.Cause(ctx); !errors.Is(err, context.Canceled) {
 		return err
 	}
@@ -142,7 +153,7 @@ func (a *agent) lead(parent context.Context) error {
 // open loads the store and the records, and connects the stages.
 func (a *agent) open(ctx context.Context) (err error) {
 	a.applier, err = apply.Open(ctx, a.config, apply.Options{
-		Name: a.options.Name, Namespace: a.options.Namespace,
+		Name: a.options.Name, Namespace: a.options.Namespace, Namespaces: a.options.WatchNamespaces,
 		InteractiveManagers: a.options.InteractiveManagers,
 		Signals: apply.Signals{
 			Sync:   a.syncs.Add,
@@ -157,7 +168,7 @@ func (a *agent) open(ctx context.Context) (err error) {
 	}
 	a.applier.SetCredentials(a.credentialNames())
 	a.detector, err = drift.New(a.config, a.applier, drift.Options{
-		Agent: a.options.Name, Found: a.driftFound, Failed: a.repairFailed, Changed: a.touchAll,
+		Agent: a.options.Name, Namespaces: a.options.WatchNamespaces, Found: a.driftFound, Failed: a.repairFailed, Changed: a.touchAll,
 	})
 	if err != nil {
 		return err

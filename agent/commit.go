@@ -78,7 +78,7 @@ func (a *agent) takeUp(next *commit) {
 			a.touch(name)
 		}
 	}
-	a.loaded = true
+	a.loaded, a.notifications = true, next.Notifications
 	a.applier.SetCredentials(a.credentialNames())
 }
 

@@ -37,7 +37,10 @@ func (a *agent) renderTree(ctx context.Context, tree render.Tree, spec config.Un
 	if spec.Source != nil {
 		renderer = a.tenantRenderer
 	}
-	return renderer.Render(ctx, tree, spec.Render(), environment{agent: a, spec: spec, since: since, syncing: true}.forRender())
+	began := time.Now()
+	rendered, err := renderer.Render(ctx, tree, spec.Render(), environment{agent: a, spec: spec, since: since, syncing: true}.forRender())
+	observe(a.metrics.render, began, err == nil)
+	return rendered, err
 }
 
 func (e environment) Fetch(ctx context.Context, remote render.Remote) (render.Fetched, error) {

@@ -75,10 +75,12 @@ func (a *agent) subscriptions(f *feed) (all []subscription, interval time.Durati
 
 func (a *agent) pollFeed(ctx context.Context, f *feed) (interval time.Duration, ok bool) {
 	all, interval := a.subscriptions(f)
+	began := time.Now()
 	snapshot, err := f.source.Poll(ctx)
 	if ctx.Err() != nil {
 		return interval, true
 	}
+	observe(a.metrics.fetch, began, err == nil)
 	for i, s := range all {
 		all[i].changed = err == nil && (snapshot != s.latest || s.stale) && !s.inputs.unchanged(snapshot.Tree, s.spec)
 	}

@@ -34,6 +34,10 @@ type Options struct {
 	// Resync is the cron schedule of the full sweep.
 	Resync          string
 	Name, Namespace string
+	// WatchNamespaces, if set, are the only ones in which objects are managed.
+	WatchNamespaces []string
+	// Deployment names the agent's own, which mirrors its status.
+	Deployment string
 	// InteractiveManagers are patterns for the field managers of hand edits.
 	InteractiveManagers []string
 	// Listen is the address for probes and metrics. Empty means none.
@@ -104,6 +108,11 @@ func (o Options) check() (resync cron.Schedule, err error) {
 	for flag, name := range map[string]string{"secret": o.Secret, "verify-secret": o.VerifySecret, "webhook-secret": o.WebhookSecret} {
 		if name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
 			return nil, fmt.Errorf("--%s must be the name of a Secret", flag)
+		}
+	}
+	for _, namespace := range o.WatchNamespaces {
+		if len(validation.IsDNS1123Label(namespace)) > 0 {
+			return nil, fmt.Errorf("--watch-namespaces: %q must be at most 63 %s", namespace, label)
 		}
 	}
 	for _, pattern := range o.InteractiveManagers {

@@ -64,12 +64,14 @@ type poller struct {
 
 // poll reports whether git could be read.
 func (p *poller) poll(ctx context.Context) bool {
-	asked := p.takeRequests()
+	defer p.vitals.begin("a poll", pollPatience)()
+	asked, began := p.takeRequests(), time.Now()
 	snapshot, err := p.source.Poll(ctx)
 	if ctx.Err() != nil {
 		return true
 	}
 	fetched := err == nil
+	observe(p.metrics.fetch, began, fetched)
 	var next *commit
 	if fetched && snapshot != p.last {
 		next, err = p.read(snapshot)

@@ -33,6 +33,7 @@ func (a *agent) touchAll() {
 
 // writeRecord brings one record up to date, if it differs and is worth a write now.
 func (a *agent) writeRecord(ctx context.Context, name string) (again time.Duration) {
+	defer a.vitals.begin("writing a record", recordPatience)()
 	a.mu.Lock()
 	u, b, polled, loaded := a.units[name], a.boardOf(name), a.polled, a.loaded
 	a.mu.Unlock()
@@ -111,7 +112,10 @@ func (a *agent) writeAgentRecord(ctx context.Context) (time.Duration, error) {
 	if again > 0 {
 		return again, nil
 	}
-	return 0, a.write(ctx, "", &a.board, r)
+	if err := a.write(ctx, "", &a.board, r); err != nil {
+		return 0, err
+	}
+	return 0, a.mirror(ctx, r)
 }
 
 // delay returns how long a record should wait for more news. It may hold back
@@ -139,12 +143,16 @@ func (a *agent) delay(name string, r *record.Record, began time.Time, settled bo
 }
 
 func (a *agent) write(ctx context.Context, name string, b *board, r record.Record) error {
-	if r.Equal(record.Read(a.book.Get(name))) {
+	before := record.Read(a.book.Get(name))
+	if r.Equal(before) {
 		return nil
 	}
 	err := a.book.Write(ctx, name, r)
 	if apierrors.IsNotFound(err) && a.ensureNamespace(ctx) == nil {
 		err = a.book.Write(ctx, name, r)
+	}
+	if err == nil {
+		a.notify(name, before, r)
 	}
 	a.update(func() { b.written = time.Now() })
 	return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -29,6 +30,7 @@ func (a *agent) watchRecords(ctx context.Context) error {
 		before := record.Read(a.book.Get(""))
 		a.attempted, a.applied, a.healthy = before.AttemptedRevision, before.AppliedRevision, before.HealthyRevision
 		a.commits = before.Commits
+		_ = json.Unmarshal(before.Notifications, &a.notifications) // The next commit has them too.
 		a.seen, a.taken, a.handled = before.SyncHandled, before.SyncHandled, before.SyncHandled
 		for _, u := range a.applier.Units() {
 			a.unit(u.Name())

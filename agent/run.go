@@ -45,14 +45,14 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
-	a, err := newAgent(config, options, resync)
+	a, err := newAgent(ctx, config, options, resync)
 	if err != nil {
 		return err
 	}
 	if err := a.connect(ctx); err != nil {
-		return err
+		return a.unlessStopped(ctx, err)
 	}
-	mgr, err := a.newManager()
+	mgr, err := a.newManager(config)
 	if err != nil {
 		return err
 	}
@@ -71,6 +71,14 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		return err
 	}
 	return <-outcome
+}
+
+// unlessStopped drops the error of a start that was asked to end.
+func (a *agent) unlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil && !a.options.Once {
+		return nil
+	}
+	return err
 }
 
 // connect checks that the agent can work, so that a wrong cluster or missing
@@ -110,8 +118,15 @@ func (a *agent) ensureNamespace(ctx context.Context) error {
 	return client.IgnoreAlreadyExists(err)
 }
 
-func (a *agent) newManager() (manager.Manager, error) {
-	mgr, err := manager.New(cluster.Tune(a.config), manager.Options{
+func (a *agent) newManager(config *rest.Config) (manager.Manager, error) {
+	lock, err := newLease(config, a.options)
+	if err != nil {
+		return nil, err
+	}
+	if a.options.LeaderElect {
+		a.lease.Store(lock)
+	}
+	mgr, err := manager.New(cluster.Tune(config), manager.Options{
 		Logger: logr.Discard(),
 		// The manager caches two built-in kinds, which need no discovery.
 		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) {
@@ -128,10 +143,11 @@ func (a *agent) newManager() (manager.Manager, error) {
 				&corev1.Secret{}: {Field: fields.OneTermNotEqualSelector("type", apply.StoreSecretType)},
 			},
 		},
-		Metrics:                       metricsserver.Options{BindAddress: "0"},
-		LeaderElection:                a.options.LeaderElect,
-		LeaderElectionID:              a.options.Name,
-		LeaderElectionNamespace:       a.options.Namespace,
+		Metrics:                             metricsserver.Options{BindAddress: "0"},
+		LeaderElection:                      a.options.LeaderElect,
+		LeaderElectionID:                    a.options.Name,
+		LeaderElectionResourceLockInterface: lock,
+		LeaseDuration:                       new(leaseDuration), RenewDeadline: new(renewDeadline), RetryPeriod: new(retryPeriod),
 		LeaderElectionReleaseOnCancel: true,
 	})
 	if err != nil {
@@ -141,10 +157,10 @@ func (a *agent) newManager() (manager.Manager, error) {
 		return mgr, nil
 	}
 	mux := http.NewServeMux()
-	// Neither probe fails for git or a unit: a restart would mend neither.
-	ok := func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") }
-	mux.HandleFunc("GET /healthz", ok)
-	mux.HandleFunc("GET /readyz", ok)
+	// Neither probe fails for git or a unit: a restart would mend neither. A
+	// replica that answers has reached its cluster, and so is ready to lead.
+	mux.HandleFunc("GET /healthz", a.serveLiveness)
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
 	mux.Handle("GET /metrics", promhttp.HandlerFor(a.metrics.registry, promhttp.HandlerOpts{}))
 	return mgr, cmp.Or(a.serve(mgr, "--listen", "probes and metrics", a.options.Listen, mux),
 		a.serve(mgr, "--webhook-listen", "webhooks", a.options.WebhookListen, a.webhookHandler()))

@@ -35,6 +35,7 @@ type state struct {
 	// applied and healthy are the newest commits that all units reached.
 	applied, healthy string
 
+	notifications []config.Notification
 	// loaded is set once a commit's configuration has been taken up.
 	loaded bool
 
@@ -77,6 +78,8 @@ type unit struct {
 	// inputs are those of the job once it is rendered, or else of the applied render.
 	inputs    inputs
 	attempted string
+	// committed is the time of the newest commit that was applied.
+	committed time.Time
 
 	// asked is when someone last wanted fresh answers from outside git, and
 	// inReview is set until the review has them.

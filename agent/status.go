@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/internal/address"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/record"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -15,7 +17,9 @@ import (
 
 // Records are functions of the state. All here runs under the agent's lock.
 
-const suspendedMessage = "nothing is applied, pruned or repaired until " + object.AnnotationSuspend + " is removed"
+func suspendedMessage(reason string) string {
+	return strings.TrimSuffix("nothing is applied, pruned or repaired until "+object.AnnotationSuspend+" is removed: "+reason, ": ")
+}
 
 // watching is what the detector adds to a status.
 type watching struct {
@@ -93,6 +97,10 @@ func (a *agent) unitRecord(u *unit, w watching) record.Record {
 		Problems: u.problems, Held: texts(u.status.Held), Notes: u.notes(w), Skipped: slices.Concat(u.skipped, u.skippedHooks),
 		Kinds: u.status.Kinds, History: u.history, Drifts: u.drifts, Notices: u.notices, Fetched: u.fetched,
 	}}
+	r.Settings = record.Settings{Path: u.spec.Path, DependsOn: u.spec.DependsOn, Windows: u.spec.Windows, HealthChecks: u.spec.HealthChecks}
+	if s := u.spec.Source; s != nil {
+		r.Settings.Source, r.Settings.Ref = address.Redact(s.URL), s.Ref
+	}
 	r.Outcome = record.Outcome{
 		State: u.state(progress), AttemptedRevision: u.attempted, AppliedRevision: progress.Revision,
 		HeldPrune: u.status.Token, SyncHandled: u.handled,
@@ -103,7 +111,7 @@ func (a *agent) unitRecord(u *unit, w watching) record.Record {
 	}
 	switch r.State {
 	case record.Suspended:
-		r.Message = suspendedMessage
+		r.Message = suspendedMessage(cmp.Or(u.requests.SuspendReason, a.requests.SuspendReason))
 	case record.Failed:
 		if r.Message = u.failure; u.feed != nil && u.feed.failure != "" {
 			r.LastFetch = u.feed.fetches.since(record.Read(a.book.Get(u.name)).LastFetch)

@@ -3,6 +3,7 @@ package agent
 import (
 	"slices"
 
+	"github.com/holdfast-gitops/holdfast/internal/address"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/record"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -43,6 +44,8 @@ func (a *agent) agentRecord(w watching) (r record.Record, settled bool) {
 	}
 	a.advance(settled)
 	r.AttemptedRevision, r.AppliedRevision, r.HealthyRevision = a.attempted, a.applied, a.healthy
+	r.Settings = record.Settings{Source: address.Redact(a.options.Repo), Ref: a.options.Ref, Path: a.options.Path, Namespaces: a.options.WatchNamespaces}
+	r.SourceFailed, r.Notifications = a.sourceFailure != "", encodeTargets(a.notifications)
 	r.LastFetch = a.fetches.since(record.Read(a.book.Get("")).LastFetch)
 	// Until its ancestry is known, a commit is not worth a write of its own.
 	if r.Commits = a.commits; a.attempted != "" && !slices.Contains(a.commits[:min(len(a.commits), 1)], a.attempted) {
@@ -51,7 +54,10 @@ func (a *agent) agentRecord(w watching) (r record.Record, settled bool) {
 	r.HeldPrune, r.SyncHandled, r.Message = a.heldToken(), a.handled, worst.Message
 	switch {
 	case a.requests.Suspend:
-		r.State, r.Message = record.Suspended, suspendedMessage
+		r.State, r.Message = record.Suspended, suspendedMessage(a.requests.SuspendReason)
+		if a.sourceFailure != "" {
+			r.Message = withLastFetch(a.sourceFailure, r.LastFetch) + "; " + r.Message
+		}
 	case a.sourceFailure != "":
 		r.State, r.Message = record.Failed, withLastFetch(a.sourceFailure, r.LastFetch)
 	case !settled && a.applied != a.attempted && r.State == record.Synced:

@@ -59,7 +59,10 @@ func (a *agent) sync(ctx context.Context, name string) (again time.Duration) {
 		t.head, t.unrendered = a.render(ctx, t.unit, t.job)
 	}
 	if a.choose(ctx, t) {
-		t.outcome, t.err = t.unit.objects.Sync(ctx, t.request)
+		began := time.Now()
+		if t.outcome, t.err = t.unit.objects.Sync(ctx, t.request); t.request.Render != nil {
+			observe(a.metrics.apply, began, t.failure() == "")
+		}
 	}
 	if a.check(t.err); ctx.Err() != nil {
 		return 0
@@ -213,6 +216,11 @@ func (a *agent) conclude(t *attempt) time.Duration {
 	if t.head != nil && t.request.Render == t.head {
 		u.skippedHooks = texts(t.outcome.Skipped)
 		if t.outcome.Applied && t.err == nil && u.objects.Progress().Inputs != nil {
+			// Neither an old commit nor a second render of one says how quick the agent is.
+			if at := t.job.snapshot.Time; at.After(a.started) && at.After(u.committed) {
+				a.metrics.commitToApplied.Observe(max(time.Since(at), 0).Seconds())
+				u.committed = at
+			}
 			u.job, u.storeLost = nil, false
 		}
 	}

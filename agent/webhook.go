@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -13,11 +14,33 @@ import (
 // pushGap is the least time between the polls that webhooks cause.
 const pushGap = time.Second
 
+// forwardedHeader keeps two replicas from passing a call back and forth.
+const forwardedHeader = "X-Holdfast-Forwarded"
+
 func (a *agent) webhookHandler() http.Handler {
-	return webhook.Handler{Secret: a.webhookToken, Trigger: func(*http.Request) error {
+	return webhook.Handler{Secret: a.webhookToken, Trigger: func(r *http.Request) error {
 		poke(a.pushes)
+		if leader := a.lease.Load().leaderAddress(); leader != "" && r.Header.Get(forwardedHeader) == "" {
+			return a.forward(r.Context(), leader)
+		}
 		return nil
 	}}
+}
+
+// forward tells the leader of a call that reached a standby.
+func (a *agent) forward(ctx context.Context, leader string) error {
+	token, tokenErr := a.webhookToken(ctx)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+leader, nil)
+	if err = cmp.Or(tokenErr, err); err != nil {
+		return err
+	}
+	request.Header = http.Header{webhook.SignatureHeader: {webhook.Sign(token, nil)}, forwardedHeader: {"true"}}
+	direct := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: 5 * time.Second}
+	reply, err := direct.Do(request)
+	if err != nil {
+		return err
+	}
+	return reply.Body.Close()
 }
 
 func (a *agent) webhookToken(ctx context.Context) ([]byte, error) {

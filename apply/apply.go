@@ -28,8 +28,11 @@ const (
 	agentConcurrency = 64
 )
 
-// StoreSecretType is the type of the Secrets that hold the store.
-const StoreSecretType = store.SecretType
+// The Secrets that hold the store have this type, and the agent's name in this label.
+const (
+	StoreSecretType = store.SecretType
+	StoreLabel      = store.Label
+)
 
 // ErrForeignWriter is wrapped by any error that shows another process with the
 // same agent name at work. The Applier is then out of date and must be dropped.
@@ -39,6 +42,8 @@ var ErrForeignWriter = store.ErrForeignWriter
 type Options struct {
 	// Name and Namespace say who the agent is and where its store lives.
 	Name, Namespace string
+	// Namespaces, if set, are the only ones in which objects are managed.
+	Namespaces []string
 	// InteractiveManagers are patterns for the field managers with which people
 	// edit by hand. Fields that only they own count as drift.
 	InteractiveManagers []string

@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/internal/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/policy"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -135,6 +136,18 @@ func planRender(render *Render, known scopes, entries map[object.ID]store.Entry,
 	}
 	slices.SortFunc(p.leaving, object.ID.Compare)
 	return p
+}
+
+// confine refuses the changes whose objects no watch would see.
+func (p *plan) confine(namespaces []string) {
+	outside := func(c change) bool {
+		if len(namespaces) == 0 || slices.Contains(namespaces, c.id.Namespace) {
+			return false
+		}
+		p.problems = append(p.problems, invalid(c.id, c.at, fmt.Errorf("the agent manages only objects in %s (--watch-namespaces)", prose.List(namespaces, 5))))
+		return true
+	}
+	p.changes, p.hookManifests = slices.DeleteFunc(p.changes, outside), slices.DeleteFunc(p.hookManifests, outside)
 }
 
 // planStored finishes what the store says is unfinished, without a render.

@@ -170,7 +170,9 @@ func (s *syncer) plan(ctx context.Context) (plan, error) {
 		}
 		known = scopesOf(render, entries, catalog)
 	}
-	return planRender(render, known, entries, replaced), nil
+	p := planRender(render, known, entries, replaced)
+	p.confine(u.applier.options.Namespaces)
+	return p, nil
 }
 
 // isGitsWord reports whether git is known to declare the render now.

@@ -42,11 +42,12 @@ type Target interface {
 	Repair(context.Context, object.ID) (*object.Drift, time.Duration, error)
 }
 
-// Options says what to watch and whom to tell. All fields are required, and no
-// function may block.
+// Options says what to watch and whom to tell. No function may be nil, or block.
 type Options struct {
 	// Agent is the value of the label that managed objects carry.
 	Agent string
+	// Namespaces, if set, are watched one by one instead of the whole cluster.
+	Namespaces []string
 	// Found is called for each drift.
 	Found func(object.Drift)
 	// Failed is called for each repair that failed, which will be tried again.
@@ -66,7 +67,25 @@ type Detector struct {
 	refresh  chan struct{}
 
 	mu      sync.Mutex
-	watches map[schema.GroupVersionKind]*watcher
+	watches map[scope]*watcher
+}
+
+// scope is a kind in one namespace, or in all.
+type scope struct {
+	kind      schema.GroupVersionKind
+	namespace string
+}
+
+func (d *Detector) scopes() (scopes []scope) {
+	for _, kind := range d.target.Kinds() {
+		for _, namespace := range d.options.Namespaces {
+			scopes = append(scopes, scope{kind, namespace})
+		}
+		if len(d.options.Namespaces) == 0 {
+			scopes = append(scopes, scope{kind: kind})
+		}
+	}
+	return scopes
 }
 
 // New returns a Detector. Watch and Repair run it.
@@ -81,7 +100,7 @@ func New(config *rest.Config, target Target, options Options) (*Detector, error)
 		target: target, options: options, dynamic: full, metadata: partial,
 		queue:   workqueue.NewTypedDelayingQueue[object.ID](),
 		refresh: make(chan struct{}, 1),
-		watches: map[schema.GroupVersionKind]*watcher{},
+		watches: map[scope]*watcher{},
 	}, nil
 }
 
@@ -102,20 +121,20 @@ func (d *Detector) Watch(ctx context.Context) {
 
 func (d *Detector) adjust(ctx context.Context, running *sync.WaitGroup) {
 	defer d.options.Changed()
-	kinds := d.target.Kinds()
+	scopes := d.scopes()
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for kind, w := range d.watches {
-		if !slices.Contains(kinds, kind) {
+	for s, w := range d.watches {
+		if !slices.Contains(scopes, s) {
 			w.stop()
-			delete(d.watches, kind)
+			delete(d.watches, s)
 		}
 	}
-	for _, kind := range kinds {
-		if d.watches[kind] == nil {
+	for _, s := range scopes {
+		if d.watches[s] == nil {
 			ctx, stop := context.WithCancel(ctx)
-			w := &watcher{detector: d, kind: kind, stop: stop}
-			d.watches[kind] = w
+			w := &watcher{detector: d, scope: s, stop: stop}
+			d.watches[s] = w
 			running.Go(func() { w.run(ctx) })
 		}
 	}
@@ -131,12 +150,10 @@ func (d *Detector) Refresh() {
 
 // Listed reports whether the watch of every kind has listed its objects or failed.
 func (d *Detector) Listed() bool {
-	kinds := d.target.Kinds()
+	scopes := d.scopes()
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return !slices.ContainsFunc(kinds, func(kind schema.GroupVersionKind) bool {
-		return d.watches[kind] == nil || !d.watches[kind].tried
-	})
+	return !slices.ContainsFunc(scopes, func(s scope) bool { return d.watches[s] == nil || !d.watches[s].tried })
 }
 
 // Problems says, for each kind that cannot be watched, why not.
@@ -146,7 +163,8 @@ func (d *Detector) Problems() map[schema.GroupKind]string {
 	problems := map[schema.GroupKind]string{}
 	for w := range maps.Values(d.watches) {
 		if w.problem != "" {
-			problems[w.kind.GroupKind()] = fmt.Sprintf("drift of %s objects goes unseen, because they cannot be watched: %s", w.kind.Kind, w.problem)
+			problem := fmt.Sprintf("drift of %s objects goes unseen, because they cannot be watched: %s", w.kind.Kind, w.problem)
+			problems[w.kind.GroupKind()] = max(problems[w.kind.GroupKind()], problem)
 		}
 	}
 	return problems

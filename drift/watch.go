@@ -2,6 +2,7 @@ package drift
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -10,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
@@ -34,8 +34,8 @@ const (
 // every body of a list at once, and this keeps none.
 type watcher struct {
 	detector *Detector
-	kind     schema.GroupVersionKind
-	stop     context.CancelFunc
+	scope
+	stop context.CancelFunc
 
 	resource object.Resource
 	// version is the newest resource version that has been seen.
@@ -95,6 +95,9 @@ func (w *watcher) list(ctx context.Context, since time.Time) (err error) {
 	if w.resource, err = w.detector.target.Resource(ctx, w.kind, since); err != nil {
 		return err
 	}
+	if w.namespace != "" && !w.resource.Namespaced {
+		return errors.New("the agent is confined to namespaces")
+	}
 	present := map[object.ID]bool{}
 	options, rewound := w.listOptions(), false
 	for options.Limit = pageSize; ; {
@@ -120,7 +123,7 @@ func (w *watcher) list(ctx context.Context, since time.Time) (err error) {
 		}
 	}
 	for _, id := range w.detector.target.Objects(w.kind) {
-		if !present[id] {
+		if !present[id] && (w.namespace == "" || id.Namespace == w.namespace) {
 			w.observeListed(object.Sighting{ID: id, Resource: w.resource, ResourceVersion: w.version, Gone: true, Rewound: rewound})
 		}
 	}
@@ -131,9 +134,9 @@ func (w *watcher) page(ctx context.Context, options metav1.ListOptions) (page ru
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	if w.resource.Whole {
-		page, err = w.detector.dynamic.Resource(w.resource.GroupVersionResource).List(ctx, options)
+		page, err = w.detector.dynamic.Resource(w.resource.GroupVersionResource).Namespace(w.namespace).List(ctx, options)
 	} else {
-		page, err = w.detector.metadata.Resource(w.resource.GroupVersionResource).List(ctx, options)
+		page, err = w.detector.metadata.Resource(w.resource.GroupVersionResource).Namespace(w.namespace).List(ctx, options)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -158,9 +161,9 @@ func (w *watcher) watch(ctx context.Context) error {
 	defer cancel()
 	options := w.listOptions()
 	options.ResourceVersion, options.AllowWatchBookmarks, options.TimeoutSeconds = w.version, true, new(int64(life.Seconds()))
-	open := w.detector.metadata.Resource(w.resource.GroupVersionResource).Watch
+	open := w.detector.metadata.Resource(w.resource.GroupVersionResource).Namespace(w.namespace).Watch
 	if w.resource.Whole {
-		open = w.detector.dynamic.Resource(w.resource.GroupVersionResource).Watch
+		open = w.detector.dynamic.Resource(w.resource.GroupVersionResource).Namespace(w.namespace).Watch
 	}
 	began := time.Now()
 	stream, err := open(ctx, options)

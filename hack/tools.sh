@@ -84,7 +84,7 @@ locate() {
       path=$tools/$1-$(sha256 "$root/tools/$1/go.sum" | cut -c1-12)/$1
       [ -x "$path" ] || { echo "tools: building $1" >&2; go build -C "$root/tools/$1" -o "$path" "$package"; }
       return ;;
-    kube-apiserver | kube-controller-manager) package=kubernetes-server=$kubernetes ;;
+    kube-apiserver | kube-controller-manager | kube-scheduler | kubelet) package=kubernetes-server=$kubernetes ;;
     kubectl) package=kubernetes-client=$kubernetes ;;
     kustomize) package=kustomize=$kustomize ;;
     helm) package=kubernetes-helm=$helm ;;

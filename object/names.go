@@ -49,6 +49,7 @@ const (
 const (
 	AnnotationSyncRequested  = Prefix + "sync-requested"
 	AnnotationSuspend        = Prefix + "suspend"
+	AnnotationSuspendReason  = Prefix + "suspend-reason"
 	AnnotationApprovePrune   = Prefix + "approve-prune"
 	AnnotationPin            = Prefix + "pin"
 	AnnotationOverrideWindow = Prefix + "override-window"

@@ -14,7 +14,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/address"
 	"github.com/holdfast-gitops/holdfast/internal/files"
-	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render/internal/sops"
 	"github.com/holdfast-gitops/holdfast/render/internal/worker"
@@ -78,7 +78,7 @@ func (l *chartLoader) load(ctx context.Context, dir, prefix string, depth int) e
 	name := path.Join(dir, ignore.HelmIgnore)
 	content, err := l.job.files.Read(name)
 	if err == nil {
-		if rules, err = ignore.Parse(bytes.NewReader(yamldoc.Text(content))); err != nil {
+		if rules, err = ignore.Parse(bytes.NewReader(prose.Decode(content))); err != nil {
 			return &files.Error{Position: object.Position{File: name}, Err: err}
 		}
 	} else if !errors.Is(err, fs.ErrNotExist) {
@@ -142,7 +142,7 @@ func (l *chartLoader) addFile(ctx context.Context, c chartFolder, inner string) 
 	name := path.Join(c.root, inner)
 	content, err := l.job.read(ctx, name)
 	if helmsOwn.MatchString(inner) {
-		content = yamldoc.Text(content)
+		content = prose.Decode(content)
 	} else if err != nil {
 		// It may be another cluster's values. If a template uses it, its object is refused.
 		if sealed, _ := l.job.files.Read(name); sops.IsEncrypted(sealed) {

@@ -117,6 +117,9 @@ func (j *job) readEntry(ctx context.Context, name string) error {
 	if err != nil || j.visited[resolved] || !isDir && !hasManifestExtension(name) {
 		return err
 	}
+	if base := strings.ToLower(path.Base(name)); isKustomization(base) {
+		return files.Errorf(object.Position{File: name}, "kustomize does not know this name; rename it to %s", base)
+	}
 	// Through links, one file or folder can be met again, even inside itself.
 	j.visited[resolved] = true
 	if isDir {

@@ -46,13 +46,17 @@ type release struct {
 	served Capabilities
 	// last is the outcome of the latest pass.
 	last worker.Rendered
+	pins map[int]string
+	// number tells it from the unit's other releases.
+	number int
 	lookups
 }
 
 // renderChart returns a chart's objects, with what it generates as it is live.
 func (j *job) renderChart(ctx context.Context, c chart) ([]object.Manifest, error) {
 	c.Namespace = cmp.Or(c.Namespace, "default")
-	r := &release{job: j, chart: c, lookups: lookups{answers: map[worker.Query]answer{}}}
+	j.releases++
+	r := &release{job: j, chart: c, number: j.releases, lookups: lookups{answers: map[worker.Query]answer{}}}
 	if j.Cluster == nil {
 		r.KubeVersion, r.APIVersions = cmp.Or(c.KubeVersion, j.Offline.KubeVersion), slices.Concat(c.APIVersions, j.Offline.APIVersions)
 		return r.pass(ctx, worker.Chance{}, nil)
@@ -92,7 +96,31 @@ func (r *release) noteAPIs(manifests []object.Manifest) error {
 }
 
 // keepGenerated takes the chart's lookups that found the release's own objects.
-func (r *release) keepGenerated(ctx context.Context, manifests []object.Manifest, own []worker.Query) (_ []object.Manifest, err error) {
+func (r *release) keepGenerated(ctx context.Context, manifests []object.Manifest, own []worker.Query) ([]object.Manifest, error) {
+	// What a lookup finds changes how many passwords are drawn, and so their places.
+	drawn, pinnable := r.last.Drawn, len(r.answers) == 0
+	unpinned, err := r.findGenerated(ctx, manifests, own)
+	if err != nil {
+		return nil, err
+	}
+	found := unpinned
+	if pins := unpinned.Pins(drawn); pinnable && len(pins) > 0 {
+		r.pins = pins
+		if manifests, err = r.pass(ctx, worker.Chance{}, nil); err == nil {
+			found, err = r.findGenerated(ctx, manifests, nil)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	kept, notices, err := found.Keep(unpinned)
+	for _, notice := range notices {
+		r.job.notice("%s", notice)
+	}
+	return kept, err
+}
+
+func (r *release) findGenerated(ctx context.Context, manifests []object.Manifest, own []worker.Query) (_ *generated.Findings, err error) {
 	renders, certificates := generated.Renders{Real: manifests}, r.last.Certificates
 	sample := func(n int, hidden []worker.Query) (sampled []object.Manifest) {
 		if err == nil {
@@ -112,17 +140,13 @@ func (r *release) keepGenerated(ctx context.Context, manifests []object.Manifest
 	if err != nil {
 		return nil, err
 	}
-	kept, notices, err := generated.Keep(renders, r.live(ctx))
-	for _, notice := range notices {
-		r.job.notice("%s", notice)
-	}
-	return kept, err
+	return generated.Find(renders, r.live(ctx))
 }
 
 // pass renders the chart once. The hidden lookups find nothing.
 func (r *release) pass(ctx context.Context, chance worker.Chance, hidden []worker.Query) (manifests []object.Manifest, err error) {
 	c := r.Chart
-	c.Chance = chance
+	c.Chance, c.Chance.Pins = chance, r.pins
 	r.last, err = r.job.workers.Helm(ctx, c, func(q worker.Query) ([]byte, error) {
 		if r.job.Cluster == nil || slices.Contains(hidden, q) {
 			return nil, nil

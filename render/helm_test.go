@@ -65,6 +65,7 @@ func TestChartsRenderAsHelmDoes(t *testing.T) {
 	dir := write(t, shop.below("app").with(files{
 		"one.yaml": "{colour: red, gone: null, spare: {size: 5}, list: [1, 2]}", "two.yaml": "\ufeffcolour: green\r\nlist: [3]\r\nflag: yes\r\nglobal: {team: b}",
 		"app/templates/twice.yaml": configMap("twice") + "data: {a: first, a: last}",
+		"app/templates/end.yaml":   configMap("end") + "data:\n  a: |\n    x\n{{- if true }}{{- end -}}",
 		"inline.json":              `{"cache": {"enabled": false}, "replicas": 3}`,
 	}))
 	same(t, "defaults", objectsIn(t, dir, render.Unit{Name: "r", Path: "app", Namespace: "prod"}, env), helmTemplate(t, home, dir, "app"))

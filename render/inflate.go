@@ -91,6 +91,10 @@ func (s *servedFiles) chartValues(ctx context.Context, dir string, h types.HelmC
 		values = append(values, documents...)
 		return err
 	}
+	// kustomize merges these into the chart's values, after which Helm fills in the defaults again.
+	if h.ValuesMerge != "replace" {
+		dropNulls(h.ValuesInline)
+	}
 	inline, err := json.Marshal(h.ValuesInline)
 	if err != nil {
 		return nil, err
@@ -113,6 +117,16 @@ func (s *servedFiles) chartValues(ctx context.Context, dir string, h types.HelmC
 		err = cmp.Or(err, read(name))
 	}
 	return values, err
+}
+
+func dropNulls(values map[string]any) {
+	for key, value := range values {
+		if nested, _ := value.(map[string]any); value == nil {
+			delete(values, key)
+		} else {
+			dropNulls(nested)
+		}
+	}
 }
 
 // annotated returns manifests as a file for kustomize, each with one more annotation.

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -115,7 +116,7 @@ func (s *servedFiles) Read(name string) ([]byte, error) {
 	switch s.roles[name] {
 	case roleBytes:
 	case roleEnv:
-		content = yamldoc.Text(content)
+		content = prose.Decode(content)
 	default:
 		content = yamldoc.Clean(content)
 	}

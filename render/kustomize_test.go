@@ -50,7 +50,7 @@ func TestKustomizationsRenderAsKustomizeDoes(t *testing.T) {
 		{k: "{resources: [../gadget.yaml], " + patchGadget + "}"},
 		{k: "{bases: [../base], commonLabels: {a: b}, patchesStrategicMerge: [p.yaml]}", "app/p.yaml": "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 2}}"},
 		{k: "{resources: [../base], transformers: [t.yaml], buildMetadata: [originAnnotations]}", "app/t.yaml": "{apiVersion: builtin, kind: PrefixSuffixTransformer, metadata: {name: t}, suffix: -x, fieldSpecs: [{path: metadata/name}]}"},
-		{k: "{namespace: prod, helmCharts: [{name: shop, releaseName: r, includeCRDs: true, valuesFile: v.yaml, valuesInline: {colour: red}}], namePrefix: p-}", "app/v.yaml": "{colour: green, replicas: 4}"},
+		{k: "{namespace: prod, helmCharts: [{name: shop, releaseName: r, includeCRDs: true, valuesFile: v.yaml, valuesInline: {colour: red, gone: null}}], namePrefix: p-}", "app/v.yaml": "{colour: green, replicas: 4}"},
 		{k: "{helmCharts: [{name: shop, releaseName: r, namespace: other, skipHooks: true, kubeVersion: 1.30.0, apiVersions: [example.com/v1], additionalValuesFiles: [v.yaml]}]}", "app/v.yaml": "cache: {enabled: false}"},
 	} {
 		dir := write(t, base.with(more))

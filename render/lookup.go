@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -61,15 +62,32 @@ func (r *release) declares(manifests []object.Manifest, q worker.Query) bool {
 }
 
 func (r *release) live(ctx context.Context) generated.Live {
-	return func(m object.Manifest) (json.RawMessage, error) {
+	return func(m object.Manifest) (json.RawMessage, string, error) {
 		var head metav1.TypeMeta
 		if err := json.Unmarshal(m.JSON, &head); err != nil {
-			return nil, err
+			return nil, "", err
 		}
-		content, err := r.lookup(ctx, worker.Query{APIVersion: head.APIVersion, Kind: m.ID.Kind, Namespace: cmp.Or(m.ID.Namespace, r.Namespace), Name: m.ID.Name})
+		id, mark := m.ID, fmt.Sprintf("%.4x", sha256.Sum256(fmt.Append(nil, r.number, m.ID)))
+		id.Namespace = cmp.Or(id.Namespace, r.Namespace)
+		id = cmp.Or(r.job.marked[mark], id)
+		r.job.marked[mark] = id
+		content, err := r.lookup(ctx, worker.Query{APIVersion: head.APIVersion, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name})
 		if err != nil {
-			return nil, fmt.Errorf("%s: cannot read the values that were generated for %s: %w", m.Position, m.ID, err)
+			return nil, "", fmt.Errorf("%s: cannot read the values that were generated for %s: %w", m.Position, id, err)
 		}
-		return content, nil
+		return content, mark, nil
 	}
+}
+
+// followRenames reports whether kustomize or a patch has renamed an object with
+// generated values, which were then looked for in the wrong place.
+func (j *job) followRenames() (renamed bool) {
+	for i := 0; len(j.marked) > 0 && i < len(j.manifests); i++ {
+		mark, id := generated.MarkOf(j.manifests[i]), j.manifests[i].ID
+		id.Namespace = cmp.Or(id.Namespace, j.unit.Namespace, "default")
+		if sought, ok := j.marked[mark]; ok && sought != id {
+			j.marked[mark], renamed = id, true
+		}
+	}
+	return renamed
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -26,6 +27,10 @@ var toolGroups = []string{"holdfast.dev", "kustomize.config.k8s.io", "kind.x-k8s
 func parseManifests(file string, content []byte, edit editor) (manifests []object.Manifest, foreign bool, err error) {
 	documents, err := yamldoc.Parse(file, content)
 	if err != nil {
+		// Other tools have comments in JSON, and templates in YAML.
+		if text := prose.Decode(content); len(documents) == 0 && isOthersSyntax.Match(text) && !objectWords.Match(text) {
+			return nil, true, nil
+		}
 		return nil, false, err
 	}
 	if !slices.ContainsFunc(documents, func(d yamldoc.Document) bool { return resemblesObject(d.Root) }) {
@@ -48,6 +53,11 @@ func parseManifests(file string, content []byte, edit editor) (manifests []objec
 	return manifests, false, nil
 }
 
+var (
+	isOthersSyntax = regexp.MustCompile(`(?m)^\s*(\{\{|//|/\*)`)
+	objectWords    = regexp.MustCompile(`(?i)apiVersion|\bkind\b|metadata|include|template|(?m)^(<<<<<<<|=======)`)
+)
+
 // resemblesObject is true with two of the keys that objects have, one of them
 // identifying. One alone is common in other tools' files.
 func resemblesObject(node *yaml.Node) bool {
@@ -55,6 +65,10 @@ func resemblesObject(node *yaml.Node) bool {
 		return slices.ContainsFunc(node.Content, func(item *yaml.Node) bool {
 			return yamldoc.Find(item, "apiVersion") != item && yamldoc.Find(item, "metadata") != item
 		})
+	}
+	// These are what is left of an object without its head, or without spaces after its colons.
+	if metadata := yamldoc.Find(node, "metadata"); strings.HasPrefix(node.Value, "apiVersion:") || len(node.Content) == 2 && metadata != node && yamldoc.Find(metadata, "name") != metadata {
+		return true
 	}
 	var identifying, other int
 	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {

@@ -66,11 +66,13 @@ func (r *Renderer) Close() { r.workers.Close() }
 // Render renders a unit. With an error, the Result has no manifests, and has
 // Inputs only if the same inputs are bound to fail again.
 func (r *Renderer) Render(ctx context.Context, tree Tree, unit Unit, env Environment) (Result, error) {
-	j := &job{
-		workers: r.workers, unit: unit, files: &space{repository: files.NewReader(tree)}, outside: outside{Environment: env},
-		secrets: redact.Values{}, visited: map[string]bool{},
+	j := r.newJob(tree, unit, env, map[string]object.ID{})
+	err := j.run(ctx)
+	if err == nil && j.followRenames() {
+		j = r.newJob(tree, unit, env, j.marked)
+		err = j.run(ctx)
 	}
-	err := j.explain(j.run(ctx))
+	err = j.explain(err)
 	inputs := Inputs{Files: j.files.repository.Probed(), Folders: j.folders, ChartFolders: j.chartFolders, Facts: j.facts}
 	var unreadable error
 	inputs.Digest, unreadable = inputs.digest(j.files.repository, unit)
@@ -83,6 +85,13 @@ func (r *Renderer) Render(ctx context.Context, tree Tree, unit Unit, env Environ
 		return Result{}, err
 	default:
 		return Result{Inputs: inputs}, err
+	}
+}
+
+func (r *Renderer) newJob(tree Tree, unit Unit, env Environment, marked map[string]object.ID) *job {
+	return &job{
+		workers: r.workers, unit: unit, files: &space{repository: files.NewReader(tree)}, outside: outside{Environment: env},
+		secrets: redact.Values{}, visited: map[string]bool{}, marked: marked,
 	}
 }
 
@@ -102,6 +111,9 @@ type job struct {
 	folders, chartFolders []string
 	visited               map[string]bool
 	builds                []build
+	// marked says under which name each object with generated values is live.
+	marked   map[string]object.ID
+	releases int
 	// jsonnet is the first Jsonnet file that was met.
 	jsonnet string
 

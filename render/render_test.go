@@ -122,6 +122,7 @@ func TestNearMissesFailWithFileAndLine(t *testing.T) {
 	}
 	for content, want := range map[string]string{
 		"apiversion: v1\nkind: ConfigMap\nmetadata: {name: a}":     "1: apiVersion is missing",
+		"metadata:\n  name: a":                                     "1: apiVersion is missing",
 		"apiVersion: v1\nknid: ConfigMap\nmetadata: {name: a}":     "1: kind is missing",
 		"apiVersion: v1\nkind: ConfigMap\nmetadata:\n  mame: a":    "4: metadata.name is missing",
 		configMap("a") + "---\ndata: {a: b}":                       "6: apiVersion is missing",
@@ -176,6 +177,9 @@ func TestKustomize(t *testing.T) {
 		{files{"app/main.jsonnet": "{}"}, "app/main.jsonnet: the folder has only Jsonnet"},
 		{files{k: "generators: [g.yaml]", "app/g.yaml": `{apiVersion: x/v1, kind: G, metadata: {name: g, annotations: {config.kubernetes.io/function: "exec: {path: /bin/true}"}}}`}, "plugin"},
 		{files{k: "transformers: [g.yaml]", "app/g.yaml": `{apiVersion: x/v1, kind: G, metadata: {name: g, annotations: {config.kubernetes.io/function: "container: {image: x}"}}}`}, "plugin"},
+		{files{"app/kustomization.YAML": "{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization}"}, "rename it to kustomization.yaml"},
+		{files{"app/a.yaml": "apiVersion:v1\nkind:ConfigMap"}, "app/a.yaml:1: "},
+		{files{"app/tsconfig.json": "{\n// comment\n\"a\": [1,]\n\"b\"}"}, "app/tsconfig.json (not a Kubernetes manifest)"},
 		{files{}, "app: the repository has no such folder"},
 	} {
 		all := maps.Clone(base)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/redact"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -78,7 +79,7 @@ func isEncrypted(fields map[string]any, encoded []byte) bool {
 		values, _ := fields[key].(map[string]any)
 		for _, value := range values {
 			text, _ := value.(string)
-			if plain, err := base64.StdEncoding.DecodeString(text); err == nil && sops.HasCiphertext(yamldoc.Text(plain)) {
+			if plain, err := base64.StdEncoding.DecodeString(text); err == nil && sops.HasCiphertext(prose.Decode(plain)) {
 				return true
 			}
 		}
@@ -130,8 +131,7 @@ func (s Secrets) mask(value any, all bool) any {
 			value[i] = s.mask(item, all)
 		}
 	default:
-		text := fmt.Sprint(value)
-		if plain, err := base64.StdEncoding.DecodeString(text); all || s.values.In(text) || err == nil && s.values.In(string(plain)) {
+		if all || s.values.In(fmt.Sprint(value)) {
 			return sops.Placeholder
 		}
 	}

@@ -1,16 +1,11 @@
 package sources
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/format/packfile"
-	"github.com/go-git/go-git/v5/plumbing/object"
-	"github.com/go-git/go-git/v5/plumbing/storer"
-	"github.com/go-git/go-git/v5/storage/memory"
 )
 
 // Bounds on looking back, which is a courtesy.
@@ -28,18 +23,16 @@ func (s *Source) Ancestors(ctx context.Context, since string) []string {
 		return nil
 	}
 	if s.address.IsLocal() {
-		tree.objects.mu.Lock()
-		defer tree.objects.mu.Unlock()
-		return walk(tree.objects.storage, tree.parents, stop)
+		return walk(tree.objects, tree.parents, stop)
 	}
-	log := memory.NewStorage()
+	log := commitLog{}
 	if !slices.Contains(tree.parents, stop) && len(tree.parents) > 0 {
 		_ = s.converse(ctx, func(ctx context.Context) error { return s.fetchLog(ctx, tree.tip, stop, log) })
 	}
 	return walk(log, tree.parents, stop)
 }
 
-func (s *Source) fetchLog(ctx context.Context, tip, since plumbing.Hash, into *memory.Storage) error {
+func (s *Source) fetchLog(ctx context.Context, tip, since plumbing.Hash, into commitLog) error {
 	r, err := s.dial(ctx)
 	if err != nil {
 		return err
@@ -50,50 +43,39 @@ func (s *Source) fetchLog(ctx context.Context, tip, since plumbing.Hash, into *m
 		return nil
 	}
 	return r.fetch(ctx, request{wants: []plumbing.Hash{tip}, have: since, depth: maxAncestors, commitsOnly: true}, func(pack io.Reader) error {
-		content, _ := io.ReadAll(io.LimitReader(pack, maxAncestryLog))
-		return readCommits(content, into)
+		// The commits come first.
+		return unpack(io.LimitReader(pack, maxAncestryLog), into, maxAncestryLog)
 	})
 }
 
-// readCommits takes the commits at the start of a pack, which may be cut short.
-func readCommits(pack []byte, into *memory.Storage) error {
-	scanner := packfile.NewScanner(bytes.NewReader(pack))
-	_, count, err := scanner.Header()
-	byOffset := map[int64][]byte{}
-	for ; err == nil && count > 0; count-- {
-		head, err := scanner.NextObjectHeader()
-		if err != nil || head.Length > 1<<20 || head.Type != plumbing.CommitObject && byOffset[head.OffsetReference] == nil {
-			return err
-		}
-		var inflated bytes.Buffer
-		if _, _, err = scanner.NextObject(&inflated); err != nil {
-			return err
-		}
-		content := inflated.Bytes()
-		if head.Type != plumbing.CommitObject {
-			if content, err = packfile.PatchDelta(byOffset[head.OffsetReference], content); err != nil {
-				return err
-			}
-		}
-		commit := &plumbing.MemoryObject{}
-		commit.SetType(plumbing.CommitObject)
-		_, _ = commit.Write(content) // Memory takes it.
-		if _, err := into.SetEncodedObject(commit); err != nil || len(byOffset) > 10*maxAncestors {
-			return err
-		}
-		byOffset[head.Offset] = content
+// commitLog keeps the commits of a pack.
+type commitLog map[plumbing.Hash][]byte
+
+func (l commitLog) put(hash plumbing.Hash, kind plumbing.ObjectType, content []byte) error {
+	if kind == plumbing.CommitObject {
+		l[hash] = content
 	}
-	return err
+	return nil
 }
 
-func walk(log storer.EncodedObjectStorer, parents []plumbing.Hash, stop plumbing.Hash) (found []string) {
+func (commitLog) putLarge(plumbing.Hash) error { return nil }
+
+func (l commitLog) load(hash plumbing.Hash) (plumbing.ObjectType, []byte, error) {
+	if content, ok := l[hash]; ok {
+		return plumbing.CommitObject, content, nil
+	}
+	return 0, nil, plumbing.ErrObjectNotFound
+}
+
+func walk(log loader, parents []plumbing.Hash, stop plumbing.Hash) (found []string) {
+	commits := &objects{loader: log}
 	for queue := slices.Clone(parents); len(queue) > 0 && len(found) < maxAncestors; queue = queue[1:] {
 		if slices.Contains(found, queue[0].String()) {
 			continue
 		}
 		found = append(found, queue[0].String())
-		if commit, err := object.GetCommit(log, queue[0]); err == nil && queue[0] != stop {
-			queue = append(queue, commit.ParentHashes...)
+		if commit, err := openTree(commits, queue[0]); err == nil && queue[0] != stop {
+			queue = append(queue, commit.parents...)
 		}
 	}
 	return found

@@ -3,6 +3,7 @@ package sources
 import (
 	"archive/tar"
 	"bufio"
+	"bytes"
 	"cmp"
 	"compress/gzip"
 	"context"
@@ -11,7 +12,6 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"regexp"
 	"strings"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -61,8 +61,6 @@ type unpacker struct {
 	entries     int
 }
 
-var archiveName = regexp.MustCompile(`\.(tar|tgz|tar\.gz)$`)
-
 func (u *unpacker) addLayer(ctx context.Context, r *registry, layer ocispec.Descriptor) error {
 	stream, err := r.Fetch(ctx, layer)
 	if err != nil {
@@ -70,12 +68,15 @@ func (u *unpacker) addLayer(ctx context.Context, r *registry, layer ocispec.Desc
 	}
 	defer func() { _ = stream.Close() }()
 	verified := content.NewVerifyReader(stream, layer)
-	// oras pushes a single file as it is, under a title.
+	buffered := bufio.NewReader(verified)
+	start, _ := buffered.Peek(262)
+	isGzip := bytes.HasPrefix(start, []byte("\x1f\x8b"))
+	// oras pushes a single file as it is, under a title and with the type of a tar.
 	switch title := layer.Annotations[ocispec.AnnotationTitle]; {
-	case title != "" && layer.Annotations["io.deis.oras.content.unpack"] == "" && !archiveName.MatchString(title) && !strings.HasSuffix(layer.MediaType, "gzip"):
-		err = u.add(&tar.Header{Name: title, Typeflag: tar.TypeReg, Size: layer.Size}, verified)
+	case title != "" && !isGzip && !bytes.HasSuffix(start, []byte("ustar")) && !strings.HasSuffix(layer.MediaType, "zstd"):
+		err = u.add(&tar.Header{Name: title, Typeflag: tar.TypeReg, Size: layer.Size}, buffered)
 	case strings.Contains(layer.MediaType, "tar") && !strings.HasSuffix(layer.MediaType, "zstd"):
-		err = u.addArchive(verified)
+		err = u.addArchive(buffered, isGzip)
 	default:
 		err = fmt.Errorf("a layer has the type %.100q, and only tar and tar+gzip can be read", layer.MediaType)
 	}
@@ -86,11 +87,9 @@ func (u *unpacker) addLayer(ctx context.Context, r *registry, layer ocispec.Desc
 	return cmp.Or(err, verified.Verify())
 }
 
-func (u *unpacker) addArchive(stream io.Reader) (err error) {
-	buffered := bufio.NewReader(stream)
-	stream = buffered
-	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
-		if stream, err = gzip.NewReader(buffered); err != nil {
+func (u *unpacker) addArchive(stream io.Reader, isGzip bool) (err error) {
+	if isGzip {
+		if stream, err = gzip.NewReader(stream); err != nil {
 			return err
 		}
 	}

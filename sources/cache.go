@@ -8,83 +8,77 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"syscall"
 
-	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
-	gitcache "github.com/go-git/go-git/v5/plumbing/cache"
-	"github.com/go-git/go-git/v5/plumbing/format/packfile"
-	"github.com/go-git/go-git/v5/storage/filesystem"
 )
 
 const (
-	// maxIncrements bounds the loose objects that pile up in a store, which
-	// go-git cannot repack when it is shallow.
-	maxIncrements = 500
-	// headFile names the store in use, its tip and its count of increments.
+	// A store is replaced once it has grown by its first size and this much more.
+	maxGrowth = 8 << 20
+	// maxFailures is how often in a row adding to a store may fail before a new one is tried.
+	maxFailures = 3
+	// headFile names the store in use, its tip, its size and its first size.
 	headFile    = "head"
 	storePrefix = "store-"
 )
 
-// cache keeps the newest snapshot of a remote in a bare store on disk. On any
-// doubt it starts a new store.
+// cache keeps the newest snapshot of a remote on disk. On any doubt it starts a new store.
 type cache struct {
-	root    string
-	current *store
-}
+	root  string
+	limit int64
 
-type store struct {
-	dir        string
-	objects    *objects
-	tip        plumbing.Hash
-	increments int
-}
-
-func openStore(dir string) *store {
-	return &store{dir: dir, objects: &objects{storage: openStorage(dir)}}
-}
-
-func openStorage(dir string) *filesystem.Storage {
-	return filesystem.NewStorageWithOptions(osfs.New(dir), gitcache.NewObjectLRU(8*gitcache.MiByte),
-		filesystem.Options{LargeObjectThreshold: maxFileSize})
+	store     *store
+	objects   *objects
+	tip       plumbing.Hash
+	firstSize int64
+	failures  int
 }
 
 func (c *cache) fetch(ctx context.Context, from *remote, tip plumbing.Hash) (*gitTree, error) {
-	if c.current == nil {
-		c.current = c.reopen()
+	if c.store == nil {
+		c.reopen()
 	}
-	if s := c.current; s != nil && !s.objects.damaged.Load() && s.increments < maxIncrements {
-		if tree, err := s.advance(ctx, from, tip); err == nil {
+	if c.store != nil && !c.objects.damaged.Load() && (tip == c.tip || c.store.size < 2*c.firstSize+maxGrowth) {
+		tree, err := c.advance(ctx, from, tip)
+		_, onDisk := errors.AsType[*fs.PathError](err)
+		if err == nil {
+			c.failures = 0
 			return tree, c.record()
-		} else if _, refused := errors.AsType[*statusError](err); refused || ctx.Err() != nil {
-			return nil, err // A new store would fare no better.
+		}
+		// A whole snapshot would fare no better on a link that fails.
+		if c.failures++; !onDisk && !errors.Is(err, errLacksBase) && !errors.Is(err, errNotOurRef) && !c.objects.damaged.Load() && c.failures < maxFailures {
+			return nil, err
 		}
 	}
-	return c.fetchAfresh(ctx, from, tip)
+	c.failures = 0
+	tree, err := c.fetchAfresh(ctx, from, tip)
+	if c.store != nil && (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) {
+		c.objects.damaged.Store(true)
+		c.store = nil // Its room is needed.
+		return c.fetchAfresh(ctx, from, tip)
+	}
+	return tree, err
 }
 
-func (s *store) advance(ctx context.Context, from *remote, tip plumbing.Hash) (*gitTree, error) {
-	if tip != s.tip {
-		have, err := openTree(s.objects, s.tip)
-		if err != nil {
-			return nil, err
-		}
-		// A thin pack cannot be stored as it is, so it becomes loose objects. A
-		// second storage writes them, so that readers do not wait for the network.
-		err = from.download(ctx, tip, have.commit, func(pack io.Reader) error {
-			parser, err := packfile.NewParserWithStorage(packfile.NewScanner(pack), openStorage(s.dir))
-			if err == nil {
-				_, err = parser.Parse()
-			}
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-		s.tip = tip
-		s.increments++
+func (c *cache) advance(ctx context.Context, from *remote, tip plumbing.Hash) (*gitTree, error) {
+	have, err := openTree(c.objects, c.tip)
+	if err != nil || tip == c.tip {
+		return have, err
 	}
-	return openTree(s.objects, tip)
+	if err := c.download(ctx, from, c.store, tip, have.commit); err != nil {
+		return nil, err
+	}
+	c.tip = tip
+	return openTree(c.objects, tip)
+}
+
+func (c *cache) download(ctx context.Context, from *remote, into *store, tip, have plumbing.Hash) error {
+	err := from.download(ctx, tip, have, func(pack io.Reader) error { return into.add(pack, c.limit) })
+	if _, arrived := into.find(tip); err == nil && !arrived {
+		return errNotOurRef
+	}
+	return err
 }
 
 func (c *cache) fetchAfresh(ctx context.Context, from *remote, tip plumbing.Hash) (*gitTree, error) {
@@ -92,31 +86,24 @@ func (c *cache) fetchAfresh(ctx context.Context, from *remote, tip plumbing.Hash
 		return nil, err
 	}
 	c.removeUnused()
-	dir, err := os.MkdirTemp(c.root, storePrefix)
+	file, err := os.CreateTemp(c.root, storePrefix)
 	if err != nil {
 		return nil, err
 	}
-	err = from.download(ctx, tip, plumbing.ZeroHash, func(pack io.Reader) error {
-		err := packfile.UpdateObjectStorage(openStorage(dir), pack)
-		if _, onDisk := errors.AsType[*fs.PathError](err); err != nil && !onDisk {
-			return fmt.Errorf("the server's pack is cut short or damaged: %s", err.Error())
-		}
-		return err
-	})
-	fresh := openStore(dir)
-	var tree *gitTree
-	if fresh.tip = tip; err == nil && fresh.objects.storage.HasEncodedObject(tip) != nil {
-		err = errNotOurRef
-	}
+	_ = file.Close() // It is empty.
+	fresh, err := openStore(file.Name(), 0)
 	if err == nil {
-		tree, err = openTree(fresh.objects, tip)
+		err = c.download(ctx, from, fresh, tip, plumbing.ZeroHash)
 	}
 	if err != nil {
-		_ = os.RemoveAll(dir) // It is tried again before the next new store.
+		c.removeUnused()
 		return nil, err
 	}
-	c.current = fresh
-	return tree, c.record()
+	c.store, c.objects, c.tip, c.firstSize = fresh, &objects{loader: fresh}, tip, fresh.size
+	if err := c.record(); err != nil {
+		return nil, err
+	}
+	return openTree(c.objects, tip)
 }
 
 // removeUnused spares the current store, which a render may still be reading.
@@ -124,30 +111,27 @@ func (c *cache) fetchAfresh(ctx context.Context, from *remote, tip plumbing.Hash
 func (c *cache) removeUnused() {
 	entries, _ := os.ReadDir(c.root)
 	for _, entry := range entries {
-		dir := filepath.Join(c.root, entry.Name())
-		if strings.HasPrefix(entry.Name(), storePrefix) && (c.current == nil || dir != c.current.dir) {
-			_ = os.RemoveAll(dir)
+		name := filepath.Join(c.root, entry.Name())
+		if isStore, _ := filepath.Match(storePrefix+"*", entry.Name()); isStore && (c.store == nil || name != c.store.path) {
+			_ = os.RemoveAll(name)
 		}
 	}
 }
 
 func (c *cache) record() error {
-	line := fmt.Sprintln(filepath.Base(c.current.dir), c.current.tip, c.current.increments)
+	line := fmt.Sprintln(filepath.Base(c.store.path), c.tip, c.store.size, c.firstSize)
 	return os.WriteFile(filepath.Join(c.root, headFile), []byte(line), 0o600)
 }
 
-// reopen returns the store of an earlier process, or nil.
-func (c *cache) reopen() *store {
-	line, err := os.ReadFile(filepath.Join(c.root, headFile))
-	if err != nil {
-		return nil
-	}
+// reopen takes up the store of an earlier process, if there is one.
+func (c *cache) reopen() {
+	line, _ := os.ReadFile(filepath.Join(c.root, headFile))
 	var name, tip string
-	var increments int
-	if _, err := fmt.Sscanln(string(line), &name, &tip, &increments); err != nil || !plumbing.IsHash(tip) {
-		return nil
+	var size int64
+	if _, err := fmt.Sscanln(string(line), &name, &tip, &size, &c.firstSize); err != nil {
+		return
 	}
-	s := openStore(filepath.Join(c.root, filepath.Base(name)))
-	s.tip, s.increments = plumbing.NewHash(tip), increments
-	return s
+	if s, err := openStore(filepath.Join(c.root, filepath.Base(name)), size); err == nil {
+		c.store, c.objects, c.tip = s, &objects{loader: s}, plumbing.NewHash(tip)
+	}
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/address"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
-	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
 
 // The keys of a Secret. Flux uses the same.
@@ -49,7 +48,7 @@ func ParseCredentials(data map[string][]byte) (Credentials, error) {
 	values := map[string]string{}
 	for _, key := range credentialKeys {
 		// A Secret made from a file often ends in a newline, and may come from Windows.
-		if text := strings.TrimRight(strings.ReplaceAll(string(yamldoc.Text(data[key])), "\r\n", "\n"), "\n"); text != "" {
+		if text := strings.TrimRight(strings.ReplaceAll(string(prose.Decode(data[key])), "\r\n", "\n"), "\n"); text != "" {
 			values[key] = text
 		}
 	}

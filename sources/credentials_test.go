@@ -44,7 +44,7 @@ func TestCredentialsAreUsedAndNeverShown(t *testing.T) {
 	rotating["password"] = "newer"
 	s.expect(source, revision, "file", "0")
 
-	for _, url := range []string{with("git:hunter2"), with("hunter2"), with("git:hunter2%"), with("git:a/hunter2"), with("127.0.0.1:1/hunter2"), s.url + "?token=hunter2", "ssh://git:hunter2@127.0.0.1:1/x", "oci://u:hunter2@127.0.0.1:1/x"} {
+	for _, url := range []string{with("git:hunter2"), with("hunter2"), with("git:hunter2%"), with("git:a/hunter2"), with("127.0.0.1:1/hunter2"), s.url + "?token=hunter2", s.url + "?token=a@hunter2", "hunter2@example.invalid/repo.git", "ssh://git:hunter2@127.0.0.1:1/x", "oci://u:hunter2@127.0.0.1:1/x"} {
 		if text := fails(t, newSource(t, Options{URL: url}), "cannot read"); strings.Contains(text, "hunter2") {
 			t.Errorf("%s gives %s", url, text)
 		}
@@ -124,6 +124,9 @@ func TestGitHubAppTokensAreKeptUntilTheyExpire(t *testing.T) {
 	s.password.Store("token-2")
 	fails(t, source, "(401)")
 	s.expect(source, revision, "file", "0")
+	s.expect(source, revision, "file", "0")
+	s.password.Store("token-3")
+	fails(t, source, "(401)")
 	s.expect(source, revision, "file", "0")
 	app["githubAppInstallationID"] = "3"
 	fails(t, source, "cannot get a token for the GitHub App: not found (404)")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -61,6 +62,10 @@ func explain(err error) error {
 	}
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
+	}
+	// The local port differs each time, and would make each failure look new.
+	if network, ok := errors.AsType[*net.OpError](err); ok && network.Source != nil {
+		return fmt.Errorf("the connection to %s failed: %w", network.Addr, network.Err)
 	}
 	_, untrusted := errors.AsType[x509.UnknownAuthorityError](err)
 	file, onDisk := errors.AsType[*fs.PathError](err)

@@ -97,6 +97,29 @@ func TestADownloadIsCapped(t *testing.T) {
 	}
 }
 
+func TestALargeFileIsNotKeptAndTheCacheStaysBounded(t *testing.T) {
+	s, cache := newServer(t), t.TempDir()
+	source, large := newSource(t, Options{URL: s.url, CacheDir: cache}), strings.Repeat("0", maxFileSize+1)
+	for _, ending := range []string{"", "as a delta"} {
+		s.expect(source, s.commit(map[string]string{"large": large + ending, "file": "0"}), "file", "0")
+		if _, err := must(source.Poll(t.Context())).Tree.Read("large"); !errors.Is(err, errFileTooLarge) {
+			t.Errorf("a large file gives %v", err)
+		}
+	}
+	fails(t, newSource(t, Options{URL: s.url, MaxDownload: 1 << 20}), "unpacks to more than the limit of 1 MiB")
+	for i := range 12 {
+		content := fmt.Sprint(i, strings.Repeat(" ", 4<<20))
+		s.expect(source, s.commit(map[string]string{"large": "", "file": content}), "file", content)
+	}
+	var size int64
+	for _, entry := range must(os.ReadDir(cache)) {
+		size += must(entry.Info()).Size()
+	}
+	if size > 44<<20 {
+		t.Errorf("the cache has %d MiB for a snapshot of 4", size>>20)
+	}
+}
+
 func TestDamageNeverLooksLikeADeletedFileAndHeals(t *testing.T) {
 	s := newServer(t)
 	s.commit(map[string]string{"dir/file": "0"})
@@ -105,10 +128,10 @@ func TestDamageNeverLooksLikeADeletedFileAndHeals(t *testing.T) {
 	must(source.Poll(t.Context()))
 	revision := s.commit(map[string]string{"dir/file": "1"})
 	tree := must(source.Poll(t.Context())).Tree
-	subtree := s.git("rev-parse", "HEAD:dir")
-	must(0, os.Remove(must(filepath.Glob(filepath.Join(cache, "*/objects", subtree[:2], subtree[2:])))[0]))
+	stored := must(filepath.Glob(filepath.Join(cache, storePrefix+"*")))[0]
+	must(0, os.WriteFile(stored, bytes.ReplaceAll(must(os.ReadFile(stored)), []byte("100644 file"), []byte("100644 fill")), 0o600))
 	if _, _, err := tree.Stat("dir/file"); err == nil || errors.Is(err, fs.ErrNotExist) {
-		t.Errorf("a missing subtree gives %v", err)
+		t.Errorf("a damaged subtree gives %v", err)
 	}
 	s.expect(source, revision, "dir/file", "1")
 
@@ -151,7 +174,7 @@ func FuzzProtocol(f *testing.F) {
 			t.Errorf("a list without its end is accepted")
 		}
 		if pack, err := packIn(bytes.NewReader(stream)); err == nil {
-			_, _ = io.Copy(io.Discard, pack)
+			_ = unpack(pack, commitLog{}, 1<<20)
 		}
 		for _, split := range []func([]byte) ([]byte, []byte){splitCommit, splitTag} {
 			if (Signers{}).check(split(stream)) == nil {

@@ -49,7 +49,7 @@ func (s *Source) pollGit(ctx context.Context) (Snapshot, error) {
 		s.git.modules.keepOnly(tree)
 	}
 	s.git.modules.rotate(s.web.credentials)
-	return Snapshot{Revision: tree.commit.String(), Tree: tree}, nil
+	return Snapshot{Revision: tree.commit.String(), Time: tree.time, Tree: tree}, nil
 }
 
 func (s *Source) pollRemote(ctx context.Context) (*gitTree, error) {
@@ -120,7 +120,7 @@ func (r *remote) fetch(ctx context.Context, wanted request, receive func(io.Read
 	return err
 }
 
-// watchedReader keeps the cause that go-git's pack parser would reword.
+// watchedReader keeps the cause that go-git's pack scanner would reword.
 type watchedReader struct {
 	io.Reader
 	err error

@@ -3,7 +3,6 @@ package sources
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"path"
@@ -11,65 +10,43 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
-	"github.com/go-git/go-git/v5/plumbing/storer"
 )
 
-// objects reads verified objects from a storage, which is not safe for
-// concurrent use even by readers.
+// loader reads git objects, and is safe for concurrent use.
+type loader interface {
+	load(plumbing.Hash) (plumbing.ObjectType, []byte, error)
+}
+
+// objects checks what a loader reads.
 type objects struct {
-	mu      sync.Mutex
-	storage storer.EncodedObjectStorer
+	loader
 	damaged atomic.Bool
 }
 
-func (o *objects) read(hash plumbing.Hash) (*plumbing.MemoryObject, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	loaded, err := o.load(hash)
+func (o *objects) content(hash plumbing.Hash) (plumbing.ObjectType, []byte, error) {
+	kind, content, err := o.load(hash)
+	if err == nil && plumbing.ComputeHash(kind, content) != hash {
+		err = errors.New("its content does not match its hash")
+	}
 	if err == nil || errors.Is(err, errFileTooLarge) {
-		return loaded, err
+		return kind, content, err
 	}
 	o.damaged.Store(true)
-	// Not wrapped: a missing pack file must not read as fs.ErrNotExist.
-	return nil, fmt.Errorf("git object %s is unreadable: %s", hash, err.Error())
+	// Not wrapped: a missing file must not read as fs.ErrNotExist.
+	return 0, nil, fmt.Errorf("git object %s is unreadable: %s", hash, err.Error())
 }
 
-func (o *objects) content(hash plumbing.Hash) (plumbing.ObjectType, []byte, error) {
-	loaded, err := o.read(hash)
-	if err != nil {
-		return 0, nil, err
-	}
-	reader, _ := loaded.Reader() // It is in memory.
-	content, err := io.ReadAll(reader)
-	return loaded.Type(), content, err
-}
-
-func (o *objects) load(hash plumbing.Hash) (*plumbing.MemoryObject, error) {
-	stored, err := o.storage.EncodedObject(plumbing.AnyObject, hash)
-	if err != nil {
-		return nil, err
-	}
-	if stored.Size() > maxFileSize {
-		return nil, errFileTooLarge
-	}
-	reader, err := stored.Reader()
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = reader.Close() }()
+func (o *objects) read(hash plumbing.Hash) (*plumbing.MemoryObject, error) {
+	kind, content, err := o.content(hash)
 	loaded := &plumbing.MemoryObject{}
-	loaded.SetType(stored.Type())
-	if _, err := io.Copy(loaded, reader); err != nil {
-		return nil, err
-	}
-	if loaded.Hash() != hash {
-		return nil, errors.New("its content does not match its hash")
-	}
-	return loaded, nil
+	loaded.SetType(kind)
+	_, _ = loaded.Write(content) // Memory takes it.
+	return loaded, err
 }
 
 // gitTree is the Tree of one commit. It walks tree entries itself, because
@@ -79,6 +56,7 @@ type gitTree struct {
 	// tip is what the ref points at: the commit, or a tag of it.
 	tip, commit, root plumbing.Hash
 	parents           []plumbing.Hash
+	time              time.Time
 	modules           *modules
 
 	mu      sync.Mutex
@@ -98,7 +76,7 @@ func openTree(from *objects, tip plumbing.Hash) (*gitTree, error) {
 		case *object.Tag:
 			hash = found.Target
 		case *object.Commit:
-			return &gitTree{objects: from, tip: tip, commit: hash, root: found.TreeHash, parents: found.ParentHashes, folders: map[plumbing.Hash]folder{}}, err
+			return &gitTree{objects: from, tip: tip, commit: hash, root: found.TreeHash, parents: found.ParentHashes, time: found.Committer.When, folders: map[plumbing.Hash]folder{}}, err
 		default:
 			return nil, errors.Join(errors.New("the ref does not point at a commit"), err)
 		}

@@ -3,12 +3,15 @@ package sources
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
+	"sync"
 
 	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/storer"
 )
 
 var sha256Format = regexp.MustCompile(`(?im)^\s*objectformat\s*=\s*sha256`)
@@ -47,7 +50,7 @@ func (s *Source) pollLocal(context.Context) (*gitTree, error) {
 	if repo.Storer.HasEncodedObject(tip) != nil && s.git.ref == "" {
 		return nil, errNotOurRef
 	}
-	return openTree(&objects{storage: repo.Storer}, tip)
+	return openTree(&objects{loader: &localObjects{storage: repo.Storer}}, tip)
 }
 
 func localRefs(repo *git.Repository) (refs, error) {
@@ -70,4 +73,28 @@ func localRefs(repo *git.Repository) (refs, error) {
 		}
 		return err
 	})
+}
+
+// localObjects reads a storage, which is not safe for concurrent use even by readers.
+type localObjects struct {
+	mu      sync.Mutex
+	storage storer.EncodedObjectStorer
+}
+
+func (o *localObjects) load(hash plumbing.Hash) (plumbing.ObjectType, []byte, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if size, err := o.storage.EncodedObjectSize(hash); err == nil && size > maxFileSize {
+		return 0, nil, errFileTooLarge
+	}
+	stored, err := o.storage.EncodedObject(plumbing.AnyObject, hash)
+	if err != nil {
+		return 0, nil, err
+	}
+	reader, err := stored.Reader()
+	if err != nil {
+		return 0, nil, err
+	}
+	content, err := io.ReadAll(reader)
+	return stored.Type(), content, errors.Join(err, reader.Close())
 }

@@ -19,7 +19,6 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/holdfast-gitops/holdfast/internal/prose"
-	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
 
 const (
@@ -38,7 +37,7 @@ type Signers struct {
 // public keys, one to a line, named *.sshpub.
 func ParseSigners(data map[string][]byte) (s Signers, err error) {
 	for _, name := range slices.Sorted(maps.Keys(data)) {
-		switch text := string(yamldoc.Text(data[name])); {
+		switch text := string(prose.Decode(data[name])); {
 		case strings.HasSuffix(name, ".asc") && !s.addPGP(text):
 			return Signers{}, fmt.Errorf("%s is not an armored PGP public key", name)
 		case strings.HasSuffix(name, ".sshpub") && !s.addSSH(text):

@@ -42,7 +42,9 @@ type Snapshot struct {
 	Revision string
 	// Version is a chart's.
 	Version string
-	Tree    Tree
+	// Time is a commit's.
+	Time time.Time
+	Tree Tree
 }
 
 // Kind says what a URL is expected to hold.
@@ -103,7 +105,7 @@ func New(options Options) *Source {
 	options.Timeout, options.MaxDownload = cmp.Or(options.Timeout, 5*time.Minute), cmp.Or(options.MaxDownload, 1<<30)
 	s := &Source{options: options}
 	s.address, s.invalid = address.Parse(options.URL)
-	s.git.cache.root, s.git.modules, s.archive.blobs = options.CacheDir, newModules(s), blobsIn(options.CacheDir)
+	s.git.cache, s.git.modules, s.archive.blobs = cache{root: options.CacheDir, limit: options.MaxDownload}, newModules(s), blobsIn(options.CacheDir)
 	return s
 }
 

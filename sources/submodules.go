@@ -124,7 +124,7 @@ func (m *modules) module(name, url string) (*module, context.Context, error) {
 	defer m.mu.Unlock()
 	dir := m.dirFor(name, url)
 	if m.byDir[dir] == nil {
-		options := Options{URL: m.locate(name, url), Ambient: m.options.Ambient, CacheDir: dir, Timeout: m.options.Timeout, MaxDownload: m.options.MaxDownload}
+		options := Options{URL: m.locate(name, url), CacheDir: dir, Timeout: m.options.Timeout, MaxDownload: m.options.MaxDownload}
 		source := New(options)
 		switch {
 		case m.depth >= maxNesting:
@@ -132,6 +132,7 @@ func (m *modules) module(name, url string) (*module, context.Context, error) {
 		case source.address.Scheme == address.OCI, source.invalid == nil && source.address.IsLocal() && !m.parent.IsLocal():
 			return nil, nil, errors.New("its URL must be relative, or that of a git server")
 		}
+		source.options.Ambient = m.options.Ambient && (m.parent.IsLocal() || source.address.SameOrigin(m.parent))
 		source.options.Credentials, source.git.modules.depth = m.credentialsFor(source.address), m.depth+1
 		m.byDir[dir] = &module{source: source}
 	}

@@ -74,8 +74,10 @@ func (w *web) newApp() (*ghinstallation.Transport, error) {
 	return app, nil
 }
 
+func originOf(u *url.URL) address.Address { return address.Address{Scheme: u.Scheme, Host: u.Host} }
+
 func (w *web) isOwn(u *url.URL) bool {
-	to := address.Address{Scheme: u.Scheme, Host: u.Host}
+	to := originOf(u)
 	if w.origin.Scheme == address.OCI && (u.Scheme == address.HTTPS || to.IsLoopback()) {
 		to.Scheme = address.OCI
 	}
@@ -93,7 +95,7 @@ func (w *web) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if reply.StatusCode == http.StatusTooManyRequests {
+	if reply.StatusCode == http.StatusTooManyRequests || reply.StatusCode == http.StatusServiceUnavailable {
 		return nil, cmp.Or(reply.Body.Close(), error(refusalIn(reply)))
 	}
 	reply.Body = download{reply.Body, m}
@@ -102,9 +104,9 @@ func (w *web) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func (w *web) client() *http.Client {
 	return &http.Client{Transport: w, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		// Go would keep it for a subdomain, or another port.
-		if first := via[0].URL; next.URL.Scheme != first.Scheme || next.URL.Host != first.Host {
-			next.Header.Del("Authorization")
+		// Go would keep it for a subdomain or another port, and drop it for another spelling.
+		if next.Header.Del("Authorization"); originOf(next.URL).SameOrigin(originOf(via[0].URL)) {
+			next.Header["Authorization"] = via[0].Header["Authorization"]
 		}
 		next.Header.Del("Referer")
 		switch {
@@ -137,6 +139,8 @@ func (w *web) do(ctx context.Context, method string, to *url.URL, header http.He
 	refusal := refusalIn(reply)
 	if final := reply.Request.URL; !w.isOwn(final) {
 		refusal.elsewhere = final.Scheme + "://" + final.Host
+	} else if w.app != nil && refusal.code == http.StatusUnauthorized {
+		w.app, _ = w.newApp() // Its token may have been revoked. The same keys have worked before.
 	}
 	return nil, refusal
 }
@@ -150,7 +154,7 @@ func (w *web) authorize(request *http.Request) error {
 			err = refusalIn(refused.Response)
 		}
 		if err != nil {
-			return fmt.Errorf("cannot get a token for the GitHub App: %s", explain(err).Error())
+			return fmt.Errorf("cannot get a token for the GitHub App: %w", explain(err))
 		}
 		request.SetBasicAuth("x-access-token", token)
 	case c.has(keyToken):

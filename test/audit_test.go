@@ -28,7 +28,8 @@ func (t tally) where(match func(request) bool) []request {
 	return slices.DeleteFunc(slices.Clone(t.all()), func(r request) bool { return !match(r) })
 }
 
-func isNoWatch(r request) bool { return r.Verb != "watch" }
+// isNoWatch also leaves out the renewals of a Lease, which never pause.
+func isNoWatch(r request) bool { return r.Verb != "watch" && r.ObjectRef.Resource != "leases" }
 
 // managed returns the requests for single objects, other than the agent's own
 // records, store and Events.

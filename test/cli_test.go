@@ -15,13 +15,13 @@ import (
 )
 
 // holdfast runs the binary without a home or a kubeconfig.
-func holdfast(t *testing.T, env []string, args ...string) (stdout, stderr string, code int) {
+func holdfast(t tester, env []string, args ...string) (stdout, stderr string, code int) {
 	t.Helper()
 	var out, errOut strings.Builder
 	cmd := exec.CommandContext(t.Context(), binary, args...)
-	cmd.Stdout, cmd.Stderr, cmd.Env = &out, &errOut, slices.Concat(env, []string{"GORACE=atexit_sleep_ms=0", "HOME=" + t.TempDir()})
+	cmd.Stdout, cmd.Stderr, cmd.Env = &out, &errOut, slices.Concat(env, []string{"GORACE=atexit_sleep_ms=0", "HOME=" + filepath.Join(scratch, "no-home")})
 	if err := cmd.Run(); cmd.ProcessState == nil {
-		t.Fatal(err)
+		t.Fatalf("%v", err)
 	}
 	return out.String(), errOut.String(), cmd.ProcessState.ExitCode()
 }

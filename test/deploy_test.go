@@ -14,6 +14,7 @@ func TestInstallManifestsApplyAndTheAgentNeverDeletesItself(t *testing.T) {
 	flags := []string{"--name=holdfast", "--namespace=holdfast-system", "--secret=git"}
 	w.commit(files{
 		"kustomization.yaml": `{resources: [base, more.yaml], namespace: holdfast-system,
+		  patches: [{target: {kind: Deployment}, patch: '[{"op": "add", "path": "/spec/template/spec/containers/0/envFrom", "value": [{"configMapRef": {"name": "holdfast-flags"}}]}]'}],
 		  configMapGenerator: [{name: holdfast-flags, literals: [HOLDFAST_REPO=https://example.com/x.git], options: {disableNameSuffixHash: true}}]}`,
 		"more.yaml": documents(secret("git", "bearerToken: token"), configMap("other", "1"),
 			`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: extra}}`,
@@ -28,7 +29,7 @@ func TestInstallManifestsApplyAndTheAgentNeverDeletesItself(t *testing.T) {
 	})
 
 	survived := w.survivors("Namespace/holdfast-system", "Deployment/holdfast-system/holdfast", "ServiceAccount/holdfast-system/holdfast",
-		"ClusterRoleBinding/holdfast", "ClusterRoleBinding/extra", "ClusterRole/extra", "Secret/holdfast-system/git",
+		"ClusterRoleBinding/holdfast-system.holdfast", "ClusterRoleBinding/extra", "ClusterRole/extra", "Secret/holdfast-system/git",
 		"ConfigMap/holdfast-system/holdfast-flags", "Secret/holdfast-system/holdfast.root.store")
 	w.commit(files{"kustomization.yaml": "", "more.yaml": "", "base": "", "kept.yaml": configMap("kept", "1")})
 	if code := w.once(flags...); code != 0 || !strings.Contains(w.log(), "the agent itself needs it") {

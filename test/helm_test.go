@@ -92,6 +92,38 @@ func TestAdoptingAReleaseRestartsNoPodAndKeepsItsPasswords(t *testing.T) {
 	}
 }
 
+func TestWhatIsDerivedFromAPasswordFollowsTheLiveOne(t *testing.T) {
+	w := newWorld(t)
+	with := func(values string) files {
+		return files{"kustomization.yaml": "{namePrefix: prod-, namespace: $NS, helmCharts: [{name: db, valuesInline: {" + values + "}}]}"}
+	}
+	w.commit(files{"charts/db/Chart.yaml": chartFile, "charts/db/values.yaml": "user: a", "charts/db/templates/a.yaml": `{{ $p := randAlphaNum 16 }}
+apiVersion: v1
+kind: Secret
+metadata: {name: db, namespace: $NS}
+stringData:
+  password: {{ $p | quote }}
+  htpasswd: {{ htpasswd .Values.user $p | quote }}
+  opaque: {{ print .Values.user (randAlphaNum 9) | b64enc | quote }}
+  {{ if .Values.more }}basic: {{ print .Values.user ":" $p | b64enc | quote }}{{ end }}
+---
+` + deployment("app", "", `args: [{{ if .Values.more }}--verbose, {{ end }}--token, "{{ randAlphaNum 12 }}", --port=80],`)})
+	w.deploy(with("user: alice"))
+	password, hashed, token := w.decoded("Secret/prod-db", "password"), w.decoded("Secret/prod-db", "htpasswd"), w.field("Deployment/prod-app", mainContainer+"args/1")
+	w.push(with("user: alice, more: true")).is("Synced")
+	w.await("root", "Synced", "data.notices", "")
+	w.has("Deployment/prod-app", mainContainer+"args", `["--verbose","--token","`+token+`","--port=80"]`)
+	if w.decoded("Secret/prod-db", "htpasswd") != hashed {
+		t.Errorf("a hash changed without cause")
+	}
+	w.push(with("user: bobby, more: true")).is("Synced")
+	w.awaitText("root", "data.notices", "data.opaque holds a generated secret")
+	have := w.decoded("Secret/prod-db", "password") + " " + w.decoded("Secret/prod-db", "basic") + " " + w.decoded("Secret/prod-db", "htpasswd")
+	if want := password + " " + base64.StdEncoding.EncodeToString([]byte("bobby:"+password)) + " bobby:"; !strings.HasPrefix(have, want) {
+		t.Errorf("have %s, want %s", have, want)
+	}
+}
+
 func TestChartsSeeTheClusterWithTheUnitsRights(t *testing.T) {
 	w := newWorld(t)
 	w.create(secret("$NS-system/private", "key: x"))

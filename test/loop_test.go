@@ -40,7 +40,7 @@ func TestIdleAgentMakesNoRequestsAndFetchesNothing(t *testing.T) {
 	w.settle()
 	since, fetches, log := w.tally(), w.fetches.Load(), w.log()
 	w.awaitPolls(20)
-	w.none("request but watches and leases", since.where(func(r request) bool { return isNoWatch(r) && r.ObjectRef.Resource != "leases" }))
+	w.none("request but watches and leases", since.where(isNoWatch))
 	if w.fetches.Load() != fetches || w.log() != log {
 		t.Errorf("an idle agent fetched or logged")
 	}
@@ -160,7 +160,7 @@ func TestWrongSourceIsNamedAndPrunesNothing(t *testing.T) {
 	w.stop()
 	survived := w.survivors("ConfigMap/settings", "Deployment/web")
 	for _, c := range []struct{ flag, want string }{
-		{"--repo=" + strings.Replace(w.url, "//", "//user:hunter2@", 1) + "/typo", "repository not found"},
+		{"--repo=" + strings.Replace(w.url, "//", "//user:hunter2@", 1) + "/typo", "not found (404)"},
 		{"--repo=" + w.file("nowhere"), "no such file or directory"},
 		{"--repo=ftp://127.0.0.1/repo", "unsupported kind of URL"},
 		{"--ref=mian", `no branch or tag "mian" (branches: main)`},

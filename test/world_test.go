@@ -46,9 +46,10 @@ type world struct {
 	name    string
 	dir     string
 
-	home sandbox.Home
-	repo sandbox.Repo
-	url  string
+	home       sandbox.Home
+	repo       sandbox.Repo
+	url        string
+	gitHandler http.Handler
 	// gitDown makes the git server answer 503. polls and fetches count its requests.
 	gitDown        atomic.Bool
 	polls, fetches atomic.Int64
@@ -119,7 +120,7 @@ func (w *world) serveRepo() {
 	w.must(err)
 	backend, err := w.repo.Handler()
 	w.must(err)
-	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+	w.gitHandler = http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet {
 			w.polls.Add(1)
 		} else {
@@ -130,7 +131,8 @@ func (w *world) serveRepo() {
 		} else {
 			backend.ServeHTTP(rw, r)
 		}
-	}))
+	})
+	server := httptest.NewServer(w.gitHandler)
 	w.t.Cleanup(server.Close)
 	w.url = server.URL + "/repo.git"
 }

@@ -62,15 +62,17 @@ func Parse(text string) (Address, error) {
 func Redact(text string) string {
 	scheme, rest, ok := strings.Cut(text, "://")
 	if !ok {
-		// "user:token@host/path" lacks its scheme.
-		if user, after, found := strings.Cut(text, "@"); found && strings.Contains(user, ":") {
+		// "token@host/path" and "user:token@host/path" lack their scheme.
+		if user, after, found := strings.Cut(text, "@"); found && !scpLike.MatchString(text) && (strings.Contains(user, ":") || !strings.Contains(user, "/")) {
 			return after[strings.LastIndex(after, "@")+1:]
 		}
 		return text
 	}
 	// An unescaped password can hold anything, so drop all that might be one.
 	digest := digestSuffix.FindString(rest)
-	rest = strings.TrimSuffix(rest, digest)
+	if rest = strings.TrimSuffix(rest, digest); strings.Contains(rest[:strings.LastIndex(rest, "@")+1], "?") {
+		return scheme + "://(hidden)"
+	}
 	rest, _, _ = strings.Cut(rest[strings.LastIndex(rest, "@")+1:], "?")
 	return scheme + "://" + rest + digest
 }

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 )
@@ -31,6 +33,10 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 
+	// The libraries' own lines repeat what is said here, and can quote objects.
+	klog.SetLogger(logr.Discard())
+	ctrllog.SetLogger(logr.Discard())
+
 	root := &cobra.Command{
 		Use:           "holdfast",
 		Short:         "Holdfast holds a Kubernetes cluster to a git repository",
@@ -40,7 +46,7 @@ func Main() int {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(runCommand(), renderCommand(), versionCommand())
+	root.AddCommand(runCommand(), installCommand(), uninstallCommand(), renderCommand(), versionCommand())
 	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return 0
@@ -58,8 +64,4 @@ func noArgs(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("%s takes only flags; see %s --help", cmd.Name(), cmd.CommandPath())
 	}
 	return nil
-}
-
-func variableFor(flag string) string {
-	return "HOLDFAST_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }

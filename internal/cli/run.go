@@ -7,16 +7,12 @@ import (
 	"log/slog"
 	"os"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/klog/v2"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/holdfast-gitops/holdfast/agent"
+	"github.com/holdfast-gitops/holdfast/internal/install"
 )
 
 func runCommand() *cobra.Command {
@@ -34,7 +30,7 @@ func runCommand() *cobra.Command {
 			if err := readEnvironment(cmd.Flags()); err != nil {
 				return err
 			}
-			return run(cmd, connection, options)
+			return run(cmd, &connection, options)
 		},
 	}
 	f := cmd.Flags()
@@ -49,6 +45,8 @@ func runCommand() *cobra.Command {
 	f.StringVar(&options.Resync, "resync", options.Resync, "the cron schedule on which every object is compared with git")
 	f.StringVar(&options.Name, "name", options.Name, "this agent's identity; several may share a cluster")
 	f.StringVarP(&options.Namespace, "namespace", "n", options.Namespace, "where the agent's records, store and Secrets live; created if missing")
+	f.StringSliceVar(&options.WatchNamespaces, "watch-namespaces", nil, "manage objects only in these namespaces, and so need no cluster-wide rights")
+	f.StringVar(&options.Deployment, "deployment", "", "the agent's own Deployment, on which its status is mirrored")
 	f.StringSliceVar(&options.InteractiveManagers, "interactive-managers", options.InteractiveManagers, "patterns for the field managers whose added fields are drift")
 	f.StringVar(&options.Listen, "listen", "127.0.0.1:8080", "the address of /healthz, /readyz and /metrics")
 	f.StringVar(&options.WebhookListen, "webhook-listen", "", "the address for push webhooks")
@@ -56,12 +54,11 @@ func runCommand() *cobra.Command {
 	f.StringVar(&options.CacheDir, "cache-dir", options.CacheDir, "a folder for fetched commits; disposable")
 	f.BoolVar(&options.LeaderElect, "leader-elect", false, "work only while holding the agent's Lease")
 	f.BoolVar(&options.Once, "once", false, "sync, wait for the outcome, and exit 0 only if it was applied")
-	f.StringVar(&connection.kubeconfig, "kubeconfig", "", "the kubeconfig file (default: as kubectl, or the pod's own cluster)")
-	f.StringVar(&connection.context, "context", "", "the kubeconfig context")
+	connection.addFlags(f)
 	return cmd
 }
 
-func run(cmd *cobra.Command, connection connection, options agent.Options) error {
+func run(cmd *cobra.Command, connection *connection, options agent.Options) error {
 	if options.Interval == 0 {
 		return errors.New("--interval must be positive")
 	}
@@ -72,9 +69,6 @@ func run(cmd *cobra.Command, connection connection, options agent.Options) error
 	if err != nil {
 		return err
 	}
-	// The libraries' own lines repeat what the agent says, and can quote objects.
-	klog.SetLogger(logr.Discard())
-	ctrllog.SetLogger(logr.Discard())
 	options.Logger = slog.New(slog.NewJSONHandler(os.Stderr, nil))
 	if term.IsTerminal(int(os.Stderr.Fd())) {
 		options.Logger = slog.New(slog.NewTextHandler(os.Stderr, nil))
@@ -89,30 +83,10 @@ func run(cmd *cobra.Command, connection connection, options agent.Options) error
 // readEnvironment sets each flag that was not given from its variable.
 func readEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
-		value := os.Getenv(variableFor(flag.Name))
+		value := os.Getenv(install.Variable(flag.Name))
 		if value != "" && !flag.Changed && flag.Value.Set(value) != nil {
-			err = cmp.Or(err, fmt.Errorf("%s=%q is not a valid %s", variableFor(flag.Name), value, flag.Value.Type()))
+			err = cmp.Or(err, fmt.Errorf("%s=%q is not a valid %s", install.Variable(flag.Name), value, flag.Value.Type()))
 		}
 	})
 	return err
-}
-
-// connection finds a cluster as kubectl does.
-type connection struct {
-	kubeconfig, context string
-}
-
-func (c connection) config() (*rest.Config, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.WarnIfAllMissing = c.kubeconfig, false
-	rules.MigrationRules = nil // They would write to the user's home.
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.context}).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no cluster is configured; give --kubeconfig or set KUBECONFIG")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
-	}
-	config.UserAgent = "holdfast/" + currentVersion()
-	return config, nil
 }

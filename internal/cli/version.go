@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// version is set by the linker in a release.
-var version string
+// The linker sets these in a release.
+var version, image string
 
 func currentVersion() string {
 	if version != "" {

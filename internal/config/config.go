@@ -24,12 +24,13 @@ const (
 // File is the shape of holdfast.yaml. A field's doc tag describes it in the
 // JSON Schema, and its enum tag lists the values that it may have.
 type File struct {
-	APIVersion string     `json:"apiVersion" enum:"holdfast.dev/v1" doc:"The version of this file's format."`
-	Kind       string     `json:"kind" enum:"Config" doc:"What this file is."`
-	Include    []string   `json:"include,omitempty" doc:"Files to read first. Units of the same name merge, and this file wins."`
-	PruneLimit PruneLimit `json:"pruneLimit,omitzero" doc:"Holds a commit that deletes more than both of these."`
-	Defaults   Unit       `json:"defaults,omitzero" doc:"Settings for every unit."`
-	Units      []Unit     `json:"units,omitempty" doc:"Sets of objects that are rendered, applied and reported together."`
+	APIVersion    string         `json:"apiVersion" enum:"holdfast.dev/v1" doc:"The version of this file's format."`
+	Kind          string         `json:"kind" enum:"Config" doc:"What this file is."`
+	Include       []string       `json:"include,omitempty" doc:"Files to read first. Units of the same name merge, and this file wins."`
+	PruneLimit    PruneLimit     `json:"pruneLimit,omitzero" doc:"Holds a commit that deletes more than both of these."`
+	Defaults      Unit           `json:"defaults,omitzero" doc:"Settings for every unit."`
+	Units         []Unit         `json:"units,omitempty" doc:"Sets of objects that are rendered, applied and reported together."`
+	Notifications []Notification `json:"notifications,omitempty" doc:"Where changes of state are reported."`
 }
 
 // PruneLimit holds a commit that deletes more than both of its fields allow.
@@ -139,9 +140,10 @@ type Config struct {
 	// File is the holdfast.yaml that was read, or empty if there is none.
 	File string
 	// HasUnits is false if no file lists units, so that the folder is the unit root.
-	HasUnits   bool
-	PruneLimit PruneLimit
-	Units      []Unit
+	HasUnits      bool
+	PruneLimit    PruneLimit
+	Units         []Unit
+	Notifications []Notification
 	// Blocked has the units that must not change, because a window of theirs is invalid.
 	Blocked map[string]error
 }

@@ -34,18 +34,19 @@ func Load(tree files.Tree, dir string) (Config, error) {
 		at := object.Position{File: dir}
 		l.add(RootUnit, layer{"name": {value: RootUnit, at: at}, "path": {value: dir, at: at}})
 	}
-	loaded := Config{File: file, HasUnits: l.hasUnits, PruneLimit: l.pruneLimit, Blocked: map[string]error{}}
+	loaded := Config{File: file, HasUnits: l.hasUnits, PruneLimit: l.pruneLimit, Notifications: l.notifications, Blocked: map[string]error{}}
 	return loaded, l.finish(&loaded)
 }
 
 // loader merges a file with those that it includes.
 type loader struct {
-	files      *files.Reader
-	pruneLimit PruneLimit
-	defaults   layer
-	hasUnits   bool
-	units      map[string]layer
-	order      []string
+	files         *files.Reader
+	pruneLimit    PruneLimit
+	defaults      layer
+	hasUnits      bool
+	units         map[string]layer
+	order         []string
+	notifications []Notification
 	// included holds the files that have been read. A second reading would undo what came between.
 	included map[string]bool
 }
@@ -97,6 +98,9 @@ func (l *loader) read(file string, includedBy []string) error {
 		if err := decode(limit, &l.pruneLimit); err != nil || l.pruneLimit.Percent > 100 {
 			return files.Errorf(top["pruneLimit"].at, "percent must be 100 or less")
 		}
+	}
+	if err := l.readNotifications(top); err != nil {
+		return err
 	}
 	defaults := newLayer(document, top["defaults"].node, top["defaults"].value)
 	for _, key := range []string{"name", "path"} {

@@ -5,6 +5,11 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // List joins items as "a, b and c", naming at most limit of them.
@@ -89,4 +94,27 @@ func Revision(revision string) string {
 func IsRevision(text, revision string) bool {
 	text = strings.TrimPrefix(strings.ToLower(text), "sha256:")
 	return len(text) >= 7 && strings.HasPrefix(strings.TrimPrefix(revision, "sha256:"), text)
+}
+
+// Decode returns a file as UTF-8 without a byte order mark. Content without such
+// a mark is returned as it is.
+func Decode(content []byte) []byte {
+	text, _, err := transform.Bytes(textunicode.BOMOverride(encoding.Nop.NewDecoder()), content)
+	if err != nil {
+		return content
+	}
+	return text
+}
+
+// EscapeControls writes as \uXXXX the characters that steer a terminal, but for
+// tabs and line feeds.
+func EscapeControls(text []byte) (escaped []byte) {
+	for _, r := range string(text) {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, r)
+		} else {
+			escaped = utf8.AppendRune(escaped, r)
+		}
+	}
+	return escaped
 }

@@ -21,8 +21,8 @@ import (
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-// fieldManager owns the status in a record, and none of the requests.
-const fieldManager = "holdfast-status"
+// FieldManager owns the status in a record, and none of the requests.
+const FieldManager = "holdfast-status"
 
 // Book holds an agent's records as last seen, by unit, with the agent's own
 // under "". It is safe for concurrent use.
@@ -91,7 +91,7 @@ func (b *Book) Write(ctx context.Context, unit string, r Record) error {
 	annotations, data := r.Encode()
 	body := applycorev1.ConfigMap(Name(b.agent, unit), b.namespace).
 		WithLabels(map[string]string{object.LabelRecord: b.agent}).WithAnnotations(annotations).WithData(data)
-	reply, err := b.client.Apply(ctx, body, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
+	reply, err := b.client.Apply(ctx, body, metav1.ApplyOptions{FieldManager: FieldManager, Force: true})
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (b *Book) Clear(ctx context.Context, unit, key, value string) error {
 	if err != nil {
 		return err
 	}
-	reply, err := b.client.Patch(ctx, Name(b.agent, unit), types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+	reply, err := b.client.Patch(ctx, Name(b.agent, unit), types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: FieldManager})
 	if apierrors.IsInvalid(err) || apierrors.IsNotFound(err) {
 		return nil // The test failed, or the record is gone.
 	}

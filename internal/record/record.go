@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -64,19 +65,19 @@ type Record struct {
 // Summary is the part of a record that is kept in annotations.
 type Summary struct {
 	Outcome
-	Health          object.HealthState
-	HealthyRevision string
-	Message         string
-	Drift           string
+	Health          object.HealthState `json:"health"`
+	HealthyRevision string             `json:"healthyRevision,omitempty"`
+	Message         string             `json:"message,omitempty"`
+	Drift           string             `json:"latestDrift,omitempty"`
 }
 
 // Outcome is the part of a record that people and pipelines wait for.
 type Outcome struct {
-	State             State
-	AttemptedRevision string
-	AppliedRevision   string
-	HeldPrune         string
-	SyncHandled       string
+	State             State  `json:"state"`
+	AttemptedRevision string `json:"attemptedRevision,omitempty"`
+	AppliedRevision   string `json:"appliedRevision,omitempty"`
+	HeldPrune         string `json:"heldPrune,omitempty"`
+	SyncHandled       string `json:"syncHandled,omitempty"`
 }
 
 // Detail is the part of a record that is kept in its data, one key a field.
@@ -94,9 +95,27 @@ type Detail struct {
 	// Commits are known to be contained in the attempted revision, which is the
 	// first. One that was attempted contains all that follow it.
 	Commits []string `json:"commits,omitempty"`
+	// SourceFailed is set while the agent's repository cannot be used.
+	SourceFailed bool `json:"sourceFailed,omitempty"`
+	// Settings are those that people ask about, and Notifications the agent's targets.
+	Settings      Settings        `json:"settings,omitzero"`
+	Notifications json.RawMessage `json:"notifications,omitempty"`
 	// History and Drifts are oldest first.
 	History []Sync         `json:"history,omitempty"`
 	Drifts  []object.Drift `json:"drift,omitempty"`
+}
+
+// Settings says where objects come from and what gates them.
+type Settings struct {
+	// Source is a URL without credentials. A unit has one only if it is its own.
+	Source    string   `json:"source,omitempty"`
+	Ref       string   `json:"ref,omitempty"`
+	Path      string   `json:"path,omitempty"`
+	DependsOn []string `json:"dependsOn,omitempty"`
+	// Namespaces are those to which the agent is confined.
+	Namespaces   []string             `json:"namespaces,omitempty"`
+	Windows      []config.Window      `json:"windows,omitempty"`
+	HealthChecks []config.HealthCheck `json:"healthChecks,omitempty"`
 }
 
 // Fetched is a chart, a remote base or a URL, as it was resolved.
@@ -130,14 +149,35 @@ func (s *Summary) fields() map[string]*string {
 	}
 }
 
+// ReadSummary returns the status in an object's annotations. The object may be nil.
+func ReadSummary(c *corev1.ConfigMap) (s Summary) {
+	for key, field := range s.fields() {
+		if c != nil {
+			*field = c.Annotations[key]
+		}
+	}
+	return s
+}
+
+// Changes returns the merge patch that gives annotations this record's status.
+func (r Record) Changes(annotations map[string]string) map[string]*string {
+	wanted, _ := Record{Summary: r.Summary}.Encode()
+	changes := map[string]*string{}
+	for key := range r.fields() {
+		if value, ok := wanted[key]; ok && value != annotations[key] {
+			changes[key] = &value
+		} else if !ok && annotations[key] != "" {
+			changes[key] = nil
+		}
+	}
+	return changes
+}
+
 // Read returns the record in a ConfigMap, which may be nil.
 func Read(c *corev1.ConfigMap) Record {
-	var r Record
+	r := Record{Summary: ReadSummary(c)}
 	if c == nil {
 		return r
-	}
-	for key, field := range r.fields() {
-		*field = c.Annotations[key]
 	}
 	for key, value := range c.Data {
 		// Detail is rebuilt as things happen, so what does not decode can be dropped.
@@ -194,10 +234,12 @@ func Append[T Sync | object.Drift](history []T, entry T) []T {
 
 // Requests is what people have asked for by annotating a record.
 type Requests struct {
-	Suspend             bool
-	SyncRequested       string
-	ApprovePrune        string
-	Pin, OverrideWindow string
+	Suspend        bool   `json:"suspend,omitempty"`
+	SuspendReason  string `json:"suspendReason,omitempty"`
+	SyncRequested  string `json:"syncRequested,omitempty"`
+	ApprovePrune   string `json:"approvePrune,omitempty"`
+	Pin            string `json:"pin,omitempty"`
+	OverrideWindow string `json:"overrideWindow,omitempty"`
 }
 
 // ReadRequests returns the requests on a ConfigMap, which may be nil.
@@ -209,6 +251,7 @@ func ReadRequests(c *corev1.ConfigMap) Requests {
 	return Requests{
 		// Whoever writes "yes" wants it stopped too.
 		Suspend:        !slices.Contains([]string{"", "false", "no", "off", "0"}, suspend),
+		SuspendReason:  c.Annotations[object.AnnotationSuspendReason],
 		SyncRequested:  c.Annotations[object.AnnotationSyncRequested],
 		ApprovePrune:   strings.TrimSpace(c.Annotations[object.AnnotationApprovePrune]),
 		Pin:            strings.TrimSpace(c.Annotations[object.AnnotationPin]),

@@ -6,15 +6,15 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"maps"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 const (
@@ -30,6 +30,11 @@ type Values map[string]struct{}
 // Add adds a value, whether it is plain or base64.
 func (v Values) Add(value string) {
 	v.addSpellings(value)
+	v.addSpellings(url.QueryEscape(value))
+	// Helm reads every number as a float.
+	if number, err := strconv.ParseFloat(value, 64); err == nil {
+		v.addSpellings(fmt.Sprint(number))
+	}
 	v.addSpellings(base64.StdEncoding.EncodeToString([]byte(value)))
 	if plain, err := base64.StdEncoding.DecodeString(value); err == nil && utf8.Valid(plain) {
 		v.addSpellings(string(plain))
@@ -82,7 +87,7 @@ func (v Values) AddSecret(obj map[string]any) {
 	}
 	metadata, _ := obj["metadata"].(map[string]any)
 	annotations, _ := metadata["annotations"].(map[string]any)
-	if text, ok := annotations[corev1.LastAppliedConfigAnnotation].(string); ok {
+	if text, ok := annotations["kubectl.kubernetes.io/last-applied-configuration"].(string); ok {
 		v.addSpellings(text)
 		var lastApplied map[string]any
 		if json.Unmarshal([]byte(text), &lastApplied) == nil {
@@ -114,8 +119,16 @@ func (v Values) Text(text string) string {
 	return strings.ReplaceAll(mangled.ReplaceAllString(text, mask), "\x00", mask)
 }
 
+var base64Word = regexp.MustCompile(`[A-Za-z0-9+/]{8,}=*`)
+
 // In reports whether text holds any of the values.
+// Words in base64 count as what they stand for.
 func (v Values) In(text string) bool {
+	for _, word := range base64Word.FindAllString(text, -1) {
+		if plain, err := base64.StdEncoding.DecodeString(word); err == nil {
+			text += "\n" + string(plain)
+		}
+	}
 	for value := range v {
 		if strings.Contains(text, value) && (len(value) >= shortValue || replaceWord(text, value, "") != text) {
 			return true

@@ -2,6 +2,17 @@ package redact
 
 import "testing"
 
+func TestOtherSpellingsAreFound(t *testing.T) {
+	values := Values{}
+	values.Add("hunter2&Secret@99")
+	values.Add("12345678")
+	for text, want := range map[string]bool{"u:hunter2%26Secret%4099@h": true, "Basic dTpodW50ZXIyJlNlY3JldEA5OQ==": true, "1.2345678e+07": true, "hunter3": false} {
+		if values.In(text) != want {
+			t.Errorf("%s: want %v", text, want)
+		}
+	}
+}
+
 func TestText(t *testing.T) {
 	values := Values{}
 	values.AddSecret(map[string]any{

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -28,8 +29,8 @@ const startTimeout = 3 * time.Minute
 const auditPolicy = `{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"],
 "rules": [{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}]}`
 
-// Cluster is etcd, kube-apiserver and kube-controller-manager. It has no node,
-// so its pods never run.
+// Cluster is etcd, kube-apiserver and kube-controller-manager. Unless it comes from
+// StartNode, its pods never run.
 type Cluster struct {
 	// Config, Kubeconfig and Client are the administrator's.
 	Config     *rest.Config
@@ -39,11 +40,15 @@ type Cluster struct {
 
 	dir, etcdURL, address        string
 	etcd, apiServer, controllers *Process
+	node                         []*Process
 }
 
 // StartCluster starts a control plane that keeps all its files in dir.
-func StartCluster(ctx context.Context, dir string) (*Cluster, error) {
-	c := &Cluster{dir: dir}
+func StartCluster(ctx context.Context, dir string) (*Cluster, error) { return startAt(ctx, dir, "") }
+
+// startAt takes the API server's address, or chooses one on loopback.
+func startAt(ctx context.Context, dir, address string) (*Cluster, error) {
+	c := &Cluster{dir: dir, address: address}
 	c.Kubeconfig, c.Audit = c.file("kubeconfig"), &Audit{path: c.file("audit.log")}
 	if err := c.start(ctx); err != nil {
 		c.Stop()
@@ -59,7 +64,7 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.etcdURL, c.address = "http://"+addresses[0], addresses[1]
+	c.etcdURL, c.address = "http://"+addresses[0], cmp.Or(c.address, addresses[1])
 	if err := c.writeFiles(); err != nil {
 		return err
 	}
@@ -86,7 +91,8 @@ func (c *Cluster) start(ctx context.Context) error {
 }
 
 func (c *Cluster) writeFiles() error {
-	serverCert, serverKey, certErr := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+	host, _, _ := net.SplitHostPort(c.address)
+	serverCert, serverKey, certErr := cert.GenerateSelfSignedCertKey(host, nil, nil)
 	accountsKey, keyErr := keyutil.MakeEllipticPrivateKeyPEM()
 	token := rand.Text()
 	c.Config = &rest.Config{Host: "https://" + c.address, BearerToken: token, TLSClientConfig: rest.TLSClientConfig{CAData: serverCert}}
@@ -129,7 +135,7 @@ func (c *Cluster) StopAPIServer() { c.apiServer.Kill() }
 
 // Stop kills the control plane.
 func (c *Cluster) Stop() {
-	for _, p := range []*Process{c.controllers, c.apiServer, c.etcd} {
+	for _, p := range append(c.node, c.controllers, c.apiServer, c.etcd) {
 		p.Kill()
 	}
 }

@@ -64,9 +64,15 @@ func (p *Process) ExitCode() int {
 	return p.cmd.ProcessState.ExitCode()
 }
 
+// ID returns the process's id.
+func (p *Process) ID() int { return p.cmd.Process.Pid }
+
+// Send sends a signal, unless the process has ended.
+func (p *Process) Send(signal os.Signal) { _ = p.cmd.Process.Signal(signal) }
+
 // Signal sends a signal and waits for the process to end.
 func (p *Process) Signal(signal os.Signal) {
-	_ = p.cmd.Process.Signal(signal) // It may have ended already.
+	p.Send(signal)
 	<-p.done
 }
 

@@ -12,11 +12,9 @@ import (
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -36,19 +34,9 @@ func (d Document) At(node *yaml.Node) object.Position {
 	return object.Position{File: d.File, Line: node.Line}
 }
 
-// Text returns content as UTF-8 without a byte order mark. Content without
-// such a mark is returned as it is.
-func Text(content []byte) []byte {
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), content)
-	if err != nil {
-		return content
-	}
-	return text
-}
-
 // Clean returns a YAML or JSON file as stricter parsers need it. Lines stay in place.
 func Clean(content []byte) []byte {
-	text := Text(content)
+	text := prose.Decode(content)
 	if json.Valid(text) {
 		text = jsonAsYAML(text)
 	}

@@ -22,7 +22,7 @@ var predecessors = []string{
 	"kubectl-client-side-apply", "kubectl-last-applied",
 	"helm", "helm-controller", "kustomize-controller",
 	"argocd-controller", "argocd-application-controller",
-	"configsync.gke.io", inherited,
+	"configsync.gke.io", "holdfast-install", inherited,
 }
 
 // Managers tells field managers apart.

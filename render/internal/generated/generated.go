@@ -5,6 +5,9 @@
 // field that differs is generated. Its sample is its recipe, which changes only
 // with what else goes into the field. A generated field keeps its live value
 // until its recipe changes, and a password inside it is kept even then.
+//
+// A password that shows in some field can be pinned: the chart is rendered once
+// more with the live one in its place, so that all it derives from that fits.
 package generated
 
 import (
@@ -14,6 +17,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -30,50 +34,93 @@ type Renders struct {
 	A, B []object.Manifest
 }
 
-// Live returns an object as the cluster has it, or nil.
-type Live func(object.Manifest) (json.RawMessage, error)
+// Live returns an object as the cluster has it, or nil, and a mark for its annotation.
+type Live func(object.Manifest) (current json.RawMessage, mark string, err error)
 
-// Keep returns the real objects with their generated fields as they are live,
-// and a sentence for each field whose change had to be left out.
-func Keep(r Renders, live Live) (kept []object.Manifest, notices []string, err error) {
-	k := &keeper{known: map[string]string{}}
+// Findings are the generated fields of a render.
+type Findings struct {
+	keeper
+	real     []object.Manifest
+	subjects map[object.ID]*subject
+}
+
+// Find compares the renders with each other, and with the cluster.
+func Find(r Renders, live Live) (*Findings, error) {
+	found := &Findings{keeper: keeper{known: map[string]string{}}, real: r.Real, subjects: map[object.ID]*subject{}}
 	steady, a, b := index(r.Steady), index(r.A), index(r.B)
 	for _, m := range r.Real {
 		if steady[m.ID] == nil {
-			k.newNames = append(k.newNames, m.ID.Name)
-		}
-	}
-	subjects := map[int]*subject{}
-	for i, m := range r.Real {
-		if steady[m.ID] == nil || bytes.Equal(m.JSON, steady[m.ID]) && bytes.Equal(m.JSON, a[m.ID]) {
+			found.newNames = append(found.newNames, m.ID.Name)
+			continue
+		} else if bytes.Equal(m.JSON, steady[m.ID]) && bytes.Equal(m.JSON, a[m.ID]) {
 			continue
 		}
 		s := newSubject(m, flatten(steady[m.ID]), flatten(a[m.ID]), flatten(b[m.ID]))
 		if len(s.fields) == 0 {
 			continue
 		}
-		current, err := live(m)
+		current, mark, err := live(m)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		s.setLive(current)
-		subjects[i] = s
+		found.subjects[m.ID], s.mark = s, mark
 		for _, f := range s.fields {
-			k.learn(f)
+			found.learn(f)
 		}
 	}
-	kept = slices.Clone(r.Real)
-	for _, i := range slices.Sorted(maps.Keys(subjects)) {
-		for _, f := range subjects[i].fields {
-			if !k.settle(f) {
-				notices = append(notices, fmt.Sprintf("%s: %s holds a generated secret that could not be told from the rest, so the field stays as it is; set that secret in the values", kept[i].ID, f.path))
+	return found, nil
+}
+
+// Pins returns, by their place among the drawn values, the passwords that are
+// known: the live ones, and new ones as they were drawn.
+func (found *Findings) Pins(drawn []string) map[int]string {
+	pins, lost := map[int]string{}, map[int]bool{}
+	for _, s := range found.subjects {
+		for _, f := range s.fields {
+			for _, span := range spansOf(f.text, f.a, f.b) {
+				if i := slices.Index(drawn, span.text); i >= 0 && f.hasSecret() && !slices.Contains(drawn[i+1:], span.text) {
+					pins[i], lost[i] = cmp.Or(found.known[span.text], span.text), lost[i] || f.live != nil && found.known[span.text] == ""
+				}
 			}
 		}
-		if kept[i].JSON, err = subjects[i].encode(); err != nil {
+	}
+	maps.DeleteFunc(pins, func(i int, _ string) bool { return lost[i] })
+	return pins
+}
+
+// Keep returns the real objects with their generated fields as they are live,
+// and a sentence for each field that could not be made to fit. unpinned are the
+// findings from before any password was pinned.
+func (found *Findings) Keep(unpinned *Findings) (kept []object.Manifest, notices []string, err error) {
+	kept = slices.Clone(found.real)
+	for i, m := range kept {
+		s, earlier := found.subjects[m.ID], unpinned.subjects[m.ID]
+		if s == nil && earlier == nil {
+			continue
+		} else if s == nil {
+			s = &subject{root: flatten(m.JSON).root, mark: earlier.mark}
+		}
+		for _, f := range s.fields {
+			if !found.settle(f) {
+				notices = append(notices, fmt.Sprintf("%s: %s holds a generated secret that could not be told from the rest, so the field stays as it is; set that secret in the values", m.ID, f.path))
+			}
+		}
+		if kept[i].JSON, err = s.encode(cmp.Or(earlier, s).fields); err != nil {
 			return nil, nil, err
 		}
 	}
 	return kept, notices, nil
+}
+
+var markPattern = regexp.MustCompile(`"` + object.AnnotationGenerated + `":"[^"]*@(\w+)"`)
+
+// MarkOf returns the mark of an object that Keep made, whatever its name has become.
+func MarkOf(m object.Manifest) string {
+	if match := markPattern.FindSubmatch(m.JSON); match != nil {
+		return string(match[1])
+	}
+	return ""
 }
 
 func index(manifests []object.Manifest) map[object.ID]json.RawMessage {
@@ -88,6 +135,7 @@ func index(manifests []object.Manifest) map[object.ID]json.RawMessage {
 type subject struct {
 	root   map[string]any
 	fields []*field
+	mark   string
 }
 
 type field struct {
@@ -127,18 +175,34 @@ func (s *subject) setLive(current json.RawMessage) {
 		recipes[path] = recipe
 	}
 	for _, f := range s.fields {
-		if found, ok := live.leaves[f.path]; ok && found.text != "" {
-			f.live, f.liveRecipe = &found, recipes[short(f.path)]
+		path := f.path
+		if list, _, isItem := strings.Cut(listItem.ReplaceAllString(path, "\x00"), "\x00"); isItem && len(recipes) > 0 && recipes[short(path)] != f.recipe {
+			// Items without a name move.
+			if recipes[short(path)] == "" {
+				path = ""
+			}
+			for _, other := range slices.Sorted(maps.Keys(live.leaves)) {
+				if strings.HasPrefix(other, list) && recipes[short(other)] == f.recipe {
+					path = other
+					break
+				}
+			}
+		}
+		if found, ok := live.leaves[path]; ok && found.text != "" {
+			f.live, f.liveRecipe = &found, recipes[short(path)]
 		}
 	}
 }
 
+var listItem = regexp.MustCompile(`\[\d+\]`)
+
 // encode puts the recipes on the object, so that they last as long as its values do.
-func (s *subject) encode() (json.RawMessage, error) {
-	pairs := make([]string, len(s.fields))
-	for i, f := range s.fields {
-		pairs[i] = short(f.path) + "=" + f.recipe
+func (s *subject) encode(unpinned []*field) (json.RawMessage, error) {
+	recipes := map[string]string{}
+	for _, f := range slices.Concat(unpinned, s.fields) {
+		recipes[f.path] = short(f.path) + "=" + f.recipe
 	}
+	pairs := append(slices.Sorted(maps.Values(recipes)), "@"+s.mark)
 	metadata, _ := s.root["metadata"].(map[string]any) // Every manifest has it.
 	annotations, ok := metadata["annotations"].(map[string]any)
 	if !ok {
@@ -158,6 +222,12 @@ type keeper struct {
 func (f *field) hasSecret() bool { return f.a != f.b && !f.isAnnotation() }
 func (f *field) isChanged() bool { return f.liveRecipe != "" && f.liveRecipe != f.recipe }
 
+// agreesWithLive reports whether the live field has all lines that are not generated.
+func (f *field) agreesWithLive() bool {
+	sample, live := strings.Split(f.a, "\n"), strings.Split(f.live.text, "\n")
+	return !slices.ContainsFunc(strings.Split(f.text, "\n"), func(line string) bool { return slices.Contains(sample, line) && !slices.Contains(live, line) })
+}
+
 func (k *keeper) learn(f *field) {
 	switch {
 	case f.live == nil:
@@ -176,7 +246,7 @@ func (k *keeper) learn(f *field) {
 func (k *keeper) settle(f *field) bool {
 	switch {
 	case slices.ContainsFunc(k.newNames, func(name string) bool { return strings.Contains(f.text, name) }):
-	case f.live != nil && !f.isChanged() && (f.liveRecipe != "" || !f.hasSecret()):
+	case f.live != nil && !f.isChanged() && (f.liveRecipe != "" || !f.hasSecret() && f.agreesWithLive()):
 		f.set(f.live.value)
 	case !f.hasSecret():
 		if known, ok := k.known[f.text]; ok && f.live == nil {
@@ -191,11 +261,7 @@ func (k *keeper) settle(f *field) bool {
 // splice puts the live secrets into a field that is new or has changed around them.
 func (k *keeper) splice(f *field) bool {
 	spans := spansOf(f.text, f.a, f.b)
-	if f.live != nil && len(spans) == 1 && spans[0].text == f.text {
-		f.set(f.live.value)
-		return true
-	}
-	text, complete := f.text, len(spans) > 0
+	text, complete := f.text, len(spans) > 0 && (f.live == nil || !spans[0].whole)
 	for _, s := range slices.Backward(spans) {
 		known, ok := k.known[s.text]
 		if complete = complete && ok; ok {

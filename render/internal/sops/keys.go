@@ -24,7 +24,6 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/holdfast-gitops/holdfast/internal/prose"
-	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
 
 const kmsTimeout = 30 * time.Second
@@ -57,7 +56,7 @@ type Keys struct {
 // Add reads the keys *.agekey and *.asc of a Secret.
 func (k *Keys) Add(secret map[string][]byte) error {
 	for _, name := range slices.Sorted(maps.Keys(secret)) {
-		text := yamldoc.Text(secret[name])
+		text := prose.Decode(secret[name])
 		switch {
 		case strings.HasSuffix(name, ".agekey"):
 			identities, err := age.ParseIdentities(bytes.NewReader(text))

@@ -20,6 +20,7 @@ import (
 	jsonstore "github.com/getsops/sops/v3/stores/json"
 	yamlstore "github.com/getsops/sops/v3/stores/yaml"
 
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
 
@@ -41,7 +42,7 @@ func HasCiphertext(text []byte) bool {
 
 // IsEncrypted reports whether content is a file that sops wrote.
 func IsEncrypted(content []byte) bool {
-	text := yamldoc.Text(content)
+	text := prose.Decode(content)
 	return bytes.Contains(text, []byte(marker)) && macLine.Match(text)
 }
 
@@ -89,7 +90,7 @@ type store interface {
 
 // transform has open turn each encrypted part of a file plain, or drop it.
 func transform(name string, content []byte, open func(sops.Tree) (keep bool, err error)) ([]byte, error) {
-	text := bytes.ReplaceAll(yamldoc.Text(content), []byte("\r\n"), []byte("\n"))
+	text := bytes.ReplaceAll(prose.Decode(content), []byte("\r\n"), []byte("\n"))
 	format, parts, err := split(name, text)
 	if err != nil {
 		return nil, err

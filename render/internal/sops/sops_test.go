@@ -3,7 +3,7 @@ package sops
 import (
 	"testing"
 
-	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 )
 
 func FuzzDecrypt(f *testing.F) {
@@ -19,7 +19,7 @@ func FuzzDecrypt(f *testing.F) {
 			return
 		}
 		_, _, _ = Placeholders("a.yaml", content)
-		if plain, err := new(Keys).Decrypt(t.Context(), "a.yaml", content, func(string) {}); err == nil && !HasCiphertext(yamldoc.Text(plain)) {
+		if plain, err := new(Keys).Decrypt(t.Context(), "a.yaml", content, func(string) {}); err == nil && !HasCiphertext(prose.Decode(plain)) {
 			t.Errorf("without a key %q becomes %q", content, plain)
 		}
 	})

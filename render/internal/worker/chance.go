@@ -22,6 +22,8 @@ type Chance struct {
 	// Certificates is that of the real render. It goes into every sample
 	// certificate, because one cannot be made again without its authority.
 	Certificates string
+	// Pins fixes some of the passwords that are drawn, by their place in the order.
+	Pins map[int]string
 }
 
 // dice provides those functions for one render.
@@ -29,6 +31,7 @@ type dice struct {
 	Chance
 	used         bool
 	certificates map[string]bool
+	drawn        []string
 }
 
 type sampleCertificate struct{ Cert, Key string }
@@ -66,6 +69,9 @@ func (d *dice) functions() template.FuncMap {
 			functions[name] = d.watched(name, reflect.ValueOf(genuine[name]))
 		}
 	}
+	for _, name := range []string{"randAlphaNum", "randAlpha", "randAscii", "randNumeric", "randBytes", "uuidv4", "genPrivateKey"} {
+		functions[name] = d.pinned(reflect.ValueOf(functions[name]))
+	}
 	// Sprig returns these in random order. Any order is valid, so it can be a fixed one.
 	functions["keys"] = func(dicts ...map[string]any) []string {
 		keys := []string{}
@@ -82,6 +88,17 @@ func (d *dice) functions() template.FuncMap {
 		return values
 	}
 	return functions
+}
+
+func (d *dice) pinned(function reflect.Value) any {
+	return reflect.MakeFunc(function.Type(), func(args []reflect.Value) []reflect.Value {
+		results := function.Call(args)
+		if pin, ok := d.Pins[len(d.drawn)]; ok {
+			results[0] = reflect.ValueOf(pin)
+		}
+		d.drawn = append(d.drawn, results[0].String())
+		return results
+	}).Interface()
 }
 
 func (d *dice) watched(name string, function reflect.Value) any {

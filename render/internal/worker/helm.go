@@ -29,7 +29,7 @@ func helm(p *parent, c *Chart) toParent {
 	r := &chartRender{Chart: c, parent: p, dice: &dice{Chance: c.Chance}}
 	askedAPIs = map[string]bool{}
 	err := r.run()
-	outcome := toParent{Op: opDone, Rendered: Rendered{APIs: askedAPIs, UsedChance: r.dice.used}}
+	outcome := toParent{Op: opDone, Rendered: Rendered{APIs: askedAPIs, UsedChance: r.dice.used, Drawn: r.dice.drawn}}
 	if err != nil {
 		outcome.Err = err.Error()
 		if r.loaded != nil && r.loaded.Metadata != nil {
@@ -221,6 +221,15 @@ func (r *chartRender) collect(rendered map[string]string) error {
 		err = cmp.Or(err, r.add(m.Name, m.Content))
 	}
 	for _, hook := range hooks {
+		// A hook that never runs here may share its name with one that does.
+		twinned := slices.ContainsFunc(hooks, func(other *release.Hook) bool {
+			return other != hook && other.Kind == hook.Kind && other.Name == hook.Name
+		})
+		if twinned && !slices.ContainsFunc(hook.Events, func(e release.HookEvent) bool {
+			return strings.HasSuffix(e.String(), "-install") || strings.HasSuffix(e.String(), "-upgrade")
+		}) {
+			continue
+		}
 		if !r.SkipHooks && (!r.SkipTests || !slices.Contains(hook.Events, release.HookTest)) {
 			err = cmp.Or(err, r.add(hook.Path, hook.Manifest))
 		}
@@ -230,7 +239,7 @@ func (r *chartRender) collect(rendered map[string]string) error {
 
 // add lets the last of two equal keys win, as Helm does. Many charts rely on it.
 func (r *chartRender) add(file, document string) error {
-	encoded, err := yaml.YAMLToJSON([]byte(document))
+	encoded, err := yaml.YAMLToJSON([]byte(strings.TrimSuffix(document, "\n") + "\n"))
 	if err != nil {
 		return fmt.Errorf("YAML parse error on %s: %w", file, err)
 	}

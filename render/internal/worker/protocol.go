@@ -48,6 +48,8 @@ type Rendered struct {
 	APIs map[string]bool
 	// UsedChance is set if it called a function whose result varies.
 	UsedChance bool
+	// Drawn are the passwords that it drew, in order.
+	Drawn []string
 	// Certificates describes those that it generated.
 	Certificates string
 }

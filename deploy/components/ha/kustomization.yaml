@@ -1,0 +1,7 @@
+# A leader and a standby.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+- budget.yaml
+patches:
+- path: replicas.yaml

@@ -1,0 +1,133 @@
+// Package install puts an agent into a cluster, from the manifests in deploy/, and takes it out.
+package install
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/holdfast-gitops/holdfast/deploy"
+)
+
+// Components are the optional parts, as in deploy/components.
+const (
+	HA         = "ha"
+	Webhook    = "webhook"
+	Monitoring = "monitoring"
+)
+
+// AnnotationSettings keeps an installation's Settings on its Deployment, for the next install.
+const AnnotationSettings = "install.holdfast.dev/settings"
+
+// Settings is one installation.
+type Settings struct {
+	Name      string `json:"-"`
+	Namespace string `json:"-"`
+	Image     string `json:"image"`
+	// Flags are those of "holdfast run", by name.
+	Flags      map[string]string `json:"flags"`
+	Components []string          `json:"components,omitempty"`
+}
+
+func (s Settings) confinedTo() []string {
+	return strings.FieldsFunc(s.Flags["watch-namespaces"], func(r rune) bool { return r == ',' })
+}
+
+// ownName finds the default name wherever it stands for this installation.
+var ownName = regexp.MustCompile(`(?m)((?:[ {]name|serviceAccountName|/instance|value): |job="|holdfast-system\.)holdfast\b`)
+
+func (s Settings) rename(manifest []byte) string {
+	const namespace, name = "\x00", "\x01" // So that neither is replaced within the other.
+	text := strings.ReplaceAll(ownName.ReplaceAllString(string(manifest), "${1}"+name), "holdfast-system", namespace)
+	text = strings.ReplaceAll(text, namespace+".holdfast", namespace+"."+name)
+	return strings.NewReplacer(namespace, s.Namespace, name, s.Name).Replace(text)
+}
+
+// Manifests returns the installation's objects, in the order to apply them.
+func (s Settings) Manifests() ([]*unstructured.Unstructured, error) {
+	files := filesys.MakeFsInMemory()
+	err := fs.WalkDir(deploy.Manifests, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		content, _ := deploy.Manifests.ReadFile(name) // It is embedded.
+		return files.WriteFile("/deploy/"+name, []byte(s.rename(content)))
+	})
+	if err == nil {
+		err = s.writeOverlay(files)
+	}
+	if err != nil {
+		return nil, err
+	}
+	options := krusty.MakeDefaultOptions()
+	options.Reorder = krusty.ReorderOptionLegacy
+	built, err := krusty.MakeKustomizer(options).Run(files, "/overlay")
+	if err != nil {
+		return nil, err
+	}
+	objects := make([]*unstructured.Unstructured, built.Size())
+	for i, resource := range built.Resources() {
+		encoded, err := resource.MarshalJSON()
+		if objects[i] = new(unstructured.Unstructured); err != nil || objects[i].UnmarshalJSON(encoded) != nil {
+			return nil, fmt.Errorf("cannot encode %s", resource.CurId())
+		}
+	}
+	return objects, nil
+}
+
+func (s Settings) writeOverlay(files filesys.FileSystem) error {
+	k := types.Kustomization{Resources: []string{"../deploy"}, Patches: []types.Patch{{Patch: s.patch()}}}
+	for _, component := range s.Components {
+		k.Components = append(k.Components, "../deploy/components/"+component)
+	}
+	grant, _ := files.ReadFile("/deploy/confined/grant.yaml") // It has just been written.
+	for _, namespace := range s.confinedTo() {
+		k.Resources[0], k.Resources = "../deploy/confined", append(k.Resources, namespace+".yaml")
+		if err := files.WriteFile("/overlay/"+namespace+".yaml", []byte(strings.Replace(string(grant), "watched-namespace", `"`+namespace+`"`, 1))); err != nil {
+			return err
+		}
+	}
+	return files.WriteFile("/overlay/kustomization.yaml", []byte(encode(k)))
+}
+
+func (s Settings) patch() string {
+	env := []map[string]string{}
+	for _, flag := range slices.Sorted(maps.Keys(s.Flags)) {
+		// The kubelet expands $(NAME).
+		env = append(env, map[string]string{"name": Variable(flag), "value": strings.ReplaceAll(s.Flags[flag], "$", "$$")})
+	}
+	return fmt.Sprintf(`{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": %q, "namespace": %q, "annotations": {%q: %s}},
+"spec": {"template": {"spec": {"containers": [{"name": "agent", "image": %s, "env": %s}]}}}}`,
+		s.Name, s.Namespace, AnnotationSettings, encode(encode(s)), encode(s.Image), encode(env))
+}
+
+// Variable returns the environment variable that stands for a flag.
+func Variable(flag string) string {
+	return "HOLDFAST_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+func encode[T any](value T) string {
+	encoded, _ := json.Marshal(value) // These types always encode.
+	return string(encoded)
+}
+
+// Flags are those of "holdfast run" that an install passes on.
+var Flags = []string{"repo", "ref", "path", "interval", "resync", "secret", "verify-secret", "watch-namespaces"}
+
+func (s *Settings) readFlags(env []corev1.EnvVar) {
+	for _, flag := range Flags {
+		if i := slices.IndexFunc(env, func(v corev1.EnvVar) bool { return v.Name == Variable(flag) }); i >= 0 && env[i].Value != "" {
+			s.Flags[flag] = strings.ReplaceAll(env[i].Value, "$$", "$")
+		}
+	}
+}

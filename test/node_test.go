@@ -1,0 +1,103 @@
+//go:build node
+
+package test
+
+import (
+	"fmt"
+	"net"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/internal/sandbox"
+)
+
+func TestTheAgentOnARealNode(t *testing.T) {
+	archives, _ := filepath.Glob(filepath.Join(os.Getenv("HOLDFAST_IMAGES"), "*.tar"))
+	c, err := sandbox.StartNode(t.Context(), filepath.Join(scratch, "node"), archives)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(c.Stop)
+	w := worldIn(t, c)
+	// The agent is to have only what install gives it.
+	w.delete("ClusterRoleBinding/$NS-admin")
+	w.kubectl("", "label", "namespace", "$NS-system", "pod-security.kubernetes.io/enforce=restricted")
+	defer func() {
+		if t.Failed() {
+			t.Log(w.kubectl("", "describe", "pods", "--all-namespaces"))
+		}
+	}()
+	git := httptest.NewUnstartedServer(w.gitHandler)
+	w.must(git.Listener.Close())
+	git.Listener, err = new(net.ListenConfig).Listen(t.Context(), "tcp", sandbox.NodeAddress+":0")
+	w.must(err)
+	git.Start()
+	defer git.Close()
+	flags := []string{"install", "--repo=" + git.URL + "/repo.git", "--interval=2s", "--ha"}
+
+	t.Log("installing, with an image that is not there and then with the real one")
+	w.commit(files{
+		"web.yaml":                 strings.Replace(deployment("web", "", ""), "example.com/app:1", "localhost/pause:one", 1),
+		"hook.yaml":                strings.Replace(job("migrate", "", "localhost/holdfast:one", "holdfast.dev/hook: pre-sync"), "name: main,", "name: main, args: [version],", 1),
+		"built/a.yaml":             configMap("a", "1"),
+		"built/kustomization.yaml": "resources: [a.yaml]",
+	})
+	w.says(w.cli(1, append(flags, "--image=localhost/Invalid")...), "the agent is not running", "InvalidImageName")
+	w.says(w.cli(0, append(flags, "--image=localhost/holdfast:one")...), "$NS is Synced")
+	w.await("", "Synced", "health", "Healthy")
+	w.has("Job/migrate", "status/succeeded", "1")
+	w.has("Deployment/web", "status/readyReplicas", "1")
+	logs, _ := filepath.Glob("/var/log/pods/*_migrate-*/main/0.log")
+	printed, err := os.ReadFile(append(logs, "")[0])
+	w.must(err)
+	w.says(string(printed), "holdfast one (")
+	w.awaitField("Deployment/$NS-system/$NS", "metadata/annotations/holdfast.dev~1health", "Healthy")
+	workload := w.survivors("Deployment/web", "Pod/"+w.list("Pod", "$NS", "app=web")[0].GetName())
+
+	t.Log("repairing drift")
+	repairs := func() {
+		w.edit("ConfigMap/a", "{data: {key: edited}}")
+		w.awaitField("ConfigMap/a", "data/key", "1")
+	}
+	repairs()
+
+	t.Log("upgrading itself from git")
+	w.must(sandbox.Ctr(t.Context(), "images", "tag", "localhost/holdfast:one", "localhost/holdfast:two"))
+	upgrade := w.commit(files{"self.yaml": w.cli(0, append(flags, "--image=localhost/holdfast:two", "--export")...)})
+	w.await("", "Synced", "healthy-revision", upgrade)
+	w.eventually(func() string {
+		images := w.kubectl("", "get", "pods", "--namespace=$NS-system", "--output=jsonpath={.items[*].spec.containers[0].image}")
+		return unless(images == "localhost/holdfast:two localhost/holdfast:two", "the agent's pods have %s", images)
+	})
+	w.says(w.cli(2, "install"), "change it in git")
+
+	leader := func() string {
+		name, _, _ := strings.Cut(w.field("Lease/$NS-system/$NS", "spec/holderIdentity"), "_")
+		return name
+	}
+	for _, end := range []string{"deleted", "killed"} {
+		w.awaitField("Deployment/$NS-system/$NS", "status/readyReplicas", "2")
+		holder, began := w.field("Lease/$NS-system/$NS", "spec/holderIdentity"), time.Now()
+		if pod := "Pod/$NS-system/" + leader(); end == "deleted" {
+			w.kubectl("", "delete", "pod", leader(), "--namespace=$NS-system", "--wait=false")
+		} else {
+			w.must(sandbox.Ctr(t.Context(), "tasks", "kill", "--signal=KILL", strings.TrimPrefix(w.field(pod, "status/containerStatuses/0/containerID"), "containerd://")))
+		}
+		w.eventually(func() string {
+			now := w.field("Lease/$NS-system/$NS", "spec/holderIdentity")
+			return unless(now != holder && now != "", "the Lease is held by %q", now)
+		})
+		t.Logf("another replica leads %.1f s after the leader was %s", time.Since(began).Seconds(), end)
+		w.push(files{"more.yaml": configMap("more", fmt.Sprint(end))}).is("Synced")
+		repairs()
+	}
+
+	t.Log("uninstalling")
+	w.cli(0, "uninstall")
+	w.absent("Deployment/$NS-system/$NS", "ClusterRoleBinding/$NS-system.$NS")
+	workload()
+}
