@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [corpus, node]
+  build-tags: [browser, corpus, node]
   timeout: 20m
 linters:
   default: standard

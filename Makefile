@@ -6,7 +6,7 @@ TAGS := $(if $(HOLDFAST_CORPUS),corpus)
 STAMP = -X github.com/holdfast-gitops/holdfast/internal/cli.version=$(VERSION) -X github.com/holdfast-gitops/holdfast/internal/cli.image=$(IMAGE)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build demo dist e2e-node test lint tools
+.PHONY: build demo dist e2e-node e2e-ui test lint tools
 
 build:
 	go build -ldflags '$(STAMP)' -o bin/holdfast ./cmd/holdfast
@@ -21,6 +21,9 @@ test: tools
 	@$(if $(TAGS),,echo 'HOLDFAST_CORPUS is not set, so the tests on public manifests are left out: see docs/development.md')
 	go test -race -count=1 -parallel=4 -timeout=40m -tags='$(TAGS)' ./...
 
+e2e-ui: tools
+	go test -count=1 -timeout=20m -tags=browser -run=InABrowser ./test
+
 e2e-node:
 	@hack/tools.sh $(CONTROL_PLANE) kube-scheduler kubelet
 	hack/e2e-node.sh
@@ -31,7 +34,7 @@ dist:
 
 lint:
 	@hack/tools.sh golangci-lint
-	go vet -tags=corpus,node ./...
+	go vet -tags=browser,corpus,node ./...
 	.tools/bin/golangci-lint run
 
 tools:

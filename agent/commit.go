@@ -84,7 +84,9 @@ func (a *agent) takeUp(next *commit) {
 
 func (a *agent) configure(u *unit, s spec, limit config.PruneLimit) {
 	u.spec = s
-	if err := u.objects.Configure(settingsOf(s, limit)); err != nil {
+	settings := s.Settings(limit)
+	settings.Caller, _ = json.Marshal(s) // The type always encodes.
+	if err := u.objects.Configure(settings); err != nil {
 		u.blocked = err
 	}
 	a.obeyPin(u, a.requests.Pin)
@@ -164,30 +166,4 @@ func (a *agent) retire(ctx context.Context, t *attempt) (retired bool) {
 		a.touch("")
 	}
 	return retired
-}
-
-func settingsOf(s spec, limit config.PruneLimit) apply.Settings {
-	settings := apply.Settings{
-		KeepRemoved:     !s.Prune,
-		ContinueOnError: s.OnError == "continue",
-		ReportDrift:     s.Drift == "report",
-		PruneLimit:      apply.PruneLimit(limit),
-	}
-	settings.Caller, _ = json.Marshal(s) // The type always encodes.
-	if s.Source != nil {
-		settings.Source = s.Source.URL + " " + s.Source.Ref
-	}
-	if s.ServiceAccount != "" {
-		settings.User = "system:serviceaccount:" + strings.Replace(s.ServiceAccount, "/", ":", 1)
-	}
-	if s.CreateNamespace {
-		settings.CreateNamespace = s.Namespace
-	}
-	for _, rule := range s.IgnoreFields {
-		settings.IgnoreFields = append(settings.IgnoreFields, apply.IgnoreFields(rule))
-	}
-	for _, check := range s.HealthChecks {
-		settings.HealthChecks = append(settings.HealthChecks, apply.HealthCheck(check))
-	}
-	return settings
 }

@@ -97,7 +97,7 @@ func (a *agent) unitRecord(u *unit, w watching) record.Record {
 		Problems: u.problems, Held: texts(u.status.Held), Notes: u.notes(w), Skipped: slices.Concat(u.skipped, u.skippedHooks),
 		Kinds: u.status.Kinds, History: u.history, Drifts: u.drifts, Notices: u.notices, Fetched: u.fetched,
 	}}
-	r.Settings = record.Settings{Path: u.spec.Path, DependsOn: u.spec.DependsOn, Windows: u.spec.Windows, HealthChecks: u.spec.HealthChecks}
+	r.Settings = record.Settings{Path: u.spec.Path, Namespaces: strings.Fields(u.spec.Namespace), DependsOn: u.spec.DependsOn, Windows: u.spec.Windows, HealthChecks: u.spec.HealthChecks}
 	if s := u.spec.Source; s != nil {
 		r.Settings.Source, r.Settings.Ref = address.Redact(s.URL), s.Ref
 	}

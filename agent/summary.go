@@ -2,6 +2,7 @@ package agent
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/address"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
@@ -29,6 +30,9 @@ func (a *agent) agentRecord(w watching) (r record.Record, settled bool) {
 		if one.Health.WorseThan(r.Health) {
 			r.Health = one.Health
 		}
+		if written := record.ReadSummary(a.book.Get(u.name)); u.spec.Source == nil && (u.job != nil || written.AppliedRevision != u.attempted) {
+			r.Pending = append(r.Pending, u.name)
+		}
 		if one.State == record.Failed {
 			r.Problems = append(r.Problems, "unit "+u.name+": "+one.Message)
 		}
@@ -45,6 +49,7 @@ func (a *agent) agentRecord(w watching) (r record.Record, settled bool) {
 	a.advance(settled)
 	r.AttemptedRevision, r.AppliedRevision, r.HealthyRevision = a.attempted, a.applied, a.healthy
 	r.Settings = record.Settings{Source: address.Redact(a.options.Repo), Ref: a.options.Ref, Path: a.options.Path, Namespaces: a.options.WatchNamespaces}
+	r.Settings.Secrets = strings.Fields(a.options.Secret + " " + a.options.VerifySecret + " " + a.options.WebhookSecret)
 	r.SourceFailed, r.Notifications = a.sourceFailure != "", encodeTargets(a.notifications)
 	r.LastFetch = a.fetches.since(record.Read(a.book.Get("")).LastFetch)
 	// Until its ancestry is known, a commit is not worth a write of its own.

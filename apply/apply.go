@@ -48,6 +48,8 @@ type Options struct {
 	// edit by hand. Fields that only they own count as drift.
 	InteractiveManagers []string
 	Signals             Signals
+	// Preview makes an Applier that can change nothing in the cluster, for Unit.Preview.
+	Preview bool
 }
 
 // Signals are how an Applier asks to be called. Each may be nil, and none may
@@ -107,6 +109,9 @@ type Applier struct {
 
 // Open loads the agent's stores. Its units begin suspended.
 func Open(ctx context.Context, config *rest.Config, options Options) (*Applier, error) {
+	if options.Preview {
+		config = cluster.ReadOnly(config)
+	}
 	client, err := cluster.NewClient(config)
 	if err != nil {
 		return nil, err

@@ -54,6 +54,11 @@ func (p *pruner) decide(ctx context.Context, g *guards) error {
 		p.report(func(*Outcome) { p.waits = p.waits || isContainer(g.entry.ID) })
 		return p.leave(g, why, "")
 	}
+	if p.unit.applier.options.Preview {
+		p.survey.note(g.entry.ID, remnantWaiting)
+		p.report(func(o *Outcome) { o.Deleted = append(o.Deleted, g.entry.ID) })
+		return p.leave(g, "", "")
+	}
 	if what := g.awaited(ctx); what != "" {
 		p.survey.note(g.entry.ID, remnantWaiting)
 		p.report(func(*Outcome) { p.waits = true })

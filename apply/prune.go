@@ -57,8 +57,10 @@ func (s *syncer) prunePass(ctx context.Context, failing bool) error {
 	p.survey.staying(ctx) // Before any of them is released.
 	size := u.store.Len()
 	// After a crash, repair must know not to bring back what is deleted now.
-	if err := u.store.Save(ctx); err != nil {
-		return err
+	if !u.applier.options.Preview {
+		if err := u.store.Save(ctx); err != nil {
+			return err
+		}
 	}
 	for _, stage := range slices.Backward(inStages(leaving, func(e store.Entry) stage { return deletionStageOf(e.ID) })) {
 		each(u.applier, stage, func(e store.Entry) { p.remove(ctx, e.ID) })

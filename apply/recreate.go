@@ -52,21 +52,28 @@ func (o *operation) immutable(refusal error, advice string) error {
 // recreate replaces an object whose immutable field has changed, if its
 // manifest asks for that and nothing can be lost by it.
 func (o *operation) recreate(ctx context.Context, refusal error) (written, error) {
-	if !o.wishes.Recreate {
-		return written{}, o.immutable(refusal, recreateAdvice)
-	}
-	err := errors.New("this agent did not create it; delete it by hand")
-	if o.isOurs() && !o.entry.Provisional {
-		err = o.checkDisposable(ctx)
-	}
-	if err != nil {
-		return written{}, o.immutable(refusal, "it was not recreated, because "+err.Error())
+	if err := o.checkRecreate(ctx, refusal); err != nil {
+		return written{}, err
 	}
 	result, err := o.replace(ctx)
 	if err == nil && !result.changed {
 		err = fmt.Errorf("it is being recreated, and waits for %s", finalizersOf(o.live))
 	}
 	return result, err
+}
+
+func (o *operation) checkRecreate(ctx context.Context, refusal error) error {
+	if !o.wishes.Recreate {
+		return o.immutable(refusal, recreateAdvice)
+	}
+	err := errors.New("this agent did not create it; delete it by hand")
+	if o.isOurs() && !o.entry.Provisional {
+		err = o.checkDisposable(ctx)
+	}
+	if err != nil {
+		return o.immutable(refusal, "it was not recreated, because "+err.Error())
+	}
+	return nil
 }
 
 // replace deletes the live object and creates the version, now or once it is gone.

@@ -11,7 +11,7 @@ import (
 // protected one is also kept from going with its owner or its namespace.
 func (o *operation) release(ctx context.Context, protected bool) (err error) {
 	managers := o.unit.applier.managers
-	if _, theirs := managers.OtherAgent(o.live); theirs {
+	if _, theirs := managers.OtherAgent(o.live); theirs || o.unit.applier.options.Preview {
 		return nil
 	}
 	patch := metadataPatch{Labels: map[string]*string{}, Annotations: map[string]*string{}, ManagedFields: o.live.GetManagedFields()}

@@ -64,11 +64,13 @@ type self struct {
 // ownParts finds the agent's Deployment, what that mounts, its credentials, its
 // ServiceAccount, and the bindings and roles that give it rights.
 func (a *Applier) ownParts(ctx context.Context) (map[object.ID]bool, error) {
-	review, err := a.client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
-	if err != nil {
-		return nil, err
+	namespace, review, err := a.options.Namespace, &authenticationv1.SelfSubjectReview{}, error(nil)
+	// A preview runs as someone else.
+	if !a.options.Preview {
+		if review, err = a.client.AuthenticationV1().SelfSubjectReviews().Create(ctx, review, metav1.CreateOptions{}); err != nil {
+			return nil, err
+		}
 	}
-	namespace := a.options.Namespace
 	s := &self{Applier: a, user: review.Status.UserInfo.Username, accounts: []string{a.options.Name}, parts: map[object.ID]bool{}}
 	if account, ok := strings.CutPrefix(s.user, "system:serviceaccount:"+namespace+":"); ok {
 		s.accounts = append(s.accounts, account)

@@ -57,6 +57,9 @@ type syncer struct {
 	// run is the progress of the render's hooks, if it has any.
 	run        store.Hooks
 	hookFailed bool
+	// These are for a preview.
+	everything bool
+	effects    []Effect
 
 	mu      sync.Mutex
 	outcome Outcome
@@ -153,8 +156,8 @@ func (s *syncer) plan(ctx context.Context) (plan, error) {
 	// A declared object with a new UID is adopted again, unless drift is only reported.
 	replaced := func(e store.Entry) bool {
 		uid := u.sightOf(e.ID).uid
-		if !s.isGitsWord() || uid == "" || uid == e.UID {
-			return false
+		if s.everything || !s.isGitsWord() || uid == "" || uid == e.UID {
+			return s.everything
 		}
 		wishes, _ := policy.Of(parse(e.Newest().Manifest))
 		return !wishes.ReportDrift && !s.settings.ReportDrift

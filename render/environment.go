@@ -30,6 +30,10 @@ type Offline struct {
 	OwnKeys bool
 	// Placeholders stand for encrypted values that no key opens.
 	Placeholders bool
+	// Steady gives charts fixed values in place of random ones, so that two renders compare.
+	Steady bool
+	// KeepGoing reports every faulty file of a plain folder, as joined errors.
+	KeepGoing bool
 }
 
 // Remote is something outside the repository.

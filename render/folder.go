@@ -94,12 +94,14 @@ func (j *job) readPlain(ctx context.Context, dir string) error {
 		return err
 	}
 	j.skipped = append(j.skipped, skipped...)
+	var faults []error
 	for _, name := range names {
-		if err := j.readEntry(ctx, name); err != nil {
+		err := j.readEntry(ctx, name)
+		if faults = append(faults, err); err != nil && (!j.Offline.KeepGoing || len(j.manifests) > maxObjects) {
 			return err
 		}
 	}
-	return nil
+	return errors.Join(faults...)
 }
 
 func (j *job) readEntry(ctx context.Context, name string) error {

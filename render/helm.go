@@ -59,7 +59,11 @@ func (j *job) renderChart(ctx context.Context, c chart) ([]object.Manifest, erro
 	r := &release{job: j, chart: c, number: j.releases, lookups: lookups{answers: map[worker.Query]answer{}}}
 	if j.Cluster == nil {
 		r.KubeVersion, r.APIVersions = cmp.Or(c.KubeVersion, j.Offline.KubeVersion), slices.Concat(c.APIVersions, j.Offline.APIVersions)
-		return r.pass(ctx, worker.Chance{}, nil)
+		var chance worker.Chance
+		if j.Offline.Steady {
+			chance.Sample = 1
+		}
+		return r.pass(ctx, chance, nil)
 	}
 	var err error
 	if r.served, err = j.capabilities(ctx); err != nil {

@@ -61,6 +61,7 @@ func (o *outside) doubt(err error) error {
 type unreachable struct{ error }
 
 func (unreachable) Is(target error) bool { return target == ErrUnreachable }
+func (u unreachable) Unwrap() error      { return u.error }
 
 func (o *outside) fetch(ctx context.Context, remote Remote) (Fetched, error) {
 	if o.Fetcher == nil {

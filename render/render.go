@@ -193,6 +193,13 @@ func (j *job) explain(err error) error {
 	if err == nil {
 		return nil
 	}
+	if joined, ok := err.(interface{ Unwrap() []error }); ok && j.Offline.KeepGoing && !errors.Is(err, worker.ErrAborted) {
+		faults := slices.Clone(joined.Unwrap())
+		for i := range faults {
+			faults[i] = j.explain(faults[i])
+		}
+		return errors.Join(faults...)
+	}
 	if placed, ok := err.(*files.Error); ok { //nolint:errorlint // Only the outermost place leads the text.
 		return &files.Error{Position: object.Position{File: j.files.display(placed.Position.File), Line: placed.Position.Line}, Err: j.explain(placed.Err)}
 	}

@@ -96,6 +96,9 @@ func (Secrets) Format(f fmt.State, _ rune) { _, _ = f.Write([]byte("[secrets]"))
 // MaskText returns a message without the values.
 func (s Secrets) MaskText(text string) string { return s.values.Text(text) }
 
+// Holds reports whether a text has one of the values in it.
+func (s Secrets) Holds(text string) bool { return len(s.values) > 0 && s.values.In(text) }
+
 // Mask returns a manifest with a placeholder for each field that holds one of the
 // values. If there are any, so has all data of a Secret, which may be derived from them.
 func (s Secrets) Mask(manifest json.RawMessage) json.RawMessage {

@@ -69,7 +69,7 @@ func TestWhatStaysEncryptedIsRefused(t *testing.T) {
 	contains(t, objects(t, files{"app/a.yaml": strings.Replace(sealed, "name: db", "name: other", 1)}, unit, env), "MAC does not match")
 	contains(t, objects(t, files{"app/a.yaml": stripped}, unit, env), "app/a.yaml:", "encrypted")
 	contains(t, objects(t, files{"app/a.txt": stripped, "app/kustomization.yaml": "secretGenerator: [{name: s, files: [a.txt]}]"}, unit, env), "encrypted")
-	contains(t, objects(t, files{"app/a.yaml": sealed}, unit, render.Environment{Offline: render.Offline{Placeholders: true}}), `"password":"REDACTED"`)
+	contains(t, objects(t, files{"app/a.yaml": sealed}, unit, render.Environment{Offline: render.Offline{Placeholders: true}}), `"password":"REDACTED`)
 }
 
 // The KMS is imitated: its ciphertext is the plain text.

@@ -54,6 +54,22 @@ func (e *statusError) Error() string {
 	}
 }
 
+// IsOutOfReach reports whether a poll failed for want of a network, a server or
+// credentials, and not because what it asked for is wrong.
+func IsOutOfReach(err error) bool {
+	if refusal, ok := errors.AsType[*statusError](err); ok {
+		return refusal.code != http.StatusNotFound
+	}
+	_, onNetwork := errors.AsType[net.Error](err)
+	_, ofAccess := errors.AsType[accessError](err)
+	return onNetwork || ofAccess || errors.Is(err, errStalled)
+}
+
+// accessError says that keys or trust are lacking.
+type accessError string
+
+func (e accessError) Error() string { return string(e) }
+
 // explain replaces a library's error, which can hold a URL or a whole response
 // body, by its cause.
 func explain(err error) error {
@@ -71,7 +87,7 @@ func explain(err error) error {
 	file, onDisk := errors.AsType[*fs.PathError](err)
 	switch {
 	case untrusted:
-		return errors.New("the server's certificate is from an unknown authority; add that to the credentials as ca.crt")
+		return accessError("the server's certificate is from an unknown authority; add that to the credentials as ca.crt")
 	case onDisk:
 		return fmt.Errorf("the cache folder is not usable: %s", file.Err.Error())
 	case errors.Is(err, auth.ErrBasicCredentialNotFound):

@@ -28,7 +28,7 @@ func (s *Source) sshConfig(ctx context.Context) (config *ssh.ClientConfig, relea
 		HostKeyAlgorithms: hosts.HostKeyAlgorithms(s.address.HostPort()),
 		HostKeyCallback: func(host string, remote net.Addr, key ssh.PublicKey) error {
 			if hosts.HostKeyCallback()(host, remote, key) != nil {
-				return hostKeyError(fmt.Sprintf("the host key of %s is %s %s, which known_hosts does not have for it", knownhosts.Normalize(host), key.Type(), ssh.FingerprintSHA256(key)))
+				return accessError(fmt.Sprintf("the host key of %s is %s %s, which known_hosts does not have for it", knownhosts.Normalize(host), key.Type(), ssh.FingerprintSHA256(key)))
 			}
 			return nil
 		},
@@ -36,22 +36,18 @@ func (s *Source) sshConfig(ctx context.Context) (config *ssh.ClientConfig, relea
 	signers, release, err := s.identities(ctx)
 	if config.Auth = []ssh.AuthMethod{ssh.PublicKeys(signers...)}; err == nil && len(signers) == 0 {
 		release()
-		err = fmt.Errorf("SSH needs a private key: put it in the credentials as %s", keyIdentity)
+		err = accessError("SSH needs a private key: put it in the credentials as " + keyIdentity)
 	}
 	return config, release, err
 }
 
-type hostKeyError string
-
-func (e hostKeyError) Error() string { return string(e) }
-
 func explainHandshake(err error) error {
-	if refused, ok := errors.AsType[hostKeyError](err); ok {
+	if refused, ok := errors.AsType[accessError](err); ok {
 		return refused
 	}
 	// The library has no type for this.
 	if strings.Contains(err.Error(), "unable to authenticate") {
-		return errors.New("the server refused the SSH key")
+		return accessError("the server refused the SSH key")
 	}
 	return err
 }
@@ -71,7 +67,7 @@ func (s *Source) knownHosts() (*knownhosts.HostKeyDB, error) {
 		})
 	}
 	if len(files) == 0 {
-		return nil, fmt.Errorf("the server's host key cannot be checked: put it in the credentials as %s", keyKnownHosts)
+		return nil, accessError("the server's host key cannot be checked: put it in the credentials as " + keyKnownHosts)
 	}
 	hosts, err := knownhosts.NewDB(files...)
 	if err != nil {

@@ -3,7 +3,6 @@
 package test
 
 import (
-	"fmt"
 	"net"
 	"net/http/httptest"
 	"os"
@@ -92,7 +91,7 @@ func TestTheAgentOnARealNode(t *testing.T) {
 			return unless(now != holder && now != "", "the Lease is held by %q", now)
 		})
 		t.Logf("another replica leads %.1f s after the leader was %s", time.Since(began).Seconds(), end)
-		w.push(files{"more.yaml": configMap("more", fmt.Sprint(end))}).is("Synced")
+		w.cli(0, "wait", "--healthy", "--timeout=3m", "--revision="+w.commit(files{"more.yaml": configMap("more", end)}))
 		repairs()
 	}
 

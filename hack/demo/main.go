@@ -70,17 +70,25 @@ func run() (err error) {
 }
 
 func (d *demo) stayUp(ctx context.Context) error {
-	kubectl, err := sandbox.Tool("kubectl")
+	kubectl, toolErr := sandbox.Tool("kubectl")
+	self, selfErr := os.Executable()
+	addresses, addressErr := sandbox.FreeAddresses(ctx, 1)
+	if err := errors.Join(toolErr, selfErr, addressErr); err != nil {
+		return err
+	}
+	page, err := sandbox.Start(filepath.Join(d.dir, "ui.log"), filepath.Join(filepath.Dir(self), "holdfast"), nil, "ui", "--listen", addresses[0], "--kubeconfig", d.cluster.Kubeconfig)
 	if err != nil {
 		return err
 	}
+	defer page.Kill()
+	fmt.Printf("\nThe status page is at http://%s\n", addresses[0])
 	fmt.Printf(`
 The sandbox stays up until Ctrl-C, which removes it. In another terminal:
 
   export KUBECONFIG=%s PATH=%s:$PATH
-  kubectl -n holdfast-system describe configmap holdfast
+  holdfast status
   tail -f %s
-`, d.cluster.Kubeconfig, filepath.Dir(kubectl), filepath.Join(d.dir, "agent.log"))
+`, d.cluster.Kubeconfig, filepath.Dir(kubectl)+":"+filepath.Dir(self), filepath.Join(d.dir, "agent.log"))
 	if d.repo.Dir != "" {
 		fmt.Printf("  cd %s   # edit and commit: the agent follows\n", d.repo.Dir)
 	}

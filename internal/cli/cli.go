@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
 	"github.com/go-logr/logr"
@@ -37,25 +38,59 @@ func Main() int {
 	klog.SetLogger(logr.Discard())
 	ctrllog.SetLogger(logr.Discard())
 
+	err := rootCommand().ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	if !errors.Is(err, errSilent) {
+		fmt.Fprintln(os.Stderr, "holdfast:", prose.Line(err.Error(), maxLine))
+	}
+	if _, ok := errors.AsType[badState](err); ok {
+		return exitBadState
+	}
+	return exitCouldNotRun
+}
+
+func rootCommand() *cobra.Command {
+	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:           "holdfast",
 		Short:         "Holdfast holds a Kubernetes cluster to a git repository",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	// kubectl finds a plugin, and its completion, by these names.
+	switch filepath.Base(os.Args[0]) {
+	case "kubectl-holdfast":
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl holdfast"}
+	case "kubectl_complete-holdfast":
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
+	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(runCommand(), installCommand(), uninstallCommand(), renderCommand(), versionCommand())
-	err := root.ExecuteContext(ctx)
-	if err == nil {
-		return 0
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
 	}
-	fmt.Fprintln(os.Stderr, "holdfast:", prose.Line(err.Error(), 4000))
-	if _, ok := errors.AsType[badState](err); ok {
-		return exitBadState
+	group("Look", statusCommand(), getCommand(), historyCommand(), traceCommand(), uiCommand())
+	group("Steer", syncCommand(), waitCommand(), approveCommand(), suspendCommand(), resumeCommand(), pauseCommand(), unpauseCommand(),
+		rollbackCommand(), pinCommand(), unpinCommand())
+	group("Before a commit", checkCommand(), diffCommand(), renderCommand())
+	group("Set up", installCommand(), uninstallCommand(), runCommand(), versionCommand())
+	return root
+}
+
+func exactly(n int, what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != n {
+			return fmt.Errorf("%s needs %s", cmd.Name(), what)
+		}
+		return nil
 	}
-	return exitCouldNotRun
 }
 
 // noArgs refuses arguments without quoting them: one may be a URL with a token.

@@ -37,11 +37,15 @@ func (c *connection) addKubectlFlags(f *pflag.FlagSet) {
 	})
 }
 
-func (c *connection) config() (*rest.Config, error) {
+func (c *connection) loader() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.WarnIfAllMissing = c.kubeconfig, false
 	rules.MigrationRules = nil // They would write to the user's home.
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &c.overrides).ClientConfig()
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &c.overrides)
+}
+
+func (c *connection) config() (*rest.Config, error) {
+	config, err := c.loader().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no cluster is configured; give --kubeconfig or set KUBECONFIG")
 	}

@@ -3,9 +3,11 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -61,9 +63,12 @@ func (o output) paint(colour, text string) string {
 }
 
 // table aligns rows. On a terminal it cuts the last column to fit.
-func (o output) table(indent string, rows [][]string) {
+func (o output) table(indent string, rows [][]string) { o.alignedWith(nil, indent, rows) }
+
+// alignedWith is table, with room for other rows too.
+func (o output) alignedWith(others [][]string, indent string, rows [][]string) {
 	var widths []int
-	for _, row := range rows {
+	for _, row := range slices.Concat(others, rows) {
 		for i := range row {
 			if row[i] = prose.Line(row[i], maxLine); i == len(widths) {
 				widths = append(widths, 0)
@@ -84,6 +89,17 @@ func (o output) table(indent string, rows [][]string) {
 	}
 }
 
+// fields prints pairs of label and value, and leaves out those without a value.
+func (o output) fields(pairs ...string) {
+	var rows [][]string
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			rows = append(rows, []string{pair[0] + ":", pair[1]})
+		}
+	}
+	o.table("", rows)
+}
+
 // section prints nothing without lines.
 func (o output) section(title string, lines []string) {
 	if len(lines) > 0 {
@@ -97,32 +113,41 @@ func (o output) section(title string, lines []string) {
 func (o output) heading(title string) { o.put("\n" + o.paint(bold, title)) }
 
 // format is the value of --output.
-type format string
-
-func (f *format) addFlag(cmd *cobra.Command) {
-	cmd.Flags().VarP(f, "output", "o", "json or yaml")
+type format struct {
+	name string
+	// more are the command's own, beside json and yaml.
+	more []string
 }
 
-func (f *format) String() string { return string(*f) }
+func newFormat(more ...string) format { return format{more: more} }
+
+func (f *format) choices() []string { return append(slices.Clip(f.more), "json", "yaml") }
+
+func (f *format) addFlag(cmd *cobra.Command) {
+	cmd.Flags().VarP(f, "output", "o", "one of "+strings.Join(f.choices(), ", "))
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(f.choices(), cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
+}
+
+func (f *format) String() string { return f.name }
 func (f *format) Type() string   { return "format" }
 
-func (f *format) Set(text string) error {
-	if *f = format(text); text != "json" && text != "yaml" {
-		return fmt.Errorf("it must be json or yaml")
+func (f *format) Set(name string) error {
+	if f.name = name; !slices.Contains(f.choices(), name) {
+		return errors.New("it must be one of " + strings.Join(f.choices(), ", "))
 	}
 	return nil
 }
 
 // show prints a value in the chosen format, or else has text print it.
 func show[T any](cmd *cobra.Command, f format, value T, text func(output)) error {
-	if f == "" {
+	if f.name != "json" && f.name != "yaml" {
 		text(newOutput(cmd))
 		return nil
 	}
 	encoded, err := json.MarshalIndent(value, "", "  ")
 	// JSON leaves DEL and the C1 controls as they are.
 	encoded = append(prose.EscapeControls(encoded), '\n')
-	if err == nil && f == "yaml" {
+	if err == nil && f.name == "yaml" {
 		encoded, err = yaml.JSONToYAML(encoded)
 	}
 	if err == nil {

@@ -125,11 +125,13 @@ func printYAML(w io.Writer, objects []json.RawMessage) error {
 }
 
 func printList(w io.Writer, objects []json.RawMessage) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(struct {
+	encoded, err := json.MarshalIndent(struct {
 		APIVersion string            `json:"apiVersion"`
 		Kind       string            `json:"kind"`
 		Items      []json.RawMessage `json:"items"`
-	}{"v1", "List", objects})
+	}{"v1", "List", objects}, "", "  ")
+	if err == nil {
+		_, err = w.Write(append(prose.EscapeControls(encoded), '\n'))
+	}
+	return err
 }

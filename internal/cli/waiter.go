@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/control"
@@ -22,13 +23,20 @@ type waiter struct {
 	units []string
 	// suspendedIsFine is for an install, which may have asked for that.
 	suspendedIsFine bool
-	shown           map[string]string
+	// timeout bounds each wait, unless it is zero.
+	timeout time.Duration
+	shown   map[string]string
 }
 
 // verdict says what is still awaited, or nothing, or why waiting is in vain.
 type verdict func(control.View) (awaited string, failure error)
 
 func (w *waiter) until(ctx context.Context, judge verdict) error {
+	if w.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = withTimeout(ctx, w.timeout)
+		defer cancel()
+	}
 	var failure error
 	awaited := "the records have not been read"
 	err := w.Watch(ctx, func(v control.View) bool {

@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -72,6 +74,23 @@ func (c *Client) Get(ctx context.Context, resource object.Resource, id object.ID
 		return nil, nil
 	}
 	return live, err
+}
+
+// ListFor lists objects as they are watched: whole only if their health needs that.
+func (c *Client) ListFor(ctx context.Context, resource object.Resource, namespace string, options metav1.ListOptions) ([]unstructured.Unstructured, error) {
+	if resource.Whole {
+		list, err := c.Dynamic.Resource(resource.GroupVersionResource).Namespace(namespace).List(ctx, options)
+		return cmp.Or(list, &unstructured.UnstructuredList{}).Items, err
+	}
+	list, err := c.Metadata.Resource(resource.GroupVersionResource).Namespace(namespace).List(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	items := make([]unstructured.Unstructured, len(list.Items))
+	for i := 0; err == nil && i < len(items); i++ {
+		items[i].Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(&list.Items[i])
+	}
+	return items, err
 }
 
 // Version returns the server's version, such as v1.34.3.

@@ -89,6 +89,8 @@ type Catalog struct {
 type served struct {
 	object.Resource
 	verbs metav1.Verbs
+	// names are those by which kubectl knows it.
+	names []string
 }
 
 func (c *Catalog) fill(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) {
@@ -116,7 +118,7 @@ func (c *Catalog) add(version schema.GroupVersion, resources []metav1.APIResourc
 			HasStatus: has(r.Name + "/status"), HasScale: has(r.Name + "/scale"),
 		}
 		resource.Whole = resource.HasStatus || IsCustom(version.Group)
-		c.served[resource.GroupKind()] = append(c.served[resource.GroupKind()], served{resource, r.Verbs})
+		c.served[resource.GroupKind()] = append(c.served[resource.GroupKind()], served{resource, r.Verbs, append([]string{r.Name, strings.ToLower(r.Kind)}, r.ShortNames...)})
 	}
 }
 
@@ -144,6 +146,26 @@ func (c *Catalog) Closest(kind schema.GroupVersionKind) (object.Resource, error)
 		return resource, nil
 	}
 	return c.Find(kind.GroupKind().WithVersion(""))
+}
+
+// Named returns the resource that kubectl knows by a name such as deploy or widgets.example.com.
+func (c *Catalog) Named(text string) (object.Resource, error) {
+	name, group, _ := strings.Cut(strings.ToLower(text), ".")
+	var found []object.Resource
+	for kind, versions := range c.served {
+		if slices.Contains(versions[0].names, name) && (group == "" || group == kind.Group) {
+			found = append(found, versions[0].Resource)
+		}
+	}
+	slices.SortFunc(found, func(a, b object.Resource) int { return strings.Compare(a.Group, b.Group) })
+	switch builtin := slices.IndexFunc(found, func(r object.Resource) bool { return !IsCustom(r.Group) }); {
+	case len(found) == 0:
+		return object.Resource{}, fmt.Errorf("the cluster has no kind %q; kubectl api-resources lists them", text)
+	case builtin < 0 && len(found) > 1:
+		return object.Resource{}, fmt.Errorf("several kinds are called %s; choose one, such as %[1]s.%s", name, found[0].Group)
+	default:
+		return found[max(builtin, 0)], nil
+	}
 }
 
 // IsDown reports whether any version of a group did not answer.

@@ -144,6 +144,8 @@ type Config struct {
 	PruneLimit    PruneLimit
 	Units         []Unit
 	Notifications []Notification
+	// Included are the other files that were read. It is set even with an error.
+	Included []string
 	// Blocked has the units that must not change, because a window of theirs is invalid.
 	Blocked map[string]error
 }

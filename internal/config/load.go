@@ -28,13 +28,13 @@ func Load(tree files.Tree, dir string) (Config, error) {
 		err = l.read(file, nil)
 	}
 	if err != nil {
-		return Config{}, err
+		return Config{Included: sortedKeys(l.included)}, err
 	}
 	if !l.hasUnits {
 		at := object.Position{File: dir}
 		l.add(RootUnit, layer{"name": {value: RootUnit, at: at}, "path": {value: dir, at: at}})
 	}
-	loaded := Config{File: file, HasUnits: l.hasUnits, PruneLimit: l.pruneLimit, Notifications: l.notifications, Blocked: map[string]error{}}
+	loaded := Config{File: file, HasUnits: l.hasUnits, PruneLimit: l.pruneLimit, Notifications: l.notifications, Included: sortedKeys(l.included), Blocked: map[string]error{}}
 	return loaded, l.finish(&loaded)
 }
 

@@ -1,5 +1,5 @@
 // Package control reads an agent's records and puts requests on them, with the
-// user's own rights. It never reads a Secret.
+// user's own rights. It needs no access to Secrets.
 package control
 
 import (

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -92,6 +93,20 @@ var freeForm = []string{
 func IsControl(key string) bool {
 	key = strings.ToLower(key)
 	return meanings[key] != nil || strings.HasPrefix(key, object.Prefix)
+}
+
+// Honoured returns the labels and annotations of other tools that steer Holdfast, as "key: value".
+func Honoured(obj metav1.Object) (found []string) {
+	for _, settings := range []map[string]string{obj.GetLabels(), obj.GetAnnotations()} {
+		for _, key := range slices.Sorted(maps.Keys(settings)) {
+			alone, _ := Of(&metav1.ObjectMeta{Annotations: map[string]string{key: settings[key]}})
+			none, _ := Of(&metav1.ObjectMeta{})
+			if !strings.HasPrefix(key, "hold") && !reflect.DeepEqual(alone, none) {
+				found = append(found, key+": "+settings[key])
+			}
+		}
+	}
+	return found
 }
 
 // Of returns an object's policy. A wish in Holdfast's own words that cannot be

@@ -37,9 +37,10 @@ func (s State) Outranks(other State) bool {
 
 // Caps that keep a record small whatever happens to its unit.
 const (
-	MaxLine    = 1000
-	maxItems   = 50
-	MaxHistory = 20
+	MaxLine               = 1000
+	maxItems              = 50
+	MaxHistory            = 20
+	maxHeld, maxHeldBytes = 2000, 400_000
 )
 
 // Name returns the name of a unit's record, or of the agent's for an empty unit.
@@ -95,6 +96,8 @@ type Detail struct {
 	// Commits are known to be contained in the attempted revision, which is the
 	// first. One that was attempted contains all that follow it.
 	Commits []string `json:"commits,omitempty"`
+	// Pending names the units whose records do not yet show the attempted revision as applied, though it changed them.
+	Pending []string `json:"pending,omitempty"`
 	// SourceFailed is set while the agent's repository cannot be used.
 	SourceFailed bool `json:"sourceFailed,omitempty"`
 	// Settings are those that people ask about, and Notifications the agent's targets.
@@ -112,7 +115,9 @@ type Settings struct {
 	Ref       string   `json:"ref,omitempty"`
 	Path      string   `json:"path,omitempty"`
 	DependsOn []string `json:"dependsOn,omitempty"`
-	// Namespaces are those to which the agent is confined.
+	// Secrets names those that the agent cannot do without.
+	Secrets []string `json:"secrets,omitempty"`
+	// Namespaces are those to which the agent is confined, or the unit's default one.
 	Namespaces   []string             `json:"namespaces,omitempty"`
 	Windows      []config.Window      `json:"windows,omitempty"`
 	HealthChecks []config.HealthCheck `json:"healthChecks,omitempty"`
@@ -196,9 +201,11 @@ func (r Record) Encode() (annotations, data map[string]string) {
 			annotations[key] = *field
 		}
 	}
-	for _, list := range []*[]string{&r.Problems, &r.Held, &r.Notes, &r.Skipped, &r.Notices} {
-		*list = capped(*list)
+	for _, list := range []*[]string{&r.Problems, &r.Notes, &r.Skipped, &r.Notices} {
+		*list = capped(*list, maxItems, MaxLine)
 	}
+	// Whoever approves deletions should see them all.
+	r.Held = capped(r.Held, maxHeld, min(MaxLine, maxHeldBytes/(min(len(r.Held), maxHeld)+1)))
 	r.Fetched = r.Fetched[:min(len(r.Fetched), maxItems)]
 	var fields map[string]json.RawMessage
 	encoded, _ := json.Marshal(r.Detail) // The type always encodes, as an object.
@@ -216,13 +223,13 @@ func (r Record) Equal(other Record) bool {
 	return maps.Equal(annotations, otherAnnotations) && maps.Equal(data, otherData)
 }
 
-func capped(items []string) []string {
-	lines := slices.Clone(items[:min(len(items), maxItems)])
+func capped(items []string, count, length int) []string {
+	lines := slices.Clone(items[:min(len(items), count)])
 	for i := range lines {
-		lines[i] = prose.Line(lines[i], MaxLine)
+		lines[i] = prose.Line(lines[i], length)
 	}
-	if len(items) > maxItems {
-		lines[maxItems-1] = "and " + prose.Count(len(items)-maxItems+1, "other")
+	if len(items) > count {
+		lines[count-1] = "and " + prose.Count(len(items)-count+1, "other")
 	}
 	return lines
 }

@@ -134,3 +134,32 @@ func Opens(windows []Window, now time.Time) time.Time {
 	}
 	return time.Time{}
 }
+
+// Closes returns the first moment from now on at which changes are not allowed.
+// It is zero if no such moment is in sight.
+func Closes(windows []Window, now time.Time) time.Time {
+	t := now
+	for steps := 0; steps < maxSteps && t.Sub(now) < horizon; steps++ {
+		var denied, allowed time.Time
+		restricted := false
+		for _, w := range windows {
+			end, next := w.around(t)
+			switch restricted = restricted || !w.deny; {
+			case w.deny && !end.IsZero():
+				return t
+			case w.deny && !next.IsZero() && (denied.IsZero() || next.Before(denied)):
+				denied = next
+			case !w.deny && end.After(allowed):
+				allowed = end
+			}
+		}
+		switch {
+		case restricted && allowed.IsZero():
+			return t
+		case !restricted || !denied.IsZero() && denied.Before(allowed):
+			return denied
+		}
+		t = allowed
+	}
+	return time.Time{}
+}

@@ -1,7 +1,9 @@
 package sops
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/getsops/sops/v3"
@@ -48,6 +50,7 @@ func (c placeholderCipher) Decrypt(ciphertext string, _ []byte, path string) (an
 	case "comment":
 		return sops.Comment{}, nil
 	default:
-		return Placeholder, nil
+		// It changes when the value does, so that a diff can tell.
+		return fmt.Sprintf("%s%.4x", Placeholder, sha256.Sum256([]byte(ciphertext))), nil
 	}
 }
