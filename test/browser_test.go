@@ -22,6 +22,9 @@ import (
 	holdfastobject "github.com/holdfast-gitops/holdfast/object"
 )
 
+// chromedp types a key even if the page has taken it.
+var focusSearch = chromedp.KeyEvent("/" + kb.Backspace)
+
 // browser is headless Chromium on the world's page.
 type browser struct {
 	*world
@@ -96,7 +99,7 @@ func TestThePageInABrowser(t *testing.T) {
 - {path: certificates}
 - {path: database, dependsOn: [network], windows: [{kind: deny, schedule: "0 0 29 2 *", duration: 1m}]}
 - {path: ingress, dependsOn: [network, certificates]}
-- {path: apps/*, dependsOn: [database, ingress]}`), "database/data.yaml": claim("data", "")}
+- {path: apps/*, dependsOn: [database, ingress]}`), "database/data.yaml": claim("data", "storageClassName: later,")}
 	for _, dir := range []string{"network", "certificates", "database", "ingress", "apps/checkout", "apps/search", "apps/storefront"} {
 		initial[dir+"/app.yaml"] = documents(deployment(filepath.Base(dir), "replicas: 0,", ""), configMap(filepath.Base(dir), "1"))
 	}
@@ -117,7 +120,7 @@ func TestThePageInABrowser(t *testing.T) {
 	b.shows("#units li", "checkout", "Failed", "<img src=x")
 	b.photograph("failing")
 
-	b.do(chromedp.KeyEvent("/"), chromedp.KeyEvent("check"))
+	b.do(focusSearch, chromedp.KeyEvent("check"))
 	b.shows("#count", "1 of 7")
 	b.do(chromedp.KeyEvent(kb.ArrowDown), chromedp.KeyEvent(kb.Enter))
 	b.shows("dialog[open]", "Problems", "<img src=x", "Deployment "+w.name+"/checkout", "History")
@@ -158,6 +161,6 @@ func TestAThousandUnitsInABrowser(t *testing.T) {
 	b.shows("#units li", "app-500", "Failed")
 	b.awaitValue("redrawn < 10", "true")
 	b.photograph("thousand")
-	b.do(chromedp.KeyEvent("/"), chromedp.KeyEvent("app-99"))
+	b.do(focusSearch, chromedp.KeyEvent("app-99"))
 	b.shows("#count", "9 of 1000")
 }

@@ -17,7 +17,7 @@ import (
 func platform() files {
 	return files{
 		"holdfast.yaml": settings("units: [{path: infra}, {path: web, dependsOn: [infra]}]"),
-		"infra/a.yaml":  documents(configMap("a", "1", "helm.sh/resource-policy: keep"), secret("db", "password: correct-horse"), claim("data", "")),
+		"infra/a.yaml":  documents(configMap("a", "1", "helm.sh/resource-policy: keep"), secret("db", "password: correct-horse"), claim("data", "storageClassName: later,")),
 		"web/web.yaml":  deployment("web", "replicas: 0,", ""),
 	}
 }
