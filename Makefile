@@ -6,7 +6,7 @@ TAGS := $(if $(HOLDFAST_CORPUS),corpus)
 STAMP = -X github.com/holdfast-gitops/holdfast/internal/cli.version=$(VERSION) -X github.com/holdfast-gitops/holdfast/internal/cli.image=$(IMAGE)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build demo dist e2e-node e2e-ui test lint tools
+.PHONY: bench soak build demo dist e2e-node e2e-ui test lint tools
 
 build:
 	go build -ldflags '$(STAMP)' -o bin/holdfast ./cmd/holdfast
@@ -16,6 +16,17 @@ demo: build
 	@hack/tools.sh $(CONTROL_PLANE)
 	@go build -o bin/demo ./hack/demo
 	@exec bin/demo
+
+# ONLY, FLUX, PROFILES and DURATION are described in docs/performance.md.
+bench: build
+	@hack/tools.sh $(CONTROL_PLANE)
+	@go build -o bin/bench ./hack/bench
+	@exec bin/bench -only "$${ONLY:-*/*}" -flux "$$FLUX" -corpus "$$HOLDFAST_CORPUS" -profiles "$$PROFILES"
+
+soak: build
+	@hack/tools.sh $(CONTROL_PLANE)
+	@go build -o bin/soak ./hack/soak
+	@exec bin/soak -for "$${DURATION:-20m}"
 
 test: tools
 	@$(if $(TAGS),,echo 'HOLDFAST_CORPUS is not set, so the tests on public manifests are left out: see docs/development.md')

@@ -42,6 +42,8 @@ type Options struct {
 	InteractiveManagers []string
 	// Listen is the address for probes and metrics. Empty means none.
 	Listen string
+	// Pprof adds /debug/pprof/ there.
+	Pprof bool
 	// WebhookListen is the address for push webhooks, and WebhookSecret names the Secret with their token.
 	WebhookListen, WebhookSecret string
 	CacheDir                     string

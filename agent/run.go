@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/pprof"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -162,6 +163,10 @@ func (a *agent) newManager(config *rest.Config) (manager.Manager, error) {
 	mux.HandleFunc("GET /healthz", a.serveLiveness)
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
 	mux.Handle("GET /metrics", promhttp.HandlerFor(a.metrics.registry, promhttp.HandlerOpts{}))
+	if a.options.Pprof {
+		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	}
 	return mgr, cmp.Or(a.serve(mgr, "--listen", "probes and metrics", a.options.Listen, mux),
 		a.serve(mgr, "--webhook-listen", "webhooks", a.options.WebhookListen, a.webhookHandler()))
 }

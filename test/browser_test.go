@@ -97,7 +97,7 @@ func TestThePageInABrowser(t *testing.T) {
 	initial := files{"holdfast.yaml": settings(`units:
 - {path: network}
 - {path: certificates}
-- {path: database, dependsOn: [network], windows: [{kind: deny, schedule: "0 0 29 2 *", duration: 1m}]}
+- {path: database, dependsOn: [network], windows: [{kind: deny, schedule: "0 0 1 7 *", duration: 1m}]}
 - {path: ingress, dependsOn: [network, certificates]}
 - {path: apps/*, dependsOn: [database, ingress]}`), "database/data.yaml": claim("data", "storageClassName: later,")}
 	for _, dir := range []string{"network", "certificates", "database", "ingress", "apps/checkout", "apps/search", "apps/storefront"} {

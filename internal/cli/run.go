@@ -49,6 +49,7 @@ func runCommand() *cobra.Command {
 	f.StringVar(&options.Deployment, "deployment", "", "the agent's own Deployment, on which its status is mirrored")
 	f.StringSliceVar(&options.InteractiveManagers, "interactive-managers", options.InteractiveManagers, "patterns for the field managers whose added fields are drift")
 	f.StringVar(&options.Listen, "listen", "127.0.0.1:8080", "the address of /healthz, /readyz and /metrics")
+	f.BoolVar(&options.Pprof, "pprof", false, "also serve /debug/pprof/ there")
 	f.StringVar(&options.WebhookListen, "webhook-listen", "", "the address for push webhooks")
 	f.StringVar(&options.WebhookSecret, "webhook-secret", "", "the Secret whose key token those webhooks must prove")
 	f.StringVar(&options.CacheDir, "cache-dir", options.CacheDir, "a folder for fetched commits; disposable")

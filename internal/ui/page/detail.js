@@ -18,7 +18,7 @@ function table(head, rows) {
 function facts(u) {
   const settings = u.settings ?? {}, code = revision => revision && el("code", {}, short(revision));
   return el("dl", {}, [
-    ["Path", settings.path], ["Source", settings.source], ["Depends on", settings.dependsOn?.flatMap(name => [link(name), " "])],
+    ["Path", settings.path], ["Source", settings.source], ["Depends on", settings.dependsOn?.flatMap((name, i) => [i > 0 && ", ", link(name)])],
     ["Applied", code(u.appliedRevision)], ["Attempted", u.attemptedRevision !== u.appliedRevision && code(u.attemptedRevision)], ["Last healthy", code(u.healthyRevision)],
   ].filter(([, value]) => value).flatMap(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
 }
@@ -28,7 +28,7 @@ function draw(u) {
   const objects = u.objects.toSorted((a, b) => byHealth(a) - byHealth(b));
   const more = objects.length > maxObjects ? [`${objects.length - maxObjects} more, which holdfast get lists`] : [];
   return [
-    el("p", {}, pill(u.state), " ", pill(u.health)), u.message && el("p", {}, u.message), facts(u),
+    el("p", {}, pill(u.state), " ", pill(u.health)), u.message && u.message !== u.problems?.[0] && el("p", {}, u.message), facts(u),
     part("Problems", lines(u.problems)), part("Held deletions", lines(u.held)), part("Notes", lines([...u.notes ?? [], ...u.notices ?? []])),
     part("Objects", table(["Object", "Health", "Detail"], objects.slice(0, maxObjects).map(o => [nameOf(o), pill(o.health), o.paused ? `paused ${o.paused}` : o.reason || o.source]))),
     part("Not shown", lines([...u.unseen ?? [], ...more])),

@@ -46,7 +46,7 @@ export const nameOf = id => `${id.kind} ${id.namespace ? id.namespace + "/" : ""
 export function when(stamp) {
   const at = new Date(stamp);
   const today = at.toDateString() === new Date().toDateString();
-  const day = today ? {} : { weekday: "short", day: "numeric", month: "short" };
+  const day = today ? {} : { weekday: "short", day: "numeric", month: "short", year: at.getFullYear() === new Date().getFullYear() ? undefined : "numeric" };
   return el("time", { datetime: stamp, title: stamp }, at.toLocaleString([], { ...day, hour: "2-digit", minute: "2-digit" }));
 }
 

@@ -1,4 +1,4 @@
-import { count, el, href, toneOf } from "./dom.js";
+import { count, el, href, rank, toneOf } from "./dom.js";
 
 const width = 188, height = 44, gapX = 56, gapY = 10, cell = 11, perRow = 15, crowd = 6;
 
@@ -7,7 +7,7 @@ function boxesOf(units) {
   const dependants = new Map(units.map(u => [u.name, []]));
   for (const u of units) for (const name of u.dependsOn ?? []) dependants.get(name)?.push(u.name);
   const groups = Map.groupBy(units, u => `${u.dependsOn ?? ""}>${dependants.get(u.name)}`);
-  const boxes = [...groups.values()].flatMap(group => group.length > crowd ? [group] : group.map(u => [u])).map(members => ({ members }));
+  const boxes = [...groups.values()].flatMap(group => group.length > crowd ? [group.toSorted((a, b) => rank(a) - rank(b))] : group.map(u => [u])).map(members => ({ members }));
   const boxOf = new Map(boxes.flatMap(box => box.members.map(u => [u.name, box])));
   for (const box of boxes) box.after = [...new Set((box.members[0].dependsOn ?? []).map(name => boxOf.get(name)))].filter(other => other);
   return boxes;
@@ -28,9 +28,9 @@ function place(boxes) {
   for (const depth of [...columns.keys()].sort((a, b) => a - b)) {
     const pull = box => box.after.reduce((sum, other) => sum + (other.y ?? 0), 0) / (box.after.length || 1);
     let y = 2, widest = width;
-    for (const box of columns.get(depth).sort((a, b) => pull(a) - pull(b))) {
+    for (const box of columns.get(depth).sort((a, b) => (a.members.length > 1) - (b.members.length > 1) || pull(a) - pull(b))) {
       const n = box.members.length;
-      box.perRow = Math.min(Math.max(perRow, Math.ceil(n / 12)), 50);
+      box.perRow = Math.min(Math.max(perRow, Math.ceil(n / 16)), 26);
       Object.assign(box, { x, y, width: Math.max(width, box.perRow * cell + 22), height: n === 1 ? height : 38 + Math.ceil(n / box.perRow) * cell });
       y += box.height + gapY;
       widest = Math.max(widest, box.width);

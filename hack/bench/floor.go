@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/holdfast-gitops/holdfast/hack/internal/rig"
+	"github.com/holdfast-gitops/holdfast/internal/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/sandbox"
+)
+
+// oneOff is a subject that leaves no process behind, and fetches with git itself.
+type oneOff struct {
+	*trial
+	clone sandbox.Repo
+}
+
+func (*oneOff) processes() []int { return nil }
+func (*oneOff) stop()            {}
+
+func (o *oneOff) prepareClone(ctx context.Context) error {
+	o.clone = sandbox.Repo{Dir: o.File("clone")}
+	_, err := o.Repo.Git(ctx, "clone", "--quiet", "--bare", o.URL, o.clone.Dir)
+	return err
+}
+
+func (o *oneOff) fetch(ctx context.Context) error {
+	_, err := o.clone.Git(ctx, "fetch", "--quiet", "--no-auto-gc", "origin", "main:main")
+	return err
+}
+
+// inTwoSteps puts what others need to exist first.
+func inTwoSteps(manifests []string) [2][]string {
+	var steps [2][]string
+	for _, m := range manifests {
+		if strings.Contains(m, "\nkind: CustomResourceDefinition\n") || strings.Contains(m, "\nkind: Namespace\n") {
+			steps[0] = append(steps[0], m)
+		} else {
+			steps[1] = append(steps[1], m)
+		}
+	}
+	return steps
+}
+
+// floor is one raw server-side apply for each object, 16 at a time.
+type floor struct {
+	oneOff
+	client *cluster.Client
+	kinds  *cluster.Kinds
+	steps  [2][]*unstructured.Unstructured
+}
+
+func newFloor(t *trial) subject { return &floor{oneOff: oneOff{trial: t}} }
+
+func parse(manifest string) *unstructured.Unstructured {
+	obj := &unstructured.Unstructured{}
+	_ = yaml.Unmarshal([]byte(manifest), obj) // The server refuses what does not parse.
+	return obj
+}
+
+func (f *floor) prepare(ctx context.Context) (err error) {
+	for i, step := range inTwoSteps(f.manifests) {
+		for _, m := range step {
+			f.steps[i] = append(f.steps[i], parse(m))
+		}
+	}
+	f.kinds = cluster.NewKinds(f.Client)
+	f.client, err = cluster.NewClient(f.Subject)
+	return errors.Join(err, f.prepareClone(ctx))
+}
+
+func applyAll(ctx context.Context, client *cluster.Client, kinds *cluster.Kinds, objects ...*unstructured.Unstructured) error {
+	var group errgroup.Group
+	group.SetLimit(16)
+	for _, obj := range objects {
+		group.Go(func() error {
+			return rig.Await(ctx, obj.GetKind(), 20*time.Millisecond, func(ctx context.Context) (bool, error) {
+				resource, err := kinds.Find(ctx, obj.GroupVersionKind(), time.Now())
+				if err != nil {
+					return false, nil //nolint:nilerr // Its CRD is not served yet.
+				}
+				_, err = client.For(resource, resource.ID(obj.GetNamespace(), "")).Apply(ctx, obj.GetName(), obj, metav1.ApplyOptions{FieldManager: "floor", Force: true})
+				return true, err
+			})
+		})
+	}
+	return group.Wait()
+}
+
+func (f *floor) sync(ctx context.Context) error {
+	return errors.Join(applyAll(ctx, f.client, f.kinds, f.steps[0]...), applyAll(ctx, f.client, f.kinds, f.steps[1]...))
+}
+
+func (f *floor) trigger(ctx context.Context, deployment string) error {
+	return errors.Join(f.fetch(ctx), f.drifted(ctx, deployment))
+}
+
+func (f *floor) drifted(ctx context.Context, deployment string) error {
+	return applyAll(ctx, f.client, f.kinds, parse(deployment))
+}
+
+// kubectl applies all rendered objects each time, as a pipeline would.
+type kubectl struct{ oneOff }
+
+func newKubectl(t *trial) subject { return &kubectl{oneOff{trial: t}} }
+
+func (k *kubectl) prepare(ctx context.Context) error { return k.prepareClone(ctx) }
+
+func (k *kubectl) sync(ctx context.Context) error {
+	path, err := sandbox.Tool("kubectl")
+	for _, step := range inTwoSteps(k.manifests) {
+		if err != nil || len(step) == 0 {
+			continue
+		}
+		cmd := exec.CommandContext(ctx, path, "apply", "--server-side", "--filename=-", "--kubeconfig", k.SubjectKubeconfig, "--cache-dir", k.File("kubectl"))
+		cmd.Stdin, cmd.Stderr = strings.NewReader(strings.Join(step, separator)), os.Stderr
+		if err = cmd.Run(); err != nil {
+			err = fmt.Errorf("kubectl: %w", err)
+		}
+	}
+	return err
+}
+
+func (k *kubectl) trigger(ctx context.Context, deployment string) error {
+	// The changed app goes in the middle, where one is on average.
+	name := "name: " + parse(deployment).GetName() + ","
+	k.manifests = slices.DeleteFunc(k.manifests, func(m string) bool { return strings.Contains(m, name) && strings.Contains(m, "kind: Deployment") })
+	k.manifests = slices.Insert(k.manifests, len(k.manifests)/2, deployment)
+	return errors.Join(k.fetch(ctx), k.sync(ctx))
+}

@@ -1,0 +1,139 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/holdfast-gitops/holdfast/hack/internal/rig"
+	"github.com/holdfast-gitops/holdfast/internal/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/control"
+	"github.com/holdfast-gitops/holdfast/internal/sandbox"
+)
+
+var (
+	repositories   = schema.GroupVersionResource{Group: "source.toolkit.fluxcd.io", Version: "v1", Resource: "gitrepositories"}
+	kustomizations = schema.GroupVersionResource{Group: "kustomize.toolkit.fluxcd.io", Version: "v1", Resource: "kustomizations"}
+)
+
+// flux is its two controllers, with one GitRepository and a Kustomization for each unit.
+type flux struct {
+	*trial
+	running   []*sandbox.Process
+	addresses []string
+	started   chan struct{}
+}
+
+func newFlux(t *trial) subject { return &flux{trial: t, started: make(chan struct{})} }
+
+func (f *flux) prepare(ctx context.Context) (err error) {
+	names, _ := filepath.Glob(filepath.Join(*fluxDir, "*.yaml"))
+	var definitions []*unstructured.Unstructured
+	for _, name := range names {
+		content, err := os.ReadFile(name)
+		if err != nil {
+			return err
+		}
+		definitions = append(definitions, parse(string(content)))
+	}
+	objects := []*unstructured.Unstructured{parse(fmt.Sprintf(
+		`{apiVersion: %s, kind: GitRepository, metadata: {name: repo, namespace: %s}, spec: {url: %q, ref: {branch: main}, interval: 1h}}`, repositories.GroupVersion(), rig.System, f.URL))}
+	for _, dir := range f.paths {
+		objects = append(objects, parse(fmt.Sprintf(`{apiVersion: %s, kind: Kustomization, metadata: {name: %s, namespace: %s},
+  spec: {path: %q, prune: true, interval: 1h, retryInterval: 2s, sourceRef: {kind: GitRepository, name: repo}}}`, kustomizations.GroupVersion(), path.Base(dir), rig.System, dir)))
+	}
+	if f.addresses, err = sandbox.FreeAddresses(ctx, 1); len(definitions) == 0 {
+		return fmt.Errorf("%s has no CRDs as *.yaml", *fluxDir)
+	}
+	kinds := cluster.NewKinds(f.Client)
+	return errors.Join(err, applyAll(ctx, f.Client, kinds, definitions...), applyAll(ctx, f.Client, kinds, objects...))
+}
+
+func (f *flux) start() error {
+	f.running = nil
+	if err := os.MkdirAll(f.File("artifacts"), 0o700); err != nil {
+		return err
+	}
+	for name, flags := range map[string][]string{
+		"source-controller":    {"--storage-path=" + f.File("artifacts"), "--storage-addr=" + f.addresses[0], "--storage-adv-addr=" + f.addresses[0]},
+		"kustomize-controller": {"--concurrent=20", "--requeue-dependency=1s"},
+	} {
+		p, err := sandbox.Start(f.File(name+".log"), filepath.Join(*fluxDir, name), []string{"KUBECONFIG=" + f.SubjectKubeconfig, "RUNTIME_NAMESPACE=" + rig.System, "TMPDIR=" + f.Dir},
+			append(flags, "--metrics-addr=0", "--health-addr=0")...)
+		if err != nil {
+			return err
+		}
+		f.running = append(f.running, p)
+	}
+	return nil
+}
+
+func (f *flux) sync(ctx context.Context) error {
+	err := f.start()
+	if close(f.started); err != nil {
+		return err
+	}
+	return f.awaitApplied(ctx)
+}
+
+func (f *flux) awaitApplied(ctx context.Context) error {
+	return rig.Await(ctx, "Flux", 500*time.Millisecond, func(ctx context.Context) (bool, error) {
+		for _, p := range f.running {
+			select {
+			case <-p.Done():
+				return false, errors.New(p.Output())
+			default:
+			}
+		}
+		list, err := f.Client.Dynamic.Resource(kustomizations).List(ctx, metav1.ListOptions{ResourceVersion: "0"})
+		return err == nil && !slices.ContainsFunc(list.Items, func(k unstructured.Unstructured) bool {
+			applied, _, _ := unstructured.NestedString(k.Object, "status", "lastAppliedRevision")
+			return applied != "main@sha1:"+f.revision
+		}), err
+	})
+}
+
+func (f *flux) trigger(ctx context.Context, _ string) error {
+	patch := control.Annotations{"reconcile.fluxcd.io/requestedAt": time.Now().Format(time.RFC3339Nano)}.Patch()
+	if _, err := f.Client.Dynamic.Resource(repositories).Namespace(rig.System).Patch(ctx, "repo", types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+		return err
+	}
+	return f.awaitApplied(ctx)
+}
+
+func (f *flux) processes() (ids []int) {
+	<-f.started
+	for _, p := range f.running {
+		ids = append(ids, p.ID())
+	}
+	return ids
+}
+
+// restart waits for its dry run of each object, since it renders for a while without a request.
+func (f *flux) restart(ctx context.Context) error {
+	from := len(f.Requests())
+	if err := f.start(); err != nil {
+		return err
+	}
+	return rig.Await(ctx, "Flux", time.Second, func(context.Context) (bool, error) {
+		return len(slices.DeleteFunc(f.Requests()[from:], func(r sandbox.Request) bool { return !strings.Contains(r.URI, "dryRun") })) >= len(f.manifests), nil
+	})
+}
+
+func (f *flux) stop() {
+	for _, p := range f.running {
+		p.Signal(syscall.SIGTERM)
+	}
+}

@@ -1,0 +1,126 @@
+// Bench measures the agent beside the floor and its peers, and prints Markdown tables.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/holdfast-gitops/holdfast/hack/internal/rig"
+	"github.com/holdfast-gitops/holdfast/internal/sandbox"
+)
+
+var (
+	only     = flag.String("only", "*/*", "comma-separated globs of WORKLOAD/SUBJECT to run")
+	fluxDir  = flag.String("flux", "", "a folder with Flux's source-controller, kustomize-controller and their CRDs")
+	corpus   = flag.String("corpus", "", "a folder with kube-prometheus")
+	profiles = flag.String("profiles", "", "a folder for the agent's profiles, and for the requests that were counted")
+)
+
+func main() {
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx)
+	if stop(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) error {
+	apps := func(n int, fleet bool) sandbox.Workload {
+		return sandbox.Workload{Apps: n, Namespace: rig.Namespace, Fleet: fleet}
+	}
+	subjects := []named{{"floor", newFloor}, {"holdfast", newHoldfast}, {"kubectl", newKubectl}, {"flux", newFlux}}
+	if *fluxDir == "" {
+		fmt.Println("Flux is left out: FLUX names no folder.")
+		subjects = subjects[:3]
+	}
+	scenarios := []scenario{
+		{"fleet", subjects, appsScenario(apps(250, true))},
+		{"flat", subjects, appsScenario(apps(500, false))},
+		{"fleet-x10", subjects[:2], appsScenario(apps(2500, true))},
+		{"flat-x10", subjects[:2], appsScenario(apps(5000, false))},
+		{"busy", subjects[1:2], busyCluster(apps(500, false))},
+		{"history", subjects[1:2], largeRepository(apps(25, false))},
+	}
+	if *corpus == "" {
+		fmt.Println("kube-prometheus is left out: HOLDFAST_CORPUS names no folder.")
+	} else {
+		scenarios = append(scenarios, scenario{"kube-prometheus", subjects, kubePrometheus})
+	}
+	for _, s := range scenarios {
+		if err := s.run(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type named struct {
+	name string
+	make func(*trial) subject
+}
+
+type scenario struct {
+	name     string
+	subjects []named
+	measure  func(context.Context, *trial) error
+}
+
+// run gives each subject a cluster of its own.
+func (s scenario) run(ctx context.Context) error {
+	t := table{cells: map[[2]string]string{}}
+	for _, subject := range s.subjects {
+		if !slices.ContainsFunc(strings.Split(*only, ","), func(glob string) bool { ok, _ := path.Match(glob, s.name+"/"+subject.name); return ok }) {
+			continue
+		}
+		fmt.Fprintf(os.Stderr, "running %s/%s\n", s.name, subject.name)
+		t.columns = append(t.columns, subject.name)
+		r, err := rig.Start(ctx)
+		if err == nil {
+			one := &trial{Rig: r, name: s.name + "-" + subject.name, note: t.note}
+			one.subject = subject.make(one)
+			err = s.measure(ctx, one)
+			one.stop()
+		}
+		if r.Stop(); err != nil {
+			return fmt.Errorf("%s/%s: %w", s.name, subject.name, err)
+		}
+	}
+	t.print(s.name)
+	return nil
+}
+
+type table struct {
+	rows, columns []string
+	cells         map[[2]string]string
+}
+
+// note fills a cell of the newest column.
+func (t *table) note(row, format string, args ...any) {
+	if !slices.Contains(t.rows, row) {
+		t.rows = append(t.rows, row)
+	}
+	t.cells[[2]string{row, t.columns[len(t.columns)-1]}] = fmt.Sprintf(format, args...)
+}
+
+func (t *table) print(title string) {
+	if len(t.columns) == 0 {
+		return
+	}
+	fmt.Printf("\n| %s | %s |\n|---|%s\n", title, strings.Join(t.columns, " | "), strings.Repeat("---|", len(t.columns)))
+	for _, row := range t.rows {
+		fmt.Print("| ", row)
+		for _, column := range t.columns {
+			fmt.Print(" | ", t.cells[[2]string{row, column}])
+		}
+		fmt.Println(" |")
+	}
+}

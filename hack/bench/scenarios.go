@@ -1,0 +1,173 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/holdfast-gitops/holdfast/hack/internal/rig"
+	"github.com/holdfast-gitops/holdfast/internal/sandbox"
+)
+
+const separator = "\n---\n"
+
+func deploymentIn(app string) string { return strings.Split(app, separator)[2] }
+
+func (t *trial) commitApps(ctx context.Context, w sandbox.Workload) (err error) {
+	t.Workload, t.paths = w, []string{"apps"}
+	if w.Fleet {
+		t.paths = nil
+	}
+	for i := range w.Apps {
+		if t.manifests = append(t.manifests, strings.Split(w.Plain(i, 1), separator)...); w.Fleet {
+			t.paths = append(t.paths, fmt.Sprint("apps/app-", i))
+		}
+	}
+	t.revision, err = t.Repo.Commit(ctx, w.Files(1))
+	return err
+}
+
+func appsScenario(w sandbox.Workload) func(context.Context, *trial) error {
+	return func(ctx context.Context, t *trial) error {
+		if err := t.commitApps(ctx, w); err != nil {
+			return err
+		}
+		finish, err := t.firstSync(ctx)
+		if err != nil {
+			return err
+		}
+		err = t.repeat(ctx, "One-object commit", "commit", 0, t.commit)
+		if _, repairs := t.subject.(repairer); repairs && err == nil {
+			err = t.repeat(ctx, "Drift undone", "repair", 10, t.drift)
+		}
+		if finish(); err != nil {
+			return err
+		}
+		return t.measureRestart(ctx)
+	}
+}
+
+func kubePrometheus(ctx context.Context, t *trial) (err error) {
+	if err := os.CopyFS(filepath.Join(t.Repo.Dir, "manifests"), os.DirFS(filepath.Join(*corpus, "kube-prometheus/manifests"))); err != nil {
+		return err
+	}
+	if t.revision, err = t.Repo.Commit(ctx, nil); err != nil {
+		return err
+	}
+	self, _ := os.Executable()
+	rendered, err := exec.CommandContext(ctx, filepath.Join(filepath.Dir(self), "holdfast"), "render", t.Repo.Dir).Output()
+	if err != nil {
+		return err
+	}
+	t.manifests, t.paths = strings.Split(string(rendered), separator), []string{"manifests"}
+	finish, err := t.firstSync(ctx)
+	if err != nil {
+		return err
+	}
+	finish()
+	return t.measureRestart(ctx)
+}
+
+// busyCluster measures what objects of others cost, and a repair during a large sync.
+func busyCluster(w sandbox.Workload) func(context.Context, *trial) error {
+	return func(ctx context.Context, t *trial) (err error) {
+		if err := errors.Join(t.commitApps(ctx, w), t.prepare(ctx), t.sync(ctx), t.awaitControllers(ctx)); err != nil {
+			return err
+		}
+		from := len(t.UntilQuiet(ctx, 0))
+		before := rig.UsageOf(t.processes()...)
+		var group errgroup.Group
+		group.SetLimit(16)
+		for i := range 50_000 {
+			group.Go(func() error {
+				_, err := t.Client.CoreV1().ServiceAccounts(rig.Namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("other-", i)}}, metav1.CreateOptions{})
+				return err
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		after := rig.UsageOf(t.processes()...)
+		t.note("While others create 50,000 objects of a watched kind: requests", "%d", len(t.Requests())-from)
+		t.note("… CPU", "%.2f s", (after.CPU - before.CPU).Seconds())
+		t.note("… memory, before and after", "%.0f and %.0f MiB", before.Memory, after.Memory)
+
+		changes := w.Files(2)
+		maps.Copy(changes, w.App(0, 1))
+		if t.revision, err = t.Repo.Commit(ctx, changes); err != nil {
+			return err
+		}
+		began := time.Now()
+		if _, err := t.timeUntil(ctx, 1, func() error { return t.trigger(ctx, "") }, nil, t.Image(2)); err != nil {
+			return err
+		}
+		took, err := t.drift(ctx, 0)
+		t.note("Drift undone during a sync of 499 Deployments", "%d ms", took.Milliseconds())
+		err = errors.Join(err, t.subject.(*holdfast).agent.AwaitApplied(ctx, t.revision))
+		t.note("… that sync", "%.1f s", time.Since(began).Seconds())
+		return err
+	}
+}
+
+// largeRepository has 10,000 commits, and 200 MB that no unit reads.
+func largeRepository(w sandbox.Workload) func(context.Context, *trial) error {
+	return func(ctx context.Context, t *trial) error {
+		if err := errors.Join(t.importHistory(ctx), t.commitApps(ctx, w), t.prepare(ctx)); err != nil {
+			return err
+		}
+		synced := make(chan error)
+		go func() { synced <- t.sync(ctx) }()
+		peak := rig.WatchMemory(t.processes()...)
+		err := <-synced
+		t.note("First fetch", "%d MB", t.Fetched.Swap(0)/1e6)
+		t.note("… peak memory", "%.0f MiB", peak())
+		agent := t.subject.(*holdfast).agent
+		err = errors.Join(err, t.trigger(ctx, ""))
+		t.UntilQuiet(ctx, 0)
+		t.note("Packs of an idle poll", "%d bytes", t.Fetched.Swap(0))
+		_, commitErr := t.commit(ctx, 0)
+		t.note("Packs of a one-file commit", "%d bytes", t.Fetched.Swap(0))
+		first := rig.SizeOf(t.File("cache"))
+		largest := first
+		for i := 0; i < 1000 && errors.Join(err, commitErr) == nil; i++ {
+			if t.revision, err = t.Repo.Commit(ctx, w.App(i%w.Apps, 3+i)); err == nil {
+				_, err = t.timeUntil(ctx, i%w.Apps, func() error { return t.trigger(ctx, "") }, nil, t.Image(3+i))
+			}
+			largest = max(largest, rig.SizeOf(t.File("cache")))
+		}
+		t.note("Cache, at first and at most over 1,000 commits", "%d and %d MB", first/1e6, largest/1e6)
+		t.note("… memory after them", "%.0f MiB", rig.UsageOf(agent.ID()).Memory)
+		return errors.Join(err, commitErr)
+	}
+}
+
+func (t *trial) importHistory(ctx context.Context) error {
+	var stream bytes.Buffer
+	for i := range 10_000 {
+		name, content := "notes.txt", fmt.Append(nil, i)
+		if i < 2000 {
+			name, content = fmt.Sprintf("media/%d/%d.bin", i/50, i), make([]byte, 100_000)
+			_, _ = rand.Read(content) // It never fails.
+		}
+		fmt.Fprintf(&stream, "commit refs/heads/main\ncommitter bench <bench@localhost> %d +0000\ndata 0\nM 100644 inline %s\ndata %d\n%s\n", 1e9+i, name, len(content), content)
+	}
+	importer := exec.CommandContext(ctx, "git", "-c", "core.compression=0", "fast-import", "--quiet")
+	importer.Dir, importer.Stdin = t.Repo.Dir, &stream
+	if output, err := importer.CombinedOutput(); err != nil {
+		return fmt.Errorf("git fast-import: %w: %s", err, output)
+	}
+	_, err := t.Repo.Git(ctx, "reset", "--quiet", "--hard")
+	return err
+}
