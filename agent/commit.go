@@ -17,16 +17,29 @@ import (
 type commit struct {
 	sources.Snapshot
 	config.Config
-	changed map[string]bool
+	// digests has that of each unit's settings, and reconfigured is false if
+	// those are all as in the commit before.
+	digests      map[string]string
+	reconfigured bool
+	changed      map[string]bool
 }
 
 // read compares every unit's inputs with the snapshot, without holding the lock.
-func (a *agent) read(snapshot sources.Snapshot) (*commit, error) {
-	loaded, err := config.Load(snapshot.Tree, a.options.Path)
-	if err != nil {
-		return nil, err
+// last is the commit that they were last compared with, if any.
+func (a *agent) read(snapshot sources.Snapshot, last commit) (_ *commit, err error) {
+	changes := sources.Changes(last.Tree, snapshot.Tree)
+	next := &commit{Snapshot: snapshot, Config: last.Config, digests: last.digests, reconfigured: !last.IsUnchangedBy(changes), changed: map[string]bool{}}
+	if next.reconfigured {
+		if next.Config, err = config.Load(snapshot.Tree, a.options.Path); err != nil {
+			return nil, err
+		}
+		next.digests = make(map[string]string, len(next.Units))
+		for _, spec := range next.Units {
+			next.digests[spec.Name] = spec.Digest()
+		}
 	}
-	known := map[string]inputs{}
+	loaded := next.Config
+	known := make(map[string]inputs, len(loaded.Units))
 	a.mu.Lock()
 	for name, u := range a.units {
 		switch known[name] = u.inputs; {
@@ -41,9 +54,10 @@ func (a *agent) read(snapshot sources.Snapshot) (*commit, error) {
 	if err != nil {
 		return nil, err
 	}
-	next := &commit{Snapshot: snapshot, Config: loaded, changed: map[string]bool{}}
-	for _, spec := range loaded.Units {
-		next.changed[spec.Name] = spec.Source == nil && !known[spec.Name].unchanged(snapshot.Tree, spec)
+	for i := range loaded.Units {
+		if spec := &loaded.Units[i]; spec.Source == nil && !known[spec.Name].unchanged(snapshot.Tree, changes, spec, next.digests[spec.Name]) {
+			next.changed[spec.Name] = true
+		}
 	}
 	return next, nil
 }
@@ -51,11 +65,19 @@ func (a *agent) read(snapshot sources.Snapshot) (*commit, error) {
 // takeUp gives every unit its part of a commit, under one hold of the lock: no
 // sync may see a removal before the unit that the object moves to is known.
 func (a *agent) takeUp(next *commit) {
+	if !next.reconfigured {
+		for _, u := range a.units {
+			if u.spec.Source == nil && !u.removed {
+				a.offer(u, next.Snapshot, next.changed[u.name])
+			}
+		}
+		return
+	}
 	declared := map[string]bool{}
 	for _, settings := range next.Units {
 		u := a.unit(settings.Name)
 		declared[u.name] = true
-		differs := u.removed || !u.configured || u.spec.Digest() != settings.Digest()
+		differs := u.removed || !u.configured || settings.Source != nil && u.spec.Digest() != next.digests[u.name]
 		u.removed, u.blocked = false, next.Blocked[u.name]
 		a.configure(u, spec{Unit: settings, File: next.File}, next.PruneLimit)
 		if settings.Source == nil {

@@ -32,13 +32,14 @@ func (e environment) forRender() render.Environment {
 	return render.Environment{Fetcher: e, Cluster: e}
 }
 
-func (a *agent) renderTree(ctx context.Context, tree render.Tree, spec config.Unit, since time.Time) (render.Result, error) {
+func (a *agent) renderTree(ctx context.Context, tree render.Tree, spec config.Unit, since time.Time, memo *render.Memo) (render.Result, error) {
 	renderer := a.renderer
 	if spec.Source != nil {
 		renderer = a.tenantRenderer
 	}
-	began := time.Now()
-	rendered, err := renderer.Render(ctx, tree, spec.Render(), environment{agent: a, spec: spec, since: since, syncing: true}.forRender())
+	began, env := time.Now(), environment{agent: a, spec: spec, since: since, syncing: true}.forRender()
+	env.Memo = memo
+	rendered, err := renderer.Render(ctx, tree, spec.Render(), env)
 	observe(a.metrics.render, began, err == nil)
 	return rendered, err
 }

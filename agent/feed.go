@@ -82,7 +82,7 @@ func (a *agent) pollFeed(ctx context.Context, f *feed) (interval time.Duration, 
 	}
 	observe(a.metrics.fetch, began, err == nil)
 	for i, s := range all {
-		all[i].changed = err == nil && (snapshot != s.latest || s.stale) && !s.inputs.unchanged(snapshot.Tree, s.spec)
+		all[i].changed = err == nil && (snapshot != s.latest || s.stale) && !s.inputs.unchanged(snapshot.Tree, nil, &s.spec, s.spec.Digest())
 	}
 	a.update(func() {
 		before := f.failure

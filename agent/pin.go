@@ -105,7 +105,7 @@ func (a *agent) renderAt(ctx context.Context, spec config.Unit, revision string)
 		}
 		spec = then.Units[i]
 	}
-	result, err := a.renderTree(ctx, snapshot.Tree, spec, recently(spec))
+	result, err := a.renderTree(ctx, snapshot.Tree, spec, recently(spec), nil)
 	if err != nil {
 		return nil, err
 	}

@@ -56,8 +56,8 @@ func repeat(ctx context.Context, requests <-chan struct{}, poll func() (interval
 type poller struct {
 	*agent
 	source *sources.Source
-	// last is the snapshot that was last taken up without a fault.
-	last sources.Snapshot
+	// last is the commit that the last poll took up, unless that had a fault.
+	last commit
 	// feeding counts the goroutines of other sources.
 	feeding sync.WaitGroup
 }
@@ -73,11 +73,13 @@ func (p *poller) poll(ctx context.Context) bool {
 	fetched := err == nil
 	observe(p.metrics.fetch, began, fetched)
 	var next *commit
-	if fetched && snapshot != p.last {
-		next, err = p.read(snapshot)
+	if fetched && snapshot != p.last.Snapshot {
+		next, err = p.read(snapshot, p.last)
 	}
-	if p.last = snapshot; err != nil {
-		p.last = sources.Snapshot{}
+	if err != nil {
+		p.last = commit{}
+	} else if next != nil {
+		p.last = *next
 	}
 	// One update, so that no record shows the new commit with the old state.
 	p.update(func() {
@@ -90,7 +92,7 @@ func (p *poller) poll(ctx context.Context) bool {
 			p.takeUp(next)
 		}
 		// Without a commit, the stores say which other sources there are.
-		if next != nil || !p.polled {
+		if next != nil && next.reconfigured || !p.polled {
 			p.adjustFeeds(ctx)
 		}
 		p.wakeUnits(asked, recovered)
@@ -182,16 +184,26 @@ func (a *agent) wakeUnits(asked map[string]string, recovered bool) {
 	_, all := asked[""]
 	for _, u := range a.units {
 		_, one := asked[u.name]
-		if one || all {
+		if all {
+			u.asked = time.Now()
+		}
+		requested := one || all && !u.isAtRest()
+		if requested {
 			u.restore, u.attempts = true, 0
 			a.demandReview(u)
 		}
-		if one || all || a.sourceFailure == "" && u.objects.Unconfirmed() {
+		if requested || a.sourceFailure == "" && u.objects.Unconfirmed() {
 			a.demandAfterPoll(u)
 		} else if !a.polled || recovered {
 			a.demand(u)
 		}
 	}
+}
+
+// isAtRest reports whether a sync would find nothing to do, whoever asks for it.
+func (u *unit) isAtRest() bool {
+	return u.job == nil && u.feed == nil && u.pin == "" && u.failure == "" && u.waiting == "" && !u.isBusy() && !u.suspended &&
+		len(u.inputs.Render.Facts) == 0 && u.objects.IsSettled()
 }
 
 // demandAfterPoll is demand, after a poll of the unit's own source if it has one.

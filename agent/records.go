@@ -14,6 +14,8 @@ import (
 const (
 	// gather lets a burst of changes share one look at the state.
 	gather = 50 * time.Millisecond
+	// settle lets health that changes and changes back go unwritten, as after a repair.
+	settle = 250 * time.Millisecond
 	// moment is how long a sync may run before its record says Syncing, and the
 	// least time between writes that change no outcome.
 	moment = time.Second
@@ -92,8 +94,14 @@ func (a *agent) writeUnitRecord(ctx context.Context, u *unit) (again time.Durati
 	}
 	if concluded {
 		a.update(func() { u.unwritten = false })
+	}
+	// Summing up all units after each of many would cost their number squared.
+	switch {
+	case a.syncs.Len()+a.records.Len() > 0 || len(a.slots) > 1:
+		a.records.AddAfter("", moment)
+	case concluded:
 		a.records.Add("")
-	} else {
+	default:
 		a.touch("")
 	}
 	return again, err
@@ -128,9 +136,14 @@ func (a *agent) delay(name string, r *record.Record, began time.Time, settled bo
 			r.Message = before.Message
 		}
 	}
-	switch {
-	case r.Equal(before):
+	b := a.boardOf(name)
+	if r.Equal(before) {
+		b.differs = time.Time{}
 		return 0
+	} else if b.differs.IsZero() {
+		b.differs = time.Now()
+	}
+	switch {
 	case a.finishing:
 		return 0
 	case !settled && time.Since(began) < moment:
@@ -138,7 +151,7 @@ func (a *agent) delay(name string, r *record.Record, began time.Time, settled bo
 	case r.Outcome != before.Outcome:
 		return 0
 	default:
-		return max(moment-time.Since(a.boardOf(name).written), 0)
+		return max(moment-time.Since(b.written), settle-time.Since(b.differs), 0)
 	}
 }
 
@@ -154,7 +167,7 @@ func (a *agent) write(ctx context.Context, name string, b *board, r record.Recor
 	if err == nil {
 		a.notify(name, before, r)
 	}
-	a.update(func() { b.written = time.Now() })
+	a.update(func() { b.written, b.differs = time.Now(), time.Time{} })
 	return err
 }
 

@@ -107,6 +107,10 @@ func (a *agent) obeyAgentRecord() {
 	if token := a.requests.ApprovePrune; token != before.ApprovePrune && token != "" {
 		a.distribute(token)
 	}
+	// A request to sync, the commonest, is the poll's to pass on.
+	if before.SyncRequested = a.requests.SyncRequested; before == a.requests && a.polled {
+		return
+	}
 	for _, u := range a.units {
 		a.obey(u)
 	}

@@ -54,6 +54,8 @@ type board struct {
 	// written is when the record was last written, and failures how often since it could not be.
 	written  time.Time
 	failures int
+	// differs is since when it has been out of date.
+	differs time.Time
 }
 
 // unit is the agent's side of a unit.
@@ -86,6 +88,8 @@ type unit struct {
 	asked         time.Time
 	inReview      bool
 	reviewFailure string
+	// memo is used only by the worker that has the unit.
+	memo render.Memo
 	// secrets are what the newest render decrypted.
 	secrets render.Secrets
 
@@ -173,8 +177,9 @@ func (in inputs) encode() json.RawMessage {
 	return encoded
 }
 
-func (in inputs) unchanged(tree render.Tree, spec config.Unit) bool {
-	return in.Settings == spec.Digest() && in.Render.Unchanged(tree, spec.Render())
+// unchanged takes the names that have changed since the inputs were last compared, or nil.
+func (in inputs) unchanged(tree render.Tree, changes map[string]bool, spec *config.Unit, digest string) bool {
+	return in.Settings == digest && in.Render.UnchangedBy(changes, tree, func() render.Unit { return spec.Render() })
 }
 
 // unit returns the named unit. One that is new to this process picks up from

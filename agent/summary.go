@@ -30,7 +30,7 @@ func (a *agent) agentRecord(w watching) (r record.Record, settled bool) {
 		if one.Health.WorseThan(r.Health) {
 			r.Health = one.Health
 		}
-		if written := record.ReadSummary(a.book.Get(u.name)); u.spec.Source == nil && (u.job != nil || written.AppliedRevision != u.attempted) {
+		if written := a.book.Get(u.name); u.spec.Source == nil && (u.job != nil || written == nil || written.Annotations[object.AnnotationAppliedRevision] != u.attempted) {
 			r.Pending = append(r.Pending, u.name)
 		}
 		if one.State == record.Failed {

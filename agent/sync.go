@@ -115,7 +115,7 @@ func (a *agent) render(ctx context.Context, u *unit, j *job) (*apply.Render, err
 	if j.render != nil || j.broken != nil {
 		return j.render, j.broken
 	}
-	result, err := a.renderTree(ctx, j.snapshot.Tree, j.spec, since)
+	result, err := a.renderTree(ctx, j.snapshot.Tree, j.spec, since, &u.memo)
 	read := inputs{Render: result.Inputs, Settings: j.spec.Digest()}
 	a.mu.Lock()
 	defer a.mu.Unlock()

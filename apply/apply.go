@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
@@ -99,6 +100,9 @@ type Applier struct {
 	slots    chan struct{}
 	locks    objectLocks
 
+	counting    sync.Mutex
+	unitsByKind map[schema.GroupVersionKind]int
+
 	mu    sync.Mutex
 	units map[string]*Unit
 	// credentials names the Secrets that the agent needs.
@@ -126,6 +130,8 @@ func Open(ctx context.Context, config *rest.Config, options Options) (*Applier, 
 		slots:    make(chan struct{}, agentConcurrency),
 		units:    map[string]*Unit{},
 		owners:   map[object.ID]*Unit{},
+
+		unitsByKind: map[schema.GroupVersionKind]int{},
 	}
 	if _, err := a.kinds.Since(ctx, time.Now()); err != nil {
 		return nil, cluster.Explain(err)

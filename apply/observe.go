@@ -242,13 +242,26 @@ func (a *Applier) Doubt(id object.ID) {
 
 // Kinds returns the kinds of all managed objects.
 func (a *Applier) Kinds() []schema.GroupVersionKind {
-	kinds := map[schema.GroupVersionKind]bool{}
-	for _, u := range a.Units() {
-		u.mu.Lock()
-		maps.Copy(kinds, u.kinds)
-		u.mu.Unlock()
+	a.counting.Lock()
+	defer a.counting.Unlock()
+	return slices.Collect(maps.Keys(a.unitsByKind))
+}
+
+// countKinds takes in a change of one unit's kinds, and reports whether Kinds differs.
+func (a *Applier) countKinds(before, after map[schema.GroupVersionKind]bool) (changed bool) {
+	a.counting.Lock()
+	defer a.counting.Unlock()
+	for kind := range after {
+		a.unitsByKind[kind]++
+		changed = changed || a.unitsByKind[kind] == 1
 	}
-	return slices.Collect(maps.Keys(kinds))
+	for kind := range before {
+		if a.unitsByKind[kind]--; a.unitsByKind[kind] == 0 {
+			delete(a.unitsByKind, kind)
+			changed = true
+		}
+	}
+	return changed
 }
 
 // Resource returns how the cluster serves a kind, at another version if need

@@ -2,12 +2,14 @@ package apply
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"slices"
-	"strings"
+	"fmt"
 	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/internal/cluster"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -25,20 +27,33 @@ type Render struct {
 	// for no health, and leaves out what other units own by now.
 	Past bool
 
-	digest string
+	digest  string
+	kindSet map[schema.GroupKind]bool
 }
 
-// fingerprint is the same for renders with the same objects.
+// fingerprint is the same for renders with the same objects, in any order.
 func (r *Render) fingerprint() string {
 	if r.digest == "" {
-		digests := []string{r.Namespace}
+		var sum [4]uint64
 		for _, m := range r.Manifests {
-			digests = append(digests, digestOf(m.JSON))
+			one := sha256.Sum256(m.JSON)
+			for i := range sum {
+				sum[i] += binary.BigEndian.Uint64(one[8*i:])
+			}
 		}
-		slices.Sort(digests[1:])
-		r.digest = digestOf([]byte(strings.Join(digests, " ")))
+		r.digest = digestOf(fmt.Append(nil, r.Namespace, sum))
 	}
 	return r.digest
+}
+
+func (r *Render) kinds() map[schema.GroupKind]bool {
+	if r.kindSet == nil {
+		r.kindSet = map[schema.GroupKind]bool{}
+		for _, m := range r.Manifests {
+			r.kindSet[m.ID.GroupKind()] = true
+		}
+	}
+	return r.kindSet
 }
 
 func digestOf(content []byte) string {

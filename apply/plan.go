@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -54,17 +55,23 @@ func (c change) kind() schema.GroupVersionKind {
 // scopes says which kinds are namespaced.
 type scopes map[schema.GroupKind]bool
 
-// scopesOf asks the store first, so that an API that is down cannot change an
+// scopesOf asks the store too, so that an API that is down cannot change an
 // object's identity and make it look removed. A kind that nobody knows is left out.
-func scopesOf(render *Render, entries map[object.ID]store.Entry, catalog *cluster.Catalog) scopes {
-	known := scopes{}
-	for id := range entries {
-		known[id.GroupKind()] = id.Namespace != ""
-	}
-	for _, m := range render.Manifests {
-		if resource, err := catalog.Find(m.ID.GroupKind().WithVersion("")); err == nil {
-			known[m.ID.GroupKind()] = resource.Namespaced
+func scopesOf(render *Render, entries *store.Store, catalog *cluster.Catalog) scopes {
+	known, unserved := scopes{}, false
+	for kind := range render.kinds() {
+		if resource, err := catalog.Find(kind.WithVersion("")); err == nil {
+			known[kind] = resource.Namespaced
+		} else {
+			unserved = true
 		}
+	}
+	if unserved {
+		entries.Each(func(e *store.Entry) {
+			if _, ok := known[e.ID.GroupKind()]; !ok {
+				known[e.ID.GroupKind()] = e.ID.Namespace != ""
+			}
+		})
 	}
 	if !known.covers(render) {
 		for _, m := range render.Manifests {
@@ -81,10 +88,12 @@ func scopesOf(render *Render, entries map[object.ID]store.Entry, catalog *cluste
 }
 
 func (s scopes) covers(render *Render) bool {
-	return !slices.ContainsFunc(render.Manifests, func(m object.Manifest) bool {
-		_, ok := s[m.ID.GroupKind()]
-		return !ok
-	})
+	for kind := range render.kinds() {
+		if _, ok := s[kind]; !ok {
+			return false
+		}
+	}
+	return true
 }
 
 func (s scopes) identify(written object.ID, namespace string) object.ID {
@@ -98,17 +107,20 @@ func (s scopes) identify(written object.ID, namespace string) object.ID {
 
 // planRender compares a render with the store. An unchanged object is written
 // only if unsettled says so.
-func planRender(render *Render, known scopes, entries map[object.ID]store.Entry, unsettled func(store.Entry) bool) plan {
-	var p plan
-	declared := make(map[object.ID]object.Position, len(render.Manifests))
-	for _, m := range render.Manifests {
+func planRender(render *Render, known scopes, entries *store.Store, unsettled func(store.Entry) bool) plan {
+	p := plan{declared: make([]declaration, 0, len(render.Manifests))}
+	declared := make(map[object.ID]int, len(render.Manifests))
+	for i, m := range render.Manifests {
 		id := known.identify(m.ID, render.Namespace)
 		if first, ok := declared[id]; ok {
-			p.problems = append(p.problems, invalid(id, m.Position, fmt.Errorf("it is also declared at %s", first)))
+			p.problems = append(p.problems, invalid(id, m.Position, fmt.Errorf("it is also declared at %s", render.Manifests[first].Position)))
 			continue
 		}
-		declared[id] = m.Position
-		e, exists := entries[id]
+		declared[id] = i
+		e, exists := entries.Get(id)
+		if !exists {
+			e = store.Entry{} // It may be kept for a rollback.
+		}
 		version, wishes, err := versionOf(id, m, e, render.Revision)
 		c := change{id: id, at: m.Position, version: version}
 		switch {
@@ -129,11 +141,11 @@ func planRender(render *Render, known scopes, entries map[object.ID]store.Entry,
 		delete(declared, c.id)
 	}
 	p.problems = append(p.problems, checkDependencies(p.declared)...)
-	for id := range entries {
-		if _, ok := declared[id]; !ok {
-			p.leaving = append(p.leaving, id)
+	entries.Each(func(e *store.Entry) {
+		if _, ok := declared[e.ID]; !ok {
+			p.leaving = append(p.leaving, e.ID)
 		}
-	}
+	})
 	slices.SortFunc(p.leaving, object.ID.Compare)
 	return p
 }
@@ -151,23 +163,26 @@ func (p *plan) confine(namespaces []string) {
 }
 
 // planStored finishes what the store says is unfinished, without a render.
-func planStored(entries map[object.ID]store.Entry, unsettled func(store.Entry) bool) plan {
+func planStored(entries *store.Store, unsettled func(store.Entry) bool) plan {
 	var p plan
-	for id, e := range entries {
-		switch {
+	entries.Each(func(e *store.Entry) {
+		switch id := e.ID; {
 		case e.Removal != nil:
 			p.leaving = append(p.leaving, id)
 		case e.Newest().Hook:
-		case e.Pending != nil || unsettled(e):
+		case e.Pending != nil || unsettled(*e):
 			p.changes = append(p.changes, change{id: id, at: object.Position{File: e.Newest().Source}, version: e.Newest()})
 		}
-	}
+	})
 	return p
 }
 
 // versionOf returns the entry's own version if it has this manifest, so that
 // the marks change only when the object does.
 func versionOf(id object.ID, m object.Manifest, e store.Entry, revision string) (*store.Version, policy.Policy, error) {
+	if e.Applied != nil && bytes.Equal(e.Applied.Manifest, m.JSON) && !e.Applied.Hook {
+		return e.Applied, policy.Policy{}, nil
+	}
 	digest := digestOf(m.JSON)
 	for _, version := range []*store.Version{e.Applied, e.Pending, e.Healthy} {
 		if version != nil && version.Digest == digest {
@@ -185,6 +200,7 @@ func versionOf(id object.ID, m object.Manifest, e store.Entry, revision string) 
 		Wave:       wishes.Wave,
 		DependsOn:  wishes.DependsOn,
 		Hook:       wishes.IsHook,
+		Sensitive:  m.Sensitive,
 	}, wishes, err
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
@@ -43,6 +44,8 @@ type Effect struct {
 	Why    string
 	// Before and After are set for a write. They hold the values of Secrets.
 	Before, After *unstructured.Unstructured
+	// WasSensitive is set if Before was rendered with secret values, which may have changed since.
+	WasSensitive bool
 }
 
 // Check returns the faults in a manifest that need no cluster to be seen.
@@ -102,6 +105,7 @@ func (s *syncer) preview(ctx context.Context, c change, giver *Unit) {
 			}))
 		}
 	}
+	effect.WasSensitive = e.Applied != nil && e.Applied.Sensitive
 	if giver != nil && (effect.Action == Update || effect.Action == "") {
 		effect.Action, effect.Why = Move, "from unit "+giver.name
 	}
@@ -116,7 +120,7 @@ func (s *syncer) preview(ctx context.Context, c change, giver *Unit) {
 // isComing reports whether any unit declares a CRD in an object's API group.
 func (a *Applier) isComing(id object.ID) bool {
 	return slices.ContainsFunc(a.Units(), func(u *Unit) bool {
-		for declared := range u.intent.Load().declared {
+		for declared := range u.intent.Load().objects() {
 			if _, group, _ := strings.Cut(declared.Name, "."); declared.GroupKind() == kindCRD && group == id.Group {
 				return true
 			}
@@ -136,17 +140,35 @@ func (o *operation) preview(ctx context.Context) (Effect, error) {
 	case paused:
 		return Effect{ID: effect.ID, Action: Postpone, Why: "it is paused " + pause.String()}, nil
 	case o.live == nil:
-		// Any other failure may be for want of an object that comes with it.
-		if err := o.preflight(ctx); cluster.IsInvalid(err) || cluster.IsAdmission(err) {
+		effect.Action = Create
+		if err := o.checkNamespace(ctx); err != nil {
 			return effect, err
 		}
-		effect.Action = Create
+		if err := o.preflight(ctx); cluster.IsInvalid(err) || cluster.IsAdmission(err) {
+			return effect, err
+		} else if err != nil {
+			effect.Why = "its dry run fails, perhaps for want of another new object: " + o.explain(err).Error()
+		}
 		return effect, nil
 	}
 	if _, theirs := o.unit.applier.managers.OtherAgent(o.live); theirs {
 		return effect, o.adopt(ctx)
 	}
 	return o.previewOverwrite(ctx, effect)
+}
+
+func (o *operation) checkNamespace(ctx context.Context) error {
+	id := object.ID{Kind: kindNamespace.Kind, Name: o.entry.ID.Namespace}
+	if id.Name == "" || slices.ContainsFunc(o.unit.applier.Units(), func(u *Unit) bool {
+		_, declares := u.declares(id)
+		return declares || u.Settings().CreateNamespace == id.Name
+	}) {
+		return nil
+	}
+	if _, err := o.client.CoreV1().Namespaces().Get(ctx, id.Name, metav1.GetOptions{}); cluster.IsGone(err) {
+		return err
+	}
+	return nil
 }
 
 func (o *operation) previewOverwrite(ctx context.Context, effect Effect) (Effect, error) {

@@ -15,9 +15,12 @@ func isLeaving(e store.Entry) bool { return e.Removal != nil }
 // declared object keeps none, even if it could not be written.
 func (s *syncer) markLeaving(p plan) {
 	render := s.request.Render
-	for id, e := range s.unit.store.Entries() {
-		_, undeclared := slices.BinarySearchFunc(p.leaving, id, object.ID.Compare)
-		switch leaves := undeclared && !s.keepsHook(p, e); {
+	undeclared := func(e store.Entry) bool {
+		_, found := slices.BinarySearchFunc(p.leaving, e.ID, object.ID.Compare)
+		return found
+	}
+	for _, e := range s.unit.store.Select(func(e store.Entry) bool { return e.Removal != nil || undeclared(e) }) {
+		switch id, leaves := e.ID, undeclared(e) && !s.keepsHook(p, e); {
 		case leaves && e.Removal == nil:
 			s.unit.updateRemoval(id, func(r *store.Removal) { r.Since = render.Revision })
 		case !leaves && e.Removal != nil:

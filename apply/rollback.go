@@ -82,12 +82,6 @@ func (u *Unit) noteHealthy() {
 	if !m.Whole || m.HealthyRender == m.Render && m.HealthyRevision == m.Revision {
 		return
 	}
-	for _, e := range append(u.store.Healthy(), u.store.Select(func(e store.Entry) bool { return e.Healthy == nil })...) {
-		u.store.Update(e.ID, func(e *store.Entry) {
-			if e.Healthy = e.Applied; e.Removal != nil || e.Applied != nil && e.Applied.Hook {
-				e.Healthy = nil
-			}
-		})
-	}
+	u.store.MarkHealthy()
 	u.store.UpdateMeta(func(m *store.Meta) { m.HealthyRender, m.HealthyRevision = m.Render, m.Revision })
 }

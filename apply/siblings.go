@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -31,7 +32,8 @@ const (
 
 type intent struct {
 	Knowledge
-	declared map[object.ID]object.Position
+	// declared is built only if a sibling asks.
+	declared func() map[object.ID]object.Position
 }
 
 // Know says what is known of the unit's newest render.
@@ -39,17 +41,26 @@ func (u *Unit) Know(k Knowledge) { u.setIntent(&intent{Knowledge: k}) }
 
 // Declare gives the unit's newest render, whether or not it is applied next.
 func (u *Unit) Declare(render *Render) {
-	known := scopesOf(render, u.store.Entries(), u.applier.kinds.Cached())
-	declared := make(map[object.ID]object.Position, len(render.Manifests))
-	for _, m := range render.Manifests {
-		id := known.identify(m.ID, render.Namespace)
-		declared[id] = m.Position
-		if _, ok := known[id.GroupKind()]; !ok {
-			id.Namespace = "" // It may turn out to be cluster-scoped.
+	known := scopesOf(render, u.store, u.applier.kinds.Cached())
+	u.setIntent(&intent{Knowledge: rendered, declared: sync.OnceValue(func() map[object.ID]object.Position {
+		declared := make(map[object.ID]object.Position, len(render.Manifests))
+		for _, m := range render.Manifests {
+			id := known.identify(m.ID, render.Namespace)
 			declared[id] = m.Position
+			if _, ok := known[id.GroupKind()]; !ok {
+				id.Namespace = "" // It may turn out to be cluster-scoped.
+				declared[id] = m.Position
+			}
 		}
+		return declared
+	})})
+}
+
+func (i *intent) objects() map[object.ID]object.Position {
+	if i.declared == nil {
+		return nil
 	}
-	u.setIntent(&intent{Knowledge: rendered, declared: declared})
+	return i.declared()
 }
 
 func (u *Unit) setIntent(next *intent) {
@@ -65,7 +76,7 @@ func (u *Unit) isRemoved() bool { return u.intent.Load().Knowledge == Removed }
 func (u *Unit) declares(id object.ID) (object.Position, bool) {
 	intent := u.intent.Load()
 	if intent.Knowledge != AsApplied {
-		at, ok := intent.declared[id]
+		at, ok := intent.objects()[id]
 		return at, ok
 	}
 	if e, ok := u.store.Get(id); ok && e.Removal == nil {

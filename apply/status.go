@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -49,32 +51,67 @@ func (u *Unit) status() Status {
 
 func (u *Unit) summarize() Status {
 	status := Status{Kinds: map[string]int{}, Health: object.Health{State: object.Healthy}}
-	var held []store.Entry
-	for _, e := range u.store.Select(func(store.Entry) bool { return true }) {
+	var held, notable []store.Entry
+	var worst object.ID
+	kinds := map[schema.GroupKind]int{}
+	u.store.Each(func(e *store.Entry) {
 		sight := u.sightOf(e.ID)
-		status.Kinds[e.ID.GroupKind().String()]++
-		if health := sight.healthOf(e); health.State.WorseThan(status.Health.State) && !e.Newest().Hook {
-			status.Health = object.Health{State: health.State, Reason: e.ID.String() + ": " + health.Reason}
+		kinds[e.ID.GroupKind()]++
+		health := sight.healthOf(*e)
+		isWorse := health.State.WorseThan(status.Health.State) || health.State == status.Health.State && e.ID.Compare(worst) < 0
+		if health.State != object.Healthy && isWorse && !e.Newest().Hook {
+			status.Health, worst = health, e.ID
 		}
-		if isHeld(e) {
-			held, status.Held = append(held, e), append(status.Held, Reason{ID: e.ID, Why: e.Removal.Hold})
+		if isHeld(*e) || e.Pause != "" || sight.note != "" || sight.drift != nil {
+			notable = append(notable, *e)
 		}
-		if e.Pause != "" {
-			status.Notes = append(status.Notes, fmt.Sprintf("%s is paused %s", e.ID, e.Pause))
-		}
-		if sight.note != "" {
-			status.Notes = append(status.Notes, sight.note)
-		}
-		if sight.failed {
-			status.RepairFailure = sight.note
-		}
-		if sight.drift != nil {
-			status.Drift = append(status.Drift, *sight.drift)
+	})
+	if status.Health.State != object.Healthy {
+		status.Health.Reason = worst.String() + ": " + status.Health.Reason
+	}
+	for kind, n := range kinds {
+		status.Kinds[kind.String()] = n
+	}
+	slices.SortFunc(notable, func(a, b store.Entry) int { return a.ID.Compare(b.ID) })
+	for _, e := range notable {
+		if status.note(e, u.sightOf(e.ID)); isHeld(e) {
+			held = append(held, e)
 		}
 	}
 	status.Token = token(held)
 	slices.SortStableFunc(status.Drift, func(a, b object.Drift) int { return a.Time.Compare(b.Time) })
 	return status
+}
+
+func (s *Status) note(e store.Entry, sight sight) {
+	if isHeld(e) {
+		s.Held = append(s.Held, Reason{ID: e.ID, Why: e.Removal.Hold})
+	}
+	if e.Pause != "" {
+		s.Notes = append(s.Notes, fmt.Sprintf("%s is paused %s", e.ID, e.Pause))
+	}
+	if sight.note != "" {
+		s.Notes = append(s.Notes, sight.note)
+	}
+	if sight.failed {
+		s.RepairFailure = sight.note
+	}
+	if sight.drift != nil {
+		s.Drift = append(s.Drift, *sight.drift)
+	}
+}
+
+// IsSettled reports whether a Sync without a render would have nothing to do, even with Restore.
+func (u *Unit) IsSettled() bool {
+	m := u.store.Meta()
+	settled := m.Whole && m.Rejected == nil && u.store.Refused == nil
+	u.store.Each(func(e *store.Entry) {
+		if settled = settled && e.Pending == nil && e.Removal == nil && e.Pause == "" && !e.Provisional; settled && !e.Applied.Hook {
+			sight := u.sightOf(e.ID)
+			settled = !sight.gone && sight.uid == e.UID
+		}
+	})
+	return settled
 }
 
 func (s sight) healthOf(e store.Entry) object.Health {

@@ -94,7 +94,7 @@ func (s *syncer) sync(ctx context.Context) error {
 	if !s.settings.ContinueOnError {
 		if s.preflight(ctx, p); len(s.outcome.Problems) > 0 {
 			// What earlier commits left pending, as for a pause, does not wait for this one.
-			earlier := planStored(s.unit.store.Entries(), func(store.Entry) bool { return false })
+			earlier := planStored(s.unit.store, func(store.Entry) bool { return false })
 			return cmp.Or(s.apply(ctx, earlier.changes), s.runFailureHooks(ctx, p))
 		}
 	}
@@ -152,7 +152,7 @@ func (s *syncer) findGivers(p *plan) map[object.ID]*Unit {
 
 func (s *syncer) plan(ctx context.Context) (plan, error) {
 	u, render := s.unit, s.request.Render
-	entries := u.store.Entries()
+	entries := u.store
 	// A declared object with a new UID is adopted again, unless drift is only reported.
 	replaced := func(e store.Entry) bool {
 		uid := u.sightOf(e.ID).uid
@@ -243,8 +243,9 @@ func (u *Unit) confirm(leaving []object.ID) {
 }
 
 // Unconfirmed reports whether repair has adopted an object since the last Sync.
-func (u *Unit) Unconfirmed() bool {
-	return len(u.store.Select(func(e store.Entry) bool { return e.Provisional && e.Removal == nil })) > 0
+func (u *Unit) Unconfirmed() (found bool) {
+	u.store.Each(func(e *store.Entry) { found = found || e.Provisional && e.Removal == nil })
+	return found
 }
 
 // sooner returns the shorter of two delays, where zero means never.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
 	"sync"
 	"sync/atomic"
 
@@ -47,6 +46,7 @@ func newUnit(a *Applier, name string, s *store.Store) (*Unit, error) {
 	u.intent.Store(&intent{Knowledge: Rendering})
 	u.suspended.Store(true)
 	u.kinds = u.kindsInStore()
+	a.countKinds(nil, u.kinds)
 	return u, err
 }
 
@@ -104,19 +104,17 @@ func (u *Unit) forget(id object.ID) {
 
 func (u *Unit) kindsInStore() map[schema.GroupVersionKind]bool {
 	kinds := map[schema.GroupVersionKind]bool{}
-	for _, e := range u.store.Entries() {
-		kinds[e.Kind()] = true
-	}
+	u.store.Each(func(e *store.Entry) { kinds[e.Kind()] = true })
 	return kinds
 }
 
 func (u *Unit) refreshKinds() {
 	kinds := u.kindsInStore()
 	u.mu.Lock()
-	same := maps.Equal(kinds, u.kinds)
+	changed := u.applier.countKinds(u.kinds, kinds)
 	u.kinds = kinds
 	u.mu.Unlock()
-	if !same {
+	if changed {
 		u.applier.signals.Kinds()
 	}
 }

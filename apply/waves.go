@@ -166,6 +166,9 @@ func (u *Unit) await(id object.ID, waiter *Unit) (health object.Health) {
 
 // checkDependencies refuses a depends-on that could never be met within the unit.
 func checkDependencies(all []declaration) []Problem {
+	if !slices.ContainsFunc(all, func(d declaration) bool { return len(d.dependsOn) > 0 }) {
+		return nil
+	}
 	byID := make(map[object.ID]declaration, len(all))
 	for _, d := range all {
 		byID[d.id] = d

@@ -62,6 +62,8 @@ type Manifest struct {
 	ID       ID
 	Position Position
 	JSON     json.RawMessage
+	// Sensitive is set if it holds a value that was decrypted or read from a Secret.
+	Sensitive bool
 }
 
 // Resource is a kind at one version, as a cluster serves it.

@@ -17,6 +17,8 @@ type Environment struct {
 	Cluster Cluster
 	// Offline counts only without a Cluster.
 	Offline Offline
+	// Memo, if set, makes the unit's next render quicker.
+	Memo *Memo
 }
 
 // Offline stands in for a cluster.

@@ -127,18 +127,14 @@ func (j *job) readEntry(ctx context.Context, name string) error {
 	if isDir {
 		return j.readFolder(ctx, name)
 	}
-	content, err := j.read(ctx, name)
-	if err = cmp.Or(err, ctx.Err()); err != nil {
-		return err
-	}
-	manifests, foreign, err := parseManifests(name, content, j.substituteInObject)
-	if foreign && path.Base(name) != "holdfast.yaml" {
+	file, err := j.parseFile(ctx, name, resolved)
+	if file.foreign && path.Base(name) != "holdfast.yaml" {
 		j.skip(name, "not a Kubernetes manifest")
 	}
 	if err != nil {
 		return err
 	}
-	return j.add(manifests)
+	return j.add(file.manifests)
 }
 
 func (j *job) skip(name, reason string) {
@@ -159,7 +155,7 @@ func candidates(reader *files.Reader, unit Unit, dir string) (names, skipped []s
 		case entry.Mode.IsRegular() && !hasManifestExtension(name) && !slices.Contains(jsonnetExtensions, path.Ext(name)):
 		case strings.HasPrefix(entry.Name, "."):
 			skipped = append(skipped, name+" (hidden)")
-		case excluded.Match(strings.Split(name, "/"), !entry.Mode.IsRegular()):
+		case len(unit.Exclude) > 0 && excluded.Match(strings.Split(name, "/"), !entry.Mode.IsRegular()):
 			skipped = append(skipped, name+" (excluded)")
 		default:
 			names = append(names, name)

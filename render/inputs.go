@@ -5,7 +5,8 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"strings"
+	"path"
+	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/files"
 )
@@ -34,34 +35,58 @@ func (in Inputs) Unchanged(tree Tree, unit Unit) bool {
 	return err == nil && digest == in.Digest
 }
 
+// UnchangedBy is Unchanged for a tree that differs only by the given names from
+// one for which that held, with the same unit. The names are as package sources
+// gives them, and nil stands for any.
+func (in Inputs) UnchangedBy(changes map[string]bool, tree Tree, unit func() Unit) bool {
+	probed := func(name string) bool {
+		_, found := slices.BinarySearch(in.Files, name)
+		return found
+	}
+	lists, doubtful := len(in.Folders)+len(in.ChartFolders) > 0, changes == nil || in.Digest == ""
+	for name, certain := range changes {
+		if certain && probed(name) {
+			return false
+		}
+		doubtful = doubtful || probed(name) || lists && probed(path.Dir(name))
+	}
+	return !doubtful || in.Unchanged(tree, unit())
+}
+
 func (in Inputs) digest(reader *files.Reader, unit Unit) (string, error) {
 	settings, err := json.Marshal(unit)
 	if err != nil {
 		return "", err
 	}
-	var text strings.Builder
-	fmt.Fprintf(&text, "%d %s\n", rendererVersion, settings)
+	// No name has a NUL in it.
+	text := fmt.Appendf(nil, "%d %s\n", rendererVersion, settings)
+	add := func(words ...string) {
+		for _, word := range words {
+			text = append(append(text, word...), 0)
+		}
+	}
 	for _, name := range in.Files {
 		description, err := reader.Describe(name)
 		if err != nil {
 			return "", err
 		}
-		fmt.Fprintf(&text, "%q %s\n", name, description)
+		add(name, description)
 	}
 	for _, folder := range in.Folders {
 		names, _, err := candidates(reader, unit, folder)
 		if err != nil {
 			return "", err
 		}
-		fmt.Fprintf(&text, "%q %q\n", folder, names)
+		add("", folder)
+		add(names...)
 	}
 	for _, folder := range in.ChartFolders {
 		entries, err := reader.List(folder)
 		if err != nil {
 			return "", err
 		}
-		fmt.Fprintf(&text, "%q %q\n", folder, entries)
+		add("", folder, fmt.Sprintf("%q", entries))
 	}
-	sum := sha256.Sum256([]byte(text.String()))
+	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:]), nil
 }

@@ -78,6 +78,9 @@ func (r *Renderer) Render(ctx context.Context, tree Tree, unit Unit, env Environ
 	inputs.Digest, unreadable = inputs.digest(j.files.repository, unit)
 	switch {
 	case err == nil && unreadable == nil:
+		for i := 0; len(j.secrets) > 0 && i < len(j.manifests); i++ {
+			j.manifests[i].Sensitive = j.manifests[i].ID.Kind == kindSecret || j.secrets.In(string(j.manifests[i].JSON))
+		}
 		return Result{Manifests: j.manifests, Skipped: j.skipped, Notices: j.notices, Inputs: inputs, Secrets: Secrets{j.secrets}}, nil
 	case err == nil:
 		return Result{}, unreadable
@@ -114,6 +117,10 @@ type job struct {
 	// marked says under which name each object with generated values is live.
 	marked   map[string]object.ID
 	releases int
+	// earlier and parsed are the plain files of the last render and of this one.
+	// unusual counts decryptions and notices, which a file must have each time.
+	earlier, parsed Memo
+	unusual         int
 	// jsonnet is the first Jsonnet file that was met.
 	jsonnet string
 
@@ -126,6 +133,8 @@ func (j *job) run(ctx context.Context) error {
 	if err := j.loadVars(ctx); err != nil {
 		return err
 	}
+	j.openMemo()
+	defer j.closeMemo()
 	j.claimOwnFiles()
 	if h := j.unit.Helm; h != nil && h.Chart != "" {
 		if err := j.renderRemoteChart(ctx); err != nil {
@@ -171,6 +180,7 @@ func (j *job) add(manifests []object.Manifest) error {
 }
 
 func (j *job) notice(format string, args ...any) {
+	j.unusual++
 	if text := j.files.display(fmt.Sprintf(format, args...)); !slices.Contains(j.notices, text) {
 		j.notices = append(j.notices, text)
 	}

@@ -101,7 +101,7 @@ func TestFilesAsSavedGiveTheSameObject(t *testing.T) {
 	} {
 		result, err := renderer.Render(t.Context(), tree(t, files{"a.yaml": content}), render.Unit{Path: "."}, render.Environment{})
 		if err != nil || len(result.Manifests) != 1 || string(result.Manifests[0].JSON) != want {
-			t.Errorf("%s: %v, %s", name, err, result.Manifests)
+			t.Errorf("%s: %v, %v", name, err, result.Manifests)
 		}
 		// kustomize has 64 bits for an integer, and its own reading of dates and of "yes".
 		shorter := strings.NewReplacer("12345678901234567890123", "9007199254740993", "2026-01-02", "monday", "yes", "true")

@@ -26,6 +26,7 @@ func (j *job) read(ctx context.Context, name string) ([]byte, error) {
 	if err != nil || !sops.IsEncrypted(content) {
 		return content, err
 	}
+	j.unusual++
 	plain, err := j.decrypt(ctx, name, content)
 	if _, placed := errors.AsType[*files.Error](err); err != nil && !placed {
 		err = &files.Error{Position: object.Position{File: name}, Err: err}

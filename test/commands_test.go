@@ -139,6 +139,8 @@ func TestSteering(t *testing.T) {
 	w.has("Deployment/web", "spec/replicas", "0")
 	w.says(w.cli(1, "sync", "--wait"), "503")
 	w.gitDown.Store(false)
+	w.says(w.cli(1, "sync", "web", "--wait"), "unit web is behind git")
+	w.says(w.cli(1, "wait", "--revision="+second), "does not follow git")
 	w.cli(0, "pin", "web", second[:8])
 	w.has("Deployment/web", "spec/replicas", "1")
 	w.says(w.cli(1, "pin", "web", strings.Repeat("1", 40)), "no such commit")
@@ -181,6 +183,9 @@ func TestWaitingForARevision(t *testing.T) {
 	w.says(w.cli(1, "wait", "--revision="+broken), "web/web.yaml:")
 	w.says(w.cli(1, "wait", "--revision="+broken, "--unit=web"), "web/web.yaml:")
 	w.cli(0, "wait", "--revision="+broken, "--unit=infra")
+	unusable := w.commit(files{"holdfast.yaml": "units: ["})
+	w.cli(0, "sync")
+	w.says(w.cli(1, "wait", "--revision="+unusable, "--unit=infra"), "holdfast.yaml:")
 }
 
 func (w *world) writeFiles(changes files) {
@@ -219,7 +224,18 @@ func TestDiffShowsTheAgentsPlanAndChangesNothing(t *testing.T) {
 	}
 	w.writeFiles(files{"web/web.yaml": deployment("web", "replicas: -1,", "")})
 	w.says(w.cli(1, "diff", w.repo.Dir, "--unit=web"), "problem: web/web.yaml:1", "spec.replicas")
+	w.writeFiles(files{"web/web.yaml": configMap("nowhere/a", "1")})
+	w.says(w.cli(1, "diff", w.repo.Dir, "--unit=web"), `namespaces "nowhere" not found`)
+	w.says(w.cli(2, "diff", w.repo.Dir, "--unit=wbe"), "no unit matches")
 	w.says(w.cliAs("", 2, "diff", w.repo.Dir, "--against=nowhere"), `no commit "nowhere"`)
+}
+
+func TestDiffHidesASecretValueThatIsLeaving(t *testing.T) {
+	w := newWorld(t)
+	w.create(secret("$NS-system/vars", "word: correct-horse"))
+	w.deploy(files{"holdfast.yaml": settings("defaults: {varsFrom: [{secret: vars}]}"), "a.yaml": configMap("a", "db://${word}@host")})
+	w.writeFiles(files{"holdfast.yaml": settings(""), "a.yaml": configMap("a", "public")})
+	w.says(w.cli(1, "diff", w.repo.Dir), "-  key: (hidden)\n")
 }
 
 func TestCheckAndDiffNeedNoClusterOrKeys(t *testing.T) {

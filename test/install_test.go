@@ -63,6 +63,13 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	w.eventually(func() string {
 		return unless(len(w.list("Pod", "$NS-new", "")) == 2, "the restricted level admits no two pods")
 	})
+	w.edit("Secret/$NS-new/$NS-signers", "{stringData: {old.sshpub: x}}")
+	w.kubectl("", "set", "env", "--namespace=$NS-new", "deployment/$NS", "HOLDFAST_REF=hotfix")
+	install(0, "--ref=", "--verify-key-file="+w.file("key.pub"))
+	if have := w.field(agent, "spec") + w.field("Secret/$NS-new/$NS-signers", "data"); strings.Contains(have, "hotfix") || strings.Contains(have, "old.sshpub") {
+		t.Errorf("something old stays: %s", have)
+	}
+	w.survivors(binding)
 	kept := w.survivors("Secret/$NS-new/$NS-git", "Secret/$NS-new/$NS-signers", "Secret/$NS-new/$NS-sops", "ConfigMap/$NS-new/$NS", "Namespace/$NS-new")
 
 	w.says(install(1, "--image=example.com/holdfast:2", "--ha=false", "--timeout=2s"), "the agent is not running", "available")
@@ -75,6 +82,12 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	w.cli(0, "uninstall", "--namespace=$NS-new", "--purge")
 	w.absent("Secret/$NS-new/$NS-git", "ConfigMap/$NS-new/$NS")
 	w.says(w.cli(2, "uninstall", "--namespace=$NS-new"), "there is no agent")
+
+	w.create(strings.Replace(deployment("web", "", ""), "annotations", "labels: {app.kubernetes.io/instance: web}, annotations", 1))
+	survived := w.survivors("Deployment/web")
+	w.cli(2, "uninstall", "--namespace=$NS", "--name=web")
+	survived()
+	w.says(w.cli(0, "install", "--export", "--repo=https://example.com/x.git", "--image=i", "--name=123", "--namespace=shop"), "name: shop\n", "name: shop.123\n", `name: "123"`)
 }
 
 func TestAConfinedAgentNeedsNoClusterWideRights(t *testing.T) {
@@ -83,7 +96,10 @@ func TestAConfinedAgentNeedsNoClusterWideRights(t *testing.T) {
 	w.delete("ClusterRoleBinding/$NS-admin")
 	w.awaitAllowed("get", "namespaces", false)
 	w.cli(0, "install", "--repo="+w.url, "--image=i", "--watch-namespaces=$NS,$NS-b", "--timeout=0")
-	w.absent("ClusterRoleBinding/$NS-system.$NS")
+	w.awaitAllowed("get", "namespaces", false)
+	if bindings := w.list("ClusterRoleBinding", "", "app.kubernetes.io/instance=$NS"); len(bindings) > 0 {
+		t.Fatalf("it is bound by %s", bindings[0].GetName())
+	}
 	w.deploy(files{"a.yaml": documents(configMap("a", "1"), configMap("$NS-b/b", "1"), deployment("web", "replicas: 0,", ""))},
 		"--watch-namespaces=$NS,$NS-b", "--leader-elect", "--deployment=$NS")
 	w.await("", "Synced", "health", "Healthy", "message", "")
@@ -93,6 +109,15 @@ func TestAConfinedAgentNeedsNoClusterWideRights(t *testing.T) {
 	w.push(files{"a.yaml": documents(configMap("a", "1"), configMap("default/$NS", "1"))}).is("Failed", "manages only objects in", "--watch-namespaces")
 	w.push(files{"a.yaml": configMap("a", "1")}).is("Synced")
 	w.absent("ConfigMap/$NS-b/b", "Deployment/web")
+
+	w.stop()
+	w.survivors("RoleBinding/$NS-b/$NS-system.$NS")
+	w.delete("Deployment/$NS-system/$NS")
+	w.cli(0, "uninstall")
+	w.absent("RoleBinding/$NS-b/$NS-system.$NS")
+	w.cli(0, "install", "--timeout=0")
+	w.absent("ClusterRoleBinding/$NS-system.$NS")
+	w.survivors("RoleBinding/$NS-b/$NS-system.$NS")
 }
 
 // tokenFor returns a kubeconfig for a new ServiceAccount with the given rules in the agent's namespace.

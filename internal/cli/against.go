@@ -62,18 +62,23 @@ func (o *diffOptions) compareRenders(ctx context.Context, w *workspace, at place
 		return fmt.Errorf("at %s: %w", o.against, errors.Join(before.faults...))
 	}
 	top, unknown := at.path, map[string]bool{}
+	var names []string
 	for side, s := range []survey{after, before} {
 		for _, u := range s.units {
-			switch name := u.name(top); {
+			name := u.name(top)
+			switch names = append(names, u.Name); {
 			case unknown[name] || !config.Selects(o.units, u.Name) || u.err == nil && u.skipped == "":
-				continue
-			case u.err != nil && side == 0:
-				report.Problems = append(report.Problems, "unit "+name+": "+u.err.Error())
+			case u.skipped != "":
+				unknown[name], report.Skipped = true, append(report.Skipped, "unit "+name+": "+u.skipped)
+			case side == 0:
+				unknown[name], report.Problems = true, append(report.Problems, "unit "+name+": "+u.err.Error())
 			default:
-				report.Skipped = append(report.Skipped, fmt.Sprintf("unit %s: %s", name, cmp.Or(u.skipped, "it does not render at "+o.against)))
+				report.Skipped = append(report.Skipped, "unit "+name+": it does not render at "+o.against+", so all its objects show as new")
 			}
-			unknown[u.name(top)] = true
 		}
+	}
+	if err := config.CheckGlobs(o.units, names); err != nil {
+		return err
 	}
 	report.Changes = slices.DeleteFunc(compare(before.index(), after.index(), top), func(c diff.Change) bool {
 		return unknown[c.Unit] || !config.Selects(o.units, path.Base(c.Unit))

@@ -58,7 +58,9 @@ func installCommand() *cobra.Command {
 func (o *installOptions) run(cmd *cobra.Command) (err error) {
 	before := install.Installed{Settings: install.Settings{Name: o.name, Namespace: o.namespace}}
 	installer := install.Installer{Say: sayTo(cmd.OutOrStdout())}
-	if !o.export {
+	if o.export && o.suspended {
+		return errors.New("--suspended is not part of the manifests, so it does not go with --export")
+	} else if !o.export {
 		if installer.Client, err = o.client(); err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"time"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/config"
 	"github.com/holdfast-gitops/holdfast/internal/control"
 	"github.com/holdfast-gitops/holdfast/internal/diff"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/record"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/sources"
@@ -43,8 +45,10 @@ func (o *diffOptions) preview(cmd *cobra.Command, w *workspace, at place, dirIsG
 	if err != nil {
 		return fmt.Errorf("%w; diff --against REF needs no cluster", err)
 	}
-	if !dirIsGiven && at.inRepository {
-		at.path = view.Agent.Settings.Path
+	if agents := path.Join(".", view.Agent.Settings.Path); !dirIsGiven && at.inRepository {
+		at.path = agents
+	} else if at.inRepository && at.path != agents {
+		cmd.PrintErrln(prose.Line(fmt.Sprintf("warning: this is the plan for moving the agent from the path %s to %s; to see one unit, give --unit", agents, at.path), maxLine))
 	}
 	tree := sources.Folder(at.root)
 	loaded, err := config.Load(tree, at.path)
@@ -62,6 +66,13 @@ func (o *diffOptions) preview(cmd *cobra.Command, w *workspace, at place, dirIsG
 		return err
 	}
 	if err := r.declare(ctx, tree, loaded, view, report); err != nil {
+		return err
+	}
+	var names []string
+	for _, u := range r.applier.Units() {
+		names = append(names, u.Name())
+	}
+	if err := config.CheckGlobs(o.units, names); err != nil {
 		return err
 	}
 	for _, u := range r.applier.Units() {
@@ -109,7 +120,9 @@ func (r *rehearsal) preview(ctx context.Context, u *apply.Unit, everything bool,
 	effects, problems, err := u.Preview(ctx, r.renders[u.Name()], everything)
 	secrets := r.secrets[u.Name()]
 	for _, e := range effects {
-		report.Changes = append(report.Changes, diff.Change{Unit: u.Name(), Action: string(e.Action), Object: e.ID, Why: e.Why, Diff: diff.Text(e.Before, e.After, secrets.Holds)})
+		departs := diff.Departing(e.Before, e.After)
+		text := diff.Text(e.Before, e.After, func(value string) bool { return secrets.Holds(value) || e.WasSensitive && departs(value) })
+		report.Changes = append(report.Changes, diff.Change{Unit: u.Name(), Action: string(e.Action), Object: e.ID, Why: secrets.MaskText(e.Why), Diff: text})
 	}
 	for _, p := range problems {
 		p.Text = secrets.MaskText(p.Text)

@@ -210,6 +210,7 @@ func (r *request) pin(ctx context.Context, value string) error {
 func approveCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "approve [UNIT]", Short: "List the held deletions, and ask whether to make them", Example: "  holdfast approve web\n  holdfast approve --yes"}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
+	unlisted := cmd.Flags().Bool("unlisted", false, "also approve deletions that are too many to list")
 	cmd.Flags().Bool("wait", true, "wait for the outcome")
 	return steering(cmd, first, func(ctx context.Context, r *request, _ []string) error {
 		// Each token stands for exactly the deletions that were read with it.
@@ -220,6 +221,9 @@ func approveCommand() *cobra.Command {
 		}
 		for _, u := range held {
 			r.out.section("Unit "+u.Name+" will delete", u.Held)
+			if n := len(u.Held); n > 0 && strings.HasPrefix(u.Held[n-1], "and ") && !*unlisted {
+				return badState{fmt.Errorf("unit %s holds more deletions than its record lists; see them with holdfast diff, and then give --unlisted", u.Name)}
+			}
 		}
 		if !*yes && !r.confirm(ctx, "\nDelete these? This cannot be undone. [y/N] ") {
 			return badState{errors.New("nothing is deleted; answer y, or give --yes")}

@@ -96,6 +96,14 @@ func (w *waiter) sync(ctx context.Context, unit string) error {
 		if v.Agent.SourceFailed && (unit == "" || s.Settings.Source == "") {
 			return "", errors.New(v.Agent.Message)
 		}
+		for _, u := range v.Units {
+			if (unit == "" || unit == u.Name) && v.IsSetAside(u) && u.AppliedRevision != u.AttemptedRevision && !w.suspendedIsFine {
+				return "", fmt.Errorf("unit %s is behind git: %s", u.Name, u.Message)
+			}
+		}
+		if err := v.Blocker(s); err != nil {
+			return "", err
+		}
 		return w.outcome(s)
 	})
 }

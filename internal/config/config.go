@@ -8,6 +8,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/internal/schedule"
 )
 
@@ -148,6 +149,14 @@ type Config struct {
 	Included []string
 	// Blocked has the units that must not change, because a window of theirs is invalid.
 	Blocked map[string]error
+
+	read *files.Reader
+}
+
+// IsUnchangedBy reports whether it would be the same after a change of only these
+// names. Nil stands for any.
+func (c Config) IsUnchangedBy(changes map[string]bool) bool {
+	return changes != nil && c.read != nil && !c.read.IsTouchedBy(changes)
 }
 
 func defaultUnit() Unit {

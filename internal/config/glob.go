@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -69,4 +70,14 @@ func Selects(globs []string, name string) bool {
 		matched, _ := path.Match(glob, name)
 		return matched
 	})
+}
+
+// CheckGlobs returns an error for one that matches none of the units' names.
+func CheckGlobs(globs, names []string) error {
+	for _, glob := range globs {
+		if !slices.ContainsFunc(names, func(name string) bool { return Selects([]string{glob}, name) }) {
+			return fmt.Errorf("no unit matches %q", glob)
+		}
+	}
+	return nil
 }

@@ -34,7 +34,7 @@ func Load(tree files.Tree, dir string) (Config, error) {
 		at := object.Position{File: dir}
 		l.add(RootUnit, layer{"name": {value: RootUnit, at: at}, "path": {value: dir, at: at}})
 	}
-	loaded := Config{File: file, HasUnits: l.hasUnits, PruneLimit: l.pruneLimit, Notifications: l.notifications, Included: sortedKeys(l.included), Blocked: map[string]error{}}
+	loaded := Config{File: file, HasUnits: l.hasUnits, PruneLimit: l.pruneLimit, Notifications: l.notifications, Included: sortedKeys(l.included), Blocked: map[string]error{}, read: l.files}
 	return loaded, l.finish(&loaded)
 }
 

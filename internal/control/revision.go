@@ -38,11 +38,15 @@ func (g Goal) Judge(v View) (awaited string, failure error) {
 			return "unit " + name + " has no record yet", nil
 		}
 	}
-	if len(units) == 0 {
-		if awaited = g.unseen(v); awaited == "" {
-			failure = fmt.Errorf("no unit matches %s", prose.List(g.Units, 5))
-		}
-		return cmp.Or(awaited, "a unit that matches"), failure
+	var names []string
+	for _, u := range units {
+		names = append(names, u.Name)
+	}
+	// The commit may be about to add it.
+	if err := config.CheckGlobs(g.Units, names); err != nil && g.unseen(v) != "" {
+		return g.unseen(v), nil
+	} else if err != nil {
+		return err.Error(), err
 	}
 	for _, u := range units {
 		unitAwaited, unitFailure := g.judgeUnit(v, u)
@@ -60,6 +64,12 @@ func (g Goal) unseen(v View) string {
 
 func (g Goal) judgeAgent(v View) (string, error) {
 	a := v.Agent
+	// The agent's revisions pass over these.
+	for _, u := range v.Units {
+		if v.IsSetAside(u) && prose.IsRevision(g.Revision, u.AttemptedRevision) && u.AppliedRevision != u.AttemptedRevision {
+			return u.describe(), fmt.Errorf("the commit changes a unit that does not follow git: %s", u.describe())
+		}
+	}
 	switch {
 	case !g.Healthy && g.isIn(v, a.AppliedRevision), g.Healthy && g.isIn(v, a.HealthyRevision):
 		return "", nil
@@ -70,7 +80,7 @@ func (g Goal) judgeAgent(v View) (string, error) {
 	}
 	// These units are the ones that the agent's revisions wait for.
 	for _, u := range v.Units {
-		if u.Settings.Source == "" && u.Requests.Pin == "" && u.State != record.Suspended && g.hasFailed(u) && g.isIn(v, u.AttemptedRevision) {
+		if u.Settings.Source == "" && !v.IsSetAside(u) && g.hasFailed(u) && g.isIn(v, u.AttemptedRevision) {
 			return u.describe(), fmt.Errorf("unit %s", u.describe())
 		}
 	}
@@ -82,23 +92,50 @@ func (g Goal) hasFailed(u Status) bool {
 }
 
 func (g Goal) judgeUnit(v View, u Status) (string, error) {
-	awaited, pinned := "unit "+u.describe(), cmp.Or(u.Requests.Pin, v.Agent.Requests.Pin) != ""
+	awaited, unusable := "unit "+u.describe(), v.Agent.SourceFailed && !g.isIn(v, v.Agent.AppliedRevision)
 	attempted, applied := prose.IsRevision(g.Revision, u.AttemptedRevision), prose.IsRevision(g.Revision, u.AppliedRevision)
 	if u.Settings.Source == "" {
 		attempted, applied = g.isIn(v, u.AttemptedRevision), g.isIn(v, u.AppliedRevision)
 		// The commit may not have changed it.
-		applied = applied || g.unseen(v) == "" && !v.Agent.SourceFailed && !slices.Contains(v.Agent.Pending, u.Name) && u.AppliedRevision == u.AttemptedRevision && !pinned
+		applied = applied || g.unseen(v) == "" && !unusable && !slices.Contains(v.Agent.Pending, u.Name) && u.AppliedRevision == u.AttemptedRevision
 	}
 	switch {
 	case applied && u.State != record.RolledBack && (!g.Healthy || u.Health == object.Healthy):
 		return "", nil
-	case (attempted || applied) && (g.hasFailed(u) || u.State == record.Suspended || pinned):
+	case (attempted || applied) && (g.hasFailed(u) || v.IsSetAside(u)):
 		return awaited, fmt.Errorf("%s", awaited)
+	case attempted && v.Blocker(u) != nil:
+		return awaited, v.Blocker(u)
+	case unusable && u.Settings.Source == "" && g.unseen(v) == "":
+		return awaited, fmt.Errorf("%s", v.Agent.Message)
 	case u.Settings.Source == "":
 		return cmp.Or(g.unseen(v), awaited), nil
 	default:
 		return awaited, nil
 	}
+}
+
+// IsSetAside reports whether a unit is suspended or pinned, and so does not follow git.
+func (v View) IsSetAside(u Status) bool {
+	return u.State == record.Suspended || u.Requests.Pin != "" || v.Agent.Requests.Pin != "" && u.Settings.Source == ""
+}
+
+// Blocker returns the failure of a unit that this one is waiting for, directly or not.
+func (v View) Blocker(u Status) error {
+	seen := map[string]bool{}
+	for queue := []Status{u}; len(queue) > 0; queue = queue[1:] {
+		for _, name := range queue[0].Settings.DependsOn {
+			other, err := v.Unit(name)
+			if queue[0].State != record.Waiting || !strings.Contains(queue[0].Message, "unit "+name+",") || err != nil || seen[name] {
+				continue
+			}
+			if other.State == record.Failed || other.State == record.RolledBack {
+				return fmt.Errorf("unit %s waits for unit %s", u.Name, other.describe())
+			}
+			seen[name], queue = true, append(queue, other)
+		}
+	}
+	return nil
 }
 
 func (s Status) describe() string {

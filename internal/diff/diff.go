@@ -58,6 +58,27 @@ func Text(before, after *unstructured.Unstructured, isSecret func(string) bool) 
 	return string(prose.EscapeControls([]byte(hunks)))
 }
 
+// Departing returns a test for the values that only the first of two objects has.
+func Departing(before, after *unstructured.Unstructured) func(string) bool {
+	values := map[string]bool{}
+	var walk func(value any, departs bool)
+	walk = func(value any, departs bool) {
+		switch value := value.(type) {
+		case map[string]any:
+			walk(slices.Collect(maps.Values(value)), departs)
+		case []any:
+			for _, item := range value {
+				walk(item, departs)
+			}
+		default:
+			values[fmt.Sprint(value)] = departs
+		}
+	}
+	walk(stripped(before), true)
+	walk(stripped(after), false)
+	return func(text string) bool { return values[text] }
+}
+
 func asYAML(fields map[string]any) string {
 	if len(fields) == 0 {
 		return ""

@@ -27,7 +27,10 @@ func (r Report) Summary() string {
 		parts = append(parts, prose.Count(len(r.Problems), "problem"))
 	}
 	if len(parts) == 0 {
-		return "no differences"
+		parts = []string{"no differences"}
+	}
+	if len(r.Skipped) > 0 {
+		parts = append(parts, prose.Count(len(r.Skipped), "unit")+" not compared")
 	}
 	return strings.Join(parts, ", ")
 }

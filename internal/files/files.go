@@ -51,6 +51,7 @@ type Tree interface {
 type Reader struct {
 	tree    Tree
 	probed  map[string]probe
+	listed  map[string][]Entry
 	damaged bool
 }
 
@@ -63,7 +64,7 @@ type probe struct {
 
 // NewReader returns a Reader that has looked at nothing yet.
 func NewReader(tree Tree) *Reader {
-	return &Reader{tree: tree, probed: map[string]probe{}}
+	return &Reader{tree: tree, probed: map[string]probe{}, listed: map[string][]Entry{}}
 }
 
 func (r *Reader) stat(name string) probe {
@@ -97,17 +98,18 @@ func (r *Reader) resolve(name string, links int) (string, bool, error) {
 		}
 		return "", false, ErrOutside
 	}
-	parts := strings.Split(name, "/")
 	var last probe
-	for i := range parts {
-		current := path.Join(parts[:i+1]...)
-		switch last = r.stat(current); {
+	for end := 1; end <= len(name); end++ {
+		if end < len(name) && name[end] != '/' {
+			continue
+		}
+		switch last = r.stat(name[:end]); {
 		case last.err != nil:
 			return "", false, last.err
 		case last.mode == fs.ModeIrregular:
 			return "", false, errSubmodule
 		case last.mode == fs.ModeSymlink:
-			return r.follow(current, path.Join(parts[i+1:]...), links+1)
+			return r.follow(name[:end], strings.TrimPrefix(name[end:], "/"), links+1)
 		}
 	}
 	return name, last.mode.IsDir(), nil
@@ -156,11 +158,14 @@ type Entry struct {
 	Mode fs.FileMode
 }
 
-// List returns a folder's entries. They do not count as looked at.
+// List returns a folder's entries, which must not be changed. They do not count as looked at.
 func (r *Reader) List(name string) ([]Entry, error) {
 	resolved, _, err := r.Resolve(name)
 	if err != nil {
 		return nil, err
+	}
+	if entries, ok := r.listed[resolved]; ok {
+		return entries, nil
 	}
 	names, err := r.tree.List(resolved)
 	if r.note(err); err != nil {
@@ -174,7 +179,22 @@ func (r *Reader) List(name string) ([]Entry, error) {
 		}
 		entries[i] = Entry{Name: child, Mode: mode}
 	}
+	r.listed[resolved] = entries
 	return entries, nil
+}
+
+// Hash returns that of a file which has been resolved.
+func (r *Reader) Hash(resolved string) string { return r.probed[resolved].hash }
+
+// IsTouchedBy reports whether r has looked at any of the names, or listed a folder with one in it.
+func (r *Reader) IsTouchedBy(names map[string]bool) bool {
+	for name := range names {
+		_, probed := r.probed[name]
+		if _, listed := r.listed[path.Dir(name)]; probed || listed {
+			return true
+		}
+	}
+	return false
 }
 
 // Probed returns the sorted names that r looked at, found or not.

@@ -2,7 +2,6 @@ package install
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,14 +12,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/holdfast-gitops/holdfast/internal/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/control"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-const labelInstance = "app.kubernetes.io/instance"
+const labelName, labelInstance = "app.kubernetes.io/name", "app.kubernetes.io/instance"
 
 var forced = metav1.ApplyOptions{FieldManager: "holdfast-install", Force: true}
 
@@ -31,35 +30,8 @@ type Installer struct {
 	Say func(format string, args ...any)
 }
 
-// Installed is what a cluster has.
-type Installed struct {
-	Settings
-	Found bool
-	// ManagedBy is the unit that applies the agent's Deployment from git, if any.
-	ManagedBy string
-	// Foreign is set if the Deployment did not come from an install.
-	Foreign bool
-}
-
-// Installed reads the settings of the last install.
-func (i Installer) Installed(ctx context.Context) (Installed, error) {
-	found := Installed{Settings: Settings{Name: i.Agent, Namespace: i.Namespace, Flags: map[string]string{}}}
-	live, err := i.AppsV1().Deployments(i.Namespace).Get(ctx, i.Agent, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return found, nil
-	} else if err != nil {
-		return found, cluster.Explain(err)
-	}
-	found.Found, found.ManagedBy = true, live.Labels[object.LabelUnit]
-	found.Foreign = json.Unmarshal([]byte(live.Annotations[AnnotationSettings]), &found.Settings) != nil
-	// What has been set on the Deployment since counts too.
-	for _, container := range live.Spec.Template.Spec.Containers {
-		if container.Name == "agent" {
-			found.Image = container.Image
-			found.readFlags(container.Env)
-		}
-	}
-	return found, nil
+func (i Installer) labels() map[string]string {
+	return map[string]string{labelName: "holdfast", labelInstance: i.Agent}
 }
 
 // Apply installs the agent, or upgrades it from before. Secrets are keyed by name.
@@ -68,12 +40,13 @@ func (i Installer) Apply(ctx context.Context, s Settings, before Installed, secr
 	if err != nil {
 		return err
 	}
-	for _, obj := range objects {
-		if _, err := i.Kinds.Find(ctx, obj.GroupVersionKind(), time.Time{}); err != nil {
-			return cluster.Explain(err)
-		}
+	if err := i.check(ctx, s, objects); err != nil {
+		return err
 	}
-	if err := i.ensureNamespace(ctx, objects[0]); err != nil {
+	if err := i.ensureNamespace(ctx); err != nil {
+		return err
+	}
+	if err := i.writeReceipt(ctx, s, before); err != nil {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(secrets)) {
@@ -91,27 +64,63 @@ func (i Installer) Apply(ctx context.Context, s Settings, before Installed, secr
 			return err
 		}
 	}
-	return i.dropLeftovers(ctx, before, objects)
+	return errors.Join(i.dropFlags(ctx, s, before), i.dropLeftovers(ctx, before, objects))
+}
+
+// check comes before any write.
+func (i Installer) check(ctx context.Context, s Settings, objects []*unstructured.Unstructured) error {
+	for _, obj := range objects {
+		if _, err := i.Kinds.Find(ctx, obj.GroupVersionKind(), time.Time{}); err != nil {
+			return cluster.Explain(err)
+		}
+	}
+	for _, name := range s.confinedTo() {
+		if _, err := i.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{}); apierrors.IsNotFound(err) && name != i.Namespace {
+			return fmt.Errorf("--watch-namespaces: there is no namespace %s", name)
+		}
+	}
+	return nil
+}
+
+// dropFlags removes those that someone else had set, which an apply leaves.
+func (i Installer) dropFlags(ctx context.Context, s Settings, before Installed) error {
+	var removals []map[string]string
+	for flag := range before.Flags {
+		if s.Flags[flag] == "" {
+			removals = append(removals, map[string]string{"name": Variable(flag), "$patch": "delete"})
+		}
+	}
+	if len(removals) == 0 {
+		return nil
+	}
+	patch := fmt.Appendf(nil, `{"spec": {"template": {"spec": {"containers": [{"name": "agent", "env": %s}]}}}}`, encode(removals))
+	_, err := i.AppsV1().Deployments(i.Namespace).Patch(ctx, i.Agent, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: forced.FieldManager})
+	return cluster.Explain(err)
 }
 
 // ensureNamespace leaves one that exists as it is: others may live there, whom
 // the restricted Pod Security level would lock out.
-func (i Installer) ensureNamespace(ctx context.Context, first *unstructured.Unstructured) error {
+func (i Installer) ensureNamespace(ctx context.Context) error {
 	_, err := i.CoreV1().Namespaces().Get(ctx, i.Namespace, metav1.GetOptions{})
 	if !apierrors.IsNotFound(err) {
 		return nil
 	}
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: i.Namespace}}
-	if first.GetKind() == "Namespace" {
-		namespace.Labels = first.GetLabels()
-	}
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: i.Namespace, Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}}}
 	_, err = i.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{FieldManager: forced.FieldManager})
 	return i.report("Namespace "+i.Namespace, err)
 }
 
+// applySecret replaces all keys, so that no old signer or token stays.
 func (i Installer) applySecret(ctx context.Context, name string, data map[string][]byte) error {
-	secret := corev1apply.Secret(name, i.Namespace).WithLabels(map[string]string{labelInstance: i.Agent}).WithData(data)
-	_, err := i.CoreV1().Secrets(i.Namespace).Apply(ctx, secret, forced)
+	secrets := i.CoreV1().Secrets(i.Namespace)
+	secret, err := secrets.Get(ctx, name, metav1.GetOptions{})
+	if err == nil {
+		secret.Data = data
+		_, err = secrets.Update(ctx, secret, metav1.UpdateOptions{FieldManager: forced.FieldManager})
+	} else if apierrors.IsNotFound(err) {
+		secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: i.labels()}, Data: data}
+		_, err = secrets.Create(ctx, secret, metav1.CreateOptions{FieldManager: forced.FieldManager})
+	}
 	return i.report("Secret "+i.Namespace+"/"+name, err)
 }
 
@@ -147,7 +156,7 @@ func (i Installer) dropLeftovers(ctx context.Context, before Installed, kept []*
 	if !before.Found {
 		return nil
 	}
-	objects, err := before.Manifests()
+	objects, err := before.parts()
 	for _, obj := range objects {
 		if !slices.ContainsFunc(kept, func(k *unstructured.Unstructured) bool {
 			return k.GetKind() == obj.GetKind() && k.GetNamespace() == obj.GetNamespace() && k.GetName() == obj.GetName()
@@ -158,7 +167,7 @@ func (i Installer) dropLeftovers(ctx context.Context, before Installed, kept []*
 	return err
 }
 
-// delete spares the namespace, and whatever lacks the installation's label.
+// delete spares the namespace, and whatever lacks the installation's labels.
 func (i Installer) delete(ctx context.Context, obj *unstructured.Unstructured) error {
 	resource, err := i.Kinds.Find(ctx, obj.GroupVersionKind(), time.Time{})
 	if errors.Is(err, cluster.ErrUnserved) || obj.GetKind() == "Namespace" {
@@ -168,7 +177,11 @@ func (i Installer) delete(ctx context.Context, obj *unstructured.Unstructured) e
 	}
 	id := resource.ID(obj.GetNamespace(), obj.GetName())
 	live, err := i.Get(ctx, resource, id)
-	if err == nil && live != nil && live.GetLabels()[labelInstance] == i.Agent {
+	if apierrors.IsForbidden(err) && (!resource.Namespaced || cluster.IsCustom(id.Group)) {
+		i.Say("you may not see whether there is a %s, so any stays", id)
+		return nil
+	}
+	if err == nil && live != nil && live.GetLabels()[labelInstance] == i.Agent && live.GetLabels()[labelName] == "holdfast" {
 		if err = i.For(resource, id).Delete(ctx, id.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: new(live.GetUID())}}); err == nil {
 			i.Say("deleted %s", id)
 		}

@@ -2,6 +2,7 @@
 package install
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -10,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
@@ -40,17 +40,17 @@ type Settings struct {
 }
 
 func (s Settings) confinedTo() []string {
-	return strings.FieldsFunc(s.Flags["watch-namespaces"], func(r rune) bool { return r == ',' })
+	return slices.Compact(slices.Sorted(strings.FieldsFuncSeq(s.Flags["watch-namespaces"], func(r rune) bool { return r == ',' })))
 }
 
-// ownName finds the default name wherever it stands for this installation.
-var ownName = regexp.MustCompile(`(?m)((?:[ {]name|serviceAccountName|/instance|value): |job="|holdfast-system\.)holdfast\b`)
+// The manifests are built with these in place of the default name and namespace.
+// The real ones, which YAML might take for numbers, go into the finished objects.
+const nameMark, namespaceMark = "agent-name-mark", "agent-namespace-mark"
 
-func (s Settings) rename(manifest []byte) string {
-	const namespace, name = "\x00", "\x01" // So that neither is replaced within the other.
-	text := strings.ReplaceAll(ownName.ReplaceAllString(string(manifest), "${1}"+name), "holdfast-system", namespace)
-	text = strings.ReplaceAll(text, namespace+".holdfast", namespace+"."+name)
-	return strings.NewReplacer(namespace, s.Namespace, name, s.Name).Replace(text)
+var ownName = regexp.MustCompile(`((?:[ {]name|serviceAccountName|/instance|value): |job="|` + namespaceMark + `\.)holdfast\b`)
+
+func marked(manifest []byte) []byte {
+	return ownName.ReplaceAll(bytes.ReplaceAll(manifest, []byte("holdfast-system"), []byte(namespaceMark)), []byte("${1}"+nameMark))
 }
 
 // Manifests returns the installation's objects, in the order to apply them.
@@ -61,7 +61,7 @@ func (s Settings) Manifests() ([]*unstructured.Unstructured, error) {
 			return err
 		}
 		content, _ := deploy.Manifests.ReadFile(name) // It is embedded.
-		return files.WriteFile("/deploy/"+name, []byte(s.rename(content)))
+		return files.WriteFile("/deploy/"+name, marked(content))
 	})
 	if err == nil {
 		err = s.writeOverlay(files)
@@ -78,6 +78,7 @@ func (s Settings) Manifests() ([]*unstructured.Unstructured, error) {
 	objects := make([]*unstructured.Unstructured, built.Size())
 	for i, resource := range built.Resources() {
 		encoded, err := resource.MarshalJSON()
+		encoded = []byte(strings.NewReplacer(nameMark, s.Name, namespaceMark, s.Namespace).Replace(string(encoded)))
 		if objects[i] = new(unstructured.Unstructured); err != nil || objects[i].UnmarshalJSON(encoded) != nil {
 			return nil, fmt.Errorf("cannot encode %s", resource.CurId())
 		}
@@ -92,7 +93,8 @@ func (s Settings) writeOverlay(files filesys.FileSystem) error {
 	}
 	grant, _ := files.ReadFile("/deploy/confined/grant.yaml") // It has just been written.
 	for _, namespace := range s.confinedTo() {
-		k.Resources[0], k.Resources = "../deploy/confined", append(k.Resources, namespace+".yaml")
+		k.Resources = append(k.Resources, namespace+".yaml")
+		k.Resources[0] = "../deploy/confined"
 		if err := files.WriteFile("/overlay/"+namespace+".yaml", []byte(strings.Replace(string(grant), "watched-namespace", `"`+namespace+`"`, 1))); err != nil {
 			return err
 		}
@@ -108,7 +110,7 @@ func (s Settings) patch() string {
 	}
 	return fmt.Sprintf(`{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": %q, "namespace": %q, "annotations": {%q: %s}},
 "spec": {"template": {"spec": {"containers": [{"name": "agent", "image": %s, "env": %s}]}}}}`,
-		s.Name, s.Namespace, AnnotationSettings, encode(encode(s)), encode(s.Image), encode(env))
+		nameMark, namespaceMark, AnnotationSettings, encode(encode(s)), encode(s.Image), encode(env))
 }
 
 // Variable returns the environment variable that stands for a flag.
@@ -123,11 +125,3 @@ func encode[T any](value T) string {
 
 // Flags are those of "holdfast run" that an install passes on.
 var Flags = []string{"repo", "ref", "path", "interval", "resync", "secret", "verify-secret", "watch-namespaces"}
-
-func (s *Settings) readFlags(env []corev1.EnvVar) {
-	for _, flag := range Flags {
-		if i := slices.IndexFunc(env, func(v corev1.EnvVar) bool { return v.Name == Variable(flag) }); i >= 0 && env[i].Value != "" {
-			s.Flags[flag] = strings.ReplaceAll(env[i].Value, "$$", "$")
-		}
-	}
-}

@@ -39,7 +39,7 @@ func (i Installer) Uninstall(ctx context.Context, purge bool) error {
 		}
 		defer func() { _ = i.Ask(context.WithoutCancel(ctx), "", control.Annotations{object.AnnotationSuspend: ""}) }()
 	}
-	if err := i.deleteParts(ctx, before.Settings); err != nil || !purge {
+	if err := i.deleteParts(ctx, before); err != nil || !purge {
 		return err
 	}
 	return i.purge(ctx)
@@ -55,9 +55,8 @@ func (i Installer) halt(ctx context.Context) error {
 	return err
 }
 
-func (i Installer) deleteParts(ctx context.Context, s Settings) error {
-	s.Components = []string{HA, Webhook, Monitoring}
-	objects, err := s.Manifests()
+func (i Installer) deleteParts(ctx context.Context, found Installed) error {
+	objects, err := found.parts()
 	if err != nil {
 		return err
 	}
@@ -86,13 +85,13 @@ func (i Installer) purge(ctx context.Context) error {
 	err := errors.Join(
 		secrets.DeleteCollection(ctx, none, metav1.ListOptions{LabelSelector: apply.StoreLabel + "=" + i.Agent, FieldSelector: "type=" + apply.StoreSecretType}),
 		i.CoreV1().ConfigMaps(i.Namespace).DeleteCollection(ctx, none, metav1.ListOptions{LabelSelector: object.LabelRecord + "=" + i.Agent}))
-	for _, suffix := range []string{"-git", "-signers", "-sops", "-webhook"} {
-		secret := &unstructured.Unstructured{}
-		secret.SetAPIVersion("v1")
-		secret.SetKind("Secret")
-		secret.SetNamespace(i.Namespace)
-		secret.SetName(i.Agent + suffix)
-		err = errors.Join(err, i.delete(ctx, secret))
+	for suffix, kind := range map[string]string{"-git": "Secret", "-signers": "Secret", "-sops": "Secret", "-webhook": "Secret", "-install": "ConfigMap"} {
+		made := &unstructured.Unstructured{}
+		made.SetAPIVersion("v1")
+		made.SetKind(kind)
+		made.SetNamespace(i.Namespace)
+		made.SetName(i.Agent + suffix)
+		err = errors.Join(err, i.delete(ctx, made))
 	}
 	if err == nil {
 		i.Say("deleted the records and the store")

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -139,7 +140,7 @@ func (n *Notifier) deliver(to config.Notification, e event) error {
 func (n *Notifier) try(to config.Notification, e event) (after time.Duration, again bool, err error) {
 	secret, err := n.options.Secret(n.ctx, to.Secret)
 	if err != nil {
-		return 0, false, err
+		return 0, true, err // It may come with the same commit.
 	}
 	request, err := n.request(to.Type, secret, e)
 	if err != nil {
@@ -157,7 +158,7 @@ func (n *Notifier) try(to config.Notification, e event) (after time.Duration, ag
 		return 0, false, nil
 	}
 	after = retryAfter(reply.Header.Get("Retry-After"))
-	again = after > 0 || reply.StatusCode >= 500 || reply.StatusCode == http.StatusTooManyRequests || reply.StatusCode == http.StatusRequestTimeout
+	again = after > 0 || reply.StatusCode >= 500 || slices.Contains([]int{http.StatusTooManyRequests, http.StatusRequestTimeout, http.StatusConflict}, reply.StatusCode)
 	return after, again, fmt.Errorf("the receiver in Secret %s answered %d %s", to.Secret, reply.StatusCode, http.StatusText(reply.StatusCode))
 }
 

@@ -126,6 +126,8 @@ type Version struct {
 	DependsOn []object.ID `json:"dependsOn,omitempty"`
 	// Hook is set for an object that runs, and is never repaired.
 	Hook bool `json:"hook,omitempty"`
+	// Sensitive is set if the manifest holds a secret value, whatever its kind.
+	Sensitive bool `json:"sensitive,omitempty"`
 }
 
 // Removal tracks an object from leaving git until it is gone.

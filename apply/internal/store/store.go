@@ -88,11 +88,39 @@ func (s *Store) Entries() map[object.ID]Entry {
 	return entries
 }
 
+// Each visits all entries, in no order. visit must not keep its argument, or use the store.
+func (s *Store) Each(visit func(*Entry)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var e Entry
+	for _, e = range s.entries {
+		if e.Newest() != nil {
+			visit(&e)
+		}
+	}
+}
+
 // Select returns the entries that match, in the order of their IDs.
 func (s *Store) Select(match func(Entry) bool) []Entry {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.selectLocked(func(e Entry) bool { return e.Newest() != nil && match(e) })
+}
+
+// MarkHealthy gives every entry the version that it has in a render that is healthy now.
+func (s *Store) MarkHealthy() {
+	healthy := func(e Entry) *Version {
+		if e.Removal != nil || e.Applied != nil && e.Applied.Hook {
+			return nil
+		}
+		return e.Applied
+	}
+	s.mu.Lock()
+	behind := s.selectLocked(func(e Entry) bool { return e.Healthy != healthy(e) })
+	s.mu.Unlock()
+	for _, e := range behind {
+		s.Update(e.ID, func(e *Entry) { e.Healthy = healthy(*e) })
+	}
 }
 
 // Healthy returns the entries of the last healthy render, also of objects that are gone.

@@ -22,20 +22,31 @@ func ServeIfChild() {
 	http.DefaultTransport = noNetwork{}
 	debug.SetMaxStack(64 << 20)
 	debug.SetMemoryLimit(memory / 4 * 3)
-	go guard(memory, os.Getppid())
-	for message := p.receive(); ; {
+	for message, parentID := p.receive(), os.Getppid(); ; {
+		done := make(chan struct{})
+		go guard(memory, parentID, done)
+		var outcome toParent
 		if message.Chart != nil {
-			message = p.ask(helm(p, message.Chart))
+			outcome = helm(p, message.Chart)
 		} else {
-			message = p.ask(kustomize(p, message.Name))
+			outcome = kustomize(p, message.Name)
 		}
+		close(done)
+		shrink := time.AfterFunc(idleLife, debug.FreeOSMemory)
+		message = p.ask(outcome)
+		shrink.Stop()
 	}
 }
 
-// guard ends a child that outgrows its limit or outlives its parent.
-func guard(memory int64, parentID int) {
+// guard ends a child whose build outgrows its limit or outlives its parent.
+func guard(memory int64, parentID int, done <-chan struct{}) {
 	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	for range time.Tick(50 * time.Millisecond) {
+	for tick := time.Tick(50 * time.Millisecond); ; {
+		select {
+		case <-done:
+			return
+		case <-tick:
+		}
 		if metrics.Read(sample); float64(sample[0].Value.Uint64()) > float64(memory) {
 			os.Exit(exitOutOfMemory)
 		}

@@ -14,8 +14,8 @@ import (
 	"time"
 )
 
-// idleLife is how long a child waits for another build before its memory is
-// given back.
+// idleLife is how long a child waits for another build before its memory is given
+// back. The last one stays, since starting takes longer than a small build.
 const idleLife = 10 * time.Second
 
 // ErrAborted is wrapped by the error of a build that did not run to its end.
@@ -126,7 +126,7 @@ func (p *Pool) put(c *child) {
 	c.expiry = time.AfterFunc(idleLife, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if i := slices.Index(p.idle, c); i >= 0 {
+		if i := slices.Index(p.idle, c); i >= 0 && len(p.idle) > 1 {
 			p.idle = slices.Delete(p.idle, i, i+1)
 			c.stop()
 		}

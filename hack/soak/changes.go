@@ -1,0 +1,61 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/holdfast-gitops/holdfast/hack/internal/rig"
+)
+
+// Beside the apps, two plain units pass the ConfigMap "moving" back and forth,
+// and gain and lose those named "passing".
+
+func configMap(name string, value int) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: %s}, data: {key: '%d'}}\n", name, rig.Namespace, value)
+}
+
+func (s *soak) commitFirst(ctx context.Context) (err error) {
+	files := s.Files(1)
+	files["apps/left/a.yaml"], files["apps/right/a.yaml"], files["apps/left/moving.yaml"] = configMap("left", 0), configMap("right", 0), configMap("moving", 0)
+	s.revision, err = s.Repo.Commit(ctx, files)
+	return err
+}
+
+func (s *soak) commit(ctx context.Context, n int) (err error) {
+	// Versions recur, so that ReplicaSets do not pile up.
+	files := s.App(s.random.IntN(s.Apps), 1+s.random.IntN(5))
+	switch passing := fmt.Sprint("passing-", s.random.IntN(8)); s.random.IntN(6) {
+	case 0:
+		sides := []string{"apps/left/moving.yaml", "apps/right/moving.yaml"}
+		files[sides[n%2]], files[sides[1-n%2]] = configMap("moving", n), ""
+	case 1:
+		files["apps/left/"+passing+".yaml"] = configMap(passing, n)
+	case 2:
+		files["apps/left/"+passing+".yaml"] = ""
+	}
+	s.counts["commits"]++
+	s.revision, err = s.Repo.Commit(ctx, files)
+	return err
+}
+
+func (s *soak) editByHand(ctx context.Context) {
+	name, options := s.Name(s.random.IntN(s.Apps)), metav1.PatchOptions{FieldManager: "kubectl-edit"}
+	var err error
+	switch s.random.IntN(4) {
+	case 0:
+		patch := `{"spec": {"template": {"spec": {"containers": [{"name": "main", "image": "example.com/by-hand"}]}}}}`
+		_, err = s.Client.AppsV1().Deployments(rig.Namespace).Patch(ctx, name, types.StrategicMergePatchType, []byte(patch), options)
+	case 1:
+		_, err = s.Client.CoreV1().Services(rig.Namespace).Patch(ctx, name, types.MergePatchType, []byte(`{"spec": {"selector": {"by": "hand"}}}`), options)
+	case 2:
+		_, err = s.Client.CoreV1().ConfigMaps(rig.Namespace).Patch(ctx, "moving", types.MergePatchType, []byte(`{"data": {"key": "by-hand"}}`), options)
+	default:
+		err = s.Client.CoreV1().ConfigMaps(rig.Namespace).Delete(ctx, fmt.Sprint("passing-", s.random.IntN(8)), metav1.DeleteOptions{})
+	}
+	if err == nil {
+		s.counts["hand edits"]++
+	}
+}
