@@ -17,11 +17,11 @@ demo: build
 	@go build -o bin/demo ./hack/demo
 	@exec bin/demo
 
-# ONLY, FLUX, PROFILES and DURATION are described in docs/performance.md.
+# The variables of these two are described in docs/performance.md.
 bench: build
 	@hack/tools.sh $(CONTROL_PLANE)
 	@go build -o bin/bench ./hack/bench
-	@exec bin/bench -only "$${ONLY:-*/*}" -flux "$$FLUX" -corpus "$$HOLDFAST_CORPUS" -profiles "$$PROFILES"
+	@exec bin/bench -only "$${ONLY:-*/*}" -flux "$$FLUX" -corpus "$$HOLDFAST_CORPUS" -profiles "$$PROFILES" -controllers="$${CONTROLLERS:-false}"
 
 soak: build
 	@hack/tools.sh $(CONTROL_PLANE)

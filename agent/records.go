@@ -71,20 +71,21 @@ func (a *agent) writeRecord(ctx context.Context, name string) (again time.Durati
 
 func (a *agent) writeUnitRecord(ctx context.Context, u *unit) (again time.Duration, err error) {
 	var r record.Record
-	var concluded bool
+	var concluded, running bool
 	w := a.readWatching()
 	a.refresh(u, false, func() {
 		u.listed = w.listed
-		r, concluded = a.unitRecord(u, w), u.unwritten && !u.running
+		r, concluded, running = a.unitRecord(u, w), u.unwritten && !u.running, u.running
 		again = a.delay(u.name, &r, u.began, !u.isBusy() && r.State != record.Waiting, w)
 		if deadline := time.Until(u.deadline()); deadline > 0 {
 			a.records.AddAfter(u.name, deadline)
 		}
 	})
 	if again == 0 {
-		// What repairs have added to the store goes first, so that status is never ahead of it.
+		// What repairs have added to the store goes first, so that status is never ahead of
+		// it. A sync saves by itself.
 		var saveErr error
-		if u.objects.Refused() == nil {
+		if u.objects.Refused() == nil && !running {
 			saveErr = u.objects.Save(ctx, false)
 			a.check(saveErr)
 		}

@@ -52,8 +52,9 @@ var offline = render.Offline{KubeVersion: "1.33.0", APIVersions: []string{"examp
 
 func helmTemplate(t *testing.T, home sandbox.Home, dir string, args ...string) string {
 	args = append([]string{"template", "r", "--namespace=prod", "--include-crds", "--kube-version=1.33.0", "--api-versions=example.com/v1"}, args...)
-	output := must(home.Run(t.Context(), dir, "helm", args...))
-	return asObjects(output[strings.Index(output, "---\n"):])
+	// Warnings come before the first document.
+	_, documents, _ := strings.Cut(must(home.Run(t.Context(), dir, "helm", args...)), "---\n")
+	return asObjects(documents)
 }
 
 func chartUnit(path string, h render.Helm) render.Unit {

@@ -189,7 +189,7 @@ func (s *servedFiles) rewrite(ctx context.Context, v visit, d yamldoc.Document) 
 	k.HelmCharts, k.HelmGlobals = nil, nil
 	// Decoding has filled in the kind, which alone would make an empty one valid.
 	if k.CheckEmpty() != nil {
-		return nil
+		return nil //nolint:nilerr // kustomize judges the file as it was written.
 	}
 	encoded, err := json.Marshal(k)
 	s.made[d.File] = append(s.made[d.File], yamldoc.Clean(encoded))

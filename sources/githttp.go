@@ -21,7 +21,7 @@ type httpLink struct {
 func (l *httpLink) advertise(ctx context.Context) (io.ReadCloser, error) {
 	to := l.base.JoinPath("info/refs")
 	to.RawQuery = strings.TrimPrefix(to.RawQuery+"&service=git-upload-pack", "&")
-	reply, err := l.web.do(ctx, http.MethodGet, to, http.Header{"User-Agent": {gitAgent}, "Cache-Control": {"no-cache"}}, nil)
+	reply, err := l.web.do(ctx, http.MethodGet, to, http.Header{"User-Agent": {gitAgent}, "Cache-Control": {"no-cache"}}, nil) //nolint:bodyclose // The caller does.
 	if err != nil {
 		return nil, err
 	}
@@ -34,9 +34,8 @@ func (l *httpLink) advertise(ctx context.Context) (io.ReadCloser, error) {
 }
 
 func (l *httpLink) exchange(ctx context.Context, request []byte) (io.ReadCloser, error) {
-	reply, err := l.web.do(ctx, http.MethodPost, l.base.JoinPath("git-upload-pack"), http.Header{
-		"User-Agent": {gitAgent}, "Content-Type": {"application/x-git-upload-pack-request"}, "Accept": {"application/x-git-upload-pack-result"},
-	}, bytes.NewReader(request))
+	header := http.Header{"User-Agent": {gitAgent}, "Content-Type": {"application/x-git-upload-pack-request"}, "Accept": {"application/x-git-upload-pack-result"}}
+	reply, err := l.web.do(ctx, http.MethodPost, l.base.JoinPath("git-upload-pack"), header, bytes.NewReader(request)) //nolint:bodyclose // The caller does.
 	if err != nil {
 		return nil, err
 	}

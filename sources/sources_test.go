@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -161,5 +162,21 @@ func TestAncestors(t *testing.T) {
 		if slices.Contains(source.Ancestors(t.Context(), commits[0]), commits[0]) {
 			t.Errorf("%s takes a rewritten commit for an ancestor", url)
 		}
+	}
+}
+
+func TestChanges(t *testing.T) {
+	s := newServer(t)
+	source := newSource(t, Options{URL: s.url})
+	s.commit(map[string]string{"same/a": "1", "dir/edited": "1", "dir/removed": "1", "gone/deep/a": "1", "turns": "1"})
+	before := must(source.Poll(t.Context())).Tree
+	s.commit(map[string]string{"turns": ""})
+	s.commit(map[string]string{"dir/edited": "2", "dir/removed": "", "gone": "", "new/a": "1", "turns/a": "1"})
+	want := map[string]bool{"dir/edited": true, "dir/removed": true, "gone": true, "new": true, "turns": true}
+	if have := Changes(before, must(source.Poll(t.Context())).Tree); !maps.Equal(have, want) {
+		t.Errorf("have %v, want %v", have, want)
+	}
+	if Changes(before, Folder(s.repo.Dir)) != nil || Changes(nil, before) != nil {
+		t.Errorf("trees that cannot be compared must give nil")
 	}
 }

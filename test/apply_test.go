@@ -93,8 +93,8 @@ func TestPermissionGrantedLaterNeedsNoCommit(t *testing.T) {
 	w.create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: $NS},
 	  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: $NS}, subjects: [{kind: ServiceAccount, name: $NS, namespace: $NS-system}]}`)
 	w.delete("ClusterRoleBinding/$NS-admin")
-	w.awaitAllowed("get", "services", false)
-	w.awaitAllowed("get", "secrets", true)
+	w.awaitReadable("services", false)
+	w.awaitReadable("secrets", true)
 	w.commit(files{"kept.yaml": kept, "a.yaml": configMap("a", "1"), "service.yaml": service("web", "ports: [{port: 80}]")})
 	w.start()
 	w.await("", "Failed").is("Failed", "forbidden")

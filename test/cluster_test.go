@@ -252,15 +252,15 @@ func (w *world) survivors(refs ...string) func() {
 	}
 }
 
-// awaitAllowed waits for a change of RBAC to take effect for the agent.
-func (w *world) awaitAllowed(verb, resource string, want bool) {
+// awaitReadable waits for a change of RBAC to take effect for the agent.
+func (w *world) awaitReadable(resource string, want bool) {
 	w.t.Helper()
 	w.eventually(func() string {
 		review, err := w.cluster.Client.AuthorizationV1().SubjectAccessReviews().Create(w.t.Context(), &authorizationv1.SubjectAccessReview{
-			Spec: authorizationv1.SubjectAccessReviewSpec{User: w.user(), ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Resource: resource}},
+			Spec: authorizationv1.SubjectAccessReviewSpec{User: w.user(), ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "get", Resource: resource}},
 		}, metav1.CreateOptions{})
 		w.must(err)
-		return unless(review.Status.Allowed == want, "whether the agent may %s %s is not yet %v", verb, resource, want)
+		return unless(review.Status.Allowed == want, "whether the agent may get %s is not yet %v", resource, want)
 	})
 }
 

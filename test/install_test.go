@@ -94,9 +94,9 @@ func TestAConfinedAgentNeedsNoClusterWideRights(t *testing.T) {
 	w := newWorld(t)
 	w.create(namespace("$NS-b"))
 	w.delete("ClusterRoleBinding/$NS-admin")
-	w.awaitAllowed("get", "namespaces", false)
+	w.awaitReadable("namespaces", false)
 	w.cli(0, "install", "--repo="+w.url, "--image=i", "--watch-namespaces=$NS,$NS-b", "--timeout=0")
-	w.awaitAllowed("get", "namespaces", false)
+	w.awaitReadable("namespaces", false)
 	if bindings := w.list("ClusterRoleBinding", "", "app.kubernetes.io/instance=$NS"); len(bindings) > 0 {
 		t.Fatalf("it is bound by %s", bindings[0].GetName())
 	}

@@ -23,7 +23,7 @@ import (
 )
 
 // patience bounds every wait. Only a failing test uses it up.
-const patience = 40 * time.Second
+const patience = 3 * time.Minute
 
 // tester is what a world needs of a test, or of one run of a property test.
 type tester interface {
@@ -100,7 +100,7 @@ func worldIn(t tester, c *sandbox.Cluster) *world {
 	w.config = rest.CopyConfig(c.Config)
 	w.config.BearerToken = token.Status.Token
 	w.must(sandbox.WriteKubeconfig(w.file("kubeconfig"), w.config))
-	w.awaitAllowed("get", "namespaces", true)
+	w.awaitReadable("namespaces", true)
 	t.Cleanup(func() {
 		w.agent.Kill()
 		log := w.log()

@@ -17,10 +17,11 @@ import (
 )
 
 var (
-	only     = flag.String("only", "*/*", "comma-separated globs of WORKLOAD/SUBJECT to run")
-	fluxDir  = flag.String("flux", "", "a folder with Flux's source-controller, kustomize-controller and their CRDs")
-	corpus   = flag.String("corpus", "", "a folder with kube-prometheus")
-	profiles = flag.String("profiles", "", "a folder for the agent's profiles, and for the requests that were counted")
+	only        = flag.String("only", "*/*", "comma-separated globs of WORKLOAD/SUBJECT to run")
+	fluxDir     = flag.String("flux", "", "a folder with Flux's source-controller, kustomize-controller and their CRDs")
+	corpus      = flag.String("corpus", "", "a folder with kube-prometheus")
+	controllers = flag.Bool("controllers", false, "leave kube-controller-manager running, on the same cores")
+	profiles    = flag.String("profiles", "", "a folder for the agent's profiles, and for the requests that were counted")
 )
 
 func main() {
@@ -85,6 +86,9 @@ func (s scenario) run(ctx context.Context) error {
 		t.columns = append(t.columns, subject.name)
 		r, err := rig.Start(ctx)
 		if err == nil {
+			if !*controllers {
+				r.StopControllers()
+			}
 			one := &trial{Rig: r, name: s.name + "-" + subject.name, note: t.note}
 			one.subject = subject.make(one)
 			err = s.measure(ctx, one)

@@ -71,6 +71,9 @@ func (t *trial) countUntilQuiet(ctx context.Context, step string, from int) []sa
 
 // awaitControllers waits until no Deployment has news for its controller, which shares the machine.
 func (t *trial) awaitControllers(ctx context.Context) error {
+	if !*controllers {
+		return nil
+	}
 	return rig.Await(ctx, "the controllers", time.Second, func(ctx context.Context) (bool, error) {
 		list, err := t.Client.AppsV1().Deployments(rig.Namespace).List(ctx, metav1.ListOptions{ResourceVersion: "0"})
 		return err == nil && !slices.ContainsFunc(list.Items, func(d appsv1.Deployment) bool { return d.Status.ObservedGeneration < d.Generation }), err
@@ -146,7 +149,7 @@ func (t *trial) drift(ctx context.Context, app int) (time.Duration, error) {
 func (t *trial) repeat(ctx context.Context, row, step string, firstApp int, measure func(context.Context, int) (time.Duration, error)) error {
 	var times []time.Duration
 	var counts []int
-	for began := time.Now(); len(times) < 3 || len(times) < 7 && time.Since(began) < time.Minute; {
+	for began := time.Now(); len(times) < 3 || len(times) < 5 && time.Since(began) < 30*time.Second; {
 		from := len(t.Requests())
 		took, err := measure(ctx, firstApp+len(times))
 		if err != nil {

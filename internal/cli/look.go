@@ -216,7 +216,7 @@ func printUnit(o output, v control.View, u control.Detail) {
 		}
 		rows = append(rows, []string{obj.Kind, cmp.Or(obj.Namespace, "-"), obj.Name, string(obj.Health), revision(obj.Revision), detail})
 		if len(obj.Honoured) > 0 {
-			honoured = append(honoured, obj.ID.String()+": "+strings.Join(obj.Honoured, ", "))
+			honoured = append(honoured, obj.String()+": "+strings.Join(obj.Honoured, ", "))
 		}
 	}
 	if len(u.Objects) > 0 {

@@ -298,7 +298,7 @@ func waitCommand() *cobra.Command {
 			err = w.until(cmd.Context(), func(v control.View) (string, error) {
 				awaited, failure := goal.Judge(v)
 				if keepWaiting && failure != nil {
-					return failure.Error(), nil
+					awaited, failure = failure.Error(), nil
 				}
 				return awaited, failure
 			})

@@ -133,6 +133,9 @@ func (c *Cluster) StartAPIServer(ctx context.Context) error {
 // StopAPIServer kills the API server, and leaves its data in etcd.
 func (c *Cluster) StopAPIServer() { c.apiServer.Kill() }
 
+// StopControllers kills kube-controller-manager.
+func (c *Cluster) StopControllers() { c.controllers.Kill() }
+
 // Stop kills the control plane.
 func (c *Cluster) Stop() {
 	for _, p := range append(c.node, c.controllers, c.apiServer, c.etcd) {

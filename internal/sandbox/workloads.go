@@ -23,7 +23,7 @@ apiVersion: v1
 kind: Service
 metadata: {name: NAME, namespace: NAMESPACE}
 spec:
-  selector: {app: LABEL}
+  selector: {app: web}
   ports: [{name: http, port: 80, targetPort: 8080}]
 ---
 apiVersion: apps/v1
@@ -31,9 +31,9 @@ kind: Deployment
 metadata: {name: NAME, namespace: NAMESPACE}
 spec:
   replicas: 0
-  selector: {matchLabels: {app: LABEL}}
+  selector: {matchLabels: {app: web}}
   template:
-    metadata: {labels: {app: LABEL}}
+    metadata: {labels: {app: web}}
     spec:
       serviceAccountName: NAME
       containers:
@@ -59,7 +59,7 @@ func (Workload) Image(version int) string { return fmt.Sprint("example.com/web:v
 
 // Plain returns an app's objects as they are rendered.
 func (w Workload) Plain(i, version int) string {
-	return strings.NewReplacer("NAMESPACE", w.Namespace, "NAME", w.Name(i), "LABEL", w.Name(i), "IMAGE", w.Image(version)).Replace(app)
+	return strings.NewReplacer("NAMESPACE", w.Namespace, "NAME", w.Name(i), "IMAGE", w.Image(version)).Replace(app)
 }
 
 // App returns the one file that puts an app at a version.
@@ -68,7 +68,7 @@ func (w Workload) App(i, version int) map[string]string {
 		return map[string]string{fmt.Sprintf("apps/app-%d.yaml", i): w.Plain(i, version)}
 	}
 	return map[string]string{fmt.Sprintf("apps/app-%d/kustomization.yaml", i): fmt.Sprintf(
-		"resources: [../../base]\nnamePrefix: app-%d-\nlabels: [{pairs: {app: %s}, includeSelectors: true}]\nimages: [{name: example.com/web, newTag: v%d}]\n", i, w.Name(i), version)}
+		"resources: [../../base]\nnamePrefix: app-%d-\nimages: [{name: example.com/web, newTag: v%d}]\n", i, version)}
 }
 
 // Files returns the whole repository, with every app at one version.
@@ -77,7 +77,7 @@ func (w Workload) Files(version int) map[string]string {
 	if w.Fleet {
 		files["holdfast.yaml"] = "apiVersion: holdfast.dev/v1\nkind: Config\nunits:\n- path: apps/*\n"
 		files["base/kustomization.yaml"] = "resources: [app.yaml]\n"
-		files["base/app.yaml"] = strings.NewReplacer("NAMESPACE", w.Namespace, "NAME", "web", "LABEL", "web", "IMAGE", "example.com/web").Replace(app)
+		files["base/app.yaml"] = strings.NewReplacer("NAMESPACE", w.Namespace, "NAME", "web", "IMAGE", "example.com/web").Replace(app)
 	}
 	for i := range w.Apps {
 		maps.Copy(files, w.App(i, version))

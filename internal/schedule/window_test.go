@@ -19,14 +19,45 @@ func windows(text string) (all []Window, err error) {
 	return all, nil
 }
 
+const (
+	weekend = "deny|0 17 * * FRI|63h|Europe/Berlin"
+	office  = "allow|0 9 * * MON-FRI|8h|"
+	// In Berlin, 02:30 is skipped on 29 March 2026 and repeated on 25 October.
+	night = "|30 2 * * *|20m|Europe/Berlin"
+)
+
+// moment is a question about windows and its answer, in 2026 and UTC.
+type moment struct{ windows, now, want string }
+
+func check(t *testing.T, next func([]Window, time.Time) time.Time, moments []moment) {
+	t.Helper()
+	for _, m := range moments {
+		all, err := windows(m.windows)
+		now, _ := time.Parse("2006-01-02 15:04", "2026-"+m.now)
+		have := "never"
+		if at := next(all, now); !at.IsZero() {
+			have = at.UTC().Format("01-02 15:04")
+		}
+		if err != nil || have != m.want {
+			t.Errorf("%s at %s gives %s (%v), want %s", m.windows, m.now, have, err, m.want)
+		}
+	}
+}
+
+func TestCloses(t *testing.T) {
+	check(t, Closes, []moment{
+		{weekend, "01-09 15:59", "01-09 16:00"},
+		{weekend, "01-10 00:00", "01-10 00:00"},
+		{office, "01-09 10:00", "01-09 17:00"},
+		{office, "01-09 17:00", "01-09 17:00"},
+		{office + ";deny|0 12 * * *|1h|", "01-09 10:00", "01-09 12:00"},
+		{office + ";allow|0 16 * * *|3h|", "01-09 10:00", "01-09 19:00"},
+		{"allow|0 * * * *|90m|", "01-05 00:00", "never"},
+	})
+}
+
 func TestOpens(t *testing.T) {
-	const (
-		weekend = "deny|0 17 * * FRI|63h|Europe/Berlin"
-		office  = "allow|0 9 * * MON-FRI|8h|"
-		// In Berlin, 02:30 is skipped on 29 March 2026 and repeated on 25 October.
-		night = "|30 2 * * *|20m|Europe/Berlin"
-	)
-	for _, c := range []struct{ windows, now, want string }{
+	check(t, Opens, []moment{
 		{weekend, "01-09 15:59", "01-09 15:59"},
 		{weekend, "01-09 16:00", "01-12 07:00"},
 		{weekend, "01-12 07:00", "01-12 07:00"},
@@ -46,17 +77,7 @@ func TestOpens(t *testing.T) {
 		{"allow" + night, "10-24 12:00", "10-25 00:30"},
 		{"allow" + night, "10-25 00:50", "10-26 01:30"},
 		{"deny|30 2 * * *|20m|America/New_York", "03-08 07:35", "03-08 07:50"},
-	} {
-		all, err := windows(c.windows)
-		now, _ := time.Parse("2006-01-02 15:04", "2026-"+c.now)
-		have := "never"
-		if opens := Opens(all, now); !opens.IsZero() {
-			have = opens.UTC().Format("01-02 15:04")
-		}
-		if err != nil || have != c.want {
-			t.Errorf("%s at %s opens %s (%v), want %s", c.windows, c.now, have, err, c.want)
-		}
-	}
+	})
 }
 
 func TestInvalidWindows(t *testing.T) {

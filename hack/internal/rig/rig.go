@@ -27,13 +27,15 @@ import (
 )
 
 const (
-	// Namespace is the workloads', and System that of whatever applies them.
-	Namespace, System = "apps", "holdfast-system"
+	// Namespace is the workloads'.
+	Namespace = "apps"
+	// System is the namespace of whatever applies them.
+	System = "holdfast-system"
 
 	account  = "subject"
 	patience = 20 * time.Minute
 	// quietFor is longer than the agent ever puts off a request.
-	quietFor = 2 * time.Second
+	quietFor = 1500 * time.Millisecond
 )
 
 // Rig is a fresh cluster and repository.
