@@ -6,7 +6,7 @@ RUN go mod download
 COPY . .
 ARG TARGETARCH
 ARG VERSION=devel
-RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -o /holdfast \
+RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -tags=disable_grpc_modules -o /holdfast \
     -ldflags "-s -w -X github.com/holdfast-gitops/holdfast/internal/cli.version=$VERSION" ./cmd/holdfast
 
 FROM scratch

@@ -4,28 +4,30 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 TAGS := $(if $(HOLDFAST_CORPUS),corpus)
 
 STAMP = -X github.com/holdfast-gitops/holdfast/internal/cli.version=$(VERSION) -X github.com/holdfast-gitops/holdfast/internal/cli.image=$(IMAGE)
+# As in the Dockerfile. The tag leaves out parts of gRPC that SOPS links and never uses here.
+BUILD = CGO_ENABLED=0 go build -trimpath -tags=disable_grpc_modules
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 .PHONY: bench soak build demo dist e2e-node e2e-ui test lint tools
 
 build:
-	go build -ldflags '$(STAMP)' -o bin/holdfast ./cmd/holdfast
+	$(BUILD) -ldflags '-s -w $(STAMP)' -o bin/holdfast ./cmd/holdfast
 
 # REPO, REF and DIR reach the demo through the environment, so that no shell reads them.
 demo: build
 	@hack/tools.sh $(CONTROL_PLANE)
-	@go build -o bin/demo ./hack/demo
+	@$(BUILD) -o bin/demo ./hack/demo
 	@exec bin/demo
 
 # The variables of these two are described in docs/performance.md.
 bench: build
 	@hack/tools.sh $(CONTROL_PLANE)
-	@go build -o bin/bench ./hack/bench
+	@$(BUILD) -o bin/bench ./hack/bench
 	@exec bin/bench -only "$${ONLY:-*/*}" -flux "$$FLUX" -corpus "$$HOLDFAST_CORPUS" -profiles "$$PROFILES" -controllers="$${CONTROLLERS:-false}"
 
 soak: build
 	@hack/tools.sh $(CONTROL_PLANE)
-	@go build -o bin/soak ./hack/soak
+	@$(BUILD) -o bin/soak ./hack/soak
 	@exec bin/soak -for "$${DURATION:-20m}"
 
 test: tools

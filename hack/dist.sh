@@ -10,7 +10,7 @@ mkdir -p dist/files
 cp LICENSE README.md dist/files
 ln -s holdfast dist/files/kubectl-holdfast
 for platform in "$@"; do
-  GOOS=${platform%/*} GOARCH=${platform#*/} CGO_ENABLED=0 go build -trimpath -ldflags "-s -w $stamp" -o dist/files/holdfast ./cmd/holdfast
+  GOOS=${platform%/*} GOARCH=${platform#*/} CGO_ENABLED=0 go build -trimpath -tags=disable_grpc_modules -ldflags "-s -w $stamp" -o dist/files/holdfast ./cmd/holdfast
   tar -czf "dist/holdfast_${version}_${platform/\//_}.tar.gz" -C dist/files holdfast kubectl-holdfast LICENSE README.md
 done
 rm -r dist/files

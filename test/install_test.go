@@ -51,11 +51,12 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	w.says(install(2, "--repo=https://example.com/x.git", "--image=i", "--monitoring"), "install its CRD")
 	w.absent("Namespace/$NS-new")
 
-	all := []string{"--repo=https://git:hunter2@example.com/x.git", "--path=prod", "--image=example.com/holdfast:1", "--ha", "--suspended",
+	all := []string{"--repo=https://git:hunter2@example.com/x.git", "--path=prod", "--image=example.com/holdfast:1", "--ha",
 		"--verify-key-file=" + w.file("key.pub"), "--sops-key-file=" + w.file("key"), "--webhook-token-file=" + w.file("key.pub")}
+	w.says(install(2, append(all, "--export", "--suspended")...), "does not go with --export")
 	exported := install(0, append(all, "--export", "--monitoring")...)
 	w.says(exported, "kind: PodDisruptionBudget", "name: $NS-webhook", `job="$NS-metrics"`, "left out: the Secret $NS-new/$NS-git")
-	if strings.Contains(exported, "holdfast-system") || strings.Contains(exported+install(0, all...)+w.field(agent, "spec")+w.field(agent, "metadata"), "hunter2") {
+	if strings.Contains(exported, "holdfast-system") || strings.Contains(exported+install(0, append(all, "--suspended")...)+w.field(agent, "spec")+w.field(agent, "metadata"), "hunter2") {
 		t.Errorf("a password or the default namespace shows:\n%s", exported)
 	}
 	w.has("ConfigMap/$NS-new/$NS", "metadata/annotations/holdfast.dev~1suspend", "true")

@@ -166,9 +166,9 @@ func TestWrongSourceIsNamedAndPrunesNothing(t *testing.T) {
 		{"--ref=mian", `no branch or tag "mian" (branches: main)`},
 		{"--path=typo", "typo: the repository has no such folder"},
 		{"--path=../up", "leaves the repository"},
-		{"--secret=missing", `Secret "missing" not found`},
+		{"--secret=missing", "missing: the Secret is not found"},
 	} {
-		if code := w.once(c.flag); code != 1 || !strings.Contains(w.log(), c.want[strings.LastIndex(c.want, `"`)+1:]) {
+		if code := w.once(c.flag); code != 1 || !strings.Contains(w.log(), strings.ReplaceAll(c.want, `"`, `\"`)) {
 			t.Errorf("%s: exit code %d, want 1 and %q in the log", c.flag, code, c.want)
 		}
 		w.status("").is("Failed", c.want)

@@ -132,7 +132,7 @@ func largeRepository(w sandbox.Workload) func(context.Context, *trial) error {
 		peak := rig.WatchMemory(t.processes()...)
 		err := <-synced
 		t.note("First fetch", "%d MB", t.Fetched.Swap(0)/1e6)
-		t.note("… peak memory", "%.0f MiB", peak())
+		t.note("… peak memory", "%.0f MiB", peak().Memory)
 		agent := t.subject.(*holdfast).agent
 		err = errors.Join(err, t.trigger(ctx, ""))
 		t.UntilQuiet(ctx, 0)

@@ -97,8 +97,9 @@ func (t *trial) firstSync(ctx context.Context) (finish func(), err error) {
 		t.note("… CPU", "%.1f s", cpu.Seconds())
 	}
 	return func() {
-		if memory := peak(); memory > 0 {
-			t.note("Peak memory", "%.0f MiB", memory)
+		if used := peak(); used.Memory > 0 {
+			t.note("Peak memory", "%.0f MiB", used.Memory)
+			t.note("… anonymous", "%.0f MiB", used.Anonymous)
 		}
 	}, err
 }

@@ -11,9 +11,9 @@ import (
 
 // Usage is what some processes and their children use. It is read from Linux's /proc.
 type Usage struct {
-	// Memory is the proportional set size, in MiB.
-	Memory float64
-	CPU    time.Duration
+	// Memory is the proportional set size in MiB, and Anonymous the part that is not the program's file.
+	Memory, Anonymous float64
+	CPU               time.Duration
 }
 
 // UsageOf counts nothing for a process that has just ended.
@@ -23,21 +23,26 @@ func UsageOf(ids ...int) (u Usage) {
 			content, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", id, name))
 			return string(content)
 		}
-		var kilobytes float64
-		_, rest, _ := strings.Cut(read("smaps_rollup"), "\nPss:")
-		_, _ = fmt.Sscan(rest, &kilobytes)
-		u.Memory += kilobytes / 1024
+		rollup := read("smaps_rollup")
+		u.Memory, u.Anonymous = u.Memory+mebibytes(rollup, "Pss"), u.Anonymous+mebibytes(rollup, "Pss_Anon")
 		// After the name come eleven fields, and then its own and its ended children's times, in hundredths.
-		_, rest, _ = strings.Cut(read("stat"), ") ")
+		_, rest, _ := strings.Cut(read("stat"), ") ")
 		for i, field := range strings.Fields(rest) {
 			if ticks, _ := strconv.Atoi(field); i >= 11 && i < 15 {
 				u.CPU += time.Duration(ticks) * 10 * time.Millisecond
 			}
 		}
 		children := UsageOf(childrenOf(id)...)
-		u.Memory, u.CPU = u.Memory+children.Memory, u.CPU+children.CPU
+		u = Usage{u.Memory + children.Memory, u.Anonymous + children.Anonymous, u.CPU + children.CPU}
 	}
 	return u
+}
+
+func mebibytes(rollup, key string) float64 {
+	var kibibytes float64
+	_, rest, _ := strings.Cut(rollup, "\n"+key+":")
+	_, _ = fmt.Sscan(rest, &kibibytes)
+	return kibibytes / 1024
 }
 
 func childrenOf(id int) (children []int) {
@@ -53,22 +58,23 @@ func childrenOf(id int) (children []int) {
 	return children
 }
 
-// WatchMemory samples until the result is called, which returns the peak.
-func WatchMemory(ids ...int) (stop func() float64) {
-	done, peak := make(chan struct{}), make(chan float64)
+// WatchMemory samples until the result is called, which returns the peaks.
+func WatchMemory(ids ...int) (stop func() Usage) {
+	done, result := make(chan struct{}), make(chan Usage)
 	go func() {
-		for highest := 0.0; ; {
-			highest = max(highest, UsageOf(ids...).Memory)
+		for peak := (Usage{}); ; {
+			now := UsageOf(ids...)
+			peak.Memory, peak.Anonymous = max(peak.Memory, now.Memory), max(peak.Anonymous, now.Anonymous)
 			select {
 			case <-time.After(250 * time.Millisecond):
 			case <-done:
-				peak <- highest
+				result <- peak
 				return
 			}
 		}
 	}()
-	return func() float64 {
+	return func() Usage {
 		close(done)
-		return <-peak
+		return <-result
 	}
 }
