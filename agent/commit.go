@@ -145,6 +145,7 @@ func (a *agent) assign(u *unit, j *job) {
 	}
 	u.job, u.inputs, u.attempted, u.ready = j, inputs{}, j.snapshot.Revision, false
 	u.failure, u.problems, u.waiting, u.attempts, u.began = "", nil, "", 0, time.Now()
+	u.nextLook = u.began.Add(moment)
 	u.objects.Know(apply.Rendering)
 	a.demand(u)
 	a.touch(u.name)

@@ -70,6 +70,9 @@ func (a *agent) writeRecord(ctx context.Context, name string) (again time.Durati
 }
 
 func (a *agent) writeUnitRecord(ctx context.Context, u *unit) (again time.Duration, err error) {
+	if again := a.spareSync(u); again > 0 {
+		return again, nil
+	}
 	var r record.Record
 	var concluded, running bool
 	w := a.readWatching()
@@ -108,9 +111,26 @@ func (a *agent) writeUnitRecord(ctx context.Context, u *unit) (again time.Durati
 	return again, err
 }
 
+// spareSync lets a running sync's unit be looked at only once a moment, since that
+// walks all its objects and holds the sync up. The sync's end asks for a look anyway.
+func (a *agent) spareSync(u *unit) (again time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if again = time.Until(u.nextLook); u.running && !u.unwritten && !a.finishing && again > 0 {
+		return again
+	}
+	u.nextLook = time.Now().Add(moment)
+	return 0
+}
+
 func (a *agent) writeAgentRecord(ctx context.Context) (time.Duration, error) {
 	w := a.readWatching()
 	a.mu.Lock()
+	// delay would say the same, after a walk over all units that holds their syncs up.
+	if young := moment - time.Since(a.takenUp); young > 0 && !a.finishing && !a.isIdle() {
+		a.mu.Unlock()
+		return young, nil
+	}
 	r, settled := a.agentRecord(w)
 	for _, u := range a.units {
 		w.listed = w.listed && u.listed

@@ -96,7 +96,7 @@ type unit struct {
 	// due is set when a sync must run before the unit's state means anything.
 	// unwritten is set from its end until the record shows it.
 	due, running, unwritten bool
-	began                   time.Time
+	began, nextLook         time.Time
 	suspended, restore      bool
 	approval                string
 

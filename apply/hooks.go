@@ -199,7 +199,7 @@ func (s *syncer) stopOvertakenHooks(ctx context.Context, p plan) {
 	if s.request.Render == nil || !s.request.Current {
 		return
 	}
-	for _, e := range u.store.Select(func(e store.Entry) bool { return e.Newest().Hook && e.Removal == nil }) {
+	for _, e := range u.store.SelectEventful(func(e store.Entry) bool { return e.Newest().Hook && e.Removal == nil }) {
 		wishes, _ := policy.Of(parse(e.Newest().Manifest))
 		if u.sightOf(e.ID).ending.State != object.Progressing || slices.Contains(wishes.Phases(policy.Upgrade), policy.SyncFail) ||
 			slices.ContainsFunc(p.hooks, func(h hook) bool { return h.id == e.ID }) {

@@ -26,7 +26,7 @@ func (s *syncer) prune(ctx context.Context) error {
 	if err := s.prunePass(ctx, failing); err != nil || s.request.Approval == "" {
 		return err
 	}
-	held := u.store.Select(isHeld)
+	held := u.store.SelectEventful(isHeld)
 	if s.request.Approval != token(held) {
 		s.outcome.Approval = ApprovalStale
 		return nil
@@ -43,7 +43,7 @@ func (s *syncer) prune(ctx context.Context) error {
 
 func (s *syncer) prunePass(ctx context.Context, failing bool) error {
 	u := s.unit
-	leaving := u.store.Select(isLeaving)
+	leaving := u.store.SelectEventful(isLeaving)
 	if len(leaving) == 0 {
 		return nil
 	}

@@ -45,7 +45,7 @@ func (u *Unit) updateRemoval(id object.ID, change func(*store.Removal)) {
 func (p *pruner) settleRemovals() {
 	u := p.unit
 	var bulk *string
-	for _, e := range u.store.Select(isLeaving) {
+	for _, e := range u.store.SelectEventful(isLeaving) {
 		switch {
 		case p.family.receiver(u, e.ID) != nil && !e.Newest().Hook:
 			u.updateRemoval(e.ID, func(r *store.Removal) { r.Final, r.Approved = false, false })

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -53,10 +51,8 @@ func (u *Unit) summarize() Status {
 	status := Status{Kinds: map[string]int{}, Health: object.Health{State: object.Healthy}}
 	var held, notable []store.Entry
 	var worst object.ID
-	kinds := map[schema.GroupKind]int{}
 	u.store.Each(func(e *store.Entry) {
 		sight := u.sightOf(e.ID)
-		kinds[e.ID.GroupKind()]++
 		health := sight.healthOf(*e)
 		isWorse := health.State.WorseThan(status.Health.State) || health.State == status.Health.State && e.ID.Compare(worst) < 0
 		if health.State != object.Healthy && isWorse && !e.Newest().Hook {
@@ -69,8 +65,8 @@ func (u *Unit) summarize() Status {
 	if status.Health.State != object.Healthy {
 		status.Health.Reason = worst.String() + ": " + status.Health.Reason
 	}
-	for kind, n := range kinds {
-		status.Kinds[kind.String()] = n
+	for kind, n := range u.store.Kinds() {
+		status.Kinds[kind.GroupKind().String()] += n
 	}
 	slices.SortFunc(notable, func(a, b store.Entry) int { return a.ID.Compare(b.ID) })
 	for _, e := range notable {

@@ -235,7 +235,7 @@ func (s *syncer) finishRender(p plan) {
 
 // confirm makes proof of what repair adopted, now that git is known to declare it.
 func (u *Unit) confirm(leaving []object.ID) {
-	for _, e := range u.store.Select(func(e store.Entry) bool { return e.Provisional }) {
+	for _, e := range u.store.SelectEventful(func(e store.Entry) bool { return e.Provisional }) {
 		if !slices.Contains(leaving, e.ID) {
 			u.store.Update(e.ID, func(e *store.Entry) { e.Provisional = false })
 		}
@@ -243,9 +243,8 @@ func (u *Unit) confirm(leaving []object.ID) {
 }
 
 // Unconfirmed reports whether repair has adopted an object since the last Sync.
-func (u *Unit) Unconfirmed() (found bool) {
-	u.store.Each(func(e *store.Entry) { found = found || e.Provisional && e.Removal == nil })
-	return found
+func (u *Unit) Unconfirmed() bool {
+	return len(u.store.SelectEventful(func(e store.Entry) bool { return e.Provisional && e.Removal == nil })) > 0
 }
 
 // sooner returns the shorter of two delays, where zero means never.

@@ -104,7 +104,9 @@ func (u *Unit) forget(id object.ID) {
 
 func (u *Unit) kindsInStore() map[schema.GroupVersionKind]bool {
 	kinds := map[schema.GroupVersionKind]bool{}
-	u.store.Each(func(e *store.Entry) { kinds[e.Kind()] = true })
+	for kind := range u.store.Kinds() {
+		kinds[kind] = true
+	}
 	return kinds
 }
 

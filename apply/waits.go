@@ -110,7 +110,7 @@ func (g *guards) canWrite(ctx context.Context, e store.Entry) bool {
 }
 
 func (g *guards) keepsWorkloadOf(commit string) bool {
-	return slices.ContainsFunc(g.unit.store.Select(isLeaving), func(e store.Entry) bool {
+	return slices.ContainsFunc(g.unit.store.SelectEventful(isLeaving), func(e store.Entry) bool {
 		return isWorkload(e.ID) && e.Removal.Since == commit && g.survey.remnantOf(e.ID) == remnantWaiting
 	})
 }
@@ -121,7 +121,7 @@ func (g *guards) containsRemnant() (object.ID, bool) {
 		return object.ID{}, false
 	}
 	defined, _ := definition(g.live)
-	for _, e := range g.unit.store.Select(isLeaving) {
+	for _, e := range g.unit.store.SelectEventful(isLeaving) {
 		inside := e.ID.GroupKind() == defined || g.entry.ID.GroupKind() == kindNamespace && e.ID.Namespace == g.entry.ID.Name
 		if inside && g.survey.remnantOf(e.ID) != remnantTerminating {
 			return e.ID, true

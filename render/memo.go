@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -18,6 +19,8 @@ type Memo struct {
 	// vars is a digest of the variables with which the files were parsed.
 	vars  [sha256.Size]byte
 	files map[string]parsedFile
+	// objects is how many the render had.
+	objects int
 }
 
 type parsedFile struct {
@@ -52,10 +55,12 @@ func (j *job) openMemo() {
 		j.earlier = *j.Memo
 	}
 	j.parsed.files = make(map[string]parsedFile, len(j.earlier.files))
+	j.manifests = slices.Grow(j.manifests, j.earlier.objects)
 }
 
 func (j *job) closeMemo() {
 	if j.Memo != nil && len(j.parsed.files) >= minMemoFiles {
+		j.parsed.objects = len(j.manifests)
 		*j.Memo = j.parsed
 	}
 }

@@ -50,7 +50,7 @@ func (h *holdfast) profile(ctx context.Context, file, page string, after time.Du
 }
 
 func (h *holdfast) trigger(ctx context.Context, _ string) error {
-	h.profiling.Do(func() { go h.profile(ctx, "commits.pprof", "profile?seconds=12", 0) })
+	h.profiling.Do(func() { go h.profile(ctx, "commits.pprof", "profile?seconds=10", 0) })
 	_, err := h.Control.RequestSync(ctx, "")
 	return err
 }

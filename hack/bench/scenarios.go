@@ -35,7 +35,9 @@ func (t *trial) commitApps(ctx context.Context, w sandbox.Workload) (err error) 
 			t.paths = append(t.paths, fmt.Sprint("apps/app-", i))
 		}
 	}
-	t.revision, err = t.Repo.Commit(ctx, w.Files(1))
+	if t.revision, err = t.Repo.Commit(ctx, w.Files(1)); err == nil {
+		_, err = t.Repo.Git(ctx, "repack", "-adq") // As on any host.
+	}
 	return err
 }
 

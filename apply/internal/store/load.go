@@ -53,7 +53,7 @@ func (s *Store) open(found map[string]corev1.Secret) {
 		s.Refused = fmt.Errorf("the store in Secret %s has format %d and this release reads up to %d; upgrade Holdfast", secret.Name, n, format)
 	} else if err := s.read(secret, found); err != nil {
 		s.Damage = fmt.Sprintf("the store in Secret %s is unreadable (%v)", secret.Name, err)
-		clear(s.entries)
+		s.entries = newTable()
 		clear(s.recent)
 	}
 }
@@ -69,17 +69,18 @@ func (s *Store) read(secret corev1.Secret, parts map[string]corev1.Secret) error
 			return err
 		}
 		for _, e := range entries {
-			s.entries[e.ID] = unpack(e)
+			s.entries.set(unpack(e))
 		}
 	}
 	for _, id := range h.Removed {
-		delete(s.entries, id)
+		s.entries.remove(id)
 		s.recent[id] = struct{}{}
 	}
 	for _, e := range h.Entries {
-		s.entries[e.ID], s.recent[e.ID] = unpack(e), struct{}{}
+		s.entries.set(unpack(e))
+		s.recent[e.ID] = struct{}{}
 	}
-	if len(s.selectLocked(Entry.isBlank)) > 0 {
+	if len(matching(s.entries.eventfulEntries(), Entry.isBlank)) > 0 {
 		return errors.New("an entry has no manifest")
 	}
 	s.meta, s.saved.shards = h.Meta, h.Shards

@@ -92,7 +92,7 @@ func (s *Store) snapshot() snapshot {
 	next := snapshot{changes: s.changes, head: head{Meta: s.meta, Shards: slices.Clone(s.saved.shards)}}
 	size := 0
 	for _, id := range slices.SortedFunc(maps.Keys(s.recent), object.ID.Compare) {
-		if e, ok := s.entries[id]; ok {
+		if e, ok := s.entries.all[id]; ok {
 			next.head.Entries = append(next.head.Entries, pack(e))
 			size += weight(e)
 		} else if len(s.saved.shards) > 0 {
@@ -110,7 +110,7 @@ func (s *Store) snapshot() snapshot {
 
 // fold moves the recent entries into the shards, and adds shards as needed.
 func (s *Store) fold(next *snapshot) {
-	all, total := s.selectLocked(func(Entry) bool { return true }), 0
+	all, total := matching(s.entries.allEntries(), func(Entry) bool { return true }), 0
 	for _, e := range all {
 		total += weight(e)
 	}
@@ -255,7 +255,7 @@ func (s *Store) Destroy(ctx context.Context) error {
 	}
 	s.mu.Lock()
 	s.meta, s.saved.changes = Meta{Settings: s.meta.Settings}, s.changes
-	clear(s.entries)
+	s.entries = newTable()
 	clear(s.recent)
 	s.mu.Unlock()
 	s.saved.version, s.saved.shards = "", nil

@@ -4,9 +4,9 @@ import (
 	"crypto/rand"
 	"maps"
 	"reflect"
-	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/holdfast-gitops/holdfast/object"
@@ -22,7 +22,7 @@ type Store struct {
 
 	mu      sync.Mutex
 	meta    Meta
-	entries map[object.ID]Entry
+	entries table
 	// recent holds the objects whose entry may differ from the shards.
 	recent map[object.ID]struct{}
 	// changes counts all changes; due is the last one that must be saved soon.
@@ -35,7 +35,7 @@ type Store struct {
 // New returns an empty store for a unit that has none.
 func New(secrets corev1client.SecretInterface, agent, unit string) *Store {
 	return &Store{
-		entries: map[object.ID]Entry{},
+		entries: newTable(),
 		recent:  map[object.ID]struct{}{},
 		saved:   saved{secrets: secrets, agent: agent, unit: unit, writer: rand.Text(), parts: map[string]bool{}},
 	}
@@ -63,7 +63,7 @@ func (s *Store) UpdateMeta(change func(*Meta)) {
 func (s *Store) Get(id object.ID) (Entry, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	e := s.entries[id]
+	e := s.entries.all[id]
 	return e, e.Newest() != nil
 }
 
@@ -71,19 +71,24 @@ func (s *Store) Get(id object.ID) (Entry, bool) {
 func (s *Store) Len() (n int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, e := range s.entries {
-		if e.Newest() != nil {
-			n++
-		}
+	for _, count := range s.entries.kinds {
+		n += count
 	}
 	return n
+}
+
+// Kinds counts the entries by the kind of their newest version.
+func (s *Store) Kinds() map[schema.GroupVersionKind]int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.entries.kinds)
 }
 
 // Entries returns a copy of all entries.
 func (s *Store) Entries() map[object.ID]Entry {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	entries := maps.Clone(s.entries)
+	entries := maps.Clone(s.entries.all)
 	maps.DeleteFunc(entries, func(_ object.ID, e Entry) bool { return e.Newest() == nil })
 	return entries
 }
@@ -93,7 +98,7 @@ func (s *Store) Each(visit func(*Entry)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var e Entry
-	for _, e = range s.entries {
+	for _, e = range s.entries.all {
 		if e.Newest() != nil {
 			visit(&e)
 		}
@@ -104,7 +109,15 @@ func (s *Store) Each(visit func(*Entry)) {
 func (s *Store) Select(match func(Entry) bool) []Entry {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.selectLocked(func(e Entry) bool { return e.Newest() != nil && match(e) })
+	return matching(s.entries.allEntries(), func(e Entry) bool { return e.Newest() != nil && match(e) })
+}
+
+// SelectEventful is Select for a match that holds only for hooks, or for entries that
+// are pending, leaving, paused or provisional. It does not walk the others.
+func (s *Store) SelectEventful(match func(Entry) bool) []Entry {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return matching(s.entries.eventfulEntries(), func(e Entry) bool { return e.Newest() != nil && match(e) })
 }
 
 // MarkHealthy gives every entry the version that it has in a render that is healthy now.
@@ -116,7 +129,7 @@ func (s *Store) MarkHealthy() {
 		return e.Applied
 	}
 	s.mu.Lock()
-	behind := s.selectLocked(func(e Entry) bool { return e.Healthy != healthy(e) })
+	behind := matching(s.entries.allEntries(), func(e Entry) bool { return e.Healthy != healthy(e) })
 	s.mu.Unlock()
 	for _, e := range behind {
 		s.Update(e.ID, func(e *Entry) { e.Healthy = healthy(*e) })
@@ -127,18 +140,7 @@ func (s *Store) MarkHealthy() {
 func (s *Store) Healthy() []Entry {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.selectLocked(func(e Entry) bool { return e.Healthy != nil })
-}
-
-func (s *Store) selectLocked(match func(Entry) bool) []Entry {
-	var found []Entry
-	for _, e := range s.entries {
-		if match(e) {
-			found = append(found, e)
-		}
-	}
-	slices.SortFunc(found, func(a, b Entry) int { return a.ID.Compare(b.ID) })
-	return found
+	return matching(s.entries.allEntries(), func(e Entry) bool { return e.Healthy != nil })
 }
 
 // Update changes an object's entry, which starts out blank if there is none.
@@ -146,7 +148,7 @@ func (s *Store) selectLocked(match func(Entry) bool) []Entry {
 func (s *Store) Update(id object.ID, change func(*Entry)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	before, existed := s.entries[id]
+	before, existed := s.entries.all[id]
 	before.ID = id
 	after := before
 	change(&after)
@@ -154,9 +156,10 @@ func (s *Store) Update(id object.ID, change func(*Entry)) {
 	case after.isBlank() && !existed, reflect.DeepEqual(before, after):
 		return
 	case after.isBlank():
-		delete(s.entries, id)
+		s.entries.remove(id)
 	default:
-		s.entries[id] = after
+		after.ID = id
+		s.entries.set(after)
 	}
 	s.recent[id] = struct{}{}
 	s.changes++
