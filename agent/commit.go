@@ -55,7 +55,12 @@ func (a *agent) read(snapshot sources.Snapshot, last commit) (_ *commit, err err
 		return nil, err
 	}
 	for i := range loaded.Units {
-		if spec := &loaded.Units[i]; spec.Source == nil && !known[spec.Name].unchanged(snapshot.Tree, changes, spec, next.digests[spec.Name]) {
+		spec, since := &loaded.Units[i], changes
+		// With other settings, such as a source of its own, its inputs did not hold for the last tree.
+		if last.digests[spec.Name] != next.digests[spec.Name] {
+			since = nil
+		}
+		if spec.Source == nil && !known[spec.Name].unchanged(snapshot.Tree, since, spec, next.digests[spec.Name]) {
 			next.changed[spec.Name] = true
 		}
 	}

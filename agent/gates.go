@@ -103,8 +103,10 @@ func (a *agent) window(t *attempt) (waiting string, again time.Duration) {
 			return "", 0
 		}
 	}
-	when := "its windows are invalid, or never open"
-	switch {
+	when := "its windows never open"
+	switch _, _, invalid := u.spec.Schedule(); {
+	case invalid != nil:
+		when = "its windows are invalid"
 	case opens.Equal(now):
 		return "", 0
 	case !opens.IsZero():

@@ -177,8 +177,16 @@ func (a *Applier) credentialNames() []string {
 // Drop forgets a unit whose store has been destroyed.
 func (a *Applier) Drop(name string) {
 	a.mu.Lock()
-	defer a.mu.Unlock()
+	u := a.units[name]
 	delete(a.units, name)
+	a.mu.Unlock()
+	// A sibling may have taken its last object since its last sync.
+	if u != nil {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		a.countKinds(u.kinds, nil)
+		u.kinds = nil
+	}
 }
 
 // Units returns all units, by name.

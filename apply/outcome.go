@@ -31,7 +31,8 @@ type Render struct {
 	kindSet map[schema.GroupKind]bool
 }
 
-// fingerprint is the same for renders with the same objects, in any order.
+// fingerprint is the same for renders with the same objects, in any order. It is part
+// of the store's format: with another value, an upgrade would run every hook again.
 func (r *Render) fingerprint() string {
 	if r.digest == "" {
 		var sum [4]uint64

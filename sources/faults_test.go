@@ -167,6 +167,7 @@ func TestAServerThatDemandsMultiAck(t *testing.T) {
 
 func FuzzProtocol(f *testing.F) {
 	f.Add([]byte("001e# service=git-upload-pack\n00000033" + strings.Repeat("a", 40) + " HEAD\x00\n0000"))
+	f.Add([]byte("0010\x00no ref here"))
 	f.Add([]byte("0008NAK\n0011\x01PACK\x00\x00\x00\x02\x00\x00\x00\x010000"))
 	f.Add([]byte("tree a\ngpgsig -----BEGIN SSH SIGNATURE-----\n a\n\nmessage\n-----BEGIN PGP SIGNATURE-----\n"))
 	f.Fuzz(func(t *testing.T, stream []byte) {

@@ -38,10 +38,11 @@ func readAdvertisement(stream io.Reader, wanted string) (advertisement, error) {
 		if first {
 			a.capabilities = strings.Fields(capabilities)
 		}
+		isFlush := len(lines.Bytes()) == 0
 		switch hash, name, _ := strings.Cut(line, " "); {
-		case hash == "#", line == "" && banner:
-			banner = line != ""
-		case line == "":
+		case hash == "#", isFlush && banner:
+			banner = !isFlush
+		case isFlush:
 			return a, nil
 		case hash == "version", hash == "shallow":
 		case len(hash) == 64:

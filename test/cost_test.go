@@ -14,8 +14,8 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/sandbox"
 )
 
-// How many requests status takes depends on how long a sync does, so that is left
-// to the benchmark. Those for objects and for the store do not.
+// The requests for objects and for the store are exact. Those for status depend on how
+// long a sync and a rollout take, so they are bounded only where no controller has a say.
 func TestRequestsFollowChange(t *testing.T) {
 	for name, fleet := range map[string]bool{"fleet": true, "flat": false} {
 		t.Run(name, func(t *testing.T) {
@@ -32,6 +32,13 @@ func TestRequestsFollowChange(t *testing.T) {
 				}
 				since = w.tally()
 			}
+			inAll := func(what string, most int) {
+				t.Helper()
+				w.settle()
+				if all := since.where(isNoWatch); len(all) > most {
+					t.Errorf("%s made the requests %v, want at most %d", what, all, most)
+				}
+			}
 			w.deploy(apps.Files(1), fastPolls)
 			costs("the first sync", 120, 3*30)
 
@@ -42,8 +49,13 @@ func TestRequestsFollowChange(t *testing.T) {
 			}
 			costs("a commit", 2, 3)
 
+			w.await("", "Synced", "healthy-revision", w.commit(withAnotherPort(apps, 5)))
+			inAll("a commit to a Service", 12)
+			costs("a commit to a Service", 2, 2)
+
 			w.edit("Service/"+apps.Name(3), "{spec: {selector: {app: edited}}}")
 			w.awaitField("Service/"+apps.Name(3), "spec/selector/app", "web")
+			inAll("a repair", 8)
 			costs("a repair", 3, 1)
 
 			w.stop()
@@ -61,16 +73,27 @@ func TestRequestsFollowChange(t *testing.T) {
 	}
 }
 
+func withAnotherPort(apps sandbox.Workload, i int) files {
+	changed := apps.App(i, 1)
+	for name, content := range changed {
+		if changed[name] = strings.Replace(content, "targetPort: 8080", "targetPort: 9090", 1); apps.Fleet {
+			changed[name] += `patches: [{target: {kind: Service}, patch: "- {op: replace, path: /spec/ports/0/targetPort, value: 9090}"}]`
+		}
+	}
+	return changed
+}
+
 func TestTheAgentBoundsItsRequestsAndBacksOffOn429(t *testing.T) {
 	w := newWorld(t)
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(w.config.Host)))
 	proxy.Transport, proxy.FlushInterval = must(rest.TransportFor(w.config)), -1
-	var seen, running, most atomic.Int64
+	var seen, running atomic.Int64
+	var tooMany atomic.Bool
 	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/namespaces/"+w.name+"/") {
 			defer running.Add(-1)
-			if now := running.Add(1); now > most.Load() {
-				most.Store(now)
+			if running.Add(1) > 16 {
+				tooMany.Store(true)
 			}
 			if seen.Add(1) <= 32 {
 				rw.Header().Set("Retry-After", "1")
@@ -85,7 +108,7 @@ func TestTheAgentBoundsItsRequestsAndBacksOffOn429(t *testing.T) {
 	w.must(sandbox.WriteKubeconfig(w.file("kubeconfig"), &rest.Config{Host: server.URL}))
 	manifest, _ := configMaps("c", 100)
 	w.deploy(files{"a.yaml": manifest})
-	if seen.Load() != 132 || most.Load() > 16 || strings.Contains(w.log(), "SyncFailed") {
-		t.Errorf("100 objects and 32 refusals took %d requests, up to %d at a time", seen.Load(), most.Load())
+	if seen.Load() != 132 || tooMany.Load() || strings.Contains(w.log(), "SyncFailed") {
+		t.Errorf("100 objects and 32 refusals took %d requests, over 16 at a time: %v", seen.Load(), tooMany.Load())
 	}
 }

@@ -60,6 +60,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 		t.Errorf("a password or the default namespace shows:\n%s", exported)
 	}
 	w.has("ConfigMap/$NS-new/$NS", "metadata/annotations/holdfast.dev~1suspend", "true")
+	w.says(w.cli(2, "diff", "--namespace=$NS-new"), "has not reported yet")
 	w.has("Namespace/$NS-new", "metadata/labels/pod-security.kubernetes.io~1enforce", "restricted")
 	w.eventually(func() string {
 		return unless(len(w.list("Pod", "$NS-new", "")) == 2, "the restricted level admits no two pods")

@@ -140,3 +140,14 @@ func TestRenameThatChangesTheServiceAccountIsHeld(t *testing.T) {
 	w.has("ConfigMap/a", unitLabel, "renamed")
 	survived()
 }
+
+func TestAUnitThatComesBackFromAnotherSourceSeesWhatChangedMeanwhile(t *testing.T) {
+	w := newWorld(t)
+	own := units("{path: a}")
+	w.deploy(files{"holdfast.yaml": own, "a/x.yaml": configMap("a", "1")})
+	w.restart(func() { w.commit(files{"holdfast.yaml": units(tenantUnit("a", w.url+"/none"))}) })
+	w.await("a", "Failed")
+	w.push(files{"a/x.yaml": configMap("a", "2")}).is("Failed")
+	w.push(files{"holdfast.yaml": own}).is("Synced")
+	w.has("ConfigMap/a", "data/key", "2")
+}

@@ -56,6 +56,9 @@ func run(ctx context.Context) error {
 	} else {
 		scenarios = append(scenarios, scenario{"kube-prometheus", subjects, kubePrometheus})
 	}
+	if !slices.ContainsFunc(scenarios, func(s scenario) bool { return len(s.chosen()) > 0 }) {
+		return fmt.Errorf("%q matches no WORKLOAD/SUBJECT, as fleet/* would", *only)
+	}
 	for _, s := range scenarios {
 		if err := s.run(ctx); err != nil {
 			return err
@@ -75,13 +78,19 @@ type scenario struct {
 	measure  func(context.Context, *trial) error
 }
 
+func (s scenario) chosen() []named {
+	return slices.DeleteFunc(slices.Clone(s.subjects), func(subject named) bool {
+		return !slices.ContainsFunc(strings.Split(*only, ","), func(glob string) bool {
+			matches, _ := path.Match(glob, s.name+"/"+subject.name) // A malformed one matches nothing.
+			return matches
+		})
+	})
+}
+
 // run gives each subject a cluster of its own.
 func (s scenario) run(ctx context.Context) error {
 	t := table{cells: map[[2]string]string{}}
-	for _, subject := range s.subjects {
-		if !slices.ContainsFunc(strings.Split(*only, ","), func(glob string) bool { ok, _ := path.Match(glob, s.name+"/"+subject.name); return ok }) {
-			continue
-		}
+	for _, subject := range s.chosen() {
 		fmt.Fprintf(os.Stderr, "running %s/%s\n", s.name, subject.name)
 		t.columns = append(t.columns, subject.name)
 		r, err := rig.Start(ctx)

@@ -117,8 +117,9 @@ func busyCluster(w sandbox.Workload) func(context.Context, *trial) error {
 		}
 		took, err := t.drift(ctx, 0)
 		t.note("Drift undone during a sync of 499 Deployments", "%d ms", took.Milliseconds())
+		t.note("… that was after", "%.1f s", time.Since(began).Seconds())
 		err = errors.Join(err, t.subject.(*holdfast).agent.AwaitApplied(ctx, t.revision))
-		t.note("… that sync", "%.1f s", time.Since(began).Seconds())
+		t.note("… and the sync ended after", "%.1f s", time.Since(began).Seconds())
 		return err
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,6 +37,10 @@ func (s *soak) commit(ctx context.Context, n int) (err error) {
 	case 2:
 		files["apps/left/"+passing+".yaml"] = ""
 	}
+	// With this the cache fills, and must be replaced, every two minutes.
+	padding := make([]byte, 64<<10)
+	_, _ = rand.Read(padding) // It never fails.
+	files["padding.bin"] = string(padding)
 	s.counts["commits"]++
 	s.revision, err = s.Repo.Commit(ctx, files)
 	return err

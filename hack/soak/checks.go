@@ -41,20 +41,20 @@ func (s *soak) uids(ctx context.Context) (map[string]types.UID, error) {
 	return uids, err
 }
 
-func (s *soak) checkCluster(ctx context.Context, before map[string]types.UID) error {
+func (s *soak) checkCluster(ctx context.Context) error {
 	if err := s.agent.AwaitApplied(ctx, s.revision); err != nil {
 		return err
 	}
-	// A repair that was taken for a fight comes late.
+	// A repair that was taken for a fight comes late, but sooner than most sweeps.
 	var differs error
-	if wait.PollUntilContextTimeout(ctx, 2*time.Second, 6*time.Minute, true, func(ctx context.Context) (bool, error) {
+	if wait.PollUntilContextTimeout(ctx, 2*time.Second, 90*time.Second, true, func(ctx context.Context) (bool, error) {
 		differs = s.compare(ctx)
 		return differs == nil, nil
 	}) != nil {
 		return differs
 	}
 	after, err := s.uids(ctx)
-	for name, uid := range before {
+	for name, uid := range s.firstUIDs {
 		if after[name] != uid {
 			err = errors.Join(err, fmt.Errorf("%s has a new UID", name))
 		}
@@ -90,9 +90,9 @@ func (s *soak) compare(ctx context.Context) error {
 // sample is what must not grow.
 type sample map[string]float64
 
-// slack is how much each may grow all the same. The cache is replaced only once
-// it has grown by 8 MiB, and histories take a while to fill.
-var slack = sample{"memory, MiB": 10, "goroutines": 10, "open files": 5, "cache, MiB": 8.5, "largest record, KiB": 4, "store, KiB": 20}
+// slack is how much each may grow all the same. The cache rises by 8 MiB before it
+// is replaced, and histories take a while to fill.
+var slack = sample{"anonymous memory, MiB": 5, "goroutines": 10, "open files": 5, "cache, MiB": 4, "largest record, KiB": 4, "store, KiB": 20}
 
 func (s *soak) sample(ctx context.Context) error {
 	metrics, err := s.agent.Metrics(ctx)
@@ -100,7 +100,7 @@ func (s *soak) sample(ctx context.Context) error {
 		return fmt.Errorf("the agent does not answer: %w\n%s", err, s.agent.Output()[max(len(s.agent.Output())-2000, 0):])
 	}
 	one := sample{
-		"memory, MiB": rig.UsageOf(s.agent.ID()).Memory, "goroutines": metrics["go_goroutines"], "open files": metrics["process_open_fds"],
+		"anonymous memory, MiB": rig.UsageOf(s.agent.ID()).Anonymous, "goroutines": metrics["go_goroutines"], "open files": metrics["process_open_fds"],
 		"cache, MiB": float64(rig.SizeOf(s.File("cache"))) / (1 << 20),
 	}
 	records, recordsErr := s.Client.CoreV1().ConfigMaps(rig.System).List(ctx, metav1.ListOptions{})

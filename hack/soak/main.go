@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/holdfast-gitops/holdfast/hack/internal/rig"
 	"github.com/holdfast-gitops/holdfast/internal/sandbox"
 )
@@ -46,6 +48,8 @@ type soak struct {
 	revision string
 	counts   map[string]int
 	samples  []sample
+	// firstUIDs are those of the objects that are declared throughout.
+	firstUIDs map[string]types.UID
 }
 
 func (s *soak) run(ctx context.Context) (err error) {
@@ -56,7 +60,7 @@ func (s *soak) run(ctx context.Context) (err error) {
 	if err := s.agent.AwaitApplied(ctx, s.revision); err != nil {
 		return err
 	}
-	uids, err := s.uids(ctx)
+	s.firstUIDs, err = s.uids(ctx)
 	began := time.Now()
 	for second := 1; err == nil && time.Since(began) < *length; second++ {
 		// One process lives through the last two thirds, since a kill would hide a leak.
@@ -71,7 +75,7 @@ func (s *soak) run(ctx context.Context) (err error) {
 		return err
 	}
 	fmt.Println("It has made:", s.counts)
-	return errors.Join(s.checkCluster(ctx, uids), s.checkFlat())
+	return errors.Join(s.checkCluster(ctx), s.checkFlat())
 }
 
 func (s *soak) step(ctx context.Context, second int, mayKill bool) error {
@@ -87,6 +91,10 @@ func (s *soak) step(ctx context.Context, second int, mayKill bool) error {
 		s.counts["API server restarts"]++
 		s.StopAPIServer()
 		err = errors.Join(err, s.StartAPIServer(ctx))
+	case second%70 == 30:
+		// A later commit would cover up one that was missed.
+		s.counts["comparisons"]++
+		err = errors.Join(err, s.checkCluster(ctx))
 	case mayKill && s.random.IntN(25) == 0:
 		s.counts["agent kills"]++
 		err = errors.Join(err, s.restartAgent(ctx))
@@ -100,6 +108,6 @@ func (s *soak) restartAgent(ctx context.Context) (err error) {
 	if s.agent != nil {
 		s.agent.Kill()
 	}
-	s.agent, err = s.StartAgent(ctx, "--interval=1s", "--resync=@every 2m")
+	s.agent, err = s.StartAgent(ctx, "--interval=1s", "--resync=@every 5m")
 	return err
 }

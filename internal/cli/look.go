@@ -101,9 +101,12 @@ func printStatus(o output, v control.View) {
 	for _, u := range v.Units {
 		rows = append(rows, statusRow(u))
 	}
-	if o.put(""); len(v.Units) == 0 {
+	switch o.put(""); {
+	case v.Agent.State == "":
+		o.put("It has not reported yet. Is its pod running?")
+	case len(v.Units) == 0:
 		o.put("It has no units yet.")
-	} else {
+	default:
 		o.table("", rows)
 	}
 }

@@ -45,9 +45,12 @@ func (o *diffOptions) preview(cmd *cobra.Command, w *workspace, at place, dirIsG
 	if err != nil {
 		return fmt.Errorf("%w; diff --against REF needs no cluster", err)
 	}
+	if view.Agent.State == "" && !dirIsGiven {
+		return errors.New("the agent has not reported yet, so its path is unknown; wait for its pod, or give the folder")
+	}
 	if agents := path.Join(".", view.Agent.Settings.Path); !dirIsGiven && at.inRepository {
 		at.path = agents
-	} else if at.inRepository && at.path != agents {
+	} else if at.inRepository && at.path != agents && view.Agent.State != "" {
 		cmd.PrintErrln(prose.Line(fmt.Sprintf("warning: this is the plan for moving the agent from the path %s to %s; to see one unit, give --unit", agents, at.path), maxLine))
 	}
 	tree := sources.Folder(at.root)

@@ -60,7 +60,11 @@ func (w *waiter) progress(v control.View) {
 		w.shown = map[string]string{}
 	}
 	for _, u := range v.Units {
-		line := strings.TrimSuffix(fmt.Sprintf("%s: %s, %s at %s: %s", u.Name, u.State, u.Health, revision(u.AttemptedRevision), u.Message), ": ")
+		at := u.AttemptedRevision
+		if v.IsSetAside(u) {
+			at = u.AppliedRevision
+		}
+		line := strings.TrimSuffix(fmt.Sprintf("%s: %s, %s at %s: %s", u.Name, u.State, u.Health, revision(at), u.Message), ": ")
 		if line != w.shown[u.Name] && config.Selects(w.units, u.Name) && (!first || u.State != record.Synced) {
 			w.out.say("%s", line)
 		}
