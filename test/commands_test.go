@@ -10,7 +10,10 @@ import (
 	"testing"
 
 	"filippo.io/age"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/holdfast-gitops/holdfast/internal/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/sandbox"
 )
 
@@ -284,4 +287,16 @@ func TestThePageAnswersOnlyAsLocalhost(t *testing.T) {
 			t.Errorf("%v gives %s", c, reply.Status)
 		}
 	}
+}
+
+// A preview is not meant to write. This guard is for the day on which it tries.
+func TestAPreviewsClientSendsOnlyReadsAndDryRuns(t *testing.T) {
+	w := newWorld(t)
+	client := must(cluster.NewClient(cluster.ReadOnly(w.cluster.Config))).CoreV1().ConfigMaps(w.name)
+	object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "a"}}
+	must(client.Create(t.Context(), object, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}))
+	if _, err := client.Create(t.Context(), object, metav1.CreateOptions{}); err == nil {
+		t.Error("a write was sent")
+	}
+	w.absent("ConfigMap/a")
 }

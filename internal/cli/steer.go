@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -205,116 +203,4 @@ func (r *request) pin(ctx context.Context, value string) error {
 		}
 		return "", nil
 	})
-}
-
-func approveCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "approve [UNIT]", Short: "List the held deletions, and ask whether to make them", Example: "  holdfast approve web\n  holdfast approve --yes"}
-	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
-	unlisted := cmd.Flags().Bool("unlisted", false, "also approve deletions that are too many to list")
-	cmd.Flags().Bool("wait", true, "wait for the outcome")
-	return steering(cmd, first, func(ctx context.Context, r *request, _ []string) error {
-		// Each token stands for exactly the deletions that were read with it.
-		held := slices.DeleteFunc(slices.Clone(r.view.Units), func(u control.Status) bool { return u.HeldPrune == "" || r.unit != "" && u.Name != r.unit })
-		if len(held) == 0 {
-			r.out.say("no deletion is held")
-			return nil
-		}
-		for _, u := range held {
-			r.out.section("Unit "+u.Name+" will delete", u.Held)
-			if n := len(u.Held); n > 0 && strings.HasPrefix(u.Held[n-1], "and ") && !*unlisted {
-				return badState{fmt.Errorf("unit %s holds more deletions than its record lists; see them with holdfast diff, and then give --unlisted", u.Name)}
-			}
-		}
-		if !*yes && !r.confirm(ctx, "\nDelete these? This cannot be undone. [y/N] ") {
-			return badState{errors.New("nothing is deleted; answer y, or give --yes")}
-		}
-		for _, u := range held {
-			if err := r.Ask(ctx, u.Name, control.Annotations{object.AnnotationApprovePrune: u.HeldPrune}); err != nil {
-				return err
-			}
-		}
-		if r.wait {
-			if err := r.until(ctx, released(held)); err != nil {
-				return err
-			}
-		}
-		r.out.say("approved")
-		return nil
-	})
-}
-
-func (r *request) confirm(ctx context.Context, question string) bool {
-	r.cmd.PrintErr(question)
-	answers := make(chan string, 1)
-	// A read cannot be interrupted, and the process ends without it.
-	go func() {
-		answer, _ := bufio.NewReader(r.cmd.InOrStdin()).ReadString('\n')
-		answers <- strings.ToLower(strings.TrimSpace(answer))
-	}()
-	select {
-	case answer := <-answers:
-		return answer == "y" || answer == "yes"
-	case <-ctx.Done():
-		return false
-	}
-}
-
-func released(held []control.Status) verdict {
-	return func(v control.View) (string, error) {
-		for _, before := range held {
-			switch u, gone := v.Unit(before.Name); {
-			case gone != nil:
-			case u.State == record.Suspended:
-				return "", fmt.Errorf("unit %s is suspended; the approval takes effect when it is resumed", u.Name)
-			case u.Requests.ApprovePrune == before.HeldPrune:
-				return "unit " + u.Name + " has not used the approval: " + u.Message, nil
-			case u.HeldPrune != "":
-				return "", fmt.Errorf("unit %s holds deletions that the approval did not cover: %s", u.Name, prose.List(u.Held, 3))
-			}
-		}
-		return "", nil
-	}
-}
-
-func waitCommand() *cobra.Command {
-	var t target
-	var goal control.Goal
-	var keepWaiting bool
-	w := &waiter{}
-	cmd := &cobra.Command{
-		Use:     "wait --revision COMMIT",
-		Short:   "Wait until a commit is applied, for a pipeline",
-		Long:    "Wait exits 0 once the commit, or a later one that contains it, is applied, and 1 if that fails or takes too long.",
-		Example: "  holdfast wait --revision $(git rev-parse HEAD) --healthy\n  holdfast wait --revision 4f2a9c1 --unit 'shop-*' --timeout 10m",
-		Args:    noArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if !revisionForm.MatchString(goal.Revision) {
-				return errors.New("--revision must be a commit's hash, as git rev-parse HEAD prints it")
-			}
-			if w.Client, _, _, err = t.load(cmd, ""); err != nil {
-				return err
-			}
-			w.out, w.units = newOutput(cmd), goal.Units
-			err = w.until(cmd.Context(), func(v control.View) (string, error) {
-				awaited, failure := goal.Judge(v)
-				if keepWaiting && failure != nil {
-					awaited, failure = failure.Error(), nil
-				}
-				return awaited, failure
-			})
-			if err == nil {
-				w.out.say("%s is applied%s", revision(goal.Revision), map[bool]string{true: " and healthy"}[goal.Healthy])
-			}
-			return err
-		},
-	}
-	f := cmd.Flags()
-	f.StringVar(&goal.Revision, "revision", "", "the commit (required)")
-	f.BoolVar(&goal.Healthy, "healthy", false, "wait for health too")
-	f.StringSliceVar(&goal.Units, "unit", nil, "only the units with these names or globs")
-	f.BoolVar(&keepWaiting, "keep-waiting", false, "outlast failures, which the agent retries")
-	f.DurationVar(&w.timeout, "timeout", 10*time.Minute, "how long to wait")
-	t.addFlags(cmd)
-	_ = cmd.RegisterFlagCompletionFunc("unit", t.completeUnit) // The flag exists.
-	return cmd
 }
