@@ -174,7 +174,7 @@ func TestWaitingForARevision(t *testing.T) {
 	w.cli(0, "sync")
 	w.cli(0, "wait", "--revision="+skipped)
 	w.cli(0, "wait", "--revision="+skipped, "--unit=inf*", "--healthy")
-	w.says(w.cli(1, "wait", "--revision="+skipped, "--unit=web", "--healthy", "--timeout=1s"), "0 of 1 ready")
+	w.says(w.cli(1, "wait", "--revision="+skipped, "--unit=web", "--healthy", "--timeout=1s"), "web: Synced, Progressing", "0 of 1 ready")
 	w.says(w.cli(1, "wait", "--revision="+skipped, "--unit=nothing"), "no unit matches")
 	w.awaitOutput(healthy, "web: Synced, Progressing")
 	w.setPods("web", "Running", func() string {

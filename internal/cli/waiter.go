@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/control"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/record"
+	"github.com/holdfast-gitops/holdfast/object"
 )
 
 // waiter follows the records, and prints each change.
@@ -65,7 +66,8 @@ func (w *waiter) progress(v control.View) {
 			at = u.AppliedRevision
 		}
 		line := strings.TrimSuffix(fmt.Sprintf("%s: %s, %s at %s: %s", u.Name, u.State, u.Health, revision(at), u.Message), ": ")
-		if line != w.shown[u.Name] && config.Selects(w.units, u.Name) && (!first || u.State != record.Synced) {
+		isFine := u.State == record.Synced && u.Health == object.Healthy
+		if line != w.shown[u.Name] && config.Selects(w.units, u.Name) && (!first || !isFine) {
 			w.out.say("%s", line)
 		}
 		w.shown[u.Name] = line
