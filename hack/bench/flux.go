@@ -88,21 +88,30 @@ func (f *flux) sync(ctx context.Context) error {
 	return f.awaitApplied(ctx)
 }
 
+// awaitApplied watches, since listing every Kustomization again and again would take CPU from Flux.
 func (f *flux) awaitApplied(ctx context.Context) error {
-	return rig.Await(ctx, "Flux", 500*time.Millisecond, func(ctx context.Context) (bool, error) {
-		for _, p := range f.running {
-			select {
-			case <-p.Done():
-				return false, errors.New(p.Output())
-			default:
+	stream, err := f.Watch(ctx, kustomizations, rig.System, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	defer stream.Stop()
+	for applied := map[string]bool{}; len(applied) < len(f.paths); {
+		select {
+		case <-f.running[0].Done():
+			return errors.New(f.running[0].Output())
+		case <-f.running[1].Done():
+			return errors.New(f.running[1].Output())
+		case event := <-stream.ResultChan():
+			k, ok := event.Object.(*unstructured.Unstructured)
+			if !ok {
+				return fmt.Errorf("the watch ended when Flux had applied %d of %d Kustomizations", len(applied), len(f.paths))
+			}
+			if revision, _, _ := unstructured.NestedString(k.Object, "status", "lastAppliedRevision"); revision == "main@sha1:"+f.revision {
+				applied[k.GetName()] = true
 			}
 		}
-		list, err := f.Client.Dynamic.Resource(kustomizations).List(ctx, metav1.ListOptions{ResourceVersion: "0"})
-		return err == nil && !slices.ContainsFunc(list.Items, func(k unstructured.Unstructured) bool {
-			applied, _, _ := unstructured.NestedString(k.Object, "status", "lastAppliedRevision")
-			return applied != "main@sha1:"+f.revision
-		}), err
-	})
+	}
+	return nil
 }
 
 func (f *flux) trigger(ctx context.Context, _ string) error {

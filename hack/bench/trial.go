@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/holdfast-gitops/holdfast/hack/internal/rig"
@@ -94,7 +97,7 @@ func (t *trial) firstSync(ctx context.Context) (finish func(), err error) {
 	}
 	t.note("… requests per object", "%.1f", float64(len(t.countUntilQuiet(ctx, "first", from)))/float64(len(t.manifests)))
 	if cpu := rig.UsageOf(t.processes()...).CPU; cpu > 0 {
-		t.note("… CPU", "%.1f s", cpu.Seconds())
+		t.note("CPU of the first sync", "%.1f s", cpu.Seconds())
 	}
 	return func() {
 		if used := peak(); used.Memory > 0 {
@@ -107,9 +110,7 @@ func (t *trial) firstSync(ctx context.Context) (finish func(), err error) {
 // timeUntil returns how long it takes from the start of act until an app has each image in turn.
 // between runs after the first.
 func (t *trial) timeUntil(ctx context.Context, app int, act, between func() error, images ...string) (time.Duration, error) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
-	defer cancel()
-	stream, err := t.Client.AppsV1().Deployments(rig.Namespace).Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + t.Name(app), ResourceVersion: "0"})
+	stream, err := t.Watch(ctx, appsv1.SchemeGroupVersion.WithResource("deployments"), rig.Namespace, metav1.ListOptions{FieldSelector: "metadata.name=" + t.Name(app)})
 	if err != nil {
 		return 0, err
 	}
@@ -118,7 +119,7 @@ func (t *trial) timeUntil(ctx context.Context, app int, act, between func() erro
 	began, acted := time.Now(), make(chan error, 1)
 	go func() { acted <- act() }()
 	for event := range stream.ResultChan() {
-		if d, ok := event.Object.(*appsv1.Deployment); !ok || d.Spec.Template.Spec.Containers[0].Image != images[0] {
+		if imageOf(event.Object) != images[0] {
 			continue
 		}
 		if images = images[1:]; len(images) == 0 {
@@ -127,7 +128,16 @@ func (t *trial) timeUntil(ctx context.Context, app int, act, between func() erro
 			return 0, err
 		}
 	}
-	return 0, fmt.Errorf("%s never got the image %s: %w", t.Name(app), images[0], errors.Join(ctx.Err(), <-acted))
+	return 0, fmt.Errorf("%s never got the image %s: %w", t.Name(app), images[0], cmp.Or(<-acted, ctx.Err(), errors.New("the watch ended")))
+}
+
+// imageOf returns "" for what is no Deployment.
+func imageOf(obj runtime.Object) string {
+	var d appsv1.Deployment
+	if u, ok := obj.(*unstructured.Unstructured); !ok || runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, &d) != nil {
+		return ""
+	}
+	return d.Spec.Template.Spec.Containers[0].Image
 }
 
 func (t *trial) commit(ctx context.Context, app int) (took time.Duration, err error) {

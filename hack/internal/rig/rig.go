@@ -19,7 +19,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-gitops/holdfast/internal/control"
@@ -153,6 +156,17 @@ func (r *Rig) UntilQuiet(ctx context.Context, from int) []sandbox.Request {
 			return requests[from:]
 		}
 	}
+}
+
+// Watch starts with the objects that exist, and ends when it has lasted too long. The
+// cluster's client would end it after a minute, and a peer can take longer.
+func (r *Rig) Watch(ctx context.Context, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions) (watch.Interface, error) {
+	client, err := dynamic.NewForConfig(r.Config)
+	if err != nil {
+		return nil, err
+	}
+	options.ResourceVersion, options.TimeoutSeconds = "0", new(int64(patience.Seconds()))
+	return client.Resource(resource).Namespace(namespace).Watch(ctx, options)
 }
 
 // Await polls until done is true.
