@@ -13,11 +13,13 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
 	"github.com/holdfast-gitops/holdfast/hack/internal/rig"
 	"github.com/holdfast-gitops/holdfast/internal/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/sandbox"
+	"github.com/holdfast-gitops/holdfast/object"
 )
 
 // oneOff is a subject that leaves no process behind, and fetches with git itself.
@@ -80,19 +82,26 @@ func (f *floor) prepare(ctx context.Context) (err error) {
 	return errors.Join(err, f.prepareClone(ctx))
 }
 
+// awaitKind waits for a CRD that was just applied to be served.
+func awaitKind(ctx context.Context, kinds *cluster.Kinds, kind schema.GroupVersionKind) (resource object.Resource, err error) {
+	err = rig.Await(ctx, kind.Kind, 20*time.Millisecond, func(ctx context.Context) (bool, error) {
+		found, unserved := kinds.Find(ctx, kind, time.Now())
+		resource = found
+		return unserved == nil, nil
+	})
+	return resource, err
+}
+
 func applyAll(ctx context.Context, client *cluster.Client, kinds *cluster.Kinds, objects ...*unstructured.Unstructured) error {
 	var group errgroup.Group
 	group.SetLimit(16)
 	for _, obj := range objects {
 		group.Go(func() error {
-			return rig.Await(ctx, obj.GetKind(), 20*time.Millisecond, func(ctx context.Context) (bool, error) {
-				resource, err := kinds.Find(ctx, obj.GroupVersionKind(), time.Now())
-				if err != nil {
-					return false, nil //nolint:nilerr // Its CRD is not served yet.
-				}
+			resource, err := awaitKind(ctx, kinds, obj.GroupVersionKind())
+			if err == nil {
 				_, err = client.For(resource, resource.ID(obj.GetNamespace(), "")).Apply(ctx, obj.GetName(), obj, metav1.ApplyOptions{FieldManager: "floor", Force: true})
-				return true, err
-			})
+			}
+			return err
 		})
 	}
 	return group.Wait()
@@ -111,25 +120,49 @@ func (f *floor) drifted(ctx context.Context, deployment string) error {
 }
 
 // kubectl applies all rendered objects each time, as a pipeline would.
-type kubectl struct{ oneOff }
+type kubectl struct {
+	oneOff
+	// kinds are those that must be served before the second step, since kubectl does not wait.
+	kinds map[schema.GroupVersionKind]bool
+}
 
-func newKubectl(t *trial) subject { return &kubectl{oneOff{trial: t}} }
+func newKubectl(t *trial) subject {
+	return &kubectl{oneOff{trial: t}, map[schema.GroupVersionKind]bool{}}
+}
 
-func (k *kubectl) prepare(ctx context.Context) error { return k.prepareClone(ctx) }
+func (k *kubectl) prepare(ctx context.Context) error {
+	for _, m := range k.manifests {
+		k.kinds[parse(m).GroupVersionKind()] = true
+	}
+	return k.prepareClone(ctx)
+}
 
 func (k *kubectl) sync(ctx context.Context) error {
-	path, err := sandbox.Tool("kubectl")
-	for _, step := range inTwoSteps(k.manifests) {
-		if err != nil || len(step) == 0 {
-			continue
+	steps := inTwoSteps(k.manifests)
+	if len(steps[0]) > 0 {
+		if err := k.apply(ctx, steps[0]); err != nil {
+			return err
 		}
-		cmd := exec.CommandContext(ctx, path, "apply", "--server-side", "--filename=-", "--kubeconfig", k.SubjectKubeconfig, "--cache-dir", k.File("kubectl"))
-		cmd.Stdin, cmd.Stderr = strings.NewReader(strings.Join(step, separator)), os.Stderr
-		if err = cmd.Run(); err != nil {
-			err = fmt.Errorf("kubectl: %w", err)
+		for kind := range k.kinds {
+			if _, err := awaitKind(ctx, k.Control.Kinds, kind); err != nil {
+				return err
+			}
 		}
 	}
-	return err
+	return k.apply(ctx, steps[1])
+}
+
+func (k *kubectl) apply(ctx context.Context, manifests []string) error {
+	path, err := sandbox.Tool("kubectl")
+	if err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(ctx, path, "apply", "--server-side", "--filename=-", "--kubeconfig", k.SubjectKubeconfig, "--cache-dir", k.File("kubectl"))
+	cmd.Stdin, cmd.Stderr = strings.NewReader(strings.Join(manifests, separator)), os.Stderr
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("kubectl: %w", err)
+	}
+	return nil
 }
 
 func (k *kubectl) trigger(ctx context.Context, deployment string) error {
