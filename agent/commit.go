@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/apply"
-	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 

@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/internal/config"
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 

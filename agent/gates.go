@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/internal/prose"
-	"github.com/holdfast-gitops/holdfast/internal/record"
-	"github.com/holdfast-gitops/holdfast/internal/schedule"
+	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/internal/below/schedule"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/holdfast-gitops/holdfast/internal/config"
-	"github.com/holdfast-gitops/holdfast/internal/notify"
-	"github.com/holdfast-gitops/holdfast/internal/record"
+	"github.com/holdfast-gitops/holdfast/agent/internal/notify"
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/above/record"
 )
 
 func (a *agent) newNotifier() *notify.Notifier {

@@ -14,7 +14,7 @@ import (
 	"github.com/robfig/cron/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/holdfast-gitops/holdfast/internal/schedule"
+	"github.com/holdfast-gitops/holdfast/internal/below/schedule"
 )
 
 // maxNameLength keeps the agent's field manager, which holds its namespace and

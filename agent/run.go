@@ -28,7 +28,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/holdfast-gitops/holdfast/apply"
-	"github.com/holdfast-gitops/holdfast/internal/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 )
 
 // connectPatience lets an agent that starts beside its API server wait for it.

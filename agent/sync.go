@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/apply"
-	"github.com/holdfast-gitops/holdfast/internal/address"
-	"github.com/holdfast-gitops/holdfast/internal/prose"
-	"github.com/holdfast-gitops/holdfast/internal/record"
+	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/internal/below/address"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render"
 )

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/internal/webhook"
+	"github.com/holdfast-gitops/holdfast/internal/below/webhook"
 )
 
 // pushGap is the least time between the polls that webhooks cause.

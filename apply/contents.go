@@ -9,9 +9,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/holdfast-gitops/holdfast/internal/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/health"
-	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/health"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 

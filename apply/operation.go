@@ -15,9 +15,9 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
 	"github.com/holdfast-gitops/holdfast/apply/internal/store"
-	"github.com/holdfast-gitops/holdfast/internal/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/policy"
-	"github.com/holdfast-gitops/holdfast/internal/redact"
+	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/below/redact"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 

@@ -13,9 +13,9 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
 	"github.com/holdfast-gitops/holdfast/apply/internal/store"
-	"github.com/holdfast-gitops/holdfast/internal/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/policy"
-	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 

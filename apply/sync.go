@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/store"
-	"github.com/holdfast-gitops/holdfast/internal/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/policy"
+	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/policy"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 

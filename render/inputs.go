@@ -8,7 +8,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/below/files"
 )
 
 // rendererVersion is part of every digest. Raise it with any change that can

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/holdfast-gitops/holdfast/internal/address"
+	"github.com/holdfast-gitops/holdfast/internal/below/address"
 )
 
 // Kinds of Fact, beside those of Data and Remote.

@@ -14,8 +14,8 @@ import (
 	"path"
 	"slices"
 
-	"github.com/holdfast-gitops/holdfast/internal/files"
-	"github.com/holdfast-gitops/holdfast/internal/redact"
+	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/internal/below/redact"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render/internal/sops"
 	"github.com/holdfast-gitops/holdfast/render/internal/vars"

@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/holdfast-gitops/holdfast/internal/files"
-	"github.com/holdfast-gitops/holdfast/internal/prose"
-	"github.com/holdfast-gitops/holdfast/internal/redact"
-	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
+	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/internal/below/redact"
+	"github.com/holdfast-gitops/holdfast/internal/below/yamldoc"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render/internal/sops"
 )

@@ -12,7 +12,7 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/holdfast-gitops/holdfast/internal/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
 	"github.com/holdfast-gitops/holdfast/render"
 )
 

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/holdfast-gitops/holdfast/internal/address"
-	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/internal/below/address"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 )
 
 // The keys of a Secret. Flux uses the same.

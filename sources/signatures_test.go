@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/holdfast-gitops/holdfast/internal/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
 )
 
 func TestOnlyWhatTrustedKeysHaveSignedIsReturned(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/internal/address"
+	"github.com/holdfast-gitops/holdfast/internal/below/address"
 )
 
 // maxFileSize bounds what one Read may hold in memory.

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/net/http/httpproxy"
 	"oras.land/oras-go/v2/registry/remote/auth"
 
-	"github.com/holdfast-gitops/holdfast/internal/address"
-	"github.com/holdfast-gitops/holdfast/internal/redact"
+	"github.com/holdfast-gitops/holdfast/internal/below/address"
+	"github.com/holdfast-gitops/holdfast/internal/below/redact"
 )
 
 const maxRedirects = 10

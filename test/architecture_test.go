@@ -13,7 +13,7 @@ func TestNoStageImportsAnother(t *testing.T) {
 	stages := []string{"sources", "render", "apply", "drift", "agent"}
 	forbidden := map[string][]string{
 		"sources": {"k8s.io/"},
-		"render":  {module + "internal/cluster"},
+		"render":  {module + "internal/below/cluster"},
 		"apply":   nil,
 		"drift":   nil,
 	}

@@ -3,7 +3,7 @@ package test
 import (
 	"slices"
 
-	"github.com/holdfast-gitops/holdfast/internal/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
 )
 
 type request = sandbox.Request

@@ -17,8 +17,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/yaml"
 
-	"github.com/holdfast-gitops/holdfast/internal/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
 )
 
 type object = unstructured.Unstructured

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/holdfast-gitops/holdfast/internal/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
 )
 
 func corpus(t *testing.T) string {

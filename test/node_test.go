@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/internal/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
 )
 
 func TestTheAgentOnARealNode(t *testing.T) {

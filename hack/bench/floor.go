@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/holdfast-gitops/holdfast/hack/internal/rig"
-	"github.com/holdfast-gitops/holdfast/internal/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 

@@ -13,7 +13,7 @@ import (
 	"syscall"
 
 	"github.com/holdfast-gitops/holdfast/hack/internal/rig"
-	"github.com/holdfast-gitops/holdfast/internal/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
 )
 
 var (

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/holdfast-gitops/holdfast/internal/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
 )
 
 const examplePath = "clusters/staging"

@@ -23,7 +23,7 @@ import (
 	"github.com/getsops/sops/v3/logging"
 	"google.golang.org/grpc"
 
-	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 )
 
 const kmsTimeout = 30 * time.Second

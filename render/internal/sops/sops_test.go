@@ -3,7 +3,7 @@ package sops
 import (
 	"testing"
 
-	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 )
 
 func FuzzDecrypt(f *testing.F) {

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5"
+	"github.com/go-git/go-git/v5/plumbing"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/above/diff"
+	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/sources"
+)
+
+// declaration is an object in one cluster's configuration.
+type declaration struct {
+	dir string
+	id  object.ID
+}
+
+type declared struct {
+	unit   *surveyed
+	object *unstructured.Unstructured
+}
+
+// name tells the unit from that of another cluster.
+func (u *surveyed) name(top string) string {
+	below, _ := filepath.Rel(top, u.dir) // Both are relative to the root.
+	return path.Join(below, u.Name)
+}
+
+func (o *diffOptions) compareRenders(ctx context.Context, w *workspace, at place, report *diff.Report) error {
+	commit, err := resolve(at, o.against)
+	if err != nil {
+		return err
+	}
+	source := sources.New(sources.Options{URL: at.root, Ref: commit, Ambient: true, CacheDir: path.Join(w.cache, "against")})
+	defer source.Close()
+	then, err := source.Poll(ctx)
+	if err != nil {
+		return err
+	}
+	w.offline.Placeholders, w.offline.Steady = true, true
+	var before survey
+	if _, _, err := then.Tree.Stat(at.path); !errors.Is(err, fs.ErrNotExist) {
+		before = w.survey(ctx, then.Tree, at.path)
+	}
+	after := w.survey(ctx, sources.Folder(at.root), at.path)
+	if len(after.faults) > 0 {
+		return errors.Join(after.faults...)
+	} else if len(before.faults) > 0 {
+		return fmt.Errorf("at %s: %w", o.against, errors.Join(before.faults...))
+	}
+	top, unknown := at.path, map[string]bool{}
+	var names []string
+	for side, s := range []survey{after, before} {
+		for _, u := range s.units {
+			name := u.name(top)
+			switch names = append(names, u.Name); {
+			case unknown[name] || !config.Selects(o.units, u.Name) || u.err == nil && u.skipped == "":
+			case u.skipped != "":
+				unknown[name], report.Skipped = true, append(report.Skipped, "unit "+name+": "+u.skipped)
+			case side == 0:
+				unknown[name], report.Problems = true, append(report.Problems, "unit "+name+": "+u.err.Error())
+			default:
+				report.Skipped = append(report.Skipped, "unit "+name+": it does not render at "+o.against+", so all its objects show as new")
+			}
+		}
+	}
+	if err := config.CheckGlobs(o.units, names); err != nil {
+		return err
+	}
+	report.Changes = slices.DeleteFunc(compare(before.index(), after.index(), top), func(c diff.Change) bool {
+		return unknown[c.Unit] || !config.Selects(o.units, path.Base(c.Unit))
+	})
+	return nil
+}
+
+func resolve(at place, ref string) (string, error) {
+	repository, err := git.PlainOpenWithOptions(at.root, &git.PlainOpenOptions{EnableDotGitCommonDir: true})
+	if err != nil {
+		return "", fmt.Errorf("--against needs a git repository: %w", err)
+	}
+	commit, err := repository.ResolveRevision(plumbing.Revision(ref))
+	if err != nil {
+		return "", fmt.Errorf("--against: the repository has no commit %q; in a shallow clone, fetch it first", ref)
+	}
+	return commit.String(), nil
+}
+
+func (s survey) index() map[declaration]declared {
+	all := map[declaration]declared{}
+	for i, u := range s.units {
+		for _, m := range u.Manifests {
+			obj := &unstructured.Unstructured{}
+			_ = obj.UnmarshalJSON(m.JSON) // A render made it.
+			all[declaration{u.dir, u.identify(m)}] = declared{&s.units[i], obj}
+		}
+	}
+	return all
+}
+
+func compare(before, after map[declaration]declared, top string) []diff.Change {
+	all, changes := maps.Clone(before), []diff.Change{}
+	maps.Copy(all, after)
+	for _, key := range slices.SortedFunc(maps.Keys(all), func(a, b declaration) int {
+		return cmp.Or(strings.Compare(all[a].unit.name(top), all[b].unit.name(top)), a.id.Compare(b.id))
+	}) {
+		a, b := before[key], after[key]
+		c := diff.Change{Unit: all[key].unit.name(top), Action: "update", Object: key.id}
+		c.Object.Namespace = all[key].object.GetNamespace()
+		switch {
+		case b.object == nil:
+			c.Action = "remove"
+		case a.object == nil:
+			c.Action = "add"
+		case a.unit.Name != b.unit.Name:
+			c.Action, c.Why = "move", "from unit "+a.unit.Name
+		}
+		if c.Diff = diff.Text(a.object, b.object, func(text string) bool {
+			return a.unit != nil && a.unit.Result.Secrets.Holds(text) || b.unit != nil && b.unit.Result.Secrets.Holds(text)
+		}); c.Diff != "" || c.Action == "move" {
+			changes = append(changes, c)
+		}
+	}
+	return changes
+}

@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/holdfast-gitops/holdfast/agent"
+	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/above/control"
+	"github.com/holdfast-gitops/holdfast/internal/above/diff"
+	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/sources"
+)
+
+// workingTree stands where a commit would.
+const workingTree = "working-tree"
+
+// rehearsal is the agent's work on the files on disk, with the user's rights.
+type rehearsal struct {
+	*workspace
+	client  *control.Client
+	applier *apply.Applier
+	renders map[string]*apply.Render
+	secrets map[string]render.Secrets
+}
+
+func (o *diffOptions) preview(cmd *cobra.Command, w *workspace, at place, dirIsGiven bool, report *diff.Report) error {
+	ctx := cmd.Context()
+	client, view, _, err := o.load(cmd, "")
+	if err != nil {
+		return fmt.Errorf("%w; diff --against REF needs no cluster", err)
+	}
+	if view.Agent.State == "" && !dirIsGiven {
+		return errors.New("the agent has not reported yet, so its path is unknown; wait for its pod, or give the folder")
+	}
+	if agents := path.Join(".", view.Agent.Settings.Path); !dirIsGiven && at.inRepository {
+		at.path = agents
+	} else if at.inRepository && at.path != agents && view.Agent.State != "" {
+		cmd.PrintErrln(prose.Line(fmt.Sprintf("warning: this is the plan for moving the agent from the path %s to %s; to see one unit, give --unit", agents, at.path), maxLine))
+	}
+	tree := sources.Folder(at.root)
+	loaded, err := config.Load(tree, at.path)
+	if err != nil {
+		return err
+	}
+	r := &rehearsal{workspace: w, client: client, renders: map[string]*apply.Render{}, secrets: map[string]render.Secrets{}}
+	r.applier, err = apply.Open(ctx, client.Config, apply.Options{
+		Name: client.Agent, Namespace: client.Namespace, Namespaces: view.Agent.Settings.Namespaces, Preview: true,
+		InteractiveManagers: agent.Defaults().InteractiveManagers,
+	})
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("the agent's plan needs its store, and so the right to list Secrets in %s; diff --against REF needs none", client.Namespace)
+	} else if err != nil {
+		return err
+	}
+	if err := r.declare(ctx, tree, loaded, view, report); err != nil {
+		return err
+	}
+	var names []string
+	for _, u := range r.applier.Units() {
+		names = append(names, u.Name())
+	}
+	if err := config.CheckGlobs(o.units, names); err != nil {
+		return err
+	}
+	for _, u := range r.applier.Units() {
+		if r.renders[u.Name()] != nil && config.Selects(o.units, u.Name()) {
+			// While it is suspended, drift waits too.
+			status, _ := view.Unit(u.Name())
+			if err := r.preview(ctx, u, status.State == record.Suspended, report); err != nil {
+				return fmt.Errorf("unit %s: %w", u.Name(), err)
+			}
+		}
+	}
+	return nil
+}
+
+// declare tells every unit its render, since each decides what its siblings may delete.
+func (r *rehearsal) declare(ctx context.Context, tree render.Tree, loaded config.Config, view control.View, report *diff.Report) error {
+	credentials := view.Agent.Settings.Secrets
+	for _, u := range r.applier.Units() {
+		if !slices.ContainsFunc(loaded.Units, func(spec config.Unit) bool { return spec.Name == u.Name() }) {
+			u.Know(apply.Removed)
+			r.renders[u.Name()] = &apply.Render{Revision: workingTree}
+		}
+	}
+	for _, spec := range loaded.Units {
+		u := r.applier.Unit(spec.Name)
+		if credentials = append(credentials, spec.Secrets()...); u.Configure(spec.Settings(loaded.PruneLimit)) != nil || spec.Source != nil {
+			u.Know(apply.AsApplied)
+			report.Skipped = append(report.Skipped, "unit "+spec.Name+": it has its own source")
+			continue
+		}
+		result, err := r.renderer.Render(ctx, tree, spec.Render(), render.Environment{Fetcher: r.workspace, Cluster: liveCluster{r, u}})
+		if err = errors.Join(err, loaded.Blocked[spec.Name]); err != nil {
+			u.Know(apply.Broken)
+			report.Problems = append(report.Problems, "unit "+spec.Name+": "+err.Error())
+			continue
+		}
+		r.renders[spec.Name], r.secrets[spec.Name] = &apply.Render{Revision: workingTree, Manifests: result.Manifests, Namespace: spec.Namespace}, result.Secrets
+		u.Declare(r.renders[spec.Name])
+	}
+	r.applier.SetCredentials(credentials)
+	return ctx.Err()
+}
+
+func (r *rehearsal) preview(ctx context.Context, u *apply.Unit, everything bool, report *diff.Report) error {
+	effects, problems, err := u.Preview(ctx, r.renders[u.Name()], everything)
+	secrets := r.secrets[u.Name()]
+	for _, e := range effects {
+		departs := diff.Departing(e.Before, e.After)
+		text := diff.Text(e.Before, e.After, func(value string) bool { return secrets.Holds(value) || e.WasSensitive && departs(value) })
+		report.Changes = append(report.Changes, diff.Change{Unit: u.Name(), Action: string(e.Action), Object: e.ID, Why: secrets.MaskText(e.Why), Diff: text})
+	}
+	for _, p := range problems {
+		p.Text = secrets.MaskText(p.Text)
+		report.Problems = append(report.Problems, p.String())
+	}
+	return err
+}
+
+// liveCluster answers one unit's render.
+type liveCluster struct {
+	*rehearsal
+	unit *apply.Unit
+}
+
+func (c liveCluster) Data(ctx context.Context, kind, name string) (map[string][]byte, bool, error) {
+	if kind == "Secret" {
+		secret, err := c.client.CoreV1().Secrets(c.client.Namespace).Get(ctx, name, metav1.GetOptions{})
+		return secret.Data, err == nil, ctrlclient.IgnoreNotFound(err)
+	}
+	configMap, err := c.client.CoreV1().ConfigMaps(c.client.Namespace).Get(ctx, name, metav1.GetOptions{})
+	return cluster.DataOf(configMap), err == nil, ctrlclient.IgnoreNotFound(err)
+}
+
+func (c liveCluster) Capabilities(ctx context.Context) (served render.Capabilities, err error) {
+	if served.KubeVersion, err = c.client.Version(ctx); err == nil {
+		served.APIVersions, served.Down, err = c.applier.APIs(ctx, time.Time{})
+	}
+	return served, err
+}
+
+func (c liveCluster) Lookup(ctx context.Context, apiVersion, kind, namespace, name string) (json.RawMessage, error) {
+	return c.unit.Lookup(ctx, schema.FromAPIVersionAndKind(apiVersion, kind), namespace, name)
+}

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-gitops/holdfast/internal/above/ui"
+	"github.com/holdfast-gitops/holdfast/internal/below/address"
+)
+
+func uiCommand() *cobra.Command {
+	var t target
+	var listen string
+	cmd := &cobra.Command{
+		Use:     "ui",
+		Short:   "Serve a live, read-only status page on this machine",
+		Example: "  holdfast ui\n  holdfast ui --listen 127.0.0.1:0",
+		Args:    noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !(address.Address{Host: listen}).IsLoopback() {
+				return errors.New("--listen must be a loopback address, since the page has no login and shows what your kubeconfig may see")
+			}
+			client, _, _, err := t.load(cmd, "")
+			if err != nil {
+				return err
+			}
+			listener, err := new(net.ListenConfig).Listen(cmd.Context(), "tcp", listen)
+			if err != nil {
+				return fmt.Errorf("%w; choose another port with --listen", err)
+			}
+			newOutput(cmd).say("The page is at http://%s until Ctrl-C.", listener.Addr())
+			return ui.Serve(cmd.Context(), listener, client)
+		},
+	}
+	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:7878", "a loopback address")
+	t.addFlags(cmd)
+	return cmd
+}

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-gitops/holdfast/internal/above/control"
+)
+
+func waitCommand() *cobra.Command {
+	var t target
+	var goal control.Goal
+	var keepWaiting bool
+	w := &waiter{}
+	cmd := &cobra.Command{
+		Use:     "wait --revision COMMIT",
+		Short:   "Wait until a commit is applied, for a pipeline",
+		Long:    "Wait exits 0 once the commit, or a later one that contains it, is applied, and 1 if that fails or takes too long.",
+		Example: "  holdfast wait --revision $(git rev-parse HEAD) --healthy\n  holdfast wait --revision 4f2a9c1 --unit 'shop-*' --timeout 10m",
+		Args:    noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if !revisionForm.MatchString(goal.Revision) {
+				return errors.New("--revision must be a commit's hash, as git rev-parse HEAD prints it")
+			}
+			if w.Client, _, _, err = t.load(cmd, ""); err != nil {
+				return err
+			}
+			w.out, w.units = newOutput(cmd), goal.Units
+			err = w.until(cmd.Context(), func(v control.View) (string, error) {
+				awaited, failure := goal.Judge(v)
+				if keepWaiting && failure != nil {
+					awaited, failure = failure.Error(), nil
+				}
+				return awaited, failure
+			})
+			if err == nil {
+				w.out.say("%s is applied%s", revision(goal.Revision), map[bool]string{true: " and healthy"}[goal.Healthy])
+			}
+			return err
+		},
+	}
+	f := cmd.Flags()
+	f.StringVar(&goal.Revision, "revision", "", "the commit (required)")
+	f.BoolVar(&goal.Healthy, "healthy", false, "wait for health too")
+	f.StringSliceVar(&goal.Units, "unit", nil, "only the units with these names or globs")
+	f.BoolVar(&keepWaiting, "keep-waiting", false, "outlast failures, which the agent retries")
+	f.DurationVar(&w.timeout, "timeout", 10*time.Minute, "how long to wait")
+	t.addFlags(cmd)
+	_ = cmd.RegisterFlagCompletionFunc("unit", t.completeUnit) // The flag exists.
+	return cmd
+}

@@ -1,0 +1,144 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/internal/below/health"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+)
+
+func isLabel(text string) bool { return len(validation.IsDNS1123Label(text)) == 0 }
+func isName(text string) bool  { return len(validation.IsDNS1123Subdomain(text)) == 0 }
+
+func check(u Unit, written layer) error {
+	const label = "at most 63 lower-case letters, digits and hyphens"
+	namespace, account, _ := strings.Cut(u.ServiceAccount, "/")
+	switch {
+	case !isLabel(u.Name):
+		return files.Errorf(written["name"].at, "%q is no valid unit name (%s); set name", u.Name, label)
+	case u.Path == "" && (u.Helm == nil || u.Helm.Chart == ""):
+		return files.Errorf(written["name"].at, "unit %s needs a path or helm.chart, since no included file has a unit of that name", u.Name)
+	case u.Path != "" && !fs.ValidPath(u.Path):
+		return files.Errorf(written["path"].at, "%w", files.ErrOutside)
+	case !isLabel(u.Namespace):
+		return files.Errorf(written["namespace"].at, "%q is no valid namespace (%s)", u.Namespace, label)
+	case u.ServiceAccount != "" && (!isLabel(namespace) || !isName(account)):
+		return files.Errorf(written["serviceAccount"].at, "serviceAccount must be namespace/name")
+	}
+	if err := u.Source.check(u); err != nil {
+		return files.Errorf(written["source"].at, "source: %w", err)
+	}
+	if key, err := u.Helm.check(); err != nil {
+		return files.Errorf(written[helmPrefix+key].at, "%s%s %w", helmPrefix, key, err)
+	}
+	if err := u.Decryption.check(); err != nil {
+		return files.Errorf(written["decryption"].at, "%w", err)
+	}
+	return cmp.Or(checkItems(written, "ignoreFields", u.IgnoreFields), checkItems(written, "healthChecks", u.HealthChecks),
+		checkItems(written, "patches", u.Patches), checkItems(written, "varsFrom", u.VarsFrom), checkItems(written, "allowRemote", u.AllowRemote),
+		checkItems(written, helmPrefix+"valuesFrom", cmp.Or(u.Helm, &Helm{}).ValuesFrom))
+}
+
+func checkItems[T interface{ check() error }](written layer, key string, items []T) error {
+	for i, item := range items {
+		if err := item.check(); err != nil {
+			return files.Errorf(written[key].item(i), "%s: %w", key, err)
+		}
+	}
+	return nil
+}
+
+func (s *Source) check(u Unit) error {
+	switch {
+	case s == nil:
+		return nil
+	case s.URL == "":
+		return errors.New("url is missing")
+	case s.Secret != "" && !isName(s.Secret):
+		return errors.New("secret must be the name of a Secret")
+	case s.VerifySecret != "" && !isName(s.VerifySecret):
+		return errors.New("verifySecret must be the name of a Secret")
+	case u.ServiceAccount == "" && !s.Trusted:
+		return errors.New("a unit with its own source needs a serviceAccount, or trusted: true to give that repository all the agent's rights")
+	case strings.ContainsAny(u.Path, "*?["):
+		return errors.New("a unit with its own source cannot have a glob as its path")
+	default:
+		return nil
+	}
+}
+
+func (f IgnoreFields) check() error {
+	if len(f.Paths) == 0 {
+		return errors.New("paths is missing")
+	}
+	_, err := path.Match(f.Name, "")
+	for _, pointer := range f.Paths {
+		err = cmp.Or(err, policy.CheckPointer(pointer))
+	}
+	return err
+}
+
+func (c HealthCheck) check() error {
+	if c.APIVersion == "" || c.Kind == "" {
+		return errors.New("apiVersion and kind are both needed")
+	}
+	_, err := health.NewCheck(c.Current, c.InProgress, c.Failed)
+	return err
+}
+
+// dependencies turns dependsOn into names. A glob or a default never makes a
+// unit depend on itself.
+func (l *loader) dependencies(u Unit, written setting) ([]string, error) {
+	var names []string
+	for i, pattern := range u.DependsOn {
+		matches := slices.DeleteFunc(slices.Clone(l.order), func(name string) bool {
+			matched, _ := path.Match(pattern, name)
+			return !matched
+		})
+		if len(matches) == 0 {
+			nearest, _ := prose.Nearest(pattern, l.order)
+			return nil, files.Errorf(written.item(i), "dependsOn: no unit matches %q; the nearest is %s", pattern, nearest)
+		}
+		if _, own := l.units[u.Name]["dependsOn"]; !own || pattern != u.Name {
+			matches = slices.DeleteFunc(matches, func(name string) bool { return name == u.Name })
+		}
+		names = append(names, matches...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+func checkCycles(units []Unit, layers map[string]layer) error {
+	dependsOn, done := map[string][]string{}, map[string]bool{}
+	for _, u := range units {
+		dependsOn[u.Name] = u.DependsOn
+	}
+	var visit func(name string, chain []string) error
+	visit = func(name string, chain []string) error {
+		if i := slices.Index(chain, name); i >= 0 {
+			return files.Errorf(layers[name]["dependsOn"].at, "dependsOn forms a cycle: %s", strings.Join(append(chain[i:], name), " -> "))
+		}
+		for i := 0; !done[name] && i < len(dependsOn[name]); i++ {
+			if err := visit(dependsOn[name][i], append(chain, name)); err != nil {
+				return err
+			}
+		}
+		done[name] = true
+		return nil
+	}
+	for _, u := range units {
+		if err := visit(u.Name, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}

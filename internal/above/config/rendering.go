@@ -1,0 +1,234 @@
+package config
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/address"
+	"github.com/holdfast-gitops/holdfast/render"
+)
+
+// Helm says how a unit's chart is rendered.
+type Helm struct {
+	Chart       string          `json:"chart,omitempty" doc:"An oci:// URL, the URL of a packaged chart, or a name in repo. The default is the chart at the unit's path."`
+	Repo        string          `json:"repo,omitempty" doc:"The URL of a chart repository."`
+	Version     string          `json:"version,omitempty" doc:"A version or a range. The default is the newest release."`
+	Secret      string          `json:"secret,omitempty" doc:"The Secret in the agent's namespace with credentials for the chart."`
+	Interval    Duration        `json:"interval,omitempty" doc:"The time between looks for a new version. The default is 10m."`
+	ReleaseName string          `json:"releaseName,omitempty" doc:"The default is the unit's name."`
+	ValuesFiles []string        `json:"valuesFiles,omitempty" doc:"Files with values, relative to this file. Later ones win."`
+	ValuesFrom  []ValuesFrom    `json:"valuesFrom,omitempty" doc:"Values from the agent's namespace. They win over files."`
+	Values      json.RawMessage `json:"values,omitempty" doc:"Values that win over all others."`
+}
+
+// VarsFrom names a ConfigMap or a Secret in the agent's namespace.
+type VarsFrom struct {
+	ConfigMap string `json:"configMap,omitempty" doc:"The name of a ConfigMap."`
+	Secret    string `json:"secret,omitempty" doc:"The name of a Secret."`
+	Optional  bool   `json:"optional,omitempty" doc:"Whether it may be absent."`
+}
+
+// ValuesFrom names one key of a ConfigMap or a Secret in the agent's namespace.
+type ValuesFrom struct {
+	VarsFrom
+	Key        string `json:"key,omitempty" doc:"The key. The default is values.yaml."`
+	TargetPath string `json:"targetPath,omitempty" doc:"A path such as auth.password, at which the key's text becomes a value."`
+}
+
+// Patch is as in a kustomization.
+type Patch struct {
+	Path    string        `json:"path,omitempty" doc:"A file with the patch, relative to this file."`
+	Patch   string        `json:"patch,omitempty" doc:"A strategic merge patch or a JSON patch."`
+	Target  *PatchTarget  `json:"target,omitempty" doc:"The objects to patch."`
+	Options *PatchOptions `json:"options,omitempty" doc:"What the patch may change."`
+}
+
+// PatchTarget selects objects.
+type PatchTarget struct {
+	Group              string `json:"group,omitempty" doc:"Their API group."`
+	Version            string `json:"version,omitempty" doc:"Their API version."`
+	Kind               string `json:"kind,omitempty" doc:"Their kind."`
+	Name               string `json:"name,omitempty" doc:"A regular expression for their name."`
+	Namespace          string `json:"namespace,omitempty" doc:"A regular expression for the namespace that they name."`
+	LabelSelector      string `json:"labelSelector,omitempty" doc:"A selector for their labels."`
+	AnnotationSelector string `json:"annotationSelector,omitempty" doc:"A selector for their annotations."`
+}
+
+// PatchOptions lets a patch change an object's identity.
+type PatchOptions struct {
+	AllowNameChange bool `json:"allowNameChange,omitempty" doc:"Whether it may change the name."`
+	AllowKindChange bool `json:"allowKindChange,omitempty" doc:"Whether it may change the kind."`
+}
+
+// Decryption names the keys for files that sops encrypted.
+type Decryption struct {
+	Secret string `json:"secret,omitempty" doc:"The Secret in the agent's namespace with keys named *.agekey and *.asc."`
+	KMS    bool   `json:"kms,omitempty" doc:"Whether the pod's cloud identity may be used."`
+}
+
+// Remote allows fetching from below a URL. It may be written as the prefix alone.
+type Remote struct {
+	Prefix string `json:"prefix" doc:"A URL. It matches whole path elements."`
+	Secret string `json:"secret,omitempty" doc:"The Secret in the agent's namespace with credentials for it."`
+}
+
+// UnmarshalJSON accepts both forms.
+func (r *Remote) UnmarshalJSON(encoded []byte) error {
+	type long Remote
+	if json.Unmarshal(encoded, &r.Prefix) == nil {
+		return nil
+	}
+	return json.Unmarshal(encoded, (*long)(r))
+}
+
+func (v VarsFrom) data() render.Data {
+	if v.Secret != "" {
+		return render.Data{Kind: "Secret", Name: v.Secret, Optional: v.Optional}
+	}
+	return render.Data{Kind: "ConfigMap", Name: v.ConfigMap, Optional: v.Optional}
+}
+
+// Render returns the part of the settings that a render depends on.
+func (u Unit) Render() render.Unit {
+	r := render.Unit{
+		Name: u.Name, Path: u.Path, Namespace: u.Namespace, Exclude: u.Exclude,
+		Vars: u.Vars, StrictVars: u.StrictVars, Decryption: (*render.Decryption)(u.Decryption),
+	}
+	for _, from := range u.VarsFrom {
+		r.VarsFrom = append(r.VarsFrom, from.data())
+	}
+	for _, remote := range u.AllowRemote {
+		r.AllowRemote = append(r.AllowRemote, remote.Prefix)
+	}
+	for _, p := range u.Patches {
+		target, _ := json.Marshal(p.Target) // These types always encode.
+		options, _ := json.Marshal(p.Options)
+		r.Patches = append(r.Patches, render.Patch{Path: p.Path, Patch: p.Patch, Target: target, Options: options})
+	}
+	if h := u.Helm; h != nil {
+		r.Helm = &render.Helm{Chart: h.Chart, Repo: h.Repo, Version: h.Version, ReleaseName: h.ReleaseName, ValuesFiles: h.ValuesFiles, Values: h.Values}
+		for _, from := range h.ValuesFrom {
+			r.Helm.ValuesFrom = append(r.Helm.ValuesFrom, render.ValuesFrom{Data: from.data(), Key: from.Key, TargetPath: from.TargetPath})
+		}
+	}
+	return r
+}
+
+// SecretFor returns the Secret with the credentials for a URL that the unit
+// fetches, or "". A repository's own serve for others on the same host.
+func (u Unit) SecretFor(location string, own Source) string {
+	a, _ := address.Parse(location)
+	within := func(text string) bool {
+		prefix, err := address.Parse(text)
+		return err == nil && a.Within(prefix)
+	}
+	if h := u.Helm; h != nil && h.Secret != "" && (within(h.Repo) || within(h.Chart)) {
+		return h.Secret
+	}
+	var longest Remote
+	for _, remote := range u.AllowRemote {
+		if remote.Secret != "" && within(remote.Prefix) && len(remote.Prefix) > len(longest.Prefix) {
+			longest = remote
+		}
+	}
+	if u.Source != nil {
+		own = *u.Source
+	}
+	if origin, _ := address.Parse(own.URL); longest.Secret == "" && a.SameOrigin(origin) {
+		return own.Secret
+	}
+	return longest.Secret
+}
+
+// Secrets returns those without which the unit cannot be fetched or decrypted.
+func (u Unit) Secrets() (names []string) {
+	if u.Source != nil {
+		names = append(names, u.Source.Secret, u.Source.VerifySecret)
+	}
+	if u.Helm != nil {
+		names = append(names, u.Helm.Secret)
+	}
+	if u.Decryption != nil {
+		names = append(names, u.Decryption.Secret)
+	}
+	for _, remote := range u.AllowRemote {
+		names = append(names, remote.Secret)
+	}
+	return names
+}
+
+func (h *Helm) check() (key string, err error) {
+	if h == nil {
+		return "", nil
+	}
+	isURL := strings.Contains(h.Chart, "://")
+	_, rangeErr := semver.NewConstraint(h.Version)
+	switch {
+	case h.Chart != "" && !isURL && h.Repo == "":
+		return "chart", errors.New("must be a URL unless repo is set; for a chart in this repository, give its folder as path")
+	case isURL && !isRemote(h.Chart, address.OCI, address.HTTPS, address.HTTP):
+		return "chart", errors.New("must be an oci://, https:// or http:// URL")
+	case h.Repo != "" && !isRemote(h.Repo, address.OCI, address.HTTPS, address.HTTP):
+		return "repo", errors.New("must be an https://, http:// or oci:// URL")
+	case h.Version != "" && h.Chart == "":
+		return "version", errors.New("is only for a chart that is fetched")
+	case h.Version != "" && rangeErr != nil:
+		return "version", errors.New("must be a version such as 1.2.3, or a range such as 1.2.x")
+	case h.ReleaseName != "" && (!isName(h.ReleaseName) || len(h.ReleaseName) > 53):
+		return "releaseName", errors.New("must be at most 53 lower-case letters, digits, hyphens and dots")
+	default:
+		return "secret", checkSecretName(h.Secret)
+	}
+}
+
+func isRemote(location string, schemes ...string) bool {
+	a, _ := address.Parse(location)
+	for _, scheme := range schemes {
+		if a.Scheme == scheme {
+			return true
+		}
+	}
+	return false
+}
+
+func checkSecretName(name string) error {
+	if name != "" && !isName(name) {
+		return errors.New("must be the name of a Secret")
+	}
+	return nil
+}
+
+func (v VarsFrom) check() error {
+	if (v.ConfigMap == "") == (v.Secret == "") || !isName(v.ConfigMap+v.Secret) {
+		return errors.New("it needs either configMap or secret, with a name")
+	}
+	return nil
+}
+
+func (p Patch) check() error {
+	if (p.Path == "") == (p.Patch == "") {
+		return errors.New("it needs either patch or path")
+	}
+	return nil
+}
+
+func (r Remote) check() error {
+	if !isRemote(r.Prefix, address.HTTPS, address.HTTP, address.SSH, address.OCI) {
+		return errors.New("a prefix must be a URL with a host, such as https://example.com/team or git@example.com:team")
+	}
+	if err := checkSecretName(r.Secret); err != nil {
+		return fmt.Errorf("secret %w", err)
+	}
+	return nil
+}
+
+func (d *Decryption) check() error {
+	if d != nil && (d.Secret == "" && !d.KMS || checkSecretName(d.Secret) != nil) {
+		return errors.New("decryption needs secret, with the name of a Secret, or kms: true")
+	}
+	return nil
+}

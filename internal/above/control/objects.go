@@ -1,0 +1,136 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/health"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Object is a managed object as it is now.
+type Object struct {
+	object.ID
+	Health   object.HealthState `json:"health"`
+	Reason   string             `json:"reason,omitempty"`
+	Source   string             `json:"source"`
+	Revision string             `json:"revision"`
+	Paused   string             `json:"paused,omitempty"`
+	// Honoured are other tools' labels and annotations that are in force on it.
+	Honoured []string `json:"honoured,omitempty"`
+}
+
+// Inventory is a unit's objects.
+type Inventory struct {
+	Objects []Object `json:"objects"`
+	// Unseen says which kinds are missing from them, and why.
+	Unseen []string `json:"unseen,omitempty"`
+}
+
+// Detail is a unit with its objects.
+type Detail struct {
+	Status
+	Inventory
+}
+
+// Inventory lists a unit's objects as far as the user's rights go.
+func (c *Client) Inventory(ctx context.Context, v View, unit Status) Inventory {
+	all := Inventory{Objects: []Object{}}
+	var mu sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(8)
+	for _, kind := range slices.Sorted(maps.Keys(unit.Kinds)) {
+		group.Go(func() error {
+			found, err := c.objects(ctx, schema.ParseGroupKind(kind), unit, slices.Concat(v.Agent.Settings.Namespaces, unit.Settings.Namespaces))
+			mu.Lock()
+			defer mu.Unlock()
+			all.Objects = append(all.Objects, found...)
+			why := "missing from the cluster"
+			if apierrors.IsForbidden(err) {
+				why = "you may not list them"
+			} else if err != nil {
+				why = cluster.Explain(err).Error()
+			}
+			if n := unit.Kinds[kind] - len(found); n > 0 {
+				all.Unseen = append(all.Unseen, fmt.Sprintf("%s: %s not shown (%s)", kind, prose.Count(n, "object"), why))
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // No call returns an error.
+	slices.SortFunc(all.Objects, func(a, b Object) int { return a.Compare(b.ID) })
+	slices.Sort(all.Unseen)
+	return all
+}
+
+// objects tries the given namespaces if it may not list across all.
+func (c *Client) objects(ctx context.Context, kind schema.GroupKind, unit Status, namespaces []string) ([]Object, error) {
+	resource, err := c.Kinds.Find(ctx, kind.WithVersion(""), time.Now().Add(-time.Minute))
+	if err != nil {
+		return nil, err
+	}
+	options := metav1.ListOptions{LabelSelector: object.LabelAgent + "=" + c.Agent + "," + object.LabelUnit + "=" + unit.Name}
+	items, err := c.ListFor(ctx, resource, "", options)
+	if slices.Sort(namespaces); apierrors.IsForbidden(err) && resource.Namespaced {
+		for _, namespace := range slices.Compact(namespaces) {
+			more, _ := c.ListFor(ctx, resource, namespace, options)
+			items = append(items, more...)
+		}
+	}
+	judge := healthOf(resource, unit)
+	var found []Object
+	for _, live := range items {
+		// Operators copy labels to their children.
+		if namespace, agent := AgentOf(&live); namespace != c.Namespace || agent != c.Agent {
+			continue
+		}
+		h, annotations := judge(&live), live.GetAnnotations()
+		o := Object{
+			ID: resource.ID(live.GetNamespace(), live.GetName()), Health: h.State, Reason: h.Reason,
+			Source: annotations[object.AnnotationSource], Revision: annotations[object.AnnotationRevision], Honoured: policy.Honoured(&live),
+		}
+		if paused, _ := policy.PauseOf(&live).At(time.Now()); paused {
+			o.Paused = policy.PauseOf(&live).String()
+		}
+		found = append(found, o)
+	}
+	return found, err
+}
+
+func healthOf(resource object.Resource, unit Status) func(*unstructured.Unstructured) object.Health {
+	if !resource.Whole {
+		return func(*unstructured.Unstructured) object.Health { return object.Health{State: object.Healthy} }
+	}
+	for _, c := range unit.Settings.HealthChecks {
+		if schema.FromAPIVersionAndKind(c.APIVersion, c.Kind).GroupKind() == resource.GroupKind() {
+			if check, err := health.NewCheck(c.Current, c.InProgress, c.Failed); err == nil {
+				return check.Of
+			}
+		}
+	}
+	return health.Of
+}
+
+// AgentOf returns the agent that has applied an object, if any.
+func AgentOf(live metav1.Object) (namespace, name string) {
+	for _, entry := range live.GetManagedFields() {
+		if agent, ok := strings.CutPrefix(entry.Manager, "holdfast/"); ok && entry.Operation == metav1.ManagedFieldsOperationApply {
+			namespace, name, _ = strings.Cut(agent, "/")
+		}
+	}
+	return namespace, name
+}

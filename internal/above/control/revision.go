@@ -1,0 +1,143 @@
+package control
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Goal is what a pipeline waits for.
+type Goal struct {
+	// Revision is a commit. A later one that contains it will do.
+	Revision string
+	Healthy  bool
+	// Units are globs. Without any, the goal is the agent's.
+	Units []string
+}
+
+func (g Goal) isIn(v View, revision string) bool {
+	from := slices.Index(v.Agent.Commits, revision)
+	return prose.IsRevision(g.Revision, revision) ||
+		from >= 0 && slices.ContainsFunc(v.Agent.Commits[from:], func(commit string) bool { return prose.IsRevision(g.Revision, commit) })
+}
+
+// Judge says what is still awaited, if anything, and what keeps the goal out of reach.
+func (g Goal) Judge(v View) (awaited string, failure error) {
+	if len(g.Units) == 0 {
+		return g.judgeAgent(v)
+	}
+	units := slices.DeleteFunc(slices.Clone(v.Units), func(u Status) bool { return !config.Selects(g.Units, u.Name) })
+	for _, name := range v.Agent.Pending {
+		if _, err := v.Unit(name); err != nil && config.Selects(g.Units, name) {
+			return "unit " + name + " has no record yet", nil
+		}
+	}
+	var names []string
+	for _, u := range units {
+		names = append(names, u.Name)
+	}
+	// The commit may be about to add it.
+	if err := config.CheckGlobs(g.Units, names); err != nil && g.unseen(v) != "" {
+		return g.unseen(v), nil
+	} else if err != nil {
+		return err.Error(), err
+	}
+	for _, u := range units {
+		unitAwaited, unitFailure := g.judgeUnit(v, u)
+		awaited, failure = cmp.Or(awaited, unitAwaited), cmp.Or(failure, unitFailure)
+	}
+	return awaited, failure
+}
+
+func (g Goal) unseen(v View) string {
+	if g.isIn(v, v.Agent.AttemptedRevision) {
+		return ""
+	}
+	return strings.TrimSuffix(fmt.Sprintf("the agent has not seen %s, and is at %s: %s", prose.Revision(g.Revision), prose.Revision(v.Agent.AttemptedRevision), v.Agent.Message), ": ")
+}
+
+func (g Goal) judgeAgent(v View) (string, error) {
+	a := v.Agent
+	// The agent's revisions pass over these.
+	for _, u := range v.Units {
+		if v.IsSetAside(u) && prose.IsRevision(g.Revision, u.AttemptedRevision) && u.AppliedRevision != u.AttemptedRevision {
+			return u.describe(), fmt.Errorf("the commit changes a unit that does not follow git: %s", u.describe())
+		}
+	}
+	switch {
+	case !g.Healthy && g.isIn(v, a.AppliedRevision), g.Healthy && g.isIn(v, a.HealthyRevision):
+		return "", nil
+	case g.unseen(v) != "":
+		return g.unseen(v), nil
+	case a.SourceFailed && !g.isIn(v, a.AppliedRevision), a.Requests.Suspend:
+		return a.describe(), fmt.Errorf("%s", a.describe())
+	}
+	// These units are the ones that the agent's revisions wait for.
+	for _, u := range v.Units {
+		if u.Settings.Source == "" && !v.IsSetAside(u) && g.hasFailed(u) && g.isIn(v, u.AttemptedRevision) {
+			return u.describe(), fmt.Errorf("unit %s", u.describe())
+		}
+	}
+	return a.describe(), nil
+}
+
+func (g Goal) hasFailed(u Status) bool {
+	return u.State == record.Failed || u.State == record.RolledBack || g.Healthy && u.State == record.Synced && u.Health == object.Degraded
+}
+
+func (g Goal) judgeUnit(v View, u Status) (string, error) {
+	awaited, unusable := "unit "+u.describe(), v.Agent.SourceFailed && !g.isIn(v, v.Agent.AppliedRevision)
+	attempted, applied := prose.IsRevision(g.Revision, u.AttemptedRevision), prose.IsRevision(g.Revision, u.AppliedRevision)
+	if u.Settings.Source == "" {
+		attempted, applied = g.isIn(v, u.AttemptedRevision), g.isIn(v, u.AppliedRevision)
+		// The commit may not have changed it.
+		applied = applied || g.unseen(v) == "" && !unusable && !slices.Contains(v.Agent.Pending, u.Name) && u.AppliedRevision == u.AttemptedRevision
+	}
+	switch {
+	case applied && u.State != record.RolledBack && (!g.Healthy || u.Health == object.Healthy):
+		return "", nil
+	case (attempted || applied) && (g.hasFailed(u) || v.IsSetAside(u)):
+		return awaited, fmt.Errorf("%s", awaited)
+	case attempted && v.Blocker(u) != nil:
+		return awaited, v.Blocker(u)
+	case unusable && u.Settings.Source == "" && g.unseen(v) == "":
+		return awaited, fmt.Errorf("%s", v.Agent.Message)
+	case u.Settings.Source == "":
+		return cmp.Or(g.unseen(v), awaited), nil
+	default:
+		return awaited, nil
+	}
+}
+
+// IsSetAside reports whether a unit is suspended or pinned, and so does not follow git.
+func (v View) IsSetAside(u Status) bool {
+	return u.State == record.Suspended || u.Requests.Pin != "" || v.Agent.Requests.Pin != "" && u.Settings.Source == ""
+}
+
+// Blocker returns the failure of a unit that this one is waiting for, directly or not.
+func (v View) Blocker(u Status) error {
+	seen := map[string]bool{}
+	for queue := []Status{u}; len(queue) > 0; queue = queue[1:] {
+		for _, name := range queue[0].Settings.DependsOn {
+			other, err := v.Unit(name)
+			if queue[0].State != record.Waiting || !strings.Contains(queue[0].Message, "unit "+name+",") || err != nil || seen[name] {
+				continue
+			}
+			if other.State == record.Failed || other.State == record.RolledBack {
+				return fmt.Errorf("unit %s waits for unit %s", u.Name, other.describe())
+			}
+			seen[name], queue = true, append(queue, other)
+		}
+	}
+	return nil
+}
+
+func (s Status) describe() string {
+	return strings.TrimSuffix(fmt.Sprintf("%s is %s and %s: %s", s.Name, s.State, s.Health, s.Message), ": ")
+}

@@ -1,0 +1,267 @@
+// Package record defines the ConfigMaps in which an agent reports its status
+// and takes requests.
+package record
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// State says how far git has been applied.
+type State string
+
+// The states.
+const (
+	Synced     State = "Synced"
+	Suspended  State = "Suspended"
+	Waiting    State = "Waiting"
+	Held       State = "Held"
+	RolledBack State = "RolledBack"
+	Failed     State = "Failed"
+	Syncing    State = "Syncing"
+)
+
+// Outranks reports whether s, rather than other, stands for an agent that has both.
+func (s State) Outranks(other State) bool {
+	order := []State{Synced, Suspended, Waiting, Held, RolledBack, Failed, Syncing}
+	return slices.Index(order, s) > slices.Index(order, other)
+}
+
+// Caps that keep a record small whatever happens to its unit.
+const (
+	MaxLine               = 1000
+	maxItems              = 50
+	MaxHistory            = 20
+	maxHeld, maxHeldBytes = 2000, 400_000
+)
+
+// Name returns the name of a unit's record, or of the agent's for an empty unit.
+func Name(agent, unit string) string {
+	if unit == "" {
+		return agent
+	}
+	return agent + "." + unit
+}
+
+// UnitOf is the inverse of Name.
+func UnitOf(agent, name string) (unit string, ok bool) {
+	owner, unit, _ := strings.Cut(name, ".")
+	return unit, owner == agent && !strings.Contains(unit, ".")
+}
+
+// Record is the status of an agent or a unit. It never holds a manifest.
+type Record struct {
+	Summary
+	Detail
+}
+
+// Summary is the part of a record that is kept in annotations.
+type Summary struct {
+	Outcome
+	Health          object.HealthState `json:"health"`
+	HealthyRevision string             `json:"healthyRevision,omitempty"`
+	Message         string             `json:"message,omitempty"`
+	Drift           string             `json:"latestDrift,omitempty"`
+}
+
+// Outcome is the part of a record that people and pipelines wait for.
+type Outcome struct {
+	State             State  `json:"state"`
+	AttemptedRevision string `json:"attemptedRevision,omitempty"`
+	AppliedRevision   string `json:"appliedRevision,omitempty"`
+	HeldPrune         string `json:"heldPrune,omitempty"`
+	SyncHandled       string `json:"syncHandled,omitempty"`
+}
+
+// Detail is the part of a record that is kept in its data, one key a field.
+type Detail struct {
+	Problems []string       `json:"problems,omitempty"`
+	Held     []string       `json:"held,omitempty"`
+	Notes    []string       `json:"notes,omitempty"`
+	Skipped  []string       `json:"skipped,omitempty"`
+	Kinds    map[string]int `json:"kinds,omitempty"`
+	// Notices are a render's, and Fetched is what it took from outside its repository.
+	Notices []string  `json:"notices,omitempty"`
+	Fetched []Fetched `json:"fetched,omitempty"`
+	// LastFetch is the time of the last good fetch, while later ones fail.
+	LastFetch string `json:"lastFetch,omitempty"`
+	// Commits are known to be contained in the attempted revision, which is the
+	// first. One that was attempted contains all that follow it.
+	Commits []string `json:"commits,omitempty"`
+	// Pending names the units whose records do not yet show the attempted revision as applied, though it changed them.
+	Pending []string `json:"pending,omitempty"`
+	// SourceFailed is set while the agent's repository cannot be used.
+	SourceFailed bool `json:"sourceFailed,omitempty"`
+	// Settings are those that people ask about, and Notifications the agent's targets.
+	Settings      Settings        `json:"settings,omitzero"`
+	Notifications json.RawMessage `json:"notifications,omitempty"`
+	// History and Drifts are oldest first.
+	History []Sync         `json:"history,omitempty"`
+	Drifts  []object.Drift `json:"drift,omitempty"`
+}
+
+// Settings says where objects come from and what gates them.
+type Settings struct {
+	// Source is a URL without credentials. A unit has one only if it is its own.
+	Source    string   `json:"source,omitempty"`
+	Ref       string   `json:"ref,omitempty"`
+	Path      string   `json:"path,omitempty"`
+	DependsOn []string `json:"dependsOn,omitempty"`
+	// Secrets names those that the agent cannot do without.
+	Secrets []string `json:"secrets,omitempty"`
+	// Namespaces are those to which the agent is confined, or the unit's default one.
+	Namespaces   []string             `json:"namespaces,omitempty"`
+	Windows      []config.Window      `json:"windows,omitempty"`
+	HealthChecks []config.HealthCheck `json:"healthChecks,omitempty"`
+}
+
+// Fetched is a chart, a remote base or a URL, as it was resolved.
+type Fetched struct {
+	URL     string `json:"url"`
+	Chart   string `json:"chart,omitempty"`
+	Version string `json:"version,omitempty"`
+	// Digest is a commit, or the hash of what was downloaded.
+	Digest string `json:"digest"`
+}
+
+// Sync is one entry of a unit's history.
+type Sync struct {
+	Revision string `json:"revision"`
+	Time     string `json:"time"`
+	State    State  `json:"state"`
+	Summary  string `json:"summary"`
+}
+
+func (s *Summary) fields() map[string]*string {
+	return map[string]*string{
+		object.AnnotationState:             (*string)(&s.State),
+		object.AnnotationHealth:            (*string)(&s.Health),
+		object.AnnotationAttemptedRevision: &s.AttemptedRevision,
+		object.AnnotationAppliedRevision:   &s.AppliedRevision,
+		object.AnnotationHealthyRevision:   &s.HealthyRevision,
+		object.AnnotationMessage:           &s.Message,
+		object.AnnotationHeldPrune:         &s.HeldPrune,
+		object.AnnotationDrift:             &s.Drift,
+		object.AnnotationSyncHandled:       &s.SyncHandled,
+	}
+}
+
+// ReadSummary returns the status in an object's annotations. The object may be nil.
+func ReadSummary(c *corev1.ConfigMap) (s Summary) {
+	for key, field := range s.fields() {
+		if c != nil {
+			*field = c.Annotations[key]
+		}
+	}
+	return s
+}
+
+// Changes returns the merge patch that gives annotations this record's status.
+func (r Record) Changes(annotations map[string]string) map[string]*string {
+	wanted, _ := Record{Summary: r.Summary}.Encode()
+	changes := map[string]*string{}
+	for key := range r.fields() {
+		if value, ok := wanted[key]; ok && value != annotations[key] {
+			changes[key] = &value
+		} else if !ok && annotations[key] != "" {
+			changes[key] = nil
+		}
+	}
+	return changes
+}
+
+// Read returns the record in a ConfigMap, which may be nil.
+func Read(c *corev1.ConfigMap) Record {
+	r := Record{Summary: ReadSummary(c)}
+	if c == nil {
+		return r
+	}
+	for key, value := range c.Data {
+		// Detail is rebuilt as things happen, so what does not decode can be dropped.
+		one, _ := json.Marshal(map[string]json.RawMessage{key: json.RawMessage(value)})
+		_ = json.Unmarshal(one, &r.Detail)
+	}
+	return r
+}
+
+// Encode returns a record's annotations and data, within the caps.
+func (r Record) Encode() (annotations, data map[string]string) {
+	r.Message, r.Drift = prose.Line(r.Message, MaxLine), prose.Line(r.Drift, MaxLine)
+	annotations, data = map[string]string{}, map[string]string{}
+	for key, field := range r.fields() {
+		if *field != "" {
+			annotations[key] = *field
+		}
+	}
+	for _, list := range []*[]string{&r.Problems, &r.Notes, &r.Skipped, &r.Notices} {
+		*list = capped(*list, maxItems, MaxLine)
+	}
+	// Whoever approves deletions should see them all.
+	r.Held = capped(r.Held, maxHeld, min(MaxLine, maxHeldBytes/(min(len(r.Held), maxHeld)+1)))
+	r.Fetched = r.Fetched[:min(len(r.Fetched), maxItems)]
+	var fields map[string]json.RawMessage
+	encoded, _ := json.Marshal(r.Detail) // The type always encodes, as an object.
+	_ = json.Unmarshal(encoded, &fields)
+	for key, value := range fields {
+		data[key] = string(value)
+	}
+	return annotations, data
+}
+
+// Equal reports whether two records would be written alike.
+func (r Record) Equal(other Record) bool {
+	annotations, data := r.Encode()
+	otherAnnotations, otherData := other.Encode()
+	return maps.Equal(annotations, otherAnnotations) && maps.Equal(data, otherData)
+}
+
+func capped(items []string, count, length int) []string {
+	lines := slices.Clone(items[:min(len(items), count)])
+	for i := range lines {
+		lines[i] = prose.Line(lines[i], length)
+	}
+	if len(items) > count {
+		lines[count-1] = "and " + prose.Count(len(items)-count+1, "other")
+	}
+	return lines
+}
+
+// Append adds an entry to a history, and drops the oldest past the cap.
+func Append[T Sync | object.Drift](history []T, entry T) []T {
+	return append(slices.Clone(history[max(len(history)-MaxHistory+1, 0):]), entry)
+}
+
+// Requests is what people have asked for by annotating a record.
+type Requests struct {
+	Suspend        bool   `json:"suspend,omitempty"`
+	SuspendReason  string `json:"suspendReason,omitempty"`
+	SyncRequested  string `json:"syncRequested,omitempty"`
+	ApprovePrune   string `json:"approvePrune,omitempty"`
+	Pin            string `json:"pin,omitempty"`
+	OverrideWindow string `json:"overrideWindow,omitempty"`
+}
+
+// ReadRequests returns the requests on a ConfigMap, which may be nil.
+func ReadRequests(c *corev1.ConfigMap) Requests {
+	if c == nil {
+		return Requests{}
+	}
+	suspend := strings.ToLower(strings.TrimSpace(c.Annotations[object.AnnotationSuspend]))
+	return Requests{
+		// Whoever writes "yes" wants it stopped too.
+		Suspend:        !slices.Contains([]string{"", "false", "no", "off", "0"}, suspend),
+		SuspendReason:  c.Annotations[object.AnnotationSuspendReason],
+		SyncRequested:  c.Annotations[object.AnnotationSyncRequested],
+		ApprovePrune:   strings.TrimSpace(c.Annotations[object.AnnotationApprovePrune]),
+		Pin:            strings.TrimSpace(c.Annotations[object.AnnotationPin]),
+		OverrideWindow: strings.TrimSpace(c.Annotations[object.AnnotationOverrideWindow]),
+	}
+}

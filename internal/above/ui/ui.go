@@ -1,0 +1,132 @@
+// Package ui serves the status page. It only reads.
+package ui
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/holdfast-gitops/holdfast/internal/above/control"
+	"github.com/holdfast-gitops/holdfast/internal/below/address"
+)
+
+const (
+	// pace is the least time between two updates of a page.
+	pace = 250 * time.Millisecond
+	// heartbeat also brings the windows and the agent's Lease up to date.
+	heartbeat = 30 * time.Second
+)
+
+//go:embed page
+var files embed.FS
+
+type server struct {
+	client *control.Client
+
+	mu      sync.Mutex
+	view    control.View
+	outage  string
+	changed chan struct{}
+}
+
+// Serve serves the page until ctx ends.
+func Serve(ctx context.Context, listener net.Listener, client *control.Client) error {
+	s := &server{client: client, changed: make(chan struct{})}
+	page, _ := fs.Sub(files, "page") // It is embedded.
+	mux := http.NewServeMux()
+	mux.Handle("GET /", http.FileServerFS(page))
+	mux.HandleFunc("GET /events", s.serveEvents)
+	mux.HandleFunc("GET /units/{name}", s.serveUnit)
+	web := &http.Server{Handler: guarded(mux), ReadHeaderTimeout: 10 * time.Second}
+
+	group, running := errgroup.WithContext(ctx)
+	context.AfterFunc(running, func() { _ = web.Close() })
+	group.Go(func() error { return web.Serve(listener) })
+	group.Go(func() error {
+		return client.Watch(running, func(v control.View) bool {
+			s.update(func() { s.view, s.outage = v, "" })
+			return false
+		}, func(err error) { s.update(func() { s.outage = err.Error() }) })
+	})
+	if err := group.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// guarded refuses a request for any other host, which is how a web page would
+// reach this one, by pointing its own name at loopback.
+func guarded(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !(address.Address{Host: r.Host}).IsLoopback() {
+			http.Error(w, "this page is served only as localhost", http.StatusForbidden)
+			return
+		}
+		w.Header().Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'")
+		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (s *server) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+func (s *server) current() (view control.View, outage string, changed <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.view, s.outage, s.changed
+}
+
+func (s *server) serveEvents(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	var stale string
+	var checked time.Time
+	for ctx := r.Context(); ctx.Err() == nil; {
+		view, outage, changed := s.current()
+		if outage == "" && time.Since(checked) >= heartbeat {
+			stale, checked = s.client.Stale(ctx), time.Now()
+		}
+		encoded, err := json.Marshal(overviewOf(view, cmp.Or(outage, stale), time.Now()))
+		if err == nil {
+			_, err = fmt.Fprintf(w, "data: %s\n\n", encoded)
+		}
+		if errors.Join(err, http.NewResponseController(w).Flush()) != nil {
+			return
+		}
+		rested := time.After(pace)
+		select {
+		case <-changed:
+			<-rested
+		case <-time.After(heartbeat):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (s *server) serveUnit(w http.ResponseWriter, r *http.Request) {
+	view, _, _ := s.current()
+	unit, err := view.Unit(r.PathValue("name"))
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusNotFound)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(control.Detail{Status: unit, Inventory: s.client.Inventory(r.Context(), view, unit)}) // The page has gone.
+}
