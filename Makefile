@@ -8,7 +8,7 @@ STAMP = -X github.com/holdfast-gitops/holdfast/internal/above/cli.version=$(VERS
 BUILD = CGO_ENABLED=0 go build -trimpath -tags=disable_grpc_modules
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: bench soak build demo dist e2e-node e2e-ui test lint tools
+.PHONY: apidiff bench soak build demo dist e2e-node e2e-ui test lint tools
 
 build:
 	$(BUILD) -ldflags '-s -w $(STAMP)' -o bin/holdfast ./cmd/holdfast
@@ -45,10 +45,14 @@ e2e-node:
 dist:
 	hack/dist.sh '$(VERSION)' '$(STAMP)' $(PLATFORMS)
 
+apidiff:
+	@hack/tools.sh apidiff holdfast-released
+	hack/apidiff.sh
+
 lint:
 	@hack/tools.sh golangci-lint
 	go vet -tags=browser,corpus,node ./...
 	.tools/bin/golangci-lint run
 
 tools:
-	@hack/tools.sh $(CONTROL_PLANE) kustomize helm sops registry
+	@hack/tools.sh $(CONTROL_PLANE) kustomize helm sops registry holdfast-released

@@ -5,7 +5,8 @@
 # and likewise ETCD, KUBECTL and so on. Otherwise it comes from conda-forge if
 # micromamba is on PATH, and else from its makers' release, checked against the
 # checksum that they publish. etcd and the OCI registry are built from their Go
-# modules, since the packaged builds are too old or missing.
+# modules, since the packaged builds are too old or missing, and so is apidiff.
+# holdfast-released is built from this repository's own history.
 set -euo pipefail
 
 kubernetes=1.34.3
@@ -13,6 +14,8 @@ kustomize=5.8.1
 helm=4.2.0
 sops=3.13.1
 golangci_lint=2.12.2
+# The commit whose API and stored formats every later one must keep.
+released=0a7d3ba
 
 # Set these to download from a mirror.
 kubernetes_releases=${KUBERNETES_RELEASES:-https://dl.k8s.io/release}
@@ -67,6 +70,15 @@ from_makers() {
   chmod +x "$2/$1"
 }
 
+# build_release DIR leaves the released source in DIR, with its binary.
+build_release() {
+  echo "tools: building Holdfast $released" >&2
+  git -C "$root" cat-file -e "$released^{commit}" || die "this clone lacks the commit $released; run git fetch --unshallow"
+  mkdir -p "$1"
+  git -C "$root" archive "$released" | tar -x -C "$1"
+  CGO_ENABLED=0 go build -C "$1" -trimpath -buildvcs=false -tags=disable_grpc_modules -o holdfast ./cmd/holdfast
+}
+
 variable() { echo "$1" | tr 'a-z-' 'A-Z_'; }
 
 # locate PROGRAM sets path to it, and installs it first if need be.
@@ -79,8 +91,17 @@ locate() {
     return
   fi
   case $1 in
-    etcd | registry)
-      [ "$1" = etcd ] && package=go.etcd.io/etcd/server/v3 || package=.
+    holdfast-released)
+      dir=$tools/holdfast-$released
+      path=$dir/holdfast
+      [ -x "$path" ] || build_release "$dir"
+      return ;;
+    etcd | registry | apidiff)
+      case $1 in
+        etcd) package=go.etcd.io/etcd/server/v3 ;;
+        apidiff) package=golang.org/x/exp/cmd/apidiff ;;
+        *) package=. ;;
+      esac
       path=$tools/$1-$(sha256 "$root/tools/$1/go.sum" | cut -c1-12)/$1
       [ -x "$path" ] || { echo "tools: building $1" >&2; go build -C "$root/tools/$1" -o "$path" "$package"; }
       return ;;

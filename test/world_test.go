@@ -1,6 +1,7 @@
 package test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -58,6 +59,8 @@ type world struct {
 	config   *rest.Config
 	agent    *sandbox.Process
 	requests int
+	// program is the agent's binary, if that is not this build.
+	program string
 }
 
 var worlds atomic.Int64
@@ -194,7 +197,7 @@ func (w *world) start(flags ...string) {
 		args = append(args, w.expand(flag))
 	}
 	var err error
-	w.agent, err = sandbox.Start(w.file("agent.log"), binary, []string{"GORACE=atexit_sleep_ms=0"}, args...)
+	w.agent, err = sandbox.Start(w.file("agent.log"), cmp.Or(w.program, binary), []string{"GORACE=atexit_sleep_ms=0"}, args...)
 	w.must(err)
 }
 

@@ -38,7 +38,8 @@ type Cluster struct {
 	Client     *cluster.Client
 	Audit      *Audit
 
-	dir, etcdURL, address        string
+	dir, address                 string
+	etcdURL, peerURL             string
 	etcd, apiServer, controllers *Process
 	node                         []*Process
 }
@@ -68,10 +69,14 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err := c.writeFiles(); err != nil {
 		return err
 	}
-	peerURL := "http://" + addresses[2]
+	c.peerURL = "http://" + addresses[2]
+	return c.startProcesses(ctx)
+}
+
+func (c *Cluster) startProcesses(ctx context.Context) (err error) {
 	c.etcd, err = c.run("etcd", "--data-dir="+c.file("etcd"), "--unsafe-no-fsync", "--log-level=error",
 		"--listen-client-urls="+c.etcdURL, "--advertise-client-urls="+c.etcdURL,
-		"--listen-peer-urls="+peerURL, "--initial-advertise-peer-urls="+peerURL, "--initial-cluster=default="+peerURL)
+		"--listen-peer-urls="+c.peerURL, "--initial-advertise-peer-urls="+c.peerURL, "--initial-cluster=default="+c.peerURL)
 	if err != nil {
 		return err
 	}
@@ -135,6 +140,20 @@ func (c *Cluster) StopAPIServer() { c.apiServer.Kill() }
 
 // StopControllers kills kube-controller-manager.
 func (c *Cluster) StopControllers() { c.controllers.Kill() }
+
+// CopyEtcd restarts the control plane around a copy of its data. It returns a
+// function that restarts it from that copy.
+func (c *Cluster) CopyEtcd(ctx context.Context) (restore func(context.Context) error, err error) {
+	replace := func(ctx context.Context, to, from string) error {
+		c.Stop()
+		if err := errors.Join(os.RemoveAll(c.file(to)), os.CopyFS(c.file(to), os.DirFS(c.file(from)))); err != nil {
+			return err
+		}
+		return c.startProcesses(ctx)
+	}
+	restore = func(ctx context.Context) error { return replace(ctx, "etcd", "etcd-copy") }
+	return restore, replace(ctx, "etcd-copy", "etcd")
+}
 
 // Stop kills the control plane.
 func (c *Cluster) Stop() {
