@@ -3,12 +3,15 @@ package agent
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"log/slog"
 	"net"
 	"os"
 	"strings"
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
@@ -30,10 +33,13 @@ const (
 // which is too late for a process that was frozen.
 type lease struct {
 	resourcelock.Interface
+	log *slog.Logger
 
 	mu      sync.Mutex
 	holder  string
 	renewed time.Time
+	// failedAt is when a failure was last logged.
+	failedAt time.Time
 }
 
 func newLease(config *rest.Config, o Options) (*lease, error) {
@@ -51,17 +57,19 @@ func newLease(config *rest.Config, o Options) (*lease, error) {
 			identity += "@" + net.JoinHostPort(host, port)
 		}
 	}
-	return &lease{Interface: &resourcelock.LeaseLock{
+	return &lease{log: o.Logger, Interface: &resourcelock.LeaseLock{
 		LeaseMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name}, Client: client, LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 	}}, err
 }
 
 func (l *lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	held, raw, err := l.Interface.Get(ctx)
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if err == nil {
-		l.mu.Lock()
-		defer l.mu.Unlock()
 		l.holder = held.HolderIdentity
+	} else if !apierrors.IsNotFound(err) {
+		l.noteFailure(err)
 	}
 	return held, raw, err
 }
@@ -75,12 +83,22 @@ func (l *lease) Update(ctx context.Context, held resourcelock.LeaderElectionReco
 }
 
 func (l *lease) note(held resourcelock.LeaderElectionRecord, err error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if err == nil {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.holder, l.renewed = held.HolderIdentity, held.RenewTime.Time
+		l.holder, l.renewed, l.failedAt = held.HolderIdentity, held.RenewTime.Time, time.Time{}
+	} else if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+		l.noteFailure(err)
 	}
 	return err
+}
+
+// noteFailure logs what the election itself keeps quiet about, once a minute.
+func (l *lease) noteFailure(err error) {
+	if time.Since(l.failedAt) > time.Minute && !errors.Is(err, context.Canceled) {
+		l.log.Warn("cannot take part in the election", "lease", l.Describe(), "cause", cluster.Explain(err))
+		l.failedAt = time.Now()
+	}
 }
 
 // isHeld is true without an election.

@@ -110,25 +110,26 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 			out <- metric
 		}
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.opened {
+	t := c.leading.Load()
+	if t == nil {
 		gauge(leaderGauge, 0)
 		return
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	gauge(leaderGauge, 1)
-	for name, u := range c.units {
-		if written := record.ReadSummary(c.book.Get(name)); written.State != "" {
-			gauge(stateGauge, 1, name, string(written.State))
-			gauge(healthGauge, 1, name, string(written.Health))
+	for _, u := range t.machine.Units() {
+		if written := record.ReadSummary(t.book.Get(u.Name)); written.State != "" {
+			gauge(stateGauge, 1, u.Name, string(written.State))
+			gauge(healthGauge, 1, u.Name, string(written.Health))
 		}
-		gauge(heldGauge, int64(len(u.status.Held)), name)
+		gauge(heldGauge, int64(len(u.Health.Held)), u.Name)
 	}
 	// Of several refs of one repository, the one that is most behind counts.
-	oldest := map[string]time.Time{address.Redact(c.options.Repo): c.fetches.lastGood}
-	for key, f := range c.feeds {
-		if known, ok := oldest[address.Redact(key.url)]; !ok || f.fetches.lastGood.Before(known) {
-			oldest[address.Redact(key.url)] = f.fetches.lastGood
+	oldest := map[string]time.Time{address.Redact(c.options.Repo): t.machine.Branch.Fetches.LastGood}
+	for key, f := range t.machine.Feeds {
+		if known, ok := oldest[address.Redact(key.URL)]; !ok || f.Fetches.LastGood.Before(known) {
+			oldest[address.Redact(key.URL)] = f.Fetches.LastGood
 		}
 	}
 	for source, at := range oldest {

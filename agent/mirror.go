@@ -13,27 +13,27 @@ import (
 
 // mirror copies the agent's status to its Deployment. Only the worker that has
 // the agent's record calls it.
-func (a *agent) mirror(ctx context.Context, r record.Record) error {
-	name, deployments := a.options.Deployment, a.client.AppsV1().Deployments(a.options.Namespace)
+func (t *term) mirror(ctx context.Context, r record.Record) error {
+	name, deployments := t.options.Deployment, t.client.AppsV1().Deployments(t.options.Namespace)
 	if name == "" {
 		return nil
 	}
-	if a.mirrored == nil {
+	if t.mirrored == nil {
 		live, err := deployments.Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return unlessAbsent(err)
 		}
-		a.mirrored = live.Annotations
+		t.mirrored = live.Annotations
 	}
-	changes := r.Changes(a.mirrored)
+	changes := r.Changes(t.mirrored)
 	if len(changes) == 0 {
 		return nil
 	}
 	patch, _ := json.Marshal(map[string]map[string]map[string]*string{"metadata": {"annotations": changes}}) // The type always encodes.
 	// Through status, an annotation does not raise the generation.
 	live, err := deployments.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: record.FieldManager}, "status")
-	if a.mirrored = nil; err == nil {
-		a.mirrored = live.Annotations
+	if t.mirrored = nil; err == nil {
+		t.mirrored = live.Annotations
 	}
 	return unlessAbsent(err)
 }

@@ -1,13 +1,16 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"path/filepath"
 
-	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
+	"github.com/holdfast-gitops/holdfast/agent/internal/feeds"
+	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
@@ -15,46 +18,39 @@ import (
 // secretDir stands where a Secret's name would, for Options.SecretDir.
 const secretDir = "/"
 
-// feedKey is a repository with all that decides what a poll of it returns.
-type feedKey struct {
-	url, ref, secret, verifySecret string
-	// own is set for the agent's repository, which may use the user's own keys.
-	own bool
-}
-
-func keyOf(s *config.Source) feedKey {
-	return feedKey{url: s.URL, ref: s.Ref, secret: s.Secret, verifySecret: s.VerifySecret}
-}
-
-func (a *agent) ownFeed() feedKey {
+// resolve fills in the agent's own feed.
+func (a *agent) resolve(feed catalog.Feed) catalog.Feed {
+	if !feed.IsOwn() {
+		return feed
+	}
 	o := a.options
-	key := feedKey{url: o.Repo, ref: o.Ref, secret: o.Secret, verifySecret: o.VerifySecret, own: true}
+	feed = catalog.Feed{URL: o.Repo, Ref: o.Ref, Secret: o.Secret, VerifySecret: o.VerifySecret}
 	if o.SecretDir != "" {
-		key.secret = secretDir
+		feed.Secret = secretDir
 	}
-	return key
+	return feed
 }
 
-func (k feedKey) uses(secret string) bool { return secret == k.secret || secret == k.verifySecret }
-
-// newSource returns a source whose cache no other agent or use shares.
-func (a *agent) newSource(key feedKey, use string) *sources.Source {
-	options := sources.Options{URL: key.url, Ref: key.ref, Ambient: key.own, CacheDir: a.cacheDir(key, use)}
-	if key.secret != "" {
-		options.Credentials = func(ctx context.Context) (sources.Credentials, error) { return a.credentials(ctx, key.secret) }
+// newSource lets only the agent's own repository use the user's own keys.
+func (a *agent) newSource(key feeds.Key, cacheDir string) *sources.Source {
+	feed := a.resolve(key.Feed)
+	options := sources.Options{URL: feed.URL, Ref: cmp.Or(key.Pin, feed.Ref), Ambient: key.IsOwn(), CacheDir: cacheDir}
+	if feed.Secret != "" {
+		options.Credentials = func(ctx context.Context) (sources.Credentials, error) { return a.credentials(ctx, feed.Secret) }
 	}
-	if key.verifySecret != "" {
+	if feed.VerifySecret != "" {
 		options.Signers = func(ctx context.Context) (sources.Signers, error) {
-			return parseSecret(ctx, a, "the signing keys", key.verifySecret, sources.ParseSigners)
+			return parseSecret(ctx, a, "the signing keys", feed.VerifySecret, sources.ParseSigners)
 		}
 	}
 	return sources.New(options)
 }
 
-func (a *agent) cacheDir(key feedKey, use string) string {
+// cacheDir returns a folder that no other agent shares, nor this one with another repository.
+func (a *agent) cacheDir(use string) string {
 	o := a.options
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{a.config.Host, o.Namespace, o.Name, key.url, key.ref, key.secret, key.verifySecret, use}))
-	return filepath.Join(o.CacheDir, fmt.Sprintf("%x", sum[:8]))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", a.config.Host, o.Namespace, o.Name, a.resolve(catalog.Feed{})))
+	return filepath.Join(o.CacheDir, fmt.Sprintf("%x", sum[:8]), use)
 }
 
 func (a *agent) credentials(ctx context.Context, name string) (credentials sources.Credentials, err error) {
@@ -84,12 +80,12 @@ func parseSecret[T any](ctx context.Context, a *agent, what, name string, parse 
 	return parsed, nil
 }
 
-// credentialNames returns the Secrets that the agent cannot work without.
-func (a *agent) credentialNames() []string {
-	names := []string{a.options.Secret, a.options.VerifySecret, a.options.WebhookSecret}
-	for _, u := range a.units {
-		if !u.removed {
-			names = append(names, u.spec.Secrets()...)
+// credentialNames returns the Secrets that the agent cannot work without. The caller holds the lock.
+func (t *term) credentialNames() []string {
+	names := []string{t.options.Secret, t.options.VerifySecret, t.options.WebhookSecret}
+	for _, u := range t.machine.Units() {
+		if u.Listing != lifecycle.Removed {
+			names = append(names, u.Spec.Secrets()...)
 		}
 	}
 	return names

@@ -1,217 +1,109 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"slices"
-	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
+	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
+	"github.com/holdfast-gitops/holdfast/agent/internal/feeds"
+	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
-// maxCommits bounds the ancestry that the agent's record keeps.
-const maxCommits = 100
-
-// pollNow asks for a poll of the agent's own repository.
-func (a *agent) pollNow() { poke(a.polls) }
-
-// poke makes a request. Those that come during a poll collapse into the next.
-func poke(requests chan<- struct{}) {
-	select {
-	case requests <- struct{}{}:
-	default:
-	}
-}
-
-// follow polls the agent's repository, and those of its units, until ctx ends.
-func (a *agent) follow(ctx context.Context) {
-	p := &poller{agent: a, source: a.newSource(a.ownFeed(), "agent")}
-	defer p.source.Close()
-	defer p.feeding.Wait()
-	repeat(ctx, a.polls, func() (time.Duration, bool) { return a.options.Interval, p.poll(ctx) })
-}
-
-// repeat calls poll at the interval that it returns, and on request.
-func repeat(ctx context.Context, requests <-chan struct{}, poll func() (interval time.Duration, ok bool)) {
-	for failures := 0; ctx.Err() == nil; {
-		delay, ok := poll()
-		if ok {
-			failures = 0
-		} else {
-			// A blip should not cost a whole interval.
-			delay = min(delay, time.Second<<min(failures, 10))
-			failures++
-		}
-		select {
-		case <-time.After(wait.Jitter(delay*9/10, 0.2)):
-		case <-requests:
-		case <-ctx.Done():
-		}
-	}
-}
-
-// poller turns commits into jobs for units.
+// poller polls the agent's own repository.
 type poller struct {
-	*agent
-	source *sources.Source
-	// last is the commit that the last poll took up, unless that had a fault.
-	last commit
-	// feeding counts the goroutines of other sources.
-	feeding sync.WaitGroup
+	*term
+	// pinned is the commit that stands in for the newest, if any, and release gives it up.
+	pinned  sources.Snapshot
+	release func()
 }
 
-// poll reports whether git could be read.
-func (p *poller) poll(ctx context.Context) bool {
+func (p *poller) poll(ctx context.Context, source *sources.Source) (interval time.Duration, ok bool) {
 	defer p.vitals.begin("a poll", pollPatience)()
-	asked, began := p.takeRequests(), time.Now()
-	snapshot, err := p.source.Poll(ctx)
+	round, began := look(p.term, (*lifecycle.Machine).NextRound), time.Now()
+	head, err := source.Poll(ctx)
+	observe(p.metrics.fetch, began, err == nil)
+	polled := lifecycle.Polled{Round: round, Head: head.Revision, FetchErr: err}
+	polled.IsSettled = func(unit string) bool { return p.applier.Unit(unit).IsSettled() }
+	pinErr := p.pin(ctx, round.Pin)
+	polled.ReadErr = pinErr
+	followed := head
+	if round.Pin != "" {
+		followed = p.pinned
+	}
+	if followed.Tree != nil && followed != round.Last.Snapshot {
+		polled.Commit, polled.ReadErr = p.read(followed, round.Last)
+	}
 	if ctx.Err() != nil {
-		return true
+		return 0, true
 	}
-	fetched := err == nil
-	observe(p.metrics.fetch, began, fetched)
-	var next *commit
-	if fetched && snapshot != p.last.Snapshot {
-		next, err = p.read(snapshot, p.last)
+	p.step(polled)
+	if polled.Commit != nil && polled.Commit.Reconfigured {
+		p.feeds.Tidy()
 	}
-	if err != nil {
-		p.last = commit{}
-	} else if next != nil {
-		p.last = *next
-	}
-	// One update, so that no record shows the new commit with the old state.
-	p.update(func() {
-		if fetched && snapshot.Revision != p.attempted {
-			p.attempted, p.takenUp = snapshot.Revision, time.Now()
-		}
-		p.fetches.note(fetched)
-		recovered := p.setSourceFailure(err)
-		if next != nil {
-			p.takeUp(next)
-		}
-		// Without a commit, the stores say which other sources there are.
-		if next != nil && next.reconfigured || !p.polled {
-			p.adjustFeeds(ctx)
-		}
-		p.wakeUnits(asked, recovered)
-		p.polled = true
-	})
-	if fetched {
-		p.trace(ctx, snapshot.Revision)
-	}
-	p.touch("")
-	return fetched
-}
-
-// trace notes which commits a revision contains. It comes after the units have
-// their jobs, since it can take a request.
-func (p *poller) trace(ctx context.Context, revision string) {
-	known := p.commits // Only this goroutine writes them.
-	last := append(slices.Clip(known), "")[0]
-	if last == revision {
-		return
-	}
-	found := p.source.Ancestors(ctx, last)
-	if !slices.Contains(found, last) {
-		known = nil
-	}
-	found = slices.DeleteFunc(found, func(commit string) bool { return slices.Contains(known, commit) })
-	commits := slices.Concat([]string{revision}, found, known)
-	p.update(func() { p.commits = commits[:min(len(commits), maxCommits)] })
-}
-
-// fetches is how a repository's polls have gone.
-type fetches struct {
-	lastGood time.Time
-	failing  bool
-}
-
-func (f *fetches) note(ok bool) {
-	if f.failing = !ok; ok {
-		f.lastGood = time.Now()
-	}
-}
-
-// since returns the time of the last good fetch while later ones fail. Before
-// the first, that is what an earlier process has recorded.
-func (f fetches) since(recorded string) string {
-	switch {
-	case !f.failing:
-		return ""
-	case f.lastGood.IsZero():
-		return recorded
-	default:
-		return f.lastGood.UTC().Format(time.RFC3339)
-	}
-}
-
-func withLastFetch(failure, lastFetch string) string {
-	if lastFetch == "" {
-		return failure
-	}
-	return failure + " (last good fetch: " + lastFetch + ")"
-}
-
-func (a *agent) setSourceFailure(err error) (recovered bool) {
-	before := a.sourceFailure
 	if err == nil {
-		if a.sourceFailure = ""; before != "" {
-			a.announce("", false, "SourceReadable", "the repository can be used again")
-		}
-		return before != ""
+		p.trace(ctx, source, head.Revision)
 	}
-	if a.sourceFailure = err.Error(); a.sourceFailure != before {
-		a.announce("", true, "SourceFailed", a.sourceFailure)
-	}
-	return false
+	return p.options.Interval, err == nil && pinErr == nil
 }
 
-// demand asks for a sync whose end the unit's record waits for.
-func (a *agent) demand(u *unit) {
-	u.due = true
-	a.syncs.Add(u.name)
+// pin fetches a commit once, and keeps it until there is another or none.
+func (p *poller) pin(ctx context.Context, revision string) (err error) {
+	if p.release != nil && (p.pinned.Tree == nil || p.pinned.Revision != revision) {
+		p.release()
+		p.pinned, p.release = sources.Snapshot{}, nil
+	}
+	if revision != "" && p.release == nil {
+		p.pinned, p.release, err = p.feeds.At(ctx, feeds.Key{Pin: revision})
+	}
+	return err
 }
 
-// wakeUnits syncs the units that have more reason to than a new commit.
-func (a *agent) wakeUnits(asked map[string]string, recovered bool) {
-	for name, value := range asked {
-		if b := a.boardOf(name); b != nil {
-			b.taken = value
-		}
+func (p *poller) read(snapshot sources.Snapshot, last catalog.Commit) (*catalog.Commit, error) {
+	commit, err := catalog.Read(snapshot, p.options.Path, last, look(p.term, (*lifecycle.Machine).Known))
+	if err != nil {
+		return nil, err
 	}
-	_, all := asked[""]
-	for _, u := range a.units {
-		_, one := asked[u.name]
-		if all {
-			u.asked = time.Now()
-		}
-		requested := one || all && !u.isAtRest()
-		if requested {
-			u.restore, u.attempts = true, 0
-			a.demandReview(u)
-		}
-		if requested || a.sourceFailure == "" && u.objects.Unconfirmed() {
-			a.demandAfterPoll(u)
-		} else if !a.polled || recovered {
-			a.demand(u)
-		}
+	return &commit, nil
+}
+
+// trace notes which commits the newest contains. It comes after the units have
+// their jobs, since it can take a request.
+func (p *poller) trace(ctx context.Context, source *sources.Source, head string) {
+	last := look(p.term, func(m *lifecycle.Machine) string { return m.Branch.Traced() })
+	if last != head {
+		p.step(lifecycle.Traced{Head: head, Ancestors: source.Ancestors(ctx, last)})
 	}
 }
 
-// isAtRest reports whether a sync would find nothing to do, whoever asks for it.
-func (u *unit) isAtRest() bool {
-	return u.job == nil && u.feed == nil && u.pin == "" && u.failure == "" && u.waiting == "" && !u.isBusy() && !u.suspended &&
-		len(u.inputs.Render.Facts) == 0 && u.objects.IsSettled()
+// feedPoll returns the poll of a repository that units name as their source.
+func (t *term) feedPoll(feed catalog.Feed) feeds.Poll {
+	return func(ctx context.Context, source *sources.Source) (time.Duration, bool) {
+		all := look(t, func(m *lifecycle.Machine) []lifecycle.Subscription { return m.Subscriptions(feed) })
+		began := time.Now()
+		snapshot, err := source.Poll(ctx)
+		if ctx.Err() != nil {
+			return 0, true
+		}
+		observe(t.metrics.fetch, began, err == nil)
+		for i, s := range all {
+			mayDiffer := err == nil && (snapshot != s.Source.Latest || s.Source.Stale)
+			all[i].Changed = mayDiffer && !s.Inputs.HoldFor(snapshot.Tree, &s.Spec.Unit)
+		}
+		t.step(lifecycle.FeedPolled{Feed: feed, Subscriptions: all, Snapshot: snapshot, Err: err})
+		return t.shortestInterval(all), err == nil
+	}
 }
 
-// demandAfterPoll is demand, after a poll of the unit's own source if it has one.
-func (a *agent) demandAfterPoll(u *unit) {
-	if u.feed == nil {
-		a.demand(u)
-		return
+func (t *term) shortestInterval(all []lifecycle.Subscription) time.Duration {
+	if len(all) == 0 {
+		return t.options.Interval
 	}
-	u.stale = true
-	poke(u.feed.polls)
+	intervals := make([]time.Duration, len(all))
+	for i, s := range all {
+		intervals[i] = cmp.Or(time.Duration(s.Spec.Source.Interval), t.options.Interval)
+	}
+	return slices.Min(intervals)
 }

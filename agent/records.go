@@ -1,214 +1,255 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/internal/report"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/internal/below/address"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
 const (
 	// gather lets a burst of changes share one look at the state.
 	gather = 50 * time.Millisecond
-	// settle lets health that changes and changes back go unwritten, as after a repair.
-	settle = 250 * time.Millisecond
-	// moment is how long a sync may run before its record says Syncing, and the
-	// least time between writes that change no outcome.
-	moment = time.Second
+	// A record that cannot be written is tried again for ever.
+	minWriteRetry = 250 * time.Millisecond
+	maxWriteRetry = 30 * time.Second
 )
 
 // touch has a record looked at soon. It may be called with any lock held.
-func (a *agent) touch(name string) { a.records.AddAfter(name, gather) }
+func (t *term) touch(name string) { t.records.AddAfter(name, gather) }
 
-func (a *agent) touchAll() {
-	a.update(func() {
-		for name := range a.units {
-			a.touch(name)
+// touchAll follows news of the watches.
+func (t *term) touchAll() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for name := range t.desks {
+		t.touch(name)
+	}
+	t.wake()
+}
+
+// touchOrphans has the records deleted that have no unit.
+func (t *term) touchOrphans() {
+	for _, name := range t.book.Units() {
+		if t.desks[name] == nil {
+			t.touch(name)
 		}
-	})
-	a.touch("")
+	}
+}
+
+// report must be used under the lock.
+func (t *term) report(w report.Watching) report.Report {
+	o := t.options
+	settings := record.Settings{Source: address.Redact(o.Repo), Ref: o.Ref, Path: o.Path, Namespaces: o.WatchNamespaces}
+	settings.Secrets = strings.Fields(o.Secret + " " + o.VerifySecret + " " + o.WebhookSecret)
+	return report.Report{Agent: report.Agent{Name: o.Name, Namespace: o.Namespace, Settings: settings}, Machine: t.machine, Records: t.book, Watching: w, Now: time.Now()}
+}
+
+func (t *term) watching() report.Watching {
+	w := report.Watching{Problems: map[string]string{}, Fights: map[string][]object.Drift{}}
+	for kind, problem := range t.detector.Problems() {
+		w.Problems[kind.String()] = problem
+	}
+	for _, fight := range t.detector.Fights() {
+		name := t.applier.UnitOf(fight.ID)
+		w.Fights[name] = append(w.Fights[name], fight)
+	}
+	return w
 }
 
 // writeRecord brings one record up to date, if it differs and is worth a write now.
-func (a *agent) writeRecord(ctx context.Context, name string) (again time.Duration) {
-	defer a.vitals.begin("writing a record", recordPatience)()
-	a.mu.Lock()
-	u, b, polled, loaded := a.units[name], a.boardOf(name), a.polled, a.loaded
-	a.mu.Unlock()
+func (t *term) writeRecord(ctx context.Context, name string) (again time.Duration) {
+	defer t.vitals.begin("writing a record", recordPatience)()
+	t.mu.Lock()
+	d, phase, followed := t.desks[name], t.machine.Branch.Phase, t.machine.Branch.Followed
+	t.mu.Unlock()
 	// Neither git nor the store has this unit.
-	if b == nil && loaded && a.book.Delete(ctx, name) != nil {
-		return maxRetry
+	if d == nil && followed != "" && t.book.Delete(ctx, name) != nil {
+		return maxWriteRetry
 	}
-	if b == nil || !polled {
+	if d == nil || phase == lifecycle.Starting {
 		return 0
 	}
-	var err error
-	if u == nil {
-		again, err = a.writeAgentRecord(ctx)
-	} else {
-		again, err = a.writeUnitRecord(ctx, u)
-	}
+	again, err := t.writeStatus(ctx, name)
 	if err == nil {
-		err = a.clearAnswered(ctx, name, b)
+		err = cmp.Or(t.restoreHolds(ctx, name), t.clearAnswered(ctx, name))
 	}
-	a.update(func() {
-		if err == nil || ctx.Err() != nil {
-			b.failures = 0
-			return
-		}
-		if b.failures == 0 {
-			a.log.Warn("cannot write status", "record", record.Name(a.options.Name, name), "cause", cluster.Explain(err))
-		}
-		again = min(minRetry<<min(b.failures, 10), maxRetry)
-		b.failures++
-	})
-	return again
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err == nil || ctx.Err() != nil {
+		d.pace.failures = 0
+		return again
+	}
+	if d.pace.failures == 0 {
+		t.log.Warn("cannot write status", "record", record.Name(t.options.Name, name), "cause", cluster.Explain(err))
+	}
+	d.pace.failures++
+	return min(minWriteRetry<<min(d.pace.failures-1, 10), maxWriteRetry)
 }
 
-func (a *agent) writeUnitRecord(ctx context.Context, u *unit) (again time.Duration, err error) {
-	if again := a.spareSync(u); again > 0 {
+func (t *term) writeStatus(ctx context.Context, name string) (again time.Duration, err error) {
+	if name == "" {
+		return t.writeAgentRecord(ctx)
+	}
+	if w := t.workerFor(name); w != nil {
+		return w.writeRecord(ctx)
+	}
+	return 0, nil
+}
+
+// draft is a unit's record, with what decides on its write.
+type draft struct {
+	record.Record
+	work  lifecycle.Work
+	delay time.Duration
+}
+
+func (w *worker) writeRecord(ctx context.Context) (again time.Duration, err error) {
+	if again := w.spareSync(); again > 0 {
 		return again, nil
 	}
-	var r record.Record
-	var concluded, running bool
-	w := a.readWatching()
-	a.refresh(u, false, func() {
-		u.listed = w.listed
-		r, concluded, running = a.unitRecord(u, w), u.unwritten && !u.running, u.running
-		again = a.delay(u.name, &r, u.began, !u.isBusy() && r.State != record.Waiting, w)
-		if deadline := time.Until(u.deadline()); deadline > 0 {
-			a.records.AddAfter(u.name, deadline)
-		}
-	})
-	if again == 0 {
+	listed, watching := w.detector.Listed(), w.watching()
+	w.observe()
+	d, exists := w.draft(listed, watching)
+	if !exists {
+		return 0, nil
+	}
+	if d.delay == 0 {
 		// What repairs have added to the store goes first, so that status is never ahead of
 		// it. A sync saves by itself.
 		var saveErr error
-		if u.objects.Refused() == nil && !running {
-			saveErr = u.objects.Save(ctx, false)
-			a.check(saveErr)
+		if w.objects.Refused() == nil && !d.work.IsRunning() {
+			saveErr = w.objects.Save(ctx, false)
+			w.check(saveErr)
 		}
-		if err = a.write(ctx, u.name, &u.board, r); err == nil {
-			err = saveErr
-		}
+		err = cmp.Or(w.write(ctx, w.name, w.desk, d.Record), saveErr)
 	}
-	if concluded {
-		a.update(func() { u.unwritten = false })
+	if d.work == lifecycle.Unreported {
+		w.step(lifecycle.Reported{Unit: w.name})
 	}
 	// Summing up all units after each of many would cost their number squared.
 	switch {
-	case a.syncs.Len()+a.records.Len() > 0 || len(a.slots) > 1:
-		a.records.AddAfter("", moment)
-	case concluded:
-		a.records.Add("")
+	case w.records.Len() > 0 || w.working.Load() > 1:
+		w.records.AddAfter("", moment)
+	case d.work == lifecycle.Unreported:
+		w.records.Add("")
 	default:
-		a.touch("")
+		w.touch("")
 	}
-	return again, err
+	return d.delay, err
 }
 
-// spareSync lets a running sync's unit be looked at only once a moment, since that
-// walks all its objects and holds the sync up. The sync's end asks for a look anyway.
-func (a *agent) spareSync(u *unit) (again time.Duration) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if again = time.Until(u.nextLook); u.running && !u.unwritten && !a.finishing && again > 0 {
-		return again
+func (w *worker) draft(listed bool, watching report.Watching) (d draft, exists bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	u := w.machine.Unit(w.name)
+	if u == nil {
+		return draft{}, false
 	}
-	u.nextLook = time.Now().Add(moment)
-	return 0
+	d = draft{Record: w.report(watching).Unit(u), work: u.Work}
+	w.desk.pace.listed = listed
+	d.delay = w.delay(w.name, &d.Record, u.Began, !u.IsBusy())
+	if left := time.Until(u.Deadline()); left > 0 {
+		w.records.AddAfter(w.name, left)
+	}
+	return d, true
 }
 
-func (a *agent) writeAgentRecord(ctx context.Context) (time.Duration, error) {
-	w := a.readWatching()
-	a.mu.Lock()
+func (t *term) writeAgentRecord(ctx context.Context) (time.Duration, error) {
+	listed, watching := t.detector.Listed(), t.watching()
+	t.mu.Lock()
 	// delay would say the same, after a walk over all units that holds their syncs up.
-	if young := moment - time.Since(a.takenUp); young > 0 && !a.finishing && !a.isIdle() {
-		a.mu.Unlock()
+	young := moment - time.Since(t.machine.Branch.TakenUp)
+	if young > 0 && !t.finishing.Load() && !t.machine.IsIdle() {
+		t.mu.Unlock()
 		return young, nil
 	}
-	r, settled := a.agentRecord(w)
-	for _, u := range a.units {
-		w.listed = w.listed && u.listed
-	}
-	again := a.delay("", &r, a.takenUp, settled && r.State != record.Waiting, w)
-	a.mu.Unlock()
-	a.metrics.setFights(w.fights)
+	t.stepLocked(lifecycle.SummingUp{})
+	d, rep := t.desks[""], t.report(watching)
+	r := rep.Summary()
+	d.pace.listed = listed && !slices.ContainsFunc(t.machine.Units(), func(u *lifecycle.Unit) bool { return !t.desks[u.Name].pace.listed })
+	again := t.delay("", &r, t.machine.Branch.TakenUp, rep.IsSettled())
+	t.mu.Unlock()
+	t.metrics.setFights(watching.Fights)
 	if again > 0 {
 		return again, nil
 	}
-	if err := a.write(ctx, "", &a.board, r); err != nil {
+	if err := t.write(ctx, "", d, r); err != nil {
 		return 0, err
 	}
-	return 0, a.mirror(ctx, r)
+	return 0, t.mirror(ctx, r)
 }
 
-// delay returns how long a record should wait for more news. It may hold back
-// parts of r that are not yet known.
-func (a *agent) delay(name string, r *record.Record, began time.Time, settled bool, w watching) time.Duration {
-	before := record.Read(a.book.Get(name))
-	// After a restart, objects are unseen until their watch has listed them.
-	if !w.listed && r.Health == object.HealthUnknown && before.Health != "" {
-		if r.Health = before.Health; r.State == record.Synced && before.State == record.Synced {
-			r.Message = before.Message
-		}
-	}
-	b := a.boardOf(name)
-	if r.Equal(before) {
-		b.differs = time.Time{}
-		return 0
-	} else if b.differs.IsZero() {
-		b.differs = time.Now()
-	}
-	switch {
-	case a.finishing:
-		return 0
-	case !settled && time.Since(began) < moment:
-		return moment - time.Since(began)
-	case r.Outcome != before.Outcome:
-		return 0
-	default:
-		return max(moment-time.Since(b.written), settle-time.Since(b.differs), 0)
-	}
-}
-
-func (a *agent) write(ctx context.Context, name string, b *board, r record.Record) error {
-	before := record.Read(a.book.Get(name))
+func (t *term) write(ctx context.Context, name string, d *desk, r record.Record) error {
+	before := record.Read(t.book.Get(name))
 	if r.Equal(before) {
 		return nil
 	}
-	err := a.book.Write(ctx, name, r)
-	if apierrors.IsNotFound(err) && a.ensureNamespace(ctx) == nil {
-		err = a.book.Write(ctx, name, r)
+	err := t.book.Write(ctx, name, r)
+	if apierrors.IsNotFound(err) && t.ensureNamespace(ctx) == nil {
+		err = t.book.Write(ctx, name, r)
 	}
 	if err == nil {
-		a.notify(name, before, r)
+		t.notify(name, before, r)
 	}
-	a.update(func() { b.written, b.differs = time.Now(), time.Time{} })
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	d.pace.written, d.pace.differs = time.Now(), time.Time{}
 	return err
 }
 
+// board returns a copy of a record's board, which is blank for an unknown unit.
+func (t *term) board(name string) lifecycle.Board {
+	return look(t, func(m *lifecycle.Machine) lifecycle.Board { return *cmp.Or(m.BoardOf(name), &lifecycle.Board{}) })
+}
+
+// restoreHolds puts back the suspension and the pin that a record has lost.
+func (t *term) restoreHolds(ctx context.Context, name string) error {
+	owed, requests := t.board(name).Owed, map[string]string{}
+	if owed.IsEmpty() || t.book.Get(name) == nil {
+		return nil
+	}
+	if owed.Suspend {
+		requests[object.AnnotationSuspend] = "true"
+	}
+	if owed.Pin != "" {
+		requests[object.AnnotationPin] = owed.Pin
+	}
+	kept := prose.List(slices.Sorted(maps.Keys(requests)), len(requests))
+	if owed.SuspendReason != "" {
+		requests[object.AnnotationSuspendReason] = owed.SuspendReason
+	}
+	if err := t.book.Annotate(ctx, name, requests); err != nil {
+		return err
+	}
+	t.step(lifecycle.RecordSeen{Unit: name})
+	t.emit(record.Event{Unit: name, Warning: true, Reason: "RequestsKept", Message: "the record was deleted or restored, and has got back " + kept + "; only removing the annotation ends that"})
+	return nil
+}
+
 // clearAnswered removes a token that has been used or refused.
-func (a *agent) clearAnswered(ctx context.Context, name string, b *board) error {
-	a.mu.Lock()
-	token := b.answered
-	a.mu.Unlock()
+func (t *term) clearAnswered(ctx context.Context, name string) error {
+	token := t.board(name).Answered
 	if token == "" {
 		return nil
 	}
-	if c := a.book.Get(name); record.ReadRequests(c).ApprovePrune == token {
-		if err := a.book.Clear(ctx, name, object.AnnotationApprovePrune, c.Annotations[object.AnnotationApprovePrune]); err != nil {
+	if c := t.book.Get(name); record.ReadRequests(c).ApprovePrune == token {
+		if err := t.book.Clear(ctx, name, object.AnnotationApprovePrune, c.Annotations[object.AnnotationApprovePrune]); err != nil {
 			return err
 		}
 	}
-	a.update(func() {
-		if b.answered == token {
-			b.answered = ""
-		}
-	})
+	t.step(lifecycle.TokenCleared{Unit: name, Token: token})
 	return nil
 }

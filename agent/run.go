@@ -1,6 +1,5 @@
-// Package agent connects the stages under a controller-runtime manager, and
-// turns their results into status. It decides when things happen, and holds no
-// logic of any stage.
+// Package agent connects the stages under a controller-runtime manager. It feeds
+// what happens to the lifecycle and carries out what that decides.
 package agent
 
 import (
@@ -11,23 +10,20 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 )
 
@@ -57,8 +53,11 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
+	var watching sync.WaitGroup
+	defer watching.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	watching.Go(func() { a.home.Run(ctx) })
 	// The store is loaded only by the leader, once it leads.
 	outcome := make(chan error, 1)
 	if err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
@@ -83,7 +82,7 @@ func (a *agent) unlessStopped(ctx context.Context, err error) error {
 }
 
 // connect checks that the agent can work, so that a wrong cluster or missing
-// rights give one clear error instead of a cache that never fills.
+// rights give one clear error instead of a watch that never lists.
 func (a *agent) connect(ctx context.Context) (err error) {
 	deadline, warned := time.Now().Add(connectPatience), false
 	_ = wait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(ctx context.Context) (bool, error) {
@@ -128,22 +127,7 @@ func (a *agent) newManager(config *rest.Config) (manager.Manager, error) {
 		a.lease.Store(lock)
 	}
 	mgr, err := manager.New(cluster.Tune(config), manager.Options{
-		Logger: logr.Discard(),
-		// The manager caches two built-in kinds, which need no discovery.
-		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) {
-			mapper := meta.NewDefaultRESTMapper(nil)
-			mapper.Add(corev1.SchemeGroupVersion.WithKind("ConfigMap"), meta.RESTScopeNamespace)
-			mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), meta.RESTScopeNamespace)
-			return mapper, nil
-		},
-		Cache: cache.Options{
-			DefaultNamespaces: map[string]cache.Config{a.options.Namespace: {}},
-			DefaultTransform:  cache.TransformStripManagedFields(),
-			// The store's Secrets are large, and are read once.
-			ByObject: map[client.Object]cache.ByObject{
-				&corev1.Secret{}: {Field: fields.OneTermNotEqualSelector("type", apply.StoreSecretType)},
-			},
-		},
+		Logger:                              logr.Discard(),
 		Metrics:                             metricsserver.Options{BindAddress: "0"},
 		LeaderElection:                      a.options.LeaderElect,
 		LeaderElectionID:                    a.options.Name,
@@ -154,7 +138,7 @@ func (a *agent) newManager(config *rest.Config) (manager.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	if a.cache = mgr.GetCache(); a.options.Once {
+	if a.options.Once {
 		return mgr, nil
 	}
 	mux := http.NewServeMux()

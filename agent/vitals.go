@@ -59,7 +59,9 @@ func (a *agent) serveLiveness(w http.ResponseWriter, _ *http.Request) {
 	}
 	// Every loop passes through this lock. A probe that waits here fails too.
 	end := a.vitals.begin("taking the state's lock", lockPatience)
-	a.locked(func() bool { return true })()
+	if t := a.leading.Load(); t != nil {
+		t.board("")
+	}
 	end()
 	_, _ = fmt.Fprintln(w, "ok")
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/below/webhook"
 )
 
@@ -19,7 +20,10 @@ const forwardedHeader = "X-Holdfast-Forwarded"
 
 func (a *agent) webhookHandler() http.Handler {
 	return webhook.Handler{Secret: a.webhookToken, Trigger: func(r *http.Request) error {
-		poke(a.pushes)
+		select {
+		case a.pushes <- struct{}{}:
+		default: // A poll is due already.
+		}
 		if leader := a.lease.Load().leaderAddress(); leader != "" && r.Header.Get(forwardedHeader) == "" {
 			return a.forward(r.Context(), leader)
 		}
@@ -50,26 +54,21 @@ func (a *agent) webhookToken(ctx context.Context) ([]byte, error) {
 		}
 		return nil, errors.New("it has no key named token")
 	})
-	if err != nil && a.driftEvents.Allow() {
+	if err != nil && a.noise.Allow() {
 		a.log.Warn("a webhook call is refused: " + err.Error())
 	}
 	return token, err
 }
 
 // followPushes polls every repository after a webhook call, whose body is not read.
-func (a *agent) followPushes(ctx context.Context) {
+func (t *term) followPushes(ctx context.Context) {
 	for {
 		select {
-		case <-a.pushes:
+		case <-t.pushes:
 		case <-ctx.Done():
 			return
 		}
-		a.pollNow()
-		a.mu.Lock()
-		for _, f := range a.feeds {
-			poke(f.polls)
-		}
-		a.mu.Unlock()
+		t.feeds.PollNow(func(catalog.Feed) bool { return true })
 		select {
 		case <-time.After(pushGap):
 		case <-ctx.Done():

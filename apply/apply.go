@@ -10,20 +10,23 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
 	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/lanes"
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-// Requests in flight for syncs. Repairs do not count, so they never queue
-// behind one, and a unit with a slow webhook cannot take every slot.
+// Requests in flight for one sync, and in each lane for all. Repairs do not
+// count, so they never queue behind a sync.
 const (
 	unitConcurrency  = 16
 	agentConcurrency = 64
@@ -97,8 +100,13 @@ type Applier struct {
 	clients  memo[string, *cluster.Client]
 	kinds    *cluster.Kinds
 	managers fields.Managers
-	slots    chan struct{}
+	requests *lanes.Road
 	locks    objectLocks
+	ledger   *ledger.Ledger
+
+	// desired is replaced whole, by whoever holds desiring.
+	desiring sync.Mutex
+	desired  atomic.Pointer[desired.State]
 
 	counting    sync.Mutex
 	unitsByKind map[schema.GroupVersionKind]int
@@ -107,8 +115,6 @@ type Applier struct {
 	units map[string]*Unit
 	// credentials names the Secrets that the agent needs.
 	credentials []string
-	// owners says whose store has an object's entry.
-	owners map[object.ID]*Unit
 }
 
 // Open loads the agent's stores. Its units begin suspended.
@@ -127,9 +133,9 @@ func Open(ctx context.Context, config *rest.Config, options Options) (*Applier, 
 		client:   client,
 		kinds:    cluster.NewKinds(client),
 		managers: fields.Managers{Ours: fields.AgentManager(options.Namespace, options.Name), Interactive: options.InteractiveManagers},
-		slots:    make(chan struct{}, agentConcurrency),
+		requests: lanes.New(agentConcurrency),
 		units:    map[string]*Unit{},
-		owners:   map[object.ID]*Unit{},
+		ledger:   ledger.New(),
 
 		unitsByKind: map[schema.GroupVersionKind]int{},
 	}
@@ -140,25 +146,45 @@ func Open(ctx context.Context, config *rest.Config, options Options) (*Applier, 
 	if err != nil {
 		return nil, fmt.Errorf("cannot load the store: %w", cluster.Explain(err))
 	}
+	var all []desired.Unit
 	for name, s := range stores {
-		if a.units[name], err = newUnit(a, name, s); err != nil {
+		u, err := newUnit(a, s)
+		if err != nil {
 			return nil, fmt.Errorf("the saved settings of unit %s: %w", name, err)
 		}
-		a.adoptStore(a.units[name])
+		a.units[name] = u
+		a.ledger.Add(s.Book)
+		all = append(all, desired.Unit{Name: name, Rules: u.Settings().rules(), Suspended: true})
 	}
+	a.desired.Store(new(desired.State).With(all...))
 	return a, nil
 }
 
 // Unit returns the named unit, which starts out empty if it is new.
 func (a *Applier) Unit(name string) *Unit {
 	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.units[name] == nil {
+	u := a.units[name]
+	if u == nil {
 		// Empty settings need only a client like the one that Open has made.
-		a.units[name], _ = newUnit(a, name, store.New(a.client.CoreV1().Secrets(a.options.Namespace), a.options.Name, name))
+		u, _ = newUnit(a, store.New(a.client.CoreV1().Secrets(a.options.Namespace), a.options.Name, a.ledger.Book(name)))
+		a.units[name] = u
 	}
+	a.mu.Unlock()
+	if u.desire().Turn == 0 {
+		u.amend(func(*desired.Unit) {}) // Siblings must know that it is still to be rendered.
+	}
+	return u
+}
+
+// named returns nil for a unit that does not exist.
+func (a *Applier) named(name string) *Unit {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	return a.units[name]
 }
+
+// Ledger returns what all units have applied. It is for the agent, and is no part of the stable API.
+func (a *Applier) Ledger() *ledger.Ledger { return a.ledger }
 
 // SetCredentials names the Secrets in the agent's namespace that it needs, and
 // so never deletes.
@@ -180,6 +206,10 @@ func (a *Applier) Drop(name string) {
 	u := a.units[name]
 	delete(a.units, name)
 	a.mu.Unlock()
+	a.ledger.Drop(name)
+	a.desiring.Lock()
+	a.replaceDesired(a.desired.Load().Without(name))
+	a.desiring.Unlock()
 	// A sibling may have taken its last object since its last sync.
 	if u != nil {
 		u.mu.Lock()
@@ -198,22 +228,8 @@ func (a *Applier) Units() []*Unit {
 
 // owner returns the unit that has an entry for the object, or nil.
 func (a *Applier) owner(id object.ID) *Unit {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.owners[id]
-}
-
-// each calls do for all items in parallel, within the limits on concurrency.
-func each[T any](a *Applier, items []T, do func(T)) {
-	var group errgroup.Group
-	group.SetLimit(unitConcurrency)
-	for _, item := range items {
-		group.Go(func() error {
-			a.slots <- struct{}{}
-			defer func() { <-a.slots }()
-			do(item)
-			return nil
-		})
+	if book := a.ledger.Owner(id); book != nil {
+		return a.named(book.Name())
 	}
-	_ = group.Wait() // No call returns an error.
+	return nil
 }

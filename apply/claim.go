@@ -14,6 +14,8 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 )
 
@@ -65,7 +67,7 @@ func (o *operation) takeover() claim {
 	var kept []string
 	if !o.rollsOut() {
 		// Removing what an earlier tool left there would restart the pods.
-		kept = podTemplates
+		kept = manifest.PodTemplates
 	}
 	ignored := append(o.ignored(), fields.Pointers(replicasPointer)...)
 	shared := fieldpath.NewSet()
@@ -80,7 +82,7 @@ func (o *operation) takeover() claim {
 // leftovers returns what earlier tools own. The keys of a Secret are spared:
 // git often declares only its shell, and they may exist nowhere else.
 func (o *operation) leftovers(alsoSpared ...string) *fields.Set {
-	if o.entry.ID.GroupKind() == kindSecret {
+	if o.entry.ID.GroupKind() == kinds.Secret {
 		alsoSpared = append(slices.Clip(alsoSpared), "/data")
 	}
 	return o.unspared(o.owners.Inherited(), alsoSpared...)
@@ -200,8 +202,8 @@ type metadataPatch struct {
 }
 
 func (o *operation) patchMetadata(ctx context.Context, patch metadataPatch) error {
-	if o.unit.suspended.Load() {
-		return errSuspended
+	if o.unit.desire().Suspended {
+		return errHalted
 	}
 	patch.UID, patch.ResourceVersion = o.live.GetUID(), o.live.GetResourceVersion()
 	if len(patch.ManagedFields) == 0 {

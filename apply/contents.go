@@ -11,6 +11,9 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/below/health"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -29,18 +32,38 @@ func describe(items []item) string {
 	return prose.List(names, 3)
 }
 
+// stayingContents names what a Namespace or CRD holds, and does not go anyway.
+func (i *inquiry) stayingContents(ctx context.Context) (string, error) {
+	contents, err := i.contents(ctx, i.client)
+	return describe(slices.DeleteFunc(contents, func(item item) bool { return i.survey.isDoomed(ctx, item, 0) })), err
+}
+
+// shelteredContents names the contents that are marked never to be pruned. It looks
+// with the agent's rights, since a mark holds against those who cannot see it too.
+func (i *inquiry) shelteredContents(ctx context.Context) (string, error) {
+	contents, err := i.contents(ctx, i.unit.applier.client)
+	return describe(slices.DeleteFunc(contents, func(item item) bool { return item.DeletionTimestamp != nil || !i.isSheltered(item) })), err
+}
+
+func (i *inquiry) isSheltered(item item) bool {
+	if u := i.unit.applier.owner(item.id); u != nil && u.desire().IsSibling(i.unit.desire()) {
+		if e, ok := u.store.Get(item.id); ok && u.isMarkedNever(e) {
+			return true
+		}
+	}
+	wishes, _ := policy.Of(&item.ObjectMeta)
+	return wishes.Prune == policy.PruneNever
+}
+
 // contents returns the objects that go with a Namespace or CRD. With an error
 // it returns those that it could list.
-func (g *guards) contents(ctx context.Context) ([]item, error) {
-	if !isContainer(g.entry.ID) {
-		return nil, nil
-	}
-	catalog, err := g.unit.applier.kinds.Since(ctx, g.began)
+func (i *inquiry) contents(ctx context.Context, client *cluster.Client) ([]item, error) {
+	catalog, err := i.unit.applier.kinds.Since(ctx, i.began)
 	if err != nil {
 		return nil, err
 	}
-	if g.entry.ID.GroupKind() == kindCRD {
-		return g.instances(ctx, catalog)
+	if i.entry.ID.GroupKind() == kinds.CRD {
+		return i.instances(ctx, client, catalog)
 	}
 	var items []item
 	var faults []error
@@ -48,26 +71,26 @@ func (g *guards) contents(ctx context.Context) ([]item, error) {
 		faults = append(faults, fmt.Errorf("the API %s is not answering", version))
 	}
 	for _, resource := range catalog.Contents() {
-		if resource.Kind == "Event" && !isCustom(resource.ID("", "")) {
+		if resource.Kind == "Event" && !kinds.IsCustom(resource.ID("", "")) {
 			continue
 		}
-		found, err := g.survey.list(ctx, resource, g.entry.ID.Name)
+		found, err := list(ctx, client, resource, i.entry.ID.Name)
 		items, faults = append(items, slices.DeleteFunc(found, isDefault)...), append(faults, err)
 	}
 	return items, cmp.Or(faults...)
 }
 
-func (g *guards) instances(ctx context.Context, catalog *cluster.Catalog) ([]item, error) {
-	kind, _ := definition(g.live)
+func (i *inquiry) instances(ctx context.Context, client *cluster.Client, catalog *cluster.Catalog) ([]item, error) {
+	kind, _ := manifest.Definition(i.live)
 	resource, err := catalog.Find(kind.WithVersion(""))
 	// A CRD that never was established has no instances. One that serves no version may.
-	if established, _ := health.Condition(g.live, "Established"); errors.Is(err, cluster.ErrUnserved) && !established {
+	if established, _ := health.Condition(i.live, "Established"); errors.Is(err, cluster.ErrUnserved) && !established {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, errors.New("none of its versions is served")
 	}
-	return g.survey.list(ctx, resource, metav1.NamespaceAll)
+	return list(ctx, client, resource, metav1.NamespaceAll)
 }
 
 // isDefault reports whether Kubernetes made an object by itself, and would again.

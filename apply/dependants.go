@@ -1,15 +1,21 @@
 package apply
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/store"
+	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -20,70 +26,144 @@ import (
 // dependants maps each direct or indirect owner of something precious to one such object.
 type dependants map[types.UID]object.ID
 
+// dependant names something that the garbage collector would delete with the object,
+// and that holds data or is to stay.
+func (i *inquiry) dependant(ctx context.Context) (string, error) {
+	// Its controller may not have set the owner references yet.
+	retention, _, _ := unstructured.NestedString(i.live.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
+	templates, _, _ := unstructured.NestedSlice(i.live.Object, "spec", "volumeClaimTemplates")
+	if retention == "Delete" && len(templates) > 0 {
+		return "its PersistentVolumeClaims, which are deleted with it", nil
+	}
+	id, uid := i.entry.ID, i.live.GetUID()
+	staying, stayingErr := i.survey.staying(ctx, id.Namespace)
+	precious, err := i.survey.precious(ctx, i.client, id.Namespace)
+	// Whoever may only apply configuration must be able to delete it.
+	if apierrors.IsForbidden(err) && !kinds.IsWorkload(id) && !kinds.IsCustom(id) {
+		precious, err = i.survey.precious(ctx, i.unit.applier.client, id.Namespace)
+	}
+	for _, owned := range []dependants{staying, precious} {
+		if dependant, owns := owned[uid]; owns {
+			return dependant.String(), nil
+		}
+	}
+	return "", cmp.Or(stayingErr, err)
+}
+
 // precious returns the owners of the objects that hold data, and that an
 // object in the namespace, or else a cluster-scoped one, could own.
-func (s *survey) precious(ctx context.Context, namespace string) (dependants, error) {
-	return s.dependants.get(namespace, func() (dependants, error) {
-		kinds := []schema.GroupKind{kindClaim}
+func (s *survey) precious(ctx context.Context, client *cluster.Client, namespace string) (dependants, error) {
+	return s.dependants.get(vantage{client, namespace}, func() (dependants, error) {
+		a, wanted := s.unit.applier, []schema.GroupKind{kinds.Claim}
 		switch namespace {
 		case "":
-			kinds = append(kinds, kindVolume, kindNamespace, kindCRD)
-		case s.unit.applier.options.Namespace:
-			kinds = append(kinds, kindSecret) // The agent's credentials are among them.
+			wanted = append(wanted, kinds.Volume, kinds.Namespace, kinds.CRD)
+		case a.options.Namespace:
+			wanted = append(wanted, kinds.Secret) // The agent's credentials are among them.
 		}
 		owned := dependants{}
-		for _, kind := range kinds {
-			resource, err := s.unit.applier.kinds.Cached().Find(kind.WithVersion("v1"))
+		for _, kind := range wanted {
+			resource, err := a.kinds.Cached().Find(kind.WithVersion("v1"))
 			if err != nil {
-				return nil, err
+				return owned, err
 			}
-			items, err := s.list(ctx, resource, namespace)
-			if err != nil {
-				return nil, err
-			}
+			items, err := list(ctx, client, resource, namespace)
 			for _, i := range items {
-				if kind != kindSecret || slices.Contains(s.unit.applier.credentialNames(), i.Name) {
-					s.addOwners(ctx, owned, i.id, i.OwnerReferences)
+				if kind != kinds.Secret || slices.Contains(a.credentialNames(), i.Name) {
+					err = cmp.Or(err, s.addOwners(ctx, owned, i.id, i.OwnerReferences))
 				}
+			}
+			if err != nil {
+				return owned, err
 			}
 		}
 		return owned, nil
 	})
 }
 
-// staying returns the owners of the family's objects that are not to be deleted.
-func (s *survey) staying(ctx context.Context) dependants {
-	owned, _ := s.managed.get(struct{}{}, func() (dependants, error) {
-		owned := dependants{}
-		for _, u := range s.unit.family() {
-			for id, e := range u.store.Entries() {
-				if refs := u.sightOf(id).owners; len(refs) > 0 && (e.Removal == nil || e.Preexisting || u.isMarkedNever(e)) {
-					s.addOwners(ctx, owned, id, refs)
-				}
+// stayer is an object of the family that is not to be deleted, and may have an owner.
+type stayer struct {
+	id     object.ID
+	kind   schema.GroupVersionKind
+	owners []metav1.OwnerReference
+	// unseen is set if no watch has told of its owners.
+	unseen bool
+}
+
+func (u *Unit) stayers() (all []stayer) {
+	for _, member := range u.family() {
+		member.store.Each(func(e *ledger.Entry) {
+			sight := member.sightOf(e.ID)
+			unseen := sight.version == "" && e.UID != ""
+			if !unseen && len(sight.owners) == 0 {
+				return
 			}
+			if !e.IsLeaving() || e.Preexisting || member.isMarkedNever(*e) {
+				all = append(all, stayer{id: e.ID, kind: e.Kind(), owners: sight.owners, unseen: unseen})
+			}
+		})
+	}
+	return all
+}
+
+// staying returns the owners of the stayers that an object in the namespace, or else
+// a cluster-scoped one, could own. With an error there may be more.
+func (s *survey) staying(ctx context.Context, namespace string) (dependants, error) {
+	return s.managed.get(namespace, func() (owned dependants, fault error) {
+		owned = dependants{}
+		for _, one := range s.stayers() {
+			if namespace != "" && one.id.Namespace != namespace {
+				continue
+			}
+			refs, err := s.ownersOf(ctx, one, namespace)
+			fault = cmp.Or(fault, err, s.addOwners(ctx, owned, one.id, refs))
 		}
-		return owned, nil
+		return owned, fault
 	})
-	return owned
+}
+
+// ownersOf lists an object's kind, if its watch has not.
+func (s *survey) ownersOf(ctx context.Context, one stayer, namespace string) ([]metav1.OwnerReference, error) {
+	if !one.unseen {
+		return one.owners, nil
+	}
+	a := s.unit.applier
+	refs, err := s.unwatched.get(listing{one.kind, namespace}, func() (map[object.ID][]metav1.OwnerReference, error) {
+		resource, err := a.kinds.Cached().Closest(one.kind)
+		if err != nil {
+			return nil, s.checkGone(ctx, one.kind.GroupKind())
+		}
+		items, err := list(ctx, a.client, resource, namespace)
+		refs := map[object.ID][]metav1.OwnerReference{}
+		for _, i := range items {
+			refs[i.id] = i.OwnerReferences
+		}
+		return refs, err
+	})
+	return refs[one.id], err
 }
 
 // isMarkedNever looks in git and at the live object as last seen.
-func (u *Unit) isMarkedNever(e store.Entry) bool {
-	wishes, _ := policy.Of(parse(e.Newest().Manifest))
-	return wishes.Prune == policy.PruneNever || u.sightOf(e.ID).never
+func (u *Unit) isMarkedNever(e ledger.Entry) bool {
+	return e.Wishes().Prune == policy.PruneNever || u.sightOf(e.ID).never
 }
 
-func (s *survey) addOwners(ctx context.Context, owned dependants, dependant object.ID, refs []metav1.OwnerReference) {
+// addOwners walks up from a dependant. With an error, a chain has broken off.
+func (s *survey) addOwners(ctx context.Context, owned dependants, dependant object.ID, refs []metav1.OwnerReference) (fault error) {
 	for _, ref := range refs {
 		if _, seen := owned[ref.UID]; seen {
 			continue
 		}
 		owned[ref.UID] = dependant
-		// An owner that cannot be read ends the chain: it would hold every deletion.
-		if owner, _ := s.owner(ctx, dependant.Namespace, ref); owner != nil {
-			s.addOwners(ctx, owned, dependant, owner.OwnerReferences)
+		owner, err := s.owner(ctx, dependant.Namespace, ref)
+		if err != nil {
+			err = fmt.Errorf("an owner of %s cannot be read: %w", dependant, cluster.Explain(err))
+		} else if owner != nil {
+			err = s.addOwners(ctx, owned, dependant, owner.OwnerReferences)
 		}
+		fault = cmp.Or(fault, err)
 	}
+	return fault
 }
 
 // keptOwners returns the live object's owner references, but for those to

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -55,10 +57,10 @@ func (u *Unit) Lookup(ctx context.Context, kind schema.GroupVersionKind, namespa
 // bring it back. Taken for absent, its passwords would be made anew.
 func (u *Unit) asRepaired(id object.ID) (json.RawMessage, error) {
 	e, known := u.store.Get(id)
-	if !known || !isConfig(id) || e.Removal != nil {
+	if !known || !kinds.IsConfig(id) || e.Removal != nil {
 		return nil, nil
 	}
-	obj, _, _ := normalize(id, e.Newest().Manifest) // Planning has refused a faulty one.
+	obj, _, _ := manifest.Normalize(id, e.Newest().Manifest) // Planning has refused a faulty one.
 	u.mark(obj, e.Newest())
 	return obj.MarshalJSON()
 }

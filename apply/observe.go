@@ -11,11 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/internal/below/health"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -33,8 +35,10 @@ type sight struct {
 type seen struct {
 	version string
 	uid     types.UID
-	print   fields.Print
-	health  object.Health
+	// digest is the live object's mark.
+	digest string
+	print  fields.Print
+	health object.Health
 	// ending is how a Job or Pod has ended, and outlives it.
 	ending object.Health
 	// unreported is how much longer a new object's first status is waited for.
@@ -66,7 +70,7 @@ type verdict struct {
 const contentGone = "gone"
 
 // suspects reports whether the object may have drifted from its entry.
-func (s sight) suspects(e store.Entry) bool {
+func (s sight) suspects(e ledger.Entry) bool {
 	switch {
 	case e.Newest().Hook:
 		return false
@@ -77,8 +81,29 @@ func (s sight) suspects(e store.Entry) bool {
 	case s.tolerated != "":
 		return s.print.Content != s.tolerated
 	default:
-		return s.gone || s.print.Fingerprint != e.Fingerprint || e.Content != "" && s.print.Content != e.Content
+		changedUnseen := e.Content != "" && s.print.Content != e.Content
+		return s.gone || s.print.Fingerprint != e.Fingerprint || changedUnseen || s.hasForeignDigest(e)
 	}
+}
+
+// hasForeignDigest reports whether the object is marked with a manifest that its
+// entry does not know. The fingerprint is blind to the agent's own writes.
+func (s seen) hasForeignDigest(e ledger.Entry) bool { return s.digest != "" && !e.Knows(s.digest) }
+
+// outranks reports whether an object that this process sees for the first time shows
+// the store to be an older copy: the agent has written to it what the entry does not know.
+func (u *Unit) outranks(live *unstructured.Unstructured, e ledger.Entry) bool {
+	first := seen{digest: live.GetAnnotations()[object.AnnotationDigest]}
+	if live.GetUID() != e.UID || !first.hasForeignDigest(e) || e.Newest().Hook {
+		return false
+	}
+	// Such an object is not written when git changes it.
+	if e.Wishes().Apply >= policy.ApplyOnce {
+		return false
+	}
+	// A person's undo also brings back an old digest, and then owns it.
+	owners, err := u.applier.managers.Owners(live)
+	return err == nil && owners.Ours().Has(fieldpath.MakePathOrDie("metadata", "annotations", object.AnnotationDigest))
 }
 
 func (u *Unit) sightOf(id object.ID) sight {
@@ -126,13 +151,14 @@ func (u *Unit) healthChanged(id object.ID) {
 
 func (u *Unit) reduce(s object.Sighting) seen {
 	now := seen{version: s.ResourceVersion, gone: s.Gone}
-	if kind := s.ID.GroupKind(); s.Object != nil && (kind == kindJob || kind == kindPod) {
+	if kind := s.ID.GroupKind(); s.Object != nil && (kind == kinds.Job || kind == kinds.Pod) {
 		now.ending = health.Ending(s.Object)
 	}
 	if s.Gone {
 		now.print.Content, now.fate = contentGone, fateOf(s.ID, s.Object)
 		return now
 	}
+	now.digest, _, _ = unstructured.NestedString(s.Object.Object, "metadata", "annotations", object.AnnotationDigest)
 	now.uid, now.print = s.Object.GetUID(), u.applier.managers.Print(s.Object, s.Resource.Whole)
 	if now.owners, now.finalized = s.Object.GetOwnerReferences(), len(s.Object.GetFinalizers()) > 0; len(now.owners) > 0 {
 		wishes, _ := policy.Of(s.Object)
@@ -144,7 +170,7 @@ func (u *Unit) reduce(s object.Sighting) seen {
 	case check != nil:
 		now.health = check.Of(s.Object)
 	default:
-		if now.health = health.Of(s.Object); s.Resource.HasStatus && isCustom(s.ID) && now.health.State == object.Healthy {
+		if now.health = health.Of(s.Object); s.Resource.HasStatus && kinds.IsCustom(s.ID) && now.health.State == object.Healthy {
 			now.unreported = health.Unreported(s.Object, time.Now())
 		}
 	}
@@ -195,8 +221,8 @@ func (u *Unit) see(s object.Sighting) (now seen, changed bool) {
 	if now.unreported > 0 {
 		time.AfterFunc(now.unreported, func() { u.giveUpOnStatus(s.ID, now.version) })
 	}
-	if now.rolledOut && !before.rolledOut && isWorkload(s.ID) {
-		u.applier.wakeWaiting(nil)
+	if now.rolledOut && !before.rolledOut && kinds.IsWorkload(s.ID) {
+		u.applier.wakeWaiting("")
 	}
 	return now, before.print.Content != now.print.Content
 }
@@ -220,6 +246,10 @@ func (a *Applier) Observe(s object.Sighting) (suspect bool) {
 	// A kind that is in use at two versions is watched at both.
 	if resource, err := a.kinds.Cached().Find(e.Kind()); err == nil && resource.Version != s.Resource.Version {
 		return false
+	}
+	if isFirst := u.sightOf(s.ID).version == ""; isFirst && !s.Gone && u.outranks(s.Object, e) {
+		u.store.MarkOutdated()
+		a.signals.Status(u.name)
 	}
 	_, changed := u.see(s)
 	// Repair may be waiting or suspended, and the object deleted before it looks.
@@ -278,20 +308,9 @@ func (a *Applier) Resource(ctx context.Context, kind schema.GroupVersionKind, si
 func (a *Applier) Objects(kind schema.GroupVersionKind) []object.ID {
 	var ids []object.ID
 	for _, u := range a.Units() {
-		for _, e := range u.store.Select(func(e store.Entry) bool { return e.Applied != nil && e.Kind() == kind }) {
+		for _, e := range u.store.Select(func(e ledger.Entry) bool { return e.Applied != nil && e.Kind() == kind }) {
 			ids = append(ids, e.ID)
 		}
 	}
 	return ids
-}
-
-// wakeWaiting asks for a Sync of the units whose deletions wait, but one.
-func (a *Applier) wakeWaiting(except *Unit) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, u := range a.units {
-		if u != except && u.waiting.Load() {
-			a.signals.Sync(u.name)
-		}
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -14,10 +15,13 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/below/redact"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -33,13 +37,15 @@ const neverSeen = "1"
 type operation struct {
 	unit     *Unit
 	client   *cluster.Client
-	entry    store.Entry
-	version  *store.Version
+	entry    ledger.Entry
+	version  *ledger.Version
 	resource object.Resource
 	manifest *unstructured.Unstructured
 	wishes   policy.Policy
 	secrets  redact.Values
 	began    time.Time
+	// order is that of the sync. An operation without one cannot delete.
+	order plan.Order
 
 	// live is nil if the object does not exist.
 	live   *unstructured.Unstructured
@@ -52,7 +58,7 @@ type operation struct {
 }
 
 // operate begins an operation that applies a version.
-func (u *Unit) operate(ctx context.Context, e store.Entry, version *store.Version, since time.Time) (*operation, error) {
+func (u *Unit) operate(ctx context.Context, e ledger.Entry, version *ledger.Version, since time.Time) (*operation, error) {
 	resource, err := u.applier.kinds.Find(ctx, e.ID.GroupKind().WithVersion(version.APIVersion), since)
 	if err != nil {
 		return nil, cluster.Explain(err)
@@ -60,9 +66,9 @@ func (u *Unit) operate(ctx context.Context, e store.Entry, version *store.Versio
 	return u.operateOn(resource, e, version), nil
 }
 
-func (u *Unit) operateOn(resource object.Resource, e store.Entry, version *store.Version) *operation {
+func (u *Unit) operateOn(resource object.Resource, e ledger.Entry, version *ledger.Version) *operation {
 	o := &operation{unit: u, client: u.setup.Load().client, entry: e, version: version, resource: resource, secrets: redact.Values{}, began: time.Now()}
-	o.manifest, o.wishes, _ = normalize(e.ID, version.Manifest) // Planning has refused a faulty one.
+	o.manifest, o.wishes, _ = manifest.Normalize(e.ID, version.Manifest) // Planning has refused a faulty one.
 	o.secrets.AddSecret(o.manifest.Object)
 	o.manifest.SetName(e.ID.Name) // A hook's may be generated.
 	if resource.HasStatus {
@@ -84,7 +90,34 @@ func (o *operation) explain(err error) error {
 	if cluster.IsUnserved(err) {
 		err = fmt.Errorf("%w the kind %s any more", cluster.ErrUnserved, o.resource.GroupKind())
 	}
-	return o.secrets.Error(cluster.Explain(err))
+	if err == nil {
+		return nil
+	}
+	return redact.Error(cluster.Explain(err), o.mask)
+}
+
+// mask also hides what was decrypted into an object of any kind. Only a render knows
+// which values those are, so of a manifest from the store all values count.
+func (o *operation) mask(text string) string {
+	hidden, plain := redact.Values{}, redact.Values{}
+	target := o.unit.desire().Target.Render
+	for _, version := range []*ledger.Version{o.version, o.entry.Applied} {
+		switch {
+		case version == nil:
+		case target.CanMask(version.Manifest):
+			plain.AddContent(manifest.Parse(version.Manifest).Object)
+		case version.Sensitive:
+			hidden.AddContent(manifest.Parse(version.Manifest).Object)
+		}
+	}
+	for value := range plain {
+		delete(hidden, value)
+	}
+	maps.Copy(hidden, o.secrets)
+	if target != nil && target.Mask != nil {
+		text = target.Mask(text)
+	}
+	return hidden.Text(text)
 }
 
 func (o *operation) api() dynamic.ResourceInterface { return o.client.For(o.resource, o.entry.ID) }
@@ -124,8 +157,8 @@ func (o *operation) setLive(live *unstructured.Unstructured) (err error) {
 }
 
 // update changes the object's entry, if it still has one.
-func (o *operation) update(change func(*store.Entry)) {
-	o.unit.store.Update(o.entry.ID, func(e *store.Entry) {
+func (o *operation) update(change func(*ledger.Entry)) {
+	o.unit.store.Update(o.entry.ID, func(e *ledger.Entry) {
 		if e.Newest() != nil {
 			change(e)
 			o.entry = *e
@@ -181,8 +214,8 @@ func (o *operation) send(ctx context.Context, how mode) (*unstructured.Unstructu
 	}
 	if how == dryRun {
 		options.DryRun = []string{metav1.DryRunAll}
-	} else if o.unit.suspended.Load() {
-		return nil, errSuspended
+	} else if o.unit.desire().Suspended {
+		return nil, errHalted
 	}
 	reply, err := o.api().Patch(ctx, o.entry.ID.Name, types.ApplyPatchType, encoded, options)
 	o.unsure = o.unsure || how == forReal && err != nil && !cluster.IsRefusal(err)
@@ -194,7 +227,7 @@ func (o *operation) send(ctx context.Context, how mode) (*unstructured.Unstructu
 func (o *operation) checkAsNew(ctx context.Context) error {
 	body := o.manifest.DeepCopy()
 	o.unit.mark(body, o.version)
-	if o.live != nil && o.entry.ID.GroupKind() == kindService {
+	if o.live != nil && o.entry.ID.GroupKind() == kinds.Service {
 		dropAllocations(body, o.live)
 	}
 	_, err := o.api().Create(ctx, body, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationStrict})

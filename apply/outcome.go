@@ -1,17 +1,14 @@
 package apply
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
+	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -27,39 +24,18 @@ type Render struct {
 	// for no health, and leaves out what other units own by now.
 	Past bool
 
-	digest  string
-	kindSet map[schema.GroupKind]bool
+	// inner is the same render as the deciding packages have it.
+	inner *desired.Render
 }
 
-// fingerprint is the same for renders with the same objects, in any order. It is part
-// of the store's format: with another value, an upgrade would run every hook again.
-func (r *Render) fingerprint() string {
-	if r.digest == "" {
-		var sum [4]uint64
-		for _, m := range r.Manifests {
-			one := sha256.Sum256(m.JSON)
-			for i := range sum {
-				sum[i] += binary.BigEndian.Uint64(one[8*i:])
-			}
-		}
-		r.digest = digestOf(fmt.Append(nil, r.Namespace, sum))
+// complete gives the same value for as long as the Render is the same, since that tells one target from another.
+func (r *Render) complete() *desired.Render {
+	in := r.inner
+	isSame := in != nil && in.Revision == r.Revision && in.Past == r.Past && bytes.Equal(in.Inputs, r.Inputs)
+	if !isSame {
+		r.inner = &desired.Render{Revision: r.Revision, Manifests: r.Manifests, Namespace: r.Namespace, Inputs: r.Inputs, Past: r.Past}
 	}
-	return r.digest
-}
-
-func (r *Render) kinds() map[schema.GroupKind]bool {
-	if r.kindSet == nil {
-		r.kindSet = map[schema.GroupKind]bool{}
-		for _, m := range r.Manifests {
-			r.kindSet[m.ID.GroupKind()] = true
-		}
-	}
-	return r.kindSet
-}
-
-func digestOf(content []byte) string {
-	sum := sha256.Sum256(content)
-	return hex.EncodeToString(sum[:16])
+	return r.inner
 }
 
 // Request says what a Sync is to do.
@@ -118,7 +94,7 @@ type Reason struct {
 }
 
 // String returns the object with the reason in brackets.
-func (r Reason) String() string { return r.ID.String() + " (" + r.Why + ")" }
+func (r Reason) String() string { return plan.Remark(r).String() }
 
 // Problem is a failure with one object. Its text holds no value of a Secret.
 type Problem struct {
@@ -131,22 +107,33 @@ type Problem struct {
 	// Unserved is set when the cluster lacks the object's kind so far.
 	Unserved bool
 
-	takenByTenant bool
+	// This keeps outside programs to keyed literals, so that fields can be added.
+	_ struct{}
 }
 
 // String names the place, the object and the cause.
 func (p Problem) String() string {
-	if p.Position.File == "" {
-		return p.ID.String() + ": " + p.Text
+	return plan.Problem{ID: p.ID, Position: p.Position, Text: p.Text}.String()
+}
+
+func problem(c plan.Change, err error) plan.Problem {
+	return plan.Problem{ID: c.ID, Position: c.At, Text: err.Error(), Invalid: cluster.IsInvalid(err), Unserved: errors.Is(err, cluster.ErrUnserved)}
+}
+
+func exported(o plan.Outcome) Outcome {
+	out := Outcome{
+		Applied: o.Applied, Waiting: o.Wait.Text, Undecided: o.Undecided, Written: o.Written, Deleted: o.Deleted,
+		Skipped: reasons(o.Skipped), Released: reasons(o.Released), Approval: Approval(o.Approval), Again: o.Again,
 	}
-	return p.Position.String() + ": " + p.ID.String() + ": " + p.Text
+	for _, p := range o.Problems {
+		out.Problems = append(out.Problems, Problem{ID: p.ID, Position: p.Position, Text: p.Text, Invalid: p.Invalid, Unserved: p.Unserved})
+	}
+	return out
 }
 
-func invalid(id object.ID, at object.Position, err error) Problem {
-	return Problem{ID: id, Position: at, Text: err.Error(), Invalid: true}
-}
-
-func problem(id object.ID, at object.Position, err error) Problem {
-	return Problem{ID: id, Position: at, Text: err.Error(), Invalid: cluster.IsInvalid(err), Unserved: errors.Is(err, cluster.ErrUnserved),
-		takenByTenant: errors.Is(err, errTenants)}
+func reasons(remarks []plan.Remark) (all []Reason) {
+	for _, remark := range remarks {
+		all = append(all, Reason(remark))
+	}
+	return all
 }

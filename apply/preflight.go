@@ -4,59 +4,67 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-// preflight dry-runs the changes, so that a commit with an invalid object
+// passesPreflight dry-runs the changes, so that a commit with an invalid object
 // changes nothing and reports every such object at once. One change is its own
 // test, and a first sync has no earlier state to protect.
-func (s *syncer) preflight(ctx context.Context, p plan) {
-	changes := p.changes
-	if !s.isGated() || s.unit.checked == s.request.Render.fingerprint() {
-		return
+func (s *syncer) passesPreflight() bool {
+	if !s.isGated() {
+		return len(s.outcome.Problems) == 0
 	}
-	// The syncs that go on with its later waves need not ask again.
-	defer func() {
-		if s.unit.checked = ""; len(s.outcome.Problems) == 0 {
-			s.unit.checked = s.request.Render.fingerprint()
-		}
-	}()
-	if len(s.outcome.Problems) == 0 && (len(changes) < 2 && len(p.hooks) == 0 || s.before == 0) {
-		return
+	isOwnTest := len(s.plan.Changes) < 2 && len(s.hooks) == 0
+	needless := isOwnTest || s.size == 0
+	if !needless || len(s.outcome.Problems) > 0 {
+		s.dryRunChanges()
 	}
+	if len(s.outcome.Problems) > 0 || !s.stands() {
+		return false
+	}
+	// The syncs that go on with later waves need not ask again.
+	s.unit.checked = make(map[object.ID]string, len(s.plan.Changes))
+	for _, c := range s.plan.Changes {
+		s.unit.checked[c.ID] = c.Version.Digest
+	}
+	return true
+}
+
+func (s *syncer) dryRunChanges() {
 	// These fill objects in before they are validated, and a dry run meets the old ones.
 	alters := func(id object.ID) bool {
-		return id.Kind == "LimitRange" || id.Group == admissionGroup && strings.HasPrefix(id.Kind, "Mutating")
+		return id.Kind == "LimitRange" || id.Group == kinds.AdmissionGroup && strings.HasPrefix(id.Kind, "Mutating")
 	}
-	altered := slices.ContainsFunc(p.leaving, alters) || slices.ContainsFunc(changes, func(c change) bool { return alters(c.id) })
-	each(s.unit.applier, changes, func(c change) {
+	altered := slices.ContainsFunc(s.plan.Leaving, alters) || slices.ContainsFunc(s.plan.Changes, func(c plan.Change) bool { return alters(c.ID) })
+	ctx := s.turn.ctx
+	each(s, s.plan.Changes, func(c plan.Change) {
 		// A CRD of the same commit decides what is valid for its instances.
-		if s.defined[c.id.GroupKind()] {
+		if s.defined[c.ID.GroupKind()] || s.unit.checked[c.ID] == c.Version.Digest {
 			return
 		}
-		e, _ := s.unit.store.Get(c.id)
-		e.ID = c.id
-		o, err := s.unit.operate(ctx, e, c.version, s.began)
+		e, _ := s.unit.store.Get(c.ID)
+		e.ID = c.ID
+		o, err := s.unit.operate(ctx, e, c.Version, s.began)
 		if err == nil {
 			err = o.explain(o.retrying(ctx, o.preflight))
 		}
 		// Any other failure may be for want of an earlier object of the commit.
 		if cluster.IsMalformed(err) || cluster.IsInvalid(err) && !altered {
-			s.fail(problem(c.id, c.at, err))
+			s.fail(problem(c, err))
 		}
 	})
 }
 
 func (o *operation) preflight(ctx context.Context) error {
-	if paused, _ := pauseOf(o.entry, o.live).At(time.Now()); paused || o.wishes.Apply == policy.ApplySkip || o.live != nil && o.wishes.Apply == policy.ApplyOnce {
+	if write := o.nextWrite(); write == plan.LeaveAlone || write == plan.AwaitPauseEnd {
 		return nil
 	}
 	_, err := o.send(ctx, dryRun)
-	if o.live == nil && cluster.IsGone(err) && o.resource.Namespaced && o.entry.ID.GroupKind() != kindPod {
+	if o.live == nil && cluster.IsGone(err) && o.resource.Namespaced && o.entry.ID.GroupKind() != kinds.Pod {
 		// Its namespace is still to come, and validation is the same in any.
 		o.entry.ID.Namespace = o.unit.applier.options.Namespace
 		o.manifest.SetNamespace(o.entry.ID.Namespace)

@@ -1,21 +1,24 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -50,7 +53,7 @@ type Effect struct {
 
 // Check returns the faults in a manifest that need no cluster to be seen.
 func Check(m object.Manifest) error {
-	_, _, err := normalize(m.ID, m.JSON)
+	_, _, err := manifest.Normalize(m.ID, m.JSON)
 	return err
 }
 
@@ -61,85 +64,113 @@ func (u *Unit) Preview(ctx context.Context, render *Render, everything bool) ([]
 	if !u.applier.options.Preview {
 		return nil, nil, errors.New("the Applier was not opened for a preview")
 	}
-	u.suspended.Store(false)
-	s := &syncer{unit: u, request: Request{Render: render, Current: true}, settings: u.Settings(), began: time.Now(), everything: everything}
-	p, err := s.plan(ctx)
-	if err == nil && !u.HasBegun(render) {
-		err = s.planHooks(ctx, &p)
+	if u.store.Refused != nil {
+		return nil, nil, u.store.Refused
 	}
-	if err = errors.Join(err, u.store.Refused); err != nil {
+	u.Suspend(false)
+	p := &previewer{syncer: u.newSyncer(ctx, u.orderFor(Request{Render: render, Current: true}))}
+	defer p.turn.end()
+	if err := p.prepare(ctx, func(ledger.Entry) bool { return everything }); err != nil {
 		return nil, nil, err
 	}
-	givers := s.findGivers(&p)
-	s.defined, s.outcome.Problems = p.definedKinds(), p.problems
-	each(u.applier, p.changes, func(c change) { s.preview(ctx, c, givers[c.id]) })
-	for _, h := range p.hooks {
-		if h.phase != policy.SyncFail {
-			s.effects = append(s.effects, Effect{ID: h.id, Action: Run, Why: "it is a hook"})
-		}
-	}
-	if err := s.previewRemovals(ctx, p); err != nil {
+	p.previewWrites(ctx)
+	if err := p.previewRemovals(ctx); err != nil {
 		return nil, nil, err
 	}
-	slices.SortFunc(s.effects, func(a, b Effect) int { return a.ID.Compare(b.ID) })
-	slices.SortFunc(s.outcome.Problems, func(a, b Problem) int { return a.ID.Compare(b.ID) })
-	return s.effects, s.outcome.Problems, nil
+	p.plan.Conclude(&p.outcome)
+	problems := exported(p.outcome).Problems
+	slices.SortFunc(p.effects, func(a, b Effect) int { return a.ID.Compare(b.ID) })
+	slices.SortFunc(problems, func(a, b Problem) int { return a.ID.Compare(b.ID) })
+	return p.effects, problems, nil
 }
 
-func (s *syncer) preview(ctx context.Context, c change, giver *Unit) {
-	e, _ := s.unit.store.Get(c.id)
-	var err error
-	if giver != nil {
-		e, _ = giver.store.Get(c.id)
-	} else if _, err = s.unit.giver(c.id); err == nil && !s.defined[c.id.GroupKind()] {
-		err = s.admit(ctx, c)
+// previewer goes through a sync's plan with dry runs. It changes the ledger as the
+// sync would, which a preview never saves.
+type previewer struct {
+	*syncer
+	effects []Effect
+}
+
+func (p *previewer) previewWrites(ctx context.Context) {
+	givers := map[object.ID]*ledger.Book{}
+	for _, h := range p.plan.Handovers {
+		givers[h.ID] = h.From
 	}
-	e.ID = c.id
-	effect := Effect{ID: c.id, Action: Create, Why: "its kind is new, so it is not checked"}
-	if effect.After, _, _ = normalize(c.id, c.version.Manifest); err == nil {
-		var o *operation
-		if o, err = s.unit.operate(ctx, e, c.version, s.began); err == nil {
-			err = o.explain(o.retrying(ctx, func(ctx context.Context) (err error) {
-				effect, err = o.preview(ctx)
-				return err
-			}))
+	each(p.syncer, p.plan.Changes, func(c plan.Change) { p.preview(ctx, c, givers[c.ID]) })
+	for _, h := range p.hooks {
+		if h.step.Phase != policy.SyncFail && !p.hasEnded(h) && !p.hasStarted(h) {
+			p.effects = append(p.effects, Effect{ID: h.ID, Action: Run, Why: "it is a hook"})
 		}
+	}
+}
+
+func (p *previewer) preview(ctx context.Context, c plan.Change, giver *ledger.Book) {
+	e, _ := cmp.Or(giver, p.unit.store.Book).Get(c.ID)
+	e.ID = c.ID
+	effect := Effect{ID: c.ID, Action: Create, Why: "its kind is new, so it is not checked"}
+	effect.After, _, _ = manifest.Normalize(c.ID, c.Version.Manifest)
+	var err error
+	if giver == nil {
+		err = p.admit(ctx, c)
+	}
+	if err == nil {
+		err = p.dryRun(ctx, e, c.Version, &effect)
+		p.unit.markPending(c)
 	}
 	effect.WasSensitive = e.Applied != nil && e.Applied.Sensitive
 	if giver != nil && (effect.Action == Update || effect.Action == "") {
-		effect.Action, effect.Why = Move, "from unit "+giver.name
+		effect.Action, effect.Why = Move, "from unit "+giver.Name()
 	}
 	// A CRD that comes with it decides what is valid.
-	if err != nil && !s.defined[c.id.GroupKind()] && (!errors.Is(err, cluster.ErrUnserved) || !s.unit.applier.isComing(c.id)) {
-		s.fail(problem(c.id, c.at, err))
+	awaitsKind := p.defined[c.ID.GroupKind()] || errors.Is(err, cluster.ErrUnserved) && p.unit.applier.isComing(c.ID)
+	if err != nil && !awaitsKind {
+		p.fail(problem(c, err))
 	} else if effect.Action != "" {
-		s.report(func(*Outcome) { s.effects = append(s.effects, effect) })
+		p.report(func(*plan.Outcome) { p.effects = append(p.effects, effect) })
 	}
+}
+
+func (p *previewer) dryRun(ctx context.Context, e ledger.Entry, version *ledger.Version, effect *Effect) error {
+	o, err := p.unit.operate(ctx, e, version, p.began)
+	if err != nil {
+		return err
+	}
+	return o.explain(o.retrying(ctx, func(ctx context.Context) (err error) {
+		*effect, err = o.preview(ctx)
+		return err
+	}))
 }
 
 // isComing reports whether any unit declares a CRD in an object's API group.
 func (a *Applier) isComing(id object.ID) bool {
-	return slices.ContainsFunc(a.Units(), func(u *Unit) bool {
-		for declared := range u.intent.Load().objects() {
-			if _, group, _ := strings.Cut(declared.Name, "."); declared.GroupKind() == kindCRD && group == id.Group {
-				return true
-			}
+	defines := func(m object.Manifest) bool {
+		_, group, _ := strings.Cut(m.ID.Name, ".")
+		return m.ID.GroupKind() == kinds.CRD && group == id.Group
+	}
+	for u := range a.desired.Load().Units() {
+		if u.Newest.Render != nil && slices.ContainsFunc(u.Newest.Render.Manifests, defines) {
+			return true
 		}
-		return false
-	})
+	}
+	return false
 }
 
 func (o *operation) preview(ctx context.Context) (Effect, error) {
 	effect := Effect{ID: o.entry.ID, Before: o.live, After: o.manifest.DeepCopy()}
-	pause := pauseOf(o.entry, o.live)
+	// An object that git has not changed is compared only as repair would.
 	unchanged := o.entry.Applied == o.version
-	switch paused, _ := pause.At(time.Now()); {
-	case o.wishes.Apply == policy.ApplySkip, o.live != nil && o.wishes.Apply == policy.ApplyOnce, unchanged && (paused || o.wishes.ReportDrift),
-		unchanged && o.live == nil && (o.entry.ID.GroupKind() == kindJob || o.entry.ID.GroupKind() == kindClaim):
+	write := o.nextWrite()
+	isRepaired := !o.wishes.ReportDrift && (write == plan.Create || write == plan.Overwrite)
+	switch {
+	case write == plan.LeaveAlone, unchanged && !isRepaired:
 		return Effect{ID: effect.ID}, nil
-	case paused:
-		return Effect{ID: effect.ID, Action: Postpone, Why: "it is paused " + pause.String()}, nil
-	case o.live == nil:
+	case write == plan.AwaitPauseEnd:
+		return Effect{ID: effect.ID, Action: Postpone, Why: "it is paused " + pauseOf(o.entry, o.live).String()}, nil
+	case write == plan.AwaitRestore:
+		return Effect{ID: effect.ID, Action: Postpone, Why: lostClaimNote(effect.ID)}, nil
+	case write == plan.AwaitDeletion:
+		return effect, o.errTerminating()
+	case write == plan.Create:
 		effect.Action = Create
 		if err := o.checkNamespace(ctx); err != nil {
 			return effect, err
@@ -158,9 +189,9 @@ func (o *operation) preview(ctx context.Context) (Effect, error) {
 }
 
 func (o *operation) checkNamespace(ctx context.Context) error {
-	id := object.ID{Kind: kindNamespace.Kind, Name: o.entry.ID.Namespace}
+	id := object.ID{Kind: kinds.Namespace.Kind, Name: o.entry.ID.Namespace}
 	if id.Name == "" || slices.ContainsFunc(o.unit.applier.Units(), func(u *Unit) bool {
-		_, declares := u.declares(id)
+		_, declares := u.store.Declares(u.desire().Newest, id)
 		return declares || u.Settings().CreateNamespace == id.Name
 	}) {
 		return nil
@@ -175,7 +206,7 @@ func (o *operation) previewOverwrite(ctx context.Context, effect Effect) (Effect
 	reply, err := o.send(ctx, dryRun)
 	if len(cluster.ImmutableFields(err)) > 0 && o.wishes.Recreate {
 		if o.entry.Applied != nil {
-			effect.Before, _, _ = normalize(o.entry.ID, o.entry.Applied.Manifest)
+			effect.Before, _, _ = manifest.Normalize(o.entry.ID, o.entry.Applied.Manifest)
 		}
 		effect.Action, effect.Why = Recreate, prose.List(cluster.ImmutableFields(err), 3)+" is immutable"
 		return effect, o.checkRecreate(ctx, err)
@@ -199,22 +230,23 @@ func (o *operation) previewOverwrite(ctx context.Context, effect Effect) (Effect
 }
 
 // previewRemovals runs the pruner, which in a preview stops short of each write.
-func (s *syncer) previewRemovals(ctx context.Context, p plan) error {
-	s.markLeaving(p)
-	if err := s.prunePass(ctx, len(s.outcome.Problems) > 0); err != nil {
+func (p *previewer) previewRemovals(ctx context.Context) error {
+	ending := p.plan.End(true, len(p.outcome.Problems))
+	p.finish(ending)
+	if err := p.prunePass(ctx, ending); err != nil {
 		return fmt.Errorf("cannot tell what would be pruned: %w", err)
 	}
-	for _, id := range s.outcome.Deleted {
-		s.effects = append(s.effects, Effect{ID: id, Action: Delete})
+	for _, id := range p.outcome.Deleted {
+		p.effects = append(p.effects, Effect{ID: id, Action: Delete})
 	}
-	for _, released := range s.outcome.Released {
-		s.effects = append(s.effects, Effect{ID: released.ID, Action: Release, Why: released.Why})
+	for _, released := range p.outcome.Released {
+		p.effects = append(p.effects, Effect{ID: released.ID, Action: Release, Why: released.Why})
 	}
-	for _, e := range s.unit.store.Select(func(e store.Entry) bool { return isHeld(e) || isLeaving(e) && e.Pause != "" }) {
-		if isHeld(e) {
-			s.effects = append(s.effects, Effect{ID: e.ID, Action: Hold, Why: e.Removal.Hold})
+	for _, e := range p.unit.store.Select(func(e ledger.Entry) bool { return e.IsHeld() || e.IsLeaving() && e.Pause != "" }) {
+		if e.IsHeld() {
+			p.effects = append(p.effects, Effect{ID: e.ID, Action: Hold, Why: e.Removal.Hold})
 		} else {
-			s.effects = append(s.effects, Effect{ID: e.ID, Action: Postpone, Why: "it has left git, and is paused " + e.Pause.String()})
+			p.effects = append(p.effects, Effect{ID: e.ID, Action: Postpone, Why: "it has left git, and is paused " + e.Pause.String()})
 		}
 	}
 	return nil

@@ -5,109 +5,213 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/decide/guard"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// A hold for something that could not be read is looked at again, less often the older its target is.
+const (
+	minUnknownRetry = time.Second
+	maxUnknownRetry = 5 * time.Minute
 )
 
 // prune deletes what has left git. The token is checked after a first pass, so
 // that it is compared with what is held now.
-func (s *syncer) prune(ctx context.Context) error {
-	u := s.unit
-	// Without a render, only the store can say whether the last one was applied whole.
-	if s.request.Render == nil && !u.store.Meta().Whole {
-		return nil
-	}
-	// A name that a tenant holds must not keep the platform from deleting.
-	failing, applying := slices.ContainsFunc(s.outcome.Problems, func(p Problem) bool { return !p.takenByTenant }), len(s.outcome.Problems)
-	if err := s.prunePass(ctx, failing); err != nil || s.request.Approval == "" {
+func (s *syncer) prune(ctx context.Context, ending plan.Ending) error {
+	applying := len(s.outcome.Problems)
+	if err := s.prunePass(ctx, ending); err != nil || s.order.Approval == "" || !s.stands() {
 		return err
 	}
-	held := u.store.SelectEventful(isHeld)
-	if s.request.Approval != token(held) {
-		s.outcome.Approval = ApprovalStale
+	s.outcome.Approval = guard.Approve(s.unit.store.Book, s.order.Approval)
+	if s.outcome.Approval != plan.ApprovalUsed {
 		return nil
 	}
-	for _, e := range held {
-		u.updateRemoval(e.ID, func(r *store.Removal) { r.Approved, r.Final = true, true })
-	}
-	if err := u.store.Save(ctx); err != nil {
-		return err
-	}
-	s.outcome.Approval, s.outcome.Problems = ApprovalUsed, s.outcome.Problems[:applying]
-	return s.prunePass(ctx, failing)
+	s.outcome.Problems = s.outcome.Problems[:applying]
+	return s.prunePass(ctx, ending)
 }
 
-func (s *syncer) prunePass(ctx context.Context, failing bool) error {
+func (s *syncer) prunePass(ctx context.Context, ending plan.Ending) error {
 	u := s.unit
-	leaving := u.store.SelectEventful(isLeaving)
+	leaving := u.store.SelectEventful(ledger.Entry.IsLeaving)
 	if len(leaving) == 0 {
 		return nil
 	}
-	p := &pruner{syncer: s, family: u.family(), peers: u.peers(), survey: newSurvey(u), waits: u.waiting.Swap(true)}
-	if failing {
-		p.doubt = "not every object of the commit is applied"
-	} else if broken := p.family.otherThatIs(u, Broken); broken != nil {
-		p.doubt, p.waits = fmt.Sprintf("it may have moved to unit %s, which fails to render", broken.name), true
-	}
-	p.settleRemovals()
-	p.survey.staying(ctx) // Before any of them is released.
+	p := s.newPruner(ending)
+	// The unit says that it waits before it looks at others, so that it misses no news.
+	p.waits = u.waiting.Swap(true)
+	u.view().Settle(p.pass)
+	p.survey.stayers() // Before any of them is released.
 	size := u.store.Len()
-	// After a crash, repair must know not to bring back what is deleted now.
 	if !u.applier.options.Preview {
 		if err := u.store.Save(ctx); err != nil {
 			return err
 		}
 	}
-	for _, stage := range slices.Backward(inStages(leaving, func(e store.Entry) stage { return deletionStageOf(e.ID) })) {
-		each(u.applier, stage, func(e store.Entry) { p.remove(ctx, e.ID) })
+	for _, stage := range slices.Backward(kinds.InStages(leaving, func(e ledger.Entry) kinds.Stage { return kinds.DeletionStageOf(e.ID) })) {
+		each(s, stage, func(e ledger.Entry) { p.remove(ctx, e.ID) })
 	}
 	u.waiting.Store(p.waits)
 	if u.store.Len() < size {
-		u.applier.wakeWaiting(u)
+		u.applier.wakeWaiting(u.name)
 	}
 	return ctx.Err()
 }
 
-// pruner is one pass over a unit's removals.
+// view returns the newest desired state, for the guards.
+func (u *Unit) view() guard.View {
+	return guard.See(u.applier.desired.Load(), u.applier.ledger, u.name)
+}
+
+// pruner is one pass over a unit's removals. It reads what the guards ask for, and
+// carries out their verdicts.
 type pruner struct {
 	*syncer
-	family, peers family
-	// doubt says why any removal may be a mistake, if so. Only approval overrides it.
-	doubt  string
+	pass   guard.Pass
 	survey *survey
-	// waits is set, under the syncer's lock, when a deletion waits for another object.
+	// waits is set, under the syncer's lock, when a deletion waits for another unit or object.
 	waits bool
+}
+
+func (s *syncer) newPruner(ending plan.Ending) *pruner {
+	return &pruner{syncer: s, pass: guard.Pass{Order: s.order, Ending: ending}, survey: newSurvey(s.unit)}
 }
 
 func (p *pruner) remove(ctx context.Context, id object.ID) {
 	u := p.unit
 	defer u.applier.locks.lock(id)()
 	e, ok := u.store.Get(id)
-	if !ok || e.Removal == nil || u.suspended.Load() {
+	if !ok || !e.IsLeaving() {
 		return
 	}
-	if p.awaitsSiblings(e) {
+	// An object that may be moving needs no request.
+	if verdict := u.view().Judge(p.pass, e, guard.Facts{}); verdict.Action != guard.Ask {
+		p.leave(id, verdict)
 		return
 	}
 	err := p.removeFrom(ctx, u.applier.kinds.Cached(), e)
 	if errors.Is(err, cluster.ErrUnserved) {
 		err = p.removeUnserved(ctx, e)
 	}
-	if apierrors.IsForbidden(err) && !cluster.IsAdmission(err) && u.Settings().User != "" && u.isRemoved() {
+	hasLostRights := apierrors.IsForbidden(err) && !cluster.IsAdmission(err) && p.settings.User != ""
+	if hasLostRights && u.desire().Removed {
 		err = p.abandon(ctx, e)
 	}
-	if err != nil && !errors.Is(err, errSuspended) {
-		p.fail(Problem{ID: id, Text: "cannot delete it: " + err.Error()})
+	if err != nil && !errors.Is(err, errHalted) {
+		p.fail(plan.Problem{ID: id, Text: "cannot delete it: " + err.Error()})
 	}
+}
+
+func (p *pruner) removeFrom(ctx context.Context, catalog *cluster.Catalog, e ledger.Entry) error {
+	resource, err := catalog.Closest(e.Kind())
+	if err != nil {
+		return fmt.Errorf("%w its kind", cluster.ErrUnserved)
+	}
+	o := p.unit.operateOn(resource, e, e.Newest())
+	o.order = p.order
+	return o.explain(o.retrying(ctx, func(ctx context.Context) error {
+		i := &inquiry{operation: o, survey: p.survey}
+		verdict := i.conduct(ctx, func(facts guard.Facts) guard.Verdict { return p.unit.view().Judge(p.pass, o.entry, facts) })
+		return p.carryOut(ctx, i, verdict)
+	}))
+}
+
+func (p *pruner) carryOut(ctx context.Context, i *inquiry, verdict guard.Verdict) error {
+	id := i.entry.ID
+	switch verdict.Action {
+	case guard.Forget:
+		p.unit.forget(id)
+	case guard.Release:
+		return p.release(ctx, i, verdict.Why)
+	case guard.Delete:
+		return p.delete(ctx, i)
+	default:
+		i.content()
+		p.report(func(o *plan.Outcome) { o.Again = sooner(o.Again, i.pauseLeft) })
+		p.leave(id, verdict)
+		if i.facts.Live == guard.Terminating {
+			p.awaitFinalizers(i)
+		}
+	}
+	return nil
+}
+
+// leave keeps an object for now, and notes what would be a reason to look again.
+func (p *pruner) leave(id object.ID, verdict guard.Verdict) {
+	verdict.Record(p.unit.store.Book, id)
+	if verdict.Code == guard.OutOfTurn {
+		p.survey.note(id, remnantWaiting)
+	}
+	switch verdict.Action {
+	case guard.Wait:
+		p.unit.updateSight(id, func(s *sight) { s.note = verdict.Why })
+	case guard.Keep, guard.Hold:
+		p.unit.updateSight(id, func(s *sight) { s.note = "" })
+	}
+	p.report(func(o *plan.Outcome) {
+		o.Undecided = o.Undecided || verdict.Action == guard.AwaitRenders
+		p.waits = p.waits || verdict.DependsOnOthers(id)
+		if verdict.Code == guard.Unknown || verdict.Code == guard.Unlisted {
+			o.Again = sooner(o.Again, min(max(time.Since(p.turn.began), minUnknownRetry), maxUnknownRetry))
+		}
+	})
+}
+
+func (p *pruner) awaitFinalizers(i *inquiry) {
+	p.survey.note(i.entry.ID, remnantTerminating)
+	note := fmt.Sprintf("%s is being deleted, and waits for %s", i.entry.ID, finalizersOf(i.live))
+	p.unit.updateSight(i.entry.ID, func(s *sight) { s.note = note })
+}
+
+func (p *pruner) release(ctx context.Context, i *inquiry, why string) error {
+	if !i.hasAlias() {
+		if err := i.release(ctx, i.isOurs()); err != nil {
+			return err
+		}
+		p.report(func(o *plan.Outcome) { o.Released = append(o.Released, plan.Remark{ID: i.entry.ID, Why: why}) })
+	}
+	p.unit.forget(i.entry.ID)
+	return nil
+}
+
+func (p *pruner) delete(ctx context.Context, i *inquiry) error {
+	id, uid := i.entry.ID, i.live.GetUID()
+	guard.Verdict{Action: guard.Delete}.Record(p.unit.store.Book, id)
+	deleted := func(o *plan.Outcome) { o.Deleted = append(o.Deleted, id) }
+	if p.unit.applier.options.Preview {
+		p.survey.note(id, remnantWaiting)
+		p.report(deleted)
+		return nil
+	}
+	if err := i.delete(ctx); err != nil {
+		return err
+	}
+	p.report(deleted)
+	if id.GroupKind() == kinds.Autoscaler {
+		p.unit.applier.doubtTarget(i.live)
+	}
+	if err := i.read(ctx); err != nil {
+		return err
+	}
+	if i.live == nil || i.live.GetUID() != uid {
+		p.unit.forget(id)
+		return nil
+	}
+	i.content()
+	p.awaitFinalizers(i)
+	return nil
 }
 
 // abandon is for a removed unit whose rights were taken with it. The agent does
 // not lend its own to a deletion, so all that consent can do is let go.
-func (p *pruner) abandon(ctx context.Context, e store.Entry) error {
+func (p *pruner) abandon(ctx context.Context, e ledger.Entry) error {
 	const why = "its unit's ServiceAccount may no longer delete it"
 	u := p.unit
 	resource, err := u.applier.kinds.Cached().Closest(e.Kind())
@@ -120,52 +224,23 @@ func (p *pruner) abandon(ctx context.Context, e store.Entry) error {
 	case live == nil:
 		u.forget(e.ID)
 	case e.Removal.Approved:
-		p.report(func(o *Outcome) { o.Released = append(o.Released, Reason{ID: e.ID, Why: why}) })
+		p.report(func(o *plan.Outcome) { o.Released = append(o.Released, plan.Remark{ID: e.ID, Why: why}) })
 		u.forget(e.ID)
 	default:
-		u.updateRemoval(e.ID, func(r *store.Removal) { r.Hold = why + ", so approval leaves it in place" })
+		p.leave(e.ID, guard.Verdict{Action: guard.Hold, Why: why + ", so approval leaves it in place"})
 	}
 	return nil
 }
 
-// awaitsSiblings reports whether an object is moving to a sibling, or may be.
-func (p *pruner) awaitsSiblings(e store.Entry) bool {
-	var receiver *Unit
-	if !e.Newest().Hook {
-		receiver = p.family.receiver(p.unit, e.ID)
-	}
-	// A unit may have finished rendering since the removals were settled.
-	unsettled := !e.Removal.Final && p.doubt == ""
-	if p.isSpentHook(e) || receiver == nil && !p.awaitsRenders() && !unsettled {
-		return false
-	}
-	p.report(func(o *Outcome) { p.waits, o.Undecided = true, o.Undecided || receiver == nil })
-	if receiver != nil {
-		p.unit.updateRemoval(e.ID, func(r *store.Removal) { r.Hold = "" })
-		p.unit.updateSight(e.ID, func(s *sight) { s.note = fmt.Sprintf("%s is kept until unit %s takes it over", e.ID, receiver.name) })
-	}
-	return true
-}
-
-func (p *pruner) removeFrom(ctx context.Context, catalog *cluster.Catalog, e store.Entry) error {
-	resource, err := catalog.Closest(e.Kind())
-	if err != nil {
-		return fmt.Errorf("%w its kind", cluster.ErrUnserved)
-	}
-	o := p.unit.operateOn(resource, e, e.Newest())
-	return o.explain(o.retrying(ctx, func(ctx context.Context) error {
-		return p.decide(ctx, &guards{operation: o, survey: p.survey})
-	}))
-}
-
 // removeUnserved tells a kind that is gone, with all its objects, from one that
 // only cannot be reached.
-func (p *pruner) removeUnserved(ctx context.Context, e store.Entry) error {
+func (p *pruner) removeUnserved(ctx context.Context, e ledger.Entry) error {
 	catalog, err := p.unit.applier.kinds.Since(ctx, p.began)
 	if err != nil {
 		return cluster.Explain(err)
 	}
-	if _, err = catalog.Closest(e.Kind()); err == nil {
+	_, err = catalog.Closest(e.Kind())
+	if err == nil {
 		return p.removeFrom(ctx, catalog, e)
 	}
 	if errors.Is(err, cluster.ErrUnserved) {

@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/internal/decide/guard"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -34,7 +36,7 @@ func (o *operation) immutable(refusal error, advice string) error {
 	names := cluster.ImmutableFields(refusal)
 	// Some kinds blame the whole spec, and list what in it may change.
 	if slices.Equal(names, []string{"spec"}) && o.entry.Applied != nil {
-		before, _ := parse(o.entry.Applied.Manifest).Object["spec"].(map[string]any)
+		before, _ := manifest.Parse(o.entry.Applied.Manifest).Object["spec"].(map[string]any)
 		after, _ := o.manifest.Object["spec"].(map[string]any)
 		var changed []string
 		for _, key := range slices.Sorted(maps.Keys(after)) {
@@ -79,7 +81,7 @@ func (o *operation) checkRecreate(ctx context.Context, refusal error) error {
 // replace deletes the live object and creates the version, now or once it is gone.
 func (o *operation) replace(ctx context.Context) (written, error) {
 	if err := o.delete(ctx); err != nil {
-		return written{unsure: !cluster.IsRefusal(err)}, err
+		return written{unsure: !cluster.IsRefusal(err) && !errors.Is(err, errHalted)}, err
 	}
 	if err := o.read(ctx); err != nil {
 		return written{unsure: true}, err
@@ -95,13 +97,11 @@ func (o *operation) checkDisposable(ctx context.Context) error {
 	if agent, ok := o.unit.applier.managers.OtherAgent(o.live); ok {
 		return fmt.Errorf("it is managed by the Holdfast agent %s", agent)
 	}
-	guards := &guards{operation: o, survey: newSurvey(o.unit)}
-	why, err := guards.protection(ctx)
-	if err != nil {
-		return err
-	}
-	if why = cmp.Or(why, guards.hold(ctx)); why != "" {
-		return errors.New(why)
+	i := &inquiry{operation: o, survey: newSurvey(o.unit)}
+	i.notePresence()
+	verdict := i.conduct(ctx, func(facts guard.Facts) guard.Verdict { return guard.Disposable(o.entry, facts) })
+	if verdict.Action != guard.Delete {
+		return errors.New(verdict.Why)
 	}
 	if o.hasUndeclaredKeys() {
 		return errors.New("it holds keys that git has never declared")
@@ -114,7 +114,7 @@ func (o *operation) checkDisposable(ctx context.Context) error {
 
 // hasUndeclaredKeys reports whether others have filled in a Secret or ConfigMap.
 func (o *operation) hasUndeclaredKeys() bool {
-	if !isConfig(o.entry.ID) {
+	if !kinds.IsConfig(o.entry.ID) {
 		return false
 	}
 	keysOf := func(obj *unstructured.Unstructured) []string {
@@ -124,7 +124,7 @@ func (o *operation) hasUndeclaredKeys() bool {
 	}
 	declared := keysOf(o.manifest)
 	if o.entry.Applied != nil {
-		before, _, _ := normalize(o.entry.ID, o.entry.Applied.Manifest)
+		before, _, _ := manifest.Normalize(o.entry.ID, o.entry.Applied.Manifest)
 		declared = append(declared, keysOf(before)...)
 	}
 	return slices.ContainsFunc(keysOf(o.live), func(key string) bool { return !slices.Contains(declared, key) })
@@ -156,8 +156,8 @@ func dropAllocations(body, live *unstructured.Unstructured) {
 // delete deletes exactly the object that was read. It does not wait for
 // finalizers or dependants.
 func (o *operation) delete(ctx context.Context) error {
-	if o.unit.suspended.Load() {
-		return errSuspended
+	if !o.order.Stands(o.unit.applier.desired.Load()) {
+		return errHalted
 	}
 	err := o.api().Delete(ctx, o.entry.ID.Name, metav1.DeleteOptions{
 		Preconditions:     &metav1.Preconditions{UID: new(o.live.GetUID()), ResourceVersion: new(o.live.GetResourceVersion())},

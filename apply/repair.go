@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -22,7 +22,8 @@ import (
 func (a *Applier) Repair(ctx context.Context, id object.ID) (found *object.Drift, again time.Duration, err error) {
 	defer a.locks.lock(id)()
 	u := a.owner(id)
-	if u == nil || u.suspended.Load() {
+	// An outdated store would undo later commits.
+	if u == nil || u.desire().Suspended || u.store.Meta().Outdated {
 		return nil, 0, nil
 	}
 	e, ok := u.store.Get(id)
@@ -36,7 +37,7 @@ func (a *Applier) Repair(ctx context.Context, id object.ID) (found *object.Drift
 		return r.describeFound(), r.again, nil
 	}
 	u.doubt(id)
-	if errors.Is(err, errSuspended) {
+	if errors.Is(err, errHalted) {
 		return nil, 0, nil
 	}
 	if ctx.Err() == nil {
@@ -52,7 +53,7 @@ type repair struct {
 	again time.Duration
 }
 
-func (r *repair) run(ctx context.Context, u *Unit, e store.Entry) (err error) {
+func (r *repair) run(ctx context.Context, u *Unit, e ledger.Entry) (err error) {
 	version := e.Applied
 	if version == nil {
 		version = e.Pending
@@ -118,7 +119,7 @@ func (r *repair) pollIfUnwatched() {
 }
 
 // turnTo goes on with another version of the manifest.
-func (r *repair) turnTo(ctx context.Context, version *store.Version) error {
+func (r *repair) turnTo(ctx context.Context, version *ledger.Version) error {
 	o, err := r.unit.operate(ctx, r.entry, version, r.began)
 	if err != nil {
 		return err
@@ -162,13 +163,13 @@ func (r *repair) recreateMissing(ctx context.Context) error {
 	}
 	// Without this note a crash would leave an object that cannot be proved ours.
 	// That errs on the side of not deleting, so a failure need not stop the repair.
-	r.update(func(e *store.Entry) { e.Attempts = []string{r.version.Digest} })
+	r.update(func(e *ledger.Entry) { e.Attempts = []string{r.version.Digest} })
 	if err := r.unit.store.Save(ctx); errors.Is(err, ErrForeignWriter) {
 		return err
 	}
 	if err := r.create(ctx); err != nil {
 		if !r.unsure {
-			r.update(func(e *store.Entry) { e.Attempts = nil })
+			r.update(func(e *ledger.Entry) { e.Attempts = nil })
 		}
 		return err
 	}
@@ -255,7 +256,7 @@ func (o *operation) diff(live, applied *unstructured.Unstructured) []string {
 func (r *repair) acceptFound(matching *unstructured.Unstructured, blind bool) error {
 	adopting, stranger := r.isAdopting(), !r.isOurs()
 	if stranger {
-		r.update(func(e *store.Entry) { e.Provisional = true })
+		r.update(func(e *ledger.Entry) { e.Provisional = true })
 	}
 	if err := r.accept(matching, blind); err != nil {
 		return err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -14,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -24,31 +25,27 @@ func (a *Applier) isRecord(id object.ID) bool {
 	}
 	name := strings.Split(id.Name, ".")
 	switch id.GroupKind() {
-	case kindConfigMap:
+	case kinds.ConfigMap:
 		return name[0] == a.options.Name && len(name) <= 2
-	case kindSecret:
+	case kinds.Secret:
 		return name[0] == a.options.Name && len(name) > 2 && name[2] == "store"
 	default:
 		return false
 	}
 }
 
-// neededByAgent protects what the agent runs on. Without it nothing would be
-// left to undo the mistake.
-func (g *guards) neededByAgent(ctx context.Context) (string, error) {
-	const reason = "the agent itself needs it"
-	a, id := g.unit.applier, g.entry.ID
+// isAgentPart reports whether the agent runs on the object. Without that, nothing
+// would be left to undo a mistake.
+func (i *inquiry) isAgentPart(ctx context.Context) (bool, error) {
+	a, id := i.unit.applier, i.entry.ID
 	switch {
-	case id.GroupKind() == kindNamespace:
-		return reasonIf(id.Name == a.options.Namespace, reason)
-	case id.Group != rbacGroup && id.Namespace != a.options.Namespace:
-		return "", nil
+	case id.GroupKind() == kinds.Namespace:
+		return id.Name == a.options.Namespace, nil
+	case id.Group != kinds.RBACGroup && id.Namespace != a.options.Namespace:
+		return false, nil
 	}
-	parts, err := g.survey.self.get(struct{}{}, func() (map[object.ID]bool, error) { return a.ownParts(ctx) })
-	if err != nil {
-		return "", fmt.Errorf("cannot tell whether the agent needs it: %w", err)
-	}
-	return reasonIf(parts[id], reason)
+	parts, err := i.survey.self.get(struct{}{}, func() (map[object.ID]bool, error) { return a.ownParts(ctx) })
+	return parts[id], err
 }
 
 // self collects the objects that make up the agent.
@@ -76,13 +73,13 @@ func (a *Applier) ownParts(ctx context.Context) (map[object.ID]bool, error) {
 		s.accounts = append(s.accounts, account)
 	}
 	for _, name := range a.credentialNames() {
-		s.parts[object.ID{Kind: kindSecret.Kind, Namespace: namespace, Name: name}] = true
+		s.parts[object.ID{Kind: kinds.Secret.Kind, Namespace: namespace, Name: name}] = true
 	}
 	// What the agent may not list, it can have applied only by name.
 	s.parts[object.ID{Group: "apps", Kind: "Deployment", Namespace: namespace, Name: a.options.Name}] = true
 	err = errors.Join(unlessForbidden(s.addDeployments(ctx)), unlessForbidden(s.addClusterBindings(ctx)), unlessForbidden(s.addBindings(ctx)))
 	for _, name := range s.accounts {
-		s.parts[object.ID{Kind: kindServiceAccount.Kind, Namespace: namespace, Name: name}] = true
+		s.parts[object.ID{Kind: kinds.ServiceAccount.Kind, Namespace: namespace, Name: name}] = true
 	}
 	return s.parts, err
 }
@@ -110,7 +107,7 @@ func (s *self) addDeployments(ctx context.Context) error {
 		}
 		s.accounts = append(s.accounts, account)
 		s.parts[object.ID{Group: "apps", Kind: "Deployment", Namespace: d.Namespace, Name: d.Name}] = true
-		for _, id := range configUsed(template, d.Namespace) {
+		for _, id := range manifest.ConfigUsed(template, d.Namespace) {
 			s.parts[id] = true
 		}
 	}
@@ -140,11 +137,11 @@ func (s *self) addBinding(kind string, binding metav1.ObjectMeta, subjects []rba
 	if !slices.ContainsFunc(subjects, func(subject rbacv1.Subject) bool { return s.isAgent(subject, binding.Namespace) }) {
 		return
 	}
-	role := object.ID{Group: rbacGroup, Kind: ref.Kind, Name: ref.Name}
+	role := object.ID{Group: kinds.RBACGroup, Kind: ref.Kind, Name: ref.Name}
 	if ref.Kind == "Role" {
 		role.Namespace = binding.Namespace
 	}
-	s.parts[role], s.parts[object.ID{Group: rbacGroup, Kind: kind, Namespace: binding.Namespace, Name: binding.Name}] = true, true
+	s.parts[role], s.parts[object.ID{Group: kinds.RBACGroup, Kind: kind, Namespace: binding.Namespace, Name: binding.Name}] = true, true
 }
 
 func (s *self) isAgent(subject rbacv1.Subject, bindingNamespace string) bool {

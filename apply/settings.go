@@ -7,9 +7,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/below/health"
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -66,8 +67,8 @@ type PruneLimit struct {
 	Percent int `json:"percent"`
 }
 
-func (l PruneLimit) exceeded(deleted, total int) bool {
-	return deleted > l.Count && deleted*100 > l.Percent*total
+func (s Settings) rules() desired.Rules {
+	return desired.Rules{Source: s.Source, User: s.User, KeepRemoved: s.KeepRemoved, PruneLimit: desired.PruneLimit(s.PruneLimit)}
 }
 
 // setup is Settings with what is derived from them.
@@ -109,18 +110,11 @@ func (u *Unit) Configure(settings Settings) error {
 		return err
 	}
 	u.setup.Store(next)
-	u.store.UpdateMeta(func(m *store.Meta) { m.Settings, err = json.Marshal(settings) })
+	u.amend(func(d *desired.Unit) { d.Rules = settings.rules() })
+	u.store.UpdateMeta(func(m *ledger.Meta) { m.Settings, err = json.Marshal(settings) })
 	if before.ReportDrift != settings.ReportDrift || !reflect.DeepEqual(before.IgnoreFields, settings.IgnoreFields) ||
 		!reflect.DeepEqual(before.HealthChecks, settings.HealthChecks) {
-		for id := range u.store.Entries() {
-			u.doubt(id)
-			u.applier.signals.Repair(id)
-		}
+		u.compareAll()
 	}
 	return err
-}
-
-func (u *Unit) isSibling(other *Unit) bool {
-	ours, theirs := u.Settings(), other.Settings()
-	return ours.Source == theirs.Source && ours.User == theirs.User
 }

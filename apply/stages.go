@@ -10,8 +10,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -23,69 +25,83 @@ const (
 
 // apply writes all stages even if some objects fail, since a later stage may
 // hold what an earlier one lacks: the fix for a dead webhook, say.
-func (s *syncer) apply(ctx context.Context, changes []change) error {
-	changes = slices.DeleteFunc(slices.Clone(changes), func(c change) bool {
+func (s *syncer) apply(ctx context.Context, changes []plan.Change) error {
+	if !s.stands() {
+		return nil
+	}
+	changes = slices.DeleteFunc(slices.Clone(changes), func(c plan.Change) bool {
 		err := s.admit(ctx, c)
 		if err != nil {
-			s.fail(problem(c.id, c.at, err))
+			s.fail(problem(c, err))
 		}
 		return err != nil
 	})
 	if len(changes) == 0 {
 		return nil
 	}
+	unsent := make(map[object.ID]bool, len(changes))
+	defer s.withdrawAll(unsent)
 	for _, c := range changes {
 		s.unit.markPending(c)
+		unsent[c.ID] = true
 	}
 	if err := s.unit.store.Save(ctx); err != nil {
 		return err
 	}
-	for _, stage := range inStages(changes, func(c change) stage { return stageOf(c.id) }) {
+	for _, stage := range kinds.InStages(changes, func(c plan.Change) kinds.Stage { return kinds.StageOf(c.ID) }) {
 		deadline := time.Now().Add(definitionPatience)
-		each(s.unit.applier, stage, func(c change) { s.write(ctx, c, deadline) })
+		each(s, stage, func(c plan.Change) {
+			s.report(func(*plan.Outcome) { delete(unsent, c.ID) })
+			s.write(ctx, c, deadline)
+		})
 	}
 	return nil
 }
 
+// withdrawAll takes back what a sync has broken off before. Left pending, it would
+// be written for a target that has gone, and make every later save as large.
+func (s *syncer) withdrawAll(unsent map[object.ID]bool) {
+	for id := range unsent {
+		unlock := s.unit.applier.locks.lock(id)
+		s.unit.withdraw(id, written{})
+		unlock()
+	}
+}
+
 // admit refuses what cannot be written now, before the store hears of it.
-func (s *syncer) admit(ctx context.Context, c change) error {
+func (s *syncer) admit(ctx context.Context, c plan.Change) error {
 	a := s.unit.applier
-	if a.isRecord(c.id) {
+	if a.isRecord(c.ID) {
 		return errors.New("the agent keeps its own status or store under this name")
 	}
-	if !s.defined[c.id.GroupKind()] {
-		if _, err := a.kinds.Find(ctx, c.kind(), s.began); err != nil {
+	if !s.defined[c.ID.GroupKind()] {
+		if _, err := a.kinds.Find(ctx, c.Kind(), s.began); err != nil {
 			return cluster.Explain(err)
 		}
 	}
-	a.mu.Lock()
-	if a.owners[c.id] == nil {
-		a.owners[c.id] = s.unit
-	}
-	owner := a.owners[c.id]
-	a.mu.Unlock()
-	if owner == s.unit {
+	owner := a.ledger.Claim(s.unit.store.Book, c.ID)
+	if owner == s.unit.store.Book {
 		return nil
 	}
 	s.unit.waiting.Store(true)
-	_, err := s.unit.giver(c.id)
-	return cmp.Or(err, fmt.Errorf("unit %s owns it", owner.name))
+	contest := plan.ContestFor(a.desired.Load(), a.ledger, s.unit.name, c.ID)
+	return cmp.Or(contest.Why, fmt.Errorf("unit %s owns it", owner.Name()))
 }
 
-func (u *Unit) markPending(c change) {
-	u.store.Update(c.id, func(e *store.Entry) {
+func (u *Unit) markPending(c plan.Change) {
+	u.store.Update(c.ID, func(e *ledger.Entry) {
 		// An earlier pending write may have landed, unless it was knowingly put off.
-		if e.Pending != nil && !slices.Contains(e.Attempts, e.Pending.Digest) && !u.sightOf(c.id).deferred {
+		if e.Pending != nil && !slices.Contains(e.Attempts, e.Pending.Digest) && !u.sightOf(c.ID).deferred {
 			e.Attempts = append(slices.Clip(e.Attempts), e.Pending.Digest)
 		}
-		e.Pending, e.Removal = c.version, nil
+		e.Pending, e.Removal = c.Version, nil
 	})
 }
 
-func (s *syncer) write(ctx context.Context, c change, deadline time.Time) {
-	defer s.unit.applier.locks.lock(c.id)()
-	if s.unit.applier.owner(c.id) != s.unit {
-		s.unit.erase(c.id) // A sibling has taken it over since it was planned.
+func (s *syncer) write(ctx context.Context, c plan.Change, deadline time.Time) {
+	defer s.unit.applier.locks.lock(c.ID)()
+	if s.unit.applier.owner(c.ID) != s.unit {
+		s.unit.erase(c.ID) // A sibling has taken it over since it was planned.
 		return
 	}
 	var result written
@@ -93,20 +109,21 @@ func (s *syncer) write(ctx context.Context, c change, deadline time.Time) {
 	since := s.began
 	_ = wait.PollUntilContextCancel(ctx, definitionPoll, true, func(ctx context.Context) (bool, error) {
 		attempt := time.Now()
-		result, err = s.unit.write(ctx, c.id, since)
+		result, err = s.unit.write(ctx, s.order, c.ID, since)
 		since = attempt
-		tooEarly := s.defined[c.id.GroupKind()] && (errors.Is(err, cluster.ErrUnserved) || cluster.IsInvalid(err))
+		tooEarly := s.defined[c.ID.GroupKind()] && (errors.Is(err, cluster.ErrUnserved) || cluster.IsInvalid(err))
 		return !tooEarly || time.Now().After(deadline), nil
 	})
 	switch {
-	case errors.Is(err, errSuspended):
+	case errors.Is(err, errHalted):
+		s.unit.withdraw(c.ID, result)
 	case err != nil:
-		s.unit.withdraw(c.id, result)
-		s.fail(problem(c.id, c.at, err))
+		s.unit.withdraw(c.ID, result)
+		s.fail(problem(c, err))
 	default:
-		s.report(func(o *Outcome) {
+		s.report(func(o *plan.Outcome) {
 			if result.changed {
-				o.Written = append(o.Written, c.id)
+				o.Written = append(o.Written, c.ID)
 			}
 			o.Again = sooner(o.Again, result.again)
 		})
@@ -122,7 +139,7 @@ func (u *Unit) withdraw(id object.ID, result written) {
 	case e.Applied == nil:
 		u.forget(id)
 	default:
-		u.store.Update(id, func(e *store.Entry) { e.Pending = nil })
+		u.store.Update(id, func(e *ledger.Entry) { e.Pending = nil })
 		u.updateSight(id, func(s *sight) { s.verdict = verdict{} })
 		u.applier.signals.Repair(id)
 	}

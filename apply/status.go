@@ -1,12 +1,11 @@
 package apply
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"slices"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/store"
+	"github.com/holdfast-gitops/holdfast/internal/decide/guard"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -42,23 +41,23 @@ func (u *Unit) Status() Status {
 func (u *Unit) status() Status {
 	status := u.summarize()
 	if status.Health.State == object.Healthy {
-		u.noteHealthy()
+		u.store.NoteHealthy(u.desire().Target)
 	}
 	return status
 }
 
 func (u *Unit) summarize() Status {
 	status := Status{Kinds: map[string]int{}, Health: object.Health{State: object.Healthy}}
-	var held, notable []store.Entry
+	var held, notable []ledger.Entry
 	var worst object.ID
-	u.store.Each(func(e *store.Entry) {
+	u.store.Each(func(e *ledger.Entry) {
 		sight := u.sightOf(e.ID)
 		health := sight.healthOf(*e)
 		isWorse := health.State.WorseThan(status.Health.State) || health.State == status.Health.State && e.ID.Compare(worst) < 0
 		if health.State != object.Healthy && isWorse && !e.Newest().Hook {
 			status.Health, worst = health, e.ID
 		}
-		if isHeld(*e) || e.Pause != "" || sight.note != "" || sight.drift != nil {
+		if e.IsHeld() || e.Pause != "" || sight.note != "" || sight.drift != nil {
 			notable = append(notable, *e)
 		}
 	})
@@ -68,19 +67,19 @@ func (u *Unit) summarize() Status {
 	for kind, n := range u.store.Kinds() {
 		status.Kinds[kind.GroupKind().String()] += n
 	}
-	slices.SortFunc(notable, func(a, b store.Entry) int { return a.ID.Compare(b.ID) })
+	slices.SortFunc(notable, func(a, b ledger.Entry) int { return a.ID.Compare(b.ID) })
 	for _, e := range notable {
-		if status.note(e, u.sightOf(e.ID)); isHeld(e) {
+		if status.note(e, u.sightOf(e.ID)); e.IsHeld() {
 			held = append(held, e)
 		}
 	}
-	status.Token = token(held)
+	status.Token = guard.Token(held)
 	slices.SortStableFunc(status.Drift, func(a, b object.Drift) int { return a.Time.Compare(b.Time) })
 	return status
 }
 
-func (s *Status) note(e store.Entry, sight sight) {
-	if isHeld(e) {
+func (s *Status) note(e ledger.Entry, sight sight) {
+	if e.IsHeld() {
 		s.Held = append(s.Held, Reason{ID: e.ID, Why: e.Removal.Hold})
 	}
 	if e.Pause != "" {
@@ -100,8 +99,8 @@ func (s *Status) note(e store.Entry, sight sight) {
 // IsSettled reports whether a Sync without a render would have nothing to do, even with Restore.
 func (u *Unit) IsSettled() bool {
 	m := u.store.Meta()
-	settled := m.Whole && m.Rejected == nil && u.store.Refused == nil
-	u.store.Each(func(e *store.Entry) {
+	settled := m.Whole && !m.Outdated && m.Rejected == nil && u.store.Refused == nil
+	u.store.Each(func(e *ledger.Entry) {
 		if settled = settled && e.Pending == nil && e.Removal == nil && e.Pause == "" && !e.Provisional; settled && !e.Applied.Hook {
 			sight := u.sightOf(e.ID)
 			settled = !sight.gone && sight.uid == e.UID
@@ -110,7 +109,7 @@ func (u *Unit) IsSettled() bool {
 	return settled
 }
 
-func (s sight) healthOf(e store.Entry) object.Health {
+func (s sight) healthOf(e ledger.Entry) object.Health {
 	switch {
 	case e.Removal != nil:
 		return object.Health{State: object.Healthy}
@@ -130,17 +129,4 @@ func (s sight) healthOf(e store.Entry) object.Health {
 		// It is meant to be absent, or exists without the agent's label.
 		return object.Health{State: object.Healthy}
 	}
-}
-
-// token stands for a set of held deletions: their UIDs, and the commits that
-// began their holds. It is empty if there are none.
-func token(held []store.Entry) string {
-	if len(held) == 0 {
-		return ""
-	}
-	h := sha256.New()
-	for _, e := range held {
-		_, _ = fmt.Fprintf(h, "%q %s %s\n", e.ID, e.UID, e.Removal.Since) // A hash never fails to write.
-	}
-	return hex.EncodeToString(h.Sum(nil)[:8])
 }

@@ -12,9 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/below/health"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -26,9 +28,11 @@ const maxOwnerDepth = 10
 type survey struct {
 	unit *Unit
 
-	dependants  memo[string, dependants]
-	managed     memo[struct{}, dependants]
-	unfinalized memo[struct{}, []store.Entry]
+	stayers     func() []stayer
+	dependants  memo[vantage, dependants]
+	managed     memo[string, dependants]
+	unwatched   memo[listing, map[object.ID][]metav1.OwnerReference]
+	unfinalized memo[struct{}, []ledger.Entry]
 	owners      memo[types.UID, *item]
 	gone        memo[schema.GroupKind, struct{}]
 	self        memo[struct{}, map[object.ID]bool]
@@ -39,10 +43,31 @@ type survey struct {
 	remaining map[object.ID]remnant
 }
 
-func newSurvey(u *Unit) *survey { return &survey{unit: u, remaining: map[object.ID]remnant{}} }
+// vantage is a namespace, or all, as one client sees it.
+type vantage struct {
+	client    *cluster.Client
+	namespace string
+}
 
-func (s *survey) list(ctx context.Context, resource object.Resource, namespace string) ([]item, error) {
-	found, err := s.unit.setup.Load().client.List(ctx, resource, namespace)
+// listing is a kind in one namespace, or in all.
+type listing struct {
+	kind      schema.GroupVersionKind
+	namespace string
+}
+
+func newSurvey(u *Unit) *survey {
+	return &survey{unit: u, stayers: sync.OnceValue(u.stayers), remaining: map[object.ID]remnant{}}
+}
+
+// family returns the unit with its siblings.
+func (u *Unit) family() []*Unit {
+	state := u.applier.desired.Load()
+	ours := state.Unit(u.name)
+	return slices.DeleteFunc(u.applier.Units(), func(other *Unit) bool { return !ours.IsSibling(state.Unit(other.name)) })
+}
+
+func list(ctx context.Context, client *cluster.Client, resource object.Resource, namespace string) ([]item, error) {
+	found, err := client.List(ctx, resource, namespace)
 	items := make([]item, len(found))
 	for i, f := range found {
 		items[i] = item{id: resource.ID(f.Namespace, f.Name), ObjectMeta: f.ObjectMeta}
@@ -50,16 +75,17 @@ func (s *survey) list(ctx context.Context, resource object.Resource, namespace s
 	return items, err
 }
 
-// owner returns the object behind an owner reference, or nil if it is gone.
+// owner returns the object behind an owner reference, or nil if it is gone. It
+// looks with the agent's rights, as the garbage collector is not bound by the unit's.
 func (s *survey) owner(ctx context.Context, namespace string, ref metav1.OwnerReference) (*item, error) {
 	return s.owners.get(ref.UID, func() (*item, error) {
 		a := s.unit.applier
 		resource, err := a.kinds.Cached().Closest(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind))
 		if err != nil {
-			return nil, err
+			return nil, s.checkGone(ctx, schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind())
 		}
 		id := resource.ID(namespace, ref.Name)
-		found, err := s.unit.setup.Load().client.Metadata.Resource(resource.GroupVersionResource).Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
+		found, err := a.client.Metadata.Resource(resource.GroupVersionResource).Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
 		if cluster.IsGone(err) || err == nil && found.UID != ref.UID {
 			return nil, nil
 		}
@@ -89,7 +115,7 @@ func (s *survey) isDoomed(ctx context.Context, i item, depth int) bool {
 // cannot show that: it also omits a CRD that serves no version.
 func (s *survey) checkGone(ctx context.Context, kind schema.GroupKind) error {
 	_, err := s.gone.get(kind, func() (struct{}, error) {
-		for _, definer := range []schema.GroupKind{kindCRD, kindAPIService} {
+		for _, definer := range []schema.GroupKind{kinds.CRD, kinds.APIService} {
 			if err := s.checkUndefined(ctx, kind, definer); err != nil {
 				return struct{}{}, cluster.Explain(err)
 			}
@@ -128,8 +154,8 @@ func (s *survey) checkUndefined(ctx context.Context, kind, definer schema.GroupK
 
 // defines reports whether a CRD, or an APIService that is unavailable, may stand for a kind.
 func defines(definer *unstructured.Unstructured, kind schema.GroupKind) bool {
-	if definer.GetKind() == kindCRD.Kind {
-		defined, _ := definition(definer)
+	if definer.GetKind() == kinds.CRD.Kind {
+		defined, _ := manifest.Definition(definer)
 		return defined == kind
 	}
 	available, _ := health.Condition(definer, "Available")

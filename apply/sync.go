@@ -3,18 +3,17 @@ package apply
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
-	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 )
 
 // Sync brings the cluster to a render and prunes what left it. It never waits
@@ -22,230 +21,224 @@ import (
 // Sync. An error means that it could not go on, as opposed to a problem with an
 // object. A suspended unit is left as it is.
 func (u *Unit) Sync(ctx context.Context, request Request) (Outcome, error) {
-	if u.store.Refused != nil {
-		return Outcome{}, u.store.Refused
-	}
-	if u.suspended.Load() {
-		return Outcome{}, nil
-	}
 	u.syncing.Lock()
 	defer u.syncing.Unlock()
+	outcome, err := u.pursue(ctx, u.orderFor(request))
+	if outcome.Interrupted && !u.desire().Suspended {
+		u.applier.signals.Sync(u.name)
+	}
+	return exported(outcome), err
+}
+
+// Pursue is Sync for a target that Applier.Desire has set. It is for the agent,
+// and is no part of the stable API.
+func (u *Unit) Pursue(ctx context.Context, order plan.Order) (plan.Outcome, error) {
+	u.syncing.Lock()
+	defer u.syncing.Unlock()
+	return u.pursue(ctx, order)
+}
+
+func (u *Unit) pursue(ctx context.Context, order plan.Order) (plan.Outcome, error) {
+	if u.store.Refused != nil {
+		return plan.Outcome{}, u.store.Refused
+	}
+	s := u.newSyncer(ctx, order)
+	defer s.turn.end()
+	if !s.stands() {
+		return plan.Outcome{Interrupted: true}, nil
+	}
 	u.waiting.Store(false)
-	s := &syncer{unit: u, request: request, settings: u.Settings(), began: time.Now(), before: u.store.Len()}
 	err := s.sync(ctx)
 	u.refreshKinds()
+	if s.before.Outdated && !u.store.Meta().Outdated {
+		u.compareAll()
+	}
 	if err == nil {
 		u.status() // So that one save also has the render as healthy, if it is.
 		err = u.store.Save(ctx)
 	}
-	slices.SortFunc(s.outcome.Problems, func(a, b Problem) int {
-		return cmp.Or(cmp.Compare(stageOf(a.ID), stageOf(b.ID)), a.ID.Compare(b.ID))
+	s.outcome.Interrupted = !s.stands()
+	slices.SortFunc(s.outcome.Problems, func(a, b plan.Problem) int {
+		return cmp.Or(cmp.Compare(kinds.StageOf(a.ID), kinds.StageOf(b.ID)), a.ID.Compare(b.ID))
 	})
 	return s.outcome, err
 }
 
-// syncer is one Sync in progress.
+// syncer is one sync in progress.
 type syncer struct {
 	unit     *Unit
-	request  Request
+	order    plan.Order
 	settings Settings
 	began    time.Time
-	// before is the number of objects that the unit had.
-	before int
+	turn     turn
+	// before is the unit's state when the sync began, and size its number of objects.
+	before ledger.Meta
+	size   int
+
+	plan plan.Plan
 	// defined holds the kinds whose CRDs this sync writes.
 	defined map[schema.GroupKind]bool
-	// run is the progress of the render's hooks, if it has any.
-	run        store.Hooks
-	hookFailed bool
-	// These are for a preview.
-	everything bool
-	effects    []Effect
+	// hooks are the runs of the render's hooks, and run is their progress.
+	hooks []hook
+	run   ledger.Hooks
 
 	mu      sync.Mutex
-	outcome Outcome
+	outcome plan.Outcome
 }
 
-func (s *syncer) report(change func(*Outcome)) {
+func (u *Unit) newSyncer(ctx context.Context, order plan.Order) *syncer {
+	return &syncer{unit: u, order: order, settings: u.Settings(), began: time.Now(), turn: u.beginTurn(ctx, order), before: u.store.Meta(), size: u.store.Len()}
+}
+
+// stands reports whether the sync's target is still the unit's.
+func (s *syncer) stands() bool { return s.order.Stands(s.unit.applier.desired.Load()) }
+
+func (s *syncer) report(change func(*plan.Outcome)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change(&s.outcome)
 }
 
-func (s *syncer) fail(p Problem) {
-	s.report(func(o *Outcome) { o.Problems = append(o.Problems, p) })
+func (s *syncer) fail(p plan.Problem) {
+	s.report(func(o *plan.Outcome) { o.Problems = append(o.Problems, p) })
+}
+
+// each calls do for the items in parallel, within the limits on concurrency,
+// until the turn ends.
+func each[T any](s *syncer, items []T, do func(T)) {
+	var group errgroup.Group
+	group.SetLimit(unitConcurrency)
+	for _, item := range items {
+		group.Go(func() error {
+			leave, err := s.turn.share.Enter(s.turn.ctx)
+			if err != nil {
+				return err
+			}
+			defer leave()
+			do(item)
+			return nil
+		})
+	}
+	_ = group.Wait() // Callers ask whether the turn has ended.
 }
 
 func (s *syncer) sync(ctx context.Context) error {
-	if s.request.Restore {
+	if s.order.Restore {
 		s.unit.restore()
 	}
-	p, err := s.plan(ctx)
-	if err == nil {
-		err = s.planHooks(ctx, &p)
+	if err := s.prepare(ctx, s.differs); err != nil {
+		return err
 	}
+	defer s.plan.Conclude(&s.outcome)
+	if s.plan.WaitFor(plan.TooEarly).For != plan.Nothing {
+		return nil
+	}
+	if !s.settings.ContinueOnError && !s.passesPreflight() {
+		// What earlier commits left pending, as for a pause, does not wait for this one.
+		earlier := plan.Unfinished(s.unit.store.Book, plan.Cluster{})
+		return cmp.Or(s.apply(ctx, earlier.Changes), s.runFailureHooks(ctx))
+	}
+	ending, err := s.applyPlan(ctx)
+	if err != nil || ending == plan.LeftOff {
+		return err
+	}
+	s.finish(ending)
+	if !s.order.MayPrune(s.unit.store.Book) {
+		return nil
+	}
+	return s.prune(ctx, ending)
+}
+
+// prepare makes the plan, with its hooks.
+func (s *syncer) prepare(ctx context.Context, differs func(ledger.Entry) bool) error {
+	a := s.unit.applier
+	scopes, err := s.scopes(ctx)
 	if err != nil {
 		return err
 	}
-	givers := s.findGivers(&p)
-	if s.outcome.Waiting != "" {
-		return nil
-	}
-	s.defined, s.outcome.Problems = p.definedKinds(), p.problems
-	if !s.settings.ContinueOnError {
-		if s.preflight(ctx, p); len(s.outcome.Problems) > 0 {
-			// What earlier commits left pending, as for a pause, does not wait for this one.
-			earlier := planStored(s.unit.store, func(store.Entry) bool { return false })
-			return cmp.Or(s.apply(ctx, earlier.changes), s.runFailureHooks(ctx, p))
-		}
-	}
-	if err := s.applyPlan(ctx, p, givers); err != nil || s.unit.suspended.Load() {
-		return err
-	}
-	if s.outcome.Waiting != "" && len(s.outcome.Problems) == 0 {
-		return nil
-	}
-	if s.finishRender(p); !s.request.Current {
-		return nil
-	}
-	return s.prune(ctx)
-}
-
-func (s *syncer) applyPlan(ctx context.Context, p plan, givers map[object.ID]*Unit) error {
-	s.beginRender()
-	s.stopOvertakenHooks(ctx, p)
-	if err := s.unit.receive(ctx, givers); err != nil {
-		return err
-	}
-	if err := s.runSteps(ctx, p); err != nil {
-		return err
-	}
-	return cmp.Or(s.runFailureHooks(ctx, p), ctx.Err())
-}
-
-// findGivers returns the siblings that hand objects over in this sync. A
-// conflict is left for its object's turn, so that it holds up no other.
-func (s *syncer) findGivers(p *plan) map[object.ID]*Unit {
-	givers := map[object.ID]*Unit{}
-	for _, c := range p.skipped {
-		if giver, _ := s.unit.giver(c.id); giver != nil {
-			p.changes = append(p.changes, c)
-		}
-	}
-	p.changes = slices.DeleteFunc(p.changes, func(c change) bool {
-		if owner := s.unit.applier.owner(c.id); owner == nil || owner == s.unit {
-			return false
-		}
-		if !s.isGated() {
-			return true
-		}
+	state := a.desired.Load()
+	s.plan = plan.Make(state, a.ledger, s.order, plan.Cluster{Scopes: scopes, Namespaces: a.options.Namespaces, Differs: differs})
+	if len(s.plan.Contests) > 0 {
 		s.unit.waiting.Store(true)
-		switch giver, err := s.unit.giver(c.id); {
-		case errors.Is(err, errOwnerRendering):
-			s.outcome.Waiting = fmt.Sprintf("%s may move here: %v", c.id, err)
-		case giver != nil:
-			givers[c.id] = giver
+		// News that came before the unit said that it waits has woken nobody.
+		if a.desired.Load() != state {
+			a.signals.Sync(s.unit.name)
 		}
-		return false
-	})
-	return givers
+	}
+	s.defined, s.outcome.Problems = s.plan.DefinedKinds(), s.plan.Problems
+	return s.planHooks()
 }
 
-func (s *syncer) plan(ctx context.Context) (plan, error) {
-	u, render := s.unit, s.request.Render
-	entries := u.store
-	// A declared object with a new UID is adopted again, unless drift is only reported.
-	replaced := func(e store.Entry) bool {
-		uid := u.sightOf(e.ID).uid
-		if s.everything || !s.isGitsWord() || uid == "" || uid == e.UID {
-			return s.everything
-		}
-		wishes, _ := policy.Of(parse(e.Newest().Manifest))
-		return !wishes.ReportDrift && !s.settings.ReportDrift
-	}
+// scopes reads discovery only if the render has a kind that nothing knows.
+func (s *syncer) scopes(ctx context.Context) (plan.Scopes, error) {
+	render := s.order.Render
 	if render == nil {
-		return planStored(entries, replaced), nil
+		return nil, nil
 	}
-	known := scopesOf(render, entries, u.applier.kinds.Cached())
-	if !known.covers(render) {
-		catalog, err := u.applier.kinds.Since(ctx, s.began)
-		if err != nil {
-			return plan{}, cluster.Explain(err)
-		}
-		known = scopesOf(render, entries, catalog)
+	from := func(catalog *cluster.Catalog) plan.Scopes {
+		return plan.ScopesOf(render, s.unit.store.Book, func(kind schema.GroupKind) (namespaced, ok bool) {
+			resource, err := catalog.Find(kind.WithVersion(""))
+			return resource.Namespaced, err == nil
+		})
 	}
-	p := planRender(render, known, entries, replaced)
-	p.confine(u.applier.options.Namespaces)
-	return p, nil
+	if known := from(s.unit.applier.kinds.Cached()); known.Covers(render) {
+		return known, nil
+	}
+	catalog, err := s.unit.applier.kinds.Since(ctx, s.began)
+	if err != nil {
+		return nil, cluster.Explain(err)
+	}
+	return from(catalog), nil
 }
 
-// isGitsWord reports whether git is known to declare the render now.
-func (s *syncer) isGitsWord() bool {
-	return s.request.Current && (s.request.Render == nil || !s.request.Render.Past)
+// differs reports whether an object that git has not changed must be written all the same.
+func (s *syncer) differs(e ledger.Entry) bool {
+	sight := s.unit.sightOf(e.ID)
+	unvouched := s.before.Outdated && s.order.Render != nil
+	if unvouched && sight.hasForeignDigest(e) {
+		return true
+	}
+	// A declared object with a new UID is adopted again.
+	replaced := s.order.IsGitsWord() && sight.uid != "" && sight.uid != e.UID
+	if replaced || unvouched && sight.gone {
+		return !s.settings.ReportDrift && !e.Wishes().ReportDrift
+	}
+	return false
 }
 
-// beginRender notes that the unit is leaving its applied render. That is saved
-// before the first write.
-func (s *syncer) beginRender() {
-	render := s.request.Render
-	if render == nil {
-		return
+// applyPlan makes the plan's writes, and says how far it got.
+func (s *syncer) applyPlan(ctx context.Context) (plan.Ending, error) {
+	if !s.stands() {
+		return plan.LeftOff, nil
 	}
-	s.unit.store.UpdateMeta(func(m *store.Meta) {
-		if m.Render == render.fingerprint() {
-			return
-		}
-		// A new chart version or variable changes the render without a commit.
-		if m.Revision == render.Revision {
-			m.SizeBefore = m.Size
-		}
-		m.Render, m.Began, m.Whole, m.Inputs = render.fingerprint(), time.Now().UnixMilli(), false, nil
-		if !render.Past {
-			m.Hooks = nil
-		}
-	})
-	s.saveRun()
+	if render := s.order.Render; render != nil {
+		s.unit.store.Begin(render, time.Now())
+		s.saveRun()
+	}
+	s.stopOvertakenHooks(ctx)
+	if err := s.unit.receive(ctx, s.plan.Handovers); err != nil {
+		return plan.LeftOff, err
+	}
+	ranAll, err := s.runSteps(ctx)
+	if err == nil {
+		err = cmp.Or(s.runFailureHooks(ctx), ctx.Err())
+	}
+	if err != nil || !s.stands() {
+		return plan.LeftOff, err
+	}
+	return s.plan.End(ranAll, len(s.outcome.Problems)), nil
 }
 
-// finishRender records whether the render is applied whole. Its inputs go into
-// the store only together with the removals that it calls for, because a render
-// with known inputs is not looked at again.
-func (s *syncer) finishRender(p plan) {
-	render, whole := s.request.Render, len(s.outcome.Problems) == 0
-	if s.outcome.Applied = whole; s.isGitsWord() {
-		s.unit.confirm(p.leaving)
-	}
-	if render == nil {
-		return
-	}
-	if s.request.Current {
-		s.markLeaving(p)
-	}
-	s.unit.store.UpdateMeta(func(m *store.Meta) {
-		if m.Whole, m.Inputs = whole, nil; whole && m.Revision != render.Revision {
-			m.Revision, m.SizeBefore = render.Revision, m.Size
-		}
-		if whole {
-			m.Size = len(p.declared)
-		}
-		if whole && (s.request.Current || len(p.leaving) == 0) {
-			m.Inputs = render.Inputs
-		}
-	})
-}
-
-// confirm makes proof of what repair adopted, now that git is known to declare it.
-func (u *Unit) confirm(leaving []object.ID) {
-	for _, e := range u.store.SelectEventful(func(e store.Entry) bool { return e.Provisional }) {
-		if !slices.Contains(leaving, e.ID) {
-			u.store.Update(e.ID, func(e *store.Entry) { e.Provisional = false })
-		}
+func (s *syncer) finish(ending plan.Ending) {
+	keeps := func(e ledger.Entry) bool { return s.keepsHook(e, ending) }
+	s.outcome.Applied = s.plan.Finish(s.unit.store.Book, s.order, ending, keeps)
+	if ending == plan.Complete && s.order.Render != nil {
+		s.unit.checked = nil
 	}
 }
 
 // Unconfirmed reports whether repair has adopted an object since the last Sync.
-func (u *Unit) Unconfirmed() bool {
-	return len(u.store.SelectEventful(func(e store.Entry) bool { return e.Provisional && e.Removal == nil })) > 0
-}
+func (u *Unit) Unconfirmed() bool { return u.store.HasUnconfirmed() }
 
 // sooner returns the shorter of two delays, where zero means never.
 func sooner(a, b time.Duration) time.Duration {

@@ -13,7 +13,8 @@ import (
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-var errSuspended = errors.New("the unit is suspended")
+// errHalted is the error of a write that was not sent.
+var errHalted = errors.New("the unit is suspended, or has another target")
 
 // Unit is a set of objects that is applied and reported together. It is safe
 // for concurrent use.
@@ -22,29 +23,27 @@ type Unit struct {
 	name    string
 	store   *store.Store
 
-	setup     atomic.Pointer[setup]
-	intent    atomic.Pointer[intent]
-	suspended atomic.Bool
+	setup atomic.Pointer[setup]
 	// waiting is set while the unit may be waiting for another unit or its objects.
 	waiting atomic.Bool
 
-	// syncing is held by Sync, and guards checked: the render that has passed preflight.
+	// syncing is held by Sync, and guards checked: the digests that have passed a
+	// dry run and are still to be applied.
 	syncing sync.Mutex
-	checked string
+	checked map[object.ID]string
 
 	mu     sync.Mutex
+	turn   turn
 	sights map[object.ID]*sight
 	kinds  map[schema.GroupVersionKind]bool
 }
 
-func newUnit(a *Applier, name string, s *store.Store) (*Unit, error) {
-	u := &Unit{applier: a, name: name, store: s, sights: map[object.ID]*sight{}}
+func newUnit(a *Applier, s *store.Store) (*Unit, error) {
+	u := &Unit{applier: a, name: s.Name(), store: s, sights: map[object.ID]*sight{}}
 	var settings Settings
 	_ = json.Unmarshal(s.Meta().Settings, &settings) // A new store has none.
 	setup, err := a.newSetup(settings)
 	u.setup.Store(setup)
-	u.intent.Store(&intent{Knowledge: Rendering})
-	u.suspended.Store(true)
 	u.kinds = u.kindsInStore()
 	a.countKinds(nil, u.kinds)
 	return u, err
@@ -57,16 +56,20 @@ func (u *Unit) Name() string { return u.name }
 // then began empty: it deletes nothing that it had, and adopts what git declares.
 func (u *Unit) Damage() string { return u.store.Damage }
 
-// Suspend stops, or resumes, every write to the unit's objects. Drift that
-// happened meanwhile is repaired on resuming.
-func (u *Unit) Suspend(suspend bool) {
-	if was := u.suspended.Swap(suspend); !was || suspend {
-		return
-	}
+// repairSuspects asks for the repairs that a suspension has put off.
+func (u *Unit) repairSuspects() {
 	for id, e := range u.store.Entries() {
 		if u.sightOf(id).suspects(e) {
 			u.applier.signals.Repair(id)
 		}
+	}
+}
+
+// compareAll has every object compared with its manifest.
+func (u *Unit) compareAll() {
+	for id := range u.store.Entries() {
+		u.doubt(id)
+		u.applier.signals.Repair(id)
 	}
 }
 
@@ -90,16 +93,20 @@ func (u *Unit) Destroy(ctx context.Context) (bool, error) {
 
 // forget drops an object's entry. The caller holds the object's lock.
 func (u *Unit) forget(id object.ID) {
-	u.store.Delete(id)
+	u.applier.ledger.Forget(u.store.Book, id)
+	u.dropSight(id)
+}
+
+// erase is forget for an object that is another unit's.
+func (u *Unit) erase(id object.ID) {
+	u.applier.ledger.Erase(u.store.Book, id)
+	u.dropSight(id)
+}
+
+func (u *Unit) dropSight(id object.ID) {
 	u.mu.Lock()
+	defer u.mu.Unlock()
 	delete(u.sights, id)
-	u.mu.Unlock()
-	a := u.applier
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.owners[id] == u {
-		delete(a.owners, id)
-	}
 }
 
 func (u *Unit) kindsInStore() map[schema.GroupVersionKind]bool {
@@ -124,3 +131,14 @@ func (u *Unit) refreshKinds() {
 // Refused returns an error if a later release wrote the unit's store. Nothing
 // is then done for the unit, and its store stays untouched.
 func (u *Unit) Refused() error { return u.store.Refused }
+
+// AuditStore takes in what a watch saw of a Secret of the store: its resource version,
+// or none if it is gone. It writes back what was lost. It is for the agent, and is no
+// part of the stable API.
+func (a *Applier) AuditStore(ctx context.Context, secret, version string) error {
+	u := a.named(store.UnitOf(secret))
+	if u == nil {
+		return nil
+	}
+	return u.store.Audit(ctx, secret, version)
+}

@@ -5,8 +5,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/internal/below/health"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -29,7 +30,7 @@ func fateOf(id object.ID, last *unstructured.Unstructured) fate {
 	volume, _, _ := unstructured.NestedString(last.Object, "spec", "volumeName")
 	complete, _ := health.Condition(last, "Complete")
 	failed, _ := health.Condition(last, "Failed")
-	if id.GroupKind() == kindClaim && volume != "" || id.GroupKind() == kindJob && hasTTL(last) && (complete || failed) {
+	if id.GroupKind() == kinds.Claim && volume != "" || id.GroupKind() == kinds.Job && hasTTL(last) && (complete || failed) {
 		return fateIrreplaceable
 	}
 	return fateReplaceable
@@ -44,14 +45,14 @@ func hasTTL(job *unstructured.Unstructured) bool {
 // manifest and was cleaned up, as far as anyone can tell.
 func (o *operation) isSpentJob() bool {
 	fate := o.unit.sightOf(o.entry.ID).fate
-	return o.entry.ID.GroupKind() == kindJob && o.entry.Applied != nil && o.entry.Applied.Digest == o.version.Digest &&
+	return o.entry.ID.GroupKind() == kinds.Job && o.entry.Applied != nil && o.entry.Applied.Digest == o.version.Digest &&
 		(fate == fateIrreplaceable || fate == fateUnknown && hasTTL(o.manifest))
 }
 
 // isLostClaim reports whether a missing object is a claim that may have held
 // data. An empty one in its place would get in the way of a restore.
 func (o *operation) isLostClaim() bool {
-	return o.entry.ID.GroupKind() == kindClaim && o.entry.Applied != nil && o.unit.sightOf(o.entry.ID).fate != fateReplaceable
+	return o.entry.ID.GroupKind() == kinds.Claim && o.entry.Applied != nil && o.unit.sightOf(o.entry.ID).fate != fateReplaceable
 }
 
 func lostClaimNote(id object.ID) string {
@@ -60,11 +61,11 @@ func lostClaimNote(id object.ID) string {
 
 // restore lets repair create the claims and paused objects that are missing.
 func (u *Unit) restore() {
-	for _, e := range u.store.Select(func(e store.Entry) bool { return e.ID.GroupKind() == kindClaim || e.Pause != "" }) {
+	for _, e := range u.store.Select(func(e ledger.Entry) bool { return e.ID.GroupKind() == kinds.Claim || e.Pause != "" }) {
 		if !u.sightOf(e.ID).gone {
 			continue
 		}
-		u.store.Update(e.ID, func(e *store.Entry) { e.Pause = "" })
+		u.store.Update(e.ID, func(e *ledger.Entry) { e.Pause = "" })
 		u.updateSight(e.ID, func(s *sight) { s.fate, s.doubted = fateReplaceable, true })
 		u.applier.signals.Repair(e.ID)
 	}

@@ -10,8 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/store"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -40,48 +42,69 @@ func (s *survey) remnantOf(id object.ID) remnant {
 	return s.remaining[id]
 }
 
-// awaited completes "it is kept until …", or returns "".
-func (g *guards) awaited(ctx context.Context) string {
-	if other, ok := g.mayFinalize(ctx); ok {
-		return fmt.Sprintf("%s is gone, whose finalizer may need it (%s: allow ends the wait)", other, object.AnnotationPrune)
+// goesFirst completes "it is kept until …", or returns "".
+func (i *inquiry) goesFirst(ctx context.Context) (string, error) {
+	if i.unit.applier.options.Preview {
+		return "", nil // It would wait for writes that a preview does not make.
 	}
-	if other, ok := g.containsRemnant(); ok {
-		return fmt.Sprintf("%s is deleted", other)
+	other, err := i.mayFinalize(ctx)
+	if err != nil {
+		return "", err
 	}
-	if workload, ok := g.usedByPods(); ok {
-		return fmt.Sprintf("%s has finished rolling out, since its old pods use it", workload)
+	if other != nil {
+		return fmt.Sprintf("%s is gone, whose finalizer may need it (%s: allow ends the wait)", other.ID, object.AnnotationPrune), nil
 	}
-	return ""
+	if other, ok := i.containsRemnant(); ok {
+		return fmt.Sprintf("%s is deleted", other), nil
+	}
+	if workload, ok := i.usedByPods(); ok {
+		return fmt.Sprintf("%s has finished rolling out, since its old pods use it", workload), nil
+	}
+	return "", nil
 }
 
 // mayFinalize keeps what may be part of an operator while a removed custom
 // resource has a finalizer to be cleared: all that left with the same commit,
 // and a later workload whose ServiceAccount can write to that resource.
-func (g *guards) mayFinalize(ctx context.Context) (object.ID, bool) {
-	id, since := g.entry.ID, g.entry.Removal.Since
-	if kind := id.GroupKind(); !isWorkload(id) && id.Group != rbacGroup && kind != kindServiceAccount && kind != kindCRD || g.version.Hook {
-		return object.ID{}, false
+func (i *inquiry) mayFinalize(ctx context.Context) (*ledger.Entry, error) {
+	id, since := i.entry.ID, i.entry.Removal.Since
+	if !mayBeOfOperator(id) || i.version.Hook || i.facts.Wish == policy.PruneAllow {
+		return nil, nil
 	}
-	if live, _ := policy.Of(g.live); live.Prune == policy.PruneAllow {
-		return object.ID{}, false
-	}
-	for _, e := range g.survey.finalizing() {
-		if e.Removal == nil || e.Removal.Since == since || isWorkload(id) && g.canWrite(ctx, e) || !isWorkload(id) && g.keepsWorkloadOf(since) {
-			return e.ID, true
+	for _, e := range i.survey.finalizing() {
+		var needed bool
+		var err error
+		switch {
+		case e.Removal == nil || e.Removal.Since == since:
+			needed = true
+		case kinds.IsWorkload(id):
+			needed, err = i.canWrite(ctx, e)
+		default:
+			needed = i.keepsWorkloadOf(since)
+		}
+		if needed || err != nil {
+			return &e, err
 		}
 	}
-	return object.ID{}, false
+	return nil, nil
+}
+
+func mayBeOfOperator(id object.ID) bool {
+	kind := id.GroupKind()
+	isAccess := id.Group == kinds.RBACGroup || kind == kinds.ServiceAccount
+	return isAccess || kinds.IsWorkload(id) || kind == kinds.CRD
 }
 
 // finalizing returns the family's custom resources that git has dropped and
 // that still have a finalizer, or have not been seen.
-func (s *survey) finalizing() []store.Entry {
-	found, _ := s.unfinalized.get(struct{}{}, func() (found []store.Entry, _ error) {
-		members := s.unit.family()
-		for _, u := range members {
-			for _, e := range u.store.Select(func(e store.Entry) bool { return isCustom(e.ID) && e.Applied != nil }) {
+func (s *survey) finalizing() []ledger.Entry {
+	found, _ := s.unfinalized.get(struct{}{}, func() (found []ledger.Entry, _ error) {
+		for _, u := range s.unit.family() {
+			view := u.view()
+			for _, e := range u.store.Select(func(e ledger.Entry) bool { return kinds.IsCustom(e.ID) && e.Applied != nil }) {
 				sight := u.sightOf(e.ID)
-				if !sight.gone && (sight.finalized || sight.version == "") && u.drops(e) && members.receiver(u, e.ID) == nil {
+				mayHaveFinalizer := sight.finalized || sight.version == ""
+				if !sight.gone && mayHaveFinalizer && view.Drops(e) {
 					found = append(found, e)
 				}
 			}
@@ -91,39 +114,39 @@ func (s *survey) finalizing() []store.Entry {
 	return found
 }
 
-func (g *guards) canWrite(ctx context.Context, e store.Entry) bool {
-	a := g.unit.applier
+func (i *inquiry) canWrite(ctx context.Context, e ledger.Entry) (bool, error) {
+	a := i.unit.applier
 	resource, err := a.kinds.Cached().Closest(e.Kind())
 	if err != nil {
-		return false
+		return false, i.survey.checkGone(ctx, e.ID.GroupKind())
 	}
-	account, _, _ := unstructured.NestedString(podTemplate(g.live), "spec", "serviceAccountName")
+	account, _, _ := unstructured.NestedString(manifest.PodTemplate(i.live), "spec", "serviceAccountName")
 	review, err := a.client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
 		Spec: authorizationv1.SubjectAccessReviewSpec{
-			User: "system:serviceaccount:" + g.entry.ID.Namespace + ":" + cmp.Or(account, "default"),
+			User: "system:serviceaccount:" + i.entry.ID.Namespace + ":" + cmp.Or(account, "default"),
 			ResourceAttributes: &authorizationv1.ResourceAttributes{
 				Verb: "update", Group: e.ID.Group, Resource: resource.Resource, Namespace: e.ID.Namespace, Name: e.ID.Name,
 			},
 		},
 	}, metav1.CreateOptions{})
-	return err == nil && review.Status.Allowed
+	return err == nil && review.Status.Allowed, err
 }
 
-func (g *guards) keepsWorkloadOf(commit string) bool {
-	return slices.ContainsFunc(g.unit.store.SelectEventful(isLeaving), func(e store.Entry) bool {
-		return isWorkload(e.ID) && e.Removal.Since == commit && g.survey.remnantOf(e.ID) == remnantWaiting
+func (i *inquiry) keepsWorkloadOf(commit string) bool {
+	return slices.ContainsFunc(i.unit.store.SelectEventful(ledger.Entry.IsLeaving), func(e ledger.Entry) bool {
+		return kinds.IsWorkload(e.ID) && e.Removal.Since == commit && i.survey.remnantOf(e.ID) == remnantWaiting
 	})
 }
 
 // containsRemnant keeps a Namespace or CRD from deleting what its own guards keep.
-func (g *guards) containsRemnant() (object.ID, bool) {
-	if !isContainer(g.entry.ID) {
+func (i *inquiry) containsRemnant() (object.ID, bool) {
+	if !kinds.IsContainer(i.entry.ID) {
 		return object.ID{}, false
 	}
-	defined, _ := definition(g.live)
-	for _, e := range g.unit.store.SelectEventful(isLeaving) {
-		inside := e.ID.GroupKind() == defined || g.entry.ID.GroupKind() == kindNamespace && e.ID.Namespace == g.entry.ID.Name
-		if inside && g.survey.remnantOf(e.ID) != remnantTerminating {
+	defined, _ := manifest.Definition(i.live)
+	for _, e := range i.unit.store.SelectEventful(ledger.Entry.IsLeaving) {
+		inside := e.ID.GroupKind() == defined || i.entry.ID.GroupKind() == kinds.Namespace && e.ID.Namespace == i.entry.ID.Name
+		if inside && i.survey.remnantOf(e.ID) != remnantTerminating {
 			return e.ID, true
 		}
 	}
@@ -131,24 +154,24 @@ func (g *guards) containsRemnant() (object.ID, bool) {
 }
 
 // usedByPods keeps configuration while pods of an outgoing template may restart.
-func (g *guards) usedByPods() (object.ID, bool) {
-	if !isConfig(g.entry.ID) {
+func (i *inquiry) usedByPods() (object.ID, bool) {
+	if !kinds.IsConfig(i.entry.ID) {
 		return object.ID{}, false
 	}
-	users, _ := g.survey.users.get(struct{}{}, func() (map[object.ID]object.ID, error) {
+	users, _ := i.survey.users.get(struct{}{}, func() (map[object.ID]object.ID, error) {
 		users := map[object.ID]object.ID{}
-		for _, u := range g.unit.family() {
-			u.addOutgoingUsers(users, g.survey)
+		for _, u := range i.unit.family() {
+			u.addOutgoingUsers(users, i.survey)
 		}
 		return users, nil
 	})
-	workload, ok := users[g.entry.ID]
+	workload, ok := users[i.entry.ID]
 	return workload, ok
 }
 
 // addOutgoingUsers maps configuration to a workload whose outgoing pods use it.
 func (u *Unit) addOutgoingUsers(users map[object.ID]object.ID, s *survey) {
-	for _, e := range u.store.Select(func(e store.Entry) bool {
+	for _, e := range u.store.Select(func(e ledger.Entry) bool {
 		return e.Applied != nil && (len(e.Used) > 0 || e.Pending != nil || e.Removal != nil)
 	}) {
 		sight := u.sightOf(e.ID)
@@ -160,7 +183,7 @@ func (u *Unit) addOutgoingUsers(users map[object.ID]object.ID, s *survey) {
 			used = e.Used
 		}
 		if e.Pending != nil || e.Removal != nil {
-			used = slices.Concat(used, configUsed(podTemplate(parse(e.Applied.Manifest)), e.ID.Namespace))
+			used = slices.Concat(used, manifest.ConfigUsed(manifest.PodTemplate(manifest.Parse(e.Applied.Manifest)), e.ID.Namespace))
 		}
 		for _, config := range used {
 			users[config] = e.ID

@@ -14,10 +14,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/apply/internal/store"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -34,7 +37,7 @@ type written struct {
 }
 
 // write applies an entry's pending version. The caller holds the object's lock.
-func (u *Unit) write(ctx context.Context, id object.ID, since time.Time) (result written, err error) {
+func (u *Unit) write(ctx context.Context, order plan.Order, id object.ID, since time.Time) (result written, err error) {
 	e, _ := u.store.Get(id)
 	if e.Pending == nil {
 		return result, nil // A repair found that it had landed.
@@ -43,6 +46,7 @@ func (u *Unit) write(ctx context.Context, id object.ID, since time.Time) (result
 	if err != nil {
 		return result, err
 	}
+	o.order = order
 	// Most objects that are new to the store are new to the cluster: skip the read.
 	blind := e.Applied == nil && len(e.Attempts) == 0 && o.wishes.Apply != policy.ApplySkip
 	if blind {
@@ -66,27 +70,61 @@ func (o *operation) existsAfterAll(ctx context.Context) bool {
 
 func (o *operation) sync(ctx context.Context) (written, error) {
 	if !o.landed(o.entry.Attempts...) {
-		o.update(func(e *store.Entry) { e.Attempts = nil })
+		o.update(func(e *ledger.Entry) { e.Attempts = nil })
 	}
-	if paused, left := o.notePause(); paused {
-		return o.postpone(left, ""), nil
-	}
-	if o.live == nil {
-		return o.syncMissing(ctx)
-	}
-	if o.version.Hook && runs(o.entry.ID) {
-		if o.landed(o.version.Digest) {
-			return written{}, o.accept(o.live, false)
-		}
-		return o.rerun(ctx)
-	}
-	if o.live.GetDeletionTimestamp() != nil {
-		return o.postpone(0, ""), fmt.Errorf("it is being deleted and will be created again; it waits for %s", finalizersOf(o.live))
-	}
-	if o.wishes.Apply >= policy.ApplyOnce {
+	_, pauseLeft := o.notePause()
+	switch o.nextWrite() {
+	case plan.Create:
+		return written{changed: true}, o.create(ctx)
+	case plan.LeaveAlone:
 		o.acceptUnwritten()
 		return written{}, nil
+	case plan.AcceptRun:
+		return written{}, o.accept(o.live, false)
+	case plan.Rerun:
+		return o.rerun(ctx)
+	case plan.AwaitPauseEnd:
+		return o.postpone(pauseLeft, ""), nil
+	case plan.AwaitRestore:
+		return o.postpone(0, lostClaimNote(o.entry.ID)), nil
+	case plan.AwaitDeletion:
+		return o.postpone(0, ""), o.errTerminating()
+	default:
+		return o.syncPresent(ctx)
 	}
+}
+
+// nextWrite decides for the live object as it was read.
+func (o *operation) nextWrite() plan.Write { return plan.WriteFor(o.liveState(), o.wishes.Apply) }
+
+func (o *operation) liveState() plan.Live {
+	paused, _ := pauseOf(o.entry, o.live).At(time.Now())
+	runs := o.version.Hook && kinds.Runs(o.entry.ID)
+	switch {
+	case paused:
+		return plan.Paused
+	case o.live == nil && o.isSpentJob():
+		return plan.SpentJob
+	case o.live == nil && o.isLostClaim():
+		return plan.LostClaim
+	case o.live == nil:
+		return plan.Missing
+	case runs && o.landed(o.version.Digest):
+		return plan.HookOfThisRun
+	case runs:
+		return plan.HookOfEarlierRun
+	case o.live.GetDeletionTimestamp() != nil:
+		return plan.Terminating
+	default:
+		return plan.Present
+	}
+}
+
+func (o *operation) errTerminating() error {
+	return fmt.Errorf("it is being deleted and will be created again; it waits for %s", finalizersOf(o.live))
+}
+
+func (o *operation) syncPresent(ctx context.Context) (written, error) {
 	if err := o.adopt(ctx); err != nil {
 		return written{}, err
 	}
@@ -99,18 +137,6 @@ func (o *operation) sync(ctx context.Context) (written, error) {
 	}
 	changed := reply.GetResourceVersion() != o.live.GetResourceVersion()
 	return written{changed: changed}, o.accept(reply, false)
-}
-
-func (o *operation) syncMissing(ctx context.Context) (written, error) {
-	switch {
-	case o.wishes.Apply == policy.ApplySkip, o.isSpentJob():
-		o.acceptUnwritten()
-		return written{}, nil
-	case o.isLostClaim():
-		return o.postpone(0, lostClaimNote(o.entry.ID)), nil
-	default:
-		return written{changed: true}, o.create(ctx)
-	}
 }
 
 // postpone leaves the version pending until the object changes.
@@ -148,7 +174,7 @@ func (o *operation) create(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	o.update(func(e *store.Entry) { e.Preexisting, e.Adopted, e.Provisional = false, false, false })
+	o.update(func(e *ledger.Entry) { e.Preexisting, e.Adopted, e.Provisional = false, false, false })
 	return o.accept(reply, false)
 }
 
@@ -162,7 +188,7 @@ func (o *operation) adopt(ctx context.Context) error {
 		return nil
 	}
 	merges := o.wishes.Apply == policy.ApplyMerge
-	o.update(func(e *store.Entry) { e.Adopted, e.Preexisting = true, e.Preexisting || merges })
+	o.update(func(e *ledger.Entry) { e.Adopted, e.Preexisting = true, e.Preexisting || merges })
 	// A first sync, which may adopt thousands, has no earlier render to go back to.
 	if !merges && o.unit.store.Meta().Revision == "" {
 		return nil
@@ -191,7 +217,7 @@ func (o *operation) accept(matching *unstructured.Unstructured, blind bool) erro
 	}
 	used := o.usedEarlier()
 	now := o.unit.seeReply(o.resource, o.entry.ID, matching).print
-	o.update(func(e *store.Entry) {
+	o.update(func(e *ledger.Entry) {
 		o.promote(e)
 		e.UID, e.Baseline, e.Used, e.Replicas = matching.GetUID(), baseline, used, replicasOf(matching)
 		e.Preexisting = e.Preexisting && o.wishes.Apply != policy.ApplyDefault
@@ -210,7 +236,7 @@ func (o *operation) acceptUnwritten() {
 	if o.live != nil {
 		now = o.unit.seeReply(o.resource, o.entry.ID, o.live).print
 	}
-	o.update(func(e *store.Entry) {
+	o.update(func(e *ledger.Entry) {
 		if o.promote(e); o.live != nil {
 			e.UID, e.Fingerprint, e.Content, e.Preexisting = o.live.GetUID(), now.Fingerprint, "", e.Preexisting || stranger
 		}
@@ -218,10 +244,10 @@ func (o *operation) acceptUnwritten() {
 	o.unit.conclude(o.entry.ID, verdict{tolerated: o.content()})
 }
 
-func (o *operation) promote(e *store.Entry) {
+func (o *operation) promote(e *ledger.Entry) {
 	e.Applied = o.version
 	if e.Pending != nil && e.Pending.Digest == o.version.Digest {
-		e.Pending = nil
+		e.Pending, e.Arriving = nil, false
 	}
 	if e.Pending == nil {
 		e.Attempts = nil
@@ -246,9 +272,9 @@ func (o *operation) baseline() (json.RawMessage, error) {
 
 // rollsOut reports whether the version changes a pod template that was applied.
 func (o *operation) rollsOut() bool {
-	template := podTemplate(o.manifest)
+	template := manifest.PodTemplate(o.manifest)
 	return template != nil && o.entry.Applied != nil && o.entry.Applied.Digest != o.version.Digest &&
-		!reflect.DeepEqual(template, podTemplate(parse(o.entry.Applied.Manifest)))
+		!reflect.DeepEqual(template, manifest.PodTemplate(manifest.Parse(o.entry.Applied.Manifest)))
 }
 
 // usedEarlier returns the managed configuration that only earlier pod templates use.
@@ -257,8 +283,8 @@ func (o *operation) usedEarlier() []object.ID {
 		return o.entry.Used
 	}
 	namespace := o.entry.ID.Namespace
-	used := slices.Concat(o.entry.Used, configUsed(podTemplate(parse(o.entry.Applied.Manifest)), namespace))
-	current := configUsed(podTemplate(o.manifest), namespace)
+	used := slices.Concat(o.entry.Used, manifest.ConfigUsed(manifest.PodTemplate(manifest.Parse(o.entry.Applied.Manifest)), namespace))
+	current := manifest.ConfigUsed(manifest.PodTemplate(o.manifest), namespace)
 	slices.SortFunc(used, object.ID.Compare)
 	return slices.DeleteFunc(slices.Compact(used), func(id object.ID) bool {
 		return slices.Contains(current, id) || o.unit.applier.owner(id) == nil
@@ -269,7 +295,7 @@ func finalizersOf(live *unstructured.Unstructured) string {
 	switch finalizers := live.GetFinalizers(); {
 	case len(finalizers) > 0:
 		return "the finalizer " + prose.List(finalizers, 3)
-	case live.GetKind() == kindNamespace.Kind:
+	case live.GetKind() == kinds.Namespace.Kind:
 		return "its contents to go (the finalizer kubernetes)"
 	default:
 		return "its grace period to end"

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -50,15 +51,15 @@ func placeholders(kind schema.GroupKind, manifest *unstructured.Unstructured) []
 		}
 	}
 	switch {
-	case kind == kindClusterRole && manifest.Object["aggregationRule"] != nil:
+	case kind == kinds.ClusterRole && manifest.Object["aggregationRule"] != nil:
 		pointers = append(pointers, "/rules")
-	case kind == kindClaim:
+	case kind == kinds.Claim:
 		ifBlank(manifest.Object, "/spec/volumeName", "spec", "volumeName")
-	case kind == kindAPIService:
+	case kind == kinds.APIService:
 		ifBlank(manifest.Object, "/spec/caBundle", "spec", "caBundle")
-	case kind == kindCRD:
+	case kind == kinds.CRD:
 		ifBlank(manifest.Object, "/spec/conversion/webhook/clientConfig/caBundle", "spec", "conversion", "webhook", "clientConfig", "caBundle")
-	case kind.Group == admissionGroup:
+	case kind.Group == kinds.AdmissionGroup:
 		webhooks, _ := manifest.Object["webhooks"].([]any)
 		for i, item := range webhooks {
 			webhook, _ := item.(map[string]any)

@@ -19,13 +19,15 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/lanes"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-// repairWorkers is large enough that a few slow webhooks delay no other repair.
-const repairWorkers = 16
+// repairsAtOnce is the width of each lane. Slow repairs move to their own.
+const repairsAtOnce = 16
 
-// Target holds the desired state. An *apply.Applier is one.
+// Target holds the desired state. An *apply.Applier is one. If it also has that
+// type's UnitOf, units take turns, and one with slow repairs delays no other.
 type Target interface {
 	// Kinds returns the kinds to watch.
 	Kinds() []schema.GroupVersionKind
@@ -186,14 +188,29 @@ func (d *Detector) Forget(id object.ID) {
 
 // Repair works on the queue until Watch returns.
 func (d *Detector) Repair(ctx context.Context) {
-	var workers sync.WaitGroup
-	for range repairWorkers {
-		workers.Go(func() {
-			for d.next(ctx) {
-			}
+	unitOf := func(object.ID) string { return "" }
+	if target, ok := d.target.(interface{ UnitOf(object.ID) string }); ok {
+		unitOf = target.UnitOf
+	}
+	road, shares := lanes.New(repairsAtOnce), map[string]*lanes.Share{}
+	var running sync.WaitGroup
+	defer running.Wait()
+	for {
+		id, closed := d.queue.Get()
+		if closed || ctx.Err() != nil {
+			return
+		}
+		unit := unitOf(id)
+		if shares[unit] == nil {
+			shares[unit] = road.Share()
+		}
+		running.Add(1)
+		shares[unit].Go(func() {
+			defer running.Done()
+			defer d.queue.Done(id)
+			d.repair(ctx, id)
 		})
 	}
-	workers.Wait()
 }
 
 // Drain works on the queue until it is empty. It is for use instead of Repair.

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -22,9 +21,6 @@ import (
 const (
 	pageSize    = 250
 	listTimeout = time.Minute
-	// watchLife ends a watch on the server, and a little later here, in case the
-	// connection has died in silence.
-	watchLife = 10 * time.Minute
 
 	minRelist = 100 * time.Millisecond
 	maxRelist = 10 * time.Second
@@ -105,8 +101,7 @@ func (w *watcher) list(ctx context.Context, since time.Time) (err error) {
 		if err != nil {
 			return err
 		}
-		order, err := resourceversion.CompareResourceVersion(listMeta.GetResourceVersion(), w.version)
-		rewound = rewound || err == nil && order < 0
+		rewound = rewound || cluster.IsOlder(listMeta.GetResourceVersion(), w.version)
 		w.version = listMeta.GetResourceVersion()
 		if err := meta.EachListItem(page, func(item runtime.Object) error {
 			s, err := w.sighting(item)
@@ -156,39 +151,16 @@ func (w *watcher) observeListed(s object.Sighting) {
 
 // watch follows one watch request to its end.
 func (w *watcher) watch(ctx context.Context) error {
-	life := wait.Jitter(watchLife/2, 1)
-	ctx, cancel := context.WithTimeout(ctx, life+time.Minute)
-	defer cancel()
-	options := w.listOptions()
-	options.ResourceVersion, options.AllowWatchBookmarks, options.TimeoutSeconds = w.version, true, new(int64(life.Seconds()))
-	open := w.detector.metadata.Resource(w.resource.GroupVersionResource).Namespace(w.namespace).Watch
+	request := cluster.Watch{Options: w.listOptions(), Opened: func() { w.report("") }, Handle: w.handle}
+	request.Options.ResourceVersion = w.version
+	request.Open = w.detector.metadata.Resource(w.resource.GroupVersionResource).Namespace(w.namespace).Watch
 	if w.resource.Whole {
-		open = w.detector.dynamic.Resource(w.resource.GroupVersionResource).Namespace(w.namespace).Watch
+		request.Open = w.detector.dynamic.Resource(w.resource.GroupVersionResource).Namespace(w.namespace).Watch
 	}
-	began := time.Now()
-	stream, err := open(ctx, options)
-	if err != nil {
-		return err
-	}
-	defer stream.Stop()
-	w.report("")
-	for event := range stream.ResultChan() {
-		if err := w.handle(event); err != nil {
-			return err
-		}
-	}
-	// A watch that is cut short may go on against a server with another history,
-	// as after a restore. Only a new list shows that.
-	if time.Since(began) < life {
-		return apierrors.NewResourceExpired("the watch ended early")
-	}
-	return nil
+	return request.Follow(ctx)
 }
 
 func (w *watcher) handle(event watch.Event) error {
-	if event.Type == watch.Error {
-		return apierrors.FromObject(event.Object)
-	}
 	s, err := w.sighting(event.Object)
 	if err != nil {
 		return err

@@ -39,7 +39,9 @@ const (
 	AnnotationAppliedRevision   = Prefix + "applied-revision"
 	AnnotationHealthyRevision   = Prefix + "healthy-revision"
 	AnnotationMessage           = Prefix + "message"
-	AnnotationHeldPrune         = Prefix + "held-prune"
+	// AnnotationReason is a stable code for what the message says.
+	AnnotationReason    = Prefix + "reason"
+	AnnotationHeldPrune = Prefix + "held-prune"
 	// AnnotationSyncHandled repeats the last value of AnnotationSyncRequested
 	// whose sync has ended.
 	AnnotationSyncHandled = Prefix + "sync-handled"

@@ -100,9 +100,10 @@ func TestUpgradeUnderAPinOfTheAgentDeletesNothing(t *testing.T) {
 	w := newWorld(t)
 	w.useRelease()
 	first := w.deploy(files{"holdfast.yaml": units("{path: a}"), "a/k.yaml": kept}, fastPolls).fields["applied-revision"]
-	w.push(files{"holdfast.yaml": units("{path: a}, {path: later}"), "later/a.yaml": configMap("later", "1")})
+	w.push(files{"holdfast.yaml": units("{path: a}, {path: later}"), "a/k.yaml": configMap("kept", "2"), "later/a.yaml": configMap("later", "1")})
 	w.ask("", "pin", first)
 	w.await("later", "Failed")
+	w.awaitField("ConfigMap/kept", "data/key", "1")
 	w.upgrade("a", "later")
 	w.restart(nil)
 	w.has("ConfigMap/later", "data/key", "1")

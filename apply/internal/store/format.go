@@ -11,11 +11,12 @@ import (
 	"io"
 	"sync"
 
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
 const (
-	// format is the version of all in this file and in entry.go. A release opens
+	// format is the version of all in this file and in the types of package ledger. A release opens
 	// every earlier format, and leaves a later one untouched.
 	format = 1
 
@@ -27,7 +28,9 @@ const (
 	keyFormat = "format"
 	keyStamp  = "stamp"
 	keyHead   = "head"
-	keyPart   = "part"
+	// keyOverflow stands in for keyHead, with the hashes of the parts that hold a head too large for it.
+	keyOverflow = "overflow"
+	keyPart     = "part"
 
 	// headBudget and shardBudget are sizes before compression. They keep a
 	// one-object change cheap, far below the 1 MiB that a Secret can hold.
@@ -40,15 +43,30 @@ const (
 
 // head is the content of a unit's head Secret.
 type head struct {
-	Meta Meta `json:"meta"`
+	Meta ledger.Meta `json:"meta"`
 	// Entries and Removed override the shards.
-	Entries []Entry     `json:"entries,omitempty"`
-	Removed []object.ID `json:"removed,omitempty"`
-	Shards  []shard     `json:"shards,omitempty"`
+	Entries []ledger.Entry `json:"entries,omitempty"`
+	Removed []object.ID    `json:"removed,omitempty"`
+	Shards  []shard        `json:"shards,omitempty"`
 }
 
 // shard lists the content hashes of the Secrets that, joined, hold its entries.
 type shard []string
+
+// pack returns the saved form of an entry.
+func pack(e ledger.Entry) ledger.Entry {
+	if e.Healthy != nil && e.Healthy == e.Applied {
+		e.Healthy, e.AppliedIsHealthy = nil, true
+	}
+	return e
+}
+
+func unpack(e ledger.Entry) ledger.Entry {
+	if e.AppliedIsHealthy {
+		e.Healthy, e.AppliedIsHealthy = e.Applied, false
+	}
+	return e
+}
 
 // shardOf returns which of n shards holds an object.
 func shardOf(id object.ID, n int) int {
@@ -57,9 +75,9 @@ func shardOf(id object.ID, n int) int {
 }
 
 // weight estimates an entry's size before compression.
-func weight(e Entry) int {
+func weight(e ledger.Entry) int {
 	size := 400 + len(e.ID.Name) + len(e.Baseline)
-	for _, version := range []*Version{e.Applied, e.Pending, pack(e).Healthy} {
+	for _, version := range []*ledger.Version{e.Applied, e.Pending, pack(e).Healthy} {
 		if version != nil {
 			size += len(version.Manifest)
 		}
@@ -78,7 +96,7 @@ var compressors = sync.Pool{New: func() any {
 	return w
 }}
 
-func encode[T head | []Entry](value T) ([]byte, error) {
+func encode[T head | []ledger.Entry](value T) ([]byte, error) {
 	var buffer bytes.Buffer
 	w := compressors.Get().(*gzip.Writer)
 	defer compressors.Put(w)
@@ -90,7 +108,7 @@ func encode[T head | []Entry](value T) ([]byte, error) {
 	return buffer.Bytes(), err
 }
 
-func decode[T head | []Entry](content []byte) (value T, err error) {
+func decode[T head | []ledger.Entry](content []byte) (value T, err error) {
 	r, err := gzip.NewReader(bytes.NewReader(content))
 	if err != nil {
 		return value, err

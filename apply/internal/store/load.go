@@ -11,6 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/object"
 )
 
 // Load returns all of an agent's stores, by unit.
@@ -19,19 +22,20 @@ func Load(ctx context.Context, secrets corev1client.SecretInterface, agent strin
 	if err != nil {
 		return nil, err
 	}
-	// The name of a head is <agent>.<unit>.store. A part's adds "." and its hash.
 	byUnit := map[string]map[string]corev1.Secret{}
 	for _, secret := range list.Items {
-		if name := append(strings.Split(secret.Name, "."), ""); len(name) > 3 && name[0] == agent {
-			if byUnit[name[1]] == nil {
-				byUnit[name[1]] = map[string]corev1.Secret{}
-			}
-			byUnit[name[1]][name[3]] = secret
+		owner, unit, hash, ok := parseName(secret.Name)
+		if !ok || owner != agent {
+			continue
 		}
+		if byUnit[unit] == nil {
+			byUnit[unit] = map[string]corev1.Secret{}
+		}
+		byUnit[unit][hash] = secret
 	}
 	stores := map[string]*Store{}
 	for unit, found := range byUnit {
-		stores[unit] = New(secrets, agent, unit)
+		stores[unit] = New(secrets, agent, ledger.NewBook(unit))
 		stores[unit].open(found)
 	}
 	return stores, nil
@@ -49,54 +53,71 @@ func (s *Store) open(found map[string]corev1.Secret) {
 		return // A first save was cut short, or the head was lost.
 	}
 	s.saved.version, s.saved.loaded = secret.ResourceVersion, string(secret.Data[keyStamp])
+	s.saved.stamp = s.saved.loaded
 	if n, err := strconv.Atoi(string(secret.Data[keyFormat])); err == nil && n > format {
 		s.Refused = fmt.Errorf("the store in Secret %s has format %d and this release reads up to %d; upgrade Holdfast", secret.Name, n, format)
 	} else if err := s.read(secret, found); err != nil {
 		s.Damage = fmt.Sprintf("the store in Secret %s is unreadable (%v)", secret.Name, err)
-		s.entries = newTable()
-		clear(s.recent)
 	}
 }
 
 func (s *Store) read(secret corev1.Secret, parts map[string]corev1.Secret) error {
-	h, err := decode[head](secret.Data[keyHead])
+	overflow := strings.Fields(string(secret.Data[keyOverflow]))
+	content, err := join(overflow, parts)
+	if err != nil {
+		return err
+	}
+	h, err := decode[head](append(content, secret.Data[keyHead]...))
 	if err != nil {
 		return errors.New("its head does not decode")
 	}
-	for _, hashes := range h.Shards {
-		entries, err := readShard(hashes, parts)
-		if err != nil {
-			return err
-		}
-		for _, e := range entries {
-			s.entries.set(unpack(e))
-		}
+	entries, err := readShards(h.Shards, parts)
+	if err != nil {
+		return err
 	}
+	recent := map[object.ID]ledger.Touch{}
 	for _, id := range h.Removed {
-		s.entries.remove(id)
-		s.recent[id] = struct{}{}
+		recent[id] = ledger.TouchOf(entries[id], ledger.Entry{})
+		delete(entries, id)
 	}
 	for _, e := range h.Entries {
-		s.entries.set(unpack(e))
-		s.recent[e.ID] = struct{}{}
+		entries[e.ID], recent[e.ID] = unpack(e), ledger.Changed
 	}
-	if len(matching(s.entries.eventfulEntries(), Entry.isBlank)) > 0 {
-		return errors.New("an entry has no manifest")
+	for _, e := range entries {
+		if e.IsBlank() {
+			return errors.New("an entry has no manifest")
+		}
 	}
-	s.meta, s.saved.shards = h.Meta, h.Shards
+	s.Load(h.Meta, entries)
+	s.saved.recent, s.saved.shards, s.saved.listed = recent, h.Shards, append(slices.Concat(h.Shards...), overflow...)
 	return nil
 }
 
-func readShard(hashes shard, parts map[string]corev1.Secret) ([]Entry, error) {
-	contents := make([][]byte, len(hashes))
-	for i, hash := range hashes {
-		if contents[i] = parts[hash].Data[keyPart]; contentHash(contents[i]) != hash {
-			return nil, fmt.Errorf("shard %s is missing or altered", hash)
+func readShards(shards []shard, parts map[string]corev1.Secret) (map[object.ID]ledger.Entry, error) {
+	all := map[object.ID]ledger.Entry{}
+	for _, hashes := range shards {
+		content, err := join(hashes, parts)
+		if err != nil {
+			return nil, err
+		}
+		entries, err := decode[[]ledger.Entry](content)
+		if err != nil {
+			return nil, errors.New("a shard does not decode")
+		}
+		for _, e := range entries {
+			all[e.ID] = unpack(e)
 		}
 	}
-	entries, err := decode[[]Entry](slices.Concat(contents...))
-	if err != nil {
-		return nil, errors.New("a shard does not decode")
+	return all, nil
+}
+
+func join(hashes []string, parts map[string]corev1.Secret) (content []byte, err error) {
+	for _, hash := range hashes {
+		part := parts[hash].Data[keyPart]
+		if contentHash(part) != hash {
+			return nil, fmt.Errorf("shard %s is missing or altered", hash)
+		}
+		content = append(content, part...)
 	}
-	return entries, nil
+	return content, nil
 }

@@ -1,13 +1,12 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +14,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -29,17 +29,21 @@ type saved struct {
 	secrets     corev1client.SecretInterface
 	agent, unit string
 	// Each save is stamped with this process's writer and a count. loaded is
-	// the stamp of the save that this process began from.
-	writer, loaded string
-	count          int
+	// the stamp of the save that this process began from, and stamp the newest.
+	writer, loaded, stamp string
+	count                 int
 
 	changes int
 	// version is the head's resource version, or empty if there is none.
 	version string
 	shards  []shard
-	// parts holds each part that may exist, listed by the head or not.
-	parts map[string]bool
-	// rebuild is set when the shards cannot be relied on.
+	// recent holds the objects whose entry may differ from the shards.
+	recent map[object.ID]ledger.Touch
+	// parts holds each part that may exist. listed are those that the head needs, and
+	// doubtful those of a later head whose reply was lost.
+	parts            map[string]bool
+	listed, doubtful []string
+	// rebuild is set when what the cluster holds cannot be relied on.
 	rebuild bool
 }
 
@@ -48,17 +52,24 @@ func (s *Store) Save(ctx context.Context) error {
 	if s.Refused != nil {
 		return s.Refused
 	}
-	s.mu.Lock()
-	due := s.due
-	s.mu.Unlock()
+	due := s.Due()
 	s.saving.Lock()
 	defer s.saving.Unlock()
-	if s.saved.changes >= due {
+	if s.saved.changes >= due && !s.saved.rebuild {
 		return nil
 	}
+	return s.saveNow(ctx)
+}
+
+func (s *Store) saveNow(ctx context.Context) error {
 	err := s.save(ctx)
 	if errors.Is(err, errHeadGone) {
 		err = s.save(ctx)
+	}
+	// This also follows a failure, whose parts might fill a quota. The other writer of
+	// a store may have listed the same ones. What stays is tried again after the next save.
+	if !errors.Is(err, ErrForeignWriter) {
+		_ = s.saved.deleteUnlisted(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot save the store in Secret %s: %w", s.saved.name(""), cluster.Explain(err))
@@ -67,102 +78,35 @@ func (s *Store) Save(ctx context.Context) error {
 }
 
 func (s *Store) save(ctx context.Context) error {
-	next := s.snapshot()
-	err := s.saved.write(ctx, next)
-	if err != nil {
-		s.mu.Lock()
-		maps.Copy(s.recent, next.folded)
-		s.mu.Unlock()
-	}
-	return err
-}
-
-// snapshot is one save: a head, and the shards to write before it.
-type snapshot struct {
-	changes int
-	head    head
-	rewrite map[int][]Entry
-	// folded are the recent objects that move into those shards.
-	folded map[object.ID]struct{}
-}
-
-func (s *Store) snapshot() snapshot {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	next := snapshot{changes: s.changes, head: head{Meta: s.meta, Shards: slices.Clone(s.saved.shards)}}
-	size := 0
-	for _, id := range slices.SortedFunc(maps.Keys(s.recent), object.ID.Compare) {
-		if e, ok := s.entries.all[id]; ok {
-			next.head.Entries = append(next.head.Entries, pack(e))
-			size += weight(e)
-		} else if len(s.saved.shards) > 0 {
-			next.head.Removed = append(next.head.Removed, id)
-			size += weight(Entry{ID: id})
-		} else {
-			delete(s.recent, id)
-		}
-	}
-	if size > headBudget || s.saved.rebuild && len(s.saved.shards) > 0 {
-		s.fold(&next)
-	}
-	return next
-}
-
-// fold moves the recent entries into the shards, and adds shards as needed.
-func (s *Store) fold(next *snapshot) {
-	all, total := matching(s.entries.allEntries(), func(Entry) bool { return true }), 0
-	for _, e := range all {
-		total += weight(e)
-	}
-	n := max(len(s.saved.shards), 1)
-	for total/n > shardBudget {
-		n *= 2
-	}
-	next.rewrite = map[int][]Entry{}
-	if n != len(s.saved.shards) || s.saved.rebuild {
-		next.head.Shards = make([]shard, n)
-		for i := range n {
-			next.rewrite[i] = nil
-		}
-	}
-	for id := range s.recent {
-		next.rewrite[shardOf(id, n)] = nil
-	}
-	for _, e := range all {
-		i := shardOf(e.ID, n)
-		if entries, ok := next.rewrite[i]; ok {
-			next.rewrite[i] = append(entries, pack(e))
-		}
-	}
-	next.head.Entries, next.head.Removed = nil, nil
-	next.folded, s.recent = s.recent, map[object.ID]struct{}{}
-}
-
-func (s *saved) write(ctx context.Context, next snapshot) error {
+	var next layout
+	s.Snapshot(func(book ledger.Snapshot) { next = s.saved.layOut(book) })
 	for i, entries := range next.rewrite {
-		var err error
-		if next.head.Shards[i], err = s.writeShard(ctx, entries); err != nil {
+		content, err := encode(entries)
+		if err == nil {
+			next.head.Shards[i], err = s.saved.writeParts(ctx, content)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	if err := s.writeHead(ctx, next.head); err != nil {
+	if err := s.saved.writeHead(ctx, next.head); err != nil {
 		return err
 	}
-	s.changes, s.shards, s.rebuild = next.changes, next.head.Shards, false
-	// A part that cannot be deleted now is tried again after the next save.
-	_ = s.deleteUnlisted(ctx)
+	if next.rewrite != nil {
+		clear(s.saved.recent)
+	}
+	s.saved.changes, s.saved.shards, s.saved.rebuild = next.changes, next.head.Shards, false
+	s.NoteSaved(next.head.Meta)
 	return nil
 }
 
-func (s *saved) writeShard(ctx context.Context, entries []Entry) (shard, error) {
-	content, err := encode(entries)
-	if err != nil {
-		return nil, err
-	}
-	var hashes shard
+func (s *saved) writeParts(ctx context.Context, content []byte) (hashes []string, err error) {
 	for part := range slices.Chunk(content, partSize) {
 		hash := contentHash(part)
 		hashes, s.parts[hash] = append(hashes, hash), true
+		if slices.Contains(s.listed, hash) && !s.rebuild {
+			continue
+		}
 		secret := s.secret(hash, map[string][]byte{keyPart: part})
 		_, err := s.secrets.Create(ctx, secret, metav1.CreateOptions{})
 		if apierrors.IsAlreadyExists(err) {
@@ -181,9 +125,30 @@ func (s *saved) writeHead(ctx context.Context, h head) error {
 		return err
 	}
 	s.count++
-	stamp := fmt.Appendf(nil, "%s/%d", s.writer, s.count)
-	secret := s.secret("", map[string][]byte{keyFormat: []byte(strconv.Itoa(format)), keyStamp: stamp, keyHead: content})
-	if err = s.put(ctx, secret); !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && !apierrors.IsNotFound(err) {
+	stamp, listed := fmt.Sprintf("%s/%d", s.writer, s.count), slices.Concat(h.Shards...)
+	data := map[string][]byte{keyFormat: []byte(strconv.Itoa(format)), keyStamp: []byte(stamp), keyHead: content}
+	// A unit's settings are in the head, with its inline values.
+	if len(content) > partSize {
+		overflow, err := s.writeParts(ctx, content)
+		if err != nil {
+			return err
+		}
+		delete(data, keyHead)
+		data[keyOverflow], listed = []byte(strings.Join(overflow, " ")), append(listed, overflow...)
+	}
+	err = s.replaceHead(ctx, s.secret("", data))
+	switch {
+	case err == nil:
+		s.stamp, s.listed, s.doubtful = stamp, listed, nil
+	case !cluster.IsRefusal(err):
+		s.doubtful = append(s.doubtful, listed...)
+	}
+	return err
+}
+
+func (s *saved) replaceHead(ctx context.Context, secret *corev1.Secret) error {
+	err := s.put(ctx, secret)
+	if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && !apierrors.IsNotFound(err) {
 		return err
 	}
 	// The reply to an earlier save was lost, or someone else touched the head.
@@ -196,11 +161,16 @@ func (s *saved) writeHead(ctx context.Context, h head) error {
 		return err
 	case live.Type != SecretType:
 		return errors.New("a Secret of that name is in the way")
-	case string(live.Data[keyStamp]) != s.loaded && !bytes.HasPrefix(live.Data[keyStamp], []byte(s.writer)):
+	case !s.isOwn(string(live.Data[keyStamp])):
 		return ErrForeignWriter
 	}
 	s.version = live.ResourceVersion
 	return s.put(ctx, secret)
+}
+
+// isOwn reports whether this process has written a head, or began from it.
+func (s *saved) isOwn(stamp string) bool {
+	return stamp == s.loaded || strings.HasPrefix(stamp, s.writer)
 }
 
 func (s *saved) put(ctx context.Context, secret *corev1.Secret) (err error) {
@@ -216,12 +186,11 @@ func (s *saved) put(ctx context.Context, secret *corev1.Secret) (err error) {
 }
 
 func (s *saved) deleteUnlisted(ctx context.Context) error {
-	listed := slices.Concat(s.shards...)
 	for hash := range s.parts {
-		if slices.Contains(listed, hash) {
+		if slices.Contains(s.listed, hash) || slices.Contains(s.doubtful, hash) {
 			continue
 		}
-		if err := s.secrets.Delete(ctx, s.name(hash), metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		if err := unlessNotFound(s.secrets.Delete(ctx, s.name(hash), metav1.DeleteOptions{})); err != nil {
 			return err
 		}
 		delete(s.parts, hash)
@@ -244,20 +213,4 @@ func (s *saved) secret(hash string, data map[string][]byte) *corev1.Secret {
 		Type:       SecretType,
 		Data:       data,
 	}
-}
-
-// Destroy deletes the store's Secrets, the head first.
-func (s *Store) Destroy(ctx context.Context) error {
-	s.saving.Lock()
-	defer s.saving.Unlock()
-	if err := s.saved.secrets.Delete(ctx, s.saved.name(""), metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
-		return cluster.Explain(err)
-	}
-	s.mu.Lock()
-	s.meta, s.saved.changes = Meta{Settings: s.meta.Settings}, s.changes
-	s.entries = newTable()
-	clear(s.recent)
-	s.mu.Unlock()
-	s.saved.version, s.saved.shards = "", nil
-	return cluster.Explain(s.saved.deleteUnlisted(ctx))
 }

@@ -1,183 +1,121 @@
+// Package store keeps each unit's book in Secrets of the agent's namespace.
+//
+// A unit's store is a head Secret with the unit's own state and the entries
+// that changed lately. When those outgrow the head they move into shards, which
+// the head lists by content hash. Shards are written before the head that names
+// them, so every save is atomic and a missing or altered shard is noticed.
 package store
 
 import (
+	"context"
 	"crypto/rand"
-	"maps"
-	"reflect"
+	"slices"
+	"strings"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-// Store is one unit's store. Changes are made in memory and reach the cluster
+// Store is one unit's store. Changes are made in its Book and reach the cluster
 // with Save. It is safe for concurrent use.
 type Store struct {
+	*ledger.Book
 	// Damage says why the saved store could not be read, so that this one began empty.
 	Damage string
 	// Refused is set if the saved store has a later format. Save then fails with it.
 	Refused error
 
-	mu      sync.Mutex
-	meta    Meta
-	entries table
-	// recent holds the objects whose entry may differ from the shards.
-	recent map[object.ID]struct{}
-	// changes counts all changes; due is the last one that must be saved soon.
-	changes, due int
-
 	saving sync.Mutex
 	saved  saved
 }
 
-// New returns an empty store for a unit that has none.
-func New(secrets corev1client.SecretInterface, agent, unit string) *Store {
-	return &Store{
-		entries: newTable(),
-		recent:  map[object.ID]struct{}{},
-		saved:   saved{secrets: secrets, agent: agent, unit: unit, writer: rand.Text(), parts: map[string]bool{}},
+// New returns the store of a unit that has none saved.
+func New(secrets corev1client.SecretInterface, agent string, book *ledger.Book) *Store {
+	return &Store{Book: book, saved: saved{
+		secrets: secrets, agent: agent, unit: book.Name(), writer: rand.Text(),
+		recent: map[object.ID]ledger.Touch{}, parts: map[string]bool{},
+	}}
+}
+
+// parseName takes a Secret's name apart. That of a head is <agent>.<unit>.store,
+// and a part's adds "." and its hash.
+func parseName(secret string) (agent, unit, hash string, ok bool) {
+	words := append(strings.Split(secret, "."), "")
+	if len(words) < 4 {
+		return "", "", "", false
 	}
+	return words[0], words[1], words[3], true
 }
 
-// Meta returns the unit's own state.
-func (s *Store) Meta() Meta {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.meta
+// UnitOf returns the unit to whose store a Secret belongs, or "".
+func UnitOf(secret string) string {
+	_, unit, _, _ := parseName(secret)
+	return unit
 }
 
-// UpdateMeta changes the unit's own state.
-func (s *Store) UpdateMeta(change func(*Meta)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	before := s.meta
-	if change(&s.meta); !reflect.DeepEqual(before, s.meta) {
-		s.changes++
-		s.due = s.changes
+// Audit takes in the resource version that a watch saw of one of the store's
+// Secrets, or none if that is gone. It writes back what was lost.
+func (s *Store) Audit(ctx context.Context, secret, version string) error {
+	if s.Refused != nil {
+		return nil
 	}
-}
-
-// Get returns an object's entry.
-func (s *Store) Get(id object.ID) (Entry, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	e := s.entries.all[id]
-	return e, e.Newest() != nil
-}
-
-// Len returns the number of entries.
-func (s *Store) Len() (n int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, count := range s.entries.kinds {
-		n += count
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	_, _, hash, _ := parseName(secret)
+	lost, err := s.saved.isLost(ctx, hash, version)
+	if err != nil {
+		return cluster.Explain(err)
 	}
-	return n
-}
-
-// Kinds counts the entries by the kind of their newest version.
-func (s *Store) Kinds() map[schema.GroupVersionKind]int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return maps.Clone(s.entries.kinds)
-}
-
-// Entries returns a copy of all entries.
-func (s *Store) Entries() map[object.ID]Entry {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	entries := maps.Clone(s.entries.all)
-	maps.DeleteFunc(entries, func(_ object.ID, e Entry) bool { return e.Newest() == nil })
-	return entries
-}
-
-// Each visits all entries, in no order. visit must not keep its argument, or use the store.
-func (s *Store) Each(visit func(*Entry)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var e Entry
-	for _, e = range s.entries.all {
-		if e.Newest() != nil {
-			visit(&e)
-		}
+	s.saved.rebuild = s.saved.rebuild || lost
+	if !s.saved.rebuild {
+		return nil
 	}
+	return s.saveNow(ctx)
 }
 
-// Select returns the entries that match, in the order of their IDs.
-func (s *Store) Select(match func(Entry) bool) []Entry {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return matching(s.entries.allEntries(), func(e Entry) bool { return e.Newest() != nil && match(e) })
-}
-
-// SelectEventful is Select for a match that holds only for hooks, or for entries that
-// are pending, leaving, paused or provisional. It does not walk the others.
-func (s *Store) SelectEventful(match func(Entry) bool) []Entry {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return matching(s.entries.eventfulEntries(), func(e Entry) bool { return e.Newest() != nil && match(e) })
-}
-
-// MarkHealthy gives every entry the version that it has in a render that is healthy now.
-func (s *Store) MarkHealthy() {
-	healthy := func(e Entry) *Version {
-		if e.Removal != nil || e.Applied != nil && e.Applied.Hook {
-			return nil
-		}
-		return e.Applied
+func (s *saved) isLost(ctx context.Context, hash, version string) (bool, error) {
+	if s.version == "" {
+		return false, nil
 	}
-	s.mu.Lock()
-	behind := matching(s.entries.allEntries(), func(e Entry) bool { return e.Healthy != healthy(e) })
-	s.mu.Unlock()
-	for _, e := range behind {
-		s.Update(e.ID, func(e *Entry) { e.Healthy = healthy(*e) })
+	if version == "" {
+		return hash == "" || slices.Contains(s.listed, hash), nil
 	}
-}
-
-// Healthy returns the entries of the last healthy render, also of objects that are gone.
-func (s *Store) Healthy() []Entry {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return matching(s.entries.allEntries(), func(e Entry) bool { return e.Healthy != nil })
-}
-
-// Update changes an object's entry, which starts out blank if there is none.
-// An entry that is left without a version is removed.
-func (s *Store) Update(id object.ID, change func(*Entry)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	before, existed := s.entries.all[id]
-	before.ID = id
-	after := before
-	change(&after)
-	switch {
-	case after.isBlank() && !existed, reflect.DeepEqual(before, after):
-		return
-	case after.isBlank():
-		s.entries.remove(id)
-	default:
-		after.ID = id
-		s.entries.set(after)
+	// Most events are the echo of a save.
+	if hash != "" || !cluster.IsOlder(s.version, version) {
+		return false, nil
 	}
-	s.recent[id] = struct{}{}
-	s.changes++
-	// These follow controllers' edits, and a stale one costs only a dry run.
-	before.Fingerprint, before.Content, before.Replicas = after.Fingerprint, after.Content, after.Replicas
-	if !reflect.DeepEqual(before, after) {
-		s.due = s.changes
+	live, err := s.secrets.Get(ctx, s.name(""), metav1.GetOptions{})
+	if err != nil {
+		return false, unlessNotFound(err)
 	}
+	// Another process's save is left for the next one of this process to find.
+	stamp := string(live.Data[keyStamp])
+	return s.isOwn(stamp) && stamp != s.stamp, nil
 }
 
-// Delete removes an object's entry, but for what a rollback needs.
-func (s *Store) Delete(id object.ID) {
-	s.Update(id, func(e *Entry) { *e = Entry{ID: id, Healthy: e.Healthy} })
+// Destroy deletes the store's Secrets, the head first.
+func (s *Store) Destroy(ctx context.Context) error {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	if err := unlessNotFound(s.saved.secrets.Delete(ctx, s.saved.name(""), metav1.DeleteOptions{})); err != nil {
+		return cluster.Explain(err)
+	}
+	s.Load(ledger.Meta{Settings: s.Meta().Settings}, nil)
+	s.saved.changes, s.saved.version, s.saved.rebuild = s.Due(), "", false
+	s.saved.shards, s.saved.listed, s.saved.doubtful = nil, nil, nil
+	clear(s.saved.recent)
+	return cluster.Explain(s.saved.deleteUnlisted(ctx))
 }
 
-// Expedite makes the next Save include changes that could otherwise wait.
-func (s *Store) Expedite() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.due = s.changes
+func unlessNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
 }

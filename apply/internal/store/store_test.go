@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -71,14 +72,14 @@ func (f fixture) roundTrip(s *Store) *Store {
 
 func id(i int) object.ID { return object.ID{Kind: "ConfigMap", Namespace: "n", Name: fmt.Sprint(i)} }
 
-func version(content string) *Version {
-	return &Version{APIVersion: "v1", Manifest: fmt.Appendf(nil, "%q", content), Digest: "d", Revision: "r", Source: "s"}
+func version(content string) *ledger.Version {
+	return &ledger.Version{APIVersion: "v1", Manifest: fmt.Appendf(nil, "%q", content), Digest: "d", Revision: "r", Source: "s"}
 }
 
 func (f fixture) filled(n int) *Store {
-	s := New(f.secrets, f.agent, "unit")
+	s := New(f.secrets, f.agent, ledger.NewBook("unit"))
 	for i := range n {
-		s.Update(id(i), func(e *Entry) { e.Applied = version(strings.Repeat("x", 600)) })
+		s.Update(id(i), func(e *ledger.Entry) { e.Applied = version(strings.Repeat("x", 600)) })
 	}
 	return s
 }
@@ -89,17 +90,17 @@ func testSharded(f fixture) {
 		f.Errorf("a small unit has %d Secrets", n)
 	}
 	for i := range 3000 {
-		s.Update(id(i), func(e *Entry) { e.Applied = version(strings.Repeat("y", 600)) })
+		s.Update(id(i), func(e *ledger.Entry) { e.Applied = version(strings.Repeat("y", 600)) })
 	}
 	s = f.roundTrip(s)
 	before := f.list()
-	s.Update(id(1), func(e *Entry) { e.Pending = version("new") })
+	s.Update(id(1), func(e *ledger.Entry) { e.Pending = version("new") })
 	s.Delete(id(2))
 	s = f.roundTrip(s)
 	if after := f.list(); len(before) < 3 || !reflect.DeepEqual(after[1:], before[1:]) {
 		f.Errorf("a small change to %d Secrets touched more than the head", len(before))
 	}
-	s.Update(id(3), func(e *Entry) { e.Pending = version(strings.Repeat("z", headBudget)) })
+	s.Update(id(3), func(e *ledger.Entry) { e.Pending = version(strings.Repeat("z", headBudget)) })
 	if f.roundTrip(s); len(f.list()) != len(before) {
 		f.Errorf("replaced shards were left behind")
 	}
@@ -107,8 +108,8 @@ func testSharded(f fixture) {
 
 func testOversized(f fixture) {
 	s := f.filled(1)
-	s.Update(id(0), func(e *Entry) {
-		for _, v := range []**Version{&e.Applied, &e.Pending} {
+	s.Update(id(0), func(e *ledger.Entry) {
+		for _, v := range []**ledger.Version{&e.Applied, &e.Pending} {
 			noise := make([]byte, 1<<20)
 			_, _ = rand.Read(noise)
 			*v = version(fmt.Sprintf("%x", noise))
@@ -124,7 +125,7 @@ func testDamaged(f fixture) {
 	if !strings.Contains(s.Damage, "missing") || s.Len() != 0 {
 		f.Fatalf("a store without a shard has %d entries, and says %q", s.Len(), s.Damage)
 	}
-	s.Update(id(0), func(e *Entry) { e.Applied = version("new") })
+	s.Update(id(0), func(e *ledger.Entry) { e.Applied = version("new") })
 	if f.roundTrip(s); len(f.list()) != 1 {
 		f.Errorf("the old shards were left behind")
 	}
@@ -154,7 +155,7 @@ func testForeignWriter(f fixture) {
 
 func testLazy(f fixture) {
 	s := f.roundTrip(f.filled(1))
-	s.Update(id(0), func(e *Entry) { e.Fingerprint = "new" })
+	s.Update(id(0), func(e *ledger.Entry) { e.Fingerprint = "new" })
 	f.must(s.Save(f.Context()))
 	if e, _ := f.load().Get(id(0)); e.Fingerprint != "" {
 		f.Errorf("a fingerprint alone caused a write")
@@ -168,8 +169,8 @@ func testLazy(f fixture) {
 func testFormat1(f fixture) {
 	var secrets []corev1.Secret
 	var opened struct {
-		Meta    Meta
-		Entries []Entry
+		Meta    ledger.Meta
+		Entries []ledger.Entry
 	}
 	content, err := os.ReadFile("testdata/format-1-secrets.json")
 	f.must(errors.Join(err, json.Unmarshal(content, &secrets)))
@@ -178,7 +179,7 @@ func testFormat1(f fixture) {
 		f.must(err)
 	}
 	s := f.load()
-	opened.Meta, opened.Entries = s.Meta(), s.Select(func(Entry) bool { return true })
+	opened.Meta, opened.Entries = s.Meta(), s.Select(func(ledger.Entry) bool { return true })
 	have, err := json.MarshalIndent(opened, "", " ")
 	f.must(err)
 	content, err = os.ReadFile("testdata/format-1-content.json")

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/control"
-	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -150,7 +149,7 @@ func rollbackCommand() *cobra.Command {
 		case r.status.AttemptedRevision:
 			r.out.say("its last healthy render is its newest; for an earlier one, see %s and holdfast pin", r.view.Command("history "+r.unit))
 		}
-		return r.pin(ctx, "last-healthy")
+		return r.pin(ctx, control.PinLastHealthy)
 	})
 }
 
@@ -162,7 +161,7 @@ func pinCommand() *cobra.Command {
 		Short:   "Go to a commit at once, and stay there",
 		Example: "  holdfast pin web 4f2a9c1\n  holdfast pin $(git rev-parse HEAD~1)   # all units",
 		Args: func(cmd *cobra.Command, args []string) error {
-			if n := len(args); n == 0 || n > 2 || !revisionForm.MatchString(args[n-1]) && args[n-1] != "last-healthy" {
+			if n := len(args); n == 0 || n > 2 || !revisionForm.MatchString(args[n-1]) && args[n-1] != control.PinLastHealthy {
 				return fmt.Errorf("pin needs a commit's hash last; see %s --help", cmd.CommandPath())
 			}
 			return nil
@@ -178,7 +177,7 @@ func pinCommand() *cobra.Command {
 		// The agent may have forgotten a short one by its next start.
 		if i := slices.IndexFunc(known, func(full string) bool { return prose.IsRevision(commit, full) }); i >= 0 {
 			commit = known[i]
-		} else if len(commit) < 40 && commit != "last-healthy" {
+		} else if len(commit) < 40 && commit != control.PinLastHealthy {
 			return fmt.Errorf("%s is not in the history; give its full hash", commit)
 		}
 		return r.pin(ctx, commit)
@@ -190,17 +189,5 @@ func (r *request) pin(ctx context.Context, value string) error {
 	if err != nil || !r.wait {
 		return err
 	}
-	return r.until(ctx, func(v control.View) (string, error) {
-		for _, u := range v.Units {
-			meant := u.Name == r.unit || r.unit == "" && u.Requests.Pin == "" && u.Settings.Source == ""
-			switch obeyed := slices.ContainsFunc(u.Notes, func(note string) bool { return strings.HasPrefix(note, fmt.Sprintf("pinned at %.40s", value)) }); {
-			case !meant:
-			case !obeyed || u.State == record.Syncing || u.State == record.Waiting:
-				return "unit " + u.Name + " is not there yet", nil
-			case u.State == record.Failed || u.State == record.Suspended:
-				return "", fmt.Errorf("unit %s is %s: %s", u.Name, u.State, u.Message)
-			}
-		}
-		return "", nil
-	})
+	return r.until(ctx, func(v control.View) (string, error) { return v.JudgePin(r.unit, value) })
 }

@@ -98,9 +98,12 @@ func (w *waiter) sync(ctx context.Context, unit string) error {
 		if handled = handled || s.SyncHandled == asked || s.SyncHandled == s.Requests.SyncRequested; err != nil || !handled {
 			return "the agent has not finished the sync", err
 		}
-		// The unit's record says nothing of the agent's repository.
-		if v.Agent.SourceFailed && (unit == "" || s.Settings.Source == "") {
+		followsAgent := unit == "" || s.Settings.Source == ""
+		if followsAgent && v.Agent.SourceFailed {
 			return "", errors.New(v.Agent.Message)
+		}
+		if followsAgent && v.IsPinnedBehind() {
+			return "", fmt.Errorf("the agent is behind git, since it is pinned at %s", revision(v.Agent.Requests.Pin))
 		}
 		for _, u := range v.Units {
 			if (unit == "" || unit == u.Name) && v.IsSetAside(u) && u.AppliedRevision != u.AttemptedRevision && !w.suspendedIsFine {

@@ -77,6 +77,8 @@ func (g Goal) judgeAgent(v View) (string, error) {
 		return g.unseen(v), nil
 	case a.SourceFailed && !g.isIn(v, a.AppliedRevision), a.Requests.Suspend:
 		return a.describe(), fmt.Errorf("%s", a.describe())
+	case g.isPinnedOut(v):
+		return a.describe(), fmt.Errorf("the agent is pinned at %s, and does not follow git", prose.Revision(a.Requests.Pin))
 	}
 	// These units are the ones that the agent's revisions wait for.
 	for _, u := range v.Units {
@@ -104,6 +106,8 @@ func (g Goal) judgeUnit(v View, u Status) (string, error) {
 		return "", nil
 	case (attempted || applied) && (g.hasFailed(u) || v.IsSetAside(u)):
 		return awaited, fmt.Errorf("%s", awaited)
+	case u.Settings.Source == "" && g.isPinnedOut(v):
+		return awaited, fmt.Errorf("%s", awaited)
 	case attempted && v.Blocker(u) != nil:
 		return awaited, v.Blocker(u)
 	case unusable && u.Settings.Source == "" && g.unseen(v) == "":
@@ -120,13 +124,24 @@ func (v View) IsSetAside(u Status) bool {
 	return u.State == record.Suspended || u.Requests.Pin != "" || v.Agent.Requests.Pin != "" && u.Settings.Source == ""
 }
 
+// IsPinnedBehind reports whether the whole agent is pinned at another commit than its newest.
+func (v View) IsPinnedBehind() bool {
+	pin := v.Agent.Requests.Pin
+	return pin != "" && pin != PinLastHealthy && !prose.IsRevision(pin, v.Agent.AttemptedRevision)
+}
+
+// isPinnedOut reports whether the agent has seen the commit, and is pinned at one that lacks it.
+func (g Goal) isPinnedOut(v View) bool {
+	return v.IsPinnedBehind() && g.unseen(v) == "" && !g.isIn(v, v.Agent.Requests.Pin)
+}
+
 // Blocker returns the failure of a unit that this one is waiting for, directly or not.
 func (v View) Blocker(u Status) error {
 	seen := map[string]bool{}
 	for queue := []Status{u}; len(queue) > 0; queue = queue[1:] {
-		for _, name := range queue[0].Settings.DependsOn {
+		for _, name := range queue[0].awaitedDependencies() {
 			other, err := v.Unit(name)
-			if queue[0].State != record.Waiting || !strings.Contains(queue[0].Message, "unit "+name+",") || err != nil || seen[name] {
+			if err != nil || seen[name] {
 				continue
 			}
 			if other.State == record.Failed || other.State == record.RolledBack {
@@ -136,6 +151,19 @@ func (v View) Blocker(u Status) error {
 		}
 	}
 	return nil
+}
+
+func (s Status) awaitedDependencies() []string {
+	switch {
+	case s.State != record.Waiting:
+		return nil
+	case s.Reason == record.ReasonDependency:
+		return []string{s.WaitsFor}
+	case s.Reason == "":
+		return s.Settings.DependsOn // An earlier release does not say which.
+	default:
+		return nil
+	}
 }
 
 func (s Status) describe() string {

@@ -106,6 +106,16 @@ func (b *Book) Write(ctx context.Context, unit string, r Record) error {
 	return err
 }
 
+// Annotate puts requests on a record.
+func (b *Book) Annotate(ctx context.Context, unit string, requests map[string]string) error {
+	patch, _ := json.Marshal(map[string]map[string]map[string]string{"metadata": {"annotations": requests}}) // The type always encodes.
+	reply, err := b.client.Patch(ctx, Name(b.agent, unit), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: FieldManager})
+	if err == nil {
+		b.See(reply, false)
+	}
+	return err
+}
+
 // Clear removes an annotation, unless it has been given another value since.
 func (b *Book) Clear(ctx context.Context, unit, key, value string) error {
 	type operation struct {

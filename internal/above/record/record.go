@@ -4,6 +4,7 @@ package record
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -68,6 +69,7 @@ type Summary struct {
 	Outcome
 	Health          object.HealthState `json:"health"`
 	HealthyRevision string             `json:"healthyRevision,omitempty"`
+	Reason          Reason             `json:"reason,omitempty"`
 	Message         string             `json:"message,omitempty"`
 	Drift           string             `json:"latestDrift,omitempty"`
 }
@@ -100,6 +102,13 @@ type Detail struct {
 	Pending []string `json:"pending,omitempty"`
 	// SourceFailed is set while the agent's repository cannot be used.
 	SourceFailed bool `json:"sourceFailed,omitempty"`
+	// WaitsFor is the unit that the reason is about, if any.
+	WaitsFor string `json:"waitsFor,omitempty"`
+	// Pin is the request that a unit follows. PinOfUnits is the agent's, if each unit follows it by itself.
+	Pin        string `json:"pin,omitempty"`
+	PinOfUnits string `json:"pinOfUnits,omitempty"`
+	// Generation is that of the unit's store, which shows an older copy of it for what it is.
+	Generation int64 `json:"generation,omitempty"`
 	// Settings are those that people ask about, and Notifications the agent's targets.
 	Settings      Settings        `json:"settings,omitzero"`
 	Notifications json.RawMessage `json:"notifications,omitempty"`
@@ -147,6 +156,7 @@ func (s *Summary) fields() map[string]*string {
 		object.AnnotationAttemptedRevision: &s.AttemptedRevision,
 		object.AnnotationAppliedRevision:   &s.AppliedRevision,
 		object.AnnotationHealthyRevision:   &s.HealthyRevision,
+		object.AnnotationReason:            (*string)(&s.Reason),
 		object.AnnotationMessage:           &s.Message,
 		object.AnnotationHeldPrune:         &s.HeldPrune,
 		object.AnnotationDrift:             &s.Drift,
@@ -232,6 +242,15 @@ func capped(items []string, count, length int) []string {
 		lines[count-1] = "and " + prose.Count(len(items)-count+1, "other")
 	}
 	return lines
+}
+
+// Abridge joins the first of total sentences, and counts the rest.
+func Abridge(first []string, total int) string {
+	text := strings.Join(first, "; ")
+	if total > len(first) {
+		text += fmt.Sprintf("; and %d more in the record's data", total-len(first))
+	}
+	return text
 }
 
 // Append adds an entry to a history, and drops the oldest past the cap.

@@ -118,3 +118,12 @@ func EscapeControls(text []byte) (escaped []byte) {
 	}
 	return escaped
 }
+
+// Texts returns each item as it prints.
+func Texts[T fmt.Stringer](items []T) []string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = item.String()
+	}
+	return texts
+}

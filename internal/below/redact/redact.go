@@ -96,6 +96,18 @@ func (v Values) AddSecret(obj map[string]any) {
 	}
 }
 
+// AddContent adds every value of an object but those that identify it.
+func (v Values) AddContent(obj map[string]any) {
+	metadata, _ := obj["metadata"].(map[string]any)
+	v.AddAll(metadata["labels"])
+	v.AddAll(metadata["annotations"])
+	for key, value := range obj {
+		if !slices.Contains([]string{"apiVersion", "kind", "metadata"}, key) {
+			v.AddAll(value)
+		}
+	}
+}
+
 // mangled matches values that a library cut short or printed as bytes, which
 // no search for the value would find.
 var mangled = regexp.MustCompile("`[^`]*\\.\\.\\.`|\\[\\d{1,3}( \\d{1,3}){3,}\\]|\\[\\]byte\\{[^}]*\\}")
@@ -161,10 +173,18 @@ func isWordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) 
 // Error returns err with its text masked. Callers can still branch on it with
 // errors.Is and errors.As, and must not print what they unwrap.
 func (v Values) Error(err error) error {
-	if err == nil || len(v) == 0 {
+	if len(v) == 0 {
 		return err
 	}
-	return &maskedError{text: v.Text(err.Error()), cause: err}
+	return Error(err, v.Text)
+}
+
+// Error is Values.Error with another mask.
+func Error(err error, mask func(text string) string) error {
+	if err == nil {
+		return nil
+	}
+	return &maskedError{text: mask(err.Error()), cause: err}
 }
 
 type maskedError struct {

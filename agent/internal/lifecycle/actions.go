@@ -1,0 +1,108 @@
+package lifecycle
+
+import (
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
+	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/sources"
+)
+
+// Action is something that the Machine asks its caller to do.
+type Action interface{ isAction() }
+
+// Desire replaces what all units are to hold.
+type Desire struct{ State *desired.State }
+
+// Configure gives a unit its settings.
+type Configure struct {
+	Unit     string
+	Settings apply.Settings
+}
+
+// Catalogued says that a new list of units has been taken up.
+type Catalogued struct{}
+
+// Drop forgets a unit whose store has been destroyed.
+type Drop struct{ Unit string }
+
+// Queue asks for a Taken event, once no task of the unit runs.
+type Queue struct {
+	Unit  string
+	After time.Duration
+}
+
+// Render is a task, and is answered by Rendered.
+type Render struct {
+	Unit string
+	// Job only tells this task from others, and must not be read.
+	Job  *Job
+	Spec catalog.Spec
+	// Snapshot is what to render, unless Pin is a commit that must be fetched first.
+	Snapshot sources.Snapshot
+	Pin      string
+	// Since is the oldest that an answer from outside git may be.
+	Since time.Time
+}
+
+// CancelRender ends a unit's running Render, which nothing waits for any more.
+type CancelRender struct{ Unit string }
+
+// Sync is a task, and is answered by Synced.
+type Sync struct {
+	Order plan.Order
+	// Retire asks for the unit's store to be destroyed, if no object is left.
+	Retire bool
+	// Committed is the time of the commit, if the order applies git's newest.
+	Committed time.Time
+
+	choice Choice
+	change *Job
+	pin    *Job
+	// request is the sync request that the task answers.
+	request string
+}
+
+// Follow starts to poll a feed, and Unfollow ends that.
+type (
+	Follow   struct{ Feed catalog.Feed }
+	Unfollow struct{ Feed catalog.Feed }
+)
+
+// Poll asks for a poll of a feed now.
+type Poll struct{ Feed catalog.Feed }
+
+// Review asks whether the facts that a unit's render rests on still hold.
+type Review struct{ Unit string }
+
+// Report says that a record may differ. The agent's own is "".
+type Report struct{ Unit string }
+
+// Announce says one thing, in the log and as an Event. Log says it in the log alone.
+type (
+	Announce record.Event
+	Log      struct{ Unit, Message string }
+)
+
+// AnnounceHold says that a unit holds other deletions than before.
+type AnnounceHold struct{ Unit string }
+
+func (Desire) isAction()       {}
+func (Configure) isAction()    {}
+func (Catalogued) isAction()   {}
+func (Drop) isAction()         {}
+func (Queue) isAction()        {}
+func (Render) isAction()       {}
+func (CancelRender) isAction() {}
+func (Sync) isAction()         {}
+func (Follow) isAction()       {}
+func (Unfollow) isAction()     {}
+func (Poll) isAction()         {}
+func (Review) isAction()       {}
+func (Report) isAction()       {}
+func (Announce) isAction()     {}
+func (Log) isAction()          {}
+func (AnnounceHold) isAction() {}

@@ -1,0 +1,261 @@
+package lifecycle
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
+	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+)
+
+// maxCommits bounds the ancestry that the agent's record keeps.
+const maxCommits = 100
+
+// Branch is how the agent stands with its own repository.
+type Branch struct {
+	Phase BranchPhase
+	// Pin is the commit that stands in for the newest one, if any.
+	Pin string
+	// PinOfUnits is a pin that an earlier release began to follow unit by unit.
+	// Following it as a whole would make an upgrade write and delete.
+	PinOfUnits string
+
+	// Attempted is the newest commit that was fetched, and TakenUp when.
+	Attempted string
+	TakenUp   time.Time
+	// Commits are those that the attempted one is known to contain.
+	Commits []string
+	// Followed is the commit whose list of units is in force, once there is one.
+	Followed string
+	// Applied and Healthy are the newest commits that all units reached.
+	Applied, Healthy string
+	Notifications    []config.Notification
+
+	// Fault says why the repository cannot be used, and Failure is its text.
+	Fault   record.Reason
+	Failure string
+	Fetches Fetches
+
+	// last is the commit that the units' inputs were last compared with.
+	last catalog.Commit
+	// epoch counts the changes of Pin.
+	epoch int
+}
+
+// BranchPhase says whether units wait for a poll.
+type BranchPhase int
+
+// The values of BranchPhase.
+const (
+	// Starting lasts until the first poll has ended, well or not.
+	Starting BranchPhase = iota
+	Following
+	// Switching lasts from a change of the pin until a poll has ended.
+	Switching
+)
+
+// isCurrent reports whether the list of units is known to be the one that is wanted.
+func (b *Branch) isCurrent() bool {
+	isAtPin := b.Pin != "" && b.Fault == record.ReasonSourceFailed
+	return b.Phase == Following && (b.Fault == "" || isAtPin)
+}
+
+// Round is what a poll of the agent's repository starts from.
+type Round struct {
+	// Pin, if set, is the commit to read instead of the newest.
+	Pin  string
+	Last catalog.Commit
+
+	epoch int
+	// requests are the sync requests that the poll answers, by record.
+	requests map[string]string
+}
+
+// NextRound is for a poll that is about to begin.
+func (m *Machine) NextRound() Round {
+	round := Round{Pin: m.Branch.Pin, Last: m.Branch.last, epoch: m.Branch.epoch, requests: map[string]string{}}
+	if m.Board.hasSyncRequest() {
+		round.requests[""] = m.Board.Requests.SyncRequested
+	}
+	for _, u := range m.units {
+		if u.Board.hasSyncRequest() {
+			round.requests[u.Name] = u.Board.Requests.SyncRequested
+		}
+	}
+	return round
+}
+
+// Known returns what a commit is to be compared with.
+func (m *Machine) Known() map[string]catalog.Known {
+	known := make(map[string]catalog.Known, len(m.units))
+	for _, u := range m.units {
+		if u.Listing != Removed {
+			known[u.Name] = catalog.Known{File: u.Spec.File, Inputs: u.Change.Inputs}
+		}
+	}
+	return known
+}
+
+// Polled is the end of a poll of the agent's repository.
+type Polled struct {
+	Round Round
+	// Head is the newest commit, unless FetchErr says why that is unknown.
+	Head     string
+	FetchErr error
+	// Commit is set if there is another to follow than the round's last, unless
+	// ReadErr says why its units are unknown.
+	Commit  *catalog.Commit
+	ReadErr error
+	// IsSettled reports whether all of a unit's objects are known to be in place.
+	IsSettled func(unit string) bool
+}
+
+func (e Polled) happen(m *Machine) {
+	b := &m.Branch
+	if e.Round.epoch != b.epoch {
+		return // The change of pin has asked for another poll.
+	}
+	if e.FetchErr == nil && e.Head != b.Attempted {
+		b.Attempted, b.TakenUp = e.Head, m.now
+	}
+	b.Fetches.note(e.FetchErr == nil, m.now)
+	phase, fault := b.Phase, b.Fault
+	b.Phase = Following
+	m.noteFault(e)
+	if e.Commit != nil {
+		m.takeUp(*e.Commit)
+	}
+	// Without a commit, the stores say which other sources there are.
+	if phase == Starting || e.Commit != nil && e.Commit.Reconfigured {
+		m.adjustFeeds()
+	}
+	m.answerRequests(e)
+	hasRecovered := fault != b.Fault && b.isCurrent()
+	for _, u := range m.units {
+		if phase != Following || hasRecovered {
+			m.demand(u)
+		}
+		if fault != b.Fault {
+			m.do(Report{u.Name})
+		}
+	}
+	m.do(Report{""})
+}
+
+func (m *Machine) noteFault(e Polled) {
+	b := &m.Branch
+	before := b.Failure
+	switch {
+	case e.ReadErr != nil && b.Pin != "":
+		b.Fault, b.Failure = record.ReasonPinFailed, pinError(m.Board.Requests.Pin, e.ReadErr).Error()
+	case e.ReadErr != nil:
+		b.Fault, b.Failure = record.ReasonConfigInvalid, e.ReadErr.Error()
+	case e.FetchErr != nil:
+		b.Fault, b.Failure = record.ReasonSourceFailed, e.FetchErr.Error()
+	default:
+		b.Fault, b.Failure = "", ""
+	}
+	if !b.isCurrent() {
+		b.last = catalog.Commit{}
+	}
+	switch b.Failure {
+	case before:
+	case "":
+		m.announce("", "SourceReadable", "the repository can be used again")
+	default:
+		m.warn("", "SourceFailed", b.Failure)
+	}
+}
+
+// takeUp gives every unit its part of a commit.
+func (m *Machine) takeUp(next catalog.Commit) {
+	m.Branch.last, m.Branch.Followed = next, next.Revision
+	if next.Reconfigured {
+		m.reconfigure(next)
+		return
+	}
+	for _, u := range m.units {
+		if u.Spec.Source == nil && u.Listing != Removed {
+			m.offer(u, next.Snapshot, next.Changed[u.Name])
+		}
+	}
+}
+
+func (m *Machine) reconfigure(next catalog.Commit) {
+	for _, settings := range next.Units {
+		u := m.unitNamed(settings.Name)
+		was, differs := u.Listing, u.Spec.Digest() != next.Digests[u.Name]
+		if was == Removed {
+			u.Listing = Listed
+		}
+		u.blocked = next.Blocked[u.Name]
+		m.configure(u, catalog.Spec{Unit: settings, File: next.File}, next.PruneLimit)
+		switch {
+		case settings.Source == nil:
+			u.Source.Stale = false
+			m.offer(u, next.Snapshot, next.Changed[u.Name])
+		case was != Listed || differs:
+			m.unread(u)
+			u.Source.Stale, u.Began = true, m.now
+		}
+	}
+	for _, u := range m.units {
+		_, declared := next.Digests[u.Name]
+		if !declared && (u.Listing != Removed || u.Change.Phase == Unread) {
+			m.remove(u, next)
+		}
+	}
+	m.Branch.Notifications = next.Notifications
+	m.do(Catalogued{})
+}
+
+func (m *Machine) configure(u *Unit, spec catalog.Spec, limit config.PruneLimit) {
+	settings := spec.Settings(limit)
+	settings.Caller, _ = json.Marshal(spec) // The type always encodes.
+	u.Spec, u.rules = spec, rulesOf(settings)
+	m.do(Configure{Unit: u.Name, Settings: settings})
+	m.obeyPin(u)
+	m.touch(u)
+}
+
+func rulesOf(s apply.Settings) desired.Rules {
+	return desired.Rules{Source: s.Source, User: s.User, KeepRemoved: s.KeepRemoved, PruneLimit: desired.PruneLimit(s.PruneLimit)}
+}
+
+// remove gives a unit that has left git an empty render.
+func (m *Machine) remove(u *Unit, next catalog.Commit) {
+	u.Listing, u.Source, u.blocked, u.Diary.Notice = Removed, Source{}, nil, ""
+	m.configure(u, u.Spec, next.PruneLimit)
+	empty := &desired.Render{Revision: next.Revision, Inputs: catalog.Inputs{}.Encode(), Past: m.Branch.Pin != ""}
+	m.assign(u, &Job{Phase: Ready, Render: empty, snapshot: next.Snapshot})
+}
+
+// Traced tells which commits the newest one contains, nearest first, as far as
+// the one that was newest before.
+type Traced struct {
+	Head      string
+	Ancestors []string
+}
+
+func (e Traced) happen(m *Machine) {
+	known := m.Branch.Commits
+	if len(known) > 0 && !slices.Contains(e.Ancestors, known[0]) {
+		known = nil
+	}
+	found := slices.DeleteFunc(e.Ancestors, func(commit string) bool { return slices.Contains(known, commit) })
+	commits := slices.Concat([]string{e.Head}, found, known)
+	m.Branch.Commits = commits[:min(len(commits), maxCommits)]
+	m.do(Report{""})
+}
+
+// Traced returns the commit whose ancestry is known, if any.
+func (b *Branch) Traced() string {
+	if len(b.Commits) == 0 {
+		return ""
+	}
+	return b.Commits[0]
+}

@@ -1,0 +1,209 @@
+package lifecycle
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/internal/below/schedule"
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/render"
+)
+
+// clockCheck bounds a wait for a window, since timers do not follow a clock that is set.
+const clockCheck = time.Minute
+
+// Wait says why git's newest render is not applied now. The zero value does not wait.
+type Wait struct {
+	Reason record.Reason
+	// Unit is the one that is waited for, if any.
+	Unit string
+	// Opens is when a window does, unless it never will.
+	Opens time.Time
+	// Text is set by a wait that a sync has worded.
+	Text string
+}
+
+// Choice is a unit's target, and what a sync is to do about it now.
+type Choice struct {
+	Target desired.Intent
+	// Render is nil if a sync can only finish what earlier ones left.
+	Render *desired.Render
+	// Current is set if objects that the target lacks may be deleted.
+	Current bool
+	Wait    Wait
+	// Fault says why there is no render to go on with, and Err is its text.
+	Fault record.Reason
+	Err   error
+}
+
+var asApplied = desired.Intent{Knowledge: desired.AsApplied}
+
+// choose takes a pinned render, git's newest, the last healthy one, or none. It changes nothing.
+func (m *Machine) choose(u *Unit) Choice {
+	if j := u.Pin.Job; j != nil {
+		return Choice{Target: j.intent(), Render: j.Render, Current: j.Render != nil, Fault: record.ReasonPinFailed, Err: pinError(u.Pin.Request, j.Err)}
+	}
+	c := m.follow(u)
+	isAdmitted := c.Render != nil && !u.Rollback.Returning
+	meta := u.Meta()
+	switch {
+	case isAdmitted || m.PinOf(u) != "":
+	case u.Rollback.render != nil:
+		c.Target, c.Render, c.Current = desired.Of(u.Rollback.render), u.Rollback.render, true
+	case c.Wait.Reason == record.ReasonWindow && u.isInMidRender(meta):
+		c.Target, c.Render = desired.Of(u.begun), u.begun
+	}
+	return c
+}
+
+func (u *Unit) isInMidRender(meta ledger.Meta) bool {
+	return u.begun != nil && meta.HasBegun(u.begun) && !meta.Whole && !meta.HasFailedHook()
+}
+
+// follow is the choice of a unit that follows git.
+func (m *Machine) follow(u *Unit) Choice {
+	j := u.Change
+	c := Choice{Target: j.intent(), Fault: record.ReasonRenderFailed, Err: j.Err}
+	switch {
+	case j.Phase == Unread && m.lacksPin(u):
+		c.Fault, c.Err = record.ReasonPinFailed, errors.New(m.Branch.Failure)
+	case j.isDone():
+		c.Current = m.isCurrent(u)
+	case errors.Is(j.Err, render.ErrAbsent):
+		// A unit that goes first may be about to make the Secret.
+		c.Wait = m.dependencyGate(u)
+		if c.Wait.Reason != "" {
+			c.Err = nil
+		}
+	case j.Phase == Ready:
+		return m.admit(u, j.Render)
+	}
+	return c
+}
+
+// lacksPin reports whether the branch's pin cannot be read, and the unit has not reached it before.
+func (m *Machine) lacksPin(u *Unit) bool {
+	hasReached := !u.Pin.Turning && u.Result.Failure == ""
+	return m.Branch.Fault == record.ReasonPinFailed && !u.HasOwnFeed() && !hasReached
+}
+
+// admit leads a render past the gates. A dependency only orders the work, so the
+// render is the target all the same. The other gates keep the unit as it is.
+func (m *Machine) admit(u *Unit, head *desired.Render) Choice {
+	meta := u.Meta()
+	admitted := Choice{Target: desired.Of(head), Render: head, Current: m.isCurrent(u)}
+	if !head.Past {
+		// A render that has begun is finished, whatever has closed since, unless it is to start over.
+		startsOver := meta.HasFailedHook() && u.Asked.Retry != NotAsked
+		switch {
+		case isRejected(meta, head):
+			return Choice{Target: asApplied}
+		case u.blocked != nil:
+			return Choice{Target: asApplied, Fault: record.ReasonConfigInvalid, Err: u.blocked}
+		case meta.HasBegun(head) && !startsOver:
+			return admitted
+		}
+		if wait := m.windowGate(u); wait.Reason != "" {
+			return Choice{Target: asApplied, Wait: wait}
+		}
+	}
+	if wait := m.dependencyGate(u); wait.Reason != "" {
+		return Choice{Target: desired.Of(head), Wait: wait}
+	}
+	return admitted
+}
+
+func isRejected(meta ledger.Meta, head *desired.Render) bool {
+	// It may have proved itself since, under a pin.
+	hasProved := meta.HasBegun(head) && meta.IsProven()
+	return meta.Rejected != nil && bytes.Equal(meta.Rejected.Inputs, head.Inputs) && !hasProved
+}
+
+func (m *Machine) windowGate(u *Unit) Wait {
+	for _, commit := range []string{u.Board.Requests.OverrideWindow, m.Board.Requests.OverrideWindow} {
+		if prose.IsRevision(commit, u.Attempted) || prose.IsRevision(commit, u.Source.Latest.Revision) {
+			return Wait{}
+		}
+	}
+	windows, _, err := u.Spec.Schedule()
+	if err != nil {
+		return Wait{Reason: record.ReasonWindow}
+	}
+	if opens := schedule.Opens(windows, m.now); !opens.Equal(m.now) {
+		return Wait{Reason: record.ReasonWindow, Opens: opens}
+	}
+	return Wait{}
+}
+
+// dependencyGate names a unit that must go first. For units that are removed together
+// the order is reversed, so that custom resources go before their operator.
+func (m *Machine) dependencyGate(u *Unit) Wait {
+	if u.Listing == Removed {
+		for _, other := range m.units {
+			leavesToo := other.Listing == Removed && other.rules.Source == u.rules.Source
+			if leavesToo && slices.Contains(other.Spec.DependsOn, u.Name) {
+				return Wait{Reason: record.ReasonDependant, Unit: other.Name}
+			}
+		}
+		return Wait{}
+	}
+	if u.Change.past {
+		return Wait{}
+	}
+	for _, name := range u.Spec.DependsOn {
+		if other := m.Unit(name); other != nil && !m.isReady(other) && !other.hasGivenUpBefore(u) {
+			return Wait{Reason: record.ReasonDependency, Unit: name}
+		}
+	}
+	return Wait{}
+}
+
+// isReady reports whether a unit has no change under way, and has been healthy
+// at its render. Its health now does not count: that would block a fix.
+func (m *Machine) isReady(u *Unit) bool {
+	meta := u.Meta()
+	if !meta.IsProven() {
+		return false
+	}
+	if m.PinOf(u) != "" {
+		return true
+	}
+	// A name that a tenant holds must not stop the platform.
+	lacksOnlyLeftOut := u.Change.Phase == Ready && meta.HasBegun(u.Change.Render) && meta.LeftOut > 0
+	isThrough := !u.Change.IsOpen() || lacksOnlyLeftOut
+	return isThrough && !u.Source.Stale && meta.Rejected == nil
+}
+
+// hasGivenUpBefore reports whether the unit was rolled back from another commit
+// than the one that changed its dependant, so that it has no change under way.
+func (u *Unit) hasGivenUpBefore(dependant *Unit) bool {
+	meta := u.Meta()
+	isBack := meta.Rejected != nil && meta.IsProven() && !u.IsBusy()
+	return isBack && u.Attempted != dependant.Attempted && u.Began.Before(dependant.Began)
+}
+
+// awaitUnit has a unit synced once it no longer waits for another.
+func (m *Machine) awaitUnit(u *Unit, other string) {
+	if !slices.Contains(m.waiters[other], u.Name) {
+		m.waiters[other] = append(m.waiters[other], u.Name)
+	}
+}
+
+func (m *Machine) releaseWaiters(name string) {
+	waiters := m.waiters[name]
+	delete(m.waiters, name)
+	for _, waiter := range waiters {
+		switch u := m.Unit(waiter); {
+		case u == nil:
+		case m.dependencyGate(u).Unit == name:
+			m.waiters[name] = append(m.waiters[name], waiter)
+		default:
+			m.demand(u)
+		}
+	}
+}

@@ -1,0 +1,136 @@
+package lifecycle
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Health is how a unit's objects stand.
+type Health struct {
+	apply.Status
+	// unwell is since when the unit has not been healthy.
+	unwell time.Time
+	// resumed is when work on a render could last go on. Its timeout counts from then.
+	resumed time.Time
+}
+
+// Rollback is the way back from a render that was not healthy in time.
+type Rollback struct {
+	// Returning is set until one sync has gone back, which no newer commit overtakes.
+	Returning bool
+	render    *desired.Render
+}
+
+// Observed is a look at a unit's objects.
+type Observed struct {
+	Unit   string
+	Status apply.Status
+}
+
+func (e Observed) happen(m *Machine) {
+	u := m.Unit(e.Unit)
+	if u == nil {
+		return
+	}
+	// In the middle of a sync only some of its holds are known.
+	if u.Work.IsRunning() {
+		e.Status.Held, e.Status.Token = u.Health.Held, u.Health.Token
+	}
+	m.observe(u, e.Status)
+}
+
+func (m *Machine) observe(u *Unit, status apply.Status) {
+	if status.Token != u.Health.Token && status.Token != "" {
+		m.do(AnnounceHold{u.Name})
+	}
+	u.Health.Status = status
+	if status.Health.State == object.Healthy {
+		u.Health.unwell = time.Time{}
+	} else if u.Health.unwell.IsZero() {
+		u.Health.unwell = m.now
+	}
+	m.touch(u)
+}
+
+// Drifted is a change out-of-band to one of a unit's objects.
+type Drifted struct {
+	Unit  string
+	Drift object.Drift
+}
+
+func (e Drifted) happen(m *Machine) {
+	if u := m.Unit(e.Unit); u != nil {
+		u.Diary.Drifts = record.Append(u.Diary.Drifts, e.Drift)
+		m.do(Report{u.Name})
+	}
+}
+
+// Deadline is when the unit becomes Degraded if it stays as it is, or zero.
+func (u *Unit) Deadline() time.Time {
+	since := u.Health.unwell
+	if meta := u.Meta(); !meta.IsProven() && meta.Began != 0 {
+		since = meta.BeganAt()
+		if u.Health.resumed.After(since) {
+			since = u.Health.resumed
+		}
+	}
+	if since.IsZero() || u.Spec.Timeout == 0 {
+		return time.Time{}
+	}
+	return since.Add(time.Duration(u.Spec.Timeout))
+}
+
+// mayRollBack reports whether a unit goes back if its deadline passes.
+func (m *Machine) mayRollBack(u *Unit) bool {
+	if !u.Spec.Rollback || u.Listing == Removed || m.PinOf(u) != "" {
+		return false
+	}
+	meta := u.Meta()
+	return meta.CanReturn() && meta.Rejected == nil && !meta.Outdated
+}
+
+// IsOverdue reports whether a unit goes back, unless a look finds it healthy after all.
+func (m *Machine) IsOverdue(unit string, now time.Time) bool {
+	u := m.Unit(unit)
+	return u != nil && m.mayRollBack(u) && !m.IsSuspended(u) && now.After(u.Deadline())
+}
+
+func (m *Machine) rollBack(u *Unit) {
+	meta, head := u.Meta(), u.Change.Render
+	isUnderWay := u.Change.Phase == Ready && meta.HasBegun(head)
+	// A newer commit is given its chance first, but not if it has already failed to begin.
+	if m.follow(u).Render != nil && !isUnderWay && u.Result.Attempts == 0 {
+		return
+	}
+	rejected := meta.Inputs
+	if isUnderWay {
+		rejected = head.Inputs
+	} else if rejected == nil {
+		rejected = json.RawMessage("{}") // The commit has been overtaken.
+	}
+	cause := cmp.Or(u.Health.Health.Reason, u.Result.Failure, u.Result.Wait.Text, "its sync did not finish")
+	why := fmt.Sprintf("went back to %s, because the unit was not healthy within %s: %s", prose.Revision(meta.HealthyRevision), time.Duration(u.Spec.Timeout), cause)
+	u.book.Reject(rejected, why)
+	u.Rollback.Returning, u.Began = true, m.now
+	m.remember(u, u.Attempted, record.RolledBack, why)
+	m.warn(u.Name, "RolledBack", why)
+	m.reopen(u)
+}
+
+// keepWayBack has the last healthy render at hand for as long as a newer one is rejected.
+func (u *Unit) keepWayBack() {
+	switch {
+	case u.Meta().Rejected == nil:
+		u.Rollback = Rollback{}
+	case u.Rollback.render == nil && u.Pin.Job == nil:
+		u.Rollback.render = u.book.LastHealthy()
+	}
+}

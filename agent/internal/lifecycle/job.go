@@ -1,0 +1,145 @@
+package lifecycle
+
+import (
+	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/sources"
+)
+
+// Phase says how far a Job has got.
+type Phase int
+
+// The phases.
+const (
+	// Unread means that git has not said what there is to do.
+	Unread Phase = iota
+	// Stored means that the book has the render, so that none is needed.
+	Stored
+	Rendering
+	// Unavailable means that the render failed for a cause that may pass, and
+	// Retrying that this has been reported and it is to be tried again.
+	Unavailable
+	Retrying
+	// Broken means that it is bound to fail again.
+	Broken
+	// Refused is for a pin that names nothing.
+	Refused
+	Ready
+	Applied
+)
+
+// Job is one commit for a unit to render and apply. A newer commit is another Job.
+type Job struct {
+	Phase Phase
+	// Inputs are those of the render, once that has been tried.
+	Inputs catalog.Inputs
+	// Render is set from Ready on, and Err in the phases of failure.
+	Render *desired.Render
+	Err    error
+
+	snapshot sources.Snapshot
+	spec     catalog.Spec
+	// past is set for a commit that a pin goes back to.
+	past bool
+}
+
+// IsOpen reports whether git has something that is still to be applied.
+func (j *Job) IsOpen() bool { return j.Phase != Unread && !j.isDone() }
+
+func (j *Job) isDone() bool { return j.Phase == Stored || j.Phase == Applied }
+
+func (j *Job) needsRender() bool { return j.Phase == Rendering || j.Phase == Retrying }
+
+func (j *Job) intent() desired.Intent {
+	switch j.Phase {
+	case Ready, Applied:
+		return desired.Of(j.Render)
+	case Stored, Refused:
+		return desired.Intent{Knowledge: desired.AsApplied}
+	case Unavailable, Retrying, Broken:
+		return desired.Intent{Knowledge: desired.Broken}
+	default:
+		return desired.Intent{Knowledge: desired.Rendering}
+	}
+}
+
+// offer gives a unit the newest snapshot of its source.
+func (m *Machine) offer(u *Unit, snapshot sources.Snapshot, changed bool) {
+	// Its inputs may have been dropped since they were compared.
+	changed = changed || u.Change.Phase == Unread && u.Change.Inputs.Settings == ""
+	if !u.HasSnapshot() && !changed {
+		m.askForAnswers(u)
+	}
+	u.Source.Latest = snapshot
+	switch {
+	case changed:
+		if u.Listing != Remembered {
+			u.Diary.Notice = ""
+		}
+		m.begin(u)
+	case u.Change.Phase == Unread:
+		// Whatever the record says of a later attempt, git has the applied render.
+		u.Change.Phase, u.Attempted = Stored, u.Meta().Revision
+		u.dropResult()
+		m.touch(u)
+		m.do(Report{u.Name})
+	case u.HasOwnFeed():
+		m.touch(u)
+	}
+	u.Listing = Listed
+}
+
+// begin has a unit render its newest snapshot, in place of whatever it was doing.
+func (m *Machine) begin(u *Unit) {
+	isPinned := m.Branch.Pin != "" && !u.HasOwnFeed()
+	m.assign(u, &Job{Phase: Rendering, snapshot: u.Source.Latest, spec: u.Spec, past: isPinned})
+}
+
+func (m *Machine) assign(u *Unit, j *Job) {
+	m.replaceChange(u, j)
+	u.Attempted, u.Began = j.snapshot.Revision, m.now
+	u.dropResult()
+	m.demand(u)
+	m.do(Report{u.Name})
+}
+
+// dropResult is for news from git, which leaves what became of a pin as it is.
+func (u *Unit) dropResult() {
+	if u.Pin.Job == nil {
+		u.Result = Result{}
+	}
+}
+
+func (m *Machine) replaceChange(u *Unit, j *Job) {
+	// A pin's render goes first, and does not depend on the change.
+	if u.Work.IsRunning() && !u.Pin.needsRender() {
+		m.do(CancelRender{u.Name})
+	}
+	u.Change = j
+	m.touch(u)
+}
+
+// unread forgets what git has, until the unit's next snapshot. That is not
+// rendered if it has the inputs that are applied.
+func (m *Machine) unread(u *Unit) {
+	next := &Job{Phase: Unread}
+	if !u.Change.IsOpen() {
+		next.Inputs = u.Change.Inputs
+	}
+	m.replaceChange(u, next)
+	u.Source.Latest = sources.Snapshot{}
+}
+
+// reopen is for a unit whose book will no longer stand for what git has.
+func (m *Machine) reopen(u *Unit) {
+	switch {
+	case u.Change.Phase == Applied:
+		u.Change.Phase = Ready
+		m.demand(u)
+	case u.Change.IsOpen():
+	case u.HasSnapshot():
+		m.begin(u)
+	default:
+		m.replaceChange(u, &Job{Phase: Unread})
+	}
+}

@@ -1,0 +1,83 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+)
+
+const nothingChanged = "no object changed"
+
+func (m *Machine) announce(unit, reason, message string) {
+	m.do(Announce{Unit: unit, Reason: reason, Message: message})
+}
+
+func (m *Machine) warn(unit, reason, message string) {
+	m.do(Announce{Unit: unit, Warning: true, Reason: reason, Message: message})
+}
+
+// announceChanges says what a sync did to the cluster, if it is news.
+func (m *Machine) announceChanges(u *Unit, e Synced) {
+	if released := e.Outcome.Released; len(released) > 0 {
+		m.warn(u.Name, "Released", "no longer managed, and not deleted: "+prose.List(prose.Texts(released), 5))
+	}
+	switch summary := changes(e.Outcome); {
+	case e.appliesHead() && e.hasApplied() && u.Listing != Removed:
+		revision := u.Meta().Revision
+		summary = cmp.Or(summary, nothingChanged)
+		m.remember(u, revision, record.Synced, summary)
+		m.announce(u.Name, "Synced", fmt.Sprintf("applied %s: %s", prose.Revision(revision), summary))
+	case summary != "":
+		m.announce(u.Name, "Changed", summary)
+	}
+}
+
+func changes(outcome plan.Outcome) string {
+	var parts []string
+	if len(outcome.Written) > 0 {
+		parts = append(parts, "wrote "+prose.List(prose.Texts(outcome.Written), 3))
+	}
+	if len(outcome.Deleted) > 0 {
+		parts = append(parts, "deleted "+prose.List(prose.Texts(outcome.Deleted), 10))
+	}
+	if len(outcome.Released) > 0 {
+		parts = append(parts, "released "+prose.Count(len(outcome.Released), "object"))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (m *Machine) announceFailure(u *Unit, failure string) {
+	m.remember(u, u.Attempted, record.Failed, failure)
+	m.warn(u.Name, "SyncFailed", fmt.Sprintf("%s failed: %s", prose.Revision(u.Attempted), failure))
+}
+
+// remember adds to the unit's history, unless that would repeat its last entry.
+func (m *Machine) remember(u *Unit, revision string, state record.State, summary string) {
+	if n := len(u.Diary.History); n > 0 {
+		last := u.Diary.History[n-1]
+		isNews := state == record.Synced && summary != nothingChanged
+		if last.Revision == revision && last.State == state && !isNews {
+			return
+		}
+	}
+	u.Diary.History = record.Append(u.Diary.History, record.Sync{
+		Revision: revision, Time: m.now.UTC().Format(time.RFC3339), State: state, Summary: prose.Line(summary, 300),
+	})
+}
+
+// summarize puts problems into one sentence.
+func summarize(problems []string) string {
+	if len(problems) == 1 {
+		return problems[0]
+	}
+	first := make([]string, min(len(problems), 3))
+	for i := range first {
+		first[i] = prose.Line(problems[i], 300)
+	}
+	return fmt.Sprintf("%d objects failed: %s", len(problems), record.Abridge(first, len(problems)))
+}

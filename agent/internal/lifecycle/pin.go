@@ -1,0 +1,149 @@
+package lifecycle
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/sources"
+)
+
+const pinLastHealthy = "last-healthy"
+
+var fullRevision = regexp.MustCompile(`^([0-9a-f]{40}|sha256:[0-9a-f]{64})$`)
+
+// Pin holds one unit at another render than git's newest. The zero value does not.
+type Pin struct {
+	// Request is as it was written.
+	Request string
+	Job     *Job
+	// Turning is set from a change of this pin, or of the branch's, until a sync has followed that.
+	Turning bool
+}
+
+func (p Pin) needsRender() bool { return p.Job != nil && p.Job.needsRender() }
+
+// PinOf returns the pin that a unit follows, its own or the branch's, as it was written.
+func (m *Machine) PinOf(u *Unit) string {
+	if u.Pin.Request == "" && m.Branch.Pin != "" && !u.HasOwnFeed() {
+		return m.Board.Requests.Pin
+	}
+	return u.Pin.Request
+}
+
+// obeyAgentPin acts as if the branch had been reset to a pinned commit, or back.
+// Until that has been read, no unit of the agent's repository has a target.
+func (m *Machine) obeyAgentPin() {
+	b, request := &m.Branch, m.Board.Requests.Pin
+	if request != b.PinOfUnits {
+		b.PinOfUnits = ""
+	}
+	pin := m.expand(request, m.units...)
+	if b.PinOfUnits != "" || !fullRevision.MatchString(pin) {
+		pin = ""
+	}
+	if pin == b.Pin {
+		return
+	}
+	b.Pin, b.last, b.TakenUp = pin, catalog.Commit{}, m.now
+	b.epoch++
+	if b.Phase == Starting {
+		m.do(Poll{})
+		return
+	}
+	b.Phase = Switching
+	for _, u := range m.units {
+		if !u.HasOwnFeed() {
+			m.unread(u)
+			m.turn(u)
+		}
+	}
+	m.do(Poll{})
+}
+
+// ownPinOf returns the pin that a unit is to follow by itself. A commit of the
+// agent's repository means nothing to a unit with another source.
+func (m *Machine) ownPinOf(u *Unit) string {
+	agents := m.Board.Requests.Pin
+	switch {
+	case u.Board.Requests.Pin != "":
+		return u.Board.Requests.Pin
+	case agents == pinLastHealthy, m.Branch.Pin == "" && u.Spec.Source == nil:
+		return agents
+	default:
+		return ""
+	}
+}
+
+func (m *Machine) obeyPin(u *Unit) {
+	request := m.ownPinOf(u)
+	if request == u.Pin.Request {
+		return
+	}
+	// Whatever is being rendered must not keep the new target waiting.
+	if u.Work.IsRunning() {
+		m.do(CancelRender{u.Name})
+	}
+	u.Pin, u.Rollback = Pin{}, Rollback{}
+	if request != "" {
+		u.Pin = Pin{Request: request, Job: m.pinJob(u, request)}
+	}
+	m.reopen(u)
+	m.turn(u)
+}
+
+func (m *Machine) turn(u *Unit) {
+	u.Pin.Turning, u.Result, u.Began = true, Result{}, m.now
+	m.touch(u)
+	m.demand(u)
+	m.do(Report{u.Name})
+}
+
+// pinJob finds the last healthy render at once, so that it is the one that was meant.
+func (m *Machine) pinJob(u *Unit, request string) *Job {
+	if request == pinLastHealthy {
+		if healthy := u.book.LastHealthy(); healthy != nil {
+			return &Job{Phase: Ready, Render: healthy}
+		}
+		return &Job{Phase: Refused, Err: errors.New("the unit has never been healthy")}
+	}
+	revision := m.expand(request, u)
+	if !fullRevision.MatchString(revision) {
+		return &Job{Phase: Refused, Err: fmt.Errorf("it must be %s or a commit's full hash", pinLastHealthy)}
+	}
+	return &Job{Phase: Rendering, snapshot: sources.Snapshot{Revision: revision}, past: true}
+}
+
+// hasPinApplied reports whether the book holds all of the pinned commit. No sync may be running.
+func (u *Unit) hasPinApplied() bool {
+	meta := u.Meta()
+	isWhole := meta.Whole && meta.LeftOut == 0 && !meta.Outdated
+	return isWhole && meta.Revision == u.Pin.Job.snapshot.Revision
+}
+
+// expand completes a short hash that status has shown.
+func (m *Machine) expand(request string, units ...*Unit) string {
+	known := append(slices.Clone(m.Branch.Commits), m.Branch.Applied)
+	for _, u := range units {
+		known = append(known, u.Source.Latest.Revision)
+		for _, past := range u.Diary.History {
+			known = append(known, past.Revision)
+		}
+	}
+	if i := slices.IndexFunc(known, func(full string) bool { return prose.IsRevision(request, full) }); i >= 0 {
+		return known[i]
+	}
+	return strings.ToLower(request)
+}
+
+func pinError(request string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot follow %s %.40q: %w", object.AnnotationPin, request, err)
+}

@@ -1,0 +1,108 @@
+package lifecycle
+
+import (
+	"slices"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// onceAttempts gives a failure that may pass by itself, such as a quota that
+// its controller has not yet raised, a few seconds to do so.
+const onceAttempts = 5
+
+// Reported says that a unit's record shows its last sync, or could not be written.
+type Reported struct{ Unit string }
+
+func (e Reported) happen(m *Machine) {
+	if u := m.Unit(e.Unit); u != nil && u.Work == Unreported {
+		u.Work = Idle
+	}
+}
+
+// IsSettled reports whether no unit's sync or record is outstanding. Until then, the
+// agent's record must not say that it is done: whoever waits will look at those next.
+func (m *Machine) IsSettled() bool {
+	return m.IsIdle() && !slices.ContainsFunc(m.units, func(u *Unit) bool {
+		awaitsRenders := u.Result.Wait.Reason == record.ReasonSiblings && m.Branch.isCurrent() && !u.HasOwnFeed()
+		return u.Work == Unreported || awaitsRenders && !m.IsSuspended(u)
+	})
+}
+
+// SummingUp moves the agent's own revisions and requests on, before its record is written.
+type SummingUp struct{}
+
+func (SummingUp) happen(m *Machine) {
+	if m.IsSettled() {
+		m.Board.Handled = m.Board.Taken
+	}
+	b := &m.Branch
+	if b.Followed == "" || !b.isCurrent() || m.Board.Requests.Suspend {
+		return
+	}
+	counted, ok := m.counted()
+	if !ok || slices.ContainsFunc(counted, m.isBehind) {
+		return
+	}
+	b.Applied = b.Followed
+	isUnwell := func(u *Unit) bool { return !u.Meta().IsProven() || u.Health.Health.State != object.Healthy }
+	if !slices.ContainsFunc(counted, isUnwell) {
+		b.Healthy = b.Applied
+	}
+}
+
+// counted returns the units that the agent's revisions wait for. Pinned, suspended and
+// other-source units are none, and ok is false if the repository has only such as are set aside.
+func (m *Machine) counted() (units []*Unit, ok bool) {
+	aside := 0
+	for _, u := range m.units {
+		switch {
+		case u.Spec.Source != nil:
+		case m.IsSuspended(u) || u.Pin.Job != nil:
+			aside++
+		default:
+			units = append(units, u)
+		}
+	}
+	return units, len(units) > 0 || aside == 0
+}
+
+func (m *Machine) isBehind(u *Unit) bool {
+	isAtRest := u.Work == Idle && !u.awaitsAnswers()
+	return !u.Change.isDone() || !isAtRest || m.IsRolledBack(u)
+}
+
+// IsRolledBack reports whether a unit is held to its last healthy render, for want of a better one.
+func (m *Machine) IsRolledBack(u *Unit) bool { return u.Meta().Rejected != nil && m.PinOf(u) == "" }
+
+// HasOutcome is false while anything may still be applied without a person or a window's help.
+func (m *Machine) HasOutcome(now time.Time) bool {
+	mayGoOn := func(u *Unit) bool { return m.mayGoOn(u, now) }
+	return m.IsIdle() && m.Board.Answered == "" && !slices.ContainsFunc(m.units, mayGoOn)
+}
+
+func (m *Machine) mayGoOn(u *Unit, now time.Time) bool {
+	r := u.Result
+	mayPass := r.retryLimit != 0 && r.retryLimit != maxRetryInvalid
+	if u.Work == Unreported || mayPass && r.Attempts > 0 && r.Attempts < onceAttempts {
+		return true
+	}
+	waitsInVain := r.Wait.Reason == record.ReasonWindow || m.IsSuspended(u) || !m.Branch.isCurrent()
+	if r.Wait.Reason == "" || waitsInVain {
+		return false
+	}
+	// It waits for its own wave or hook, or for another unit.
+	if !u.Meta().Whole && m.isHopeful(u, now) {
+		return true
+	}
+	return slices.ContainsFunc(u.Spec.DependsOn, func(name string) bool { return m.Unit(name) != nil && m.isHopeful(m.Unit(name), now) })
+}
+
+// isHopeful reports whether a render has begun and still has time to become healthy.
+func (m *Machine) isHopeful(u *Unit, now time.Time) bool {
+	meta := u.Meta()
+	isUnderWay := meta.Began != 0 && !meta.IsProven()
+	isStopped := u.Result.Failure != "" || m.IsSuspended(u)
+	return isUnderWay && !isStopped && now.Before(u.Deadline())
+}

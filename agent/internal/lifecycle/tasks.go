@@ -1,0 +1,171 @@
+package lifecycle
+
+import (
+	"errors"
+
+	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
+	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/internal/below/address"
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/render"
+)
+
+// Taken says that a worker is free for a unit. It is answered by at most one task.
+// After a Render, the worker must take the unit again.
+type Taken struct {
+	Unit string
+	// Observed is set if all watches have listed, and the unit has just been looked at.
+	Observed bool
+}
+
+func (e Taken) happen(m *Machine) {
+	u := m.Unit(e.Unit)
+	if u == nil || m.awaitsBranch(u) {
+		return
+	}
+	m.noteOutdated(u)
+	m.retryOnRequest(u)
+	if u.Pin.Job != nil && u.Pin.Job.Phase == Refused {
+		u.Pin.Job = m.pinJob(u, u.Pin.Request)
+	}
+	if e.Observed && u.Change.Phase != Rendering && m.IsOverdue(u.Name, m.now) {
+		m.rollBack(u)
+	}
+	m.touch(u)
+	m.aim()
+	u.Work = Running
+	if j := m.nextRender(u); j != nil {
+		m.do(m.renderTask(u, j))
+		return
+	}
+	m.do(m.syncTask(u))
+}
+
+// awaitsBranch reports whether nobody knows yet what git has for a unit. The poll ends that.
+func (m *Machine) awaitsBranch(u *Unit) bool {
+	followsBranch := !u.HasOwnFeed() && u.Pin.Job == nil
+	return m.Branch.Phase == Starting || m.Branch.Phase == Switching && followsBranch
+}
+
+// retryOnRequest tries again what was rolled back, if someone asks.
+func (m *Machine) retryOnRequest(u *Unit) {
+	isAsked := u.Asked.Retry == Open && !u.awaitsAnswers() && !m.IsSuspended(u)
+	if isAsked && u.Meta().Rejected != nil && u.HasSnapshot() {
+		u.book.Reject(nil, "")
+		m.begin(u)
+	}
+}
+
+// nextRender returns the job to render before the next sync, if any. Git's newest is
+// rendered whatever holds it, since siblings must know what moves here. But a way
+// back does not wait for that.
+func (m *Machine) nextRender(u *Unit) *Job {
+	goesBack := u.Rollback.Returning || u.Pin.Job != nil && u.Pin.Turning
+	switch {
+	case u.Pin.needsRender():
+		return u.Pin.Job
+	case goesBack && !m.IsSuspended(u), !u.Change.needsRender():
+		return nil
+	default:
+		return u.Change
+	}
+}
+
+func (m *Machine) renderTask(u *Unit, j *Job) Render {
+	task := Render{Unit: u.Name, Job: j, Spec: j.spec, Snapshot: j.snapshot, Since: u.AnswersSince(m.now)}
+	if j == u.Pin.Job {
+		task.Spec, task.Pin = u.Spec, j.snapshot.Revision
+	}
+	if j.Phase == Retrying {
+		task.Since = m.now // What was fetched may be the cause.
+	}
+	return task
+}
+
+func (m *Machine) syncTask(u *Unit) Sync {
+	c := m.choose(u)
+	task := Sync{choice: c, change: u.Change, pin: u.Pin.Job, request: u.Board.Handled}
+	task.Order = plan.Order{
+		Unit: u.Name, Turn: m.desired.Unit(u.Name).Turn, Render: c.Render, Current: c.Current,
+		Approval: u.Asked.Approval, NoHooks: u.Store == Lost,
+	}
+	if !u.awaitsAnswers() {
+		task.request, task.Order.Restore = u.Board.Taken, u.Asked.Retry == Open
+	}
+	if task.Order.Restore {
+		u.Asked.Retry = BeingServed
+	}
+	if c.Wait.Unit != "" {
+		m.awaitUnit(u, c.Wait.Unit)
+	}
+	if m.IsSuspended(u) {
+		return task
+	}
+	task.Retire = u.Listing == Removed && u.Change.Phase != Unread
+	if c.Render != nil && c.Render == u.Change.Render {
+		task.Committed = u.Change.snapshot.Time
+		u.book.Reject(nil, "")
+		m.touch(u)
+	}
+	return task
+}
+
+// Rendered is the end of a Render.
+type Rendered struct {
+	Task Render
+	// Namespace is the default one of the settings that were rendered.
+	Namespace string
+	Result    render.Result
+	Err       error
+	// Cancelled is set if CancelRender has ended it.
+	Cancelled bool
+}
+
+func (e Rendered) happen(m *Machine) {
+	u, j := m.Unit(e.Task.Unit), e.Task.Job
+	u.Work = Due
+	isWanted := j == u.Change || j == u.Pin.Job
+	if !isWanted || e.Cancelled {
+		return
+	}
+	m.touch(u)
+	j.Phase, j.Err = Unavailable, e.Err
+	if e.Err == nil {
+		j.Phase = Ready
+		j.Render = &desired.Render{Revision: j.snapshot.Revision, Manifests: e.Result.Manifests, Namespace: e.Namespace, Past: j.past, Mask: e.Result.Secrets.MaskText}
+	}
+	if j == u.Change {
+		m.noteRender(u, e)
+	} else if e.Err != nil && u.hasPinApplied() {
+		j.Phase, j.Err = Stored, nil
+	}
+}
+
+func (m *Machine) noteRender(u *Unit, e Rendered) {
+	j := u.Change
+	read := catalog.Inputs{Render: e.Result.Inputs, Settings: j.spec.Digest()}
+	switch {
+	case e.Err == nil:
+		j.Inputs, j.Render.Inputs = read, read.Encode()
+		u.Diary.Skipped, u.Diary.Notices = e.Result.Skipped, e.Result.Notices
+		u.Diary.Fetched, u.Diary.ReviewFailure = fetchedBy(e.Result.Inputs), ""
+	case read.Render.Digest != "":
+		j.Phase, j.Inputs = Broken, read
+	case !errors.Is(e.Err, render.ErrUnreachable):
+		m.do(Poll{u.Spec.Feed()}) // The cache may need to be fetched again.
+	}
+	// A fact may have changed since it was read.
+	if u.hasFacts() {
+		m.do(Review{u.Name})
+	}
+}
+
+func fetchedBy(inputs render.Inputs) (all []record.Fetched) {
+	for _, fact := range inputs.Facts {
+		if remote := fact.Remote; remote.URL != "" {
+			all = append(all, record.Fetched{URL: address.Redact(remote.URL), Chart: remote.Chart, Version: fact.Version, Digest: fact.Value})
+		}
+	}
+	return all
+}

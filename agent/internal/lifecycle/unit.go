@@ -1,0 +1,164 @@
+package lifecycle
+
+import (
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
+	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/sources"
+)
+
+// Unit is the state of one unit, beyond its book.
+type Unit struct {
+	Name    string
+	Spec    catalog.Spec
+	Listing Listing
+	Source  Source
+	// Change is what git has newest, and Attempted the commit that brought it.
+	Change    *Job
+	Attempted string
+	Pin       Pin
+	Rollback  Rollback
+	Work      Work
+	// Began is when the unit last got something new to do.
+	Began  time.Time
+	Result Result
+	Board  Board
+	Asked  Asked
+	Health Health
+	Store  Store
+	Diary  Diary
+
+	book  *ledger.Book
+	rules desired.Rules
+	// blocked says why the unit's settings allow no change.
+	blocked error
+	// begun is a render that is partly applied, to be finished if a window holds a newer one.
+	begun *desired.Render
+}
+
+// Listing says whether git has a unit.
+type Listing int
+
+// The values of Listing.
+const (
+	// Remembered means that only its store has told of it so far.
+	Remembered Listing = iota
+	Listed
+	Removed
+)
+
+// Source is how a unit stands with its feed.
+type Source struct {
+	// Latest is the newest snapshot, unless the feed cannot be read.
+	Latest sources.Snapshot
+	// Stale is set while a unit with its own repository waits for a poll of that.
+	Stale bool
+}
+
+// Work says whether a task of a unit runs, and whether one must before its state means anything.
+type Work int
+
+// The values of Work.
+const (
+	Idle Work = iota
+	Due
+	Running
+	RunningAndDue
+	// Unreported lasts from the end of a sync until the unit's record shows it.
+	Unreported
+)
+
+// IsRunning reports whether a task is under way.
+func (w Work) IsRunning() bool { return w == Running || w == RunningAndDue }
+
+func (w Work) demanded() Work {
+	if w.IsRunning() {
+		return RunningAndDue
+	}
+	return Due
+}
+
+func (w Work) ended() Work {
+	if w == RunningAndDue {
+		return Due
+	}
+	return Unreported
+}
+
+// Asked is what people have asked of a unit's next sync.
+type Asked struct {
+	// Retry is a request to try again what has failed, vanished or been rolled back.
+	Retry Request
+	// Answers is a request for answers from outside git that are newer than At.
+	Answers Request
+	At      time.Time
+	// Approval is a token that releases held deletions.
+	Approval string
+}
+
+// Request says how far something that was asked for has got.
+type Request int
+
+// The values of Request.
+const (
+	NotAsked Request = iota
+	Open
+	BeingServed
+)
+
+// Store says whether a unit's store can be relied on.
+type Store int
+
+// The values of Store. Lost and Outdated last until a sync has applied git.
+const (
+	Sound Store = iota
+	Lost
+	Outdated
+	// OfLaterRelease is one that this release must not touch.
+	OfLaterRelease
+)
+
+// Diary is what a unit's record tells, and no decision rests on.
+type Diary struct {
+	// Notice is said until the unit's next commit.
+	Notice        string
+	ReviewFailure string
+	// These are the newest render's.
+	Skipped, SkippedHooks, Notices []string
+	Fetched                        []record.Fetched
+
+	History []record.Sync
+	Drifts  []object.Drift
+}
+
+// Meta returns what the unit's book says of its renders.
+func (u *Unit) Meta() ledger.Meta { return u.book.Meta() }
+
+// Generation is that of the unit's store.
+func (u *Unit) Generation() int64 { return u.book.Generation() }
+
+// HasOwnFeed reports whether the unit follows another repository than the agent's.
+func (u *Unit) HasOwnFeed() bool { return u.Spec.Source != nil && u.Listing != Removed }
+
+// IsBusy reports whether the unit's state is about to change by itself.
+func (u *Unit) IsBusy() bool {
+	isWorking := u.Work == Due || u.Work.IsRunning()
+	return isWorking || u.awaitsAnswers()
+}
+
+// awaitsAnswers reports whether a sync now would not yet answer a request.
+func (u *Unit) awaitsAnswers() bool { return u.Source.Stale || u.Asked.Answers != NotAsked }
+
+// HasSnapshot reports whether there is something to render.
+func (u *Unit) HasSnapshot() bool { return u.Source.Latest.Revision != "" }
+
+func (u *Unit) seen() string {
+	if !u.HasOwnFeed() {
+		return ""
+	}
+	return u.Source.Latest.Revision
+}

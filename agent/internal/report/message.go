@@ -1,0 +1,92 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
+	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+func (r Report) message(u *lifecycle.Unit, out record.Record, health object.Health) string {
+	switch out.State {
+	case record.Suspended:
+		return suspendedMessage(cmp.Or(u.Board.Requests.SuspendReason, r.Machine.Board.Requests.SuspendReason))
+	case record.Failed:
+		return withLastFetch(cmp.Or(r.Machine.FeedOf(u).Failure, u.Result.Failure), out.LastFetch)
+	case record.Waiting:
+		return r.waitMessage(u, cmp.Or(u.Result.Wait, lifecycle.Wait{Reason: out.Reason}))
+	case record.Syncing:
+		return "applying " + prose.Revision(cmp.Or(out.Pin, u.Attempted))
+	case record.RolledBack:
+		return fmt.Sprintf("%s; a new commit or %s tries again", u.Meta().Rejected.Reason, object.AnnotationSyncRequested)
+	case record.Held:
+		return r.HeldMessage(u)
+	default:
+		return cmp.Or(abridged(out.Notes, 3), health.Reason, abridged(out.Notices, 1))
+	}
+}
+
+func abridged(sentences []string, n int) string {
+	return record.Abridge(sentences[:min(len(sentences), n)], len(sentences))
+}
+
+func (r Report) waitMessage(u *lifecycle.Unit, wait lifecycle.Wait) string {
+	if wait.Text != "" {
+		return wait.Text
+	}
+	switch wait.Reason {
+	case record.ReasonWindow:
+		return fmt.Sprintf("%s is held: %s; to apply it now, run: %s",
+			prose.Revision(u.Attempted), opening(u, wait.Opens), r.annotate(u, object.AnnotationOverrideWindow, u.Attempted))
+	case record.ReasonDependency:
+		return fmt.Sprintf("it depends on unit %s, which is not yet applied and healthy", wait.Unit)
+	case record.ReasonDependant:
+		return fmt.Sprintf("it is removed once unit %s, which depends on it, is gone", wait.Unit)
+	case record.ReasonSiblings:
+		return "its removals wait until the other units are rendered, in case they have moved there"
+	case record.ReasonUnfinished:
+		return "the last sync did not finish, and goes on once git can be read"
+	case record.ReasonStoreOutdated:
+		return "its store is older than the cluster, so nothing is repaired until git can be read"
+	default:
+		return ""
+	}
+}
+
+func opening(u *lifecycle.Unit, opens time.Time) string {
+	if !opens.IsZero() {
+		return "the window opens at " + opens.UTC().Format(time.RFC3339)
+	}
+	if _, _, err := u.Spec.Schedule(); err != nil {
+		return "its windows are invalid"
+	}
+	return "its windows never open"
+}
+
+// HeldMessage names a unit's held deletions, and says how to release them.
+func (r Report) HeldMessage(u *lifecycle.Unit) string {
+	held := u.Health.Held
+	return fmt.Sprintf("%s held: %s; to delete, run: %s",
+		prose.Count(len(held), "deletion"), prose.Line(prose.List(prose.Texts(held), 3), record.MaxLine/4), r.annotate(u, object.AnnotationApprovePrune, u.Health.Token))
+}
+
+// annotate returns the command that puts a request on a unit's record.
+func (r Report) annotate(u *lifecycle.Unit, key, value string) string {
+	return fmt.Sprintf("kubectl -n %s annotate configmap %s --overwrite %s=%s", r.Agent.Namespace, record.Name(r.Agent.Name, u.Name), key, value)
+}
+
+func suspendedMessage(reason string) string {
+	return strings.TrimSuffix("nothing is applied, pruned or repaired until "+object.AnnotationSuspend+" is removed: "+reason, ": ")
+}
+
+func withLastFetch(failure, lastFetch string) string {
+	if lastFetch == "" {
+		return failure
+	}
+	return failure + " (last good fetch: " + lastFetch + ")"
+}

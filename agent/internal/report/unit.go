@@ -1,0 +1,179 @@
+// Package report turns the state of an agent into its records. It does no I/O, and
+// is where a reason becomes English.
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
+	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
+	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/internal/below/address"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Agent is what the agent was started with.
+type Agent struct {
+	Name, Namespace string
+	Settings        record.Settings
+}
+
+// Watching is what the watches add to a status.
+type Watching struct {
+	// Problems is keyed like apply.Status.Kinds, and Fights by unit.
+	Problems map[string]string
+	Fights   map[string][]object.Drift
+}
+
+// Report is a look at an agent at one moment.
+type Report struct {
+	Agent    Agent
+	Machine  *lifecycle.Machine
+	Records  lifecycle.Records
+	Watching Watching
+	Now      time.Time
+}
+
+// Unit returns a unit's record.
+func (r Report) Unit(u *lifecycle.Unit) record.Record {
+	meta, diary := u.Meta(), u.Diary
+	health := r.health(u, meta)
+	var out record.Record
+	out.Detail = record.Detail{
+		Problems: u.Result.Problems, Held: prose.Texts(u.Health.Held), Notes: r.notes(u), Kinds: u.Health.Kinds,
+		Skipped: slices.Concat(diary.Skipped, diary.SkippedHooks), Notices: diary.Notices, Fetched: diary.Fetched,
+		History: diary.History, Drifts: diary.Drifts,
+		Settings: settingsOf(u.Spec), Pin: r.Machine.PinOf(u), Generation: u.Generation(),
+	}
+	out.State, out.Reason = r.state(u, meta)
+	out.AttemptedRevision, out.AppliedRevision, out.HealthyRevision = u.Attempted, meta.Revision, meta.HealthyRevision
+	out.Health, out.HeldPrune, out.SyncHandled = health.State, u.Health.Token, u.Board.Handled
+	if drift, ok := r.latestDrift(u); ok {
+		out.Drift = drift.String()
+	}
+	if out.State == record.Waiting {
+		out.WaitsFor = u.Result.Wait.Unit
+	}
+	if feed := r.Machine.FeedOf(u); out.State == record.Failed && feed.Failure != "" {
+		out.LastFetch = r.lastFetch(u.Name, feed.Fetches)
+	}
+	out.Message = r.message(u, out, health)
+	hidesHold := out.State == record.Failed || out.State == record.RolledBack
+	if hidesHold && out.HeldPrune != "" && u.Listing != lifecycle.Remembered {
+		out.Message = prose.Line(out.Message, record.MaxLine/2) + "; " + r.HeldMessage(u)
+	}
+	return out
+}
+
+func settingsOf(spec catalog.Spec) record.Settings {
+	settings := record.Settings{Path: spec.Path, Namespaces: strings.Fields(spec.Namespace), DependsOn: spec.DependsOn, Windows: spec.Windows, HealthChecks: spec.HealthChecks}
+	if s := spec.Source; s != nil {
+		settings.Source, settings.Ref = address.Redact(s.URL), s.Ref
+	}
+	return settings
+}
+
+func (r Report) state(u *lifecycle.Unit, meta ledger.Meta) (record.State, record.Reason) {
+	m := r.Machine
+	isTurning := u.Rollback.Returning || u.Pin.Turning
+	hasNews := u.Change.IsOpen() || u.Source.Stale && !u.HasSnapshot()
+	switch {
+	case m.IsSuspended(u):
+		return record.Suspended, record.ReasonSuspended
+	case m.FeedOf(u).Failure != "":
+		return record.Failed, record.ReasonSourceFailed
+	case u.Result.Failure != "":
+		return record.Failed, u.Result.Fault
+	case isTurning:
+		return record.Syncing, record.ReasonApplying
+	case u.Result.Wait.Reason != "":
+		return record.Waiting, u.Result.Wait.Reason
+	case m.IsRolledBack(u):
+		return record.RolledBack, record.ReasonRolledBack
+	case u.IsBusy() && hasNews:
+		return record.Syncing, record.ReasonApplying
+	case meta.Outdated:
+		return record.Waiting, record.ReasonStoreOutdated
+	case u.Health.Token != "":
+		return record.Held, record.ReasonPruneHeld
+	case m.PinOf(u) != "":
+		return record.Synced, record.ReasonPinned
+	case m.Branch.Fault == record.ReasonConfigInvalid:
+		return record.Synced, record.ReasonConfigInvalid
+	default:
+		return record.Synced, record.ReasonApplied
+	}
+}
+
+func (r Report) health(u *lifecycle.Unit, meta ledger.Meta) object.Health {
+	health := u.Health.Health
+	switch {
+	case meta.Began == 0 && len(u.Health.Kinds) == 0:
+		return object.Health{State: object.HealthUnknown}
+	case health.State == object.Healthy && !meta.Whole && u.Result.Failure == "":
+		health = object.Health{State: object.Progressing, Reason: r.waitMessage(u, u.Result.Wait)}
+	}
+	deadline := u.Deadline()
+	if health.State == object.Progressing && !deadline.IsZero() && r.Now.After(deadline) {
+		return object.Health{State: object.Degraded, Reason: fmt.Sprintf("not healthy within %s: %s", time.Duration(u.Spec.Timeout), health.Reason)}
+	}
+	return health
+}
+
+// notes are the sentences about what needs attention and stops nothing.
+func (r Report) notes(u *lifecycle.Unit) []string {
+	var notes []string
+	if pin := r.Machine.PinOf(u); pin != "" {
+		notes = append(notes, fmt.Sprintf("pinned at %.40s until %s is removed", pin, object.AnnotationPin))
+	}
+	if b := &r.Machine.Branch; b.Fault == record.ReasonConfigInvalid {
+		notes = append(notes, "it keeps its last good settings: "+b.Failure)
+	}
+	for _, note := range []string{u.Diary.Notice, u.Diary.ReviewFailure} {
+		if note != "" {
+			notes = append(notes, note)
+		}
+	}
+	notes = slices.Concat(notes, prose.Texts(r.Watching.Fights[u.Name]), u.Health.Notes)
+	for _, kind := range slices.Sorted(maps.Keys(r.Watching.Problems)) {
+		if u.Health.Kinds[kind] > 0 {
+			notes = append(notes, r.Watching.Problems[kind])
+		}
+	}
+	return notes
+}
+
+// latestDrift prefers what still stands: a fight, then a reported difference.
+// One that was only reported, and has been put right since, is no longer shown.
+func (r Report) latestDrift(u *lifecycle.Unit) (object.Drift, bool) {
+	for _, standing := range [][]object.Drift{r.Watching.Fights[u.Name], u.Health.Drift} {
+		if len(standing) > 0 {
+			return slices.MaxFunc(standing, func(a, b object.Drift) int { return a.Time.Compare(b.Time) }), true
+		}
+	}
+	if len(u.Diary.Drifts) == 0 {
+		return object.Drift{}, false
+	}
+	latest := u.Diary.Drifts[len(u.Diary.Drifts)-1]
+	latest.Fight = false
+	return latest, latest.Repaired
+}
+
+// lastFetch returns the time of the last good fetch while later ones fail. Before
+// the first, that is what an earlier process has recorded.
+func (r Report) lastFetch(unit string, f lifecycle.Fetches) string {
+	switch {
+	case !f.Failing:
+		return ""
+	case f.LastGood.IsZero():
+		return record.Read(r.Records.Get(unit)).LastFetch
+	default:
+		return f.LastGood.UTC().Format(time.RFC3339)
+	}
+}

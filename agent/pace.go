@@ -1,0 +1,83 @@
+package agent
+
+import (
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+const (
+	// settle lets health that changes and changes back go unwritten, as after a repair.
+	settle = 250 * time.Millisecond
+	// moment is how long a sync may run before its record says Syncing, and the
+	// least time between writes that change no outcome.
+	moment = time.Second
+)
+
+// pace is how the writes of one record have gone.
+type pace struct {
+	// written is when it was last written, and failures how often since it could not be.
+	written  time.Time
+	failures int
+	// differs is since when it has been out of date.
+	differs time.Time
+	// looked is when its unit's objects were last walked, and listed whether the watches had listed them.
+	looked time.Time
+	listed bool
+}
+
+// spareSync lets a running sync's unit be looked at only once a moment, since that
+// walks all its objects and holds the sync up. The sync's end asks for a look anyway.
+func (w *worker) spareSync() (again time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if u := w.machine.Unit(w.name); u != nil && u.Work.IsRunning() && !w.finishing.Load() {
+		again = moment - min(time.Since(w.desk.pace.looked), time.Since(u.Began))
+	}
+	if again > 0 {
+		return again
+	}
+	w.desk.pace.looked = time.Now()
+	return 0
+}
+
+// delay returns how long a record should wait for more news. It may hold back
+// parts of r that are not yet known. The caller holds the lock.
+func (t *term) delay(name string, r *record.Record, began time.Time, settled bool) time.Duration {
+	before, p := record.Read(t.book.Get(name)), &t.desks[name].pace
+	// After a restart, objects are unseen until their watch has listed them.
+	if !p.listed && r.Health == object.HealthUnknown && before.Health != "" {
+		r.Health = before.Health
+		if r.State == record.Synced && before.State == record.Synced {
+			r.Message = before.Message
+		}
+	}
+	if r.Equal(before) {
+		p.differs = time.Time{}
+		return 0
+	}
+	if p.differs.IsZero() {
+		p.differs = time.Now()
+	}
+	mayGoOn := !settled || r.State == record.Waiting
+	switch {
+	case t.finishing.Load():
+		return 0
+	case name != "" && r.SyncHandled != before.SyncHandled && t.hasUnwrittenFault():
+		return gather
+	case mayGoOn && time.Since(began) < moment:
+		return moment - time.Since(began)
+	case r.Outcome != before.Outcome || r.Pin != before.Pin:
+		return 0
+	default:
+		return max(moment-time.Since(p.written), settle-time.Since(p.differs), 0)
+	}
+}
+
+// hasUnwrittenFault reports whether the agent's record is about to say otherwise of its
+// repository. Whoever sees a unit's request handled looks there next.
+func (t *term) hasUnwrittenFault() bool {
+	hasFailed := t.machine.Branch.Fault != ""
+	return record.Read(t.book.Get("")).SourceFailed != hasFailed && t.desks[""].pace.failures == 0
+}

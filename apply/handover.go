@@ -1,0 +1,58 @@
+package apply
+
+import (
+	"context"
+	"errors"
+
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+)
+
+// receive carries out handovers. The receiver's store is saved first and wins
+// after a crash, and each giver repairs until then.
+func (u *Unit) receive(ctx context.Context, handovers []ledger.Handover) error {
+	if len(handovers) == 0 {
+		return nil
+	}
+	for _, h := range handovers {
+		h.Copy()
+	}
+	if err := u.store.Save(ctx); err != nil {
+		for _, h := range handovers {
+			u.erase(h.ID)
+		}
+		return err
+	}
+	givers := map[*Unit]bool{}
+	for _, h := range handovers {
+		if giver := u.take(h); giver != nil {
+			givers[giver] = true
+		}
+	}
+	var errs []error
+	for giver := range givers {
+		errs = append(errs, giver.store.Save(ctx))
+		giver.refreshKinds()
+		u.applier.signals.Sync(giver.name)
+	}
+	return errors.Join(errs...)
+}
+
+// take completes a handover and returns the giver, unless that has changed its mind or lost the object.
+func (u *Unit) take(h ledger.Handover) *Unit {
+	a := u.applier
+	defer a.locks.lock(h.ID)()
+	giver := a.owner(h.ID)
+	if giver == nil {
+		u.erase(h.ID)
+		return nil
+	}
+	known := giver.sightOf(h.ID)
+	u.updateSight(h.ID, func(s *sight) { s.seen = known.seen })
+	if !plan.HandOver(a.desired.Load(), a.ledger, h) {
+		u.dropSight(h.ID)
+		return nil
+	}
+	giver.dropSight(h.ID)
+	return giver
+}

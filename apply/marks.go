@@ -1,0 +1,29 @@
+package apply
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+var (
+	markLabels      = []string{object.LabelAgent, object.LabelUnit}
+	markAnnotations = []string{object.AnnotationSource, object.AnnotationRevision, object.AnnotationDigest}
+)
+
+// mark puts the agent's marks on an object's own metadata.
+func (u *Unit) mark(obj *unstructured.Unstructured, version *ledger.Version) {
+	obj.SetLabels(with(obj.GetLabels(), markLabels, u.applier.options.Name, u.name))
+	obj.SetAnnotations(with(obj.GetAnnotations(), markAnnotations, version.Source, version.Revision, version.Digest))
+}
+
+func with(marks map[string]string, keys []string, values ...string) map[string]string {
+	if marks == nil {
+		marks = map[string]string{}
+	}
+	for i, key := range keys {
+		marks[key] = values[i]
+	}
+	return marks
+}

@@ -1,0 +1,90 @@
+package desired
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Render is a complete set of objects for a unit. It is safe for concurrent use.
+type Render struct {
+	Revision  string
+	Manifests []object.Manifest
+	// Namespace is for objects that name none. Empty means "default".
+	Namespace string
+	// Inputs are all that the objects depend on.
+	Inputs json.RawMessage
+	// Past marks an earlier render that is returned to. It runs no hook, and waits for no health.
+	Past bool
+	// Digest is the fingerprint of a render that comes from the ledger.
+	Digest string
+	// Mask, if set, hides the values that the render decrypted or read from a Secret.
+	Mask func(text string) string
+
+	summing, indexing sync.Once
+	fingerprint       string
+	kinds             map[schema.GroupKind]bool
+	index             map[object.ID]object.Position
+}
+
+// Fingerprint is the same for renders with the same objects, in any order. It is part
+// of the store's format: with another value, an upgrade would run every hook again.
+func (r *Render) Fingerprint() string {
+	r.summing.Do(r.sum)
+	return cmp.Or(r.Digest, r.fingerprint)
+}
+
+// Kinds returns the kinds of the objects. The result must not be changed.
+func (r *Render) Kinds() map[schema.GroupKind]bool {
+	r.summing.Do(r.sum)
+	return r.kinds
+}
+
+func (r *Render) sum() {
+	var total [4]uint64
+	r.kinds = map[schema.GroupKind]bool{}
+	for _, m := range r.Manifests {
+		r.kinds[m.ID.GroupKind()] = true
+		one := sha256.Sum256(m.JSON)
+		for i := range total {
+			total[i] += binary.BigEndian.Uint64(one[8*i:])
+		}
+	}
+	r.fingerprint = manifest.Digest(fmt.Append(nil, r.Namespace, total))
+}
+
+// Declares reports where the render declares an object. It needs no discovery: an
+// ID without a namespace is cluster-scoped, and so matches whichever was written.
+func (r *Render) Declares(id object.ID) (object.Position, bool) {
+	r.indexing.Do(func() {
+		r.index = make(map[object.ID]object.Position, 2*len(r.Manifests))
+		for _, m := range r.Manifests {
+			namespaced, unscoped := m.ID, m.ID
+			namespaced.Namespace = r.NamespaceOf(m.ID)
+			unscoped.Namespace = ""
+			r.index[namespaced], r.index[unscoped] = m.Position, m.Position
+		}
+	})
+	at, declared := r.index[id]
+	return at, declared
+}
+
+// NamespaceOf returns the namespace of one of the render's objects, if its kind has any.
+func (r *Render) NamespaceOf(written object.ID) string {
+	return cmp.Or(written.Namespace, r.Namespace, "default")
+}
+
+// CanMask reports whether Mask knows the secret values of a manifest. The Render may be nil.
+func (r *Render) CanMask(manifest json.RawMessage) bool {
+	return r != nil && r.Mask != nil && slices.ContainsFunc(r.Manifests, func(m object.Manifest) bool { return bytes.Equal(m.JSON, manifest) })
+}

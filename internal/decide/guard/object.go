@@ -1,0 +1,141 @@
+package guard
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// These guards look at one object, whatever other units declare. A protection is
+// final: the object is released. A hold lasts until someone consents.
+
+// Disposable returns the verdict on deleting an object in order to create it again.
+// No consent counts here, so anything but Ask or Delete is a refusal.
+func Disposable(e ledger.Entry, facts Facts) Verdict {
+	if verdict, protected := protection(e, false, facts); protected {
+		return verdict
+	}
+	if verdict, held := hold(e, facts); held {
+		return verdict
+	}
+	return Verdict{Action: Delete}
+}
+
+// wishOf is the more careful of the wishes in git and on the live object, except
+// that consent on the live object answers git's request for it.
+func wishOf(e ledger.Entry, facts Facts) policy.Prune {
+	inGit := e.Wishes().Prune
+	if facts.Wish == policy.PruneAllow && inGit != policy.PruneNever {
+		return policy.PruneAllow
+	}
+	return max(facts.Wish, inGit)
+}
+
+func protection(e ledger.Entry, keepRemoved bool, facts Facts) (verdict Verdict, protected bool) {
+	if why := standingProtection(e, keepRemoved, facts); why != "" {
+		return Verdict{Action: Release, Why: why}, true
+	}
+	if verdict, found := facts.consult(Alias, Release, "git declares it %s", "whether git declares it otherwise cannot be told"); found {
+		return verdict, true
+	}
+	verdict, protected = facts.consult(AgentPart, Release, "the agent itself needs %s", "whether the agent needs it cannot be told")
+	return verdict, protected
+}
+
+func standingProtection(e ledger.Entry, keepRemoved bool, facts Facts) string {
+	switch {
+	case wishOf(e, facts) == policy.PruneNever:
+		return "it is marked never to be pruned"
+	case e.Preexisting:
+		return "it existed before the agent wrote to it"
+	case e.Wishes().Apply == policy.ApplySkip:
+		return "it is marked to be skipped"
+	case keepRemoved:
+		return "the unit does not prune"
+	case isSystemNamespace(e.ID):
+		return "it is one of Kubernetes' own namespaces"
+	default:
+		return ""
+	}
+}
+
+func isSystemNamespace(id object.ID) bool {
+	return id.GroupKind() == kinds.Namespace && (id.Name == "default" || strings.HasPrefix(id.Name, "kube-"))
+}
+
+// consult gives the action if a question has found something, and a hold if it has failed.
+func (f Facts) consult(question Question, action Action, found, failed string) (verdict Verdict, decided bool) {
+	answer, answered := f.Answers[question]
+	switch {
+	case !answered:
+		return Verdict{Action: Ask, Question: question}, true
+	case answer.Err != nil && question == Contents:
+		return Verdict{Action: Hold, Code: Unlisted, Why: failed + ": " + answer.Err.Error()}, true
+	case answer.Found != "":
+		return Verdict{Action: action, Why: fmt.Sprintf(found, answer.Found)}, true
+	case answer.Err != nil:
+		return Verdict{Action: Hold, Code: Unknown, Why: failed + ": " + answer.Err.Error()}, true
+	default:
+		return Verdict{}, false
+	}
+}
+
+// roots are the kinds whose deletion makes another tool uninstall things.
+var roots = []string{
+	"HelmRelease.helm.toolkit.fluxcd.io", "Kustomization.kustomize.toolkit.fluxcd.io",
+	"FluxInstance.fluxcd.controlplane.io", "ResourceSet.fluxcd.controlplane.io",
+	"Application.argoproj.io", "ApplicationSet.argoproj.io",
+	"RootSync.configsync.gke.io", "RepoSync.configsync.gke.io",
+	"HelmChart.helm.cattle.io", "App.kappctrl.k14s.io",
+}
+
+const unlisted = "its contents cannot be listed"
+
+func hold(e ledger.Entry, facts Facts) (verdict Verdict, held bool) {
+	kind := e.ID.GroupKind()
+	switch {
+	case wishOf(e, facts) == policy.PruneConfirm:
+		return Verdict{Action: Hold, Why: "it is marked to need confirmation"}, true
+	case kind == kinds.Claim || kind == kinds.Volume:
+		return Verdict{Action: Hold, Why: "it may hold data"}, true
+	case slices.Contains(roots, kind.String()):
+		return Verdict{Action: Hold, Why: "deleting it uninstalls what it installed"}, true
+	}
+	if verdict, found := facts.consult(Dependant, Hold, "it owns %s", "what it owns cannot be told"); found || !kinds.IsContainer(e.ID) {
+		return verdict, found
+	}
+	return facts.consult(Contents, Hold, "it holds %s", unlisted)
+}
+
+func holdUnlessConsented(e ledger.Entry, facts Facts) (verdict Verdict, held bool) {
+	if e.Removal.Approved || wishOf(e, facts) == policy.PruneAllow {
+		return shelter(e, facts)
+	}
+	if verdict, held := hold(e, facts); held || e.Removal.Bulk == "" {
+		return verdict, held
+	}
+	return Verdict{Action: Hold, Why: e.Removal.Bulk}, true
+}
+
+// shelter is the one hold that consent does not release: consent to delete a
+// Namespace or CRD is none to delete an object that is marked never to be pruned.
+func shelter(e ledger.Entry, facts Facts) (verdict Verdict, held bool) {
+	if !kinds.IsContainer(e.ID) {
+		return Verdict{}, false
+	}
+	verdict, held = facts.consult(Sheltered, Hold, "it holds %s, marked never to be pruned, which no consent overrides", unlisted)
+	if verdict.Code != Unknown {
+		return verdict, held
+	}
+	// Such an object may be among those that cannot be listed. Only someone who was told can take that risk.
+	if e.Removal.Approved && e.Removal.Unlisted {
+		return Verdict{}, false
+	}
+	verdict.Code = Unlisted
+	return verdict, true
+}

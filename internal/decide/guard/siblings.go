@@ -1,0 +1,124 @@
+package guard
+
+import (
+	"fmt"
+
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// These guards tell a removal from a move, by what the other units are to hold.
+
+// claims decides for an object that some unit wants, or may want.
+func (v View) claims(e ledger.Entry, doubt Verdict) (verdict Verdict, claimed bool) {
+	if v.isSpentHook(e) {
+		return Verdict{}, false
+	}
+	if why := v.whyWanted(e); why != "" {
+		return Verdict{Action: Wait, Code: Moving, Why: why}, true
+	}
+	// A render may have ended since the removals were settled.
+	unsettled := !e.Removal.Final && doubt.Action != Hold
+	if unsettled || v.awaitsRenders() {
+		return Verdict{Action: AwaitRenders}, true
+	}
+	return Verdict{}, false
+}
+
+// whyWanted says which unit is to hold an object after all, if any.
+func (v View) whyWanted(e ledger.Entry) string {
+	if e.Newest().Hook {
+		return ""
+	}
+	if receiver := v.receiver(e.ID); receiver != nil {
+		return fmt.Sprintf("%s is kept until unit %s takes it over", e.ID, receiver.Name)
+	}
+	// At the commit that this unit has gone back to, the object was a sibling's.
+	_, declared := v.book.Declares(v.unit.Newest, e.ID)
+	mayBeInGit := declared || !v.unit.Newest.IsKnown()
+	if e.Handovers > 0 && v.unit.IsHeldBack() && mayBeInGit {
+		return fmt.Sprintf("%s is kept, since it has moved here from another unit", e.ID)
+	}
+	return ""
+}
+
+// receiver returns a sibling that declares an object, now or in a change that is held back.
+func (v View) receiver(id object.ID) *desired.Unit {
+	for sibling := range v.state.Siblings(v.unit) {
+		if v.wants(sibling, id) {
+			return sibling
+		}
+	}
+	return nil
+}
+
+func (v View) wants(u *desired.Unit, id object.ID) bool {
+	book := v.books.Find(u.Name)
+	_, inTarget := book.Declares(u.Target, id)
+	_, inGit := book.Declares(u.Newest, id)
+	return inTarget || inGit
+}
+
+// awaitsRenders reports whether it is too early to tell moves, or to count deletions.
+func (v View) awaitsRenders() bool {
+	for other := range v.state.Units() {
+		if other == v.unit {
+			continue
+		}
+		isSibling := other.IsSibling(v.unit)
+		if other.Is(desired.Rendering) && (isSibling || v.isPeer(other)) {
+			return true
+		}
+		sharesCommits := isSibling && !other.Removed && !v.unit.Removed
+		if sharesCommits && other.Seen != v.unit.Seen {
+			return true
+		}
+	}
+	return false
+}
+
+// doubt holds every removal of a pass, if any may be a mistake. Only approval overrides it.
+func (v View) doubt(pass Pass) Verdict {
+	if pass.Ending != plan.Complete {
+		return Verdict{Action: Hold, Why: "not every object of the commit is applied"}
+	}
+	for sibling := range v.state.Siblings(v.unit) {
+		if sibling.Is(desired.Broken) {
+			return Verdict{Action: Hold, Code: MayHaveMoved, Why: fmt.Sprintf("it may have moved to unit %s, which fails to render", sibling.Name)}
+		}
+	}
+	return Verdict{}
+}
+
+// isSpentHook reports whether an entry is a hook's that its own unit has done
+// with, and not one that may be moving with a renamed unit.
+func (v View) isSpentHook(e ledger.Entry) bool { return e.Newest().Hook && !v.unit.Removed }
+
+// successor returns a unit that declares an object of a removed unit, and cannot
+// be handed it. A tenant does not count against one of the platform's units.
+func (v View) successor(id object.ID) *desired.Unit {
+	if !v.unit.Removed {
+		return nil
+	}
+	for other := range v.state.Units() {
+		counts := other != v.unit && (v.unit.Source != "" || other.Source == "")
+		if counts && v.wants(other, id) {
+			return other
+		}
+	}
+	return nil
+}
+
+// Drops reports whether the unit is removing an object, or is known to be about to,
+// and no sibling takes it.
+func (v View) Drops(e ledger.Entry) bool {
+	if !e.IsLeaving() {
+		_, declared := v.book.Declares(v.unit.Newest, e.ID)
+		if declared || e.Newest().Hook || !v.unit.Newest.IsKnown() {
+			return false
+		}
+	}
+	return v.whyWanted(e) == ""
+}

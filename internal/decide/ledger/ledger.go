@@ -1,0 +1,138 @@
+// Package ledger holds what the agent has applied, and which unit owns each
+// object. Its types are also the content of the store, so their JSON must stay
+// readable.
+package ledger
+
+import (
+	"sync"
+
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Ledger holds the books of all units. It is safe for concurrent use.
+type Ledger struct {
+	mu     sync.Mutex
+	books  map[string]*Book
+	owners map[object.ID]*Book
+}
+
+// New returns an empty Ledger.
+func New() *Ledger {
+	return &Ledger{books: map[string]*Book{}, owners: map[object.ID]*Book{}}
+}
+
+// Add takes in a Book that was loaded, before any other use of the Ledger. Two
+// books have one object only after a crash during its handover.
+func (l *Ledger) Add(book *Book) {
+	l.books[book.name] = book
+	for id, e := range book.Entries() {
+		if other := l.owners[id]; other != nil {
+			if theirs, _ := other.Get(id); theirs.Handovers >= e.Handovers {
+				l.disown(book, id)
+				continue
+			}
+			l.disown(other, id)
+		}
+		l.owners[id] = book
+	}
+}
+
+// Book returns a unit's Book, which starts out empty if it is new.
+func (l *Ledger) Book(unit string) *Book {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.books[unit] == nil {
+		l.books[unit] = NewBook(unit)
+	}
+	return l.books[unit]
+}
+
+// Find is Book for a unit that may have been dropped. It adds nothing to the Ledger.
+func (l *Ledger) Find(unit string) *Book {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if book := l.books[unit]; book != nil {
+		return book
+	}
+	return NewBook(unit)
+}
+
+// Drop forgets a unit that has no object left.
+func (l *Ledger) Drop(unit string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.books, unit)
+}
+
+// Owner returns the Book that answers for an object, or nil.
+func (l *Ledger) Owner(id object.ID) *Book {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.owners[id]
+}
+
+// Claim gives an object to a unit unless another has it, and returns its owner.
+func (l *Ledger) Claim(book *Book, id object.ID) *Book {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.owners[id] == nil {
+		l.owners[id] = book
+	}
+	return l.owners[id]
+}
+
+// Forget drops an object's entry, but for what a rollback needs.
+func (l *Ledger) Forget(book *Book, id object.ID) {
+	book.Delete(id)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.owners[id] == book {
+		delete(l.owners, id)
+	}
+}
+
+// Erase is Forget for an object that no rollback of this unit may bring back.
+func (l *Ledger) Erase(book *Book, id object.ID) {
+	book.Update(id, func(e *Entry) { e.Healthy = nil })
+	l.Forget(book, id)
+}
+
+// Handover is one object's move between units. The receiver copies the entry and
+// saves it. Then the move is completed, and the giver saves.
+type Handover struct {
+	ID       object.ID
+	From, To *Book
+}
+
+// Copy makes the object part of the receiver's last healthy render, as it came,
+// so that a rollback does not delete it.
+func (h Handover) Copy() {
+	given, _ := h.From.Get(h.ID)
+	given.ID, given.Removal, given.Healthy = h.ID, nil, given.Applied
+	given.Handovers, given.Arriving = given.Handovers+1, true
+	h.To.Update(h.ID, func(e *Entry) { *e = given })
+}
+
+// Complete makes the receiver the owner. It reports false if the object has gone,
+// or gone to another unit, since it was copied. The caller holds the object's lock.
+func (l *Ledger) Complete(h Handover) bool {
+	if l.Owner(h.ID) != h.From {
+		l.Erase(h.To, h.ID)
+		return false
+	}
+	h.Copy()
+	l.mu.Lock()
+	l.owners[h.ID] = h.To
+	l.mu.Unlock()
+	l.disown(h.From, h.ID)
+	return true
+}
+
+// disown drops all trace of an object that is another unit's now. If the applied
+// render still names it, that render's inputs no longer stand for the entries.
+func (l *Ledger) disown(book *Book, id object.ID) {
+	if e, _ := book.Get(id); e.Removal == nil {
+		book.UpdateMeta(func(m *Meta) { m.Inputs = nil })
+	}
+	l.Erase(book, id)
+}

@@ -1,0 +1,130 @@
+package ledger
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// BeganAt returns when the latest render began to be applied, or zero.
+func (m Meta) BeganAt() time.Time {
+	if m.Began == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(m.Began)
+}
+
+// HasBegun reports whether a render has the same objects as the latest one.
+func (m Meta) HasBegun(render *desired.Render) bool { return m.Render == render.Fingerprint() }
+
+// IsProven reports whether the latest render is whole, and has been healthy.
+func (m Meta) IsProven() bool { return m.Whole && m.Render == m.HealthyRender }
+
+// CanReturn reports whether there is a last healthy render, and the latest is another.
+func (m Meta) CanReturn() bool { return m.HealthyRender != "" && m.Render != m.HealthyRender }
+
+// HasFailedHook reports whether a hook of the latest render has failed.
+func (m Meta) HasFailedHook() bool {
+	return m.Hooks != nil && m.Hooks.Render == m.Render && len(m.Hooks.Failed) > 0
+}
+
+// Generation grows with each render that the store has saved the beginning of.
+// A store whose generation is below one that was seen is an older copy.
+func (b *Book) Generation() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.savedBegan
+}
+
+// Begin notes that the unit is leaving its applied render. That is saved before
+// the first write.
+func (b *Book) Begin(render *desired.Render, now time.Time) {
+	b.UpdateMeta(func(m *Meta) {
+		if m.HasBegun(render) {
+			return
+		}
+		// A new chart version or variable changes the render without a commit.
+		if m.Revision == render.Revision {
+			m.SizeBefore = m.Size
+		}
+		m.Render, m.Whole, m.LeftOut, m.Inputs = render.Fingerprint(), false, 0, nil
+		// This is also the generation, so it must grow even if the clock was set back.
+		m.Began = max(now.UnixMilli(), m.Began+1)
+		if !render.Past {
+			m.Hooks = nil
+		}
+	})
+}
+
+// Reject notes why the render with these inputs is rolled back. Nil inputs end that.
+func (b *Book) Reject(inputs json.RawMessage, reason string) {
+	b.UpdateMeta(func(m *Meta) {
+		m.Rejected = nil
+		if inputs != nil {
+			m.Rejected = &Rejected{Inputs: inputs, Reason: reason}
+		}
+	})
+}
+
+// MarkOutdated notes that the cluster is ahead of the Book.
+func (b *Book) MarkOutdated() {
+	b.UpdateMeta(func(m *Meta) { m.Outdated, m.Inputs = true, nil })
+}
+
+// LastHealthy returns the last healthy render, or nil if there has been none.
+func (b *Book) LastHealthy() *desired.Render {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.meta.HealthyRender == "" {
+		return nil
+	}
+	render := &desired.Render{Revision: b.meta.HealthyRevision, Past: true, Digest: b.meta.HealthyRender}
+	for _, e := range matching(b.entries.allEntries(), func(e Entry) bool { return e.Healthy != nil }) {
+		render.Manifests = append(render.Manifests, object.Manifest{
+			ID: e.ID, Position: object.Position{File: e.Healthy.Source}, JSON: e.Healthy.Manifest, Sensitive: e.Healthy.Sensitive,
+		})
+	}
+	return render
+}
+
+// NoteHealthy makes the latest render the last healthy one. The caller has seen
+// that all objects are healthy, and keeps any sync from running.
+func (b *Book) NoteHealthy(target desired.Intent) {
+	m := b.Meta()
+	if !m.Whole || m.Outdated {
+		return
+	}
+	// Someone is going back from this render, and must not find it there.
+	if target.Render != nil && target.Render.Past && !m.HasBegun(target.Render) {
+		return
+	}
+	revision := m.Revision
+	if m.LeftOut > 0 {
+		revision = m.HealthyRevision
+	}
+	if m.HealthyRender == m.Render && m.HealthyRevision == revision {
+		return
+	}
+	b.markHealthy()
+	b.UpdateMeta(func(m *Meta) { m.HealthyRender, m.HealthyRevision = m.Render, revision })
+}
+
+// Declares reports where one of the unit's intents declares an object, if it is known to.
+func (b *Book) Declares(intent desired.Intent, id object.ID) (object.Position, bool) {
+	switch intent.Knowledge {
+	case desired.Rendered:
+		return intent.Render.Declares(id)
+	case desired.AsApplied:
+		if e, ok := b.Get(id); ok && e.Removal == nil {
+			return object.Position{File: e.Newest().Source}, true
+		}
+	}
+	return object.Position{}, false
+}
+
+// HasUnconfirmed reports whether repair has adopted an object that git has not been seen to declare since.
+func (b *Book) HasUnconfirmed() bool {
+	return len(b.SelectEventful(func(e Entry) bool { return e.Provisional && e.Removal == nil })) > 0
+}

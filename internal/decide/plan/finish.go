@@ -1,0 +1,103 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Ending says how far the steps of a plan got. Only a sync that sees its last
+// step through may say Complete.
+type Ending int
+
+// The values of Ending.
+const (
+	// LeftOff means that a step is still to run. Nothing is pruned.
+	LeftOff Ending = iota
+	// Failing means that an object or a hook has failed. Removals are held.
+	Failing
+	// Complete means that every step has run.
+	Complete
+)
+
+// End returns the ending of a sync whose steps all ran or not, and met problems or not.
+func (p Plan) End(ranAll bool, problems int) Ending {
+	switch {
+	case problems > 0:
+		return Failing
+	case ranAll && p.WaitFor(Awaited, TooEarly).For == Nothing:
+		return Complete
+	default:
+		return LeftOff
+	}
+}
+
+// Finish records an ending other than LeftOff, and reports whether the render is
+// applied. Its inputs go into the book only together with the removals that it
+// calls for, because a render with known inputs is not looked at again.
+// keeps reports whether an entry that the plan has as leaving is a hook's that stays.
+func (p Plan) Finish(book *ledger.Book, order Order, ending Ending, keeps func(ledger.Entry) bool) (applied bool) {
+	if order.IsGitsWord() {
+		p.confirm(book)
+	}
+	render := order.Render
+	if render == nil {
+		return ending == Complete
+	}
+	if order.Current {
+		p.markLeaving(book, render.Revision, keeps)
+	}
+	leftOut := p.countLeftOut()
+	applied = ending == Complete && p.WaitFor(TenantHolds).For == Nothing
+	book.UpdateMeta(func(m *ledger.Meta) {
+		m.Whole, m.LeftOut, m.Inputs = ending == Complete, leftOut, nil
+		if !m.Whole {
+			return
+		}
+		if applied && m.Revision != render.Revision {
+			m.Revision, m.SizeBefore = render.Revision, m.Size
+		}
+		m.Size, m.Outdated = len(p.Declared), false
+		if leftOut == 0 && (order.Current || len(p.Leaving) == 0) {
+			m.Inputs = render.Inputs
+		}
+	})
+	return applied
+}
+
+func (p Plan) isLeaving(id object.ID) bool {
+	_, found := slices.BinarySearchFunc(p.Leaving, id, object.ID.Compare)
+	return found
+}
+
+// confirm makes proof of what repair adopted, now that git is known to declare it.
+func (p Plan) confirm(book *ledger.Book) {
+	for _, e := range book.SelectEventful(func(e ledger.Entry) bool { return e.Provisional }) {
+		if !p.isLeaving(e.ID) {
+			book.Update(e.ID, func(e *ledger.Entry) { e.Provisional = false })
+		}
+	}
+}
+
+// markLeaving notes the removals that the render calls for, and no others: a
+// declared object keeps none, even if it could not be written.
+func (p Plan) markLeaving(book *ledger.Book, revision string, keeps func(ledger.Entry) bool) {
+	for _, e := range book.Select(func(e ledger.Entry) bool { return e.IsLeaving() || p.isLeaving(e.ID) }) {
+		leaves := p.isLeaving(e.ID) && !keeps(e)
+		switch {
+		case leaves && !e.IsLeaving():
+			book.UpdateRemoval(e.ID, func(r *ledger.Removal) { r.Since = revision })
+		case !leaves && e.IsLeaving():
+			book.Update(e.ID, func(e *ledger.Entry) { e.Removal = nil })
+		}
+	}
+}
+
+// MayPrune reports whether a sync that has finished goes on to its removals.
+// Without a render, only the book can say that every step of the last one ran.
+func (o Order) MayPrune(book *ledger.Book) bool {
+	meta := book.Meta()
+	isWhole := meta.Whole && !meta.Outdated
+	return o.Current && (o.Render != nil || isWhole)
+}

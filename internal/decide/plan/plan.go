@@ -1,0 +1,224 @@
+// Package plan turns the desired state and the ledger into what one sync has to
+// do. A preview prints the same plan.
+package plan
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Order asks for one sync of a unit.
+type Order struct {
+	Unit string
+	// Turn is the unit's turn that the sync serves.
+	Turn desired.Turn
+	// Render is the target. Without it the sync finishes what earlier ones left.
+	Render *desired.Render
+	// Current says that the target is known to be wanted now. Without that nothing is deleted.
+	Current bool
+	// Approval is a token that releases the deletions that it stands for.
+	Approval string
+	// Restore brings back what was only reported as missing, and runs failed hooks again.
+	Restore bool
+	// NoHooks is for a unit that cannot know which of its hooks have run.
+	NoHooks bool
+}
+
+// Stands reports whether the sync may go on to its next object.
+func (o Order) Stands(state *desired.State) bool {
+	u := state.Unit(o.Unit)
+	return u.Turn == o.Turn && !u.Suspended
+}
+
+// IsGitsWord reports whether git is known to declare the unit's objects now.
+func (o Order) IsGitsWord() bool { return o.Current && (o.Render == nil || !o.Render.Past) }
+
+// Plan is what a sync has to do.
+type Plan struct {
+	// Changes are the objects to write, and Handovers those of them that other units give up.
+	Changes   []Change
+	Handovers []ledger.Handover
+	// Contests are the objects that other units keep for now.
+	Contests []Contest
+	// Declared are the ordinary objects that the render needs.
+	Declared []Declaration
+	// HookManifests are the render's hooks.
+	HookManifests []Change
+	// Leaving are the entries that are none of the ordinary objects, in order.
+	Leaving []object.ID
+	// Problems are faults of the render itself.
+	Problems []Problem
+}
+
+// Declaration is an object's place in the order of its unit.
+type Declaration struct {
+	ID        object.ID
+	At        object.Position
+	Wave      int
+	DependsOn []object.ID
+}
+
+// Change is one object to write.
+type Change struct {
+	ID      object.ID
+	At      object.Position
+	Version *ledger.Version
+}
+
+// Kind returns the object's kind at the version to write.
+func (c Change) Kind() schema.GroupVersionKind {
+	return c.ID.GroupKind().WithVersion(c.Version.APIVersion)
+}
+
+// Cluster is what a plan needs to know of the cluster.
+type Cluster struct {
+	Scopes Scopes
+	// Namespaces, if set, are the only ones in which objects are managed.
+	Namespaces []string
+	// Differs, if set, reports whether an object must be written although git has not changed it.
+	Differs func(ledger.Entry) bool
+}
+
+func (c Cluster) differs(e ledger.Entry) bool {
+	return e.Arriving || c.Differs != nil && c.Differs(e)
+}
+
+// Make returns the plan for an order.
+func Make(state *desired.State, books *ledger.Ledger, order Order, cluster Cluster) Plan {
+	book := books.Find(order.Unit)
+	switch {
+	case order.Render == nil && book.Meta().Outdated:
+		return Plan{} // What it has left to do may have been undone since.
+	case order.Render == nil:
+		return Unfinished(book, cluster)
+	}
+	p, skipped := compare(order.Render, book, cluster)
+	p.confine(cluster.Namespaces)
+	p.settleOwners(state, books, order.Unit, skipped)
+	return p
+}
+
+// Unfinished plans what a book says is left to do, without a render.
+func Unfinished(book *ledger.Book, cluster Cluster) Plan {
+	var p Plan
+	isUnfinished := func(e ledger.Entry) bool { return e.Removal != nil || e.Pending != nil || cluster.differs(e) }
+	for _, e := range book.Select(isUnfinished) {
+		switch {
+		case e.Removal != nil:
+			p.Leaving = append(p.Leaving, e.ID)
+		case !e.Newest().Hook:
+			p.Changes = append(p.Changes, Change{ID: e.ID, At: object.Position{File: e.Newest().Source}, Version: e.Newest()})
+		}
+	}
+	return p
+}
+
+// compare holds a render against a book. It also returns the objects that are not
+// to be applied, and have no entry there.
+func compare(render *desired.Render, book *ledger.Book, cluster Cluster) (p Plan, skipped []Change) {
+	p.Declared = make([]Declaration, 0, len(render.Manifests))
+	declared := make(map[object.ID]int, len(render.Manifests))
+	for i, m := range render.Manifests {
+		id := cluster.Scopes.identify(render, m.ID)
+		if first, ok := declared[id]; ok {
+			p.Problems = append(p.Problems, Invalid(id, m.Position, fmt.Errorf("it is also declared at %s", render.Manifests[first].Position)))
+			continue
+		}
+		declared[id] = i
+		e, exists := book.Get(id)
+		if !exists {
+			e = ledger.Entry{} // It may be kept for a rollback.
+		}
+		version, wishes, err := versionOf(id, m, e, render.Revision)
+		c := Change{ID: id, At: m.Position, Version: version}
+		switch {
+		case err != nil:
+			p.Problems = append(p.Problems, Invalid(id, m.Position, err))
+		case version.Hook:
+			p.HookManifests = append(p.HookManifests, c)
+		case !exists && wishes.Apply == policy.ApplySkip:
+			skipped = append(skipped, c)
+		default:
+			p.Declared = append(p.Declared, Declaration{ID: id, At: m.Position, Wave: version.Wave, DependsOn: version.DependsOn})
+			isApplied := version == e.Applied && e.Pending == nil && e.Removal == nil
+			if !isApplied || cluster.differs(e) {
+				p.Changes = append(p.Changes, c)
+			}
+		}
+	}
+	for _, c := range p.HookManifests {
+		delete(declared, c.ID)
+	}
+	p.Problems = append(p.Problems, checkDependencies(p.Declared)...)
+	book.Each(func(e *ledger.Entry) {
+		if _, ok := declared[e.ID]; !ok {
+			p.Leaving = append(p.Leaving, e.ID)
+		}
+	})
+	slices.SortFunc(p.Leaving, object.ID.Compare)
+	return p, skipped
+}
+
+// confine refuses the changes whose objects no watch would see.
+func (p *Plan) confine(namespaces []string) {
+	outside := func(c Change) bool {
+		if len(namespaces) == 0 || slices.Contains(namespaces, c.ID.Namespace) {
+			return false
+		}
+		p.Problems = append(p.Problems, Invalid(c.ID, c.At, fmt.Errorf("the agent manages only objects in %s (--watch-namespaces)", prose.List(namespaces, 5))))
+		return true
+	}
+	p.Changes = slices.DeleteFunc(p.Changes, outside)
+	p.HookManifests = slices.DeleteFunc(p.HookManifests, outside)
+}
+
+// versionOf returns the entry's own version if it has this manifest, so that
+// the marks change only when the object does.
+func versionOf(id object.ID, m object.Manifest, e ledger.Entry, revision string) (*ledger.Version, policy.Policy, error) {
+	if e.Applied != nil && bytes.Equal(e.Applied.Manifest, m.JSON) && !e.Applied.Hook {
+		return e.Applied, policy.Policy{}, nil
+	}
+	digest := manifest.Digest(m.JSON)
+	for _, version := range []*ledger.Version{e.Applied, e.Pending, e.Healthy} {
+		if version != nil && version.Digest == digest {
+			return version, policy.Policy{}, nil
+		}
+	}
+	obj, wishes, err := manifest.Normalize(id, m.JSON)
+	apiVersion := obj.GetAPIVersion()
+	return &ledger.Version{
+		APIVersion: apiVersion[strings.LastIndex(apiVersion, "/")+1:],
+		Manifest:   m.JSON,
+		Digest:     digest,
+		Revision:   revision,
+		Source:     m.Position.File,
+		Wave:       wishes.Wave,
+		DependsOn:  wishes.DependsOn,
+		Hook:       wishes.IsHook,
+		Sensitive:  m.Sensitive,
+	}, wishes, err
+}
+
+// DefinedKinds returns the kinds whose CRDs the plan writes.
+func (p Plan) DefinedKinds() map[schema.GroupKind]bool {
+	defined := map[schema.GroupKind]bool{}
+	for _, c := range p.Changes {
+		if c.ID.GroupKind() == kinds.CRD {
+			kind, _ := manifest.Definition(manifest.Parse(c.Version.Manifest))
+			defined[kind] = true
+		}
+	}
+	return defined
+}
