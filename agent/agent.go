@@ -49,7 +49,7 @@ func newAgent(ctx context.Context, config *rest.Config, options Options, resync 
 	a.metrics = newMetrics(a)
 	var clientErr, homeErr error
 	a.client, clientErr = cluster.NewClient(a.config)
-	a.home, homeErr = home.New(config, options.Namespace, options.Name)
+	a.home, homeErr = home.New(config, options.Namespace)
 	return a, cmp.Or(clientErr, homeErr)
 }
 

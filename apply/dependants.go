@@ -38,9 +38,11 @@ func (i *inquiry) dependant(ctx context.Context) (string, error) {
 	id, uid := i.entry.ID, i.live.GetUID()
 	staying, stayingErr := i.survey.staying(ctx, id.Namespace)
 	precious, err := i.survey.precious(ctx, i.client, id.Namespace)
-	// Whoever may only apply configuration must be able to delete it.
+	// No controller makes such an object the owner of a claim, and whoever may only apply
+	// configuration must be able to delete it. The agent looks all the same, if it may.
 	if apierrors.IsForbidden(err) && !kinds.IsWorkload(id) && !kinds.IsCustom(id) {
 		precious, err = i.survey.precious(ctx, i.unit.applier.client, id.Namespace)
+		err = unlessForbidden(err)
 	}
 	for _, owned := range []dependants{staying, precious} {
 		if dependant, owns := owned[uid]; owns {

@@ -15,7 +15,7 @@ import (
 // changes nothing and reports every such object at once. One change is its own
 // test, and a first sync has no earlier state to protect.
 func (s *syncer) passesPreflight() bool {
-	if !s.isGated() {
+	if !s.isGated() || s.unit.checked == s.order.Render.Fingerprint() {
 		return len(s.outcome.Problems) == 0
 	}
 	isOwnTest := len(s.plan.Changes) < 2 && len(s.hooks) == 0
@@ -27,10 +27,7 @@ func (s *syncer) passesPreflight() bool {
 		return false
 	}
 	// The syncs that go on with later waves need not ask again.
-	s.unit.checked = make(map[object.ID]string, len(s.plan.Changes))
-	for _, c := range s.plan.Changes {
-		s.unit.checked[c.ID] = c.Version.Digest
-	}
+	s.unit.checked = s.order.Render.Fingerprint()
 	return true
 }
 
@@ -43,7 +40,7 @@ func (s *syncer) dryRunChanges() {
 	ctx := s.turn.ctx
 	each(s, s.plan.Changes, func(c plan.Change) {
 		// A CRD of the same commit decides what is valid for its instances.
-		if s.defined[c.ID.GroupKind()] || s.unit.checked[c.ID] == c.Version.Digest {
+		if s.defined[c.ID.GroupKind()] {
 			return
 		}
 		e, _ := s.unit.store.Get(c.ID)

@@ -233,7 +233,7 @@ func (s *syncer) finish(ending plan.Ending) {
 	keeps := func(e ledger.Entry) bool { return s.keepsHook(e, ending) }
 	s.outcome.Applied = s.plan.Finish(s.unit.store.Book, s.order, ending, keeps)
 	if ending == plan.Complete && s.order.Render != nil {
-		s.unit.checked = nil
+		s.unit.checked = ""
 	}
 }
 

@@ -27,10 +27,10 @@ type Unit struct {
 	// waiting is set while the unit may be waiting for another unit or its objects.
 	waiting atomic.Bool
 
-	// syncing is held by Sync, and guards checked: the digests that have passed a
-	// dry run and are still to be applied.
+	// syncing is held by Sync, and guards checked: the fingerprint of the render
+	// that has passed its dry runs, while that is under way.
 	syncing sync.Mutex
-	checked map[object.ID]string
+	checked string
 
 	mu     sync.Mutex
 	turn   turn
@@ -136,7 +136,7 @@ func (u *Unit) Refused() error { return u.store.Refused }
 // or none if it is gone. It writes back what was lost. It is for the agent, and is no
 // part of the stable API.
 func (a *Applier) AuditStore(ctx context.Context, secret, version string) error {
-	u := a.named(store.UnitOf(secret))
+	u := a.named(store.UnitOf(a.options.Name, secret))
 	if u == nil {
 		return nil
 	}

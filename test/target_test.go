@@ -236,12 +236,11 @@ func TestWhatAGuardCannotReadHolds(t *testing.T) {
 	for name, c := range map[string]struct {
 		// broken ends the path of the requests that fail.
 		broken, victim string
-		code           int
 	}{
-		"an owner":                    {"/configmaps/parent", "PersistentVolumeClaim/grandchild", http.StatusInternalServerError},
-		"the claims":                  {"/persistentvolumeclaims", "PersistentVolumeClaim/grandchild", http.StatusForbidden},
-		"a kind that has not listed":  {"/services", "Service/declared", http.StatusInternalServerError},
-		"the contents of a namespace": {"/secrets", "Secret/$NS-a/protected", http.StatusInternalServerError},
+		"an owner":                    {"/configmaps/parent", "PersistentVolumeClaim/grandchild"},
+		"the claims":                  {"/persistentvolumeclaims", "PersistentVolumeClaim/grandchild"},
+		"a kind that has not listed":  {"/services", "Service/declared"},
+		"the contents of a namespace": {"/secrets", "Secret/$NS-a/protected"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -258,7 +257,7 @@ func TestWhatAGuardCannotReadHolds(t *testing.T) {
 			var mended atomic.Bool
 			proxied, _ := w.proxy(func(rw http.ResponseWriter, r *http.Request, forward http.Handler) {
 				if !mended.Load() && strings.HasSuffix(r.URL.Path, c.broken) && !strings.Contains(r.URL.Path, w.system()) {
-					http.Error(rw, "broken", c.code)
+					http.Error(rw, "broken", http.StatusInternalServerError)
 					return
 				}
 				forward.ServeHTTP(rw, r)

@@ -64,7 +64,7 @@ type Watch struct {
 }
 
 // New returns a Watch that makes no request until it is run.
-func New(config *rest.Config, namespace, agent string) (*Watch, error) {
+func New(config *rest.Config, namespace string) (*Watch, error) {
 	config = cluster.Tune(config)
 	whole, wholeErr := corev1client.NewForConfig(config)
 	partial, partialErr := metadata.NewForConfig(config)
@@ -76,7 +76,7 @@ func New(config *rest.Config, namespace, agent string) (*Watch, error) {
 	w.followers = map[Kind]*follower{
 		ConfigMap:   newFollower(whole.ConfigMaps(namespace), metav1.ListOptions{}),
 		Secret:      newFollower(whole.Secrets(namespace), metav1.ListOptions{FieldSelector: "type!=" + apply.StoreSecretType}),
-		StoreSecret: newFollower(partial.Resource(secrets).Namespace(namespace), metav1.ListOptions{LabelSelector: apply.StoreLabel + "=" + agent}),
+		StoreSecret: newFollower(partial.Resource(secrets).Namespace(namespace), metav1.ListOptions{FieldSelector: "type=" + apply.StoreSecretType}),
 	}
 	for kind, f := range w.followers {
 		f.home, f.kind = w, kind

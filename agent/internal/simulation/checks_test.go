@@ -19,7 +19,10 @@ func (p *process) noteLastHealthy() {
 			delete(p.wentBack, u.Name)
 			continue
 		}
-		if healthy := p.books.Book(u.Name).LastHealthy(); p.wentBack[u.Name] == nil && healthy != nil {
+		if p.wentBack[u.Name] != nil {
+			continue
+		}
+		if healthy := p.books.Book(u.Name).LastHealthy(); healthy != nil {
 			p.wentBack[u.Name] = map[string]string{}
 			for _, m := range healthy.Manifests {
 				p.wentBack[u.Name][m.ID.Name] = valueOf(m.JSON)

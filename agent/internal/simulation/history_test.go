@@ -37,6 +37,7 @@ type world struct {
 	cluster map[string]live
 	uids    int
 	records map[string]*corev1.ConfigMap
+	details map[string]record.Detail
 	stores  map[string]store
 
 	// followed is the commit that the agent has read and is to follow, if any.
@@ -70,7 +71,7 @@ func runHistory(seed uint64, story *strings.Builder) (fault string) {
 	w := &world{
 		random: rand.New(rand.NewPCG(seed, 0)), now: time.Date(2030, 1, 1, 0, 20, 0, 0, time.UTC), story: story,
 		commits: map[string]*commit{}, cluster: map[string]live{}, records: map[string]*corev1.ConfigMap{},
-		stores: map[string]store{}, wentBack: map[string]map[string]string{},
+		details: map[string]record.Detail{}, stores: map[string]store{}, wentBack: map[string]map[string]string{},
 	}
 	w.push(firstCommit())
 	w.start()
@@ -142,7 +143,7 @@ func (w *world) disturb() {
 	}
 }
 
-// clearTheWay mends git, opens the windows, and takes back every request.
+// clearTheWay mends git, opens the windows, takes back every request, and approves what is held.
 func (w *world) clearTheWay() {
 	w.gitDown, w.now = false, w.now.Truncate(time.Hour).Add(100*time.Minute)
 	mended := w.head().clone()
@@ -154,6 +155,8 @@ func (w *world) clearTheWay() {
 	}
 	w.run(untilQuiet)
 	w.ask("", object.AnnotationSyncRequested, "last")
+	w.run(untilQuiet)
+	w.ask("", object.AnnotationApprovePrune, record.ReadSummary(w.Get("")).HeldPrune)
 }
 
 func (w *world) head() *commit { return w.log[len(w.log)-1] }

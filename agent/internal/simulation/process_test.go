@@ -54,6 +54,9 @@ func (w *world) start() {
 		running: map[string]*task{}, queued: map[string]time.Time{"": w.now}, unreported: map[string]bool{}, waiting: map[string]bool{},
 	}
 	w.agent, w.followed = p, nil
+	for name, c := range w.records {
+		_, c.Data = record.Record{Detail: w.details[name]}.Encode()
+	}
 	var opened lifecycle.Opened
 	for _, unit := range slices.Sorted(maps.Keys(w.stores)) {
 		book := ledger.NewBook(unit)
@@ -274,12 +277,11 @@ func (p *process) writeRecord(name string) {
 	p.unreported[""] = true
 }
 
+// write leaves the record's data for the next start, since encoding that is slow.
 func (p *process) write(name string, r record.Record) {
-	annotations, data := r.Encode()
 	c := p.recordOf(name)
-	for _, request := range []string{object.AnnotationSuspend, object.AnnotationPin, object.AnnotationSyncRequested} {
-		annotations[request] = c.Annotations[request]
+	for key, value := range r.Changes(c.Annotations) {
+		c.Annotations[key] = *cmp.Or(value, new(""))
 	}
-	c.Annotations, c.Data = annotations, data
-	p.machine.Step(lifecycle.RecordSeen{Unit: name}, p.now)
+	p.details[name] = r.Detail
 }

@@ -106,7 +106,12 @@ func (s *syncer) sync() {
 		return
 	}
 	s.outcome.Applied = p.Finish(s.book, s.order, ending, func(ledger.Entry) bool { return false })
-	if s.order.MayPrune(s.book) {
+	if !s.order.MayPrune(s.book) {
+		return
+	}
+	s.prune(guard.Pass{Order: s.order, Ending: ending})
+	if s.order.Approval != "" && s.stands() {
+		s.outcome.Approval = guard.Approve(s.book, s.order.Approval)
 		s.prune(guard.Pass{Order: s.order, Ending: ending})
 	}
 }

@@ -53,9 +53,12 @@ func parseName(secret string) (agent, unit, hash string, ok bool) {
 	return words[0], words[1], words[3], true
 }
 
-// UnitOf returns the unit to whose store a Secret belongs, or "".
-func UnitOf(secret string) string {
-	_, unit, _, _ := parseName(secret)
+// UnitOf returns the unit of an agent to whose store a Secret belongs, or "".
+func UnitOf(agent, secret string) string {
+	owner, unit, _, _ := parseName(secret)
+	if owner != agent {
+		return ""
+	}
 	return unit
 }
 

@@ -18,6 +18,9 @@ import (
 // back. The last one stays, since starting takes longer than a small build.
 const idleLife = 10 * time.Second
 
+// slowBuild is how long a build may take before its next run counts as slow.
+const slowBuild = 5 * time.Second
+
 // ErrAborted is wrapped by the error of a build that did not run to its end.
 var ErrAborted = errors.New("the build was aborted")
 
@@ -37,9 +40,13 @@ type Files interface {
 type Pool struct {
 	limits Limits
 	slots  chan struct{}
+	// slowSlots has one fewer, so that slow builds always leave a worker to the others.
+	slowSlots chan struct{}
 
 	mu   sync.Mutex
 	idle []*child
+	// slow has the builds whose last run was.
+	slow map[string]bool
 }
 
 // NewPool returns a Pool without children.
@@ -47,12 +54,13 @@ func NewPool(limits Limits) *Pool {
 	limits.Time = cmp.Or(limits.Time, 2*time.Minute)
 	limits.Memory = cmp.Or(limits.Memory, 1<<30)
 	// At least two, so that one endless build does not stop all others.
-	return &Pool{limits: limits, slots: make(chan struct{}, min(max(runtime.GOMAXPROCS(0), 2), 4))}
+	workers := min(max(runtime.GOMAXPROCS(0), 2), 4)
+	return &Pool{limits: limits, slots: make(chan struct{}, workers), slowSlots: make(chan struct{}, workers-1), slow: map[string]bool{}}
 }
 
 // Kustomize builds the kustomization in dir.
 func (p *Pool) Kustomize(ctx context.Context, dir string, files Files) ([]Object, error) {
-	built, err := p.run(ctx, toChild{Name: dir}, func(question toParent) (reply toChild, err error) {
+	built, err := p.run(ctx, "kustomization "+dir, toChild{Name: dir}, func(question toParent) (reply toChild, err error) {
 		if question.Op == opResolve {
 			reply.Name, reply.IsDir, err = files.Resolve(question.Name)
 		} else {
@@ -66,7 +74,7 @@ func (p *Pool) Kustomize(ctx context.Context, dir string, files Files) ([]Object
 // Helm renders a chart. lookup returns an object or a list as JSON, or nothing.
 // With an error, the result still says which APIs the chart asked about.
 func (p *Pool) Helm(ctx context.Context, chart Chart, lookup func(Query) ([]byte, error)) (Rendered, error) {
-	return p.run(ctx, toChild{Chart: &chart}, func(question toParent) (reply toChild, err error) {
+	return p.run(ctx, "release "+chart.Namespace+"/"+chart.Release, toChild{Chart: &chart}, func(question toParent) (reply toChild, err error) {
 		reply.Content, err = lookup(question.Query)
 		return reply, err
 	})
@@ -74,13 +82,47 @@ func (p *Pool) Helm(ctx context.Context, chart Chart, lookup func(Query) ([]byte
 
 type answerer func(question toParent) (toChild, error)
 
-func (p *Pool) run(ctx context.Context, first toChild, answer answerer) (Rendered, error) {
-	select {
-	case p.slots <- struct{}{}:
-		defer func() { <-p.slots }()
-	case <-ctx.Done():
-		return Rendered{}, fmt.Errorf("%w: %w", ErrAborted, ctx.Err())
+// enter waits for a worker, and notes on leaving whether the build was slow.
+func (p *Pool) enter(ctx context.Context, build string) (leave func(), err error) {
+	needed := []chan struct{}{p.slots}
+	p.mu.Lock()
+	if p.slow[build] {
+		needed = []chan struct{}{p.slowSlots, p.slots}
 	}
+	p.mu.Unlock()
+	for i, slots := range needed {
+		select {
+		case slots <- struct{}{}:
+		case <-ctx.Done():
+			free(needed[:i])
+			return nil, ctx.Err()
+		}
+	}
+	began := time.Now()
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if time.Since(began) > slowBuild {
+			p.slow[build] = true
+		} else if ctx.Err() == nil {
+			delete(p.slow, build)
+		}
+		free(needed)
+	}, nil
+}
+
+func free(taken []chan struct{}) {
+	for _, slots := range taken {
+		<-slots
+	}
+}
+
+func (p *Pool) run(ctx context.Context, build string, first toChild, answer answerer) (Rendered, error) {
+	leave, err := p.enter(ctx, build)
+	if err != nil {
+		return Rendered{}, fmt.Errorf("%w: %w", ErrAborted, err)
+	}
+	defer leave()
 	c, err := p.take()
 	if err != nil {
 		return Rendered{}, fmt.Errorf("%w: cannot start a worker: %w", ErrAborted, err)
