@@ -9,6 +9,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/internal/feeds"
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
 	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 )
 
 // homePatience is how long a sync waits to learn of suspensions, after an outage.
@@ -17,7 +18,6 @@ const homePatience = 5 * time.Second
 // worker is one unit's turn on the queue of tasks. No other has the unit meanwhile.
 type worker struct {
 	*term
-	workshop
 	name    string
 	objects *apply.Unit
 	desk    *desk
@@ -27,15 +27,14 @@ type worker struct {
 func (t *term) workerFor(name string) *worker {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	u := t.machine.Unit(name)
-	if u == nil {
+	if t.machine.Unit(name) == nil {
 		return nil
 	}
-	return &worker{term: t, workshop: t.workshopFor(u.Spec), name: name, objects: t.applier.Unit(name), desk: t.desks[name]}
+	return &worker{term: t, name: name, objects: t.applier.Unit(name), desk: t.desks[name]}
 }
 
-func (t *term) workshopFor(spec catalog.Spec) workshop {
-	if spec.Source != nil {
+func (t *term) workshopFor(feed catalog.Feed) workshop {
+	if !feed.IsOwn() {
 		return t.tenants
 	}
 	return t.platform
@@ -49,12 +48,7 @@ func (t *term) runTasks(ctx context.Context, name string) time.Duration {
 	}
 	t.working.Add(1)
 	defer t.finishWork()
-	leave, err := w.road.Share().Enter(ctx)
-	if err != nil {
-		return 0
-	}
-	defer leave()
-	for w.next(ctx) {
+	for ctx.Err() == nil && w.next(ctx) {
 	}
 	return 0
 }
@@ -68,10 +62,6 @@ func (t *term) finishWork() {
 
 // next runs the unit's next task, and reports whether another follows.
 func (w *worker) next(ctx context.Context) bool {
-	blind := w.awaitHome(ctx)
-	if ctx.Err() != nil {
-		return false
-	}
 	rendering, cancel := context.WithCancel(ctx)
 	defer cancel()
 	switch task := w.take(cancel).(type) {
@@ -81,7 +71,7 @@ func (w *worker) next(ctx context.Context) bool {
 		w.step(rendered)
 		return true
 	case lifecycle.Sync:
-		w.sync(ctx, task, blind)
+		w.sync(ctx, task)
 	}
 	return false
 }
@@ -116,6 +106,12 @@ func (w *worker) observe() {
 }
 
 func (w *worker) render(ctx context.Context, task lifecycle.Render) lifecycle.Rendered {
+	shop := w.workshopFor(task.Spec.Feed())
+	leave, err := shop.renders.Share().Enter(ctx)
+	if err != nil {
+		return lifecycle.Rendered{Task: task, Err: err}
+	}
+	defer leave()
 	tree, spec, memo := task.Snapshot.Tree, task.Spec.Unit, &w.desk.memo
 	if task.Pin != "" {
 		snapshot, release, err := w.feeds.At(ctx, feeds.Key{Feed: task.Spec.Feed(), Pin: task.Pin})
@@ -130,21 +126,31 @@ func (w *worker) render(ctx context.Context, task lifecycle.Render) lifecycle.Re
 	}
 	began, env := time.Now(), environment{term: w.term, spec: spec, since: task.Since, acceptsStale: true}.forRender()
 	env.Memo = memo
-	result, err := w.workshopFor(task.Spec).renderer.Render(ctx, tree, spec.Render(), env)
+	result, err := shop.renderer.Render(ctx, tree, spec.Render(), env)
 	observe(w.metrics.render, began, err == nil)
 	return lifecycle.Rendered{Task: task, Namespace: spec.Namespace, Result: result, Err: err}
 }
 
-// sync runs the task unless there is an obstacle, which is then its error.
-func (w *worker) sync(ctx context.Context, task lifecycle.Sync, obstacle error) {
-	synced := lifecycle.Synced{Task: task, Err: obstacle}
-	if obstacle == nil {
-		began := time.Now()
-		synced.Outcome, synced.Err = w.objects.Pursue(ctx, task.Order)
-		if task.Order.Render != nil && !synced.Outcome.Interrupted {
-			observe(w.metrics.apply, began, synced.Err == nil && len(synced.Outcome.Problems) == 0)
-		}
+func (w *worker) pursue(ctx context.Context, task lifecycle.Sync) (plan.Outcome, error) {
+	leave, err := w.workshopFor(task.Feed).syncs.Share().Enter(ctx)
+	if err != nil {
+		return plan.Outcome{}, err
 	}
+	defer leave()
+	if err := w.awaitHome(ctx); err != nil {
+		return plan.Outcome{}, err
+	}
+	began := time.Now()
+	outcome, err := w.objects.Pursue(ctx, task.Order)
+	if task.Order.Render != nil && !outcome.Interrupted {
+		observe(w.metrics.apply, began, err == nil && len(outcome.Problems) == 0)
+	}
+	return outcome, err
+}
+
+func (w *worker) sync(ctx context.Context, task lifecycle.Sync) {
+	synced := lifecycle.Synced{Task: task}
+	synced.Outcome, synced.Err = w.pursue(ctx, task)
 	w.check(synced.Err)
 	if ctx.Err() != nil {
 		return

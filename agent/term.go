@@ -27,8 +27,10 @@ import (
 )
 
 const (
-	// tasksAtOnce is the width of each lane for renders and syncs.
-	tasksAtOnce   = 32
+	// These are the widths of lanes. Renders share a few worker processes, and with
+	// many more the wait for those would make every render look slow.
+	syncsAtOnce   = 32
+	rendersAtOnce = 8
 	recordWorkers = 4
 	// Reviews mostly wait for remotes, and one that stalls must not delay the others.
 	reviewWorkers = 1024
@@ -81,8 +83,12 @@ type term struct {
 
 // workshop is the capacity for the tasks of some units.
 type workshop struct {
-	road     *lanes.Road
-	renderer *render.Renderer
+	renders, syncs *lanes.Road
+	renderer       *render.Renderer
+}
+
+func newWorkshop() workshop {
+	return workshop{renders: lanes.New(rendersAtOnce), syncs: lanes.New(syncsAtOnce), renderer: render.New()}
 }
 
 // desk is what the term keeps for one record, and no decision rests on. The term's
@@ -104,8 +110,8 @@ type desk struct {
 func (a *agent) newTerm() *term {
 	t := &term{
 		agent: a, book: record.NewBook(a.client.CoreV1(), a.options.Namespace, a.options.Name),
-		platform: workshop{lanes.New(tasksAtOnce), render.New()},
-		tenants:  workshop{lanes.New(tasksAtOnce), render.New()},
+		platform: newWorkshop(),
+		tenants:  newWorkshop(),
 		tasks:    workqueue.NewTypedDelayingQueue[string](),
 		records:  workqueue.NewTypedDelayingQueue[string](),
 		reviews:  workqueue.NewTypedDelayingQueue[string](),

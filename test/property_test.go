@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -23,16 +24,18 @@ type model struct {
 
 var modelNames = rapid.SampledFrom([]string{"a", "b", "c", "d"})
 
-func TestRandomHistoriesMatchAModel(t *testing.T) {
-	t.Parallel()
-	// Flags on the command line win, for a longer search or another seed.
+// seedRapid fixes the search. Flags on the command line win, for a longer one or another seed.
+var seedRapid = sync.OnceFunc(func() {
 	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "6", "rapid.steps": "15", "rapid.nofailfile": "true"} {
 		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
-			if err := f.Value.Set(value); err != nil {
-				t.Fatal(err)
-			}
+			must(0, f.Value.Set(value))
 		}
 	}
+})
+
+func TestRandomHistoriesMatchAModel(t *testing.T) {
+	t.Parallel()
+	seedRapid()
 	rapid.Check(t, func(t *rapid.T) {
 		m := &model{world: sharedWorld(t), declared: map[string]string{}, applied: map[string]string{}, uids: map[string]string{}}
 		m.create(configMap("bystander", "1"))

@@ -3,12 +3,16 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/holdfast-gitops/holdfast/hack/internal/rig"
+	"github.com/holdfast-gitops/holdfast/internal/above/control"
+	"github.com/holdfast-gitops/holdfast/object"
 )
 
 // Beside the apps, two plain units pass the ConfigMap "moving" back and forth,
@@ -26,6 +30,9 @@ func (s *soak) commitFirst(ctx context.Context) (err error) {
 }
 
 func (s *soak) commit(ctx context.Context, n int) (err error) {
+	if n > 1 && s.random.IntN(10) == 0 {
+		return s.revert(ctx)
+	}
 	// Versions recur, so that ReplicaSets do not pile up.
 	files := s.App(s.random.IntN(s.Apps), 1+s.random.IntN(5))
 	switch passing := fmt.Sprint("passing-", s.random.IntN(8)); s.random.IntN(6) {
@@ -44,6 +51,30 @@ func (s *soak) commit(ctx context.Context, n int) (err error) {
 	s.counts["commits"]++
 	s.revision, err = s.Repo.Commit(ctx, files)
 	return err
+}
+
+func (s *soak) revert(ctx context.Context) (err error) {
+	s.counts["reverts"]++
+	if _, err := s.Repo.Git(ctx, "revert", "--no-commit", "HEAD"); err != nil {
+		return err
+	}
+	s.revision, err = s.Repo.Commit(ctx, nil)
+	return err
+}
+
+// pin holds a unit, or the agent for an empty name, at a recent commit.
+func (s *soak) pin(ctx context.Context, unit string) error {
+	s.counts["pins"]++
+	earlier, err := s.Repo.Git(ctx, "rev-parse", fmt.Sprint("HEAD~", 1+s.random.IntN(20)))
+	if err != nil {
+		return err
+	}
+	return s.Control.Ask(ctx, unit, control.Annotations{object.AnnotationPin: strings.TrimSpace(earlier)})
+}
+
+func (s *soak) unpin(ctx context.Context) error {
+	none := control.Annotations{object.AnnotationPin: ""}
+	return errors.Join(s.Control.Ask(ctx, "", none), s.Control.Ask(ctx, "left", none))
 }
 
 func (s *soak) editByHand(ctx context.Context) {

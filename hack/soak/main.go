@@ -1,4 +1,4 @@
-// Soak runs the agent under commits, hand edits and outages, and then checks that
+// Soak runs the agent under commits, reverts, pins, hand edits and outages, and then checks that
 // the cluster equals git, that nothing was recreated, and that nothing has grown.
 package main
 
@@ -75,13 +75,21 @@ func (s *soak) run(ctx context.Context) (err error) {
 		return err
 	}
 	fmt.Println("It has made:", s.counts)
-	return errors.Join(s.checkCluster(ctx), s.checkFlat())
+	return errors.Join(s.unpin(ctx), s.checkCluster(ctx), s.checkFlat())
 }
 
 func (s *soak) step(ctx context.Context, second int, mayKill bool) error {
 	err := s.commit(ctx, second)
 	if second%3 == 0 {
 		s.editByHand(ctx)
+	}
+	switch second % 70 {
+	case 38:
+		err = errors.Join(err, s.pin(ctx, "left"))
+	case 48:
+		err = errors.Join(err, s.pin(ctx, ""))
+	case 44, 54:
+		err = errors.Join(err, s.unpin(ctx))
 	}
 	if s.GitDown.Store(second%70 >= 62); second%70 == 62 {
 		s.counts["git outages"]++

@@ -85,7 +85,7 @@ func (m *Machine) renderTask(u *Unit, j *Job) Render {
 
 func (m *Machine) syncTask(u *Unit) Sync {
 	c := m.choose(u)
-	task := Sync{choice: c, change: u.Change, pin: u.Pin.Job, request: u.Board.Handled}
+	task := Sync{Feed: u.Spec.Feed(), choice: c, change: u.Change, pin: u.Pin.Job, request: u.Board.Handled}
 	task.Order = plan.Order{
 		Unit: u.Name, Turn: m.desired.Unit(u.Name).Turn, Render: c.Render, Current: c.Current,
 		Approval: u.Asked.Approval, NoHooks: u.Store == Lost,

@@ -1,0 +1,143 @@
+package guard_test
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/internal/decide/guard"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/internal/testonly/scene"
+)
+
+// removal is a scene in which unit a has dropped some objects, and keeps another.
+type removal struct {
+	// dropped defaults to "x". The first is the one that is judged.
+	dropped []string
+	// unit changes a, and entry the object's.
+	unit    func(*desired.Unit)
+	entry   func(*ledger.Entry)
+	failing bool
+	others  []desired.Unit
+	// later replaces units after the removals have been settled.
+	later   []desired.Unit
+	live    guard.Live
+	wish    policy.Prune
+	answers map[guard.Question]guard.Answer
+
+	want guard.Action
+	says string
+}
+
+func (r removal) judge() guard.Verdict {
+	if r.dropped == nil {
+		r.dropped = []string{"x"}
+	}
+	books, a := scene.Applied(map[string][]string{"a": append(r.dropped, "kept")}), scene.Following("a", "kept")
+	book, id := books.Book("a"), scene.Render(r.dropped[0]).Manifests[0].ID
+	for _, m := range scene.Render(r.dropped...).Manifests {
+		book.UpdateRemoval(m.ID, func(r *ledger.Removal) { r.Since = "new" })
+	}
+	if r.unit != nil {
+		r.unit(&a)
+	}
+	if r.entry != nil {
+		book.Update(id, r.entry)
+	}
+	state := new(desired.State).With(append(r.others, a)...)
+	pass := guard.Pass{Order: plan.Order{Unit: "a", Turn: state.Unit("a").Turn, Render: a.Target.Render}, Ending: plan.Complete}
+	if r.failing {
+		pass.Ending = plan.Failing
+	}
+	guard.See(state, books, "a").Settle(pass)
+	e, _ := book.Get(id)
+	facts := guard.Facts{Answers: map[guard.Question]guard.Answer{}}
+	for {
+		verdict := guard.See(state.With(r.later...), books, "a").Judge(pass, e, facts)
+		if verdict.Action != guard.Ask {
+			return verdict
+		}
+		facts.Live, facts.Wish, facts.Answers[verdict.Question] = cmp.Or(r.live, guard.Ours), r.wish, r.answers[verdict.Question]
+	}
+}
+
+func check(t *testing.T, cases map[string]removal) {
+	t.Helper()
+	for name, c := range cases {
+		if have := c.judge(); have.Action != c.want || !strings.Contains(have.Why, c.says) {
+			t.Errorf("%s: have %+v, want action %d that says %q", name, have, c.want, c.says)
+		}
+	}
+}
+
+func units(all ...desired.Unit) []desired.Unit { return all }
+
+func approved(e *ledger.Entry) { e.Removal = &ledger.Removal{Approved: true, Final: true} }
+
+func TestMovesAreToldFromRemovals(t *testing.T) {
+	rendering, broken := units(scene.Known("b", desired.Rendering)), units(scene.Known("b", desired.Broken))
+	goesBack := func(u *desired.Unit) { *u = scene.Pinned(scene.Following("a", "kept", "x"), "kept") }
+	check(t, map[string]removal{
+		"nobody wants it":              {others: units(scene.Following("b", "y")), want: guard.Delete},
+		"a sibling declares it":        {others: units(scene.Following("b", "x")), want: guard.Wait, says: "unit b"},
+		"consent is none to a move":    {others: units(scene.Following("b", "x")), entry: approved, want: guard.Wait},
+		"a sibling is pinned at it":    {others: units(scene.Pinned(scene.Following("b"), "x")), want: guard.Wait},
+		"a pinned sibling will get it": {others: units(scene.Pinned(scene.Following("b", "x"))), want: guard.Wait},
+		"a tenant declares it":         {others: units(scene.Tenant(scene.Following("b", "x"))), want: guard.Delete},
+		"a tenant is being rendered":   {others: units(scene.Tenant(rendering[0])), want: guard.Delete},
+		"a sibling is being rendered":  {others: rendering, want: guard.AwaitRenders},
+		"a sibling is broken":          {others: broken, want: guard.Hold, says: "may have moved to unit b"},
+		"it breaks during the pass":    {others: rendering, later: broken, want: guard.Hold},
+		"it renders during the pass":   {others: rendering, later: units(scene.Following("b")), want: guard.AwaitRenders},
+		"a commit during the pass":     {later: rendering, want: guard.AwaitRenders},
+		"a revert during the pass":     {later: units(scene.Following("a", "kept", "x")), want: guard.Stop},
+		"a sibling has seen more":      {unit: func(u *desired.Unit) { u.Seen = "other" }, others: units(scene.Following("b")), want: guard.AwaitRenders},
+		"an object fails":              {failing: true, want: guard.Hold, says: "not every object"},
+		"a pin undoes its creation":    {unit: goesBack, want: guard.Delete},
+		"a pin undoes its adoption":    {unit: goesBack, entry: func(e *ledger.Entry) { e.Adopted = true }, want: guard.Release},
+		"a pin undoes its move":        {unit: goesBack, entry: func(e *ledger.Entry) { e.Handovers = 1 }, want: guard.Wait},
+	})
+}
+
+func TestProtectionsAndHolds(t *testing.T) {
+	found := func(q guard.Question) map[guard.Question]guard.Answer {
+		return map[guard.Question]guard.Answer{q: {Found: "that"}}
+	}
+	namespace, claim := []string{"Namespace/n"}, []string{"PersistentVolumeClaim/data"}
+	check(t, map[string]removal{
+		"gone":                  {live: guard.Gone, want: guard.Forget},
+		"a stranger":            {live: guard.Stranger, want: guard.Release},
+		"paused":                {live: guard.Paused, want: guard.Keep},
+		"never in git":          {dropped: []string{"x prune=never"}, wish: policy.PruneAllow, want: guard.Release},
+		"never when live":       {wish: policy.PruneNever, entry: approved, want: guard.Release},
+		"the unit keeps all":    {unit: func(u *desired.Unit) { u.KeepRemoved = true }, want: guard.Release},
+		"a system namespace":    {dropped: []string{"Namespace/kube-public"}, want: guard.Release},
+		"in another group":      {answers: found(guard.Alias), want: guard.Release},
+		"part of the agent":     {answers: found(guard.AgentPart), entry: approved, want: guard.Release},
+		"a claim":               {dropped: claim, want: guard.Hold, says: "data"},
+		"an approved claim":     {dropped: claim, entry: approved, want: guard.Delete},
+		"an allowed claim":      {dropped: claim, wish: policy.PruneAllow, want: guard.Delete},
+		"both holds are shown":  {dropped: claim, failing: true, want: guard.Hold, says: "data; not every object"},
+		"an owner":              {answers: found(guard.Dependant), want: guard.Hold, says: "it owns that"},
+		"a full namespace":      {dropped: namespace, answers: found(guard.Contents), want: guard.Hold, says: "it holds that"},
+		"a shelter":             {dropped: namespace, answers: found(guard.Sheltered), entry: approved, want: guard.Hold, says: "no consent"},
+		"too many":              {dropped: []string{"x", "y", "z"}, want: guard.Hold, says: "3 of 4 objects"},
+		"moves are not counted": {dropped: []string{"x", "y", "z"}, others: units(scene.Following("b", "y")), want: guard.Delete},
+		"out of turn":           {answers: found(guard.GoesFirst), want: guard.Wait},
+	})
+}
+
+func TestWhatIsUnknownHolds(t *testing.T) {
+	for _, question := range []guard.Question{guard.Alias, guard.AgentPart, guard.Dependant, guard.Contents, guard.Sheltered, guard.GoesFirst} {
+		r := removal{dropped: []string{"Namespace/n"}, answers: map[guard.Question]guard.Answer{question: {Err: errors.New("no reply")}}, want: guard.Hold, says: "no reply"}
+		if question == guard.Sheltered {
+			r.entry = approved
+		}
+		check(t, map[string]removal{fmt.Sprint("question ", question): r})
+	}
+}
