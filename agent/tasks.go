@@ -3,19 +3,21 @@ package agent
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
 	"github.com/holdfast-gitops/holdfast/agent/internal/feeds"
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
 	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/internal/below/lanes"
 	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 )
 
 // homePatience is how long a sync waits to learn of suspensions, after an outage.
 const homePatience = 5 * time.Second
 
-// worker is one unit's turn on the queue of tasks. No other has the unit meanwhile.
+// worker works on one unit: its next task, or its record.
 type worker struct {
 	*term
 	name    string
@@ -33,35 +35,53 @@ func (t *term) workerFor(name string) *worker {
 	return &worker{term: t, name: name, objects: t.applier.Unit(name), desk: t.desks[name]}
 }
 
-func (t *term) workshopFor(feed catalog.Feed) workshop {
-	if !feed.IsOwn() {
+func (t *term) workshopFor(spec catalog.Spec) workshop {
+	if spec.Source != nil {
 		return t.tenants
 	}
 	return t.platform
 }
 
-// runTasks makes the renders that a unit needs, and then one sync.
-func (t *term) runTasks(ctx context.Context, name string) time.Duration {
-	w := t.workerFor(name)
-	if w == nil {
-		return 0
+// dispatch gives each queued unit a place in a lane, for one task, until the queue
+// shuts down. A unit that waits for its place costs no goroutine.
+func (t *term) dispatch(ctx context.Context) {
+	var running sync.WaitGroup
+	for name, closed := t.tasks.Get(); !closed && ctx.Err() == nil; name, closed = t.tasks.Get() {
+		running.Add(1)
+		t.working.Add(1)
+		t.roadFor(name).Share().Go(func() {
+			defer running.Done()
+			defer t.finishWork(name)
+			if w := t.workerFor(name); w != nil && ctx.Err() == nil {
+				w.runTask(ctx)
+			}
+		})
 	}
-	t.working.Add(1)
-	defer t.finishWork()
-	for ctx.Err() == nil && w.next(ctx) {
-	}
-	return 0
+	running.Wait()
 }
 
-func (t *term) finishWork() {
+func (t *term) roadFor(name string) *lanes.Road {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch u := t.machine.Unit(name); {
+	case u == nil:
+		return t.platform.syncs
+	case t.machine.NeedsRender(u):
+		return t.workshopFor(u.Spec).renders
+	default:
+		return t.workshopFor(u.Spec).syncs
+	}
+}
+
+func (t *term) finishWork(name string) {
+	t.tasks.Done(name)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.working.Add(-1)
 	t.wake()
 }
 
-// next runs the unit's next task, and reports whether another follows.
-func (w *worker) next(ctx context.Context) bool {
+func (w *worker) runTask(ctx context.Context) {
 	rendering, cancel := context.WithCancel(ctx)
 	defer cancel()
 	switch task := w.take(cancel).(type) {
@@ -69,11 +89,9 @@ func (w *worker) next(ctx context.Context) bool {
 		rendered := w.render(rendering, task)
 		rendered.Cancelled = rendering.Err() != nil
 		w.step(rendered)
-		return true
 	case lifecycle.Sync:
 		w.sync(ctx, task)
 	}
-	return false
 }
 
 // awaitHome returns an error if a suspension, or a restore of etcd, might go unseen.
@@ -106,12 +124,6 @@ func (w *worker) observe() {
 }
 
 func (w *worker) render(ctx context.Context, task lifecycle.Render) lifecycle.Rendered {
-	shop := w.workshopFor(task.Spec.Feed())
-	leave, err := shop.renders.Share().Enter(ctx)
-	if err != nil {
-		return lifecycle.Rendered{Task: task, Err: err}
-	}
-	defer leave()
 	tree, spec, memo := task.Snapshot.Tree, task.Spec.Unit, &w.desk.memo
 	if task.Pin != "" {
 		snapshot, release, err := w.feeds.At(ctx, feeds.Key{Feed: task.Spec.Feed(), Pin: task.Pin})
@@ -126,17 +138,12 @@ func (w *worker) render(ctx context.Context, task lifecycle.Render) lifecycle.Re
 	}
 	began, env := time.Now(), environment{term: w.term, spec: spec, since: task.Since, acceptsStale: true}.forRender()
 	env.Memo = memo
-	result, err := shop.renderer.Render(ctx, tree, spec.Render(), env)
+	result, err := w.workshopFor(task.Spec).renderer.Render(ctx, tree, spec.Render(), env)
 	observe(w.metrics.render, began, err == nil)
 	return lifecycle.Rendered{Task: task, Namespace: spec.Namespace, Result: result, Err: err}
 }
 
 func (w *worker) pursue(ctx context.Context, task lifecycle.Sync) (plan.Outcome, error) {
-	leave, err := w.workshopFor(task.Feed).syncs.Share().Enter(ctx)
-	if err != nil {
-		return plan.Outcome{}, err
-	}
-	defer leave()
 	if err := w.awaitHome(ctx); err != nil {
 		return plan.Outcome{}, err
 	}

@@ -66,7 +66,7 @@ type term struct {
 	// The queues are keyed by unit. The agent's own record is "".
 	tasks, records, reviews workqueue.TypedDelayingInterface[string]
 	audits                  workqueue.TypedRateLimitingInterface[audit]
-	// working counts the units with a worker.
+	// working counts the units that have a place in a lane, or wait for one.
 	working atomic.Int64
 	// finishing is set when a single sync has ended, and records must not wait.
 	finishing atomic.Bool
@@ -225,7 +225,7 @@ func (t *term) work(ctx context.Context) {
 	running.Go(func() { serve(ctx, t.reviews, reviewWorkers, t.review) })
 	running.Go(func() {
 		t.awaitBriefly(ctx, t.detector.Listed)
-		serve(ctx, t.tasks, unlimited, t.runTasks)
+		t.dispatch(ctx)
 	})
 	if t.options.Once {
 		t.abort(t.once(ctx))
@@ -238,9 +238,6 @@ func (t *term) work(ctx context.Context) {
 	running.Wait()
 	t.feeds.Wait()
 }
-
-// unlimited is for workers that find their own place.
-const unlimited = -1
 
 // serve calls do for a queue's keys until it shuts down, with up to that many
 // workers. do returns when to be called again for its key, or zero.

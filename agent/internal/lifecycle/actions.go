@@ -54,7 +54,6 @@ type CancelRender struct{ Unit string }
 // Sync is a task, and is answered by Synced.
 type Sync struct {
 	Order plan.Order
-	Feed  catalog.Feed
 	// Retire asks for the unit's store to be destroyed, if no object is left.
 	Retire bool
 	// Committed is the time of the commit, if the order applies git's newest.

@@ -123,7 +123,7 @@ func (m *Machine) pinJob(u *Unit, request string) *Job {
 func (u *Unit) hasPinApplied() bool {
 	meta := u.Meta()
 	isWhole := meta.Whole && meta.LeftOut == 0 && !meta.Outdated
-	return isWhole && meta.Revision == u.Pin.Job.snapshot.Revision
+	return isWhole && meta.Size > 0 && meta.Revision == u.Pin.Job.snapshot.Revision
 }
 
 // expand completes a short hash that status has shown.

@@ -12,7 +12,6 @@ import (
 )
 
 // Taken says that a worker is free for a unit. It is answered by at most one task.
-// After a Render, the worker must take the unit again.
 type Taken struct {
 	Unit string
 	// Observed is set if all watches have listed, and the unit has just been looked at.
@@ -57,6 +56,9 @@ func (m *Machine) retryOnRequest(u *Unit) {
 	}
 }
 
+// NeedsRender reports whether a unit's next task is, as things stand, a Render.
+func (m *Machine) NeedsRender(u *Unit) bool { return m.nextRender(u) != nil }
+
 // nextRender returns the job to render before the next sync, if any. Git's newest is
 // rendered whatever holds it, since siblings must know what moves here. But a way
 // back does not wait for that.
@@ -85,7 +87,7 @@ func (m *Machine) renderTask(u *Unit, j *Job) Render {
 
 func (m *Machine) syncTask(u *Unit) Sync {
 	c := m.choose(u)
-	task := Sync{Feed: u.Spec.Feed(), choice: c, change: u.Change, pin: u.Pin.Job, request: u.Board.Handled}
+	task := Sync{choice: c, change: u.Change, pin: u.Pin.Job, request: u.Board.Handled}
 	task.Order = plan.Order{
 		Unit: u.Name, Turn: m.desired.Unit(u.Name).Turn, Render: c.Render, Current: c.Current,
 		Approval: u.Asked.Approval, NoHooks: u.Store == Lost,
@@ -124,7 +126,8 @@ type Rendered struct {
 
 func (e Rendered) happen(m *Machine) {
 	u, j := m.Unit(e.Task.Unit), e.Task.Job
-	u.Work = Due
+	u.Work = Idle
+	m.demand(u)
 	isWanted := j == u.Change || j == u.Pin.Job
 	if !isWanted || e.Cancelled {
 		return

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -149,7 +150,7 @@ func (w *world) clearTheWay() {
 	mended := w.head().clone()
 	mended.mend()
 	w.push(mended)
-	for _, unit := range append(w.recorded(), "") {
+	for _, unit := range slices.Sorted(maps.Keys(w.records)) {
 		w.ask(unit, object.AnnotationPin, "")
 		w.ask(unit, object.AnnotationSuspend, "")
 	}

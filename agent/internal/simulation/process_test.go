@@ -199,25 +199,21 @@ func (p *process) poll(await func()) {
 }
 
 func (p *process) work(unit string, await func()) {
-	for p.machine.Unit(unit) != nil {
-		p.step(lifecycle.Observed{Unit: unit, Status: p.status(unit)})
-		switch task := p.step(lifecycle.Taken{Unit: unit, Observed: true}).(type) {
-		case lifecycle.Render:
-			p.running[unit].cancelled = false
-			await()
-			rendered := lifecycle.Rendered{Task: task, Namespace: "n", Cancelled: p.running[unit].cancelled}
-			rendered.Result, rendered.Err = p.commits[task.Snapshot.Revision].folderOf(unit).render()
-			if task.Pin != "" && p.gitDown {
-				rendered.Err = errGitDown
-			}
-			p.step(rendered)
-			await()
-		case lifecycle.Sync:
-			p.sync(task, await)
-			return
-		default:
-			return
+	if p.machine.Unit(unit) == nil {
+		return
+	}
+	p.step(lifecycle.Observed{Unit: unit, Status: p.status(unit)})
+	switch task := p.step(lifecycle.Taken{Unit: unit, Observed: true}).(type) {
+	case lifecycle.Render:
+		await()
+		rendered := lifecycle.Rendered{Task: task, Namespace: "n", Cancelled: p.running[unit].cancelled}
+		rendered.Result, rendered.Err = p.commits[task.Snapshot.Revision].folderOf(unit).render()
+		if task.Pin != "" && p.gitDown {
+			rendered.Err = errGitDown
 		}
+		p.step(rendered)
+	case lifecycle.Sync:
+		p.sync(task, await)
 	}
 }
 

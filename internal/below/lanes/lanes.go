@@ -9,14 +9,30 @@ import (
 	"time"
 )
 
-// patience is how long work may hold a place in the fast lane. It is far above the
-// usual time of a request, and far below a webhook's timeout.
-const patience = 500 * time.Millisecond
+const (
+	// patience is how long work may hold a place in the fast lane at least. It is far
+	// above the usual time of a request, and far below a webhook's timeout.
+	patience = 500 * time.Millisecond
+	// outlier is how many times longer than other work it must also have taken. When all
+	// is slow the server is busy, and making room for more would only slow it further.
+	outlier = 4
+)
 
 // Road has a fast lane and a slow one. It is safe for concurrent use.
 type Road struct {
 	mu         sync.Mutex
 	fast, slow lane
+	// longest is the time of the longest piece to have left the fast lane lately, at longestAt.
+	longest   time.Duration
+	longestAt time.Time
+}
+
+// usual is how long work takes at present, or zero if none is getting done.
+func (r *Road) usual() time.Duration {
+	if time.Since(r.longestAt) > patience {
+		return 0
+	}
+	return r.longest
 }
 
 type lane struct {
@@ -44,6 +60,8 @@ type piece struct {
 	// lane is where it has its place, and nil before it starts and after it ends.
 	lane    *lane
 	overdue bool
+	began   time.Time
+	timer   *time.Timer
 }
 
 // Share returns a new Share.
@@ -126,12 +144,9 @@ func (r *Road) admit() {
 				l.queue = append(l.queue, s)
 			}
 			l.free--
-			p.lane = l
-			timer := time.AfterFunc(patience, func() { s.overrun(p) })
-			p.start(func() {
-				timer.Stop()
-				s.leave(p)
-			})
+			p.lane, p.began = l, time.Now()
+			p.timer = time.AfterFunc(patience, func() { s.overrun(p) })
+			p.start(func() { s.leave(p) })
 		}
 	}
 }
@@ -142,6 +157,10 @@ func (s *Share) overrun(p *piece) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if p.lane == nil {
+		return
+	}
+	if time.Since(p.began) < outlier*r.usual() {
+		p.timer.Reset(patience)
 		return
 	}
 	p.lane.free++
@@ -156,6 +175,10 @@ func (s *Share) leave(p *piece) {
 	r := s.road
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	p.timer.Stop()
+	if took := time.Since(p.began); p.lane == &r.fast && took >= r.usual() {
+		r.longest, r.longestAt = took, time.Now()
+	}
 	p.lane.free++
 	p.lane = nil
 	if p.overdue {

@@ -3,6 +3,7 @@ package lanes
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -56,5 +57,28 @@ func TestPartiesTakeTurnsAndACancelledWaitTakesNoPlace(t *testing.T) {
 		if have := <-order + <-order + <-order + <-order; have != "many few many many " {
 			t.Errorf("the order is %s", have)
 		}
+	})
+}
+
+func TestABusyServerGetsNoMoreWorkAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const width = 32
+		road := New(width)
+		var running sync.WaitGroup
+		var inFlight atomic.Int64
+		for range 1000 {
+			running.Add(1)
+			road.Share().Go(func() {
+				defer running.Done()
+				defer inFlight.Add(-1)
+				// The server takes longer the more it has to do.
+				n := inFlight.Add(1)
+				if n > 2*width {
+					t.Errorf("%d are in flight", n)
+				}
+				time.Sleep(time.Duration(n) * 30 * time.Millisecond)
+			})
+		}
+		running.Wait()
 	})
 }
