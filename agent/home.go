@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
 	"github.com/holdfast-gitops/holdfast/agent/internal/home"
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/render"
 )
 

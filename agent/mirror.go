@@ -32,7 +32,8 @@ func (t *term) mirror(ctx context.Context, r record.Record) error {
 	patch, _ := json.Marshal(map[string]map[string]map[string]*string{"metadata": {"annotations": changes}}) // The type always encodes.
 	// Through status, an annotation does not raise the generation.
 	live, err := deployments.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: record.FieldManager}, "status")
-	if t.mirrored = nil; err == nil {
+	t.mirrored = nil
+	if err == nil {
 		t.mirrored = live.Annotations
 	}
 	return unlessAbsent(err)

@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
 	"github.com/holdfast-gitops/holdfast/agent/internal/feeds"
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
 	"github.com/holdfast-gitops/holdfast/sources"
 )

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
 	"github.com/holdfast-gitops/holdfast/agent/internal/feeds"
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 

@@ -5,22 +5,22 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
 	"github.com/holdfast-gitops/holdfast/agent/internal/report"
 	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 )
 
-// step feeds an event to the lifecycle, and returns the task that comes of it, if any.
-func (t *term) step(event lifecycle.Event) (task lifecycle.Action) {
+// step feeds an event to the lifecycle.
+func (t *term) step(event lifecycle.Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.stepLocked(event)
+	t.stepLocked(event)
 }
 
 // stepLocked carries out the actions under the lock, so that those of two events
-// never mix. None of them waits for anything.
+// never mix. None of them waits for anything. A task is returned instead.
 func (t *term) stepLocked(event lifecycle.Event) (task lifecycle.Action) {
 	for _, action := range t.machine.Step(event, time.Now()) {
 		switch action.(type) {

@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
 	"github.com/holdfast-gitops/holdfast/agent/internal/feeds"
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
 	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/below/lanes"
 	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 )

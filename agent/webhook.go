@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/below/webhook"
 )
 

@@ -57,7 +57,8 @@ func (s *syncer) newHook(c plan.Change, order policy.Order, phase policy.Phase, 
 	h := hook{Change: c, step: plan.Step{Phase: phase, Wave: order.Wave}, order: order, key: fmt.Sprintf("%d %s %s", phase, c.ID.Group, c.ID)}
 	version := *c.Version
 	version.Digest = fmt.Sprintf("%.16x", sha256.Sum256([]byte(s.run.Run+h.key+version.Digest)))
-	if h.Version = &version; generated {
+	h.Version = &version
+	if generated {
 		h.ID.Name = h.ID.Name[:min(len(h.ID.Name), maxGeneratedPrefix)] + version.Digest[:8]
 	}
 	return h
@@ -68,7 +69,8 @@ func (s *syncer) newHook(c plan.Change, order policy.Order, phase policy.Phase, 
 func (s *syncer) beginRun() (err error) {
 	meta, render := s.before, s.order.Render.Fingerprint()
 	if meta.Hooks != nil && meta.Hooks.Render == render {
-		if s.run = *meta.Hooks; s.order.Restore && len(s.run.Failed) > 0 {
+		s.run = *meta.Hooks
+		if s.order.Restore && len(s.run.Failed) > 0 {
 			s.run.Run, s.run.Failed = rand.Text(), nil
 		}
 		return nil

@@ -81,8 +81,9 @@ func (s sight) suspects(e ledger.Entry) bool {
 	case s.tolerated != "":
 		return s.print.Content != s.tolerated
 	default:
+		changed := s.gone || s.print.Fingerprint != e.Fingerprint
 		changedUnseen := e.Content != "" && s.print.Content != e.Content
-		return s.gone || s.print.Fingerprint != e.Fingerprint || changedUnseen || s.hasForeignDigest(e)
+		return changed || changedUnseen || s.hasForeignDigest(e)
 	}
 }
 

@@ -242,11 +242,14 @@ func (p *previewer) previewRemovals(ctx context.Context) error {
 	for _, released := range p.outcome.Released {
 		p.effects = append(p.effects, Effect{ID: released.ID, Action: Release, Why: released.Why})
 	}
-	for _, e := range p.unit.store.Select(func(e ledger.Entry) bool { return e.IsHeld() || e.IsLeaving() && e.Pause != "" }) {
-		if e.IsHeld() {
+	for _, e := range p.unit.store.SelectEventful(ledger.Entry.IsLeaving) {
+		switch {
+		case e.IsHeld():
 			p.effects = append(p.effects, Effect{ID: e.ID, Action: Hold, Why: e.Removal.Hold})
-		} else {
+		case e.Pause != "":
 			p.effects = append(p.effects, Effect{ID: e.ID, Action: Postpone, Why: "it has left git, and is paused " + e.Pause.String()})
+		case p.outcome.Undecided && !e.Newest().Hook && p.unit.view().Drops(e):
+			p.effects = append(p.effects, Effect{ID: e.ID, Action: Postpone, Why: "it has left this unit, and may move to one that is not compared"})
 		}
 	}
 	return nil

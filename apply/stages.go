@@ -94,7 +94,8 @@ func (u *Unit) markPending(c plan.Change) {
 		if e.Pending != nil && !slices.Contains(e.Attempts, e.Pending.Digest) && !u.sightOf(c.ID).deferred {
 			e.Attempts = append(slices.Clip(e.Attempts), e.Pending.Digest)
 		}
-		e.Pending, e.Removal = c.Version, nil
+		e.Pending = c.Version
+		e.Stay()
 	})
 }
 

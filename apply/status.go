@@ -41,7 +41,7 @@ func (u *Unit) Status() Status {
 func (u *Unit) status() Status {
 	status := u.summarize()
 	if status.Health.State == object.Healthy {
-		u.store.NoteHealthy(u.desire().Target)
+		u.store.NoteHealthy(u.desire())
 	}
 	return status
 }

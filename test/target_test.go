@@ -1,6 +1,7 @@
 package test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"sync"
@@ -275,4 +276,41 @@ func TestWhatAGuardCannotReadHolds(t *testing.T) {
 			survived()
 		})
 	}
+}
+
+func TestGoingBackCarriesOutNoDeletionThatWasHeld(t *testing.T) {
+	w := newWorld(t)
+	few, many := withValue("few", 2, "1"), withValue("many", 10, "1")
+	list := "{path: a, rollback: true, timeout: 3s}, {path: b}"
+	w.deploy(files{"holdfast.yaml": units(list + ", {path: c}"), "a/k.yaml": kept, "a/few.yaml": few, "b/k.yaml": configMap("b", "1"), "b/many.yaml": many,
+		"c/data.yaml": documents(configMap("c", "1", "holdfast.dev/prune: confirm"))})
+	survived := w.survivors("ConfigMap/few0", "ConfigMap/c")
+	held := w.push(files{"holdfast.yaml": units(list), "a/few.yaml": "", "b/many.yaml": ""}).is("Held").fields["applied-revision"]
+	w.await("a", "Held", "healthy-revision", held)
+
+	bad := w.commit(files{"holdfast.yaml": units(list + ", {path: c}"), "a/few.yaml": few, "b/many.yaml": many,
+		"a/bad.yaml": deployment("bad", "replicas: 1,", ""), "c/bad.yaml": deployment("worse", "replicas: 1,", "")})
+	w.sync()
+	w.awaitText("a", "message", "went back", "never approved")
+	w.says(w.cli(1, "wait", "--revision", bad), "RolledBack")
+
+	// The empty render of a unit that was removed is none to go back to.
+	w.cli(0, "rollback", "c")
+	w.await("c", "Synced", "reason", "Pinned")
+	survived()
+}
+
+func TestDiffRefusesWhatTheAgentWouldAndGuessesNoDeletion(t *testing.T) {
+	w := newWorld(t)
+	team := w.tenant()
+	team.commit(files{"team/a.yaml": configMap("team", "1")})
+	named := func(name string) files {
+		return files{"holdfast.yaml": units(fmt.Sprintf("{name: %s, path: team, source: {url: %q}, serviceAccount: $NS/team}", name, team.url))}
+	}
+	w.deploy(named("before"))
+	w.await("before", "Synced")
+	w.writeFiles(named("after"))
+	w.says(w.cli(1, "diff", w.repo.Dir), "postpone ConfigMap $NS/team", "not compared")
+	w.run("git", "rm", "--force", "holdfast.yaml")
+	w.says(w.cli(2, "diff", w.repo.Dir), "the file has vanished")
 }

@@ -3,8 +3,8 @@ package lifecycle
 import (
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
 	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
@@ -66,11 +66,11 @@ type Sync struct {
 	request string
 }
 
-// Follow starts to poll a feed, and Unfollow ends that.
-type (
-	Follow   struct{ Feed catalog.Feed }
-	Unfollow struct{ Feed catalog.Feed }
-)
+// Follow starts to poll a feed.
+type Follow struct{ Feed catalog.Feed }
+
+// Unfollow ends that.
+type Unfollow struct{ Feed catalog.Feed }
 
 // Poll asks for a poll of a feed now.
 type Poll struct{ Feed catalog.Feed }
@@ -81,11 +81,11 @@ type Review struct{ Unit string }
 // Report says that a record may differ. The agent's own is "".
 type Report struct{ Unit string }
 
-// Announce says one thing, in the log and as an Event. Log says it in the log alone.
-type (
-	Announce record.Event
-	Log      struct{ Unit, Message string }
-)
+// Announce says one thing, in the log and as an Event.
+type Announce record.Event
+
+// Log says one thing in the log alone.
+type Log struct{ Unit, Message string }
 
 // AnnounceHold says that a unit holds other deletions than before.
 type AnnounceHold struct{ Unit string }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
 	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
@@ -62,6 +62,14 @@ const (
 func (b *Branch) isCurrent() bool {
 	isAtPin := b.Pin != "" && b.Fault == record.ReasonSourceFailed
 	return b.Phase == Following && (b.Fault == "" || isAtPin)
+}
+
+// ConfigFailure says why the newest commit's list of units cannot be read, if so.
+func (b *Branch) ConfigFailure() string {
+	if b.Fault != record.ReasonConfigInvalid {
+		return ""
+	}
+	return b.Failure
 }
 
 // Round is what a poll of the agent's repository starts from.
@@ -123,7 +131,7 @@ func (e Polled) happen(m *Machine) {
 		b.Attempted, b.TakenUp = e.Head, m.now
 	}
 	b.Fetches.note(e.FetchErr == nil, m.now)
-	phase, fault := b.Phase, b.Fault
+	phase, fault, configFailure := b.Phase, b.Fault, b.ConfigFailure()
 	b.Phase = Following
 	m.noteFault(e)
 	if e.Commit != nil {
@@ -139,7 +147,7 @@ func (e Polled) happen(m *Machine) {
 		if phase != Following || hasRecovered {
 			m.demand(u)
 		}
-		if fault != b.Fault {
+		if configFailure != b.ConfigFailure() {
 			m.do(Report{u.Name})
 		}
 	}

@@ -62,7 +62,8 @@ func (m *Machine) choose(u *Unit) Choice {
 }
 
 func (u *Unit) isInMidRender(meta ledger.Meta) bool {
-	return u.begun != nil && meta.HasBegun(u.begun) && !meta.Whole && !meta.HasFailedHook()
+	hasEnded := meta.Whole || meta.HasFailedHook()
+	return u.begun != nil && meta.HasBegun(u.begun) && !hasEnded
 }
 
 // follow is the choice of a unit that follows git.

@@ -37,7 +37,7 @@ func newStage() stage {
 	for _, u := range m.units {
 		u.book.Begin(scene.Render("old"), noon)
 		u.book.UpdateMeta(func(m *ledger.Meta) { m.Whole = true })
-		u.book.NoteHealthy(asApplied)
+		u.book.NoteHealthy(&desired.Unit{})
 	}
 	return s
 }
@@ -54,11 +54,11 @@ func (s stage) describe() string {
 	s.app.keepWayBack()
 	c := s.choose(s.app)
 	target := map[desired.Knowledge]string{desired.Rendering: "unknown", desired.Broken: "broken", desired.AsApplied: "as applied"}[c.Target.Knowledge]
-	switch r := c.Target.Render; {
-	case r == nil:
-	case r == s.app.Change.Render:
+	switch c.Target.Render {
+	case nil:
+	case s.app.Change.Render:
 		target = "newest"
-	case r == s.app.begun:
+	case s.app.begun:
 		target = "begun"
 	default:
 		target = "last healthy"

@@ -100,7 +100,10 @@ func (m *Machine) mayRollBack(u *Unit) bool {
 // IsOverdue reports whether a unit goes back, unless a look finds it healthy after all.
 func (m *Machine) IsOverdue(unit string, now time.Time) bool {
 	u := m.Unit(unit)
-	return u != nil && m.mayRollBack(u) && !m.IsSuspended(u) && now.After(u.Deadline())
+	if u == nil || m.IsSuspended(u) {
+		return false
+	}
+	return m.mayRollBack(u) && now.After(u.Deadline())
 }
 
 func (m *Machine) rollBack(u *Unit) {

@@ -1,7 +1,7 @@
 package lifecycle
 
 import (
-	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/sources"
 )

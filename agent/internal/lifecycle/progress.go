@@ -46,7 +46,10 @@ func (SummingUp) happen(m *Machine) {
 		return
 	}
 	b.Applied = b.Followed
-	isUnwell := func(u *Unit) bool { return !u.Meta().IsProven() || u.Health.Health.State != object.Healthy }
+	isUnwell := func(u *Unit) bool {
+		isProven := u.Meta().IsProven() || u.Listing == Removed
+		return !isProven || u.Health.Health.State != object.Healthy
+	}
 	if !slices.ContainsFunc(counted, isUnwell) {
 		b.Healthy = b.Applied
 	}
@@ -85,7 +88,7 @@ func (m *Machine) HasOutcome(now time.Time) bool {
 func (m *Machine) mayGoOn(u *Unit, now time.Time) bool {
 	r := u.Result
 	mayPass := r.retryLimit != 0 && r.retryLimit != maxRetryInvalid
-	if u.Work == Unreported || mayPass && r.Attempts > 0 && r.Attempts < onceAttempts {
+	if u.Work == Unreported || mayPass && r.Attempts < onceAttempts {
 		return true
 	}
 	waitsInVain := r.Wait.Reason == record.ReasonWindow || m.IsSuspended(u) || !m.Branch.isCurrent()

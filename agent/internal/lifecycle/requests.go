@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"cmp"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -176,11 +175,16 @@ func (m *Machine) answerRequests(e Polled) {
 
 // mayHaveWork reports whether a sync might do something for a unit whose objects are in place.
 func (m *Machine) mayHaveWork(u *Unit) bool {
-	hasNewsElsewhere := u.HasOwnFeed() || u.hasFacts()
-	isSetAside := m.PinOf(u) != "" || m.IsSuspended(u)
-	isUnsettled := u.Result.Failure != "" || u.Result.Wait.Reason != ""
-	isWorking := u.Change.IsOpen() || u.IsBusy()
-	return slices.Contains([]bool{hasNewsElsewhere, isSetAside, isUnsettled, isWorking}, true)
+	switch {
+	case u.HasOwnFeed(), u.hasFacts():
+		return true
+	case m.PinOf(u) != "", m.IsSuspended(u):
+		return true
+	case u.Result.Failure != "", u.Result.Wait.Reason != "":
+		return true
+	default:
+		return u.Change.IsOpen() || u.IsBusy()
+	}
 }
 
 // demandAfterPoll is demand, after a poll of the unit's own source if it has one.

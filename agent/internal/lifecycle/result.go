@@ -110,7 +110,7 @@ func (m *Machine) conclude(u *Unit, e Synced) {
 			m.announceFailure(u, next.Failure)
 		}
 		u.Result = next
-	} else if u.Change.Inputs.Settings == "" && u.Pin.Job == nil {
+	} else if u.Change.Inputs.Settings == "" && u.Pin.Job == nil && u.Store != Outdated {
 		u.Result.Wait = cmp.Or(u.Result.Wait, Wait{Reason: record.ReasonUnfinished})
 	}
 	if isHead {

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/catalog"
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/below/address"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
@@ -46,7 +46,8 @@ func (r Report) Unit(u *lifecycle.Unit) record.Record {
 	health := r.health(u, meta)
 	var out record.Record
 	out.Detail = record.Detail{
-		Problems: u.Result.Problems, Held: prose.Texts(u.Health.Held), Notes: r.notes(u), Kinds: u.Health.Kinds,
+		Problems: u.Result.Problems, Held: prose.Texts(u.Health.Held), HeldCount: len(u.Health.Held),
+		Notes: r.notes(u), Kinds: u.Health.Kinds,
 		Skipped: slices.Concat(diary.Skipped, diary.SkippedHooks), Notices: diary.Notices, Fetched: diary.Fetched,
 		History: diary.History, Drifts: diary.Drifts,
 		Settings: settingsOf(u.Spec), Pin: r.Machine.PinOf(u), Generation: u.Generation(),
@@ -132,8 +133,11 @@ func (r Report) notes(u *lifecycle.Unit) []string {
 	if pin := r.Machine.PinOf(u); pin != "" {
 		notes = append(notes, fmt.Sprintf("pinned at %.40s until %s is removed", pin, object.AnnotationPin))
 	}
-	if b := &r.Machine.Branch; b.Fault == record.ReasonConfigInvalid {
-		notes = append(notes, "it keeps its last good settings: "+b.Failure)
+	if b := &r.Machine.Branch; b.PinOfUnits != "" && b.PinOfUnits == u.Pin.Request {
+		notes = append(notes, "an earlier release began the agent's pin, and left out objects that had moved; to bring back any that are missing, unpin and pin again")
+	}
+	if failure := r.Machine.Branch.ConfigFailure(); failure != "" {
+		notes = append(notes, "it keeps its last good settings: "+failure)
 	}
 	for _, note := range []string{u.Diary.Notice, u.Diary.ReviewFailure} {
 		if note != "" {

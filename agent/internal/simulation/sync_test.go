@@ -43,7 +43,7 @@ func (p *process) put(book *ledger.Book, id object.ID, version *ledger.Version) 
 	p.trace("  %s writes %s=%s", now.unit, id.Name, now.value)
 	p.cluster[id.Name] = now
 	book.Update(id, func(e *ledger.Entry) {
-		*e = ledger.Entry{UID: now.uid, Applied: version, Healthy: e.Healthy, Handovers: e.Handovers}
+		*e = ledger.Entry{UID: now.uid, Applied: version, Healthy: e.Healthy, Handovers: e.Handovers, Reprieved: e.Reprieved}
 	})
 }
 
@@ -59,7 +59,7 @@ func (p *process) repair(unit string) {
 
 func (p *process) noteHealth(unit string) {
 	if p.status(unit).Health.State == object.Healthy {
-		p.books.Book(unit).NoteHealthy(p.desired.Unit(unit).Target)
+		p.books.Book(unit).NoteHealthy(p.desired.Unit(unit))
 	}
 }
 
@@ -167,7 +167,8 @@ func (s *syncer) apply(changes []plan.Change) {
 			if e.Pending != nil {
 				e.Attempts = append(slices.Clip(e.Attempts), e.Pending.Digest)
 			}
-			e.Pending, e.Removal = c.Version, nil
+			e.Pending = c.Version
+			e.Stay()
 		})
 		return false
 	})

@@ -30,7 +30,7 @@ func approveCommand() *cobra.Command {
 		}
 		for _, u := range held {
 			r.out.section("Unit "+u.Name+" will delete", u.Held)
-			if n := len(u.Held); n > 0 && strings.HasPrefix(u.Held[n-1], "and ") && !*unlisted {
+			if u.OmitsHeld() && !*unlisted {
 				return badState{fmt.Errorf("unit %s holds more deletions than its record lists; see them with holdfast diff, and then give --unlisted", u.Name)}
 			}
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/agent"
 	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/control"
 	"github.com/holdfast-gitops/holdfast/internal/above/diff"
@@ -53,11 +54,6 @@ func (o *diffOptions) preview(cmd *cobra.Command, w *workspace, at place, dirIsG
 	} else if at.inRepository && at.path != agents && view.Agent.State != "" {
 		cmd.PrintErrln(prose.Line(fmt.Sprintf("warning: this is the plan for moving the agent from the path %s to %s; to see one unit, give --unit", agents, at.path), maxLine))
 	}
-	tree := sources.Folder(at.root)
-	loaded, err := config.Load(tree, at.path)
-	if err != nil {
-		return err
-	}
 	r := &rehearsal{workspace: w, client: client, renders: map[string]*apply.Render{}, secrets: map[string]render.Secrets{}}
 	r.applier, err = apply.Open(ctx, client.Config, apply.Options{
 		Name: client.Agent, Namespace: client.Namespace, Namespaces: view.Agent.Settings.Namespaces, Preview: true,
@@ -68,7 +64,11 @@ func (o *diffOptions) preview(cmd *cobra.Command, w *workspace, at place, dirIsG
 	} else if err != nil {
 		return err
 	}
-	if err := r.declare(ctx, tree, loaded, view, report); err != nil {
+	commit, err := catalog.Read(sources.Snapshot{Tree: sources.Folder(at.root)}, at.path, catalog.Commit{}, r.known())
+	if err != nil {
+		return err
+	}
+	if err := r.declare(ctx, commit.Tree, commit.Config, view, report); err != nil {
 		return err
 	}
 	var names []string
@@ -90,6 +90,17 @@ func (o *diffOptions) preview(cmd *cobra.Command, w *workspace, at place, dirIsG
 	return nil
 }
 
+// known lets the catalog refuse what the agent would, such as a holdfast.yaml that has vanished.
+func (r *rehearsal) known() map[string]catalog.Known {
+	known := map[string]catalog.Known{}
+	for _, u := range r.applier.Units() {
+		var spec catalog.Spec
+		_ = json.Unmarshal(u.Settings().Caller, &spec) // Without settings there is nothing to refuse.
+		known[u.Name()] = catalog.Known{File: spec.File}
+	}
+	return known
+}
+
 // declare tells every unit its render, since each decides what its siblings may delete.
 func (r *rehearsal) declare(ctx context.Context, tree render.Tree, loaded config.Config, view control.View, report *diff.Report) error {
 	credentials := view.Agent.Settings.Secrets
@@ -102,7 +113,10 @@ func (r *rehearsal) declare(ctx context.Context, tree render.Tree, loaded config
 	for _, spec := range loaded.Units {
 		u := r.applier.Unit(spec.Name)
 		if credentials = append(credentials, spec.Secrets()...); u.Configure(spec.Settings(loaded.PruneLimit)) != nil || spec.Source != nil {
-			u.Know(apply.AsApplied)
+			// A new one may be a renamed one, whose objects are not going anywhere.
+			if u.Progress().Revision != "" {
+				u.Know(apply.AsApplied)
+			}
 			report.Skipped = append(report.Skipped, "unit "+spec.Name+": it has its own source")
 			continue
 		}

@@ -69,6 +69,10 @@ func (g Goal) judgeAgent(v View) (string, error) {
 		if v.IsSetAside(u) && prose.IsRevision(g.Revision, u.AttemptedRevision) && u.AppliedRevision != u.AttemptedRevision {
 			return u.describe(), fmt.Errorf("the commit changes a unit that does not follow git: %s", u.describe())
 		}
+		// The agent's revisions do not go back with it.
+		if u.State == record.RolledBack && prose.IsRevision(g.Revision, u.AttemptedRevision) {
+			return u.describe(), fmt.Errorf("unit %s", u.describe())
+		}
 	}
 	switch {
 	case !g.Healthy && g.isIn(v, a.AppliedRevision), g.Healthy && g.isIn(v, a.HealthyRevision):

@@ -90,6 +90,8 @@ type Detail struct {
 	Notes    []string       `json:"notes,omitempty"`
 	Skipped  []string       `json:"skipped,omitempty"`
 	Kinds    map[string]int `json:"kinds,omitempty"`
+	// HeldCount is the number of held deletions, which may be more than are listed.
+	HeldCount int `json:"heldCount,omitempty"`
 	// Notices are a render's, and Fetched is what it took from outside its repository.
 	Notices []string  `json:"notices,omitempty"`
 	Fetched []Fetched `json:"fetched,omitempty"`
@@ -116,6 +118,9 @@ type Detail struct {
 	History []Sync         `json:"history,omitempty"`
 	Drifts  []object.Drift `json:"drift,omitempty"`
 }
+
+// OmitsHeld reports whether more deletions are held than listed. An earlier release does not count them.
+func (d Detail) OmitsHeld() bool { return len(d.Held) == maxHeld && d.HeldCount != maxHeld }
 
 // Settings says where objects come from and what gates them.
 type Settings struct {

@@ -69,6 +69,8 @@ type Pass struct {
 	Ending plan.Ending
 }
 
+func (p Pass) goesBack() bool { return p.Order.Render != nil && p.Order.Render.Past }
+
 // View is the desired state and the ledger, as one unit sees them.
 type View struct {
 	state *desired.State
@@ -102,7 +104,7 @@ func (v View) Judge(pass Pass, e ledger.Entry, facts Facts) Verdict {
 		return Verdict{Action: Hold, Why: fmt.Sprintf(
 			"unit %s declares it with another source or service account; annotate it with %s: never to let that unit adopt it", successor.Name, object.AnnotationPrune)}
 	}
-	hold, held := holdUnlessConsented(e, facts)
+	hold, held := holdUnlessConsented(pass, e, facts)
 	inDoubt := doubt.Action == Hold && !e.Removal.Approved && !v.isSpentHook(e)
 	switch {
 	case hold.Action == Ask:
@@ -140,8 +142,7 @@ func (v View) judgeProtection(pass Pass, e ledger.Entry, facts Facts) (verdict V
 	if protected && verdict.Action != Release {
 		return verdict, true
 	}
-	goesBack := pass.Order.Render != nil && pass.Order.Render.Past
-	if !protected && goesBack && e.Adopted {
+	if !protected && pass.goesBack() && e.Adopted {
 		verdict, protected = Verdict{Action: Release, Why: "it existed before the commit that is undone"}, true
 	}
 	if successor := v.successor(e.ID); successor != nil && e.Newest().Hook {

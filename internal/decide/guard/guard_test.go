@@ -100,6 +100,7 @@ func TestMovesAreToldFromRemovals(t *testing.T) {
 		"an object fails":              {failing: true, want: guard.Hold, says: "not every object"},
 		"a pin undoes its creation":    {unit: goesBack, want: guard.Delete},
 		"a pin undoes its adoption":    {unit: goesBack, entry: func(e *ledger.Entry) { e.Adopted = true }, want: guard.Release},
+		"a pin undoes its reprieve":    {unit: goesBack, entry: func(e *ledger.Entry) { e.Reprieved = true }, want: guard.Hold, says: "never approved"},
 		"a pin undoes its move":        {unit: goesBack, entry: func(e *ledger.Entry) { e.Handovers = 1 }, want: guard.Wait},
 	})
 }

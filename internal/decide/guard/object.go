@@ -112,14 +112,21 @@ func hold(e ledger.Entry, facts Facts) (verdict Verdict, held bool) {
 	return facts.consult(Contents, Hold, "it holds %s", unlisted)
 }
 
-func holdUnlessConsented(e ledger.Entry, facts Facts) (verdict Verdict, held bool) {
+func holdUnlessConsented(pass Pass, e ledger.Entry, facts Facts) (verdict Verdict, held bool) {
 	if e.Removal.Approved || wishOf(e, facts) == policy.PruneAllow {
 		return shelter(e, facts)
 	}
-	if verdict, held := hold(e, facts); held || e.Removal.Bulk == "" {
-		return verdict, held
+	verdict, held = hold(e, facts)
+	switch {
+	case held:
+		return verdict, true
+	case e.Removal.Bulk != "":
+		return Verdict{Action: Hold, Why: e.Removal.Bulk}, true
+	case e.Reprieved && pass.goesBack():
+		return Verdict{Action: Hold, Why: "its deletion was held before, and never approved"}, true
+	default:
+		return Verdict{}, false
 	}
-	return Verdict{Action: Hold, Why: e.Removal.Bulk}, true
 }
 
 // shelter is the one hold that consent does not release: consent to delete a

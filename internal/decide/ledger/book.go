@@ -175,10 +175,10 @@ func (b *Book) markHealthy() {
 		return e.Applied
 	}
 	b.mu.Lock()
-	behind := matching(b.entries.allEntries(), func(e Entry) bool { return e.Healthy != healthy(e) })
+	behind := matching(b.entries.allEntries(), func(e Entry) bool { return e.Healthy != healthy(e) || e.Reprieved && !e.IsLeaving() })
 	b.mu.Unlock()
 	for _, e := range behind {
-		b.Update(e.ID, func(e *Entry) { e.Healthy = healthy(*e) })
+		b.Update(e.ID, func(e *Entry) { e.Healthy, e.Reprieved = healthy(*e), e.Reprieved && e.IsLeaving() })
 	}
 }
 

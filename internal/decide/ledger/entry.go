@@ -127,6 +127,9 @@ type Entry struct {
 	// Provisional marks a UID that repair adopted. It is no proof of ownership
 	// until git is seen to still declare the object.
 	Provisional bool `json:"provisional,omitempty"`
+	// Reprieved is set from the end of a held deletion, by declaring the object again, until
+	// a render has been healthy. The last healthy one may be that which dropped it.
+	Reprieved bool `json:"reprieved,omitempty"`
 	// Removal is set once git no longer declares the object.
 	Removal *Removal `json:"removal,omitempty"`
 }
@@ -178,6 +181,9 @@ func (e Entry) IsBlank() bool { return e.Newest() == nil && e.Healthy == nil }
 
 // IsLeaving reports whether the unit has dropped the object.
 func (e Entry) IsLeaving() bool { return e.Removal != nil }
+
+// Stay ends the object's removal.
+func (e *Entry) Stay() { e.Removal, e.Reprieved = nil, e.Reprieved || e.IsHeld() }
 
 // IsHeld reports whether the object's deletion waits for consent.
 func (e Entry) IsHeld() bool { return e.Removal != nil && e.Removal.Hold != "" }

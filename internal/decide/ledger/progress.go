@@ -91,9 +91,10 @@ func (b *Book) LastHealthy() *desired.Render {
 
 // NoteHealthy makes the latest render the last healthy one. The caller has seen
 // that all objects are healthy, and keeps any sync from running.
-func (b *Book) NoteHealthy(target desired.Intent) {
-	m := b.Meta()
-	if !m.Whole || m.Outdated {
+func (b *Book) NoteHealthy(unit *desired.Unit) {
+	m, target := b.Meta(), unit.Target
+	// A removed unit that comes back must still have something to go back to.
+	if !m.Whole || m.Outdated || unit.Removed {
 		return
 	}
 	// Someone is going back from this render, and must not find it there.

@@ -89,7 +89,7 @@ func (p Plan) markLeaving(book *ledger.Book, revision string, keeps func(ledger.
 		case leaves && !e.IsLeaving():
 			book.UpdateRemoval(e.ID, func(r *ledger.Removal) { r.Since = revision })
 		case !leaves && e.IsLeaving():
-			book.Update(e.ID, func(e *ledger.Entry) { e.Removal = nil })
+			book.Update(e.ID, (*ledger.Entry).Stay)
 		}
 	}
 }

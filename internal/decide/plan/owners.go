@@ -119,11 +119,14 @@ func (p Plan) WaitFor(standings ...Standing) Wait {
 	if i < 0 {
 		return Wait{}
 	}
-	c := p.Contests[i]
-	if c.Standing == TooEarly {
+	switch c := p.Contests[i]; c.Standing {
+	case TooEarly:
 		return Wait{For: OwnersRender, Unit: c.Owner, Text: fmt.Sprintf("%s may move here: its owner is being rendered", c.ID)}
+	case Forgone:
+		return Wait{For: Handover, Unit: c.Owner, Text: fmt.Sprintf("it lacks %s, which has moved to unit %s; pin that unit too, or the whole agent", c.ID, c.Owner)}
+	default:
+		return Wait{For: Handover, Unit: c.Owner, Text: fmt.Sprintf("it waits for %s, which unit %s keeps until its pin, rollback or closed window ends", c.ID, c.Owner)}
 	}
-	return Wait{For: Handover, Unit: c.Owner, Text: fmt.Sprintf("it waits for %s, which stays with unit %s while that is to hold it too", c.ID, c.Owner)}
 }
 
 // LeavesOut reports whether the sync does without an object of its render.

@@ -118,11 +118,11 @@ func TestARenderThatIsBeingUndoneDoesNotBecomeTheLastHealthyOne(t *testing.T) {
 	p, order := makePlan(books, []desired.Unit{bad})
 	book.Begin(order.Render, time.Now())
 	p.Finish(book, order, plan.Complete, func(ledger.Entry) bool { return false })
-	book.NoteHealthy(scene.Pinned(bad, "x").Target)
+	book.NoteHealthy(new(scene.Pinned(bad, "x")))
 	if book.Meta().IsProven() {
 		t.Error("it is proven while a pin goes back from it")
 	}
-	book.NoteHealthy(bad.Target)
+	book.NoteHealthy(&bad)
 	if !book.Meta().IsProven() {
 		t.Error("it is not proven although it is the target")
 	}

@@ -148,7 +148,7 @@ func Earlier(tree render.Tree, path string, today config.Unit) (config.Unit, err
 		}
 	}
 	if len(inFolder) != 1 {
-		return config.Unit{}, fmt.Errorf("that commit has no unit %s", today.Name)
+		return config.Unit{}, fmt.Errorf("that commit has no unit %s, nor one in its folder; a pin of the whole agent goes back across that", today.Name)
 	}
 	return inFolder[0], nil
 }
