@@ -103,6 +103,10 @@ func (a *Applier) replaceDesired(next *desired.State) {
 		if u != nil && now.Turn != was.Turn {
 			u.endTurnsBefore(now.Turn)
 		}
+		// It may have waited to see the commit that its siblings have.
+		if u != nil && now.Seen != was.Seen && u.waiting.Load() {
+			a.signals.Sync(u.name)
+		}
 		if u != nil && was.Suspended && !now.Suspended {
 			u.repairSuspects()
 		}

@@ -77,7 +77,7 @@ func (s *syncer) beginRun() (err error) {
 	}
 	s.run = ledger.Hooks{Render: render, Run: rand.Text(), Occasion: policy.Upgrade}
 	switch {
-	case s.order.NoHooks, meta.Inputs != nil && meta.Render == render:
+	case s.order.NoHooks, meta.Render == render && meta.IsGitsWord():
 		s.run.Occasion = policy.None
 	case meta.Outdated:
 		s.run.Occasion, err = s.occasionByLive(policy.Upgrade)
@@ -228,13 +228,18 @@ func (s *syncer) stopOvertakenHooks(ctx context.Context) {
 // keepsHook reports whether an entry is a hook's object that is still wanted.
 // Any other is pruned: one of an earlier run, or one whose delete policy is met.
 func (s *syncer) keepsHook(e ledger.Entry, ending plan.Ending) bool {
+	isDeclared := slices.ContainsFunc(s.plan.HookManifests, func(c plan.Change) bool { return c.ID == e.ID })
+	// No hook runs on the way back, so nothing would make its object again.
 	if s.order.Render.Past {
-		return e.Newest().Hook && e.Removal == nil && !s.unit.desire().Removed
+		if !e.Newest().Hook {
+			return isDeclared
+		}
+		return !e.IsLeaving() && !s.unit.desire().Removed
 	}
 	wanted := slices.DeleteFunc(slices.Clone(s.hooks), func(h hook) bool { return h.ID != e.ID })
 	if len(wanted) == 0 {
 		// Such as an install hook's ServiceAccount, on an upgrade.
-		return e.Removal == nil && slices.ContainsFunc(s.plan.HookManifests, func(c plan.Change) bool { return c.ID == e.ID })
+		return isDeclared && !e.IsLeaving()
 	}
 	return slices.ContainsFunc(wanted, func(h hook) bool {
 		_, failed := s.run.Failed[h.key]

@@ -94,6 +94,10 @@ func (u *Unit) markPending(c plan.Change) {
 		if e.Pending != nil && !slices.Contains(e.Attempts, e.Pending.Digest) && !u.sightOf(c.ID).deferred {
 			e.Attempts = append(slices.Clip(e.Attempts), e.Pending.Digest)
 		}
+		// The last healthy render has no hooks, and going back to it must not delete what was one.
+		if e.Applied != nil && e.Applied.Hook && !c.Version.Hook {
+			e.Adopted = true
+		}
 		e.Pending = c.Version
 		e.Stay()
 	})
@@ -137,6 +141,8 @@ func (u *Unit) withdraw(id object.ID, result written) {
 	e, ok := u.store.Get(id)
 	switch {
 	case !ok || result.unsure || len(e.Attempts) > 0:
+	case u.store.Meta().Whole && !e.Newest().Hook:
+		// Its render counts as applied, as after a pause, so nothing else would try it again.
 	case e.Applied == nil:
 		u.forget(id)
 	default:

@@ -58,6 +58,7 @@ func (u *Unit) pursue(ctx context.Context, order plan.Order) (plan.Outcome, erro
 		err = u.store.Save(ctx)
 	}
 	s.outcome.Interrupted = !s.stands()
+	s.mask()
 	slices.SortFunc(s.outcome.Problems, func(a, b plan.Problem) int {
 		return cmp.Or(cmp.Compare(kinds.StageOf(a.ID), kinds.StageOf(b.ID)), a.ID.Compare(b.ID))
 	})
@@ -88,6 +89,17 @@ type syncer struct {
 
 func (u *Unit) newSyncer(ctx context.Context, order plan.Order) *syncer {
 	return &syncer{unit: u, order: order, settings: u.Settings(), began: time.Now(), turn: u.beginTurn(ctx, order), before: u.store.Meta(), size: u.store.Len()}
+}
+
+// mask hides the render's secret values in what the plan and the hooks have quoted.
+func (s *syncer) mask() {
+	render := cmp.Or(s.order.Render, s.unit.desire().Target.Render)
+	if render == nil || render.Mask == nil {
+		return
+	}
+	for i, p := range s.outcome.Problems {
+		s.outcome.Problems[i].Text = render.Mask(p.Text)
+	}
 }
 
 // stands reports whether the sync's target is still the unit's.

@@ -258,6 +258,13 @@ func (e Traced) happen(m *Machine) {
 	commits := slices.Concat([]string{e.Head}, found, known)
 	m.Branch.Commits = commits[:min(len(commits), maxCommits)]
 	m.do(Report{""})
+	// A short hash may name a commit only now.
+	if m.Branch.Pin == "" && m.Board.Requests.Pin != "" {
+		m.obeyAgentPin()
+		for _, u := range m.units {
+			m.obeyPin(u)
+		}
+	}
 }
 
 // Traced returns the commit whose ancestry is known, if any.

@@ -51,7 +51,7 @@ func reject(s stage)   { s.app.book.Reject(s.app.Change.Render.Inputs, "unhealth
 func pinApp(s stage)   { s.app.Pin = Pin{Request: pinLastHealthy, Job: s.pinJob(s.app, pinLastHealthy)} }
 
 func (s stage) describe() string {
-	s.app.keepWayBack()
+	s.keepWayBack(s.app)
 	c := s.choose(s.app)
 	target := map[desired.Knowledge]string{desired.Rendering: "unknown", desired.Broken: "broken", desired.AsApplied: "as applied"}[c.Target.Knowledge]
 	switch c.Target.Render {

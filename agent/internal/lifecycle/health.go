@@ -129,11 +129,11 @@ func (m *Machine) rollBack(u *Unit) {
 }
 
 // keepWayBack has the last healthy render at hand for as long as a newer one is rejected.
-func (u *Unit) keepWayBack() {
+func (m *Machine) keepWayBack(u *Unit) {
 	switch {
 	case u.Meta().Rejected == nil:
 		u.Rollback = Rollback{}
-	case u.Rollback.render == nil && u.Pin.Job == nil:
+	case u.Rollback.render == nil && m.PinOf(u) == "":
 		u.Rollback.render = u.book.LastHealthy()
 	}
 }

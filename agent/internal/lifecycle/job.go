@@ -65,8 +65,11 @@ func (j *Job) intent() desired.Intent {
 
 // offer gives a unit the newest snapshot of its source.
 func (m *Machine) offer(u *Unit, snapshot sources.Snapshot, changed bool) {
-	// Its inputs may have been dropped since they were compared.
-	changed = changed || u.Change.Phase == Unread && u.Change.Inputs.Settings == ""
+	if u.Change.Phase == Unread {
+		// Its inputs may have been dropped since they were compared, and its hooks be due after a pin.
+		owesHooks := u.Meta().Past && m.Branch.Pin == ""
+		changed = changed || owesHooks || u.Change.Inputs.Settings == ""
+	}
 	if !u.HasSnapshot() && !changed {
 		m.askForAnswers(u)
 	}
@@ -91,8 +94,7 @@ func (m *Machine) offer(u *Unit, snapshot sources.Snapshot, changed bool) {
 
 // begin has a unit render its newest snapshot, in place of whatever it was doing.
 func (m *Machine) begin(u *Unit) {
-	isPinned := m.Branch.Pin != "" && !u.HasOwnFeed()
-	m.assign(u, &Job{Phase: Rendering, snapshot: u.Source.Latest, spec: u.Spec, past: isPinned})
+	m.assign(u, &Job{Phase: Rendering, snapshot: u.Source.Latest, spec: u.Spec, past: m.isAtBranchPin(u)})
 }
 
 func (m *Machine) assign(u *Unit, j *Job) {

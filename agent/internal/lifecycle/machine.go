@@ -115,7 +115,7 @@ func (m *Machine) aim() {
 	for _, u := range m.touched {
 		m.noteOutdated(u)
 		m.keepHolds(u)
-		u.keepWayBack()
+		m.keepWayBack(u)
 		m.releaseWaiters(u.Name)
 		wanted = append(wanted, desired.Unit{
 			Name: u.Name, Rules: u.rules, Newest: u.Change.intent(), Target: m.choose(u).Target,

@@ -30,11 +30,13 @@ func (p Pin) needsRender() bool { return p.Job != nil && p.Job.needsRender() }
 
 // PinOf returns the pin that a unit follows, its own or the branch's, as it was written.
 func (m *Machine) PinOf(u *Unit) string {
-	if u.Pin.Request == "" && m.Branch.Pin != "" && !u.HasOwnFeed() {
+	if u.Pin.Request == "" && m.isAtBranchPin(u) {
 		return m.Board.Requests.Pin
 	}
 	return u.Pin.Request
 }
+
+func (m *Machine) isAtBranchPin(u *Unit) bool { return m.Branch.Pin != "" && !u.HasOwnFeed() }
 
 // obeyAgentPin acts as if the branch had been reset to a pinned commit, or back.
 // Until that has been read, no unit of the agent's repository has a target.
@@ -89,7 +91,7 @@ func (m *Machine) obeyPin(u *Unit) {
 	if u.Work.IsRunning() {
 		m.do(CancelRender{u.Name})
 	}
-	u.Pin, u.Rollback = Pin{}, Rollback{}
+	u.Pin = Pin{}
 	if request != "" {
 		u.Pin = Pin{Request: request, Job: m.pinJob(u, request)}
 	}
@@ -98,7 +100,8 @@ func (m *Machine) obeyPin(u *Unit) {
 }
 
 func (m *Machine) turn(u *Unit) {
-	u.Pin.Turning, u.Result, u.Began = true, Result{}, m.now
+	u.Pin.Turning, u.Began = true, m.now
+	u.Result, u.Rollback = Result{}, Rollback{}
 	m.touch(u)
 	m.demand(u)
 	m.do(Report{u.Name})

@@ -105,13 +105,13 @@ func (m *Machine) conclude(u *Unit, e Synced) {
 	next := resultOf(u, e)
 	// Without git, a sync from the store cannot show that an earlier failure has passed.
 	isBlind := order.Render == nil && !order.Current && !u.Change.IsOpen()
+	if next.Failure != "" && next.Failure != u.Result.Failure {
+		m.announceFailure(u, next.Failure)
+	}
 	if next.Failure != "" || !isBlind {
-		if next.Failure != "" && next.Failure != u.Result.Failure {
-			m.announceFailure(u, next.Failure)
-		}
 		u.Result = next
-	} else if u.Change.Inputs.Settings == "" && u.Pin.Job == nil && u.Store != Outdated {
-		u.Result.Wait = cmp.Or(u.Result.Wait, Wait{Reason: record.ReasonUnfinished})
+	} else {
+		u.awaitGit()
 	}
 	if isHead {
 		u.Diary.SkippedHooks = prose.Texts(e.Outcome.Skipped)
@@ -125,6 +125,15 @@ func (m *Machine) conclude(u *Unit, e Synced) {
 	}
 	if u.Change.Phase == Rendering {
 		m.demand(u)
+	}
+}
+
+// awaitGit keeps the last result, which no retry can change until git is read.
+func (u *Unit) awaitGit() {
+	u.Result.retryLimit = 0
+	isUnfinished := u.Change.Inputs.Settings == "" && u.Pin.Job == nil
+	if isUnfinished && u.Store != Outdated {
+		u.Result.Wait = cmp.Or(u.Result.Wait, Wait{Reason: record.ReasonUnfinished})
 	}
 }
 

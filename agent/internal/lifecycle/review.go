@@ -72,12 +72,18 @@ func (e Reviewed) happen(m *Machine) {
 		u.Diary.ReviewFailure = failure
 		m.do(Report{u.Name})
 	}
-	// Without a snapshot there is nothing to render. The next one brings another review.
-	if e.Outdated && e.Digest == u.Change.Inputs.Render.Digest && u.HasSnapshot() {
+	isOutdated := e.Outdated && e.Digest == u.Change.Inputs.Render.Digest
+	// A pin stays as it is, and without a snapshot there is nothing to render. The next brings another review.
+	isPinned := m.isAtBranchPin(u) && u.Change.isDone()
+	if isOutdated && !isPinned && u.HasSnapshot() {
 		m.offer(u, u.Source.Latest, true)
 	}
-	if u.Asked.Answers == Open && u.Asked.At.Equal(e.Asked) {
+	switch {
+	case u.Asked.Answers == NotAsked:
+	case u.Asked.At.Equal(e.Asked):
 		u.Asked.Answers = NotAsked
 		m.demand(u)
+	default:
+		m.do(Review{u.Name}) // Someone has asked again meanwhile.
 	}
 }

@@ -159,6 +159,10 @@ func (m *Machine) noteOutdated(u *Unit) {
 	}
 	u.Store = Outdated
 	m.warn(u.Name, "StoreOutdated", "the unit's store is older than the cluster, so every object is compared with git, and what was added and dropped meanwhile is not deleted")
+	if u.Pin.Job != nil && u.Pin.Job.Phase == Stored {
+		u.Pin.Job.Phase = Rendering
+	}
 	m.reopen(u)
+	m.demand(u)
 	m.do(Report{u.Name})
 }

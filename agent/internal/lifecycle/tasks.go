@@ -105,7 +105,7 @@ func (m *Machine) syncTask(u *Unit) Sync {
 		return task
 	}
 	task.Retire = u.Listing == Removed && u.Change.Phase != Unread
-	if c.Render != nil && c.Render == u.Change.Render {
+	if c.Render != nil && c.Render == u.Change.Render && !c.Render.Past {
 		task.Committed = u.Change.snapshot.Time
 		u.book.Reject(nil, "")
 		m.touch(u)

@@ -193,7 +193,7 @@ func (s *syncer) apply(changes []plan.Change) {
 
 func (s *syncer) withdraw(id object.ID) {
 	switch e, _ := s.book.Get(id); {
-	case len(e.Attempts) > 0:
+	case len(e.Attempts) > 0, s.book.Meta().Whole:
 	case e.Applied == nil:
 		s.books.Forget(s.book, id)
 	default:

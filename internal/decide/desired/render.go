@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -34,7 +35,7 @@ type Render struct {
 	summing, indexing sync.Once
 	fingerprint       string
 	kinds             map[schema.GroupKind]bool
-	index             map[object.ID]object.Position
+	index             map[object.ID]*object.Manifest
 }
 
 // Fingerprint is the same for renders with the same objects, in any order. It is part
@@ -63,20 +64,36 @@ func (r *Render) sum() {
 	r.fingerprint = manifest.Digest(fmt.Append(nil, r.Namespace, total))
 }
 
-// Declares reports where the render declares an object. It needs no discovery: an
-// ID without a namespace is cluster-scoped, and so matches whichever was written.
+// Declares reports where the render declares an object.
 func (r *Render) Declares(id object.ID) (object.Position, bool) {
+	if m := r.find(id); m != nil {
+		return m.Position, true
+	}
+	return object.Position{}, false
+}
+
+// DeclaresOrdinary reports whether the render, which may be nil, declares an object that is no hook.
+func (r *Render) DeclaresOrdinary(id object.ID) bool {
+	if r == nil || r.find(id) == nil {
+		return false
+	}
+	wishes, _ := policy.Of(manifest.Parse(r.find(id).JSON)) // One that is faulty counts as ordinary.
+	return !wishes.IsHook
+}
+
+// find needs no discovery: an ID without a namespace is cluster-scoped, and so matches whichever was written.
+func (r *Render) find(id object.ID) *object.Manifest {
 	r.indexing.Do(func() {
-		r.index = make(map[object.ID]object.Position, 2*len(r.Manifests))
-		for _, m := range r.Manifests {
+		r.index = make(map[object.ID]*object.Manifest, 2*len(r.Manifests))
+		for i := range r.Manifests {
+			m := &r.Manifests[i]
 			namespaced, unscoped := m.ID, m.ID
 			namespaced.Namespace = r.NamespaceOf(m.ID)
 			unscoped.Namespace = ""
-			r.index[namespaced], r.index[unscoped] = m.Position, m.Position
+			r.index[namespaced], r.index[unscoped] = m, m
 		}
 	})
-	at, declared := r.index[id]
-	return at, declared
+	return r.index[id]
 }
 
 // NamespaceOf returns the namespace of one of the render's objects, if its kind has any.

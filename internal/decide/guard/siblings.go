@@ -3,6 +3,7 @@ package guard
 import (
 	"fmt"
 
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
@@ -29,11 +30,14 @@ func (v View) claims(e ledger.Entry, doubt Verdict) (verdict Verdict, claimed bo
 
 // whyWanted says which unit is to hold an object after all, if any.
 func (v View) whyWanted(e ledger.Entry) string {
-	if e.Newest().Hook {
+	if v.isSpentHook(e) {
 		return ""
 	}
-	if receiver := v.receiver(e.ID); receiver != nil {
+	if receiver := v.receiver(e); receiver != nil {
 		return fmt.Sprintf("%s is kept until unit %s takes it over", e.ID, receiver.Name)
+	}
+	if e.Newest().Hook {
+		return ""
 	}
 	// At the commit that this unit has gone back to, the object was a sibling's.
 	_, declared := v.book.Declares(v.unit.Newest, e.ID)
@@ -44,10 +48,14 @@ func (v View) whyWanted(e ledger.Entry) string {
 	return ""
 }
 
-// receiver returns a sibling that declares an object, now or in a change that is held back.
-func (v View) receiver(id object.ID) *desired.Unit {
+// receiver returns a sibling that declares an object, now or in a change that is held
+// back. A hook that stays one is not handed over: its new unit runs it afresh.
+func (v View) receiver(e ledger.Entry) *desired.Unit {
 	for sibling := range v.state.Siblings(v.unit) {
-		if v.wants(sibling, id) {
+		if !v.wants(sibling, e.ID) {
+			continue
+		}
+		if !e.Newest().Hook || sibling.Target.Render.DeclaresOrdinary(e.ID) || sibling.Newest.Render.DeclaresOrdinary(e.ID) {
 			return sibling
 		}
 	}
@@ -92,9 +100,15 @@ func (v View) doubt(pass Pass) Verdict {
 	return Verdict{}
 }
 
-// isSpentHook reports whether an entry is a hook's that its own unit has done
-// with, and not one that may be moving with a renamed unit.
-func (v View) isSpentHook(e ledger.Entry) bool { return e.Newest().Hook && !v.unit.Removed }
+// isSpentHook reports whether an entry is a hook's that its own unit has done with:
+// one that has run, or whose delete policy is met. Any other may be moving.
+func (v View) isSpentHook(e ledger.Entry) bool {
+	if !e.Newest().Hook || v.unit.Removed {
+		return false
+	}
+	_, isDeclared := v.book.Declares(v.unit.Target, e.ID)
+	return isDeclared || kinds.Runs(e.ID)
+}
 
 // successor returns a unit that declares an object of a removed unit, and cannot
 // be handed it. A tenant does not count against one of the platform's units.

@@ -26,11 +26,13 @@ type Meta struct {
 	Render string `json:"render,omitempty"`
 	Began  int64  `json:"began,omitempty"`
 	Whole  bool   `json:"whole,omitempty"`
-	// LeftOut counts that render's objects that other units would not give up.
+	// LeftOut counts that render's objects that other units have.
 	// They do not keep it from being whole.
 	LeftOut int `json:"leftOut,omitempty"`
 	// Inputs is that render's read set, if it is whole and still what git has.
 	Inputs json.RawMessage `json:"inputs,omitempty"`
+	// Past is set if that render was gone back to, and so has run no hook.
+	Past bool `json:"past,omitempty"`
 	// Settings lets repair go on without git.
 	Settings json.RawMessage `json:"settings,omitempty"`
 

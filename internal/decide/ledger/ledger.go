@@ -129,10 +129,10 @@ func (l *Ledger) Complete(h Handover) bool {
 }
 
 // disown drops all trace of an object that is another unit's now. If the applied
-// render still names it, that render's inputs no longer stand for the entries.
+// render still names it, the entries no longer stand for that render.
 func (l *Ledger) disown(book *Book, id object.ID) {
 	if e, _ := book.Get(id); e.Removal == nil {
-		book.UpdateMeta(func(m *Meta) { m.Inputs = nil })
+		book.UpdateMeta(func(m *Meta) { m.Inputs, m.LeftOut = nil, m.LeftOut+1 })
 	}
 	l.Erase(book, id)
 }

@@ -19,6 +19,9 @@ func (m Meta) BeganAt() time.Time {
 // HasBegun reports whether a render has the same objects as the latest one.
 func (m Meta) HasBegun(render *desired.Render) bool { return m.Render == render.Fingerprint() }
 
+// IsGitsWord reports whether the latest render was applied whole as git's newest.
+func (m Meta) IsGitsWord() bool { return m.Inputs != nil && !m.Past }
+
 // IsProven reports whether the latest render is whole, and has been healthy.
 func (m Meta) IsProven() bool { return m.Whole && m.Render == m.HealthyRender }
 

@@ -60,7 +60,7 @@ func (p Plan) Finish(book *ledger.Book, order Order, ending Ending, keeps func(l
 		}
 		m.Size, m.Outdated = len(p.Declared), false
 		if leftOut == 0 && (order.Current || len(p.Leaving) == 0) {
-			m.Inputs = render.Inputs
+			m.Inputs, m.Past = render.Inputs, render.Past
 		}
 	})
 	return applied

@@ -93,6 +93,16 @@ func (p *Plan) settleOwners(state *desired.State, books *ledger.Ledger, unit str
 			p.Changes = append(p.Changes, c)
 		}
 	}
+	// So is an ordinary object that has become a hook, whether or not that runs now.
+	for _, c := range p.HookManifests {
+		contest := ContestFor(state, books, unit, c.ID)
+		if contest.Standing != Given {
+			continue
+		}
+		if e, ok := books.Find(contest.Owner).Get(c.ID); ok && !e.Newest().Hook {
+			p.Handovers = append(p.Handovers, ledger.Handover{ID: c.ID, From: books.Find(contest.Owner), To: books.Find(unit)})
+		}
+	}
 	leftOut := map[object.ID]bool{}
 	p.Changes = slices.DeleteFunc(p.Changes, func(c Change) bool {
 		contest := ContestFor(state, books, unit, c.ID)
