@@ -125,8 +125,9 @@ func (m *Machine) pinJob(u *Unit, request string) *Job {
 // hasPinApplied reports whether the book holds all of the pinned commit. No sync may be running.
 func (u *Unit) hasPinApplied() bool {
 	meta := u.Meta()
-	isWhole := meta.Whole && meta.LeftOut == 0 && !meta.Outdated
-	return isWhole && meta.Size > 0 && meta.Revision == u.Pin.Job.snapshot.Revision
+	mayLackSome := meta.LeftOut > 0 || meta.Recalled || meta.Size == 0
+	isWhole := meta.Whole && !meta.Outdated && !mayLackSome
+	return isWhole && meta.Revision == u.Pin.Job.snapshot.Revision
 }
 
 // expand completes a short hash that status has shown.

@@ -100,6 +100,7 @@ func (m *Machine) add(store OpenedStore, owed ledger.Holds) *Unit {
 	if before.Health == object.Degraded {
 		u.Health.unwell = m.now.Add(-time.Duration(u.Spec.Timeout))
 	}
+	u.Rollback.Returning = meta.Rejected != nil && !meta.IsProven()
 	if !meta.Whole {
 		u.Health.resumed = m.now
 	}

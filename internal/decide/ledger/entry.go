@@ -33,6 +33,8 @@ type Meta struct {
 	Inputs json.RawMessage `json:"inputs,omitempty"`
 	// Past is set if that render was gone back to, and so has run no hook.
 	Past bool `json:"past,omitempty"`
+	// Recalled is set if it came from the book, which lacks what has moved away since its commit.
+	Recalled bool `json:"recalled,omitempty"`
 	// Settings lets repair go on without git.
 	Settings json.RawMessage `json:"settings,omitempty"`
 

@@ -58,7 +58,7 @@ func (p Plan) Finish(book *ledger.Book, order Order, ending Ending, keeps func(l
 		if applied && m.Revision != render.Revision {
 			m.Revision, m.SizeBefore = render.Revision, m.Size
 		}
-		m.Size, m.Outdated = len(p.Declared), false
+		m.Size, m.Outdated, m.Recalled = len(p.Declared), false, render.Digest != ""
 		if leftOut == 0 && (order.Current || len(p.Leaving) == 0) {
 			m.Inputs, m.Past = render.Inputs, render.Past
 		}
