@@ -16,13 +16,18 @@ const (
 	// outlier is how many times longer than other work it must also have taken. When all
 	// is slow the server is busy, and making room for more would only slow it further.
 	outlier = 4
+	// hung is from when the time of a piece says nothing of how busy the server is.
+	hung = 5 * time.Second
+	// overload is how many times its width may move into the slow lane, whatever the cause.
+	overload = 8
 )
 
 // Road has a fast lane and a slow one. It is safe for concurrent use.
 type Road struct {
 	mu         sync.Mutex
+	width      int
 	fast, slow lane
-	// longest is the time of the longest piece to have left the fast lane lately, at longestAt.
+	// longest is the time of the longest piece to have ended lately, at longestAt.
 	longest   time.Duration
 	longestAt time.Time
 }
@@ -43,7 +48,9 @@ type lane struct {
 }
 
 // New returns a Road with that many places in each lane.
-func New(width int) *Road { return &Road{fast: lane{free: width}, slow: lane{free: width}} }
+func New(width int) *Road {
+	return &Road{width: width, fast: lane{free: width}, slow: lane{free: width}}
+}
 
 // Share is the work of one party. It starts in the fast lane, and moves to the slow
 // one when a piece runs out of patience. It comes back with a piece that is quick.
@@ -159,7 +166,8 @@ func (s *Share) overrun(p *piece) {
 	if p.lane == nil {
 		return
 	}
-	if time.Since(p.began) < outlier*r.usual() {
+	isFull := p.lane == &r.fast && r.slow.free <= -overload*r.width
+	if isFull || time.Since(p.began) < outlier*r.usual() {
 		p.timer.Reset(patience)
 		return
 	}
@@ -176,7 +184,7 @@ func (s *Share) leave(p *piece) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	p.timer.Stop()
-	if took := time.Since(p.began); p.lane == &r.fast && took >= r.usual() {
+	if took := time.Since(p.began); took < hung && took >= r.usual() {
 		r.longest, r.longestAt = took, time.Now()
 	}
 	p.lane.free++

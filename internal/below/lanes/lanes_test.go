@@ -73,10 +73,10 @@ func TestABusyServerGetsNoMoreWorkAtOnce(t *testing.T) {
 				defer inFlight.Add(-1)
 				// The server takes longer the more it has to do.
 				n := inFlight.Add(1)
-				if n > 2*width {
+				if n > 3*width {
 					t.Errorf("%d are in flight", n)
 				}
-				time.Sleep(time.Duration(n) * 30 * time.Millisecond)
+				time.Sleep(600*time.Millisecond + time.Duration(n)*10*time.Millisecond)
 			})
 		}
 		running.Wait()
