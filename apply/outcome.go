@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
@@ -30,12 +31,20 @@ type Render struct {
 
 // complete gives the same value for as long as the Render is the same, since that tells one target from another.
 func (r *Render) complete() *desired.Render {
-	in := r.inner
-	isSame := in != nil && in.Revision == r.Revision && in.Past == r.Past && bytes.Equal(in.Inputs, r.Inputs)
-	if !isSame {
+	if r.inner == nil || !r.matches(r.inner) {
 		r.inner = &desired.Render{Revision: r.Revision, Manifests: r.Manifests, Namespace: r.Namespace, Inputs: r.Inputs, Past: r.Past}
 	}
 	return r.inner
+}
+
+// matches is false once the caller has given the Render other content.
+func (r *Render) matches(in *desired.Render) bool {
+	sameManifests := slices.EqualFunc(in.Manifests, r.Manifests, func(a, b object.Manifest) bool {
+		return a.ID == b.ID && bytes.Equal(a.JSON, b.JSON)
+	})
+	sameObjects := sameManifests && in.Namespace == r.Namespace
+	sameOrigin := in.Revision == r.Revision && bytes.Equal(in.Inputs, r.Inputs)
+	return sameObjects && sameOrigin && in.Past == r.Past
 }
 
 // Request says what a Sync is to do.
