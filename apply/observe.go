@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
+	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/below/health"
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
@@ -204,8 +204,8 @@ func (u *Unit) see(s object.Sighting) (now seen, changed bool) {
 	var stale bool
 	u.updateSight(s.ID, func(known *sight) {
 		before = known.seen
-		order, err := resourceversion.CompareResourceVersion(now.version, before.version)
-		if stale = err == nil && order < 0 && !s.Rewound; stale {
+		stale = cluster.IsOlder(now.version, before.version) && !s.Rewound
+		if stale {
 			return
 		}
 		if s.Object == nil && before.gone {

@@ -13,11 +13,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -48,8 +48,7 @@ func (b *Book) See(c *corev1.ConfigMap, deleted bool) (unit string, ok bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if known := b.seen[unit]; known != nil {
-		order, err := resourceversion.CompareResourceVersion(c.ResourceVersion, known.ResourceVersion)
-		if err == nil && order < 0 && (!deleted || c.UID != known.UID) {
+		if cluster.IsOlder(c.ResourceVersion, known.ResourceVersion) && (!deleted || c.UID != known.UID) {
 			return unit, true
 		}
 	}
