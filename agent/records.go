@@ -112,8 +112,10 @@ func (t *term) writeStatus(ctx context.Context, name string) (again time.Duratio
 // draft is a unit's record, with what decides on its write.
 type draft struct {
 	record.Record
-	work  lifecycle.Work
-	delay time.Duration
+	work lifecycle.Work
+	// leavesSave is set if a sync runs, or the unit's first is on its way. Either saves by itself.
+	leavesSave bool
+	delay      time.Duration
 }
 
 func (w *worker) writeRecord(ctx context.Context) (again time.Duration, err error) {
@@ -127,10 +129,9 @@ func (w *worker) writeRecord(ctx context.Context) (again time.Duration, err erro
 		return 0, nil
 	}
 	if d.delay == 0 {
-		// What repairs have added to the store goes first, so that status is never ahead of
-		// it. A sync saves by itself.
+		// What repairs have added to the store goes first, so that status is never ahead of it.
 		var saveErr error
-		if w.objects.Refused() == nil && !d.work.IsRunning() {
+		if w.objects.Refused() == nil && !d.leavesSave {
 			saveErr = w.objects.Save(ctx, false)
 			w.check(saveErr)
 		}
@@ -159,6 +160,8 @@ func (w *worker) draft(listed bool, watching report.Watching) (d draft, exists b
 		return draft{}, false
 	}
 	d = draft{Record: w.report(watching).Unit(u), work: u.Work}
+	awaitsFirstSync := u.IsBusy() && u.Meta().Began == 0
+	d.leavesSave = u.Work.IsRunning() || awaitsFirstSync
 	w.desk.pace.listed = listed
 	d.delay = w.delay(w.name, &d.Record, u.Began, !u.IsBusy())
 	if left := time.Until(u.Deadline()); left > 0 {
