@@ -147,7 +147,14 @@ func (s *survey) ownersOf(ctx context.Context, one stayer, namespace string) ([]
 
 // isMarkedNever looks in git and at the live object as last seen.
 func (u *Unit) isMarkedNever(e ledger.Entry) bool {
-	return e.Wishes().Prune == policy.PruneNever || u.sightOf(e.ID).never
+	sight := u.sightOf(e.ID)
+	isMarkedLive := sight.never || sight.neverWithUnit && u.desire().Removed
+	return isMarkedLive || u.pruneWish(e.Wishes()) == policy.PruneNever
+}
+
+// pruneWish returns what one of the unit's objects asks to happen if it is dropped now.
+func (u *Unit) pruneWish(wishes policy.Policy) policy.Prune {
+	return wishes.PruneIf(u.desire().Removed)
 }
 
 // addOwners walks up from a dependant. With an error, a chain has broken off.

@@ -79,7 +79,7 @@ func (i *inquiry) notePresence() {
 		}
 	}
 	wishes, _ := policy.Of(i.live) // What does not parse is no consent.
-	i.facts.Wish = wishes.Prune
+	i.facts.Wish = i.unit.pruneWish(wishes)
 }
 
 // hasAlias catches a kind that two API groups serve, so that a changed apiVersion

@@ -47,8 +47,8 @@ type seen struct {
 	gone       bool
 	fate       fate
 	// These are what pruning other objects needs to know of this one.
-	owners           []metav1.OwnerReference
-	never, finalized bool
+	owners                          []metav1.OwnerReference
+	never, neverWithUnit, finalized bool
 }
 
 // verdict is what the last operation on an object concluded.
@@ -163,7 +163,7 @@ func (u *Unit) reduce(s object.Sighting) seen {
 	now.uid, now.print = s.Object.GetUID(), u.applier.managers.Print(s.Object, s.Resource.Whole)
 	if now.owners, now.finalized = s.Object.GetOwnerReferences(), len(s.Object.GetFinalizers()) > 0; len(now.owners) > 0 {
 		wishes, _ := policy.Of(s.Object)
-		now.never = wishes.Prune == policy.PruneNever
+		now.never, now.neverWithUnit = wishes.Prune == policy.PruneNever, wishes.WithUnit == policy.PruneNever
 	}
 	switch check := u.setup.Load().checks[s.ID.GroupKind()]; {
 	case !s.Resource.Whole:

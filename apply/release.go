@@ -30,7 +30,10 @@ func (o *operation) release(ctx context.Context, protected bool) (err error) {
 		patch.OwnerReferences = &kept
 	}
 	// Git's wish may never have been written, and is about to be forgotten.
-	if live, _ := policy.Of(o.live); protected && o.wishes.Prune == policy.PruneNever && live.Prune != policy.PruneNever {
+	// One that counts only as this unit goes must also hold against the next to be pruned.
+	live, _ := policy.Of(o.live)
+	isNever := max(o.unit.pruneWish(o.wishes), o.unit.pruneWish(live)) == policy.PruneNever
+	if protected && isNever && live.Prune != policy.PruneNever {
 		patch.Annotations[object.AnnotationPrune] = new("never")
 	}
 	if len(patch.Annotations) == 0 && patch.OwnerReferences == nil {

@@ -63,12 +63,12 @@ func (i *inquiry) goesFirst(ctx context.Context) (string, error) {
 	return "", nil
 }
 
-// mayFinalize keeps what may be part of an operator while a removed custom
-// resource has a finalizer to be cleared: all that left with the same commit,
-// and a later workload whose ServiceAccount can write to that resource.
+// mayFinalize keeps what an operator may need while a removed custom resource has a
+// finalizer to be cleared: all that left with the same commit, and a later workload
+// whose ServiceAccount can write to that resource.
 func (i *inquiry) mayFinalize(ctx context.Context) (*ledger.Entry, error) {
 	id, since := i.entry.ID, i.entry.Removal.Since
-	if !mayBeOfOperator(id) || i.version.Hook || i.facts.Wish == policy.PruneAllow {
+	if !mayServeOperator(id) || i.version.Hook || i.facts.Wish == policy.PruneAllow {
 		return nil, nil
 	}
 	for _, e := range i.survey.finalizing() {
@@ -89,10 +89,14 @@ func (i *inquiry) mayFinalize(ctx context.Context) (*ledger.Entry, error) {
 	return nil, nil
 }
 
-func mayBeOfOperator(id object.ID) bool {
+// mayServeOperator leaves out volumes and other custom resources, since a finalizer
+// often waits for those to go.
+func mayServeOperator(id object.ID) bool {
 	kind := id.GroupKind()
 	isAccess := id.Group == kinds.RBACGroup || kind == kinds.ServiceAccount
-	return isAccess || kinds.IsWorkload(id) || kind == kinds.CRD
+	isNetwork := kind == kinds.Service || kind == kinds.NetworkPolicy
+	isProgram := kinds.IsWorkload(id) || kind == kinds.CRD
+	return isAccess || isNetwork || isProgram || kinds.IsConfig(id)
 }
 
 // finalizing returns the family's custom resources that git has dropped and

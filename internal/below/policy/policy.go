@@ -41,7 +41,9 @@ const (
 
 // Policy is what one object asks for.
 type Policy struct {
-	Prune       Prune
+	Prune Prune
+	// WithUnit counts in addition to Prune when the object's whole unit is removed.
+	WithUnit    Prune
 	Apply       Apply
 	Recreate    bool
 	ReportDrift bool
@@ -50,6 +52,14 @@ type Policy struct {
 	// Ignore holds JSON pointers.
 	Ignore []string
 	Order
+}
+
+// PruneIf returns the wish that counts, given whether the object's unit is removed.
+func (p Policy) PruneIf(unitRemoved bool) Prune {
+	if unitRemoved {
+		return max(p.Prune, p.WithUnit)
+	}
+	return p.Prune
 }
 
 const (
@@ -72,7 +82,12 @@ var meanings = map[string]map[string]Policy{
 	fluxPrefix + "substitute": {"disabled": {Verbatim: true}},
 	fluxReconcile:             {"disabled": {Apply: ApplySkip}},
 
-	argoSyncOptions:           {"prune=false": {Prune: PruneNever}, "prune=confirm": {Prune: PruneConfirm}},
+	"helm.toolkit.fluxcd.io/driftdetection": {"disabled": {ReportDrift: true}},
+
+	argoSyncOptions: {
+		"prune=false": {Prune: PruneNever}, "prune=confirm": {Prune: PruneConfirm},
+		"delete=false": {WithUnit: PruneNever}, "delete=confirm": {WithUnit: PruneConfirm},
+	},
 	argoHook:                  {"skip": {Apply: ApplySkip}},
 	"helm.sh/resource-policy": {"keep": {Prune: PruneNever}},
 
@@ -136,7 +151,7 @@ func (p *Policy) read(key, value string) error {
 		return checkSpelling(key)
 	}
 	words := split(strings.ToLower(value))
-	if key == argoSyncOptions && slices.Contains(words, "force=true") && slices.Contains(words, "replace=true") {
+	if key == argoSyncOptions && forcesReplacement(words) {
 		p.Recreate = true
 	}
 	for _, word := range words {
@@ -144,10 +159,14 @@ func (p *Policy) read(key, value string) error {
 		if !ok && ours {
 			return fmt.Errorf("%s is %q, which is none of %s", key, value, prose.List(slices.Sorted(maps.Keys(known)), 5))
 		}
-		p.Prune, p.Apply = max(p.Prune, wish.Prune), max(p.Apply, wish.Apply)
+		p.Prune, p.WithUnit, p.Apply = max(p.Prune, wish.Prune), max(p.WithUnit, wish.WithUnit), max(p.Apply, wish.Apply)
 		p.Recreate, p.ReportDrift, p.Verbatim = p.Recreate || wish.Recreate, p.ReportDrift || wish.ReportDrift, p.Verbatim || wish.Verbatim
 	}
 	return nil
+}
+
+func forcesReplacement(syncOptions []string) bool {
+	return slices.Contains(syncOptions, "force=true") && slices.Contains(syncOptions, "replace=true")
 }
 
 // checkSpelling refuses a near miss of one of Holdfast's keys, which would

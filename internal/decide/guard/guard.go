@@ -104,7 +104,7 @@ func (v View) Judge(pass Pass, e ledger.Entry, facts Facts) Verdict {
 		return Verdict{Action: Hold, Why: fmt.Sprintf(
 			"unit %s declares it with another source or service account; annotate it with %s: never to let that unit adopt it", successor.Name, object.AnnotationPrune)}
 	}
-	hold, held := holdUnlessConsented(pass, e, facts)
+	hold, held := v.holdUnlessConsented(pass, e, facts)
 	inDoubt := doubt.Action == Hold && !e.Removal.Approved && !v.isSpentHook(e)
 	switch {
 	case hold.Action == Ask:
@@ -138,7 +138,7 @@ func judgePresence(e ledger.Entry, facts Facts) (verdict Verdict, decided bool) 
 }
 
 func (v View) judgeProtection(pass Pass, e ledger.Entry, facts Facts) (verdict Verdict, protected bool) {
-	verdict, protected = protection(e, v.unit.KeepRemoved, facts)
+	verdict, protected = protection(e, wishOf(e, facts, v.unit.Removed), v.unit.KeepRemoved, facts)
 	if protected && verdict.Action != Release {
 		return verdict, true
 	}

@@ -142,3 +142,20 @@ func TestWhatIsUnknownHolds(t *testing.T) {
 		check(t, map[string]removal{fmt.Sprint("question ", question): r})
 	}
 }
+
+func TestAGeneratedNameWithASuccessorIsNotCounted(t *testing.T) {
+	declaring := func(names ...string) func(*desired.Unit) {
+		return func(u *desired.Unit) { *u = scene.Following("a", append(names, "kept")...) }
+	}
+	hashed, summed := []string{"x-2456789bcd", "x-bcdfghkmt2", "Secret/y-2456789bcd"}, []string{"x-0123abc", "y-0123abc", "z-0123abc"}
+	series := []string{"x-0000001", "x-0000002", "x-0000003", "x-0000004"}
+	check(t, map[string]removal{
+		"kustomize's":       {dropped: hashed, unit: declaring("x-tttttttttt"), want: guard.Delete},
+		"a chart's":         {dropped: summed, unit: declaring("z-abcdef0"), want: guard.Delete},
+		"no successor":      {dropped: hashed, unit: declaring("z-tttttttttt"), want: guard.Hold},
+		"of another kind":   {dropped: hashed, unit: declaring("Secret/x-tttttttttt"), want: guard.Hold},
+		"one of a series":   {dropped: series, unit: declaring("x-0000005"), want: guard.Hold},
+		"several remain":    {dropped: hashed, unit: declaring("x-tttttttttt", "x-mmmmmmmmmm"), want: guard.Hold},
+		"a word is no hash": {dropped: []string{"x-production", "y-production", "z-production"}, unit: declaring("x-processing"), want: guard.Hold},
+	})
+}

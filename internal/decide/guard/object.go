@@ -17,10 +17,11 @@ import (
 // Disposable returns the verdict on deleting an object in order to create it again.
 // No consent counts here, so anything but Ask or Delete is a refusal.
 func Disposable(e ledger.Entry, facts Facts) Verdict {
-	if verdict, protected := protection(e, false, facts); protected {
+	wish := wishOf(e, facts, false)
+	if verdict, protected := protection(e, wish, false, facts); protected {
 		return verdict
 	}
-	if verdict, held := hold(e, facts); held {
+	if verdict, held := hold(e, wish, facts); held {
 		return verdict
 	}
 	return Verdict{Action: Delete}
@@ -28,16 +29,16 @@ func Disposable(e ledger.Entry, facts Facts) Verdict {
 
 // wishOf is the more careful of the wishes in git and on the live object, except
 // that consent on the live object answers git's request for it.
-func wishOf(e ledger.Entry, facts Facts) policy.Prune {
-	inGit := e.Wishes().Prune
+func wishOf(e ledger.Entry, facts Facts, unitRemoved bool) policy.Prune {
+	inGit := e.Wishes().PruneIf(unitRemoved)
 	if facts.Wish == policy.PruneAllow && inGit != policy.PruneNever {
 		return policy.PruneAllow
 	}
 	return max(facts.Wish, inGit)
 }
 
-func protection(e ledger.Entry, keepRemoved bool, facts Facts) (verdict Verdict, protected bool) {
-	if why := standingProtection(e, keepRemoved, facts); why != "" {
+func protection(e ledger.Entry, wish policy.Prune, keepRemoved bool, facts Facts) (verdict Verdict, protected bool) {
+	if why := standingProtection(e, wish, keepRemoved); why != "" {
 		return Verdict{Action: Release, Why: why}, true
 	}
 	if verdict, found := facts.consult(Alias, Release, "git declares it %s", "whether git declares it otherwise cannot be told"); found {
@@ -47,9 +48,9 @@ func protection(e ledger.Entry, keepRemoved bool, facts Facts) (verdict Verdict,
 	return verdict, protected
 }
 
-func standingProtection(e ledger.Entry, keepRemoved bool, facts Facts) string {
+func standingProtection(e ledger.Entry, wish policy.Prune, keepRemoved bool) string {
 	switch {
-	case wishOf(e, facts) == policy.PruneNever:
+	case wish == policy.PruneNever:
 		return "it is marked never to be pruned"
 	case e.Preexisting:
 		return "it existed before the agent wrote to it"
@@ -96,10 +97,10 @@ var roots = []string{
 
 const unlisted = "its contents cannot be listed"
 
-func hold(e ledger.Entry, facts Facts) (verdict Verdict, held bool) {
+func hold(e ledger.Entry, wish policy.Prune, facts Facts) (verdict Verdict, held bool) {
 	kind := e.ID.GroupKind()
 	switch {
-	case wishOf(e, facts) == policy.PruneConfirm:
+	case wish == policy.PruneConfirm:
 		return Verdict{Action: Hold, Why: "it is marked to need confirmation"}, true
 	case kind == kinds.Claim || kind == kinds.Volume:
 		return Verdict{Action: Hold, Why: "it may hold data"}, true
@@ -112,11 +113,12 @@ func hold(e ledger.Entry, facts Facts) (verdict Verdict, held bool) {
 	return facts.consult(Contents, Hold, "it holds %s", unlisted)
 }
 
-func holdUnlessConsented(pass Pass, e ledger.Entry, facts Facts) (verdict Verdict, held bool) {
-	if e.Removal.Approved || wishOf(e, facts) == policy.PruneAllow {
+func (v View) holdUnlessConsented(pass Pass, e ledger.Entry, facts Facts) (verdict Verdict, held bool) {
+	wish := wishOf(e, facts, v.unit.Removed)
+	if e.Removal.Approved || wish == policy.PruneAllow {
 		return shelter(e, facts)
 	}
-	verdict, held = hold(e, facts)
+	verdict, held = hold(e, wish, facts)
 	switch {
 	case held:
 		return verdict, true

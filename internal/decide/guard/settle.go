@@ -10,6 +10,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/object"
 )
 
 // Settle decides which removals are deletions and not moves, and whether they are
@@ -96,27 +97,28 @@ func sizeBefore(book *ledger.Book, commit string) int {
 }
 
 // deletions counts what the unit deletes without consent, also if it has not got that far.
-func (v View) deletions() (n int) {
+func (v View) deletions() int {
 	if v.unit.KeepRemoved {
 		return 0
 	}
+	var going []object.ID
 	for _, e := range v.book.Entries() {
-		if !hasPassedTheLimit(e.Removal) && v.Drops(e) && countsAsDeletion(e) {
-			n++
+		if !hasPassedTheLimit(e.Removal) && v.Drops(e) && v.countsAsDeletion(e) {
+			going = append(going, e.ID)
 		}
 	}
-	return n
+	return len(going) - v.countSucceeded(going)
 }
 
 func hasPassedTheLimit(r *ledger.Removal) bool {
 	return r != nil && r.Final && (r.Bulk == "" || r.Approved)
 }
 
-func countsAsDeletion(e ledger.Entry) bool {
+func (v View) countsAsDeletion(e ledger.Entry) bool {
 	if e.Preexisting || e.Newest().Hook {
 		return false
 	}
-	wish := e.Wishes().Prune
+	wish := e.Wishes().PruneIf(v.unit.Removed)
 	return wish != policy.PruneNever && wish != policy.PruneAllow
 }
 
