@@ -99,6 +99,7 @@ type Applier struct {
 	client   *cluster.Client
 	clients  memo[string, *cluster.Client]
 	kinds    *cluster.Kinds
+	schemas  *cluster.Schemas
 	managers fields.Managers
 	requests *lanes.Road
 	locks    objectLocks
@@ -132,6 +133,7 @@ func Open(ctx context.Context, config *rest.Config, options Options) (*Applier, 
 		config:   config,
 		client:   client,
 		kinds:    cluster.NewKinds(client),
+		schemas:  cluster.NewSchemas(client),
 		managers: fields.Managers{Ours: fields.AgentManager(options.Namespace, options.Name), Interactive: options.InteractiveManagers},
 		requests: lanes.New(agentConcurrency),
 		units:    map[string]*Unit{},

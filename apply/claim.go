@@ -42,11 +42,19 @@ func (o *operation) unspared(set *fields.Set, alsoSpared ...string) *fields.Set 
 	if set.Empty() {
 		return set
 	}
+	return o.owners.Except(set, o.spares(alsoSpared...))
+}
+
+// spares returns a test for the fields that are not git's to remove.
+func (o *operation) spares(alsoSpared ...string) func(fields.Path) bool {
 	spared := slices.Concat(alwaysSpared, o.ignored(), fields.Pointers(alsoSpared...))
-	return o.owners.Except(set, func(path fieldpath.Path) bool {
-		isControl := len(path) == 3 && path[2].FieldName != nil && *path[0].FieldName == "metadata" && policy.IsControl(*path[2].FieldName)
-		return isControl || o.owners.Covers(spared, path)
-	})
+	return func(path fields.Path) bool { return isControl(path) || o.owners.Covers(spared, path) }
+}
+
+// isControl reports whether a field is a label or annotation that steers the agent.
+func isControl(path fields.Path) bool {
+	isInMetadata := len(path) == 3 && *path[0].FieldName == "metadata"
+	return isInMetadata && path[2].FieldName != nil && policy.IsControl(*path[2].FieldName)
 }
 
 // added returns the fields that people have set since adoption.
@@ -76,7 +84,15 @@ func (o *operation) takeover() claim {
 			shared.Insert(path)
 		}
 	}
-	return claim{fields: shared.Union(o.added()).Union(o.leftovers(kept...)), retire: true}
+	return claim{fields: shared.Union(o.dropped()).Union(o.added()).Union(o.leftovers(kept...)), retire: true}
+}
+
+// dropped returns the fields that git drops now, and that others have come to own in the agent's place.
+func (o *operation) dropped() *fields.Set {
+	if !o.isChange() {
+		return fieldpath.NewSet()
+	}
+	return o.unspared(o.owners.Dropped(o.applied(), o.manifest.Object, o.meantLive()))
 }
 
 // leftovers returns what earlier tools own. The keys of a Secret are spared:
@@ -88,52 +104,15 @@ func (o *operation) leftovers(alsoSpared ...string) *fields.Set {
 	return o.unspared(o.owners.Inherited(), alsoSpared...)
 }
 
-// obstacles returns the live fields that may have made a valid manifest invalid
-// when the two were merged: what people and earlier tools set, a field that is
-// forbidden beside the declared ones, and the items of a list with a duplicate.
-func (o *operation) obstacles(refusal error) *fields.Set {
-	set := fieldpath.NewSet()
-	if o.wishes.Apply == policy.ApplyMerge {
-		return set
-	}
+// unblamed returns a claim less the fields that a refusal names. A claimed field may
+// be one that cannot be removed, and it then stays.
+func (o *operation) unblamed(claimed *fields.Set, refusal error) *fields.Set {
+	rest := claimed
 	for _, cause := range cluster.Causes(refusal) {
-		field, _, inList := strings.Cut(cause.Field, "[")
-		path := strings.Split(field, ".")
-		_, declared, _ := unstructured.NestedFieldNoCopy(o.manifest.Object, path...)
-		if cause.Type == metav1.CauseTypeForbidden && !inList && !declared ||
-			cause.Type == metav1.CauseTypeFieldValueDuplicate && strings.Count(cause.Field, "[") == 1 {
-			set = set.Union(o.unspared(o.owners.Below(path...)))
-		}
-	}
-	return set.Union(o.added()).Union(o.leftovers())
-}
-
-// overwrite applies the manifest to the live object, and gets past what in the
-// live object refuses it.
-func (o *operation) overwrite(ctx context.Context, wanted claim) (*unstructured.Unstructured, error) {
-	reply, err := o.claimAndSend(ctx, wanted)
-	if err != nil && !cluster.IsRace(err) && o.hasStaleVersions(ctx) {
-		if err := o.setManagedFields(ctx, o.withCurrentVersions()); err != nil {
-			return nil, err
-		}
-		reply, err = o.claimAndSend(ctx, wanted)
-	}
-	if len(cluster.Causes(err)) == 0 {
-		return reply, err
-	}
-	if obstacles := o.obstacles(err); len(cluster.ImmutableFields(err)) == 0 && !obstacles.Difference(wanted.fields).Empty() && !cluster.IsInvalid(o.checkAsNew(ctx)) {
-		return o.claimAndSend(ctx, claim{fields: wanted.fields.Union(obstacles), retire: wanted.retire})
-	}
-	// A claimed field may be one that cannot be removed. It then stays.
-	rest := wanted.fields
-	for _, cause := range cluster.Causes(err) {
 		field, _, _ := strings.Cut(cause.Field, "[")
 		rest = rest.Difference(o.owners.Below(strings.Split(field, ".")...))
 	}
-	if rest = rest.Union(wanted.fields.Intersection(o.owners.Ours())); !rest.Equals(wanted.fields) {
-		return o.claimAndSend(ctx, claim{fields: rest, retire: wanted.retire})
-	}
-	return nil, err
+	return rest.Union(claimed.Intersection(o.owners.Ours()))
 }
 
 // claimAndSend gives the claimed fields back if the apply is refused. Kept,

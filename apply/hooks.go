@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
@@ -263,5 +265,5 @@ func (o *operation) rerun(ctx context.Context) (written, error) {
 	if err := o.checkDisposable(ctx); err != nil {
 		return written{}, fmt.Errorf("its last run cannot be deleted, because %w", err)
 	}
-	return o.replace(ctx)
+	return o.replace(ctx, metav1.DeletePropagationBackground)
 }

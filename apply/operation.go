@@ -8,10 +8,7 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
@@ -27,10 +24,6 @@ import (
 
 // maxRaces is how often an operation starts over because the object changed under it.
 const maxRaces = 10
-
-// neverSeen is a resource version that no object has. An apply that carries it
-// creates an object, and conflicts with one that exists.
-const neverSeen = "1"
 
 // operation is one decision about one object, and the requests that carry it
 // out. Every write is conditional on the state that the decision was made from.
@@ -50,6 +43,11 @@ type operation struct {
 	// live is nil if the object does not exist.
 	live   *unstructured.Unstructured
 	owners fields.Owners
+	// guests are sent along with the manifest, and resets in place of what it lacks.
+	guests fields.Guests
+	resets []reset
+	// doubt is a sentence on what could not be made sure of.
+	doubt string
 	// unsure is set once a write may have landed without a reply.
 	unsure bool
 	// races counts the attempts lost, and yields is set if the body holds live values.
@@ -63,7 +61,30 @@ func (u *Unit) operate(ctx context.Context, e ledger.Entry, version *ledger.Vers
 	if err != nil {
 		return nil, cluster.Explain(err)
 	}
-	return u.operateOn(resource, e, version), nil
+	o := u.operateOn(resource, e, version)
+	if kinds.IsCustom(e.ID) && fields.HasNull(o.manifest.Object) {
+		// Without a schema the nulls are sent, and the server names those that it refuses.
+		if published, err := o.schema(ctx); err == nil {
+			fields.DropNulls(o.manifest.Object, published.OpenAPI)
+		}
+	}
+	return o, nil
+}
+
+func (o *operation) schema(ctx context.Context) (*cluster.Schema, error) {
+	return o.unit.applier.schemas.Of(ctx, o.resource.GroupVersion().WithKind(o.resource.Kind))
+}
+
+// applied returns the manifest that the object was last held to, which is empty if there is none.
+func (o *operation) applied() map[string]any {
+	if o.entry.Applied == nil {
+		return nil
+	}
+	if o.entry.Applied.Digest == o.version.Digest {
+		return o.manifest.Object
+	}
+	before, _, _ := manifest.Normalize(o.entry.ID, o.entry.Applied.Manifest)
+	return before.Object
 }
 
 func (u *Unit) operateOn(resource object.Resource, e ledger.Entry, version *ledger.Version) *operation {
@@ -92,6 +113,9 @@ func (o *operation) explain(err error) error {
 	}
 	if err == nil {
 		return nil
+	}
+	if cluster.IsInvalid(err) && kinds.IsCustom(o.entry.ID) {
+		o.unit.applier.schemas.Forget(o.resource.GroupVersion()) // Its CRD may have changed.
 	}
 	return redact.Error(cluster.Explain(err), o.mask)
 }
@@ -144,7 +168,12 @@ func (o *operation) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return o.setLive(live)
+	o.resets = nil
+	if err := o.setLive(live); err != nil {
+		return err
+	}
+	o.noteGuests()
+	return nil
 }
 
 func (o *operation) setLive(live *unstructured.Unstructured) (err error) {
@@ -173,66 +202,8 @@ func (o *operation) isOurs() bool {
 	return o.live.GetUID() == o.entry.UID || o.landed(o.entry.Attempts...) || o.entry.Pending != nil && o.landed(o.entry.Pending.Digest)
 }
 
-// landed reports whether this agent last applied one of the digests.
+// landed reports whether this agent last wrote one of the digests.
 func (o *operation) landed(digests ...string) bool {
 	return o.live != nil && slices.Contains(digests, o.live.GetAnnotations()[object.AnnotationDigest]) &&
-		o.unit.applier.managers.Applied(o.live)
-}
-
-type mode bool
-
-const (
-	forReal mode = false
-	dryRun  mode = true
-)
-
-// send applies the manifest: to the live object as it was read, or as a new one.
-func (o *operation) send(ctx context.Context, how mode) (*unstructured.Unstructured, error) {
-	body := o.manifest.DeepCopy()
-	options := metav1.PatchOptions{FieldManager: o.unit.applier.managers.Ours, FieldValidation: metav1.FieldValidationStrict}
-	if o.live == nil {
-		body.SetResourceVersion(neverSeen)
-		// A workload whose scale git leaves open comes back as large as it was.
-		if spec, ok := body.Object["spec"].(map[string]any); ok && spec["replicas"] == nil && o.resource.HasScale && o.entry.Replicas != nil {
-			spec["replicas"] = *o.entry.Replicas
-		}
-	} else {
-		if err := o.yield(ctx, body); err != nil {
-			return nil, err
-		}
-		body.SetUID(o.live.GetUID())
-		// A rival that writes without pause would otherwise win every race, and go unnamed.
-		if o.races < maxRaces/2 || o.yields {
-			body.SetResourceVersion(o.live.GetResourceVersion())
-		}
-		options.Force = new(true)
-	}
-	o.unit.mark(body, o.version)
-	encoded, err := body.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
-	if how == dryRun {
-		options.DryRun = []string{metav1.DryRunAll}
-	} else if o.unit.desire().Suspended {
-		return nil, errHalted
-	}
-	reply, err := o.api().Patch(ctx, o.entry.ID.Name, types.ApplyPatchType, encoded, options)
-	o.unsure = o.unsure || how == forReal && err != nil && !cluster.IsRefusal(err)
-	return reply, err
-}
-
-// checkAsNew returns what the server would say to the manifest if the live
-// object were not there. It validates before it finds the name taken.
-func (o *operation) checkAsNew(ctx context.Context) error {
-	body := o.manifest.DeepCopy()
-	o.unit.mark(body, o.version)
-	if o.live != nil && o.entry.ID.GroupKind() == kinds.Service {
-		dropAllocations(body, o.live)
-	}
-	_, err := o.api().Create(ctx, body, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationStrict})
-	if apierrors.IsAlreadyExists(err) && !cluster.IsAdmission(err) {
-		return nil
-	}
-	return err
+		o.unit.applier.managers.Wrote(o.live)
 }

@@ -60,23 +60,30 @@ func (o *operation) preflight(ctx context.Context) error {
 	if write := o.nextWrite(); write == plan.LeaveAlone || write == plan.AwaitPauseEnd {
 		return nil
 	}
-	_, err := o.send(ctx, dryRun)
+	reply, err := o.send(ctx, dryRun)
 	if o.live == nil && cluster.IsGone(err) && o.resource.Namespaced && o.entry.ID.GroupKind() != kinds.Pod {
 		// Its namespace is still to come, and validation is the same in any.
 		o.entry.ID.Namespace = o.unit.applier.options.Namespace
 		o.manifest.SetNamespace(o.entry.ID.Namespace)
 		return o.checkAsNew(ctx)
 	}
-	if o.live == nil || len(cluster.Causes(err)) == 0 {
+	if o.live == nil {
 		return err
 	}
 	// The fault may lie in the live object, which the real write can mend or replace.
-	if len(cluster.ImmutableFields(err)) > 0 {
-		if !o.wishes.Recreate {
-			return o.immutable(err, recreateAdvice)
+	wanted := o.takeover()
+	if isInvalidMerge(err) || err == nil && o.wouldRehearse(wanted, reply) {
+		var c course
+		c, err = o.rehearse(ctx, wanted)
+		if len(cluster.Causes(c.brokeOff)) > 0 && c.result == nil {
+			err = c.brokeOff
 		}
-	} else if o.obstacles(err).Empty() {
+	}
+	if len(cluster.ImmutableFields(err)) == 0 {
 		return err
+	}
+	if !o.wishes.Recreate {
+		return o.immutable(err, recreateAdvice)
 	}
 	if own := o.checkAsNew(ctx); cluster.IsInvalid(own) {
 		return own

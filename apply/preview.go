@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
@@ -203,30 +202,57 @@ func (o *operation) checkNamespace(ctx context.Context) error {
 }
 
 func (o *operation) previewOverwrite(ctx context.Context, effect Effect) (Effect, error) {
-	reply, err := o.send(ctx, dryRun)
-	if len(cluster.ImmutableFields(err)) > 0 && o.wishes.Recreate {
+	result, removed, err := o.foresee(ctx)
+	if len(cluster.ImmutableFields(err)) > 0 {
 		if o.entry.Applied != nil {
 			effect.Before, _, _ = manifest.Normalize(o.entry.ID, o.entry.Applied.Manifest)
 		}
 		effect.Action, effect.Why = Recreate, prose.List(cluster.ImmutableFields(err), 3)+" is immutable"
 		return effect, o.checkRecreate(ctx, err)
 	}
-	if effect.Action = Update; err != nil {
-		effect.Why = "what is in its way is removed first"
-		return effect, o.preflight(ctx)
+	if err != nil {
+		return effect, err
 	}
-	owners, err := o.unit.applier.managers.Owners(reply)
-	// A dry run cannot claim fields, and so does not show these go.
-	if dropped := o.takeover().fields.Difference(owners.Ours()).Difference(o.owners.Ours()); !dropped.Empty() {
-		effect.Why = "others' fields are removed: " + prose.List(fields.Paths(dropped), 5)
+	effect.Action, effect.After = Update, result
+	if len(removed) > 0 {
+		effect.Why = "others' fields are removed: " + prose.List(removed, 5)
 	}
-	switch effect.After = reply; {
+	switch {
 	case o.isStranger():
 		effect.Action = Adopt
-	case effect.Why == "" && len(o.diff(o.live, reply)) == 0:
+	case effect.Why == "" && len(o.diff(o.live, result)) == 0:
 		effect.Action = ""
 	}
-	return effect, err
+	return effect, nil
+}
+
+// foresee returns the object as overwrite would leave it, and names what others would lose.
+func (o *operation) foresee(ctx context.Context) (result *unstructured.Unstructured, removed []string, err error) {
+	wanted := o.takeover()
+	result, err = o.send(ctx, dryRun)
+	if err != nil && !isInvalidMerge(err) {
+		return nil, nil, err
+	}
+	if err == nil && !o.takesAway(wanted) && !o.wouldRehearse(wanted, result) {
+		return result, nil, nil
+	}
+	c, rehearsalErr := o.rehearse(ctx, wanted)
+	if rehearsalErr != nil {
+		return nil, nil, rehearsalErr
+	}
+	if c.result == nil && err != nil {
+		return nil, nil, err
+	}
+	if c.result == nil {
+		// All that is known is what the claim lets go of. The server may put some of it back.
+		return result, o.owners.Lost(c.claim.fields, o.manifest.Object), nil
+	}
+	return c.result, o.owners.Lost(c.claim.fields, c.result.Object), nil
+}
+
+// takesAway reports whether a claim has a field that the manifest lacks. A dry run of the apply does not show it go.
+func (o *operation) takesAway(wanted claim) bool {
+	return len(o.owners.Lost(wanted.fields, o.manifest.Object)) > 0
 }
 
 // previewRemovals runs the pruner, which in a preview stops short of each write.

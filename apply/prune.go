@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
@@ -190,7 +191,7 @@ func (p *pruner) delete(ctx context.Context, i *inquiry) error {
 		p.report(deleted)
 		return nil
 	}
-	if err := i.delete(ctx); err != nil {
+	if err := i.delete(ctx, metav1.DeletePropagationBackground); err != nil {
 		return err
 	}
 	p.report(deleted)

@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
@@ -57,7 +59,7 @@ func (o *operation) recreate(ctx context.Context, refusal error) (written, error
 	if err := o.checkRecreate(ctx, refusal); err != nil {
 		return written{}, err
 	}
-	result, err := o.replace(ctx)
+	result, err := o.replace(ctx, o.propagation(ctx))
 	if err == nil && !result.changed {
 		err = fmt.Errorf("it is being recreated, and waits for %s", finalizersOf(o.live))
 	}
@@ -79,11 +81,11 @@ func (o *operation) checkRecreate(ctx context.Context, refusal error) error {
 }
 
 // replace deletes the live object and creates the version, now or once it is gone.
-func (o *operation) replace(ctx context.Context) (written, error) {
-	if err := o.delete(ctx); err != nil {
+func (o *operation) replace(ctx context.Context, dependants metav1.DeletionPropagation) (written, error) {
+	if err := o.delete(ctx, dependants); err != nil {
 		return written{unsure: !cluster.IsRefusal(err) && !errors.Is(err, errHalted)}, err
 	}
-	if err := o.read(ctx); err != nil {
+	if err := o.readOnceOrphaned(ctx); err != nil {
 		return written{unsure: true}, err
 	}
 	if o.live != nil {
@@ -130,13 +132,16 @@ func (o *operation) hasUndeclaredKeys() bool {
 	return slices.ContainsFunc(keysOf(o.live), func(key string) bool { return !slices.Contains(declared, key) })
 }
 
+// serviceAllocations are the fields of a Service's spec that the server chooses if they are left out.
+var serviceAllocations = []string{"clusterIP", "clusterIPs", "healthCheckNodePort"}
+
 // dropAllocations removes from a Service the address and ports that the live one
 // holds, which its deletion would set free.
 func dropAllocations(body, live *unstructured.Unstructured) {
 	spec, _ := body.Object["spec"].(map[string]any)
 	liveSpec, _ := live.Object["spec"].(map[string]any)
-	for _, key := range []string{"clusterIP", "clusterIPs", "healthCheckNodePort"} {
-		if reflect.DeepEqual(spec[key], liveSpec[key]) {
+	for _, key := range serviceAllocations {
+		if reflect.DeepEqual(spec[key], liveSpec[key]) && !isHeadless(spec[key]) {
 			delete(spec, key)
 		}
 	}
@@ -153,15 +158,20 @@ func dropAllocations(body, live *unstructured.Unstructured) {
 	}
 }
 
+// isHeadless reports whether the value of clusterIP or clusterIPs asks for no address.
+func isHeadless(address any) bool {
+	return fields.Equal(address, corev1.ClusterIPNone) || fields.Equal(address, []any{corev1.ClusterIPNone})
+}
+
 // delete deletes exactly the object that was read. It does not wait for
 // finalizers or dependants.
-func (o *operation) delete(ctx context.Context) error {
+func (o *operation) delete(ctx context.Context, dependants metav1.DeletionPropagation) error {
 	if !o.order.Stands(o.unit.applier.desired.Load()) {
 		return errHalted
 	}
 	err := o.api().Delete(ctx, o.entry.ID.Name, metav1.DeleteOptions{
 		Preconditions:     &metav1.Preconditions{UID: new(o.live.GetUID()), ResourceVersion: new(o.live.GetResourceVersion())},
-		PropagationPolicy: new(metav1.DeletePropagationBackground),
+		PropagationPolicy: &dependants,
 	})
 	if cluster.IsGone(err) {
 		return nil

@@ -102,6 +102,10 @@ func (r *repair) decide(ctx context.Context) error {
 		if err := r.turnTo(ctx, r.entry.Pending); err != nil {
 			return err
 		}
+		// Only a sync checks the fields that the write has not moved.
+		if r.live != nil && len(r.unmovedOfGit(r.live, r.live)) > 0 {
+			return r.tolerate(nil, "")
+		}
 	case r.entry.Applied == nil || r.live.GetAnnotations()[object.AnnotationDigest] != r.entry.Applied.Digest:
 		// It may hold a newer manifest than the applied one. Only a sync can tell.
 		return r.tolerate(nil, "")

@@ -8,9 +8,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
@@ -162,22 +159,6 @@ func (o *operation) content() string {
 	return o.unit.seeReply(o.resource, o.entry.ID, o.live).print.Content
 }
 
-func (o *operation) create(ctx context.Context) error {
-	o.live = nil
-	reply, err := o.send(ctx, forReal)
-	if namespace := o.entry.ID.Namespace; cluster.IsGone(err) && namespace != "" && namespace == o.unit.Settings().CreateNamespace {
-		_, err = o.client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
-		if err == nil || apierrors.IsAlreadyExists(err) {
-			reply, err = o.send(ctx, forReal)
-		}
-	}
-	if err != nil {
-		return err
-	}
-	o.update(func(e *ledger.Entry) { e.Preexisting, e.Adopted, e.Provisional = false, false, false })
-	return o.accept(reply, false)
-}
-
 // adopt checks that a live object may be written, and notes what must not be
 // forgotten once it carries the agent's marks.
 func (o *operation) adopt(ctx context.Context) error {
@@ -225,7 +206,7 @@ func (o *operation) accept(matching *unstructured.Unstructured, blind bool) erro
 			e.Content = now.Content
 		}
 	})
-	o.unit.conclude(o.entry.ID, verdict{})
+	o.unit.conclude(o.entry.ID, verdict{note: o.doubt})
 	return nil
 }
 
@@ -270,11 +251,18 @@ func (o *operation) baseline() (json.RawMessage, error) {
 	return set.ToJSON()
 }
 
+// isChange reports whether the version replaces another that was applied.
+func (o *operation) isChange() bool {
+	return o.entry.Applied != nil && o.entry.Applied.Digest != o.version.Digest
+}
+
 // rollsOut reports whether the version changes a pod template that was applied.
 func (o *operation) rollsOut() bool {
-	template := manifest.PodTemplate(o.manifest)
-	return template != nil && o.entry.Applied != nil && o.entry.Applied.Digest != o.version.Digest &&
-		!reflect.DeepEqual(template, manifest.PodTemplate(manifest.Parse(o.entry.Applied.Manifest)))
+	if !o.isChange() || manifest.PodTemplate(o.manifest) == nil {
+		return false
+	}
+	before, after := manifest.Parse(o.entry.Applied.Manifest), manifest.Parse(o.version.Manifest)
+	return !reflect.DeepEqual(manifest.PodTemplate(before), manifest.PodTemplate(after))
 }
 
 // usedEarlier returns the managed configuration that only earlier pod templates use.

@@ -134,7 +134,7 @@ func (j *job) readEntry(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return j.add(file.manifests)
+	return j.add(file.manifests, file.remarks)
 }
 
 func (j *job) skip(name, reason string) {

@@ -36,7 +36,7 @@ func (j *job) renderUnitChart(ctx context.Context, c chart) (err error) {
 	if err != nil {
 		return err
 	}
-	return j.add(manifests)
+	return j.add(manifests, findRemarks(manifests))
 }
 
 // release is one chart being rendered, perhaps several times.

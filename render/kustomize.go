@@ -48,7 +48,7 @@ func (j *job) kustomize(ctx context.Context, kustomization string) error {
 		if err != nil {
 			return served.refine(err)
 		}
-		if err := j.add(found); err != nil {
+		if err := j.add(found, findRemarks(found)); err != nil {
 			return err
 		}
 	}

@@ -26,6 +26,7 @@ type Memo struct {
 type parsedFile struct {
 	hash      string
 	manifests []object.Manifest
+	remarks   []remark
 	foreign   bool
 }
 
@@ -42,7 +43,9 @@ func (j *job) parseFile(ctx context.Context, name, resolved string) (parsedFile,
 		return parsedFile{}, err
 	}
 	file := parsedFile{hash: hash}
-	if file.manifests, file.foreign, err = parseManifests(name, content, j.substituteInObject); err == nil && j.unusual == unusual {
+	file.manifests, file.foreign, err = parseManifests(name, content, j.substituteInObject)
+	file.remarks = findRemarks(file.manifests)
+	if err == nil && j.unusual == unusual {
 		j.parsed.files[name] = file
 	}
 	return file, err

@@ -50,6 +50,7 @@ func (j *job) patch(ctx context.Context) error {
 		}
 		j.manifests = append(j.manifests, found...)
 	}
+	j.remarks = findRemarks(j.manifests)
 	return j.checkUnique()
 }
 

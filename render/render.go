@@ -81,6 +81,7 @@ func (r *Renderer) Render(ctx context.Context, tree Tree, unit Unit, env Environ
 		for i := 0; len(j.secrets) > 0 && i < len(j.manifests); i++ {
 			j.manifests[i].Sensitive = j.manifests[i].ID.Kind == kindSecret || j.secrets.In(string(j.manifests[i].JSON))
 		}
+		j.noticeRemarks()
 		return Result{Manifests: j.manifests, Skipped: j.skipped, Notices: j.notices, Inputs: inputs, Secrets: Secrets{j.secrets}}, nil
 	case err == nil:
 		return Result{}, unreadable
@@ -125,6 +126,7 @@ type job struct {
 	jsonnet string
 
 	manifests        []object.Manifest
+	remarks          []remark
 	size             int
 	skipped, notices []string
 }
@@ -168,7 +170,8 @@ func (j *job) claimOwnFiles() {
 	}
 }
 
-func (j *job) add(manifests []object.Manifest) error {
+func (j *job) add(manifests []object.Manifest, remarks []remark) error {
+	j.remarks = append(j.remarks, remarks...)
 	for _, m := range manifests {
 		m.Position.File = j.files.display(m.Position.File)
 		j.manifests, j.size = append(j.manifests, m), j.size+len(m.JSON)

@@ -27,7 +27,7 @@ func TestHandEditsAreUndoneAndNamed(t *testing.T) {
 		{"Service/port", service("port", ports), "kubectl-edit", "[{op: replace, path: /spec/ports/0/port, value: 81}]", "spec", "spec.ports[http].port changed by kubectl-edit"},
 		{"Service/scripted", service("scripted", ports), "script", "[{op: replace, path: /spec/ports/0/port, value: 81}]", "spec", "spec.ports[http].port changed"},
 		{"Service/swapped", service("swapped", ports), "script", "[{op: move, from: /spec/ports/1, path: /spec/ports/0}]", "spec", "spec.ports changed"},
-		{"Service/selector", service("selector", ports), "script", "{spec: {selector: {more: x}}}", "spec", "spec.selector.more changed by script"},
+		{"Service/selector", service("selector", ports), "kubectl-edit", "{spec: {selector: {more: x}}}", "spec", "spec.selector.more changed by kubectl-edit"},
 		{"Secret/edited", secret("edited", "a: b"), "script", "{stringData: {a: c}}", "data", "data.a changed by script"},
 		{"ConfigMap/labelled", configMap("labelled", "1"), "Lens", "{metadata: {labels: {team: x}}}", "metadata/labels", "metadata.labels.team changed by Lens"},
 		{"ConfigMap/wiped", configMap("wiped", "1"), "script", "{metadata: {managedFields: [{}]}}", "metadata/managedFields/0/fieldsV1", "metadata.managedFields changed"},

@@ -28,6 +28,10 @@ func configMap(name, value string, annotations ...string) string {
 	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, %s, data: {key: %q}}", meta(name, annotations), value)
 }
 
+func configMapWith(name, data string, annotations ...string) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, %s, data: {%s}}", meta(name, annotations), data)
+}
+
 // configMaps returns n ConfigMaps named prefix0, prefix1 and so on, with their references.
 func configMaps(prefix string, n int) (manifest string, refs []string) {
 	manifests := make([]string, n)
@@ -48,6 +52,15 @@ func deployment(name, spec, container string, annotations ...string) string {
 	  template: {metadata: {labels: {app: %[3]s}}, spec: {containers: [{%s name: main, image: "example.com/app:1"}]}}}}`,
 		meta(name, annotations), spec, app, container)
 }
+
+// workload takes more fields for its spec, its pod and its container, each followed by a comma.
+func workload(kind, name, spec, pod, container string, annotations ...string) string {
+	return fmt.Sprintf(`{apiVersion: apps/v1, kind: %s, %s, spec: {%s selector: {matchLabels: {app: %s}},
+	  template: {metadata: {labels: {app: %[4]s, tier: back}}, spec: {%s containers: [{%s name: main, image: "example.com/app:1"}]}}}}`,
+		kind, meta(name, annotations), spec, name, pod, container)
+}
+
+const podSpec = "spec/template/spec/"
 
 const mainContainer = "spec/template/spec/containers/0/"
 
@@ -90,6 +103,17 @@ func crdWith(group, kind string, versions []string, fields ...string) string {
 	return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %ss.%s},
 	  spec: {group: %[2]s, scope: Namespaced, names: {kind: %s, plural: %[1]ss}, versions: [%[4]s]}}`,
 		strings.ToLower(kind), group, kind, strings.Join(served, ", "))
+}
+
+// gadgetCRD defines a namespaced kind whose spec has the given schema.
+func gadgetCRD(spec string) string {
+	return `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gadgets.$NS.example.com},
+	  spec: {group: $NS.example.com, scope: Namespaced, names: {kind: Gadget, plural: gadgets},
+	    versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, ` + spec + `}}}}}]}}`
+}
+
+func gadget(name, spec string, annotations ...string) string {
+	return strings.Replace(widget(name, spec, annotations...), "Widget", "Gadget", 1)
 }
 
 const widgetCRDRef = "CustomResourceDefinition/widgets.$NS.example.com"

@@ -2,15 +2,15 @@ package fields
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 )
 
 // Diff names the fields that differ between a live object and the result of
@@ -95,21 +95,19 @@ func Paths(set *Set) []string {
 				break
 			}
 		}
-		names = append(names, pathName(path))
+		names = append(names, manifest.PathName(path))
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-func pathName(path fieldpath.Path) string {
-	var name strings.Builder
-	for _, element := range path {
-		switch {
-		case element.FieldName != nil:
-			name.WriteString("." + *element.FieldName)
-		case element.Key != nil && len(*element.Key) > 0:
-			fmt.Fprintf(&name, "[%v]", (*element.Key)[0].Value.Unstructured())
+// Lost names the claimed fields that others own, and that the live object has and another lacks.
+func (o Owners) Lost(claimed *Set, after map[string]any) []string {
+	lost := fieldpath.NewSet()
+	for path := range claimed.Intersection(o.Others()).All() {
+		if At(o.live.Object, path) != nil && At(after, path) == nil {
+			lost.Insert(path)
 		}
 	}
-	return strings.TrimPrefix(name.String(), ".")
+	return Paths(lost)
 }

@@ -47,15 +47,25 @@ func (m Managers) isInteractive(e metav1.ManagedFieldsEntry) bool {
 	})
 }
 
-func isPredecessor(e metav1.ManagedFieldsEntry) bool {
+// isCreator finds the agent's own entry from a plain create, which it takes over like another tool's.
+func (m Managers) isCreator(e metav1.ManagedFieldsEntry) bool {
+	return e.Manager == m.Ours && e.Operation == metav1.ManagedFieldsOperationUpdate
+}
+
+func (m Managers) isPredecessor(e metav1.ManagedFieldsEntry) bool {
 	// "kubectl" is also the manager of "scale" and "rollout undo", which update.
-	return e.Subresource == "" && (slices.Contains(predecessors, e.Manager) ||
-		e.Manager == "kubectl" && e.Operation == metav1.ManagedFieldsOperationApply)
+	isKubectlApply := e.Manager == "kubectl" && e.Operation == metav1.ManagedFieldsOperationApply
+	return e.Subresource == "" && (slices.Contains(predecessors, e.Manager) || isKubectlApply || m.isCreator(e))
 }
 
 // Applied reports whether this agent has applied to the object.
 func (m Managers) Applied(live metav1.Object) bool {
 	return slices.ContainsFunc(live.GetManagedFields(), m.isOurs)
+}
+
+// Wrote reports whether this agent has applied to the object, or has created it and is about to.
+func (m Managers) Wrote(live metav1.Object) bool {
+	return m.Applied(live) || slices.ContainsFunc(live.GetManagedFields(), m.isCreator)
 }
 
 // OtherAgent returns "namespace/name" of another agent that manages the object.

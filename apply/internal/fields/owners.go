@@ -65,8 +65,14 @@ func (o Owners) union(match func(metav1.ManagedFieldsEntry) bool) *Set {
 // Ours returns the fields that the agent owns.
 func (o Owners) Ours() *Set { return o.union(o.managers.isOurs) }
 
-func (o Owners) others() *Set {
+// Others returns the fields that anyone else owns.
+func (o Owners) Others() *Set {
 	return o.union(func(e metav1.ManagedFieldsEntry) bool { return !o.managers.isOurs(e) })
+}
+
+// Insisted returns the fields that other controllers apply, and so mean to keep.
+func (o Owners) Insisted() *Set {
+	return o.union(func(e metav1.ManagedFieldsEntry) bool { return !o.managers.isOurs(e) && !o.yields(e) })
 }
 
 // ByHand returns the fields that only interactive managers own.
@@ -79,12 +85,31 @@ func (o Owners) ByHand() *Set {
 // ByControllers returns the fields of all but the agent, people and earlier tools.
 func (o Owners) ByControllers() *Set {
 	return o.union(func(e metav1.ManagedFieldsEntry) bool {
-		return !o.managers.isOurs(e) && !o.managers.isInteractive(e) && !isPredecessor(e)
+		return !o.managers.isOurs(e) && !o.managers.isInteractive(e) && !o.managers.isPredecessor(e)
 	})
 }
 
 // Inherited returns the fields that earlier tools own.
-func (o Owners) Inherited() *Set { return o.union(isPredecessor) }
+func (o Owners) Inherited() *Set { return o.union(o.managers.isPredecessor) }
+
+// OwnsPartOf reports whether the agent owns a field, or anything in it.
+func (o Owners) OwnsPartOf(path Path) bool { return !within(o.Ours(), path).Empty() }
+
+// Dropped returns what one manifest has and the next lacks, where someone else owns it
+// with the manifest's value. A list item is taken whole, and a map key by key.
+func (o Owners) Dropped(before, after, live map[string]any) *Set {
+	dropped, theirs := fieldpath.NewSet(), o.union(o.yields)
+	leaves := theirs.Leaves()
+	for path := range theirs.All() {
+		declared := At(before, path)
+		isDropped := declared != nil && At(after, path) == nil
+		isWhole := leaves.Has(path) || path[len(path)-1].FieldName == nil
+		if isDropped && isWhole && Includes(At(live, path), declared) {
+			dropped = dropped.Union(within(theirs, path))
+		}
+	}
+	return dropped
+}
 
 // Shared returns the agent's fields that would outlive their removal from git,
 // because someone who set them earlier still owns them too. Another controller
@@ -95,7 +120,7 @@ func (o Owners) Shared() *Set {
 
 // yields reports whether an entry gives up a field that the agent claims.
 func (o Owners) yields(e metav1.ManagedFieldsEntry) bool {
-	return isPredecessor(e) || o.managers.isInteractive(e) ||
+	return o.managers.isPredecessor(e) || o.managers.isInteractive(e) ||
 		e.Subresource == "" && e.Operation == metav1.ManagedFieldsOperationUpdate
 }
 
@@ -119,14 +144,13 @@ func (o Owners) Below(names ...string) *Set {
 	for i := range names {
 		path[i].FieldName = &names[i]
 	}
-	top, others := fieldpath.NewSet(path), o.others()
-	return others.Difference(others.RecursiveDifference(top)).Union(top)
+	return within(o.Others(), path).Union(fieldpath.NewSet(path))
 }
 
 // Except returns fields without those that keep selects, and without the
 // parents and list keys that these, and any other owned field, need to stay.
 func (o Owners) Except(fields *Set, keep func(fieldpath.Path) bool) *Set {
-	staying := o.others().Difference(fields)
+	staying := o.Others().Difference(fields)
 	for path := range fields.All() {
 		if keep(path) {
 			staying.Insert(path)
@@ -153,11 +177,20 @@ func (o Owners) Claim(fields *Set, retire bool) ([]metav1.ManagedFieldsEntry, er
 		owners = append(owners, o.applier(inherited, o.Inherited().Difference(fields)))
 	}
 	for _, e := range o.entries {
-		if !o.managers.isOurs(e.ManagedFieldsEntry) && (!retire || !isPredecessor(e.ManagedFieldsEntry)) {
+		if !o.managers.isOurs(e.ManagedFieldsEntry) && (!retire || !o.managers.isPredecessor(e.ManagedFieldsEntry)) {
 			owners = append(owners, owner{e.ManagedFieldsEntry, e.set.Difference(fields)})
 		}
 	}
 	return encode(owners)
+}
+
+// After returns the owners as they are once the agent has claimed some fields.
+func (o Owners) After(claimed *Set) Owners {
+	after := Owners{managers: o.managers, live: o.live, entries: []owner{o.applier(o.managers.Ours, claimed)}}
+	for _, e := range o.entries {
+		after.entries = append(after.entries, owner{e.ManagedFieldsEntry, e.set.Difference(claimed)})
+	}
+	return after
 }
 
 // Release returns managedFields without the agent. Its fields stay owned, so

@@ -68,14 +68,19 @@ func (o Owners) Yield(body map[string]any, pointers []Pointer) {
 	if len(pointers) == 0 {
 		return
 	}
-	sets := ownership{ours: o.Ours(), others: o.others()}
+	sets := ownership{ours: o.Ours(), others: o.Others()}
 	for _, p := range pointers {
 		sets.yield(p, body, o.live.Object)
 	}
 }
 
 // ownership holds the fields below one node of an object.
-type ownership struct{ ours, others *Set }
+type ownership struct {
+	ours, others *Set
+	// whole is set at and below a map or list that is owned as one value. To apply
+	// any of that replaces all of it.
+	whole bool
+}
 
 func (s ownership) yield(p Pointer, body, live any) {
 	switch body := body.(type) {
@@ -87,7 +92,7 @@ func (s ownership) yield(p Pointer, body, live any) {
 		}
 		for _, key := range keys {
 			if len(p) > 1 {
-				s.field(key).yield(p[1:], body[key], liveFields[key])
+				s.yieldBelow(p[1:], key, body, liveFields)
 			} else {
 				s.yieldField(key, body, liveFields)
 			}
@@ -106,6 +111,21 @@ func (s ownership) yield(p Pointer, body, live any) {
 	}
 }
 
+func (s ownership) yieldBelow(p Pointer, key string, body, live map[string]any) {
+	below := s.field(key)
+	_, isMap := live[key].(map[string]any)
+	isReplaced := s.whole || below.whole && s.ours.Members.Has(fieldpath.FieldNameElement(key))
+	if body[key] != nil || !isMap || !isReplaced {
+		below.yield(p, body[key], live[key])
+		return
+	}
+	kept := map[string]any{}
+	below.yield(p, kept, live[key])
+	if len(kept) > 0 {
+		body[key] = kept
+	}
+}
+
 func (s ownership) yieldField(key string, body, live map[string]any) {
 	element := fieldpath.PathElement{FieldName: &key}
 	below := s.field(key)
@@ -114,6 +134,8 @@ func (s ownership) yieldField(key string, body, live map[string]any) {
 	liveFields, isMap := liveValue.(map[string]any)
 	hasParts := !below.ours.Empty() || !below.others.Empty()
 	switch {
+	case s.whole && present:
+		body[key] = runtime.DeepCopyJSONValue(liveValue)
 	case !declared && !s.ours.Members.Has(element) && below.ours.Empty():
 	case !present, s.others.Members.Has(element) && !hasParts:
 		delete(body, key)
@@ -131,7 +153,10 @@ func (s ownership) yieldField(key string, body, live map[string]any) {
 
 func (s ownership) field(key string) ownership {
 	element := fieldpath.PathElement{FieldName: &key}
-	return ownership{ours: s.ours.WithPrefix(element), others: s.others.WithPrefix(element)}
+	below := ownership{ours: s.ours.WithPrefix(element), others: s.others.WithPrefix(element)}
+	isOwned := s.ours.Members.Has(element) || s.others.Members.Has(element)
+	below.whole = s.whole || isOwned && below.ours.Empty() && below.others.Empty()
+	return below
 }
 
 func (s ownership) item(item any) ownership {
@@ -143,7 +168,7 @@ func (s ownership) item(item any) ownership {
 		}
 		return fieldpath.NewSet()
 	}
-	return ownership{ours: below(s.ours), others: below(s.others)}
+	return ownership{ours: below(s.ours), others: below(s.others), whole: s.whole}
 }
 
 // counterpart finds in items what stands for another list's item i: the one of

@@ -19,6 +19,7 @@ var (
 	admissionWords = regexp.MustCompile(`admission webhook "|failed calling webhook|ValidatingAdmissionPolicy '`)
 	schemaWords    = regexp.MustCompile(`^failed to create typed patch object \([^)]*\): (errors:\s*)?`)
 	immutableWords = regexp.MustCompile(`(?i)immutable|may not (be )?change|cannot (be )?(change|update|modif)|updates to .* (are|is) forbidden`)
+	versionWords   = regexp.MustCompile(`(?i)resource ?version`)
 	takenWords     = regexp.MustCompile(`already allocated`)
 )
 
@@ -54,6 +55,22 @@ func IsAdmission(err error) bool {
 // again may help.
 func IsRace(err error) bool {
 	return apierrors.IsConflict(err) && !IsAdmission(err)
+}
+
+// MayRefuseApplyAsCreate reports whether a server, or its admission, may have refused
+// only the way in which an object was to be created: by an apply with a resource version.
+func MayRefuseApplyAsCreate(err error) bool {
+	reply := status(err)
+	switch {
+	case IsRace(err), schemaWords.MatchString(reply.Message), strings.Contains(reply.Message, "failed calling webhook"):
+		return false
+	case IsAdmission(err), versionWords.MatchString(reply.Message):
+		return true
+	case IsGone(err):
+		return reply.Details.Kind != "namespaces"
+	default:
+		return reply.Code == http.StatusBadRequest || reply.Code == http.StatusInternalServerError
+	}
 }
 
 // IsMalformed reports whether an object does not fit its kind's schema.

@@ -2,6 +2,7 @@
 package manifest
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
@@ -44,7 +45,7 @@ func Normalize(id object.ID, manifest json.RawMessage) (*unstructured.Unstructur
 	if err == nil && id.GroupKind() == kinds.Secret {
 		err = foldStringData(obj.Object)
 	}
-	return obj, wishes, err
+	return obj, wishes, cmp.Or(err, DropRepeats(id, obj))
 }
 
 // foldStringData moves stringData into data. The server does not track who owns

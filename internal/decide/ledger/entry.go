@@ -114,6 +114,9 @@ type Entry struct {
 	Content string `json:"content,omitempty"`
 	// Baseline holds the fields that people had set before adoption.
 	Baseline json.RawMessage `json:"baseline,omitempty"`
+	// Guests holds the keys that controllers have added to atomic maps, by the map's path.
+	// The server forgets who added them at the next write.
+	Guests json.RawMessage `json:"guests,omitempty"`
 	// Replicas is the last accepted scale, to undo a scale that git cannot.
 	Replicas *int64 `json:"replicas,omitempty"`
 	// Pause outlives an object that is deleted during it.

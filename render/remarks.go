@@ -1,0 +1,54 @@
+package render
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// remark is something that an object asks for, and does not get as written.
+type remark struct {
+	id   object.ID
+	at   object.Position
+	text string
+}
+
+func findRemarks(manifests []object.Manifest) (remarks []remark) {
+	for _, m := range manifests {
+		namesTool := slices.ContainsFunc(policy.ToolPrefixes, func(prefix string) bool { return bytes.Contains(m.JSON, []byte(prefix)) })
+		if !namesTool && !manifest.MayRepeat(m) {
+			continue
+		}
+		obj := manifest.Parse(m.JSON)
+		for _, request := range policy.Unhonoured(obj) {
+			remarks = append(remarks, remark{m.ID, m.Position, request + " is not honoured"})
+		}
+		for _, path := range manifest.Repeats(m.ID, obj) {
+			remarks = append(remarks, remark{m.ID, m.Position, manifest.PathName(path) + " is there more than once, and only the last is applied"})
+		}
+	}
+	return remarks
+}
+
+// noticeRemarks says each thing once, with the first object that it is about.
+func (j *job) noticeRemarks() {
+	counts := map[string]int{}
+	for _, r := range j.remarks {
+		counts[r.text]++
+	}
+	for _, r := range j.remarks {
+		subject := r.id.String()
+		switch n := counts[r.text]; {
+		case n == 0:
+			continue
+		case n > 1:
+			subject += fmt.Sprintf(" and %d more", n-1)
+		}
+		delete(counts, r.text)
+		j.notices = append(j.notices, j.secrets.Text(j.files.display(fmt.Sprintf("%s: %s: %s", r.at, subject, r.text))))
+	}
+}
