@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/below/address"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/health"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -82,9 +83,14 @@ func (t *term) writeRecord(ctx context.Context, name string) (again time.Duratio
 	if d == nil || phase == lifecycle.Starting {
 		return 0
 	}
+	// Whoever sees a token go looks at the record next, so that must show what came of it.
+	answered := t.board(name).Answered
 	again, err := t.writeStatus(ctx, name)
 	if err == nil {
-		err = cmp.Or(t.restoreHolds(ctx, name), t.clearAnswered(ctx, name))
+		err = t.restoreHolds(ctx, name)
+	}
+	if err == nil && again == 0 {
+		err = t.clearAnswered(ctx, name, answered)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -124,6 +130,7 @@ func (w *worker) writeRecord(ctx context.Context) (again time.Duration, err erro
 	}
 	listed, watching := w.detector.Listed(), w.watching()
 	w.observe()
+	w.diagnose(ctx, health.WhenDue)
 	d, exists := w.draft(listed, watching)
 	if !exists {
 		return 0, nil
@@ -243,8 +250,7 @@ func (t *term) restoreHolds(ctx context.Context, name string) error {
 }
 
 // clearAnswered removes a token that has been used or refused.
-func (t *term) clearAnswered(ctx context.Context, name string) error {
-	token := t.board(name).Answered
+func (t *term) clearAnswered(ctx context.Context, name, token string) error {
 	if token == "" {
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
+	"github.com/holdfast-gitops/holdfast/internal/below/health"
 	"github.com/holdfast-gitops/holdfast/internal/below/lanes"
 	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 )
@@ -84,7 +85,7 @@ func (t *term) finishWork(name string) {
 func (w *worker) runTask(ctx context.Context) {
 	rendering, cancel := context.WithCancel(ctx)
 	defer cancel()
-	switch task := w.take(cancel).(type) {
+	switch task := w.take(ctx, cancel).(type) {
 	case lifecycle.Render:
 		rendered := w.render(rendering, task)
 		rendered.Cancelled = rendering.Err() != nil
@@ -101,12 +102,13 @@ func (t *term) awaitHome(ctx context.Context) error {
 	return t.home.AwaitCurrent(ctx)
 }
 
-func (w *worker) take(cancelRender context.CancelFunc) lifecycle.Action {
+func (w *worker) take(ctx context.Context, cancelRender context.CancelFunc) lifecycle.Action {
 	taken := lifecycle.Taken{Unit: w.name}
 	// The health may have changed since it was last looked at.
 	isOverdue := look(w.term, func(m *lifecycle.Machine) bool { return m.IsOverdue(w.name, time.Now()) })
 	if isOverdue && w.detector.Listed() {
 		w.observe()
+		w.diagnose(ctx, health.AtOnce)
 		taken.Observed = true
 	}
 	w.mu.Lock()
@@ -121,6 +123,17 @@ func (w *worker) observe() {
 	w.desk.looking.Lock()
 	defer w.desk.looking.Unlock()
 	w.step(lifecycle.Observed{Unit: w.name, Status: w.objects.Status()})
+}
+
+// diagnose looks up why the objects that observe has found ill are so.
+func (w *worker) diagnose(ctx context.Context, urgency health.Urgency) {
+	learnt, again := w.objects.Diagnose(ctx, urgency)
+	if learnt {
+		w.observe()
+	}
+	if again > 0 {
+		w.records.AddAfter(w.name, again)
+	}
 }
 
 func (w *worker) render(ctx context.Context, task lifecycle.Render) lifecycle.Rendered {

@@ -68,10 +68,11 @@ func (o *operation) added() *fields.Set {
 
 // takeover returns what to claim before a new manifest is applied, so that a
 // field that git has dropped really goes.
-func (o *operation) takeover() claim {
+func (o *operation) takeover(ctx context.Context) claim {
 	if o.wishes.Apply == policy.ApplyMerge {
 		return claim{fields: fieldpath.NewSet()}
 	}
+	o.noteAdoptionRollout(ctx)
 	var kept []string
 	if !o.rollsOut() {
 		// Removing what an earlier tool left there would restart the pods.
@@ -95,13 +96,33 @@ func (o *operation) dropped() *fields.Set {
 	return o.unspared(o.owners.Dropped(o.applied(), o.manifest.Object, o.meantLive()))
 }
 
-// leftovers returns what earlier tools own. The keys of a Secret are spared:
-// git often declares only its shell, and they may exist nowhere else.
+// leftovers returns what earlier tools own.
 func (o *operation) leftovers(alsoSpared ...string) *fields.Set {
-	if o.entry.ID.GroupKind() == kinds.Secret {
-		alsoSpared = append(slices.Clip(alsoSpared), "/data")
+	return o.unspared(o.owners.Inherited(), slices.Concat(alsoSpared, o.secretKeys())...)
+}
+
+// secretKeys points at a Secret's keys, which are spared: git often declares only its
+// shell, and they may exist nowhere else.
+func (o *operation) secretKeys() []string {
+	if o.entry.ID.GroupKind() != kinds.Secret {
+		return nil
 	}
-	return o.unspared(o.owners.Inherited(), alsoSpared...)
+	return []string{"/data"}
+}
+
+// noteAdoptionRollout finds whether the adoption changes the pod template, so that the pods
+// restart in any case. Only the server can tell a change from another spelling.
+func (o *operation) noteAdoptionRollout(ctx context.Context) {
+	o.adoptionRollsOut = false
+	declared := manifest.PodTemplate(o.manifest)
+	if !o.isAdopting() || declared == nil || o.owners.Inherited().Empty() {
+		return
+	}
+	if fields.Includes(manifest.PodTemplate(&unstructured.Unstructured{Object: o.meantLive()}), declared) {
+		return
+	}
+	reply, err := o.send(ctx, dryRun)
+	o.adoptionRollsOut = err == nil && !fields.Equal(manifest.PodTemplate(reply), manifest.PodTemplate(o.live))
 }
 
 // unblamed returns a claim less the fields that a refusal names. A claimed field may

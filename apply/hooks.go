@@ -173,7 +173,7 @@ func (s *syncer) judge(h hook) {
 	if why, failed := s.run.Failed[h.key]; failed {
 		health = object.Health{State: object.Degraded, Reason: why}
 	} else if s.hasStarted(h) {
-		health = s.unit.await(h.ID, s.unit)
+		health = s.outcomeOf(h)
 	}
 	switch {
 	case s.hasFailed(h.ID):
@@ -187,6 +187,15 @@ func (s *syncer) judge(h hook) {
 	default:
 		s.outcome.Wait = plan.Wait{For: plan.Hook, Text: fmt.Sprintf("the hook %s has not ended: %s", h.ID, health.Reason)}
 	}
+}
+
+// outcomeOf looks up why a hook has failed before its delete policy takes the pods.
+func (s *syncer) outcomeOf(h hook) object.Health {
+	health := s.unit.await(h.ID, s.unit)
+	if health.State == object.Degraded && s.unit.lookUpCause(s.turn.ctx, h.ID) {
+		return s.unit.await(h.ID, s.unit)
+	}
+	return health
 }
 
 // runFailureHooks starts the sync-fail hooks. Nothing waits for them.

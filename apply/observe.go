@@ -25,6 +25,7 @@ import (
 type sight struct {
 	seen
 	verdict
+	inquest
 	// doubted forces the next Repair to compare, whatever the fingerprint says.
 	doubted bool
 	// waiters are the units to sync when the object's health changes.
@@ -38,7 +39,10 @@ type seen struct {
 	// digest is the live object's mark.
 	digest string
 	print  fields.Print
-	health object.Health
+	health health.Verdict
+	// pods selects the pods of an object that is not healthy, and isOld is set unless that was only just created.
+	pods  string
+	isOld bool
 	// ending is how a Job or Pod has ended, and outlives it.
 	ending object.Health
 	// unreported is how much longer a new object's first status is waited for.
@@ -62,6 +66,8 @@ type verdict struct {
 	note string
 	// failed is set when the note is about a repair that failed.
 	failed bool
+	// unchecked is set when the object was not compared, for it was paused.
+	unchecked bool
 	// deferred is set when a sync must try again once the object changes.
 	deferred bool
 }
@@ -69,13 +75,14 @@ type verdict struct {
 // contentGone is the content hash of an object that does not exist.
 const contentGone = "gone"
 
-// suspects reports whether the object may have drifted from its entry.
+// suspects reports whether the object is to be compared with its entry.
 func (s sight) suspects(e ledger.Entry) bool {
+	return !e.Newest().Hook && (s.doubted || s.mayDiffer(e))
+}
+
+// mayDiffer reports whether the object has changed since it was last compared.
+func (s sight) mayDiffer(e ledger.Entry) bool {
 	switch {
-	case e.Newest().Hook:
-		return false
-	case s.doubted:
-		return true
 	case s.version == "":
 		return false
 	case s.tolerated != "":
@@ -142,12 +149,16 @@ func (u *Unit) conclude(id object.ID, v verdict) {
 }
 
 func (u *Unit) healthChanged(id object.ID) {
+	u.wakeWaiters(id)
+	u.applier.signals.Status(u.name)
+}
+
+func (u *Unit) wakeWaiters(id object.ID) {
 	var waiters []string
 	u.updateSight(id, func(s *sight) { waiters, s.waiters = s.waiters, nil })
 	for _, name := range waiters {
 		u.applier.signals.Sync(name)
 	}
-	u.applier.signals.Status(u.name)
 }
 
 func (u *Unit) reduce(s object.Sighting) seen {
@@ -165,35 +176,12 @@ func (u *Unit) reduce(s object.Sighting) seen {
 		wishes, _ := policy.Of(s.Object)
 		now.never, now.neverWithUnit = wishes.Prune == policy.PruneNever, wishes.WithUnit == policy.PruneNever
 	}
-	switch check := u.setup.Load().checks[s.ID.GroupKind()]; {
-	case !s.Resource.Whole:
-		now.health = object.Health{State: object.Healthy}
-	case check != nil:
-		now.health = check.Of(s.Object)
-	default:
-		if now.health = health.Of(s.Object); s.Resource.HasStatus && kinds.IsCustom(s.ID) && now.health.State == object.Healthy {
-			now.unreported = health.Unreported(s.Object, time.Now())
-		}
+	now.health, now.unreported = u.judge(s)
+	if now.health.State != object.Healthy {
+		now.pods, now.isOld = health.PodSelector(s.Object), time.Since(s.Object.GetCreationTimestamp().Time) > firstLookUp
 	}
-	if now.unreported > 0 {
-		now.health = object.Health{State: object.Progressing, Reason: "no controller has reported on it yet"}
-	}
-	now.rolledOut = health.RolledOut(s.Object, now.health)
+	now.rolledOut = health.RolledOut(s.Object, now.health.Health)
 	return now
-}
-
-// giveUpOnStatus calls an object healthy that no controller has reported on.
-func (u *Unit) giveUpOnStatus(id object.ID, version string) {
-	u.mu.Lock()
-	s := u.sights[id]
-	current := s != nil && s.version == version && s.unreported > 0
-	if current {
-		s.health, s.unreported, s.rolledOut = object.Health{State: object.Healthy}, 0, true
-	}
-	u.mu.Unlock()
-	if current {
-		u.healthChanged(id)
-	}
 }
 
 // see takes in a sighting, unless a later one is known: replies and watch
@@ -211,6 +199,7 @@ func (u *Unit) see(s object.Sighting) (now seen, changed bool) {
 		if s.Object == nil && before.gone {
 			now.fate, now.ending = before.fate, before.ending
 		}
+		known.inquest = known.inquest.after(before, now, time.Now())
 		known.seen = now
 	})
 	if stale {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 )
@@ -13,7 +15,7 @@ import (
 
 // getPast claims what makes a valid manifest invalid in the live object, and no more.
 func (r *rehearsal) getPast(ctx context.Context, refusal error) error {
-	if !isInvalidMerge(refusal) {
+	if !isInvalidMerge(refusal) || cluster.IsTooLarge(refusal) {
 		return r.takeUnblamed(ctx, refusal)
 	}
 	if own := r.checkAsNew(ctx); cluster.IsInvalid(own) {
@@ -65,15 +67,19 @@ func (r *rehearsal) takeUnblamed(ctx context.Context, refusal error) error {
 	return r.take(ctx, rest)
 }
 
-// removeObstacles first suspects what lies beside the change, and then everything.
+// removeObstacles suspects the defaults first, then what lies beside the change, and then everything.
 func (r *rehearsal) removeObstacles(ctx context.Context) error {
 	all, err := r.extras()
 	if err != nil {
 		return err
 	}
-	reply, suspects, err := r.tryWithout(ctx, near(all))
-	if !isValid(err) {
-		reply, suspects, err = r.tryWithout(ctx, all)
+	var reply *unstructured.Unstructured
+	var suspects []fields.Extra
+	for _, circle := range [][]fields.Extra{r.unowned(near(all)), near(all), all} {
+		reply, suspects, err = r.tryWithout(ctx, circle)
+		if isValid(err) {
+			break
+		}
 	}
 	if !isValid(err) {
 		return err
@@ -82,34 +88,70 @@ func (r *rehearsal) removeObstacles(ctx context.Context) error {
 		suspects = r.movedIn(reply, suspects)
 	}
 	obstacles, err := r.fewestOf(ctx, suspects)
+	for i := 0; err == nil && i < len(obstacles); i++ {
+		obstacles[i], err = r.leastOf(ctx, obstacles[i], slices.Concat(obstacles[:i], obstacles[i+1:]))
+	}
 	if err != nil {
 		return err
 	}
-	r.claimed = r.claimed.Union(fields.FieldsOf(obstacles))
+	r.obstacles = fields.FieldsOf(obstacles)
+	r.claimed = r.claimed.Union(r.obstacles)
 	return r.take(ctx, r.claimed)
 }
 
-// isValid reports whether a dry run got past validation, which comes before a policy has its say.
+// isValid takes a policy's refusal for a pass, since most have their say after validation. The write then shows.
 func isValid(err error) bool { return err == nil || cluster.IsAdmission(err) }
 
-// fewestOf lets each suspect stay that the write passes with. Those that someone owns
-// come first, so that a default goes rather than a choice.
-func (r *rehearsal) fewestOf(ctx context.Context, suspects []fields.Extra) (obstacles []fields.Extra, err error) {
+// passesWithout reports whether the write is valid if these extras go.
+func (r *rehearsal) passesWithout(ctx context.Context, extras []fields.Extra) (bool, error) {
+	_, err := r.try(ctx, r.claimed.Union(fields.FieldsOf(extras)))
+	if isValid(err) || len(cluster.Causes(err)) > 0 {
+		return isValid(err), nil
+	}
+	return false, err
+}
+
+// fewestOf lets each suspect stay that the write passes with. Those that someone owns come
+// first, so that a default goes rather than a choice. One may be valid only with another,
+// as a container is with its volume, so each that stays gives the rest another try.
+func (r *rehearsal) fewestOf(ctx context.Context, suspects []fields.Extra) ([]fields.Extra, error) {
 	others := r.owners.Others()
 	slices.SortStableFunc(suspects, func(a, b fields.Extra) int {
 		return b.Fields.Intersection(others).Size() - a.Fields.Intersection(others).Size()
 	})
-	for i, suspect := range suspects {
-		_, err := r.try(ctx, r.claimed.Union(fields.FieldsOf(obstacles)).Union(fields.FieldsOf(suspects[i+1:])))
-		switch {
-		case isValid(err):
-		case len(cluster.Causes(err)) > 0:
-			obstacles = append(obstacles, suspect)
-		default:
-			return nil, err
+	for before := -1; before != len(suspects); {
+		before = len(suspects)
+		for i := 0; i < len(suspects); {
+			rest := slices.Concat(suspects[:i], suspects[i+1:])
+			passes, err := r.passesWithout(ctx, rest)
+			switch {
+			case err != nil:
+				return nil, err
+			case passes:
+				suspects = rest
+			default:
+				i++
+			}
 		}
 	}
-	return obstacles, nil
+	return suspects, nil
+}
+
+// leastOf narrows someone's obstacle down to the one part of it that is in the way, if there is such.
+func (r *rehearsal) leastOf(ctx context.Context, obstacle fields.Extra, others []fields.Extra) (fields.Extra, error) {
+	if !r.isOwned(obstacle) {
+		return obstacle, nil
+	}
+	for _, part := range obstacle.Parts() {
+		passes, err := r.passesWithout(ctx, append(slices.Clip(others), part))
+		if err != nil {
+			return obstacle, err
+		}
+		if passes {
+			return r.leastOf(ctx, part, others)
+		}
+	}
+	return obstacle, nil
 }
 
 // dismissGuests is for a controller's key in an atomic map that is in the way.

@@ -46,8 +46,10 @@ type operation struct {
 	// guests are sent along with the manifest, and resets in place of what it lacks.
 	guests fields.Guests
 	resets []reset
-	// doubt is a sentence on what could not be made sure of.
-	doubt string
+	// adoptionRollsOut is set if adopting the object changes its pod template.
+	adoptionRollsOut bool
+	// doubt is a sentence on what could not be made sure of, and displaced one on what others have lost.
+	doubt, displaced string
 	// unsure is set once a write may have landed without a reply.
 	unsure bool
 	// races counts the attempts lost, and yields is set if the body holds live values.
@@ -120,12 +122,16 @@ func (o *operation) explain(err error) error {
 	return redact.Error(cluster.Explain(err), o.mask)
 }
 
+func (o *operation) mask(text string) string {
+	return o.unit.mask(text, o.secrets, o.version, o.entry.Applied)
+}
+
 // mask also hides what was decrypted into an object of any kind. Only a render knows
 // which values those are, so of a manifest from the store all values count.
-func (o *operation) mask(text string) string {
+func (u *Unit) mask(text string, secrets redact.Values, versions ...*ledger.Version) string {
 	hidden, plain := redact.Values{}, redact.Values{}
-	target := o.unit.desire().Target.Render
-	for _, version := range []*ledger.Version{o.version, o.entry.Applied} {
+	target := u.desire().Target.Render
+	for _, version := range versions {
 		switch {
 		case version == nil:
 		case target.CanMask(version.Manifest):
@@ -137,7 +143,7 @@ func (o *operation) mask(text string) string {
 	for value := range plain {
 		delete(hidden, value)
 	}
-	maps.Copy(hidden, o.secrets)
+	maps.Copy(hidden, secrets)
 	if target != nil && target.Mask != nil {
 		text = target.Mask(text)
 	}

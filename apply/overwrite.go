@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/object"
 )
 
 // An apply is a merge, so what the object was shows through: a default that was derived
@@ -41,10 +42,22 @@ func isInvalidMerge(err error) bool {
 
 // needsRehearsal looks ahead, since a correction after the write would roll pods out twice.
 func (o *operation) needsRehearsal(wanted claim) bool {
-	if !o.isChange() || o.isAdopting() {
+	switch {
+	case o.isAdopting():
+		return o.adoptionRollsOut
+	case o.entry.Applied != nil && o.holdsAnotherVersion():
+		return true
+	case o.isChange():
+		return len(o.undeclared(wanted)) > 0 || fields.MayOutdateDefault(o.applied(), o.manifest.Object, o.live.Object)
+	default:
 		return false
 	}
-	return len(o.undeclared(wanted)) > 0 || fields.MayOutdateDefault(o.applied(), o.manifest.Object, o.live.Object)
+}
+
+// holdsAnotherVersion reports whether a write has landed of which the store has no manifest to compare with.
+func (o *operation) holdsAnotherVersion() bool {
+	digest := o.live.GetAnnotations()[object.AnnotationDigest]
+	return digest != "" && digest != o.entry.Applied.Digest && digest != o.version.Digest
 }
 
 // wouldRehearse reports whether overwrite would, if the apply gave this reply.
@@ -93,12 +106,26 @@ func (o *operation) rehearseAndWrite(ctx context.Context, wanted claim) (*unstru
 	if err != nil {
 		return nil, err
 	}
-	reply, err := o.write(ctx, c.claim)
+	reply, err := o.follow(ctx, c)
 	if err == nil {
-		o.keepGuests()
 		o.noteDoubt(c, before, reply)
 	}
 	return reply, err
+}
+
+// follow makes the write that a rehearsal has found.
+func (o *operation) follow(ctx context.Context, c course) (*unstructured.Unstructured, error) {
+	o.guests, o.resets = c.guests, c.resets
+	owners := o.owners
+	reply, err := o.write(ctx, c.claim)
+	if err != nil {
+		return nil, err
+	}
+	o.keepGuests()
+	if lost := owners.Lost(c.obstacles, reply.Object); len(lost) > 0 {
+		o.displaced = o.mask(prose.List(lost, 3) + " of " + prose.List(owners.Names(c.obstacles), 3))
+	}
+	return reply, nil
 }
 
 // correct follows up on a write whose reply has fields that did not move.
@@ -111,8 +138,8 @@ func (o *operation) correct(ctx context.Context, wanted claim, before, reply *un
 	if err != nil {
 		return nil, err
 	}
-	if len(o.resets) > 0 || !c.claim.fields.Equals(wanted.fields) {
-		reply, err = o.write(ctx, c.claim)
+	if len(c.resets) > 0 || !c.claim.fields.Equals(wanted.fields) {
+		reply, err = o.follow(ctx, c)
 	}
 	if err == nil {
 		o.noteDoubt(c, before, reply)

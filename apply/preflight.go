@@ -71,7 +71,7 @@ func (o *operation) preflight(ctx context.Context) error {
 		return err
 	}
 	// The fault may lie in the live object, which the real write can mend or replace.
-	wanted := o.takeover()
+	wanted := o.takeover(ctx)
 	if isInvalidMerge(err) || err == nil && o.wouldRehearse(wanted, reply) {
 		var c course
 		c, err = o.rehearse(ctx, wanted)

@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
@@ -207,7 +209,7 @@ func (o *operation) previewOverwrite(ctx context.Context, effect Effect) (Effect
 		if o.entry.Applied != nil {
 			effect.Before, _, _ = manifest.Normalize(o.entry.ID, o.entry.Applied.Manifest)
 		}
-		effect.Action, effect.Why = Recreate, prose.List(cluster.ImmutableFields(err), 3)+" is immutable"
+		effect.Action, effect.Why = Recreate, prose.List(o.immutableFields(err), 3)+" is immutable"
 		return effect, o.checkRecreate(ctx, err)
 	}
 	if err != nil {
@@ -228,7 +230,7 @@ func (o *operation) previewOverwrite(ctx context.Context, effect Effect) (Effect
 
 // foresee returns the object as overwrite would leave it, and names what others would lose.
 func (o *operation) foresee(ctx context.Context) (result *unstructured.Unstructured, removed []string, err error) {
-	wanted := o.takeover()
+	wanted := o.takeover(ctx)
 	result, err = o.send(ctx, dryRun)
 	if err != nil && !isInvalidMerge(err) {
 		return nil, nil, err
@@ -245,9 +247,30 @@ func (o *operation) foresee(ctx context.Context) (result *unstructured.Unstructu
 	}
 	if c.result == nil {
 		// All that is known is what the claim lets go of. The server may put some of it back.
-		return result, o.owners.Lost(c.claim.fields, o.manifest.Object), nil
+		return result, o.othersLoss(c.claim, o.manifest.Object), nil
 	}
-	return c.result, o.owners.Lost(c.claim.fields, c.result.Object), nil
+	return c.result, o.othersLoss(c.claim, c.result.Object), nil
+}
+
+// othersLoss names what a write removes that git never had, with the content before the metadata.
+func (o *operation) othersLoss(wanted claim, after map[string]any) []string {
+	applied, theirs := o.applied(), &fields.Set{}
+	for path := range wanted.fields.All() {
+		if !fields.IsInDropped(path, applied, o.manifest.Object) {
+			theirs.Insert(path)
+		}
+	}
+	var content, metadata []string
+	for _, name := range o.owners.Lost(theirs, after) {
+		switch {
+		case strings.HasSuffix(name, corev1.LastAppliedConfigAnnotation):
+		case strings.HasPrefix(name, "metadata."):
+			metadata = append(metadata, name)
+		default:
+			content = append(content, name)
+		}
+	}
+	return slices.Concat(content, metadata)
 }
 
 // takesAway reports whether a claim has a field that the manifest lacks. A dry run of the apply does not show it go.

@@ -35,6 +35,10 @@ func (e *immutableError) Error() string { return e.text }
 func (e *immutableError) Unwrap() error { return e.refusal }
 
 func (o *operation) immutable(refusal error, advice string) error {
+	return &immutableError{prose.List(o.immutableFields(refusal), 5) + " is immutable; " + advice, refusal}
+}
+
+func (o *operation) immutableFields(refusal error) []string {
 	names := cluster.ImmutableFields(refusal)
 	// Some kinds blame the whole spec, and list what in it may change.
 	if slices.Equal(names, []string{"spec"}) && o.entry.Applied != nil {
@@ -50,7 +54,7 @@ func (o *operation) immutable(refusal error, advice string) error {
 			names = changed
 		}
 	}
-	return &immutableError{prose.List(names, 5) + " is immutable; " + advice, refusal}
+	return names
 }
 
 // recreate replaces an object whose immutable field has changed, if its

@@ -24,8 +24,12 @@ import (
 
 // course is what a rehearsal has found out about a write.
 type course struct {
-	// claim is what to claim first. The operation itself holds what to send besides the manifest.
-	claim claim
+	// claim is what to claim first, and obstacles are those of its fields that were in the way.
+	claim     claim
+	obstacles *fields.Set
+	// guests and resets are what to send besides the manifest.
+	guests fields.Guests
+	resets []reset
 	// result is the object after the write, or nil if that is not known.
 	result *unstructured.Unstructured
 	// brokeOff says why the server did not let the rehearsal finish. The write may still pass.
@@ -35,20 +39,21 @@ type course struct {
 // rehearsal tries a write out and changes nothing. A dry run of an apply cannot claim
 // fields, so the merge is made here, and its result is dry-run as an update.
 type rehearsal struct {
-	*operation
+	// operation is a copy, so that what it would send can be varied.
+	operation
 	types managedfields.TypeConverter
 	merge fields.Merge
 	// claimed grows with what must go, and result is the reply to its last dry run.
-	claimed *fields.Set
-	result  *unstructured.Unstructured
+	claimed, obstacles *fields.Set
+	result             *unstructured.Unstructured
 }
 
 // rehearse finds how a write makes the live object equal to a new one. With an error
 // the manifest is invalid, a field cannot be changed, or the server did not answer.
 func (o *operation) rehearse(ctx context.Context, wanted claim) (course, error) {
-	r := &rehearsal{operation: o, claimed: wanted.fields}
+	r := &rehearsal{operation: *o, claimed: wanted.fields, obstacles: &fields.Set{}}
 	err := r.run(ctx)
-	c := course{claim: claim{fields: r.claimed, retire: wanted.retire}, result: r.result}
+	c := course{claim: claim{fields: r.claimed, retire: wanted.retire}, obstacles: r.obstacles, guests: r.guests, resets: r.resets, result: r.result}
 	if final, ok := errors.AsType[finding](err); ok {
 		return c, final.error
 	}
@@ -84,7 +89,7 @@ func (r *rehearsal) run(ctx context.Context) error {
 	if len(cluster.Causes(err)) > 0 {
 		err = r.getPast(ctx, err)
 	}
-	if err != nil || r.isAdopting() {
+	if err != nil || r.isAdopting() && !r.rollsOut() {
 		return err
 	}
 	if err := r.renewDefaults(ctx); err != nil {
@@ -96,7 +101,7 @@ func (r *rehearsal) run(ctx context.Context) error {
 // prepare takes in the body as it would be sent now.
 func (r *rehearsal) prepare(ctx context.Context) error {
 	// What is sent depends on who owns what, once the claim is made.
-	claimant := *r.operation
+	claimant := r.operation
 	claimant.owners = r.owners.After(r.claimed)
 	body, err := claimant.body(ctx)
 	if err != nil {
@@ -146,15 +151,22 @@ func (r *rehearsal) extras() ([]fields.Extra, error) {
 		return nil, cluster.ErrNoSchema
 	}
 	var extras []fields.Extra
-	others := r.owners.Others()
 	for _, extra := range all {
-		extra.Fields = r.unspared(extra.Fields)
-		isKept := r.wishes.Apply == policy.ApplyMerge && !extra.Fields.Intersection(others).Empty()
+		extra.Fields = r.unspared(extra.Fields, r.secretKeys()...)
+		isKept := r.wishes.Apply == policy.ApplyMerge && r.isOwned(extra)
 		if !isKept && !extra.Fields.Empty() {
 			extras = append(extras, extra)
 		}
 	}
 	return extras, nil
+}
+
+func (r *rehearsal) isOwned(extra fields.Extra) bool {
+	return !extra.Fields.Intersection(r.owners.Others()).Empty()
+}
+
+func (r *rehearsal) unowned(extras []fields.Extra) []fields.Extra {
+	return slices.DeleteFunc(slices.Clone(extras), r.isOwned)
 }
 
 func near(extras []fields.Extra) []fields.Extra {

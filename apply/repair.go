@@ -32,6 +32,10 @@ func (a *Applier) Repair(ctx context.Context, id object.ID) (found *object.Drift
 		return nil, 0, nil
 	}
 	u.updateSight(id, func(s *sight) { s.doubted = false })
+	// Until the object is compared, it keeps a new render from counting as healthy.
+	if !u.store.Meta().IsProven() {
+		defer u.healthChanged(id)
+	}
 	r := &repair{}
 	if err = r.run(ctx, u, e); err == nil {
 		return r.describeFound(), r.again, nil
@@ -80,7 +84,9 @@ func (r *repair) decide(ctx context.Context) error {
 		return err
 	}
 	wasPaused := r.entry.Pause != ""
-	if paused, left := r.notePause(); paused {
+	paused, left := r.notePause()
+	r.entry, _ = u.store.Get(id)
+	if paused {
 		r.again = left
 		r.pollIfUnwatched()
 		return r.tolerate(nil, "")
@@ -144,7 +150,7 @@ func (r *repair) tolerate(drift *object.Drift, note string) error {
 	if r.entry.Removal != nil && note == "" {
 		note = before.note // Pruning has the say.
 	}
-	r.unit.conclude(r.entry.ID, verdict{tolerated: r.content(), drift: drift, note: note, deferred: before.deferred})
+	r.unit.conclude(r.entry.ID, verdict{tolerated: r.content(), drift: drift, note: note, unchecked: r.entry.Pause != "", deferred: before.deferred})
 	return nil
 }
 
@@ -206,7 +212,7 @@ func (r *repair) compare(ctx context.Context) error {
 	}
 	wanted := claim{fields: added}
 	if r.isAdopting() {
-		wanted = r.takeover()
+		wanted = r.takeover(ctx)
 	}
 	reply, err := r.overwrite(ctx, wanted)
 	if len(cluster.ImmutableFields(err)) > 0 {

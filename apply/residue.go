@@ -18,12 +18,13 @@ func (r *rehearsal) renewDefaults(ctx context.Context) error {
 		return err
 	}
 	insisted := r.owners.Insisted()
-	suspects := slices.DeleteFunc(near(all), func(extra fields.Extra) bool { return !extra.Fields.Intersection(insisted).Empty() })
+	suspects := slices.DeleteFunc(near(all), func(extra fields.Extra) bool {
+		return r.isAllocated(extra.Path, fields.At(r.live.Object, extra.Path)) || !extra.Fields.Intersection(insisted).Empty()
+	})
 	// A refusal may be for the lack of what a controller has added, so what nobody owns gets a second try.
 	err = r.renew(ctx, suspects)
 	if cluster.IsRefusal(err) && !cluster.IsRace(err) {
-		others := r.owners.Others()
-		err = r.renew(ctx, slices.DeleteFunc(suspects, func(extra fields.Extra) bool { return !extra.Fields.Intersection(others).Empty() }))
+		err = r.renew(ctx, r.unowned(suspects))
 	}
 	return err
 }
@@ -103,10 +104,11 @@ func (r *rehearsal) kept() ([]fields.Path, error) {
 		return nil, cluster.ErrNoSchema
 	}
 	applied, isSpared, theirs := r.applied(), r.spares(), r.owners.Others().Difference(r.claimed)
+	ours := r.owners.Ours().Union(r.claimed)
 	return slices.DeleteFunc(paths, func(path fields.Path) bool {
 		before, after, live := fields.At(applied, path), fields.At(r.manifest.Object, path), fields.At(r.live.Object, path)
 		isChanged := before != nil && !fields.Equal(before, after) && !fields.Equal(live, after)
-		isDropped := after == nil && (before != nil || r.claimed.Has(path))
+		isDropped := after == nil && (before != nil || ours.Has(path))
 		mayStay := isSpared(path) || theirs.Has(path) || r.isAllocated(path, live)
 		return !isChanged && !isDropped || mayStay || !r.isAsLive(r.result, path)
 	}), nil

@@ -5,8 +5,6 @@ import (
 	"path"
 	"reflect"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/below/health"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
@@ -51,13 +49,17 @@ func (f IgnoreFields) selects(id object.ID) bool {
 	return (f.Kind == "" || f.Kind == id.Kind) && (f.Name == "" || named)
 }
 
-// HealthCheck judges a kind, at any version, by CEL expressions.
+// HealthCheck judges a kind, at any version, by CEL expressions. The group may have
+// "*" in it, and the kind may be "*".
 type HealthCheck struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Current    string `json:"current"`
 	InProgress string `json:"inProgress,omitempty"`
 	Failed     string `json:"failed,omitempty"`
+	// Paused is true while the object waits for a person, and Message says why it is not healthy.
+	Paused  string `json:"paused,omitempty"`
+	Message string `json:"message,omitempty"`
 }
 
 // PruneLimit holds a commit that deletes both more than Count objects and more
@@ -75,17 +77,19 @@ func (s Settings) rules() desired.Rules {
 type setup struct {
 	Settings
 	client *cluster.Client
-	checks map[schema.GroupKind]*health.Check
+	checks health.Checks
 }
 
 func (a *Applier) newSetup(settings Settings) (*setup, error) {
-	s := &setup{Settings: settings, checks: map[schema.GroupKind]*health.Check{}}
-	var err error
+	var checks []health.Check
 	for _, c := range settings.HealthChecks {
-		if s.checks[schema.FromAPIVersionAndKind(c.APIVersion, c.Kind).GroupKind()], err = health.NewCheck(c.Current, c.InProgress, c.Failed); err != nil {
-			return nil, err
-		}
+		checks = append(checks, health.Check(c))
 	}
+	compiled, err := health.Compile(checks)
+	if err != nil {
+		return nil, err
+	}
+	s := &setup{Settings: settings, checks: compiled}
 	s.client, err = a.clients.get(settings.User, func() (*cluster.Client, error) {
 		config := *a.config
 		if settings.User != "" {

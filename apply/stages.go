@@ -130,6 +130,9 @@ func (s *syncer) write(ctx context.Context, c plan.Change, deadline time.Time) {
 			if result.changed {
 				o.Written = append(o.Written, c.ID)
 			}
+			if result.displaced != "" {
+				o.Displaced = append(o.Displaced, plan.Remark{ID: c.ID, Why: result.displaced})
+			}
 			o.Again = sooner(o.Again, result.again)
 		})
 	}

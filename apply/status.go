@@ -1,9 +1,11 @@
 package apply
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/holdfast-gitops/holdfast/internal/below/health"
 	"github.com/holdfast-gitops/holdfast/internal/decide/guard"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -15,6 +17,8 @@ type Status struct {
 	Kinds map[string]int
 	// Health is the worst object's, with that object named in the reason.
 	Health object.Health
+	// Awaits says who has to act next on that object. It is for the agent, and is no part of the stable API.
+	Awaits health.Awaited
 	// Held lists the deletions that wait for consent, and Token stands for
 	// exactly those.
 	Held  []Reason
@@ -47,23 +51,31 @@ func (u *Unit) status() Status {
 }
 
 func (u *Unit) summarize() Status {
-	status := Status{Kinds: map[string]int{}, Health: object.Health{State: object.Healthy}}
+	status := Status{Kinds: map[string]int{}}
 	var held, notable []ledger.Entry
-	var worst object.ID
+	worst, worstEntry := healthy, ledger.Entry{}
+	var ailing []object.ID
+	isProven := u.store.Meta().IsProven()
 	u.store.Each(func(e *ledger.Entry) {
 		sight := u.sightOf(e.ID)
-		health := sight.healthOf(*e)
-		isWorse := health.State.WorseThan(status.Health.State) || health.State == status.Health.State && e.ID.Compare(worst) < 0
-		if health.State != object.Healthy && isWorse && !e.Newest().Hook {
-			status.Health, worst = health, e.ID
+		if h := sight.healthOf(*e, isProven); h.State != object.Healthy {
+			if len(sight.waiters) > 0 {
+				ailing = append(ailing, e.ID)
+			}
+			if !e.Newest().Hook && cmp.Or(compareHealth(h, worst), worstEntry.ID.Compare(e.ID)) > 0 {
+				worst, worstEntry = h, *e
+			}
 		}
 		if e.IsHeld() || e.Pause != "" || sight.note != "" || sight.drift != nil {
 			notable = append(notable, *e)
 		}
 	})
-	if status.Health.State != object.Healthy {
-		status.Health.Reason = worst.String() + ": " + status.Health.Reason
+	status.Health, status.Awaits = worst.Health, worst.Awaits
+	if worst.State != object.Healthy {
+		status.Health.Reason = worstEntry.ID.String() + ": " + u.quote(worstEntry, worst.Reason)
+		ailing = append(ailing, worstEntry.ID)
 	}
+	u.ailing.Store(&ailing)
 	for kind, n := range u.store.Kinds() {
 		status.Kinds[kind.GroupKind().String()] += n
 	}
@@ -107,26 +119,4 @@ func (u *Unit) IsSettled() bool {
 		}
 	})
 	return settled
-}
-
-func (s sight) healthOf(e ledger.Entry) object.Health {
-	switch {
-	case e.Removal != nil:
-		return object.Health{State: object.Healthy}
-	case s.version == "" && s.tolerated == "":
-		return object.Health{State: object.HealthUnknown, Reason: "not seen yet"}
-	case e.Newest().Hook && s.gone && s.ending.State != object.Healthy && s.ending.State != object.Degraded:
-		return object.Health{State: object.Degraded, Reason: "it was deleted before its result was seen"}
-	case e.Newest().Hook && s.ending.State != "":
-		return s.ending
-	case !s.gone && s.tolerated != contentGone:
-		return s.health
-	case s.tolerated == "":
-		return object.Health{State: object.Progressing, Reason: "missing"}
-	case s.drift != nil || e.Pause != "" || e.Pending != nil:
-		return object.Health{State: object.Degraded, Reason: "missing"}
-	default:
-		// It is meant to be absent, or exists without the agent's label.
-		return object.Health{State: object.Healthy}
-	}
 }

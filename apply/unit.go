@@ -24,6 +24,8 @@ type Unit struct {
 	store   *store.Store
 
 	setup atomic.Pointer[setup]
+	// ailing are the ill objects that the last status named, or that a sync waits for.
+	ailing atomic.Pointer[[]object.ID]
 	// waiting is set while the unit may be waiting for another unit or its objects.
 	waiting atomic.Bool
 

@@ -55,8 +55,7 @@ func (s *syncer) awaitEarlier(next plan.Step) {
 		if (plan.Step{Wave: d.Wave}).Compare(next) >= 0 || s.hasFailed(d.ID) {
 			continue
 		}
-		// As between units, what has been healthy as it is does not block a fix.
-		if e, _ := s.unit.store.Get(d.ID); e.Healthy != nil && e.Healthy == e.Newest() {
+		if s.unit.hasBeenHealthy(d.ID) {
 			continue
 		}
 		if health := s.unit.await(d.ID, s.unit); health.State != object.Healthy {
@@ -111,7 +110,10 @@ func (s *syncer) blocker(c plan.Change, unwritten map[object.ID]bool) string {
 		case owner == nil:
 			s.outcome.Again = sooner(s.outcome.Again, unwatchedPoll) // A sibling may be about to create it.
 		case unwritten[id] || s.hasFailed(id):
-		case s.unit.desire().IsSibling(owner.desire()):
+		case !s.unit.desire().IsSibling(owner.desire()):
+		case owner.hasBeenHealthy(id):
+			continue
+		default:
 			health = owner.await(id, s.unit)
 		}
 		if health.State != object.Healthy {
@@ -128,11 +130,23 @@ func (u *Unit) await(id object.ID, waiter *Unit) (health object.Health) {
 	if !ok {
 		return object.Health{State: object.HealthUnknown, Reason: "not applied"}
 	}
+	isProven := u.store.Meta().IsProven()
 	u.updateSight(id, func(s *sight) {
-		health = s.healthOf(e)
+		health = s.healthOf(e, isProven).Health
 		if health.State != object.Healthy && !slices.Contains(s.waiters, waiter.name) {
 			s.waiters = append(s.waiters, waiter.name)
 		}
 	})
+	if health.State != object.Healthy {
+		health.Reason = u.quote(e, health.Reason)
+		u.applier.signals.Status(u.name) // Its cause is wanted now.
+	}
 	return health
+}
+
+// hasBeenHealthy reports whether an object was part of the last healthy render as it is.
+// As between units, that does not block a fix.
+func (u *Unit) hasBeenHealthy(id object.ID) bool {
+	e, _ := u.store.Get(id)
+	return e.Healthy != nil && e.Healthy == e.Newest()
 }

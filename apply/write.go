@@ -31,6 +31,8 @@ type written struct {
 	// unsure is set when the pending version may have landed, or is still to.
 	unsure bool
 	again  time.Duration
+	// displaced names the fields of others that were in the way.
+	displaced string
 }
 
 // write applies an entry's pending version. The caller holds the object's lock.
@@ -125,7 +127,7 @@ func (o *operation) syncPresent(ctx context.Context) (written, error) {
 	if err := o.adopt(ctx); err != nil {
 		return written{}, err
 	}
-	reply, err := o.overwrite(ctx, o.takeover())
+	reply, err := o.overwrite(ctx, o.takeover(ctx))
 	if len(cluster.ImmutableFields(err)) > 0 {
 		return o.recreate(ctx, err)
 	}
@@ -133,7 +135,7 @@ func (o *operation) syncPresent(ctx context.Context) (written, error) {
 		return written{}, err
 	}
 	changed := reply.GetResourceVersion() != o.live.GetResourceVersion()
-	return written{changed: changed}, o.accept(reply, false)
+	return written{changed: changed, displaced: o.displaced}, o.accept(reply, false)
 }
 
 // postpone leaves the version pending until the object changes.
@@ -207,6 +209,7 @@ func (o *operation) accept(matching *unstructured.Unstructured, blind bool) erro
 		}
 	})
 	o.unit.conclude(o.entry.ID, verdict{note: o.doubt})
+	o.unit.wakeWaiters(o.entry.ID)
 	return nil
 }
 
@@ -223,6 +226,7 @@ func (o *operation) acceptUnwritten() {
 		}
 	})
 	o.unit.conclude(o.entry.ID, verdict{tolerated: o.content()})
+	o.unit.wakeWaiters(o.entry.ID)
 }
 
 func (o *operation) promote(e *ledger.Entry) {
@@ -256,10 +260,10 @@ func (o *operation) isChange() bool {
 	return o.entry.Applied != nil && o.entry.Applied.Digest != o.version.Digest
 }
 
-// rollsOut reports whether the version changes a pod template that was applied.
+// rollsOut reports whether the version changes the object's pod template.
 func (o *operation) rollsOut() bool {
 	if !o.isChange() || manifest.PodTemplate(o.manifest) == nil {
-		return false
+		return o.adoptionRollsOut
 	}
 	before, after := manifest.Parse(o.entry.Applied.Manifest), manifest.Parse(o.version.Manifest)
 	return !reflect.DeepEqual(manifest.PodTemplate(before), manifest.PodTemplate(after))
@@ -267,7 +271,7 @@ func (o *operation) rollsOut() bool {
 
 // usedEarlier returns the managed configuration that only earlier pod templates use.
 func (o *operation) usedEarlier() []object.ID {
-	if !o.rollsOut() {
+	if !o.isChange() || !o.rollsOut() {
 		return o.entry.Used
 	}
 	namespace := o.entry.ID.Namespace

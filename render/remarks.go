@@ -28,7 +28,7 @@ func findRemarks(manifests []object.Manifest) (remarks []remark) {
 			remarks = append(remarks, remark{m.ID, m.Position, request + " is not honoured"})
 		}
 		for _, path := range manifest.Repeats(m.ID, obj) {
-			remarks = append(remarks, remark{m.ID, m.Position, manifest.PathName(path) + " is there more than once, and only the last is applied"})
+			remarks = append(remarks, remark{m.ID, m.Position, manifest.PathName(path) + " is there more than once, and is applied as one, in which the last wins"})
 		}
 	}
 	return remarks

@@ -131,9 +131,11 @@ func TestChartsSeeTheClusterWithTheUnitsRights(t *testing.T) {
 		"holdfast.yaml": settings("units: [{path: db, namespace: $NS}, {path: crds}]"), "db/Chart.yaml": chartFile, "crds/a.yaml": configMap("a", "1"),
 		"db/templates/a.yaml": configMap("seen", `{{ .Capabilities.KubeVersion.Major }}.{{ .Capabilities.KubeVersion.Minor }} {{ .Capabilities.APIVersions.Has `+"`$NS.example.com/v1/Widget`"+` }}`),
 	})
-	w.has("ConfigMap/seen", "data/key", "1.34 false")
+	server := must(w.cluster.Client.Discovery().ServerVersion())
+	version := server.Major + "." + server.Minor
+	w.has("ConfigMap/seen", "data/key", version+" false")
 	w.push(files{"crds/crd.yaml": widgetCRD()})
-	w.awaitField("ConfigMap/seen", "data/key", "1.34 true")
+	w.awaitField("ConfigMap/seen", "data/key", version+" true")
 
 	w.create(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: weak, namespace: $NS}}`)
 	w.push(files{

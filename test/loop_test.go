@@ -26,7 +26,8 @@ func TestFirstSyncReportsOnRecordsObjectsAndEvents(t *testing.T) {
 	w.has("Deployment/web", "metadata/labels", `{"holdfast.dev/agent":"$NS","holdfast.dev/unit":"root"}`)
 	w.has("Deployment/web", "metadata/annotations/holdfast.dev~1source", "web.yaml")
 	w.has("Deployment/web", "metadata/annotations/holdfast.dev~1revision", revision)
-	w.has("Deployment/web", "spec/template/metadata", `{"labels":{"app":"web"}}`)
+	w.has("Deployment/web", "spec/template/metadata/labels", `{"app":"web"}`)
+	w.has("Deployment/web", "spec/template/metadata/annotations", "")
 	event := w.awaitEvent("$NS-system", "Synced", revision[:7])
 	if n := len(w.events("$NS-system", "")); n != 1 || string(event.InvolvedObject.UID) != w.uid(w.record("root")) {
 		t.Errorf("want one Event, on the unit's record; have %d, the last on %v", n, event.InvolvedObject)

@@ -55,7 +55,7 @@ func TestTheAgentOnARealNode(t *testing.T) {
 	w.must(err)
 	w.says(string(printed), "holdfast one (")
 	w.awaitField("Deployment/$NS-system/$NS", "metadata/annotations/holdfast.dev~1health", "Healthy")
-	workload := w.survivors("Deployment/web", "Pod/"+w.list("Pod", "$NS", "app=web")[0].GetName())
+	survived := w.survivors("Deployment/web", "Pod/"+w.list("Pod", "$NS", "app=web")[0].GetName())
 
 	t.Log("repairing drift")
 	repairs := func() {
@@ -63,6 +63,22 @@ func TestTheAgentOnARealNode(t *testing.T) {
 		w.awaitField("ConfigMap/a", "data/key", "1")
 	}
 	repairs()
+
+	t.Log("naming why real pods do not run")
+	ailing := func(container, image string) files {
+		return files{"ailing.yaml": strings.Replace(workload("Deployment", "ailing", "strategy: {type: Recreate},", "", container), "example.com/app:1", image, 1)}
+	}
+	w.commit(ailing("args: [no-such-command],", "localhost/holdfast:one"))
+	w.awaitText("root", "message", "container main keeps crashing", "exit code 2")
+	w.eventually(func() string {
+		logs := w.cli(0, "logs", "root")
+		return unless(strings.Contains(logs, `unknown command "no-such-command"`), "the logs are %s", logs)
+	})
+	w.commit(ailing("", "localhost/absent:one"))
+	w.awaitText("root", "message", "cannot pull the image localhost/absent:one")
+	w.commit(ailing("resources: {requests: {cpu: 1000}},", "localhost/pause:one"))
+	w.awaitText("root", "message", "cannot be scheduled", "Insufficient cpu")
+	w.await("", "Synced", "healthy-revision", w.commit(files{"ailing.yaml": ""}))
 
 	t.Log("upgrading itself from git")
 	w.must(sandbox.Ctr(t.Context(), "images", "tag", "localhost/holdfast:one", "localhost/holdfast:two"))
@@ -98,5 +114,5 @@ func TestTheAgentOnARealNode(t *testing.T) {
 	t.Log("uninstalling")
 	w.cli(0, "uninstall")
 	w.absent("Deployment/$NS-system/$NS", "ClusterRoleBinding/$NS-system.$NS")
-	workload()
+	survived()
 }

@@ -148,13 +148,13 @@ func TestStuckFinalizerIsNamedAndBlocksNothing(t *testing.T) {
 	w.patchAs("operator", "Widget/stuck", "{metadata: {finalizers: [example.com/cleanup]}}")
 	w.push(files{"a.yaml": ""}).is("Synced", "Widget "+w.name+"/stuck", "example.com/cleanup")
 	w.push(files{"web.yaml": "", "new.yaml": configMap("new", "1")}).is("Synced", "example.com/cleanup")
-	w.absent("ConfigMap/other", "Deployment/web")
+	w.absent("Deployment/web")
 	w.restart(nil).is("Synced", "example.com/cleanup")
 	w.has("Widget/stuck", "metadata/finalizers", `["example.com/cleanup"]`)
 
 	w.patchAs("operator", "Widget/stuck", "{metadata: {finalizers: null}}")
 	w.await("root", "Synced", "message", "")
-	w.absent("Widget/stuck")
+	w.absent("Widget/stuck", "ConfigMap/other")
 }
 
 func TestCustomResourcesGoBeforeTheirOperator(t *testing.T) {

@@ -2,6 +2,8 @@ package test
 
 import (
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -184,4 +186,69 @@ func TestDiffNamesOnlyWhatAnAdoptionRemoves(t *testing.T) {
 	if n := strings.Count(out, "removed"); n != 1 {
 		t.Errorf("%d objects are said to lose fields:\n%s", n, out)
 	}
+}
+
+func TestNoMoreOfAnInjectedContainerGoesThanIsInTheWay(t *testing.T) {
+	w := newWorld(t)
+	const shared = "volumes: [{name: shared, emptyDir: {}}],"
+	w.deploy(files{"web.yaml": idle("web", shared, "")})
+	w.patchAs("injector", "Deployment/web", `[{op: add, path: /`+podSpec+`volumes/-, value: {name: own, emptyDir: {}}},
+	  {op: add, path: /`+podSpec+`initContainers, value: [{name: injected, image: i, volumeMounts: [{name: own, mountPath: /a}, {name: shared, mountPath: /b}]}]}]`)
+	w.push(files{"web.yaml": workload("Deployment", "web", "replicas: 0, strategy: {type: Recreate},", "terminationGracePeriodSeconds: 5,", "")}).is("Synced")
+	w.has("Deployment/web", podSpec+"initContainers/0/volumeMounts", `[{"mountPath":"/a","name":"own"}]`)
+	w.awaitEvent("$NS-system", "FieldsRemoved", "initContainers[injected].volumeMounts[/b] of injector")
+}
+
+func TestWhatOthersHaveFilledInOutlastsTheChangesBesideIt(t *testing.T) {
+	w := newWorld(t)
+	large := strings.Repeat("x", 600_000)
+	account := func(fields string, annotations ...string) string {
+		return "{apiVersion: v1, kind: ServiceAccount, " + meta("a", annotations) + ", " + fields + "}"
+	}
+	w.deploy(files{"large.yaml": configMapWith("large", "key: a"), "a.yaml": documents(
+		service("web", "type: NodePort, ports: [{name: http, port: 80}]"), idle("dns", "", "ports: [{containerPort: 53}],"),
+		account("imagePullSecrets: []", "holdfast.dev/ignore-fields: /imagePullSecrets"),
+	)})
+	nodePort := w.field("Service/web", "spec/ports/0/nodePort")
+	w.patchAs("operator", "ConfigMap/large", "{data: {only: "+large+"}}")
+	w.patchAs("operator", "ServiceAccount/a", "{imagePullSecrets: [{name: theirs}]}")
+	w.patchAs("operator", "Deployment/dns", "[{op: add, path: /"+mainContainer+"ports/-, value: {containerPort: 53, protocol: UDP}}]")
+
+	w.push(files{"a.yaml": documents(service("web", "type: NodePort, externalTrafficPolicy: Local, ports: [{name: web, port: 80}]"), idle("dns", "", ""), account(""))}).is("Synced")
+	w.has("Service/web", "spec/ports/0/nodePort", nodePort)
+	w.has("ServiceAccount/a", "imagePullSecrets/0/name", "theirs")
+	w.has("Deployment/dns", mainContainer+"ports", `[{"containerPort":53,"protocol":"UDP"}]`)
+	w.push(files{"large.yaml": configMapWith("large", "key: "+large)}).is("Failed", "Too long")
+	w.has("ConfigMap/large", "data/only", large)
+}
+
+func TestAnAdoptionThatRestartsThePodsTakesTheLeftoversAlong(t *testing.T) {
+	w := newWorld(t)
+	const cpu = "resources: {requests: {cpu: 0.5}},"
+	w.applyAs("kustomize-controller", idle("changed", admin, ""))
+	w.applyAs("kustomize-controller", idle("respelt", admin, cpu))
+	w.deploy(files{"a.yaml": documents(idle("changed", "", "args: [new],"), idle("respelt", "", cpu))})
+	w.has("Deployment/changed", podSpec+"serviceAccountName", "")
+	w.has("Deployment/respelt", podSpec+"serviceAccountName", "admin")
+}
+
+func TestAWriteThatLandedUnseenAndWasRevertedLeavesNothing(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(files{"web.yaml": idle("web", "", "")})
+	var killed atomic.Bool
+	w.webhook(func(r *admissionv1.AdmissionRequest) verdict {
+		if r.Name == "web" && !*r.DryRun && killed.CompareAndSwap(false, true) {
+			w.agent.Send(syscall.SIGSTOP)
+		}
+		return verdict{}
+	})
+	w.commit(files{"web.yaml": idle("web", admin, "")})
+	w.ask("", "sync-requested", "now")
+	w.awaitField("Deployment/web", podSpec+"serviceAccountName", "admin")
+	w.agent.Kill()
+	w.commit(files{"web.yaml": idle("web", "", "")})
+	if code := w.once(); code != 0 {
+		t.Errorf("the agent exited with %d", code)
+	}
+	w.has("Deployment/web", podSpec+"serviceAccountName", "")
 }

@@ -32,6 +32,7 @@ func TestRepeatedItemsAreAcceptedAndTheLastWins(t *testing.T) {
 	w.deploy(files{"a.yaml": all, "adopted.yaml": idle("adopted", pod, ports+env)})
 	w.has("Deployment/new", mainContainer+"env", `[{"name":"B","value":"/a $$(P)"},{"name":"P","value":"/a:/b"},{"name":"C"}]`)
 	w.has("Deployment/new", mainContainer+"ports", `[{"containerPort":53,"protocol":"UDP"},{"containerPort":53,"name":"b","protocol":"TCP"}]`)
+	w.has("Deployment/new", podSpec+"hostAliases", `[{"hostnames":["a","b"],"ip":"192.0.2.1"}]`)
 	w.awaitText("root", "data.notices", "a.yaml:", "and 1 more: spec.template.spec.containers[main].env[P] is there more than once", "hostAliases[192.0.2.1]", "secrets[a]")
 	w.says(w.cliAs("", 0, "check", w.repo.Dir), "notice: a.yaml:", "env[P] is there more than once")
 

@@ -33,7 +33,9 @@ type Branch struct {
 	Followed string
 	// Applied and Healthy are the newest commits that all units reached.
 	Applied, Healthy string
-	Notifications    []config.Notification
+	// Reached are the latest values of Applied, oldest first.
+	Reached       []string
+	Notifications []config.Notification
 
 	// Fault says why the repository cannot be used, and Failure is its text.
 	Fault   record.Reason

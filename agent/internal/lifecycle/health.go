@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/internal/below/health"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -18,6 +19,8 @@ type Health struct {
 	apply.Status
 	// unwell is since when the unit has not been healthy.
 	unwell time.Time
+	// IsPaused is set while the unit waits for a person, and no timeout runs.
+	IsPaused bool
 	// resumed is when work on a render could last go on. Its timeout counts from then.
 	resumed time.Time
 }
@@ -52,12 +55,30 @@ func (m *Machine) observe(u *Unit, status apply.Status) {
 		m.do(AnnounceHold{u.Name})
 	}
 	u.Health.Status = status
+	m.notePause(u)
+	u.markHistory()
 	if status.Health.State == object.Healthy {
 		u.Health.unwell = time.Time{}
 	} else if u.Health.unwell.IsZero() {
 		u.Health.unwell = m.now
 	}
 	m.touch(u)
+}
+
+// notePause gives a unit its whole timeout again once a person has let it go on.
+func (m *Machine) notePause(u *Unit) {
+	// After a restart it stays as its record says, until the objects are seen.
+	if u.Health.Awaits == health.Watch {
+		return
+	}
+	wasPaused := u.Health.IsPaused
+	u.Health.IsPaused = u.Health.Awaits == health.Person
+	if wasPaused && !u.Health.IsPaused {
+		u.Health.resumed, u.Health.unwell = m.now, time.Time{}
+		if m.mayRollBack(u) {
+			m.do(Queue{Unit: u.Name, After: time.Duration(u.Spec.Timeout)})
+		}
+	}
 }
 
 // Drifted is a change out-of-band to one of a unit's objects.
@@ -82,7 +103,7 @@ func (u *Unit) Deadline() time.Time {
 			since = u.Health.resumed
 		}
 	}
-	if since.IsZero() || u.Spec.Timeout == 0 {
+	if since.IsZero() || u.Spec.Timeout == 0 || u.Health.IsPaused {
 		return time.Time{}
 	}
 	return since.Add(time.Duration(u.Spec.Timeout))
@@ -90,7 +111,8 @@ func (u *Unit) Deadline() time.Time {
 
 // mayRollBack reports whether a unit goes back if its deadline passes.
 func (m *Machine) mayRollBack(u *Unit) bool {
-	if !u.Spec.Rollback || u.Listing == Removed || m.PinOf(u) != "" {
+	isAside := u.Listing == Removed || m.PinOf(u) != "" || u.Health.IsPaused
+	if !u.Spec.Rollback || isAside {
 		return false
 	}
 	meta := u.Meta()

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,6 +26,9 @@ func (m *Machine) warn(unit, reason, message string) {
 func (m *Machine) announceChanges(u *Unit, e Synced) {
 	if released := e.Outcome.Released; len(released) > 0 {
 		m.warn(u.Name, "Released", "no longer managed, and not deleted: "+prose.List(prose.Texts(released), 5))
+	}
+	if displaced := e.Outcome.Displaced; len(displaced) > 0 {
+		m.warn(u.Name, "FieldsRemoved", "in the way of a valid manifest, and removed: "+prose.List(prose.Texts(displaced), 5))
 	}
 	switch summary := changes(e.Outcome); {
 	case e.appliesHead() && e.hasApplied() && u.Listing != Removed:
@@ -67,7 +71,27 @@ func (m *Machine) remember(u *Unit, revision string, state record.State, summary
 	}
 	u.Diary.History = record.Append(u.Diary.History, record.Sync{
 		Revision: revision, Time: m.now.UTC().Format(time.RFC3339), State: state, Summary: prose.Line(summary, 300),
+		Generation: u.Meta().Began,
 	})
+	u.markHealthy(u.Diary.healthyAtStart, func(s record.Sync) bool { return s.Generation == 0 })
+	u.markHistory()
+}
+
+// markHistory notes in the history that the applied render has been healthy.
+func (u *Unit) markHistory() {
+	meta := u.Meta()
+	if meta.IsProven() {
+		u.markHealthy(meta.HealthyRevision, func(s record.Sync) bool { return s.Generation == meta.Began })
+	}
+}
+
+func (u *Unit) markHealthy(revision string, isMeant func(record.Sync) bool) {
+	for i, s := range u.Diary.History {
+		if s.State == record.Synced && s.Revision == revision && !s.Healthy && isMeant(s) {
+			u.Diary.History = slices.Clone(u.Diary.History) // A record may share it.
+			u.Diary.History[i].Healthy = true
+		}
+	}
 }
 
 // summarize puts problems into one sentence.

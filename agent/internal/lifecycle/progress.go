@@ -45,7 +45,9 @@ func (SummingUp) happen(m *Machine) {
 	if !ok || slices.ContainsFunc(counted, m.isBehind) {
 		return
 	}
-	b.Applied = b.Followed
+	if b.Applied != b.Followed {
+		b.Applied, b.Reached = b.Followed, record.Append(b.Reached, b.Followed)
+	}
 	isUnwell := func(u *Unit) bool {
 		isProven := u.Meta().IsProven() || u.Listing == Removed
 		return !isProven || u.Health.Health.State != object.Healthy

@@ -36,6 +36,7 @@ func (e Opened) happen(m *Machine) {
 	before := record.Read(m.records.Get(""))
 	b := &m.Branch
 	b.Attempted, b.Applied, b.Healthy, b.Commits = before.AttemptedRevision, before.AppliedRevision, before.HealthyRevision, before.Commits
+	b.Reached = before.Reached
 	_ = json.Unmarshal(before.Notifications, &b.Notifications) // The next commit has them too.
 	var kept ledger.Holds
 	for _, store := range e.Stores {
@@ -94,6 +95,7 @@ func (m *Machine) add(store OpenedStore, owed ledger.Holds) *Unit {
 	_ = json.Unmarshal(meta.Inputs, &u.Change.Inputs)
 	_ = json.Unmarshal(meta.Settings, &settings)
 	_ = json.Unmarshal(settings.Caller, &u.Spec)
+	u.Health.IsPaused, u.Diary.healthyAtStart = before.Paused, meta.HealthyRevision
 	u.rules = rulesOf(settings)
 	u.Board = m.openBoard(name, meta.Requests.Unit, owed)
 	u.Asked.Approval = u.Board.Requests.ApprovePrune

@@ -133,6 +133,8 @@ type Diary struct {
 
 	History []record.Sync
 	Drifts  []object.Drift
+	// healthyAtStart is the store's healthy revision, whose entry an earlier release has not marked.
+	healthyAtStart string
 }
 
 // Meta returns what the unit's book says of its renders.

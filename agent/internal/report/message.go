@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,7 +28,9 @@ func (r Report) message(u *lifecycle.Unit, out record.Record, health object.Heal
 	case record.Held:
 		return r.HeldMessage(u)
 	default:
-		return cmp.Or(abridged(out.Notes, 3), health.Reason, abridged(out.Notices, 1))
+		// A note, such as that of a pin, must not hide why the unit is ill.
+		sentences := slices.DeleteFunc([]string{health.Reason, abridged(out.Notes, 3)}, func(s string) bool { return s == "" })
+		return cmp.Or(strings.Join(sentences, "; "), abridged(out.Notices, 1))
 	}
 }
 

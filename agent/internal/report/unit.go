@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/below/address"
+	"github.com/holdfast-gitops/holdfast/internal/below/health"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -51,6 +52,7 @@ func (r Report) Unit(u *lifecycle.Unit) record.Record {
 		Skipped: slices.Concat(diary.Skipped, diary.SkippedHooks), Notices: diary.Notices, Fetched: diary.Fetched,
 		History: diary.History, Drifts: diary.Drifts,
 		Settings: settingsOf(u.Spec), Pin: r.Machine.PinOf(u), Generation: u.Generation(),
+		Unproven: !meta.IsProven(), Paused: u.Health.IsPaused,
 	}
 	out.State, out.Reason = r.state(u, meta)
 	out.AttemptedRevision, out.AppliedRevision, out.HealthyRevision = u.Attempted, meta.Revision, meta.HealthyRevision
@@ -113,18 +115,22 @@ func (r Report) state(u *lifecycle.Unit, meta ledger.Meta) (record.State, record
 }
 
 func (r Report) health(u *lifecycle.Unit, meta ledger.Meta) object.Health {
-	health := u.Health.Health
+	now, hasNothing := u.Health.Health, len(u.Health.Kinds) == 0
+	isUnfinished := now.State == object.Healthy && !meta.Whole
 	switch {
-	case meta.Began == 0 && len(u.Health.Kinds) == 0:
+	case hasNothing && (meta.Began == 0 || isUnfinished && u.Result.Failure != ""):
 		return object.Health{State: object.HealthUnknown}
-	case health.State == object.Healthy && !meta.Whole && u.Result.Failure == "":
-		health = object.Health{State: object.Progressing, Reason: r.waitMessage(u, u.Result.Wait)}
+	case isUnfinished && u.Result.Failure == "":
+		now = object.Health{State: object.Progressing, Reason: r.waitMessage(u, u.Result.Wait)}
 	}
+	// What the agent has not seen, as after a restart, is no fault of the unit's.
+	isUnreadable := now.State == object.HealthUnknown && u.Health.Awaits != health.Watch
 	deadline := u.Deadline()
-	if health.State == object.Progressing && !deadline.IsZero() && r.Now.After(deadline) {
-		return object.Health{State: object.Degraded, Reason: fmt.Sprintf("not healthy within %s: %s", time.Duration(u.Spec.Timeout), health.Reason)}
+	isLate := !deadline.IsZero() && r.Now.After(deadline)
+	if isLate && (now.State == object.Progressing || isUnreadable) {
+		return object.Health{State: object.Degraded, Reason: fmt.Sprintf("not healthy within %s: %s", time.Duration(u.Spec.Timeout), now.Reason)}
 	}
-	return health
+	return now
 }
 
 // notes are the sentences about what needs attention and stops nothing.

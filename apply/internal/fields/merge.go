@@ -142,6 +142,19 @@ func isKeyOfItem(path Path) bool {
 	return slices.ContainsFunc(*path[len(path)-2].Key, func(key value.Field) bool { return key.Name == *name })
 }
 
+// Parts returns the fields or items of an extra, or those of its only one, since that is as much as the whole.
+func (e Extra) Parts() (parts []Extra) {
+	for path := range e.Fields.All() {
+		if len(path) == len(e.Path)+1 && !isKeyOfItem(path) {
+			parts = append(parts, Extra{Path: path.Copy(), Fields: within(e.Fields, path)})
+		}
+	}
+	if len(parts) == 1 {
+		return parts[0].Parts()
+	}
+	return parts
+}
+
 // FieldsOf returns all fields of some extras.
 func FieldsOf(extras []Extra) *Set {
 	set := fieldpath.NewSet()

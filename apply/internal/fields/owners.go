@@ -104,11 +104,24 @@ func (o Owners) Dropped(before, after, live map[string]any) *Set {
 		declared := At(before, path)
 		isDropped := declared != nil && At(after, path) == nil
 		isWhole := leaves.Has(path) || path[len(path)-1].FieldName == nil
-		if isDropped && isWhole && Includes(At(live, path), declared) {
+		if isDropped && isWhole && isAsDeclared(At(live, path), declared) {
 			dropped = dropped.Union(within(theirs, path))
 		}
 	}
 	return dropped
+}
+
+// isAsDeclared allows for defaults in a value, but not for what someone has filled it with.
+func isAsDeclared(live, declared any) bool {
+	switch declared := declared.(type) {
+	case []any:
+		items, _ := live.([]any)
+		return len(items) == len(declared) && Includes(live, declared)
+	case map[string]any:
+		return len(declared) > 0 && Includes(live, declared)
+	default:
+		return Equal(live, declared)
+	}
 }
 
 // Shared returns the agent's fields that would outlive their removal from git,

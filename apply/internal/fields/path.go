@@ -50,18 +50,31 @@ func Remove(obj map[string]any, path Path) {
 	delete(parent, *path[len(path)-1].FieldName)
 }
 
-// indexOf also finds the item of a manifest that leaves part of its key to a default, as a port does its protocol.
+// indexOf also finds a port whose manifest leaves its protocol to the default.
 func indexOf(items []any, element fieldpath.PathElement) int {
-	exact := slices.IndexFunc(items, func(item any) bool { return identifies(element, item) })
-	if exact >= 0 || element.Key == nil || len(*element.Key) < 2 {
-		return exact
-	}
 	return slices.IndexFunc(items, func(item any) bool {
-		fields, _ := item.(map[string]any)
+		fields, isMap := item.(map[string]any)
+		if element.Key == nil || !isMap {
+			return identifies(element, item)
+		}
 		return !slices.ContainsFunc(*element.Key, func(key value.Field) bool {
-			return fields[key.Name] != nil && !value.Equals(key.Value, value.NewValueInterface(fields[key.Name]))
+			part := fields[key.Name]
+			if part == nil && key.Name == "protocol" {
+				part = "TCP"
+			}
+			return !value.Equals(key.Value, value.NewValueInterface(part))
 		})
 	})
+}
+
+// IsInDropped reports whether a field is, or is part of, one that a manifest had and the next lacks.
+func IsInDropped(path Path, before, after map[string]any) bool {
+	for i := range path {
+		if At(before, path[:i+1]) != nil && At(after, path[:i+1]) == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // IsContent reports whether a path leads into an object's own fields, and not its metadata or status.

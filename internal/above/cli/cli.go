@@ -76,10 +76,10 @@ func rootCommand() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Look", statusCommand(), getCommand(), historyCommand(), traceCommand(), uiCommand())
+	group("Look", statusCommand(), getCommand(), logsCommand(), historyCommand(), traceCommand(), uiCommand())
 	group("Steer", syncCommand(), waitCommand(), approveCommand(), suspendCommand(), resumeCommand(), pauseCommand(), unpauseCommand(),
 		rollbackCommand(), pinCommand(), unpinCommand())
-	group("Before a commit", checkCommand(), diffCommand(), renderCommand())
+	group("Before a commit", checkCommand(), diffCommand(), renderCommand(), healthCommand())
 	group("Set up", installCommand(), uninstallCommand(), runCommand(), versionCommand())
 	return root
 }

@@ -135,21 +135,24 @@ func (r *request) withdraw(ctx context.Context, verb, state string, has func(con
 
 func rollbackCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "rollback UNIT",
-		Short:   "Go back to a unit's last healthy render, and stay there",
-		Long:    "Rollback pins a unit to its last healthy render. That comes from the store, so it works while git is down.",
-		Example: "  holdfast rollback web\n  holdfast unpin web   # once git has the fix",
+		Use:   "rollback UNIT",
+		Short: "Go back to a unit's last healthy render, and stay there",
+		Long: "Rollback pins a unit to its last healthy render. That comes from the store, so it works while git is down. " +
+			"If the unit is at that render and is ill now, it pins the commit of the healthy render before.",
+		Example: "  holdfast rollback web\n  holdfast rollback web --previous\n  holdfast unpin web   # once git has the fix",
 		Args:    exactly(1, "a unit; holdfast status lists them"),
 	}
+	previous := cmd.Flags().Bool("previous", false, "go to the healthy render before the present one, even if that is healthy")
 	cmd.Flags().Bool("wait", true, "wait for the outcome")
 	return steering(cmd, first, func(ctx context.Context, r *request, _ []string) error {
-		switch r.status.HealthyRevision {
-		case "":
-			return badState{fmt.Errorf("unit %s has never been healthy; choose a commit with %s", r.unit, r.view.Command("pin "+r.unit+" COMMIT"))}
-		case r.status.AttemptedRevision:
-			r.out.say("its last healthy render is its newest; for an earlier one, see %s and holdfast pin", r.view.Command("history "+r.unit))
+		pin, err := r.status.WayBack(*previous)
+		if err != nil {
+			return badState{fmt.Errorf("unit %s cannot go back, since %w; choose a commit with %s", r.unit, err, r.view.Command("pin "+r.unit+" COMMIT"))}
 		}
-		return r.pin(ctx, control.PinLastHealthy)
+		if pin == control.PinLastHealthy && r.status.HealthyRevision == r.status.AttemptedRevision && !r.status.Unproven {
+			r.out.say("its last healthy render is its newest; for the one before, give --previous")
+		}
+		return r.pin(ctx, pin)
 	})
 }
 

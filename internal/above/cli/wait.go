@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -28,7 +29,9 @@ func waitCommand() *cobra.Command {
 				return err
 			}
 			w.out, w.units = newOutput(cmd), goal.Units
+			var reached string
 			err = w.until(cmd.Context(), func(v control.View) (string, error) {
+				reached = goal.Reached(v)
 				awaited, failure := goal.Judge(v)
 				if keepWaiting && failure != nil {
 					awaited, failure = failure.Error(), nil
@@ -36,7 +39,7 @@ func waitCommand() *cobra.Command {
 				return awaited, failure
 			})
 			if err == nil {
-				w.out.say("%s is applied%s", revision(goal.Revision), map[bool]string{true: " and healthy"}[goal.Healthy])
+				w.out.say("%s", describeReached(goal, reached))
 			}
 			return err
 		},
@@ -44,10 +47,22 @@ func waitCommand() *cobra.Command {
 	f := cmd.Flags()
 	f.StringVar(&goal.Revision, "revision", "", "the commit (required)")
 	f.BoolVar(&goal.Healthy, "healthy", false, "wait for health too")
+	f.BoolVar(&goal.Exact, "exact", false, "want that commit's own render, and not a later one")
 	f.StringSliceVar(&goal.Units, "unit", nil, "only the units with these names or globs")
 	f.BoolVar(&keepWaiting, "keep-waiting", false, "outlast failures, which the agent retries")
 	f.DurationVar(&w.timeout, "timeout", 10*time.Minute, "how long to wait")
 	t.addFlags(cmd)
 	_ = cmd.RegisterFlagCompletionFunc("unit", t.completeUnit) // The flag exists.
 	return cmd
+}
+
+func describeReached(goal control.Goal, reached string) string {
+	state := "applied"
+	if goal.Healthy {
+		state = "applied and healthy"
+	}
+	if reached == goal.Revision {
+		return fmt.Sprintf("%s is %s", revision(reached), state)
+	}
+	return fmt.Sprintf("%s is %s; it comes after %s, and may have undone it (--exact tells)", revision(reached), state, revision(goal.Revision))
 }

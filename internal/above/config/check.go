@@ -87,12 +87,15 @@ func (f IgnoreFields) check() error {
 	return err
 }
 
-func (c HealthCheck) check() error {
-	if c.APIVersion == "" || c.Kind == "" {
-		return errors.New("apiVersion and kind are both needed")
+func (c HealthCheck) check() error { return health.Check(c).Validate() }
+
+// Compile makes a unit's checks ready to judge.
+func Compile(checks []HealthCheck) (health.Checks, error) {
+	var all []health.Check
+	for _, c := range checks {
+		all = append(all, health.Check(c))
 	}
-	_, err := health.NewCheck(c.Current, c.InProgress, c.Failed)
-	return err
+	return health.Compile(all)
 }
 
 // dependencies turns dependsOn into names. A glob or a default never makes a

@@ -77,11 +77,13 @@ type IgnoreFields struct {
 
 // HealthCheck judges a kind by CEL expressions.
 type HealthCheck struct {
-	APIVersion string `json:"apiVersion" doc:"The kind's API group and a version."`
-	Kind       string `json:"kind" doc:"The kind."`
+	APIVersion string `json:"apiVersion" doc:"The kind's API group and a version. The group may have * in it."`
+	Kind       string `json:"kind" doc:"The kind, or * for all."`
 	Current    string `json:"current" doc:"True when an object is healthy."`
-	InProgress string `json:"inProgress,omitempty" doc:"True while it is progressing. Evaluated first."`
-	Failed     string `json:"failed,omitempty" doc:"True when it is degraded. Evaluated second."`
+	InProgress string `json:"inProgress,omitempty" doc:"True while it is progressing. Evaluated before failed."`
+	Failed     string `json:"failed,omitempty" doc:"True when it is degraded. Evaluated before current."`
+	Paused     string `json:"paused,omitempty" doc:"True while it waits for a person, so that no timeout runs. Evaluated first."`
+	Message    string `json:"message,omitempty" doc:"Text that says why it is not healthy."`
 }
 
 // Window is a recurring span of time.

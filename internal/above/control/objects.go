@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/below/health"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
@@ -32,6 +32,9 @@ type Object struct {
 	Paused   string             `json:"paused,omitempty"`
 	// Honoured are other tools' labels and annotations that are in force on it.
 	Honoured []string `json:"honoured,omitempty"`
+
+	// pods selects its pods, if it has any.
+	pods string
 }
 
 // Inventory is a unit's objects.
@@ -91,17 +94,21 @@ func (c *Client) objects(ctx context.Context, kind schema.GroupKind, unit Status
 			items = append(items, more...)
 		}
 	}
-	judge := healthOf(resource, unit)
+	checks, _ := config.Compile(unit.Settings.HealthChecks) // The agent has accepted them.
 	var found []Object
 	for _, live := range items {
 		// Operators copy labels to their children.
 		if namespace, agent := AgentOf(&live); namespace != c.Namespace || agent != c.Agent {
 			continue
 		}
-		h, annotations := judge(&live), live.GetAnnotations()
+		h, annotations := object.Health{State: object.Healthy}, live.GetAnnotations()
+		if resource.Whole {
+			h = health.Of(&live, checks).Health
+		}
 		o := Object{
 			ID: resource.ID(live.GetNamespace(), live.GetName()), Health: h.State, Reason: h.Reason,
 			Source: annotations[object.AnnotationSource], Revision: annotations[object.AnnotationRevision], Honoured: policy.Honoured(&live),
+			pods: health.PodSelector(&live),
 		}
 		if paused, _ := policy.PauseOf(&live).At(time.Now()); paused {
 			o.Paused = policy.PauseOf(&live).String()
@@ -109,20 +116,6 @@ func (c *Client) objects(ctx context.Context, kind schema.GroupKind, unit Status
 		found = append(found, o)
 	}
 	return found, err
-}
-
-func healthOf(resource object.Resource, unit Status) func(*unstructured.Unstructured) object.Health {
-	if !resource.Whole {
-		return func(*unstructured.Unstructured) object.Health { return object.Health{State: object.Healthy} }
-	}
-	for _, c := range unit.Settings.HealthChecks {
-		if schema.FromAPIVersionAndKind(c.APIVersion, c.Kind).GroupKind() == resource.GroupKind() {
-			if check, err := health.NewCheck(c.Current, c.InProgress, c.Failed); err == nil {
-				return check.Of
-			}
-		}
-	}
-	return health.Of
 }
 
 // AgentOf returns the agent that has applied an object, if any.

@@ -17,6 +17,8 @@ type Goal struct {
 	// Revision is a commit. A later one that contains it will do.
 	Revision string
 	Healthy  bool
+	// Exact wants the commit's own renders, so a later commit that replaced them will not.
+	Exact bool
 	// Units are globs. Without any, the goal is the agent's.
 	Units []string
 }
@@ -29,6 +31,9 @@ func (g Goal) isIn(v View, revision string) bool {
 
 // Judge says what is still awaited, if anything, and what keeps the goal out of reach.
 func (g Goal) Judge(v View) (awaited string, failure error) {
+	if g.Exact && g.isOvertaken(v) {
+		return g.judgeOvertaken(v)
+	}
 	if len(g.Units) == 0 {
 		return g.judgeAgent(v)
 	}
@@ -106,7 +111,7 @@ func (g Goal) judgeUnit(v View, u Status) (string, error) {
 		applied = applied || g.unseen(v) == "" && !unusable && !slices.Contains(v.Agent.Pending, u.Name) && u.AppliedRevision == u.AttemptedRevision
 	}
 	switch {
-	case applied && u.State != record.RolledBack && (!g.Healthy || u.Health == object.Healthy):
+	case applied && u.State != record.RolledBack && (!g.Healthy || u.Health == object.Healthy && !u.Unproven):
 		return "", nil
 	case (attempted || applied) && (g.hasFailed(u) || v.IsSetAside(u)):
 		return awaited, fmt.Errorf("%s", awaited)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/above/control"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -177,7 +178,7 @@ func (i Installer) delete(ctx context.Context, obj *unstructured.Unstructured) e
 	}
 	id := resource.ID(obj.GetNamespace(), obj.GetName())
 	live, err := i.Get(ctx, resource, id)
-	if apierrors.IsForbidden(err) && (!resource.Namespaced || cluster.IsCustom(id.Group)) {
+	if apierrors.IsForbidden(err) && (!resource.Namespaced || kinds.IsCustomGroup(id.Group)) {
 		i.Say("you may not see whether there is a %s, so any stays", id)
 		return nil
 	}

@@ -100,6 +100,11 @@ type Detail struct {
 	// Commits are known to be contained in the attempted revision, which is the
 	// first. One that was attempted contains all that follow it.
 	Commits []string `json:"commits,omitempty"`
+	// Reached are the latest commits that every unit has applied, oldest first.
+	Reached []string `json:"reached,omitempty"`
+	// Unproven is set until the render that a unit has begun has been healthy, and Paused while its timeout waits for a person.
+	Unproven bool `json:"unproven,omitempty"`
+	Paused   bool `json:"paused,omitempty"`
 	// Pending names the units whose records do not yet show the attempted revision as applied, though it changed them.
 	Pending []string `json:"pending,omitempty"`
 	// SourceFailed is set while the agent's repository cannot be used.
@@ -152,6 +157,10 @@ type Sync struct {
 	Time     string `json:"time"`
 	State    State  `json:"state"`
 	Summary  string `json:"summary"`
+	// Healthy is set once what it applied has been healthy.
+	Healthy bool `json:"healthy,omitempty"`
+	// Generation is the store's then. It is the same for commits that changed no object.
+	Generation int64 `json:"generation,omitempty"`
 }
 
 func (s *Summary) fields() map[string]*string {
@@ -259,7 +268,7 @@ func Abridge(first []string, total int) string {
 }
 
 // Append adds an entry to a history, and drops the oldest past the cap.
-func Append[T Sync | object.Drift](history []T, entry T) []T {
+func Append[T Sync | object.Drift | string](history []T, entry T) []T {
 	return append(slices.Clone(history[max(len(history)-MaxHistory+1, 0):]), entry)
 }
 

@@ -13,8 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -117,7 +117,7 @@ func (c *Catalog) add(version schema.GroupVersion, resources []metav1.APIResourc
 			GroupVersionResource: version.WithResource(r.Name), Kind: r.Kind, Namespaced: r.Namespaced,
 			HasStatus: has(r.Name + "/status"), HasScale: has(r.Name + "/scale"),
 		}
-		resource.Whole = resource.HasStatus || IsCustom(version.Group)
+		resource.Whole = resource.HasStatus || kinds.IsCustomGroup(version.Group)
 		c.served[resource.GroupKind()] = append(c.served[resource.GroupKind()], served{resource, r.Verbs, append([]string{r.Name, strings.ToLower(r.Kind)}, r.ShortNames...)})
 	}
 }
@@ -158,7 +158,7 @@ func (c *Catalog) Named(text string) (object.Resource, error) {
 		}
 	}
 	slices.SortFunc(found, func(a, b object.Resource) int { return strings.Compare(a.Group, b.Group) })
-	switch builtin := slices.IndexFunc(found, func(r object.Resource) bool { return !IsCustom(r.Group) }); {
+	switch builtin := slices.IndexFunc(found, func(r object.Resource) bool { return !kinds.IsCustomGroup(r.Group) }); {
 	case len(found) == 0:
 		return object.Resource{}, fmt.Errorf("the cluster has no kind %q; kubectl api-resources lists them", text)
 	case builtin < 0 && len(found) > 1:
@@ -209,14 +209,3 @@ func (c *Catalog) APIs() (apis, down []string) {
 	slices.Sort(apis)
 	return slices.Compact(apis), down
 }
-
-// IsCustom reports whether an API group is not one of Kubernetes' own.
-func IsCustom(group string) bool { return !builtinGroups[group] }
-
-var builtinGroups = func() map[string]bool {
-	groups := map[string]bool{"apiextensions.k8s.io": true, "apiregistration.k8s.io": true}
-	for _, version := range scheme.Scheme.PrioritizedVersionsAllGroups() {
-		groups[version.Group] = true
-	}
-	return groups
-}()

@@ -97,6 +97,13 @@ func IsInvalid(err error) bool {
 	})
 }
 
+// IsTooLarge reports whether validation refused a size or a count, which no one field is to blame for.
+func IsTooLarge(err error) bool {
+	return slices.ContainsFunc(Causes(err), func(cause metav1.StatusCause) bool {
+		return cause.Type == metav1.CauseTypeTooLong || cause.Type == metav1.CauseTypeTooMany
+	})
+}
+
 // ImmutableFields returns the fields that validation refused to change.
 func ImmutableFields(err error) []string {
 	var fields []string

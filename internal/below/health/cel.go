@@ -10,61 +10,71 @@ import (
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/interpreter"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/holdfast-gitops/holdfast/object"
 )
 
 // costLimit is the API server's own limit for one expression.
 const costLimit = 1_000_000
 
-// variables are the fields of an object that an expression can name.
-var variables = []string{"apiVersion", "kind", "metadata", "spec", "status", "data"}
+// objectFields are the fields of an object that an expression can name.
+var objectFields = []string{"apiVersion", "kind", "metadata", "spec", "status", "data"}
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
-	options := []cel.EnvOption{cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.Variable("self", cel.DynType)}
-	for _, name := range variables {
+	options := []cel.EnvOption{cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true)}
+	for _, name := range append([]string{"self", "conditions"}, objectFields...) {
 		options = append(options, cel.Variable(name, cel.DynType))
 	}
 	return cel.NewEnv(options...)
 })
 
-// Check judges a kind by CEL expressions.
-type Check struct {
-	rules []rule
+// programs are a check's expressions, compiled.
+type programs struct {
+	// tests are in the order of their evaluation.
+	tests   []test
+	message cel.Program
 }
 
-type rule struct {
+type test struct {
+	name    string
 	program cel.Program
-	health  object.Health
+	// verdict is what it stands for, with the reason to give if the object gives none.
+	verdict Verdict
 }
 
-// NewCheck compiles a check. Only current is required.
-func NewCheck(current, inProgress, failed string) (*Check, error) {
-	if current == "" {
+func (c Check) compile() (*programs, error) {
+	if c.Current == "" {
 		return nil, errors.New("current is missing")
 	}
-	var check Check
-	for _, r := range []struct {
+	var p programs
+	for _, t := range []struct {
 		name, expression string
-		health           object.Health
+		verdict          Verdict
 	}{
-		{"inProgress", inProgress, progressing("its health check says that it is in progress")},
-		{"failed", failed, degraded("its health check says that it has failed")},
-		{"current", current, healthy},
+		{"paused", c.Paused, paused("it is paused")},
+		{"inProgress", c.InProgress, progressing("its health check says that it is in progress")},
+		{"failed", c.Failed, degraded("its health check says that it has failed")},
+		{"current", c.Current, healthy},
 	} {
-		if r.expression == "" {
+		if t.expression == "" {
 			continue
 		}
-		program, err := compile(r.expression)
+		program, err := compile(t.expression, cel.BoolType, "true or false")
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", r.name, err)
+			return nil, fmt.Errorf("%s: %w", t.name, err)
 		}
-		check.rules = append(check.rules, rule{program, r.health})
+		p.tests = append(p.tests, test{t.name, program, t.verdict})
 	}
-	return &check, nil
+	if c.Message == "" {
+		return &p, nil
+	}
+	message, err := compile(c.Message, cel.StringType, "text")
+	if err != nil {
+		return nil, fmt.Errorf("message: %w", err)
+	}
+	p.message = message
+	return &p, nil
 }
 
-func compile(expression string) (cel.Program, error) {
+func compile(expression string, want *cel.Type, described string) (cel.Program, error) {
 	env, err := environment()
 	if err != nil {
 		return nil, err
@@ -74,32 +84,48 @@ func compile(expression string) (cel.Program, error) {
 		problem, _, _ := strings.Cut(issues.Errors()[0].Message, " (in container")
 		return nil, errors.New(problem)
 	}
-	if result := ast.OutputType(); !result.IsExactType(cel.BoolType) && !result.IsExactType(cel.DynType) {
-		return nil, errors.New("it must be true or false")
+	if result := ast.OutputType(); !result.IsExactType(want) && !result.IsExactType(cel.DynType) {
+		return nil, errors.New("it must be " + described)
 	}
 	return env.Program(ast, cel.CostLimit(costLimit))
 }
 
-// Of returns the health that the first true expression stands for. One that
-// fails, as on a status that is not there yet, is not true.
-func (c *Check) Of(live *unstructured.Unstructured) object.Health {
-	if observed, found, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration"); found && observed < live.GetGeneration() {
-		return progressing("its controller has not seen the latest change")
+func variablesOf(live *unstructured.Unstructured, r report) map[string]any {
+	conditions := map[string]any{}
+	for _, c := range r.conditions {
+		conditions[c.kind] = c.fields
 	}
-	values := map[string]any{"self": live.Object}
-	for _, name := range variables {
-		if values[name] = live.Object[name]; values[name] == nil {
-			values[name] = map[string]any{}
+	variables := map[string]any{"self": live.Object, "conditions": conditions}
+	for _, name := range objectFields {
+		variables[name] = live.Object[name]
+		if variables[name] == nil {
+			variables[name] = map[string]any{}
 		}
 	}
-	for _, r := range c.rules {
-		result, _, err := r.program.Eval(values)
+	return variables
+}
+
+// decide returns what the first true expression stands for. One that fails, as on a
+// status that is not there yet, is not true.
+func (p *programs) decide(variables map[string]any) (verdict Verdict, decided bool) {
+	for _, t := range p.tests {
+		result, _, err := t.program.Eval(variables)
 		if _, tooCostly := errors.AsType[interpreter.EvalCancelledError](err); tooCostly {
-			return object.Health{State: object.HealthUnknown, Reason: "its health check is over the cost limit"}
+			return unknown("the expression " + t.name + " of its health check is over the cost limit"), true
 		}
 		if result == types.True {
-			return r.health
+			return t.verdict, true
 		}
 	}
-	return progressing("its health check is not yet current")
+	return progressing("its health check is not yet current"), false
+}
+
+// say returns the check's message, or nothing if it has none or that fails.
+func (p *programs) say(variables map[string]any) string {
+	if p.message == nil {
+		return ""
+	}
+	result, _, _ := p.message.Eval(variables)
+	message, _ := result.(types.String)
+	return string(message)
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -88,7 +88,18 @@ func InStages[T any](items []T, stageOf func(T) Stage) [][]T {
 }
 
 // IsCustom reports whether an object's kind is none of Kubernetes' own.
-func IsCustom(id object.ID) bool { return cluster.IsCustom(id.Group) }
+func IsCustom(id object.ID) bool { return IsCustomGroup(id.Group) }
+
+// IsCustomGroup reports whether an API group is not one of Kubernetes' own.
+func IsCustomGroup(group string) bool { return !builtinGroups[group] }
+
+var builtinGroups = func() map[string]bool {
+	groups := map[string]bool{"apiextensions.k8s.io": true, "apiregistration.k8s.io": true}
+	for _, version := range scheme.Scheme.PrioritizedVersionsAllGroups() {
+		groups[version.Group] = true
+	}
+	return groups
+}()
 
 // IsWorkload reports whether an object runs pods.
 func IsWorkload(id object.ID) bool {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -78,10 +79,13 @@ func DropRepeats(id object.ID, obj *unstructured.Unstructured) (fault error) {
 		shadowed := list.shadowed()
 		var kept []any
 		for i, item := range list.items {
-			if !slices.Contains(shadowed, i) {
+			switch {
+			case !slices.Contains(shadowed, i):
 				kept = append(kept, item)
-			} else if list.name == "env" {
+			case list.name == "env":
 				fault = cmp.Or(fault, inline(item, list.items[i+1:]))
+			case list.name == "hostAliases":
+				passOnHostnames(item, list.items[i+1:])
 			}
 		}
 		if len(shadowed) > 0 {
@@ -118,6 +122,20 @@ func inline(variable any, later []any) error {
 		}
 	}
 	return nil
+}
+
+// passOnHostnames gives an alias's names to the next one of its address, since all of them count.
+func passOnHostnames(alias any, later []any) {
+	fields, _ := alias.(map[string]any)
+	earlier, _ := fields["hostnames"].([]any)
+	for _, item := range later {
+		next, _ := item.(map[string]any)
+		if next != nil && reflect.DeepEqual(next["ip"], fields["ip"]) {
+			own, _ := next["hostnames"].([]any)
+			next["hostnames"] = slices.Concat(earlier, own)
+			return
+		}
+	}
 }
 
 // keyedList is one such list in an object.

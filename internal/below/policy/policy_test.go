@@ -18,7 +18,6 @@ func TestWhatIsNotHonouredIsNamed(t *testing.T) {
 		{options, "Delete=flase, Validate=false", "Delete=flase Validate=false"},
 		{"argocd.argoproj.io/compare-options", "IgnoreExtraneous", "IgnoreExtraneous"},
 		{"argocd.argoproj.io/hook", "PreSync,PostDelete", "PostDelete"},
-		{"argocd.argoproj.io/from-a-later-release", "true", "true"},
 		{"argocd.argoproj.io/tracking-id", "a:b,c", ""},
 		{"link.argocd.argoproj.io/docs", "https://example.com", ""},
 		{"kustomize.toolkit.fluxcd.io/ssa", "Override", ""},
@@ -26,7 +25,6 @@ func TestWhatIsNotHonouredIsNamed(t *testing.T) {
 		{"kustomize.toolkit.fluxcd.io/decrypt", "disabled", "disabled"},
 		{"helm.toolkit.fluxcd.io/driftDetection", "disabled", ""},
 		{"helm.sh/hook", "pre-install,test,pre-delete", "pre-delete"},
-		{"helm.sh/hook-output-log-policy", "hook-failed", "hook-failed"},
 		{"helm.sh/chart", "web-1.0.0", ""},
 	} {
 		var want []string
@@ -36,6 +34,15 @@ func TestWhatIsNotHonouredIsNamed(t *testing.T) {
 		have := policy.Unhonoured(&metav1.ObjectMeta{Annotations: map[string]string{c.key: c.value}})
 		if strings.Join(have, "\n") != strings.Join(want, "\n") {
 			t.Errorf("%s: %s: have %q, want %q", c.key, c.value, have, want)
+		}
+	}
+}
+
+func TestAnUnknownKeyIsNamedWithoutItsValue(t *testing.T) {
+	for _, key := range []string{"argocd.argoproj.io/from-a-later-release", "helm.sh/hook-output-log-policy", "fluxcd.io/ignore"} {
+		have := policy.Unhonoured(&metav1.ObjectMeta{Annotations: map[string]string{key: "a,secret"}})
+		if len(have) != 1 || have[0] != key {
+			t.Errorf("%s gave %q", key, have)
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 // ToolPrefixes begin the keys that Flux, Argo CD and Helm read on the objects that
 // they deploy. Argo CD's keys for its page have other prefixes.
-var ToolPrefixes = []string{fluxPrefix, "helm.toolkit.fluxcd.io/", "argocd.argoproj.io/", "helm.sh/"}
+var ToolPrefixes = []string{fluxPrefix, "helm.toolkit.fluxcd.io/", "fluxcd.io/ignore", "flux.weave.works/", "argocd.argoproj.io/", "helm.sh/"}
 
 // A request is known if the meanings or the tables below have it. Any other is
 // named, so that one which a tool adds later is not dropped in silence.
@@ -25,6 +25,7 @@ var anyValueKnown = []string{
 	"helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace", "helm.sh/chart",
 	"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance", "argocd.argoproj.io/installation-id",
 	"argocd.argoproj.io/ignore-default-links", "argocd.argoproj.io/ignore-resource-updates",
+	"argocd.argoproj.io/managed-by", "argocd.argoproj.io/refresh", "argocd.argoproj.io/manifest-generate-paths",
 	"argocd.argoproj.io/secret-type", "argocd.argoproj.io/auto-label-cluster-info", "argocd.argoproj.io/kubernetes-version",
 }
 
@@ -49,30 +50,38 @@ var knownWords = map[string][]string{
 
 	// Helm itself runs a test only when asked to.
 	helmHook:                     {"pre-install", "post-install", "pre-upgrade", "post-upgrade", "test", "test-success", "test-failure"},
+	"helm.sh/resource-policy":    {"delete"},
 	"helm.sh/hook-delete-policy": {"hook-succeeded", "hook-failed", "before-hook-creation"},
 }
 
 // Unhonoured returns what an object asks of Flux, Argo CD or Helm and does not get
-// from Holdfast, as `key: "value"`.
+// from Holdfast, as `key: "value"`. The value of a key that is not known at all could be a secret, and is left out.
 func Unhonoured(obj metav1.Object) (found []string) {
 	for _, settings := range []map[string]string{obj.GetLabels(), obj.GetAnnotations()} {
 		for _, key := range slices.Sorted(maps.Keys(settings)) {
-			for _, word := range unknownWords(strings.ToLower(key), settings[key]) {
-				found = append(found, fmt.Sprintf("%s: %.60q", key, word))
-			}
+			found = append(found, unknownRequests(key, settings[key])...)
 		}
 	}
 	return found
 }
 
-func unknownWords(key, value string) []string {
+func unknownRequests(written, value string) (requests []string) {
+	key := strings.ToLower(written)
 	isOfTool := slices.ContainsFunc(ToolPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 	if !isOfTool || slices.Contains(anyValueKnown, key) {
 		return nil
 	}
 	known := slices.AppendSeq(slices.Clone(knownWords[key]), maps.Keys(meanings[key]))
+	if len(known) == 0 {
+		return []string{written}
+	}
 	if key == argoSyncOptions && forcesReplacement(split(strings.ToLower(value))) {
 		known = append(known, "force=true", "replace=true")
 	}
-	return slices.DeleteFunc(split(value), func(word string) bool { return slices.Contains(known, strings.ToLower(word)) })
+	for _, word := range split(value) {
+		if !slices.Contains(known, strings.ToLower(word)) {
+			requests = append(requests, fmt.Sprintf("%s: %q", written, word))
+		}
+	}
+	return requests
 }

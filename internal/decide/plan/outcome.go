@@ -22,7 +22,9 @@ type Outcome struct {
 	// Written, Deleted and Released list the objects that the sync changed.
 	Written, Deleted []object.ID
 	Released         []Remark
-	Problems         []Problem
+	// Displaced names the fields of others that were removed, because they were in the way.
+	Displaced []Remark
+	Problems  []Problem
 	// Approval says what became of the order's token.
 	Approval Approval
 	// Again, if not zero, asks for another sync after that time.

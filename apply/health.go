@@ -1,0 +1,117 @@
+package apply
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/health"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// maxReason bounds what is quoted of an object's own words.
+const maxReason = 500
+
+var healthy = verdictOf(object.Healthy, "", health.Cluster)
+
+func verdictOf(state object.HealthState, reason string, awaits health.Awaited) health.Verdict {
+	return health.Verdict{Health: object.Health{State: state, Reason: reason}, Awaits: awaits}
+}
+
+// judge returns an object's health, and how much longer that holds for want of a first status.
+func (u *Unit) judge(s object.Sighting) (verdict health.Verdict, grace time.Duration) {
+	if !s.Resource.Whole {
+		return healthy, 0
+	}
+	checks := u.setup.Load().checks
+	verdict = health.Of(s.Object, checks)
+	if s.Resource.HasStatus && kinds.IsCustom(s.ID) && verdict.State == object.Healthy {
+		grace = health.Grace(s.Object, checks, time.Now())
+	}
+	if grace > 0 {
+		return health.Unreported, grace
+	}
+	return verdict, 0
+}
+
+// giveUpOnStatus calls an object healthy that no controller has reported on.
+func (u *Unit) giveUpOnStatus(id object.ID, version string) {
+	u.mu.Lock()
+	s := u.sights[id]
+	current := s != nil && s.version == version && s.unreported > 0
+	if current {
+		s.health, s.unreported, s.rolledOut = healthy, 0, true
+	}
+	u.mu.Unlock()
+	if current {
+		u.healthChanged(id)
+	}
+}
+
+// healthOf returns the health that counts for the unit. Until its render has been
+// healthy once, an object must also hold its manifest: a hand's fix proves nothing of git.
+func (s sight) healthOf(e ledger.Entry, isProven bool) health.Verdict {
+	verdict := s.liveHealth(e)
+	if verdict.State != object.Healthy {
+		verdict.Reason = s.inquest.explain(verdict.Reason)
+		return verdict
+	}
+	if isProven || e.Removal != nil || e.Newest().Hook {
+		return verdict
+	}
+	// To report drift is to live with it, so it counts only against a new manifest.
+	wasHealthy := e.Healthy != nil && e.Healthy == e.Newest()
+	switch {
+	case e.Pause != "" || s.unchecked:
+		return verdictOf(object.Progressing, "it is paused, so its health proves nothing of git", health.Person)
+	case s.drift != nil && !wasHealthy:
+		return verdictOf(object.Progressing, "it differs from git, so its health proves nothing of git", health.Person)
+	case e.Pending != nil || s.mayDiffer(e):
+		return verdictOf(object.Progressing, "it may not be as git has it", health.Watch)
+	default:
+		return verdict
+	}
+}
+
+func (s sight) liveHealth(e ledger.Entry) health.Verdict {
+	hasEnded := s.ending.State == object.Healthy || s.ending.State == object.Degraded
+	switch {
+	case e.Removal != nil:
+		return healthy
+	case s.version == "" && s.tolerated == "":
+		return verdictOf(object.HealthUnknown, "not seen yet", health.Watch)
+	case e.Newest().Hook && s.gone && !hasEnded:
+		return verdictOf(object.Degraded, "it was deleted before its result was seen", health.Cluster)
+	case e.Newest().Hook && s.ending.State != "":
+		return health.Verdict{Health: s.ending}
+	case !s.gone && s.tolerated != contentGone:
+		return s.health
+	case s.tolerated == "":
+		return verdictOf(object.Progressing, "missing", health.Cluster)
+	case s.drift != nil || e.Pause != "" || e.Pending != nil:
+		return verdictOf(object.Degraded, "missing", health.Cluster)
+	default:
+		// It is meant to be absent, or exists without the agent's label.
+		return healthy
+	}
+}
+
+// compareHealth is positive if a is the worse. An object that waits for a person must
+// not hide one whose time is running.
+func compareHealth(a, b health.Verdict) int {
+	switch {
+	case a.State.WorseThan(b.State):
+		return 1
+	case b.State.WorseThan(a.State):
+		return -1
+	default:
+		return cmp.Compare(b.Awaits, a.Awaits)
+	}
+}
+
+// quote makes an object's own words fit for a record. A controller may repeat what it was given.
+func (u *Unit) quote(e ledger.Entry, words string) string {
+	return prose.Line(u.mask(words, nil, e.Pending, e.Applied), maxReason)
+}
