@@ -66,15 +66,15 @@ func (u *Unit) Diagnose(ctx context.Context, urgency health.Urgency) (learnt boo
 	ailing := *cmp.Or(u.ailing.Load(), new([]object.ID))
 	for _, id := range ailing[max(len(ailing)-maxDiagnosed, 0):] {
 		s := u.sightOf(id)
-		if s.due.IsZero() || s.health.Awaits != health.Cluster {
+		if s.inquest.due.IsZero() || s.health.Awaits != health.Cluster {
 			continue
 		}
-		isDue := urgency == health.AtOnce || !time.Now().Before(s.due)
+		isDue := urgency == health.AtOnce || !time.Now().Before(s.inquest.due)
 		if isDue && u.lookUpCause(ctx, id) {
 			learnt = true
 			u.wakeWaiters(id)
 		}
-		again = sooner(again, max(time.Until(u.sightOf(id).due), time.Millisecond))
+		again = sooner(again, max(time.Until(u.sightOf(id).inquest.due), time.Millisecond))
 	}
 	return learnt, again
 }
@@ -82,7 +82,7 @@ func (u *Unit) Diagnose(ctx context.Context, urgency health.Urgency) (learnt boo
 // lookUpCause reports whether it has found another cause than was known.
 func (u *Unit) lookUpCause(ctx context.Context, id object.ID) (learnt bool) {
 	before := u.sightOf(id)
-	if before.due.IsZero() {
+	if before.inquest.due.IsZero() {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookUpPatience)
@@ -92,15 +92,15 @@ func (u *Unit) lookUpCause(ctx context.Context, id object.ID) (learnt bool) {
 		cause, err = "the unit may not list pods and events, which would say why", nil
 	}
 	u.updateSight(id, func(s *sight) {
-		if s.due.IsZero() || s.uid != before.uid || s.digest != before.digest {
+		if s.inquest.due.IsZero() || s.uid != before.uid || s.digest != before.digest {
 			return
 		}
-		s.pause = min(2*s.pause, maxLookUpPause)
-		s.due = time.Now().Add(s.pause)
+		s.inquest.pause = min(2*s.inquest.pause, maxLookUpPause)
+		s.inquest.due = time.Now().Add(s.inquest.pause)
 		// A Job that gives up may delete its pods, and what they showed still holds.
 		isStillTrue := cause == "" && s.health.State == object.Degraded
 		if err == nil && !isStillTrue {
-			learnt, s.cause = cause != s.cause, cause
+			learnt, s.inquest.cause = cause != s.inquest.cause, cause
 		}
 	})
 	return learnt

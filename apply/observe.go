@@ -25,7 +25,7 @@ import (
 type sight struct {
 	seen
 	verdict
-	inquest
+	inquest inquest
 	// doubted forces the next Repair to compare, whatever the fingerprint says.
 	doubted bool
 	// waiters are the units to sync when the object's health changes.

@@ -42,7 +42,7 @@ func (r *rehearsal) blameKept(ctx context.Context, refusal error) error {
 	if err != nil {
 		return err
 	}
-	_, without := r.try(ctx, r.claimed.Union(fields.FieldsOf(all)))
+	_, without := r.try(ctx, r.claimed.Union(fields.AllOf(all)))
 	var stuck []fields.Path
 	for _, extra := range all {
 		if isNamed(extra.Path, refusal) && isNamed(extra.Path, without) {
@@ -94,7 +94,7 @@ func (r *rehearsal) removeObstacles(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.obstacles = fields.FieldsOf(obstacles)
+	r.obstacles = fields.AllOf(obstacles)
 	r.claimed = r.claimed.Union(r.obstacles)
 	return r.take(ctx, r.claimed)
 }
@@ -104,7 +104,7 @@ func isValid(err error) bool { return err == nil || cluster.IsAdmission(err) }
 
 // passesWithout reports whether the write is valid if these extras go.
 func (r *rehearsal) passesWithout(ctx context.Context, extras []fields.Extra) (bool, error) {
-	_, err := r.try(ctx, r.claimed.Union(fields.FieldsOf(extras)))
+	_, err := r.try(ctx, r.claimed.Union(fields.AllOf(extras)))
 	if isValid(err) || len(cluster.Causes(err)) > 0 {
 		return isValid(err), nil
 	}

@@ -69,11 +69,11 @@ func podSelector(workload *unstructured.Unstructured) labels.Selector {
 
 // readOnceOrphaned reads an object that was just deleted. It waits while that has only
 // its dependants to let go of, so that their new owner follows at once.
-func (o *operation) readOnceOrphaned(ctx context.Context) (err error) {
-	_ = wait.PollUntilContextTimeout(ctx, orphanPoll, orphanPatience, true, func(context.Context) (bool, error) {
-		err = o.read(ctx)
+func (o *operation) readOnceOrphaned(ctx context.Context) error {
+	deadline := time.Now().Add(orphanPatience)
+	return wait.PollUntilContextCancel(ctx, orphanPoll, true, func(ctx context.Context) (bool, error) {
+		err := o.read(ctx)
 		isOrphaning := o.live != nil && slices.Equal(o.live.GetFinalizers(), []string{metav1.FinalizerOrphanDependents})
-		return err != nil || !isOrphaning, nil
+		return !isOrphaning || time.Now().After(deadline), err
 	})
-	return err
 }

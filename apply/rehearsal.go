@@ -187,7 +187,7 @@ func (r *rehearsal) movedIn(reply *unstructured.Unstructured, extras []fields.Ex
 // back, so it also returns the ones that it did without.
 func (r *rehearsal) tryWithout(ctx context.Context, extras []fields.Extra) (*unstructured.Unstructured, []fields.Extra, error) {
 	for {
-		reply, err := r.try(ctx, r.claimed.Union(fields.FieldsOf(extras)))
+		reply, err := r.try(ctx, r.claimed.Union(fields.AllOf(extras)))
 		rest := slices.DeleteFunc(slices.Clone(extras), func(extra fields.Extra) bool { return isBlamed(extra.Path, err) })
 		if len(rest) == len(extras) {
 			return reply, extras, err

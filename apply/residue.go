@@ -43,7 +43,7 @@ func (r *rehearsal) renew(ctx context.Context, suspects []fields.Extra) error {
 	}
 	// What the server puts back into the object as it is now, it has derived. Anything
 	// else is someone's choice, or was added only at creation.
-	rederived, err := r.dryRunUpdate(ctx, r.merge.LiveWithout(fields.FieldsOf(suspects).Union(r.merge.SpeltOut())))
+	rederived, err := r.dryRunUpdate(ctx, r.merge.LiveWithout(fields.AllOf(suspects).Union(r.merge.SpeltOut())))
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (r *rehearsal) renew(ctx context.Context, suspects []fields.Extra) error {
 	if len(stale) == 0 {
 		return nil
 	}
-	return r.take(ctx, r.claimed.Union(fields.FieldsOf(stale)))
+	return r.take(ctx, r.claimed.Union(fields.AllOf(stale)))
 }
 
 // reset is a value to send for a field that the server keeps as it was unless it is told another.
@@ -110,7 +110,8 @@ func (r *rehearsal) kept() ([]fields.Path, error) {
 		isChanged := before != nil && !fields.Equal(before, after) && !fields.Equal(live, after)
 		isDropped := after == nil && (before != nil || ours.Has(path))
 		mayStay := isSpared(path) || theirs.Has(path) || r.isAllocated(path, live)
-		return !isChanged && !isDropped || mayStay || !r.isAsLive(r.result, path)
+		mustMove := (isChanged || isDropped) && !mayStay
+		return !mustMove || !r.isAsLive(r.result, path)
 	}), nil
 }
 

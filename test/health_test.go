@@ -19,16 +19,16 @@ func (w *world) becomeHealthy(app, unit, revision string) {
 	})
 }
 
-// ail gives each of an app's pods a status, until a field of a unit's record has all parts.
-func (w *world) ail(app, status, unit, key string, parts ...string) {
+// ail gives each of an app's pods a status, until a unit's message has all parts.
+func (w *world) ail(app, status, unit string, parts ...string) {
 	w.t.Helper()
 	w.eventually(func() string {
 		for _, pod := range w.list("Pod", "$NS", "app="+app) {
 			// Its controller may have deleted it meanwhile.
 			_, _ = w.cluster.Client.CoreV1().Pods(w.name).Patch(w.t.Context(), pod.GetName(), types.MergePatchType, []byte(`{"status": `+status+`}`), metav1.PatchOptions{}, "status")
 		}
-		have := w.status(unit).fields[key]
-		return unless(containsAll(have, parts), "want %s to contain %q, have %q", key, parts, have)
+		have := w.status(unit).fields["message"]
+		return unless(containsAll(have, parts), "want a message with %q, have %q", parts, have)
 	})
 }
 
@@ -54,9 +54,9 @@ func TestIllHealthNamesItsCause(t *testing.T) {
 	w.start(fastPolls)
 	w.awaitText("account", "message", "0 of 1 ready", `serviceaccount "admin" not found`)
 	w.awaitText("set", "message", "0 of 1 ready", `serviceaccount "admin" not found`)
-	w.ail("crash", crashing, "crash", "message", "container main keeps crashing", "exit code 42")
-	w.ail("wave", unpulled, "wave", "message", "wave 0 is not healthy yet", "cannot pull the image example.com/app:1")
-	w.ail("migrate", exited, "hook", "message", "the hook failed", "container main ended with exit code 3")
+	w.ail("crash", crashing, "crash", "container main keeps crashing", "exit code 42")
+	w.ail("wave", unpulled, "wave", "wave 0 is not healthy yet", "cannot pull the image example.com/app:1")
+	w.ail("migrate", exited, "hook", "the hook failed", "container main ended with exit code 3")
 	w.says(w.cli(0, "logs", "crash"), "Deployment $NS/crash, pod crash-", "container main, before its last restart", "exit code 42")
 	w.says(w.cliAs(w.tokenFor("nobody", ""), 2, "logs", "crash"), "forbidden")
 	if strings.Contains(w.log(), "from the log") || strings.Contains(w.cli(0, "status"), "from the log") {
@@ -73,7 +73,7 @@ func TestAHealthyUnitCostsNoLookAndARollbackSaysWhy(t *testing.T) {
 		return r.Verb == "list" && (r.ObjectRef.Resource == "pods" || r.ObjectRef.Resource == "events")
 	}))
 	w.commit(release(1))
-	w.ail("web", unpulled, "web", "message", "went back to", "cannot pull the image example.com/app:1")
+	w.ail("web", unpulled, "web", "went back to", "cannot pull the image example.com/app:1")
 }
 
 func TestAHotfixProvesNothing(t *testing.T) {
@@ -120,7 +120,7 @@ func TestRollbackLeavesAReleaseThatCrashesLater(t *testing.T) {
 		w.becomeHealthy("web", "web", commits[n])
 	}
 	w.becomeHealthy("web", "web", w.commit(files{"web/a.yaml": "# The same.\n" + release(2)["web/a.yaml"]}))
-	w.ail("web", crashing, "web", "message", "exit code 42")
+	w.ail("web", crashing, "web", "exit code 42")
 
 	w.says(w.cli(0, "rollback", "web"), "pinned at "+commits[1])
 	w.has("Deployment/web", mainContainer+"args/0", "v1")

@@ -112,8 +112,8 @@ func gadgetCRD(spec string) string {
 	    versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, ` + spec + `}}}}}]}}`
 }
 
-func gadget(name, spec string, annotations ...string) string {
-	return strings.Replace(widget(name, spec, annotations...), "Widget", "Gadget", 1)
+func gadget(name, spec string) string {
+	return strings.Replace(widget(name, spec), "Widget", "Gadget", 1)
 }
 
 const widgetCRDRef = "CustomResourceDefinition/widgets.$NS.example.com"

@@ -87,7 +87,8 @@ func (u *Unit) markHistory() {
 
 func (u *Unit) markHealthy(revision string, isMeant func(record.Sync) bool) {
 	for i, s := range u.Diary.History {
-		if s.State == record.Synced && s.Revision == revision && !s.Healthy && isMeant(s) {
+		isOfRevision := s.State == record.Synced && s.Revision == revision
+		if isOfRevision && !s.Healthy && isMeant(s) {
 			u.Diary.History = slices.Clone(u.Diary.History) // A record may share it.
 			u.Diary.History[i].Healthy = true
 		}

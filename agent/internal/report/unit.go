@@ -117,10 +117,11 @@ func (r Report) state(u *lifecycle.Unit, meta ledger.Meta) (record.State, record
 func (r Report) health(u *lifecycle.Unit, meta ledger.Meta) object.Health {
 	now, hasNothing := u.Health.Health, len(u.Health.Kinds) == 0
 	isUnfinished := now.State == object.Healthy && !meta.Whole
+	hasFailed := isUnfinished && u.Result.Failure != ""
 	switch {
-	case hasNothing && (meta.Began == 0 || isUnfinished && u.Result.Failure != ""):
+	case hasNothing && (meta.Began == 0 || hasFailed):
 		return object.Health{State: object.HealthUnknown}
-	case isUnfinished && u.Result.Failure == "":
+	case isUnfinished && !hasFailed:
 		now = object.Health{State: object.Progressing, Reason: r.waitMessage(u, u.Result.Wait)}
 	}
 	// What the agent has not seen, as after a restart, is no fault of the unit's.

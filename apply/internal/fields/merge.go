@@ -155,8 +155,8 @@ func (e Extra) Parts() (parts []Extra) {
 	return parts
 }
 
-// FieldsOf returns all fields of some extras.
-func FieldsOf(extras []Extra) *Set {
+// AllOf returns all fields of some extras.
+func AllOf(extras []Extra) *Set {
 	set := fieldpath.NewSet()
 	for _, extra := range extras {
 		set = set.Union(extra.Fields)

@@ -121,7 +121,8 @@ func Includes(live, declared any) bool {
 		}
 		return len(declared) == 0
 	default:
-		return declared == nil || declared == "" && live == nil || Equal(live, declared)
+		isOmitted := declared == "" && live == nil
+		return declared == nil || isOmitted || Equal(live, declared)
 	}
 }
 

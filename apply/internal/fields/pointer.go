@@ -155,7 +155,8 @@ func (s ownership) field(key string) ownership {
 	element := fieldpath.PathElement{FieldName: &key}
 	below := ownership{ours: s.ours.WithPrefix(element), others: s.others.WithPrefix(element)}
 	isOwned := s.ours.Members.Has(element) || s.others.Members.Has(element)
-	below.whole = s.whole || isOwned && below.ours.Empty() && below.others.Empty()
+	hasParts := !below.ours.Empty() || !below.others.Empty()
+	below.whole = s.whole || isOwned && !hasParts
 	return below
 }
 

@@ -107,7 +107,8 @@ func Unmoved(before, after, live, reply map[string]any) []string {
 				compare(name+"["+cmp.Or(nameOf(item), strconv.Itoa(i))+"]", item, like(after), like(live), like(reply))
 			}
 		default:
-			if live != nil && !Equal(before, after) && Equal(live, reply) && !Equal(reply, after) {
+			isAsItWas := live != nil && Equal(live, reply)
+			if isAsItWas && !Equal(before, after) && !Equal(reply, after) {
 				names = append(names, name[1:])
 			}
 		}

@@ -84,9 +84,9 @@ func rootCommand() *cobra.Command {
 	return root
 }
 
-func exactly(n int, what string) cobra.PositionalArgs {
+func oneArg(what string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if len(args) != n {
+		if len(args) != 1 {
 			return fmt.Errorf("%s needs %s", cmd.Name(), what)
 		}
 		return nil

@@ -20,7 +20,7 @@ func logsCommand() *cobra.Command {
 		Short:             "Show the logs of a unit's failing pods and hooks",
 		Long:              "Logs reads pods and their logs with your own rights. The agent never reads a log.",
 		Example:           "  holdfast logs web\n  holdfast logs web --tail 500",
-		Args:              exactly(1, "a unit; holdfast status lists them"),
+		Args:              oneArg("a unit; holdfast status lists them"),
 		ValidArgsFunction: t.completeUnit,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if lines < 1 {

@@ -186,7 +186,7 @@ func getCommand() *cobra.Command {
 		Use:               "get UNIT",
 		Short:             "Show a unit with its objects, problems and drift",
 		Example:           "  holdfast get web\n  holdfast get web -o yaml",
-		Args:              exactly(1, "a unit; holdfast status lists them"),
+		Args:              oneArg("a unit; holdfast status lists them"),
 		ValidArgsFunction: t.completeUnit,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			client, view, unit, err := t.load(cmd, args[0])

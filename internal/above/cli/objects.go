@@ -33,7 +33,7 @@ func (s *subject) client() (client *control.Client, namespace string, err error)
 }
 
 var oneObject = cobra.MatchAll(cobra.MaximumNArgs(2), func(cmd *cobra.Command, args []string) error {
-	return exactly(1, "an object, as KIND/NAME")(cmd, args[:min(len(args), 1)])
+	return oneArg("an object, as KIND/NAME")(cmd, args[:min(len(args), 1)])
 })
 
 func traceCommand() *cobra.Command {

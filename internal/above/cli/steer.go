@@ -140,7 +140,7 @@ func rollbackCommand() *cobra.Command {
 		Long: "Rollback pins a unit to its last healthy render. That comes from the store, so it works while git is down. " +
 			"If the unit is at that render and is ill now, it pins the commit of the healthy render before.",
 		Example: "  holdfast rollback web\n  holdfast rollback web --previous\n  holdfast unpin web   # once git has the fix",
-		Args:    exactly(1, "a unit; holdfast status lists them"),
+		Args:    oneArg("a unit; holdfast status lists them"),
 	}
 	previous := cmd.Flags().Bool("previous", false, "go to the healthy render before the present one, even if that is healthy")
 	cmd.Flags().Bool("wait", true, "wait for the outcome")
