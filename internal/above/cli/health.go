@@ -36,18 +36,26 @@ type judged struct {
 func healthCommand() *cobra.Command {
 	var t target
 	var f format
-	var file, unit string
+	var files []string
+	var unit string
 	cmd := &cobra.Command{
 		Use:   "health -f FILE [DIR]",
 		Short: "Judge the objects in a file as the agent would",
-		Long: "Health needs no cluster. With --unit it uses that unit's healthChecks: those in the holdfast.yaml of DIR or of " +
+		Long: "Health needs no cluster, and exits 0 whatever it finds. With --unit it uses that unit's healthChecks: those in the holdfast.yaml of DIR or of " +
 			"the current folder, and without such a file the agent's.",
 		Example: "  kubectl get certificates -o yaml | holdfast health -f -\n  holdfast health -f database.yaml --unit shop clusters/prod",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			objects, err := readObjects(cmd, file)
-			if err != nil {
-				return err
+			if len(files) == 0 {
+				return errors.New("-f is required; give a file, or - for standard input")
+			}
+			var objects []*unstructured.Unstructured
+			for _, file := range files {
+				found, err := readObjects(cmd, file)
+				if err != nil {
+					return err
+				}
+				objects = append(objects, found...)
 			}
 			checks, err := checksOf(cmd, &t, unit, first(args))
 			if err != nil {
@@ -61,7 +69,7 @@ func healthCommand() *cobra.Command {
 			return show(cmd, f, all, func(o output) { printJudged(o, all) })
 		},
 	}
-	cmd.Flags().StringVarP(&file, "filename", "f", "", "objects with their status, in YAML or JSON; - is standard input (required)")
+	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "objects with their status, in YAML or JSON; - is standard input (required)")
 	cmd.Flags().StringVar(&unit, "unit", "", "use this unit's healthChecks")
 	f.addFlag(cmd)
 	t.addFlags(cmd)
@@ -77,6 +85,9 @@ func printJudged(o output, all []judged) {
 }
 
 func checksOf(cmd *cobra.Command, t *target, unit, dir string) (health.Checks, error) {
+	if unit == "" && dir != "" {
+		return nil, errors.New("a folder is only for --unit; objects are read with -f")
+	}
 	if unit == "" {
 		return nil, nil
 	}
@@ -130,11 +141,7 @@ func readObjects(cmd *cobra.Command, file string) (objects []*unstructured.Unstr
 
 func readInput(cmd *cobra.Command, file string) ([]byte, error) {
 	input := cmd.InOrStdin()
-	switch file {
-	case "":
-		return nil, errors.New("-f is required; give a file, or - for standard input")
-	case "-":
-	default:
+	if file != "-" {
 		opened, err := os.Open(file)
 		if err != nil {
 			return nil, err

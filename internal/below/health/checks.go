@@ -162,22 +162,25 @@ func (checks Checks) find(kind schema.GroupKind) (found *compiled) {
 
 func (c *compiled) of(live *unstructured.Unstructured) Verdict {
 	r := statusOf(live)
-	if r.isBehind {
-		return behind
-	}
 	p, err := c.programs()
 	if err != nil {
 		return unknown("its health check is invalid: " + err.Error())
 	}
 	variables := variablesOf(live, r)
 	verdict, decided := p.decide(variables)
-	if verdict.State == object.Healthy || verdict.State == object.HealthUnknown {
+	switch {
+	// A controller that is paused does not catch up.
+	case r.isBehind && verdict.Awaits != Person:
+		return r.behind()
+	case verdict.State == object.Healthy, verdict.State == object.HealthUnknown:
 		return verdict
 	}
 	message := p.say(variables)
 	switch {
 	case !decided && len(r.fields) == 0 && c.isRule:
 		return Unreported
+	case !decided && c.isRule && strings.HasPrefix(r.unreadable, "status.conditions"):
+		return unknown(r.unreadable)
 	case message != "":
 		verdict.Reason = message
 	case c.isRule && verdict.Awaits != Person:

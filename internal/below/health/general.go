@@ -48,12 +48,21 @@ func ofUnlisted(live *unstructured.Unstructured) Verdict {
 	r := statusOf(live)
 	switch {
 	case r.isBehind:
-		return behind
+		return r.behind()
 	case r.unreadable != "":
 		return unknown(r.unreadable)
 	default:
 		return r.worst(count(live, "spec", "replicas"))
 	}
+}
+
+// behind also quotes a failure, since some controllers count a generation as seen only once it has worked.
+func (r report) behind() Verdict {
+	verdict, said := behind, r.worst(0)
+	if said.State == object.Degraded {
+		verdict.Reason += ", or cannot follow it: " + said.Reason
+	}
+	return verdict
 }
 
 // worst returns the first of the worst things that a status says.

@@ -133,6 +133,18 @@ func TestARolloutWaitsForAPersonOnlyInAPauseWithoutEnd(t *testing.T) {
 	})
 }
 
+func TestRulesSeePastAStatusOfAnEarlierManifest(t *testing.T) {
+	const ready = "conditions: [{type: Ready, status: 'True'}]"
+	judge(t, nil, []sample{
+		{"external-secrets.io/v1 ExternalSecret", "spec: {}, status: {syncedResourceVersion: 1-a, " + ready + "}", object.Progressing, ""},
+		{"external-secrets.io/v1 ExternalSecret", "spec: {}, status: {syncedResourceVersion: 2-a, " + ready + "}", object.Healthy, ""},
+		{"monitoring.coreos.com/v1 Prometheus", "status: {replicas: 2, updatedReplicas: 1, conditions: [{type: Available, status: 'True'}]}", object.Progressing, ""},
+		{"kafka.strimzi.io/v1beta2 Kafka", "status: {observedGeneration: 1, conditions: [{type: ReconciliationPaused, status: 'True'}]}", waitsForPerson, ""},
+		{"rabbitmq.com/v1beta1 RabbitmqCluster", "status: {observedGeneration: 1, conditions: [{type: ReconcileSuccess, status: 'False', message: no TLS}]}", object.Progressing, "no TLS"},
+		{"cert-manager.io/v1 Issuer", "status: {conditions: broken}", object.HealthUnknown, "status.conditions"},
+	})
+}
+
 func TestChecks(t *testing.T) {
 	checks := compile(t,
 		health.Check{APIVersion: "example.com/v1", Kind: "Thing", Current: "status.ready >= spec.size", InProgress: "status.busy", Paused: "conditions.Gate.status == 'True'",

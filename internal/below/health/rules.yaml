@@ -8,7 +8,7 @@
     status.?phase.orValue('') != 'Degraded' && (spec.?paused.orValue(false) || status.phase == 'Paused' &&
     !(status.?message.orValue('') != 'InconclusiveAnalysisRun' &&
       (spec.?strategy.?canary.?steps[?int(status.?currentStepIndex.orValue(0))].?pause.?duration.hasValue() ||
-       spec.?strategy.?blueGreen.?autoPromotionSeconds.orValue(0) > 0)))
+       spec.?strategy.?blueGreen.?autoPromotionSeconds.orValue(0) > 0 && spec.strategy.blueGreen.?autoPromotionEnabled.orValue(true))))
   inProgress: metadata.annotations['rollout.argoproj.io/workload-generation'] != status.workloadObservedGeneration
   failed: >-
     status.phase == 'Degraded' || !has(status.phase) &&
@@ -61,8 +61,8 @@
 # CloudNativePG. Its phases are sentences.
 - apiVersion: postgresql.cnpg.io/v1
   kind: Cluster
-  paused: status.phase == 'Waiting for user action'
-  failed: status.phase.matches('(?i)^failing over|unrecoverable|^unable to|^invalid|cannot')
+  paused: status.phase in ['Waiting for user action', 'Cluster upgrade delayed']
+  failed: status.phase.matches('(?i)^failing over|unrecoverable|^unable to|invalid|cannot')
   current: status.phase == 'Cluster in healthy state' || conditions['cnpg.io/hibernation'].status == 'True'
   message: "status.phase + (has(status.phaseReason) ? ': ' + status.phaseReason : '')"
 
@@ -76,7 +76,11 @@
   <<: *provisioned
   kind: Machine
   current: status.phase == 'Running' && !['Ready', 'Available'].exists(t, t in conditions && conditions[t].status != 'True')
-- {<<: *running, kind: MachineDeployment}
+- <<: *running
+  kind: MachineDeployment
+  inProgress: >-
+    status.phase == 'Running' &&
+    (conditions.RollingOut.status == 'True' || status.upToDateReplicas < spec.replicas || status.updatedReplicas < spec.replicas)
 - <<: *provisioned
   kind: MachinePool
   current: status.phase in ['Running', 'Scaling'] && !['Ready', 'Available'].exists(t, t in conditions && conditions[t].status != 'True')
@@ -117,6 +121,7 @@
 - &package
   apiVersion: pkg.crossplane.io/v1
   kind: Provider
+  inProgress: conditions.Healthy.message.matches('health is "Unknown"')
   failed: conditions.Healthy.status == 'False' || conditions.Installed.status == 'False' && conditions.Installed.message != ''
   current: conditions.Installed.status == 'True' && conditions.Healthy.status == 'True'
 - {<<: *package, kind: Configuration}
@@ -131,14 +136,17 @@
 - apiVersion: "*.upbound.io/v1beta1"
   kind: "*"
   failed: conditions.Synced.status == 'False' && conditions.Synced.reason != 'ReconcilePaused' || conditions.LastAsyncOperation.status == 'False'
-  current: conditions.Ready.status == 'True' || kind.matches('^(Cluster)?(Provider|Store)Config(Usage)?$')
+  current: >-
+    conditions.Ready.status == 'True' && conditions.?AsyncOperation.?reason.orValue('') != 'Ongoing' ||
+    apiVersion.startsWith('pkg.') && conditions.Healthy.status == 'True' ||
+    kind.matches('^(Cluster)?(Provider|Store)Config(Usage)?$|(Runtime|Backup)Config$|^ObjectRoleBinding$')
 
-# Elastic Cloud on Kubernetes
+# Elastic Cloud on Kubernetes. A single node has nowhere to put a replica, and so stays yellow.
 - apiVersion: elasticsearch.k8s.elastic.co/v1
   kind: Elasticsearch
   failed: status.phase == 'Invalid' || status.phase == 'Ready' && status.health == 'red'
   current: >-
-    status.phase == 'Ready' && status.health == 'green' &&
+    status.phase == 'Ready' && (status.health == 'green' || status.health == 'yellow' && size(spec.nodeSets) == 1 && spec.nodeSets[0].count == 1) &&
     !spec.?nodeSets.orValue([]).exists(s, s.count > status.availableNodes) && conditions.?ReconciliationComplete.?status.orValue('') != 'False'
   message: "'its phase is ' + status.phase + ', and its health ' + status.health"
 - apiVersion: beat.k8s.elastic.co/v1beta1
@@ -146,8 +154,14 @@
   failed: status.health == 'red'
   current: status.health == 'green'
 
-# External Secrets
-- {<<: *ready, apiVersion: external-secrets.io/v1, kind: ExternalSecret}
+# External Secrets. Only its synced version, which begins with the generation, shows that an edit has been tried.
+- <<: *ready
+  apiVersion: external-secrets.io/v1
+  kind: ExternalSecret
+  current: >-
+    conditions.Ready.status == 'True' &&
+    (!has(status.syncedResourceVersion) || status.syncedResourceVersion.startsWith(string(metadata.generation) + '-') ||
+     spec.refreshPolicy == 'CreatedOnce' || duration(spec.refreshInterval) == duration('0s'))
 - {<<: *ready, apiVersion: external-secrets.io/v1, kind: SecretStore}
 - {<<: *ready, apiVersion: external-secrets.io/v1, kind: ClusterSecretStore}
 - {<<: *ready, apiVersion: external-secrets.io/v1alpha1, kind: PushSecret}
@@ -188,6 +202,7 @@
     status.parents.exists(p, p.conditions.exists(c, c.type == 'Accepted' && c.status == 'True')) &&
     status.parents.all(p, p.conditions.all(c, c.?observedGeneration.orValue(metadata.?generation.orValue(0)) < metadata.?generation.orValue(0) ||
       !(c.type in ['Accepted', 'ResolvedRefs', 'Programmed']) || c.status == 'True'))
+  message: "size(status.parents) == 0 ? 'no Gateway has taken it up' : ''"
 - {<<: *route, kind: GRPCRoute}
 - {<<: *route, kind: TLSRoute}
 - {<<: *route, kind: TCPRoute}
@@ -201,14 +216,14 @@
 # Grafana Operator. Before 5.15 a data source had no conditions.
 - apiVersion: grafana.integreatly.org/v1beta1
   kind: Grafana
-  failed: status.stageStatus == 'failed'
-  current: status.stage == 'complete' && status.stageStatus == 'success'
+  failed: status.stageStatus == 'failed' && status.stage != 'complete'
+  current: status.stage == 'complete' && status.stageStatus == 'success' || conditions.Suspended.status == 'True'
   message: "'stage ' + status.stage + ': ' + status.?lastMessage.orValue(status.stageStatus)"
 - &synchronized
   apiVersion: grafana.integreatly.org/v1beta1
   kind: GrafanaDashboard
   failed: >-
-    conditions.exists(t, t.endsWith('Synchronized') && conditions[t].status == 'False' || t in ['InvalidSpec', 'NoMatchingInstance'] && conditions[t].status == 'True') ||
+    conditions.exists(t, t.endsWith('Synchronized') && conditions[t].status == 'False' || t in ['InvalidSpec', 'NoMatchingInstance', 'NoMatchingFolder'] && conditions[t].status == 'True') ||
     status.NoMatchingInstances || status.lastMessage != ''
   current: conditions.exists(t, t.endsWith('Synchronized') || t == 'Suspended') || has(status.hash)
   message: "status.NoMatchingInstances ? 'no Grafana instance matches it' : ''"
@@ -294,17 +309,20 @@
 # OpenTelemetry. A sidecar has no replicas of its own.
 - apiVersion: opentelemetry.io/v1beta1
   kind: OpenTelemetryCollector
+  failed: conditions.Ready.status == 'False' && conditions.Ready.reason == 'ReconcileError'
   current: >-
-    has(status.version) && (!status.?scale.?statusReplicas.hasValue() ||
+    spec.managementState == 'unmanaged' || has(status.version) && (spec.mode == 'sidecar' || !status.?scale.?statusReplicas.hasValue() ||
     status.scale.statusReplicas.startsWith(string(status.scale.?replicas.orValue(0)) + '/'))
-  message: status.scale.statusReplicas + ' ready'
+  message: "conditions.?Ready.?status.orValue('') == 'False' ? conditions.Ready.message : status.scale.statusReplicas + ' ready'"
 
-# Prometheus Operator. Available is False while no pod is ready, also at the start.
+# Prometheus Operator. Available is False while no pod is ready, also at the start, and it counts old pods too.
 - &prometheus
   apiVersion: monitoring.coreos.com/v1
   kind: Prometheus
-  failed: conditions.Reconciled.status == 'False' || conditions.Available.status == 'False' && conditions.Available.message.matches('BackOff|Err|(?i)fail')
-  current: conditions.Available.status == 'True'
+  failed: conditions.Reconciled.status == 'False'
+  current: >-
+    conditions.Available.status == 'True' &&
+    (status.?updatedReplicas.orValue(0) >= status.?replicas.orValue(0) || spec.updateStrategy.type == 'OnDelete')
 - {<<: *prometheus, kind: Alertmanager}
 - {<<: *prometheus, kind: ThanosRuler}
 
@@ -312,7 +330,7 @@
 - apiVersion: rabbitmq.com/v1beta1
   kind: RabbitmqCluster
   failed: conditions.ReconcileSuccess.status == 'False'
-  current: conditions.AllReplicasReady.status == 'True' && conditions.ClusterAvailable.status == 'True'
+  current: conditions.AllReplicasReady.reason == 'ScaledToZero' || conditions.AllReplicasReady.status == 'True' && conditions.ClusterAvailable.status == 'True'
 - {<<: *ready, apiVersion: rabbitmq.com/v1beta1, kind: "*"}
 
 # Rook. A cluster with a warning serves, and has lost redundancy or is about to.
@@ -337,8 +355,9 @@
 - &strimzi
   apiVersion: kafka.strimzi.io/v1beta2
   kind: Kafka
+  paused: conditions.ReconciliationPaused.status == 'True' && status.?observedGeneration.orValue(0) < metadata.generation
   failed: conditions.NotReady.status == 'True' && conditions.NotReady.reason != 'Creating' || conditions.Ready.status == 'False'
-  current: conditions.Ready.status == 'True' || conditions.ReconciliationPaused.status == 'True'
+  current: "['Ready', 'ReconciliationPaused', 'Unmanaged'].exists(t, conditions[t].status == 'True')"
 - {<<: *strimzi, kind: KafkaBridge}
 - {<<: *strimzi, kind: KafkaConnect}
 - {<<: *strimzi, kind: KafkaConnector}
