@@ -21,6 +21,8 @@ import (
 const (
 	firstLookUp    = 2 * time.Second
 	maxLookUpPause = time.Minute
+	// newWordsLookUp bounds the wait when only the wording changes, which some controllers do at every turn.
+	newWordsLookUp = 10 * time.Second
 	lookUpPatience = 5 * time.Second
 	maxDiagnosed   = 3
 	maxPodsRead    = 200
@@ -41,6 +43,11 @@ func (i inquest) after(before, now seen, at time.Time) inquest {
 	case now.gone || now.health.State == object.Healthy:
 		return inquest{}
 	case isSameTry && before.health == now.health:
+		return i
+	case isSameTry && before.health.State == now.health.State && before.health.Awaits == now.health.Awaits:
+		if soon := at.Add(newWordsLookUp); soon.Before(i.due) {
+			i.due = soon
+		}
 		return i
 	case !isSameTry:
 		i.cause = ""

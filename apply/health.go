@@ -43,6 +43,7 @@ func (u *Unit) giveUpOnStatus(id object.ID, version string) {
 	current := s != nil && s.version == version && s.unreported > 0
 	if current {
 		s.health, s.unreported, s.rolledOut = healthy, 0, true
+		s.inquest = inquest{}
 	}
 	u.mu.Unlock()
 	if current {
@@ -50,29 +51,59 @@ func (u *Unit) giveUpOnStatus(id object.ID, version string) {
 	}
 }
 
+// proof says how far a unit's render has been shown to work.
+type proof int
+
+const (
+	proven proof = iota
+	// unprovenAndRepaired means that a change by hand is undone, and unprovenAndSuspended that it stays.
+	unprovenAndRepaired
+	unprovenAndSuspended
+)
+
+func (u *Unit) proof() proof {
+	switch {
+	case u.store.Meta().IsProven():
+		return proven
+	case u.desire().Suspended:
+		return unprovenAndSuspended
+	default:
+		return unprovenAndRepaired
+	}
+}
+
 // healthOf returns the health that counts for the unit. Until its render has been
 // healthy once, an object must also hold its manifest: a hand's fix proves nothing of git.
-func (s sight) healthOf(e ledger.Entry, isProven bool) health.Verdict {
+func (s sight) healthOf(e ledger.Entry, proof proof) health.Verdict {
 	verdict := s.liveHealth(e)
 	if verdict.State != object.Healthy {
 		verdict.Reason = s.inquest.explain(verdict.Reason)
 		return verdict
 	}
-	if isProven || e.Removal != nil || e.Newest().Hook {
+	if proof == proven || e.Removal != nil || e.Newest().Hook {
 		return verdict
 	}
-	// To report drift is to live with it, so it counts only against a new manifest.
+	// Reported drift and a fight with a rival may last, so they count only against a new manifest.
 	wasHealthy := e.Healthy != nil && e.Healthy == e.Newest()
+	isInDoubt := s.mayDiffer(e) && (!wasHealthy || proof == unprovenAndSuspended)
 	switch {
 	case e.Pause != "" || s.unchecked:
 		return verdictOf(object.Progressing, "it is paused, so its health proves nothing of git", health.Person)
 	case s.drift != nil && !wasHealthy:
-		return verdictOf(object.Progressing, "it differs from git, so its health proves nothing of git", health.Person)
-	case e.Pending != nil || s.mayDiffer(e):
+		return verdictOf(object.Progressing, differsFromGit(s.drift), health.Person)
+	case e.Pending != nil || isInDoubt:
 		return verdictOf(object.Progressing, "it may not be as git has it", health.Watch)
 	default:
 		return verdict
 	}
+}
+
+func differsFromGit(drift *object.Drift) string {
+	where := prose.List(drift.Fields, 3)
+	if len(drift.Managers) > 0 {
+		where += ", changed by " + prose.List(drift.Managers, 3)
+	}
+	return "it differs from git (" + where + "), so its health proves nothing of git; undo that, or yield it with " + object.AnnotationIgnoreFields
 }
 
 func (s sight) liveHealth(e ledger.Entry) health.Verdict {

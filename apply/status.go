@@ -55,10 +55,10 @@ func (u *Unit) summarize() Status {
 	var held, notable []ledger.Entry
 	worst, worstEntry := healthy, ledger.Entry{}
 	var ailing []object.ID
-	isProven := u.store.Meta().IsProven()
+	proof := u.proof()
 	u.store.Each(func(e *ledger.Entry) {
 		sight := u.sightOf(e.ID)
-		if h := sight.healthOf(*e, isProven); h.State != object.Healthy {
+		if h := sight.healthOf(*e, proof); h.State != object.Healthy {
 			if len(sight.waiters) > 0 {
 				ailing = append(ailing, e.ID)
 			}

@@ -130,9 +130,9 @@ func (u *Unit) await(id object.ID, waiter *Unit) (health object.Health) {
 	if !ok {
 		return object.Health{State: object.HealthUnknown, Reason: "not applied"}
 	}
-	isProven := u.store.Meta().IsProven()
+	proof := u.proof()
 	u.updateSight(id, func(s *sight) {
-		health = s.healthOf(e, isProven).Health
+		health = s.healthOf(e, proof).Health
 		if health.State != object.Healthy && !slices.Contains(s.waiters, waiter.name) {
 			s.waiters = append(s.waiters, waiter.name)
 		}

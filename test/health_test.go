@@ -119,6 +119,8 @@ func TestRollbackLeavesAReleaseThatCrashesLater(t *testing.T) {
 		}
 		w.becomeHealthy("web", "web", commits[n])
 	}
+	w.await("web", "Synced", "applied-revision", w.commit(release(3)))
+	w.becomeHealthy("web", "web", w.commit(release(2)))
 	w.becomeHealthy("web", "web", w.commit(files{"web/a.yaml": "# The same.\n" + release(2)["web/a.yaml"]}))
 	w.ail("web", crashing, "web", "exit code 42")
 
@@ -153,6 +155,34 @@ func TestWaitNamesTheCommitThatIsHealthy(t *testing.T) {
 	w.cli(0, "wait", "--exact", "--healthy", "--unit=other", "--revision="+bad)
 	w.cli(0, "wait", "--exact", "--healthy", "--revision="+good)
 	w.cli(0, "wait", "--exact", "--healthy", "--revision="+reverted)
+
+	withIllUnit := w.push(files{"holdfast.yaml": units("{path: web}, {path: other}, {path: ill}"), "ill/a.yaml": deployment("ill", "", "")})
+	w.await("", "Synced", "healthy-revision", w.push(files{"holdfast.yaml": units("{path: web}, {path: other}")}).fields["attempted-revision"])
+	w.says(w.cli(1, "wait", "--exact", "--healthy", "--revision="+withIllUnit.fields["attempted-revision"]), "before every unit was done")
+}
+
+func TestAFightOverAnUnchangedObjectRollsNothingBack(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(files{"holdfast.yaml": units("{path: app, rollback: true, timeout: 1s}"), "app/a.yaml": configMap("a", "1"), "app/b.yaml": configMap("b", "1")}, fastPolls)
+	fight := func() { w.patchAs("rival", "ConfigMap/b", "{data: {key: mine}}") }
+	w.eventually(func() string {
+		fight()
+		return unless(strings.Contains(w.status("app").fields["drift"], "fight"), "there is no fight yet")
+	})
+	revision := w.commit(files{"app/a.yaml": configMap("a", "2")})
+	w.eventually(func() string {
+		fight()
+		return unless(w.status("app").fields["healthy-revision"] == revision, "the commit is not proved")
+	})
+}
+
+func TestAPausedObjectExcusesNoFailedHook(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(files{"holdfast.yaml": units("{path: app, rollback: true, timeout: 2s}"), "app/a.yaml": configMap("a", "1"), "app/b.yaml": kept}, fastPolls)
+	w.cli(0, "pause", "configmap/kept", "-n", w.name)
+	w.awaitText("app", "data.notes", "is paused")
+	w.commit(files{"app/a.yaml": documents(configMap("a", "2"), job("migrate", "", "v1", "holdfast.dev/hook: sync"))})
+	w.await("app", "RolledBack")
 }
 
 func TestAPauseForAPersonStopsTheRollbacksClock(t *testing.T) {
@@ -198,8 +228,9 @@ func TestUpgradeRollsNothingBackAndBlocksNothingThatWasHealthy(t *testing.T) {
 	w := newWorld(t)
 	w.useRelease()
 	w.create(widgetCRD())
+	const idleCheck = "{apiVersion: v1, kind: Secret, current: 'true'}"
 	dependsOnWidget := "config.kubernetes.io/depends-on: $NS.example.com/namespaces/$NS/Widget/a"
-	w.commit(files{"holdfast.yaml": units("{path: base, rollback: true, timeout: 1s}, {path: next, dependsOn: [base]}"), "base/k.yaml": kept, "next/a.yaml": configMap("next", "0")})
+	w.commit(files{"holdfast.yaml": units("{path: base, rollback: true, timeout: 1s}, {path: next, dependsOn: [base], healthChecks: [" + idleCheck + "]}"), "base/k.yaml": kept, "next/a.yaml": configMap("next", "0")})
 	w.deploy(nil, fastPolls)
 	w.create(widget("a", ""))
 	w.patchAs("operator", "Widget/a", "{status: {phase: Failed}}", "status")

@@ -33,8 +33,10 @@ type Branch struct {
 	Followed string
 	// Applied and Healthy are the newest commits that all units reached.
 	Applied, Healthy string
-	// Reached are the latest values of Applied, oldest first.
-	Reached       []string
+	// Reached and Proved are the latest values of Applied and Healthy, oldest first.
+	Reached, Proved []string
+	// LastRemoval is the newest commit at which a unit's record was deleted.
+	LastRemoval   string
 	Notifications []config.Notification
 
 	// Fault says why the repository cannot be used, and Failure is its text.
@@ -104,7 +106,7 @@ func (m *Machine) Known() map[string]catalog.Known {
 	known := make(map[string]catalog.Known, len(m.units))
 	for _, u := range m.units {
 		if u.Listing != Removed {
-			known[u.Name] = catalog.Known{File: u.Spec.File, Inputs: u.Change.Inputs}
+			known[u.Name] = catalog.Known{File: u.Spec.File, Inputs: u.Change.Inputs, HealthChecks: u.Spec.HealthChecks}
 		}
 	}
 	return known

@@ -72,7 +72,9 @@ func (m *Machine) notePause(u *Unit) {
 		return
 	}
 	wasPaused := u.Health.IsPaused
-	u.Health.IsPaused = u.Health.Awaits == health.Person
+	// A pause excuses no hook that hangs, and no apply that fails.
+	isStuck := u.Result.Wait.Reason == record.ReasonHook || u.Result.Fault == record.ReasonApplyFailed && !u.Meta().Whole
+	u.Health.IsPaused = u.Health.Awaits == health.Person && !isStuck
 	if wasPaused && !u.Health.IsPaused {
 		u.Health.resumed, u.Health.unwell = m.now, time.Time{}
 		if m.mayRollBack(u) {

@@ -52,8 +52,8 @@ func (SummingUp) happen(m *Machine) {
 		isProven := u.Meta().IsProven() || u.Listing == Removed
 		return !isProven || u.Health.Health.State != object.Healthy
 	}
-	if !slices.ContainsFunc(counted, isUnwell) {
-		b.Healthy = b.Applied
+	if b.Healthy != b.Applied && !slices.ContainsFunc(counted, isUnwell) {
+		b.Healthy, b.Proved = b.Applied, record.Append(b.Proved, b.Applied)
 	}
 }
 

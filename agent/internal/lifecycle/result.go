@@ -89,6 +89,7 @@ func (u *Unit) noteBegun(render *desired.Render, outcome plan.Outcome) {
 
 func (m *Machine) retire(u *Unit, outcome plan.Outcome) {
 	m.announce("", "UnitRemoved", strings.TrimSuffix("unit "+u.Name+" is removed: "+changes(outcome), ": "))
+	m.Branch.LastRemoval = m.Branch.Attempted
 	i, _ := m.find(u.Name)
 	m.units = slices.Concat(m.units[:i], m.units[i+1:])
 	m.desired = m.desired.Without(u.Name)
@@ -113,6 +114,7 @@ func (m *Machine) conclude(u *Unit, e Synced) {
 	} else {
 		u.awaitGit()
 	}
+	m.notePause(u)
 	if isHead {
 		u.Diary.SkippedHooks = prose.Texts(e.Outcome.Skipped)
 	}

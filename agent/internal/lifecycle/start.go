@@ -36,7 +36,7 @@ func (e Opened) happen(m *Machine) {
 	before := record.Read(m.records.Get(""))
 	b := &m.Branch
 	b.Attempted, b.Applied, b.Healthy, b.Commits = before.AttemptedRevision, before.AppliedRevision, before.HealthyRevision, before.Commits
-	b.Reached = before.Reached
+	b.Reached, b.Proved, b.LastRemoval = before.Reached, before.Proved, before.LastRemoval
 	_ = json.Unmarshal(before.Notifications, &b.Notifications) // The next commit has them too.
 	var kept ledger.Holds
 	for _, store := range e.Stores {

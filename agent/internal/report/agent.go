@@ -16,7 +16,7 @@ func (r Report) Summary() record.Record {
 	out := r.sumUnits()
 	out.AttemptedRevision, out.AppliedRevision, out.HealthyRevision = b.Attempted, b.Applied, b.Healthy
 	out.Settings, out.Commits, out.PinOfUnits = r.Agent.Settings, b.Commits, b.PinOfUnits
-	out.Reached = b.Reached
+	out.Reached, out.Proved, out.LastRemoval = b.Reached, b.Proved, b.LastRemoval
 	out.SourceFailed, out.LastFetch = b.Fault != "", r.lastFetch("", b.Fetches)
 	out.HeldPrune, out.SyncHandled = m.HeldToken(), m.Board.Handled
 	// The targets are kept for a restart during an outage of git.

@@ -60,8 +60,9 @@ func (in Inputs) holdAfter(changes map[string]bool, tree render.Tree, spec *conf
 
 // Known is what the agent has of a unit that git had last.
 type Known struct {
-	File   string
-	Inputs Inputs
+	File         string
+	Inputs       Inputs
+	HealthChecks []config.HealthCheck
 }
 
 // Commit is a snapshot of the agent's repository with its complete list of units.
@@ -82,7 +83,7 @@ func Read(snapshot sources.Snapshot, path string, last Commit, known map[string]
 	changes := sources.Changes(last.Tree, snapshot.Tree)
 	next := Commit{Snapshot: snapshot, Config: last.Config, Digests: last.Digests, Reconfigured: !last.IsUnchangedBy(changes), Changed: map[string]bool{}}
 	if next.Reconfigured {
-		if err := next.load(path); err != nil {
+		if err := next.load(path, known); err != nil {
 			return Commit{}, err
 		}
 	}
@@ -103,8 +104,12 @@ func Read(snapshot sources.Snapshot, path string, last Commit, known map[string]
 	return next, nil
 }
 
-func (c *Commit) load(path string) (err error) {
-	c.Config, err = config.Load(c.Tree, path)
+func (c *Commit) load(path string, known map[string]Known) (err error) {
+	var inUse []config.HealthCheck
+	for _, unit := range known {
+		inUse = append(inUse, unit.HealthChecks...)
+	}
+	c.Config, err = config.Load(c.Tree, path, inUse...)
 	c.Digests = make(map[string]string, len(c.Units))
 	for _, spec := range c.Units {
 		c.Digests[spec.Name] = spec.Digest()
@@ -133,7 +138,7 @@ func Earlier(tree render.Tree, path string, today config.Unit) (config.Unit, err
 	if today.Source != nil {
 		return today, nil
 	}
-	then, err := config.Load(tree, path)
+	then, err := config.Load(tree, path, today.HealthChecks...)
 	if err != nil {
 		return config.Unit{}, err
 	}

@@ -96,7 +96,7 @@ func (r *rehearsal) known() map[string]catalog.Known {
 	for _, u := range r.applier.Units() {
 		var spec catalog.Spec
 		_ = json.Unmarshal(u.Settings().Caller, &spec) // Without settings there is nothing to refuse.
-		known[u.Name()] = catalog.Known{File: spec.File}
+		known[u.Name()] = catalog.Known{File: spec.File, HealthChecks: spec.HealthChecks}
 	}
 	return known
 }

@@ -31,7 +31,7 @@ func waitCommand() *cobra.Command {
 			w.out, w.units = newOutput(cmd), goal.Units
 			var reached string
 			err = w.until(cmd.Context(), func(v control.View) (string, error) {
-				reached = goal.Reached(v)
+				reached = goal.MetBy(v)
 				awaited, failure := goal.Judge(v)
 				if keepWaiting && failure != nil {
 					awaited, failure = failure.Error(), nil

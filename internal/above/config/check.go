@@ -43,7 +43,7 @@ func check(u Unit, written layer) error {
 	if err := u.Decryption.check(); err != nil {
 		return files.Errorf(written["decryption"].at, "%w", err)
 	}
-	return cmp.Or(checkItems(written, "ignoreFields", u.IgnoreFields), checkItems(written, "healthChecks", u.HealthChecks),
+	return cmp.Or(checkItems(written, "ignoreFields", u.IgnoreFields),
 		checkItems(written, "patches", u.Patches), checkItems(written, "varsFrom", u.VarsFrom), checkItems(written, "allowRemote", u.AllowRemote),
 		checkItems(written, helmPrefix+"valuesFrom", cmp.Or(u.Helm, &Helm{}).ValuesFrom))
 }
@@ -87,7 +87,14 @@ func (f IgnoreFields) check() error {
 	return err
 }
 
-func (c HealthCheck) check() error { return health.Check(c).Validate() }
+func (l *loader) checkHealthChecks(u Unit, written layer) error {
+	for i, c := range u.HealthChecks {
+		if err := health.Check(c).Validate(); err != nil && !slices.Contains(l.inUse, c) {
+			return files.Errorf(written["healthChecks"].item(i), "healthChecks: %w", err)
+		}
+	}
+	return nil
+}
 
 // Compile makes a unit's checks ready to judge.
 func Compile(checks []HealthCheck) (health.Checks, error) {

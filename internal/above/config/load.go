@@ -15,11 +15,12 @@ import (
 )
 
 // Load reads the configuration in a folder of the tree. Without a
-// holdfast.yaml, that folder is one unit.
-func Load(tree files.Tree, dir string) (Config, error) {
+// holdfast.yaml, that folder is one unit. A health check that is in use is accepted
+// even if it can match nothing, so that an upgrade of the agent stops no commit.
+func Load(tree files.Tree, dir string, inUse ...HealthCheck) (Config, error) {
 	// People write a path in a repository with a leading slash too.
 	dir = path.Join(".", dir)
-	l := &loader{files: files.NewReader(tree), pruneLimit: defaultPruneLimit, defaults: layer{}, units: map[string]layer{}, included: map[string]bool{}}
+	l := &loader{files: files.NewReader(tree), pruneLimit: defaultPruneLimit, defaults: layer{}, units: map[string]layer{}, included: map[string]bool{}, inUse: inUse}
 	if err := l.checkFolder(dir); err != nil {
 		return Config{}, files.Errorf(object.Position{File: dir}, "%w", err)
 	}
@@ -49,6 +50,7 @@ type loader struct {
 	notifications []Notification
 	// included holds the files that have been read. A second reading would undo what came between.
 	included map[string]bool
+	inUse    []HealthCheck
 }
 
 func (l *loader) checkFolder(dir string) error {

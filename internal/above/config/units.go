@@ -83,7 +83,7 @@ func (l *loader) finish(into *Config) error {
 		layers[name].merge(l.units[name])
 		unit, err := complete(layers[name])
 		if err == nil {
-			err = check(unit, layers[name])
+			err = cmp.Or(check(unit, layers[name]), l.checkHealthChecks(unit, layers[name]))
 		}
 		if err == nil {
 			unit.DependsOn, err = l.dependencies(unit, layers[name]["dependsOn"])

@@ -17,8 +17,8 @@ func (g Goal) is(revision string) bool { return prose.IsRevision(g.Revision, rev
 
 func (g Goal) isOvertaken(v View) bool { return g.unseen(v) == "" && !g.is(v.Agent.AttemptedRevision) }
 
-// Reached returns the commit that has met a goal: its own, or a later one that contains it.
-func (g Goal) Reached(v View) string {
+// MetBy returns the commit that has met a goal: its own, or a later one that contains it.
+func (g Goal) MetBy(v View) string {
 	if g.Exact {
 		return g.Revision
 	}
@@ -56,9 +56,25 @@ func (g Goal) judgeOvertaken(v View) (awaited string, failure error) {
 	if err := config.CheckGlobs(g.Units, names); err != nil {
 		return err.Error(), err
 	}
+	if awaited == "" && g.lacksWitness(v) {
+		failure = fmt.Errorf("the agent went on to %s before every unit was done with %s", prose.Revision(v.Agent.AttemptedRevision), prose.Revision(g.Revision))
+		return failure.Error(), failure
+	}
 	return awaited, failure
 }
 
+// lacksWitness reports whether a unit of the commit may be gone, with the history that would tell against it.
+func (g Goal) lacksWitness(v View) bool {
+	mayLackUnits := len(v.Units) == 0 || g.isIn(v, v.Agent.LastRemoval) && !g.is(v.Agent.LastRemoval)
+	met := v.Agent.Reached
+	if g.Healthy {
+		met = v.Agent.Proved
+	}
+	return len(g.Units) == 0 && mayLackUnits && !slices.ContainsFunc(met, g.is)
+}
+
+// judgeOwnRender finds the entry of a unit's history that stands for the commit. That is the
+// commit's own, or an earlier one if the commit did not change the unit.
 func (g Goal) judgeOwnRender(v View, u Status) (awaited string, failure error) {
 	isLater := func(revision string) bool { return g.isIn(v, revision) && !g.is(revision) }
 	// Only then is a unit's newest entry up to the commit known to be the commit's render.

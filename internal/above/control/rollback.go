@@ -34,7 +34,8 @@ func (s Status) WayBack(previous bool) (pin string, err error) {
 // isAtLastHealthy also asks the revisions, since an earlier release does not say Unproven.
 func (s Status) isAtLastHealthy() bool { return !s.Unproven && s.AppliedRevision == s.HealthyRevision }
 
-// healthyBefore returns the commit of the last healthy render before that of a commit.
+// healthyBefore returns the commit of the last healthy render before that of a commit. In the
+// history Z, A, a bad B and its revert C, that is Z for C: going to A would change nothing.
 func (s Status) healthyBefore(revision string) (string, error) {
 	var present *record.Sync
 	for _, past := range slices.Backward(s.History) {
@@ -42,6 +43,8 @@ func (s Status) healthyBefore(revision string) (string, error) {
 		switch {
 		case past.State != record.Synced:
 		case present == nil && isOfRevision:
+			present = &past
+		case present != nil && present.SameAs == past.Revision:
 			present = &past
 		case present == nil, !past.Healthy, past.Generation != 0 && past.Generation == present.Generation:
 		case isOfRevision:

@@ -102,6 +102,10 @@ type Detail struct {
 	Commits []string `json:"commits,omitempty"`
 	// Reached are the latest commits that every unit has applied, oldest first.
 	Reached []string `json:"reached,omitempty"`
+	// Proved are those at which every unit was healthy too.
+	Proved []string `json:"proved,omitempty"`
+	// LastRemoval is the newest commit at which a unit went, and its history with it.
+	LastRemoval string `json:"lastRemoval,omitempty"`
 	// Unproven is set until the render that a unit has begun has been healthy, and Paused while its timeout waits for a person.
 	Unproven bool `json:"unproven,omitempty"`
 	Paused   bool `json:"paused,omitempty"`
@@ -161,6 +165,8 @@ type Sync struct {
 	Healthy bool `json:"healthy,omitempty"`
 	// Generation is the store's then. It is the same for commits that changed no object.
 	Generation int64 `json:"generation,omitempty"`
+	// SameAs is the last healthy commit, if this one came back to its very render.
+	SameAs string `json:"sameAs,omitempty"`
 }
 
 func (s *Summary) fields() map[string]*string {

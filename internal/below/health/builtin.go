@@ -105,6 +105,8 @@ func deployment(live *unstructured.Unstructured) (Verdict, bool) {
 		return behind, true
 	case updated < all:
 		return paused(fmt.Sprintf("its rollout is paused, with %d of %d updated", updated, all)), true
+	case count(live, "status", "readyReplicas") < all:
+		return progressing(readiness(live)), readiness(live) != ""
 	default:
 		return healthy, true
 	}

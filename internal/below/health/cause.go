@@ -100,6 +100,8 @@ func ofContainer(c corev1.ContainerStatus, image string) string {
 	case strings.Contains(waiting.Reason, "Image"):
 		kind := strings.Replace(waiting.Reason, "ErrImagePull", "ImagePullBackOff", 1) // The two take turns.
 		return because(fmt.Sprintf("cannot pull the image %s (%s)", image, kind), pullBackOff.ReplaceAllString(waiting.Message, ""))
+	case strings.HasSuffix(waiting.Reason, "HookError"):
+		return "cannot start (" + waiting.Reason + ")" // The message is the hook's output.
 	case !isStarting:
 		return because("cannot start ("+waiting.Reason+")", waiting.Message)
 	case c.RestartCount > 0 && ended != nil && (ended.ExitCode != 0 || waiting.Reason == "CrashLoopBackOff"):

@@ -18,7 +18,8 @@ import (
 
 var (
 	failureWords  = regexp.MustCompile(`(?i)fail|error|degraded|invalid|unhealthy|crash|reject|denied|forbidden|abort|broken|timeout|timedout|exceeded|exception|fatal|critical|conflict|unable|cannot|^err|^red$|^lost$`)
-	negatedWords  = regexp.MustCompile(`(?i)^(no|not|without)[ _-]?(fail|error|degraded)|failover`)
+	negatedWords  = regexp.MustCompile(`(?i)^(no|not|without)[ _-]?(fail|error|degraded|conflict|timeout|exceeded|reject|crash|invalid|exception)[a-z]*`)
+	failover      = regexp.MustCompile(`(?i)failover`)
 	progressWords = regexp.MustCompile(`(?i)pending|progress|creating|provisioning|initiali[sz]ing|starting|updating|upgrading|deploying|reconciling|waiting|installing|` +
 		`scaling|restoring|recovering|deleting|terminating|stopping|preparing|processing|configuring|building|applying|syncing|migrating|rolling|queued|` +
 		`not[ _-]?ready|unready|unavailable|^(new|init|unknown|yellow|submitted)$`)
@@ -31,8 +32,13 @@ var (
 	// failureTypes speak for the whole object when they are True, and partFailureTypes for some of it.
 	failureTypes     = []string{"Stalled", "Failed", "Failure", "Error", "Errored", "Degraded", "Invalid", "Unhealthy", "Terminal"}
 	partFailureTypes = regexp.MustCompile(`(Failed|Failure|Errors?|Errored|Degraded|Invalid|Unhealthy)($|[A-Z])`)
+	// negatedTypes are well when they are False.
+	negatedTypes = regexp.MustCompile(`^(No|Not|Non)[A-Z]`)
+	// abilityTypes say what an object can do or has done, as ScalingActive does, and not what is under way.
+	abilityTypes = regexp.MustCompile(`[a-z](Active|Enabled|Disabled|Allowed|Supported|Limited|Completed?|Succeeded|Finished|Done)$`)
 	// finishedReasons are given by a Progressing condition that stays True when all is done, as a Deployment's does.
-	finishedReasons = regexp.MustCompile(`(?i)available|complete|succe|ready|done|finished`)
+	finishedReasons   = regexp.MustCompile(`(?i)available|complete|succe|ready|done|finished`)
+	unfinishedReasons = regexp.MustCompile(`(?i)(not[ _-]?(yet)?|un|in|waiting.*)(available|complete|succe|ready|done|finished)`)
 
 	phaseFields     = []string{"phase", "state", "status", "health"}
 	partPhaseFields = regexp.MustCompile(`(Phase|State|Status)$`)
@@ -41,7 +47,11 @@ var (
 )
 
 func saysFailure(words string) bool {
-	return failureWords.MatchString(words) && !negatedWords.MatchString(words)
+	return failureWords.MatchString(failover.ReplaceAllString(words, "")) && !negatedWords.MatchString(words)
+}
+
+func saysFinished(words string) bool {
+	return finishedReasons.MatchString(words) && !unfinishedReasons.MatchString(words)
 }
 
 func ofUnlisted(live *unstructured.Unstructured) Verdict {
@@ -94,7 +104,7 @@ func (r report) isVouchedFor() bool {
 
 func (r report) ofCondition(c condition) Verdict {
 	isSummary := slices.Contains(summaryTypes, c.kind)
-	isNegated := strings.HasPrefix(c.kind, "No") || strings.HasPrefix(c.kind, "Un")
+	isNegated := negatedTypes.MatchString(c.kind)
 	switch {
 	case c.status == "True":
 		return r.ofTrueCondition(c)
@@ -113,7 +123,7 @@ func (r report) ofCondition(c condition) Verdict {
 
 func (r report) ofTrueCondition(c condition) Verdict {
 	isPartFailure := partFailureTypes.MatchString(c.kind) && !negatedWords.MatchString(c.kind)
-	isUnderWay := progressWords.MatchString(c.kind) && !finishedReasons.MatchString(c.reason)
+	isUnderWay := progressWords.MatchString(c.kind) && !abilityTypes.MatchString(c.kind) && !saysFinished(c.reason)
 	switch {
 	case slices.Contains(failureTypes, c.kind), isPartFailure && !r.isVouchedFor():
 		return degraded(c.describe())
@@ -130,7 +140,7 @@ func (r report) ofTrueCondition(c condition) Verdict {
 func (r report) hasMovedOn(c condition) bool {
 	i := slices.IndexFunc(r.conditions, func(other condition) bool { return other.kind == c.kind })
 	return slices.ContainsFunc(r.conditions[i+1:], func(later condition) bool {
-		return later.status == "True" && later.kind != "Available" && finishedReasons.MatchString(later.kind)
+		return later.status == "True" && later.kind != "Available" && saysFinished(later.kind)
 	})
 }
 
@@ -185,11 +195,17 @@ func ofPhase(word, reason string) Verdict {
 }
 
 func (r report) ofReplicas(want int64) Verdict {
+	if r.find("Ready").status == "True" {
+		return healthy
+	}
 	for _, key := range []string{"readyReplicas", "availableReplicas"} {
-		ready, found := number(r.fields[key])
-		if found && ready < want && r.find("Ready").status != "True" {
+		if ready, found := number(r.fields[key]); found && ready < want {
 			return progressing(fmt.Sprintf("%d of %d ready", ready, want))
 		}
+	}
+	// The ready ones are left out when there are none.
+	if lacking, _ := number(r.fields["unavailableReplicas"]); lacking > 0 && want > 0 {
+		return progressing(fmt.Sprintf("%d of %d ready", max(want-lacking, 0), want))
 	}
 	return healthy
 }

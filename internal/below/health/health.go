@@ -19,13 +19,13 @@ type Verdict struct {
 // Awaited says who has to act next on an object that is not healthy.
 type Awaited int
 
-// The values of Awaited.
+// The values of Awaited. Among equally ill objects, an earlier one stands for the unit.
 const (
 	// Cluster stands for the object's controller and pods.
 	Cluster Awaited = iota
 	// FirstLook means that the controller has not seen the latest change, so its pods tell nothing.
 	FirstLook
-	// Watch means that the agent has not seen the object.
+	// Watch means that the agent has not seen the object, or not compared what it saw.
 	Watch
 	// Person means that the object is paused until someone lets it go on. No timeout runs meanwhile.
 	Person

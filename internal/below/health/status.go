@@ -81,7 +81,12 @@ func readConditions(value any) (conditions []condition, unreadable string) {
 		return nil, "status.conditions is not a list"
 	}
 	for _, key := range slices.Sorted(maps.Keys(byType)) {
-		items = append(items, byType[key])
+		item := byType[key]
+		if fields, ok := item.(map[string]any); ok && fields["type"] == nil {
+			fields = maps.Clone(fields)
+			fields["type"], item = key, fields
+		}
+		items = append(items, item)
 	}
 	for i, item := range items {
 		fields, ok := item.(map[string]any)

@@ -40,7 +40,9 @@ type Meta struct {
 
 	// HealthyRevision and HealthyRender identify the last healthy render.
 	HealthyRevision string `json:"healthyRevision,omitempty"`
-	HealthyRender   string `json:"healthyRender,omitempty"`
+	// SameAs is the last healthy revision, if the latest render came back to that one's objects.
+	SameAs        string `json:"sameAs,omitempty"`
+	HealthyRender string `json:"healthyRender,omitempty"`
 	// Rejected is the render that was rolled back.
 	Rejected *Rejected `json:"rejected,omitempty"`
 	Hooks    *Hooks    `json:"hooks,omitempty"`

@@ -53,6 +53,10 @@ func (b *Book) Begin(render *desired.Render, now time.Time) {
 			m.SizeBefore = m.Size
 		}
 		m.Render, m.Whole, m.LeftOut, m.Inputs = render.Fingerprint(), false, 0, nil
+		m.SameAs = ""
+		if m.Render == m.HealthyRender {
+			m.SameAs = m.HealthyRevision
+		}
 		// This is also the generation, so it must grow even if the clock was set back.
 		m.Began = max(now.UnixMilli(), m.Began+1)
 		if !render.Past {
