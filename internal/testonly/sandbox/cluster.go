@@ -121,7 +121,7 @@ func (c *Cluster) StartAPIServer(ctx context.Context) error {
 	}
 	c.apiServer, err = c.run("kube-apiserver", "--etcd-servers="+c.etcdURL, "--bind-address="+host, "--secure-port="+port,
 		// With these it never dials a Service's address.
-		"--advertise-address="+host, "--endpoint-reconciler-type=none", "--enable-aggregator-routing",
+		"--advertise-address="+host, "--endpoint-reconciler-type=none", "--kubelet-preferred-address-types=InternalIP", "--enable-aggregator-routing",
 		"--tls-cert-file="+c.file("server.crt"), "--tls-private-key-file="+c.file("server.key"),
 		"--token-auth-file="+c.file("tokens.csv"), "--authorization-mode=RBAC",
 		"--service-account-key-file="+c.file("accounts.key"), "--service-account-signing-key-file="+c.file("accounts.key"),

@@ -29,9 +29,11 @@ const (
 	networkConfig = `{"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "ptp",
 "ipam": {"type": "host-local", "subnet": "10.244.0.0/24", "routes": [{"dst": "0.0.0.0/0"}]}}]}`
 
+	// The kubelet asks for no credentials, since only its own network namespace can reach it.
 	kubeletConfig = `{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
 "containerRuntimeEndpoint": "unix://` + runtimeSocket + `", "cgroupDriver": "cgroupfs", "cgroupsPerQOS": false, "enforceNodeAllocatable": [],
 "failSwapOn": false, "failCgroupV1": false, "protectKernelDefaults": true, "makeIPTablesUtilChains": false, "resolvConf": "", "oomScoreAdj": 0,
+"authentication": {"anonymous": {"enabled": true}}, "authorization": {"mode": "AlwaysAllow"},
 "localStorageCapacityIsolation": false, "evictionHard": {"memory.available": "1Mi"}, "imageGCHighThresholdPercent": 100, "nodeStatusUpdateFrequency": "2s"}`
 )
 
