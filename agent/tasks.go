@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/below/health"
 	"github.com/holdfast-gitops/holdfast/internal/below/lanes"
+	"github.com/holdfast-gitops/holdfast/internal/below/release"
 	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 )
 
@@ -139,8 +140,8 @@ func (w *worker) diagnose(ctx context.Context, urgency health.Urgency) {
 func (w *worker) render(ctx context.Context, task lifecycle.Render) lifecycle.Rendered {
 	tree, spec, memo := task.Snapshot.Tree, task.Spec.Unit, &w.desk.memo
 	if task.Pin != "" {
-		snapshot, release, err := w.feeds.At(ctx, feeds.Key{Feed: task.Spec.Feed(), Pin: task.Pin})
-		defer release()
+		snapshot, unlock, err := w.feeds.At(ctx, feeds.Key{Feed: task.Spec.Feed(), Pin: task.Pin})
+		defer unlock()
 		if err == nil {
 			spec, err = catalog.Earlier(snapshot.Tree, w.options.Path, spec)
 		}
@@ -150,10 +151,21 @@ func (w *worker) render(ctx context.Context, task lifecycle.Render) lifecycle.Re
 		tree, memo = snapshot.Tree, nil
 	}
 	began, env := time.Now(), environment{term: w.term, spec: spec, since: task.Since, acceptsStale: true}.forRender()
-	env.Memo = memo
+	env.Memo, env.History = memo, w.history(task, spec.Namespace)
 	result, err := w.workshopFor(task.Spec).renderer.Render(ctx, tree, spec.Render(), env)
 	observe(w.metrics.render, began, err == nil)
 	return lifecycle.Rendered{Task: task, Namespace: spec.Namespace, Result: result, Err: err}
+}
+
+func (w *worker) history(task lifecycle.Render, namespace string) release.History {
+	history := w.objects.History(namespace)
+	history.Rerun = task.Rerun
+	if lost := task.Recorded; lost.Revision > 0 {
+		history.Last = func(context.Context, string, string) (release.Release, error) {
+			return release.Numbered(lost.Revision), nil
+		}
+	}
+	return history
 }
 
 func (w *worker) pursue(ctx context.Context, task lifecycle.Sync) (plan.Outcome, error) {

@@ -98,7 +98,19 @@ func (o *operation) dropped() *fields.Set {
 
 // leftovers returns what earlier tools own.
 func (o *operation) leftovers(alsoSpared ...string) *fields.Set {
-	return o.unspared(o.owners.Inherited(), slices.Concat(alsoSpared, o.secretKeys())...)
+	return o.unspared(o.owners.Inherited(), slices.Concat(alsoSpared, o.secretKeys(), o.helmsMarks())...)
+}
+
+// helmsMarks points at what Helm needs in order to take the object back.
+func (o *operation) helmsMarks() []string {
+	if o.live.GetAnnotations()["meta.helm.sh/release-name"] == "" {
+		return nil
+	}
+	return []string{
+		"/metadata/labels/app.kubernetes.io~1managed-by",
+		"/metadata/annotations/meta.helm.sh~1release-name",
+		"/metadata/annotations/meta.helm.sh~1release-namespace",
+	}
 }
 
 // secretKeys points at a Secret's keys, which are spared: git often declares only its

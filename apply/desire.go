@@ -39,7 +39,7 @@ func (u *Unit) Know(k Knowledge) {
 // Declare gives the unit's newest render, whether or not it is applied next. A
 // Sync that is under way for another ends at its next object.
 func (u *Unit) Declare(render *Render) {
-	intent := desired.Of(render.complete())
+	intent := desired.Of(render.complete(u.store.Meta().Rerun))
 	u.amend(func(d *desired.Unit) { d.Newest, d.Target, d.Removed = intent, intent, false })
 }
 
@@ -53,7 +53,7 @@ func (u *Unit) Suspend(suspend bool) {
 func (u *Unit) orderFor(request Request) plan.Order {
 	order := plan.Order{Unit: u.name, Current: request.Current, Approval: request.Approval, Restore: request.Restore, NoHooks: request.NoHooks}
 	if request.Render != nil {
-		order.Render = request.Render.complete()
+		order.Render = request.Render.complete(u.store.Meta().Rerun)
 	}
 	order.Turn = u.amend(func(d *desired.Unit) {
 		if order.Render == nil {

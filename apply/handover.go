@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 )
@@ -54,5 +55,9 @@ func (u *Unit) take(h ledger.Handover) *Unit {
 		return nil
 	}
 	giver.dropSight(h.ID)
+	// Its delete hooks would clean up after what lives on.
+	if giver.desire().Removed && h.ID.GroupKind() != kinds.CRD {
+		giver.dropDeleteHooks()
+	}
 	return giver
 }

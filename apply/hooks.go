@@ -1,21 +1,19 @@
 package apply
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"sync/atomic"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/below/release"
+	"github.com/holdfast-gitops/holdfast/internal/decide/guard"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -27,129 +25,94 @@ const maxGeneratedPrefix = 55
 // hook is one run of a hook's manifest, in one phase.
 type hook struct {
 	plan.Change
+	phase policy.Phase
 	step  plan.Step
 	order policy.Order
-	// key names it in the store, whatever name its object gets.
+	// key names it in run, whatever name its object gets.
 	key string
+	run *ledger.Hooks
+	// isHelms is set if it behaves as under Helm.
+	isHelms bool
 }
 
-// planHooks expands the render's hook manifests for the current run.
+func (h hook) hasSucceeded() bool { return slices.Contains(h.run.Succeeded, h.key) }
+
+func (h hook) hasFailed() bool {
+	_, failed := h.run.Failed[h.key]
+	return failed
+}
+
+func (h hook) hasEnded() bool { return h.hasFailed() || h.hasSucceeded() }
+
+func (h hook) mayClearTheWay() bool { return h.step.Part == plan.Prelude && kinds.Ends(h.ID) }
+
+// planHooks expands the hook manifests for the current runs.
 func (s *syncer) planHooks() error {
+	s.planDeleteHooks()
 	if len(s.plan.HookManifests) == 0 || s.order.Render.Past {
 		return nil
 	}
-	if err := s.beginRun(); err != nil {
-		return err
-	}
 	for _, c := range s.plan.HookManifests {
-		obj, wishes, _ := manifest.Normalize(c.ID, c.Version.Manifest)
+		_, wishes, _ := manifest.Normalize(c.ID, c.Version.Manifest)
 		if wishes.NeverRuns() {
-			s.outcome.Skipped = append(s.outcome.Skipped, plan.Remark{ID: c.ID, Why: "a test, rollback or delete hook, which is not run"})
+			s.outcome.Skipped = append(s.outcome.Skipped, plan.Remark{ID: c.ID, Why: "a test or rollback hook, which is not run"})
 		}
-		for _, phase := range wishes.Phases(s.run.Occasion) {
-			s.hooks = append(s.hooks, s.newHook(c, wishes.Order, phase, obj.GetName() == ""))
+		run, err := s.runFor(c, wishes.Order)
+		if err != nil {
+			return err
 		}
+		s.addHook(c, run, s.plan.Release)
 	}
+	s.putInTurn()
 	return nil
 }
 
-// newHook gives each run its own digest, and its own name if that is generated,
+// addHook gives each run its own digest, and its own name if that is generated,
 // so that after a crash the live object shows whether this run has begun.
-func (s *syncer) newHook(c plan.Change, order policy.Order, phase policy.Phase, generated bool) hook {
-	h := hook{Change: c, step: plan.Step{Phase: phase, Wave: order.Wave}, order: order, key: fmt.Sprintf("%d %s %s", phase, c.ID.Group, c.ID)}
-	version := *c.Version
-	version.Digest = fmt.Sprintf("%.16x", sha256.Sum256([]byte(s.run.Run+h.key+version.Digest)))
-	h.Version = &version
-	if generated {
-		h.ID.Name = h.ID.Name[:min(len(h.ID.Name), maxGeneratedPrefix)] + version.Digest[:8]
-	}
-	return h
-}
-
-// beginRun keeps the run of this render, or starts one. A request to restore
-// gives the hooks that failed another go.
-func (s *syncer) beginRun() (err error) {
-	meta, render := s.before, s.order.Render.Fingerprint()
-	if meta.Hooks != nil && meta.Hooks.Render == render {
-		s.run = *meta.Hooks
-		if s.order.Restore && len(s.run.Failed) > 0 {
-			s.run.Run, s.run.Failed = rand.Text(), nil
+func (s *syncer) addHook(c plan.Change, run *ledger.Hooks, of *release.Release) {
+	obj, wishes, _ := manifest.Normalize(c.ID, c.Version.Manifest)
+	for _, phase := range wishes.Phases(run.Occasion) {
+		h := hook{Change: c, phase: phase, step: s.plan.StepOfHook(c, phase), order: wishes.Order, run: run}
+		h.key = fmt.Sprintf("%d %s %s", phase, c.ID.Group, c.ID)
+		for slices.ContainsFunc(s.hooks, func(other hook) bool { return other.key == h.key }) {
+			h.key += "+" // Two manifests have this name and phase.
 		}
-		return nil
-	}
-	s.run = ledger.Hooks{Render: render, Run: rand.Text(), Occasion: policy.Upgrade}
-	switch {
-	case s.order.NoHooks, meta.Render == render && meta.IsGitsWord():
-		s.run.Occasion = policy.None
-	case meta.Outdated:
-		s.run.Occasion, err = s.occasionByLive(policy.Upgrade)
-	case meta.Revision == "" && meta.Hooks != nil && meta.Hooks.Occasion == policy.Install:
-		s.run.Occasion = policy.Install // The first one never finished.
-	case meta.Revision == "":
-		s.run.Occasion, err = s.occasionByLive(policy.Install)
-	}
-	return err
-}
-
-// occasionByLive is for a store that cannot say what has run. It returns ifAbsent when
-// nothing of the render exists, and no occasion when the cluster has it all.
-func (s *syncer) occasionByLive(ifAbsent policy.Occasion) (policy.Occasion, error) {
-	var exists, differs atomic.Bool
-	var fault atomic.Pointer[error]
-	ctx := s.turn.ctx
-	each(s, s.plan.Changes, func(c plan.Change) {
-		o, err := s.unit.operate(ctx, ledger.Entry{ID: c.ID}, c.Version, s.began)
-		if err != nil {
-			differs.Store(true) // Its kind is still to come.
-			return
+		h.isHelms = wishes.IsHelms && of.Declares(c.At.File) && !of.AsTemplate
+		version := *c.Version
+		version.Digest = fmt.Sprintf("%.16x", sha256.Sum256([]byte(run.Run+h.key+version.Digest)))
+		version.Afresh = h.isHelms && wishes.DeleteBeforeRun && !kinds.IsContainer(c.ID)
+		h.Version = &version
+		if obj.GetName() == "" {
+			h.ID.Name = h.ID.Name[:min(len(h.ID.Name), maxGeneratedPrefix)] + version.Digest[:8]
 		}
-		if err := o.explain(o.read(ctx)); err != nil {
-			fault.Store(new(fmt.Errorf("%s: %w", c.ID, err)))
-		}
-		// A namespace is often made ahead of an install.
-		if o.live != nil && c.ID.GroupKind() != kinds.Namespace {
-			exists.Store(true)
-		}
-		if o.live == nil || o.differsBeyondMarks(ctx) {
-			differs.Store(true)
-		}
-	})
-	isUnchanged := s.before.Outdated && !differs.Load()
-	switch {
-	case fault.Load() != nil && s.stands():
-		return "", *fault.Load()
-	case !exists.Load() && !isUnchanged:
-		return ifAbsent, nil
-	case differs.Load():
-		return policy.Upgrade, nil
-	default:
-		return policy.None, nil
+		s.hooks = append(s.hooks, h)
 	}
 }
 
-func (o *operation) differsBeyondMarks(ctx context.Context) bool {
-	reply, err := o.send(ctx, dryRun)
-	return err != nil || slices.ContainsFunc(o.diff(o.live, reply), func(field string) bool { return !strings.Contains(field, object.Prefix) })
-}
-
-func (s *syncer) hasSucceeded(h hook) bool { return slices.Contains(s.run.Succeeded, h.key) }
-
-func (s *syncer) hasEnded(h hook) bool {
-	_, failed := s.run.Failed[h.key]
-	return failed || s.hasSucceeded(h)
-}
-
-func (s *syncer) saveRun() {
-	if run := s.run; run.Run != "" {
-		s.unit.store.UpdateMeta(func(m *ledger.Meta) { m.Hooks = &run })
+// putInTurn has Helm's hooks of one weight run one at a time: by name, and then as the chart orders kinds.
+func (s *syncer) putInTurn() {
+	slices.SortStableFunc(s.hooks, func(a, b hook) int { return cmp.Or(a.step.Compare(b.step), strings.Compare(a.ID.Name, b.ID.Name)) })
+	for i, h := range s.hooks {
+		if h.isHelms {
+			s.hooks[i].step.Turn = i + 1
+		}
 	}
+}
+
+// dueHooks returns those that a sync of the render has still to see succeed.
+func (s *syncer) dueHooks() []hook {
+	return slices.DeleteFunc(s.hooksOf(policy.PreSync, policy.Sync, policy.PostSync), hook.hasSucceeded)
+}
+
+func (s *syncer) hooksOf(phases ...policy.Phase) []hook {
+	return slices.DeleteFunc(slices.Clone(s.hooks), func(h hook) bool { return !slices.Contains(phases, h.phase) })
 }
 
 // runHooks starts the hooks of one step, and takes in how they have ended.
 func (s *syncer) runHooks(ctx context.Context, hooks []hook) error {
 	var unstarted []plan.Change
 	for _, h := range hooks {
-		if _, failed := s.run.Failed[h.key]; !failed && !s.hasStarted(h) {
+		if !h.hasFailed() && !s.hasStarted(h) {
 			unstarted = append(unstarted, h.Change)
 		}
 	}
@@ -159,7 +122,7 @@ func (s *syncer) runHooks(ctx context.Context, hooks []hook) error {
 	for _, h := range hooks {
 		s.judge(h)
 	}
-	s.saveRun()
+	s.saveRuns()
 	return nil
 }
 
@@ -170,27 +133,48 @@ func (s *syncer) hasStarted(h hook) bool {
 
 func (s *syncer) judge(h hook) {
 	health := object.Health{State: object.Progressing, Reason: "its last run is being deleted"}
-	if why, failed := s.run.Failed[h.key]; failed {
-		health = object.Health{State: object.Degraded, Reason: why}
+	if h.hasFailed() {
+		health = object.Health{State: object.Degraded, Reason: h.run.Failed[h.key]}
 	} else if s.hasStarted(h) {
 		health = s.outcomeOf(h)
 	}
 	switch {
 	case s.hasFailed(h.ID):
 	case health.State == object.Healthy:
-		s.run.Succeeded = append(slices.Clip(s.run.Succeeded), h.key)
+		h.run.Succeeded = append(slices.Clip(h.run.Succeeded), h.key)
 	case health.State == object.Degraded:
-		failed := map[string]string{h.key: health.Reason}
-		maps.Copy(failed, s.run.Failed)
-		s.run.Failed = failed
-		s.fail(plan.Invalid(h.ID, h.At, fmt.Errorf("the hook failed (%s); a change of the unit's objects, or %s, runs it again", health.Reason, object.AnnotationSyncRequested)))
+		h.noteFailure(health.Reason)
+		s.fail(plan.Invalid(h.ID, h.At, fmt.Errorf("the hook failed (%s)%s", health.Reason, s.adviceOn(h))))
 	default:
 		s.outcome.Wait = plan.Wait{For: plan.Hook, Text: fmt.Sprintf("the hook %s has not ended: %s", h.ID, health.Reason)}
 	}
 }
 
+// noteFailure leaves the map alone that the book has.
+func (h hook) noteFailure(why string) {
+	failed := map[string]string{h.key: why}
+	maps.Copy(failed, h.run.Failed)
+	h.run.Failed = failed
+}
+
+func (s *syncer) adviceOn(h hook) string {
+	switch {
+	case h.phase == policy.PostDelete:
+		return ""
+	case h.phase == policy.PreDelete:
+		return "; " + object.AnnotationSyncRequested + " runs it again"
+	case h.run == &s.chartRun:
+		return "; a change of the chart or its values, or " + object.AnnotationSyncRequested + ", runs it again"
+	default:
+		return "; a change of the unit's objects, or " + object.AnnotationSyncRequested + ", runs it again"
+	}
+}
+
 // outcomeOf looks up why a hook has failed before its delete policy takes the pods.
 func (s *syncer) outcomeOf(h hook) object.Health {
+	if h.isHelms && !kinds.Ends(h.ID) {
+		return healthy.Health // Helm waits for no other kind.
+	}
 	health := s.unit.await(h.ID, s.unit)
 	if health.State == object.Degraded && s.unit.lookUpCause(s.turn.ctx, h.ID) {
 		return s.unit.await(h.ID, s.unit)
@@ -200,7 +184,7 @@ func (s *syncer) outcomeOf(h hook) object.Health {
 
 // runFailureHooks starts the sync-fail hooks. Nothing waits for them.
 func (s *syncer) runFailureHooks(ctx context.Context) error {
-	hooks := slices.DeleteFunc(slices.Clone(s.hooks), func(h hook) bool { return h.step.Phase != policy.SyncFail || s.hasEnded(h) })
+	hooks := slices.DeleteFunc(s.hooksOf(policy.SyncFail), hook.hasEnded)
 	hasFailed := slices.ContainsFunc(s.outcome.Problems, func(p plan.Problem) bool { return !p.Unserved })
 	if len(hooks) == 0 || !hasFailed || !s.stands() {
 		return nil
@@ -213,7 +197,7 @@ func (s *syncer) runFailureHooks(ctx context.Context) error {
 	}
 	wait := s.outcome.Wait
 	defer func() { s.outcome.Wait = wait }()
-	s.saveRun()
+	s.saveRuns()
 	return s.runHooks(ctx, hooks)
 }
 
@@ -232,7 +216,7 @@ func (s *syncer) stopOvertakenHooks(ctx context.Context) {
 			continue
 		}
 		u.store.UpdateRemoval(e.ID, func(r *ledger.Removal) { r.Since, r.Final = s.order.Render.Revision, true })
-		s.newPruner(plan.Complete).remove(ctx, e.ID)
+		s.newPruner(guard.Pass{Order: s.order, Ending: plan.Complete}).remove(ctx, e.ID)
 	}
 }
 
@@ -252,27 +236,21 @@ func (s *syncer) keepsHook(e ledger.Entry, ending plan.Ending) bool {
 		// Such as an install hook's ServiceAccount, on an upgrade.
 		return isDeclared && !e.IsLeaving()
 	}
-	return slices.ContainsFunc(wanted, func(h hook) bool {
-		_, failed := s.run.Failed[h.key]
-		if failed {
-			return !h.order.DeleteOnFailure
-		}
-		// Later hooks may need it, so it stays until the sync has ended.
-		isNeeded := ending != plan.Complete && h.step.Phase != policy.SyncFail
-		return isNeeded || !s.hasSucceeded(h) || !h.order.DeleteOnSuccess
-	})
+	// Of several with one name, the object is that of the last to have started.
+	last := wanted[max(slices.IndexFunc(wanted, s.hasStarted), 0)]
+	return last.keepsObject(ending, s.hasStarted(last))
 }
 
-// rerun replaces the object of a hook's earlier run, whichever tool made it.
-func (o *operation) rerun(ctx context.Context) (written, error) {
-	if o.live.GetDeletionTimestamp() != nil {
-		return o.postpone(0, ""), nil
+func (h hook) keepsObject(ending plan.Ending, hasStarted bool) bool {
+	switch {
+	case h.run.Occasion == policy.Removal:
+		return hasStarted && !h.hasSucceeded()
+	case h.order.IsHelms && h.ID.GroupKind() == kinds.CRD:
+		return true // Helm deletes none, whatever its policy.
+	case h.hasFailed():
+		return !h.order.DeleteOnFailure
 	}
-	if live, _ := policy.Of(o.live); !live.IsHook && !o.isOurs() {
-		return written{}, errors.New("an object of that name exists, and is no hook")
-	}
-	if err := o.checkDisposable(ctx); err != nil {
-		return written{}, fmt.Errorf("its last run cannot be deleted, because %w", err)
-	}
-	return o.replace(ctx, metav1.DeletePropagationBackground)
+	// Later hooks may need it, so it stays until the sync has ended.
+	isNeeded := ending != plan.Complete && h.phase != policy.SyncFail
+	return isNeeded || !h.hasSucceeded() || !h.order.DeleteOnSuccess
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -49,18 +48,18 @@ func (u *Unit) Lookup(ctx context.Context, kind schema.GroupVersionKind, namespa
 	case live != nil:
 		return live.MarshalJSON()
 	default:
-		return u.asRepaired(id)
+		return u.asRepaired(resource, id)
 	}
 }
 
 // asRepaired returns the unit's own Secret or ConfigMap as repair is about to
 // bring it back. Taken for absent, its passwords would be made anew.
-func (u *Unit) asRepaired(id object.ID) (json.RawMessage, error) {
+func (u *Unit) asRepaired(resource object.Resource, id object.ID) (json.RawMessage, error) {
 	e, known := u.store.Get(id)
 	if !known || !kinds.IsConfig(id) || e.Removal != nil {
 		return nil, nil
 	}
-	obj, _, _ := manifest.Normalize(id, e.Newest().Manifest) // Planning has refused a faulty one.
+	obj := u.operateOn(resource, e, e.Newest()).manifest
 	u.mark(obj, e.Newest())
 	return obj.MarshalJSON()
 }

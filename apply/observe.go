@@ -163,7 +163,7 @@ func (u *Unit) wakeWaiters(id object.ID) {
 
 func (u *Unit) reduce(s object.Sighting) seen {
 	now := seen{version: s.ResourceVersion, gone: s.Gone}
-	if kind := s.ID.GroupKind(); s.Object != nil && (kind == kinds.Job || kind == kinds.Pod) {
+	if s.Object != nil && kinds.Ends(s.ID) {
 		now.ending = health.Ending(s.Object)
 	}
 	if s.Gone {

@@ -46,6 +46,8 @@ type operation struct {
 	// guests are sent along with the manifest, and resets in place of what it lacks.
 	guests fields.Guests
 	resets []reset
+	// credentials are the version's values for the keys in which the live value wins.
+	credentials map[string]string
 	// adoptionRollsOut is set if adopting the object changes its pod template.
 	adoptionRollsOut bool
 	// doubt is a sentence on what could not be made sure of, and displaced one on what others have lost.
@@ -92,6 +94,8 @@ func (o *operation) applied() map[string]any {
 func (u *Unit) operateOn(resource object.Resource, e ledger.Entry, version *ledger.Version) *operation {
 	o := &operation{unit: u, client: u.setup.Load().client, entry: e, version: version, resource: resource, secrets: redact.Values{}, began: time.Now()}
 	o.manifest, o.wishes, _ = manifest.Normalize(e.ID, version.Manifest) // Planning has refused a faulty one.
+	o.credentials = o.standingCredentials()
+	o.keepCredentials(e.Credentials)
 	o.secrets.AddSecret(o.manifest.Object)
 	o.manifest.SetName(e.ID.Name) // A hook's may be generated.
 	if resource.HasStatus {
@@ -187,6 +191,9 @@ func (o *operation) setLive(live *unstructured.Unstructured) (err error) {
 		return nil
 	}
 	o.secrets.AddSecret(live.Object)
+	if len(o.credentials) > 0 {
+		o.keepCredentials(dataOf(live))
+	}
 	o.owners, err = o.unit.applier.managers.Owners(live)
 	return err
 }

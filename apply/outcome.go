@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/release"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -24,15 +25,17 @@ type Render struct {
 	// Past marks an earlier render that is returned to. It runs no hook, waits
 	// for no health, and leaves out what other units own by now.
 	Past bool
+	// Release is the render's. It is for the agent, and is no part of the stable API.
+	Release *release.Release
 
 	// inner is the same render as the deciding packages have it.
 	inner *desired.Render
 }
 
 // complete gives the same value for as long as the Render is the same, since that tells one target from another.
-func (r *Render) complete() *desired.Render {
-	if r.inner == nil || !r.matches(r.inner) {
-		r.inner = &desired.Render{Revision: r.Revision, Manifests: r.Manifests, Namespace: r.Namespace, Inputs: r.Inputs, Past: r.Past}
+func (r *Render) complete(rerun string) *desired.Render {
+	if r.inner == nil || !r.matches(r.inner) || r.inner.Rerun != rerun && r.inner.Digest == "" {
+		r.inner = &desired.Render{Revision: r.Revision, Manifests: r.Manifests, Namespace: r.Namespace, Inputs: r.Inputs, Past: r.Past, Release: r.Release, Rerun: rerun}
 	}
 	return r.inner
 }
@@ -44,7 +47,7 @@ func (r *Render) matches(in *desired.Render) bool {
 	})
 	sameObjects := sameManifests && in.Namespace == r.Namespace
 	sameOrigin := in.Revision == r.Revision && bytes.Equal(in.Inputs, r.Inputs)
-	return sameObjects && sameOrigin && in.Past == r.Past
+	return sameObjects && sameOrigin && in.Past == r.Past && in.Release == r.Release
 }
 
 // Request says what a Sync is to do.

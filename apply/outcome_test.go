@@ -12,12 +12,12 @@ func TestARenderThatIsUsedAgainHasItsNewContent(t *testing.T) {
 		"namespace": func(r *Render) { r.Namespace = "other" },
 	} {
 		r := &Render{Revision: "same", Manifests: []object.Manifest{{JSON: []byte(`{"a":1}`)}}}
-		before := r.complete()
-		if r.complete() != before {
+		before := r.complete("")
+		if r.complete("") != before {
 			t.Errorf("%s: an unchanged render is another target", name)
 		}
 		change(r)
-		if r.complete().Fingerprint() == before.Fingerprint() {
+		if r.complete("").Fingerprint() == before.Fingerprint() {
 			t.Errorf("%s: the change is lost", name)
 		}
 	}

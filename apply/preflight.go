@@ -37,7 +37,7 @@ func (s *syncer) dryRunChanges() {
 		return id.Kind == "LimitRange" || id.Group == kinds.AdmissionGroup && strings.HasPrefix(id.Kind, "Mutating")
 	}
 	altered := slices.ContainsFunc(s.plan.Leaving, alters) || slices.ContainsFunc(s.plan.Changes, func(c plan.Change) bool { return alters(c.ID) })
-	ctx := s.turn.ctx
+	ctx, mayBeCleared := s.turn.ctx, slices.ContainsFunc(s.dueHooks(), hook.mayClearTheWay)
 	each(s, s.plan.Changes, func(c plan.Change) {
 		// A CRD of the same commit decides what is valid for its instances.
 		if s.defined[c.ID.GroupKind()] {
@@ -48,6 +48,10 @@ func (s *syncer) dryRunChanges() {
 		o, err := s.unit.operate(ctx, e, c.Version, s.began)
 		if err == nil {
 			err = o.explain(o.retrying(ctx, o.preflight))
+		}
+		// A chart's hook may delete the object, or bring its CRD up to date.
+		if mayBeCleared && (len(cluster.ImmutableFields(err)) > 0 || kinds.IsCustom(c.ID)) {
+			return
 		}
 		// Any other failure may be for want of an earlier object of the commit.
 		if cluster.IsMalformed(err) || cluster.IsInvalid(err) && !altered {
@@ -82,7 +86,7 @@ func (o *operation) preflight(ctx context.Context) error {
 	if len(cluster.ImmutableFields(err)) == 0 {
 		return err
 	}
-	if !o.wishes.Recreate {
+	if !o.mayRecreate() {
 		return o.immutable(err, recreateAdvice)
 	}
 	if own := o.checkAsNew(ctx); cluster.IsInvalid(own) {

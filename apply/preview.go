@@ -18,6 +18,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/internal/decide/guard"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -98,8 +99,8 @@ func (p *previewer) previewWrites(ctx context.Context) {
 		givers[h.ID] = h.From
 	}
 	each(p.syncer, p.plan.Changes, func(c plan.Change) { p.preview(ctx, c, givers[c.ID]) })
-	for _, h := range p.hooks {
-		if h.step.Phase != policy.SyncFail && !p.hasEnded(h) && !p.hasStarted(h) {
+	for _, h := range p.dueHooks() {
+		if !h.hasFailed() && !p.hasStarted(h) {
 			p.effects = append(p.effects, Effect{ID: h.ID, Action: Run, Why: "it is a hook"})
 		}
 	}
@@ -282,7 +283,7 @@ func (o *operation) takesAway(wanted claim) bool {
 func (p *previewer) previewRemovals(ctx context.Context) error {
 	ending := p.plan.End(true, len(p.outcome.Problems))
 	p.finish(ending)
-	if err := p.prunePass(ctx, ending); err != nil {
+	if _, err := p.prunePass(ctx, guard.Pass{Order: p.order, Ending: ending}); err != nil {
 		return fmt.Errorf("cannot tell what would be pruned: %w", err)
 	}
 	for _, id := range p.outcome.Deleted {
@@ -301,5 +302,19 @@ func (p *previewer) previewRemovals(ctx context.Context) error {
 			p.effects = append(p.effects, Effect{ID: e.ID, Action: Postpone, Why: "it has left this unit, and may move to one that is not compared"})
 		}
 	}
+	p.previewDeleteHooks()
 	return nil
+}
+
+func (p *previewer) previewDeleteHooks() {
+	goes := slices.ContainsFunc(p.effects, func(e Effect) bool { return e.Action == Delete || e.Action == Hold })
+	moves := slices.ContainsFunc(p.unit.store.SelectEventful(ledger.Entry.IsLeaving), func(e ledger.Entry) bool {
+		return !e.Removal.IsShared && !p.unit.view().Drops(e)
+	})
+	if !goes || moves {
+		return
+	}
+	for _, h := range slices.DeleteFunc(p.hooksOf(policy.PreDelete, policy.PostDelete), hook.hasEnded) {
+		p.effects = append(p.effects, Effect{ID: h.ID, Action: Run, Why: "it is a delete hook, and runs once no deletion is held"})
+	}
 }

@@ -26,26 +26,35 @@ const (
 
 // prune deletes what has left git. The token is checked after a first pass, so
 // that it is compared with what is held now.
-func (s *syncer) prune(ctx context.Context, ending plan.Ending) error {
+func (s *syncer) prune(ctx context.Context, pass guard.Pass) (tally, error) {
 	applying := len(s.outcome.Problems)
-	if err := s.prunePass(ctx, ending); err != nil || s.order.Approval == "" || !s.stands() {
-		return err
+	found, err := s.prunePass(ctx, pass)
+	isAsked := s.order.Approval != "" && s.outcome.Approval != plan.ApprovalUsed
+	if err != nil || !isAsked || !s.stands() {
+		return found, err
 	}
 	s.outcome.Approval = guard.Approve(s.unit.store.Book, s.order.Approval)
 	if s.outcome.Approval != plan.ApprovalUsed {
-		return nil
+		return found, nil
 	}
 	s.outcome.Problems = s.outcome.Problems[:applying]
-	return s.prunePass(ctx, ending)
+	return s.prunePass(ctx, pass)
 }
 
-func (s *syncer) prunePass(ctx context.Context, ending plan.Ending) error {
+// tally is what a pass has left standing.
+type tally struct {
+	// agreed counts the ordinary objects that only wait for delete hooks, and inTheWay
+	// those that are not known to go.
+	agreed, inTheWay int
+}
+
+func (s *syncer) prunePass(ctx context.Context, pass guard.Pass) (tally, error) {
 	u := s.unit
 	leaving := u.store.SelectEventful(ledger.Entry.IsLeaving)
 	if len(leaving) == 0 {
-		return nil
+		return tally{}, nil
 	}
-	p := s.newPruner(ending)
+	p, problems := s.newPruner(pass), len(s.outcome.Problems)
 	// The unit says that it waits before it looks at others, so that it misses no news.
 	p.waits = u.waiting.Swap(true)
 	u.view().Settle(p.pass)
@@ -53,7 +62,7 @@ func (s *syncer) prunePass(ctx context.Context, ending plan.Ending) error {
 	size := u.store.Len()
 	if !u.applier.options.Preview {
 		if err := u.store.Save(ctx); err != nil {
-			return err
+			return tally{}, err
 		}
 	}
 	for _, stage := range slices.Backward(kinds.InStages(leaving, func(e ledger.Entry) kinds.Stage { return kinds.DeletionStageOf(e.ID) })) {
@@ -63,7 +72,8 @@ func (s *syncer) prunePass(ctx context.Context, ending plan.Ending) error {
 	if u.store.Len() < size {
 		u.applier.wakeWaiting(u.name)
 	}
-	return ctx.Err()
+	p.tally.inTheWay += len(s.outcome.Problems) - problems
+	return p.tally, ctx.Err()
 }
 
 // view returns the newest desired state, for the guards.
@@ -79,10 +89,11 @@ type pruner struct {
 	survey *survey
 	// waits is set, under the syncer's lock, when a deletion waits for another unit or object.
 	waits bool
+	tally tally
 }
 
-func (s *syncer) newPruner(ending plan.Ending) *pruner {
-	return &pruner{syncer: s, pass: guard.Pass{Order: s.order, Ending: ending}, survey: newSurvey(s.unit)}
+func (s *syncer) newPruner(pass guard.Pass) *pruner {
+	return &pruner{syncer: s, pass: pass, survey: newSurvey(s.unit)}
 }
 
 func (p *pruner) remove(ctx context.Context, id object.ID) {
@@ -147,7 +158,7 @@ func (p *pruner) carryOut(ctx context.Context, i *inquiry, verdict guard.Verdict
 // leave keeps an object for now, and notes what would be a reason to look again.
 func (p *pruner) leave(id object.ID, verdict guard.Verdict) {
 	verdict.Record(p.unit.store.Book, id)
-	if verdict.Code == guard.OutOfTurn {
+	if verdict.Code == guard.OutOfTurn || verdict.Code == guard.AwaitsHooks {
 		p.survey.note(id, remnantWaiting)
 	}
 	switch verdict.Action {
@@ -156,7 +167,14 @@ func (p *pruner) leave(id object.ID, verdict guard.Verdict) {
 	case guard.Keep, guard.Hold:
 		p.unit.updateSight(id, func(s *sight) { s.note = "" })
 	}
+	e, _ := p.unit.store.Get(id)
 	p.report(func(o *plan.Outcome) {
+		if verdict.Code == guard.AwaitsHooks && !e.Newest().Hook {
+			p.tally.agreed++
+		}
+		if verdict.HoldsUpHooks(e) {
+			p.tally.inTheWay++
+		}
 		o.Undecided = o.Undecided || verdict.Action == guard.AwaitRenders
 		p.waits = p.waits || verdict.DependsOnOthers(id)
 		if verdict.Code == guard.Unknown || verdict.Code == guard.Unlisted {

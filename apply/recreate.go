@@ -70,8 +70,14 @@ func (o *operation) recreate(ctx context.Context, refusal error) (written, error
 	return result, err
 }
 
+// mayRecreate also lets an ordinary Job take the place of a hook's that has its name.
+func (o *operation) mayRecreate() bool {
+	followsHook := o.entry.Applied != nil && o.entry.Applied.Hook && kinds.Ends(o.entry.ID)
+	return o.wishes.Recreate || followsHook
+}
+
 func (o *operation) checkRecreate(ctx context.Context, refusal error) error {
-	if !o.wishes.Recreate {
+	if !o.mayRecreate() {
 		return o.immutable(refusal, recreateAdvice)
 	}
 	err := errors.New("this agent did not create it; delete it by hand")

@@ -27,6 +27,9 @@ func (a *Applier) Repair(ctx context.Context, id object.ID) (found *object.Drift
 		return nil, 0, nil
 	}
 	e, ok := u.store.Get(id)
+	if ok && u.store.Meta().LeavesToHooks(e) {
+		return nil, 0, nil
+	}
 	// A pause ends without an event.
 	if !ok || e.Newest().Hook || !u.sightOf(id).suspects(e) && e.Pause == "" {
 		return nil, 0, nil

@@ -43,7 +43,10 @@ func (u *Unit) Progress() Progress {
 
 // HasBegun reports whether a render has the same objects as the last one that
 // began to be applied.
-func (u *Unit) HasBegun(render *Render) bool { return u.store.Meta().HasBegun(render.complete()) }
+func (u *Unit) HasBegun(render *Render) bool {
+	meta := u.store.Meta()
+	return meta.HasBegun(render.complete(meta.Rerun))
+}
 
 // Reject notes why the render with these inputs is rolled back. Nil inputs end that.
 func (u *Unit) Reject(inputs json.RawMessage, reason string) { u.store.Reject(inputs, reason) }

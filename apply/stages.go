@@ -31,7 +31,12 @@ func (s *syncer) apply(ctx context.Context, changes []plan.Change) error {
 	}
 	changes = slices.DeleteFunc(slices.Clone(changes), func(c plan.Change) bool {
 		err := s.admit(ctx, c)
-		if err != nil {
+		switch {
+		case err == nil:
+		case s.plan.Release.Shares(c.At.File) && s.unit.applier.owner(c.ID) != nil:
+			// Another release has claimed it since the plan was made, and the next plan leaves it to that.
+			s.outcome.Wait, s.outcome.Again = plan.Wait{For: plan.Handover, Text: err.Error()}, definitionPoll
+		default:
 			s.fail(problem(c, err))
 		}
 		return err != nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/decide/guard"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 )
@@ -49,6 +50,7 @@ func (u *Unit) pursue(ctx context.Context, order plan.Order) (plan.Outcome, erro
 	}
 	u.waiting.Store(false)
 	err := s.sync(ctx)
+	s.endClearing()
 	u.refreshKinds()
 	if s.before.Outdated && !u.store.Meta().Outdated {
 		u.compareAll()
@@ -79,9 +81,14 @@ type syncer struct {
 	plan plan.Plan
 	// defined holds the kinds whose CRDs this sync writes.
 	defined map[schema.GroupKind]bool
-	// hooks are the runs of the render's hooks, and run is their progress.
-	hooks []hook
-	run   ledger.Hooks
+	// hooks are the runs of the render's hooks. Their progress is in chartRun if they are the
+	// chart's, in deleteRun if they are for the unit's removal, and else in run.
+	hooks                    []hook
+	run, chartRun, deleteRun ledger.Hooks
+	// failedAhead is the step ahead of a chart's hooks, if an object has failed there.
+	failedAhead *plan.Step
+	// isClearing is set if the sync leaves off for a hook that may clear the way.
+	isClearing bool
 
 	mu      sync.Mutex
 	outcome plan.Outcome
@@ -145,6 +152,10 @@ func (s *syncer) sync(ctx context.Context) error {
 	if s.plan.WaitFor(plan.TooEarly).For != plan.Nothing {
 		return nil
 	}
+	if old := s.plan.Replaces; old != "" {
+		s.outcome.Wait = plan.Wait{For: plan.Handover, Unit: old, Text: plan.RenameAdvice(s.unit.applier.ledger, old, s.unit.name)}
+		return nil
+	}
 	if !s.settings.ContinueOnError && !s.passesPreflight() {
 		// What earlier commits left pending, as for a pause, does not wait for this one.
 		earlier := plan.Unfinished(s.unit.store.Book, plan.Cluster{})
@@ -158,7 +169,7 @@ func (s *syncer) sync(ctx context.Context) error {
 	if !s.order.MayPrune(s.unit.store.Book) {
 		return nil
 	}
-	return s.prune(ctx, ending)
+	return s.uninstall(ctx, guard.Pass{Order: s.order, Ending: ending})
 }
 
 // prepare makes the plan, with its hooks.
@@ -170,7 +181,7 @@ func (s *syncer) prepare(ctx context.Context, differs func(ledger.Entry) bool) e
 	}
 	state := a.desired.Load()
 	s.plan = plan.Make(state, a.ledger, s.order, plan.Cluster{Scopes: scopes, Namespaces: a.options.Namespaces, Differs: differs})
-	if len(s.plan.Contests) > 0 {
+	if len(s.plan.Contests) > 0 || s.plan.Replaces != "" {
 		s.unit.waiting.Store(true)
 		// News that came before the unit said that it waits has woken nobody.
 		if a.desired.Load() != state {
@@ -178,7 +189,21 @@ func (s *syncer) prepare(ctx context.Context, differs func(ledger.Entry) bool) e
 		}
 	}
 	s.defined, s.outcome.Problems = s.plan.DefinedKinds(), s.plan.Problems
+	s.noteShared()
 	return s.planHooks()
+}
+
+// noteShared names the CRDs that another release has in another form.
+func (s *syncer) noteShared() {
+	for _, c := range s.plan.Shared {
+		owner := s.unit.applier.owner(c.ID)
+		if owner == nil {
+			continue
+		}
+		if e, ok := owner.store.Get(c.ID); ok && e.Newest().Digest != c.Version.Digest {
+			s.outcome.Skipped = append(s.outcome.Skipped, plan.Remark{ID: c.ID, Why: "unit " + owner.name + " has it, in another form"})
+		}
+	}
 }
 
 // scopes reads discovery only if the render has a kind that nothing knows.
@@ -225,7 +250,8 @@ func (s *syncer) applyPlan(ctx context.Context) (plan.Ending, error) {
 	}
 	if render := s.order.Render; render != nil {
 		s.unit.store.Begin(render, time.Now())
-		s.saveRun()
+		s.saveRuns()
+		s.keepDeleteHooks()
 	}
 	s.stopOvertakenHooks(ctx)
 	if err := s.unit.receive(ctx, s.plan.Handovers); err != nil {

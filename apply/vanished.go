@@ -7,6 +7,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/below/health"
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/release"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -47,6 +48,15 @@ func (o *operation) isSpentJob() bool {
 	fate := o.unit.sightOf(o.entry.ID).fate
 	return o.entry.ID.GroupKind() == kinds.Job && o.entry.Applied != nil && o.entry.Applied.Digest == o.version.Digest &&
 		(fate == fateIrreplaceable || fate == fateUnknown && hasTTL(o.manifest))
+}
+
+// isJobSpentUnderHelm is that for a Job of the very revision that is adopted.
+func (o *operation) isJobSpentUnderHelm() bool {
+	if o.entry.ID.GroupKind() != kinds.Job || o.entry.Applied != nil || o.version.Hook || !hasTTL(o.manifest) {
+		return false
+	}
+	target := o.unit.desire().Target.Render
+	return target != nil && target.Release.Declares(o.version.Source) && target.Release.Origin == release.Adopted
 }
 
 // isLostClaim reports whether a missing object is a claim that may have held

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -14,31 +15,74 @@ import (
 // runSteps works through the plan until it ends, fails, or has to wait, and reports
 // whether every step ran. It keeps no place: the next sync finds its own from the store.
 func (s *syncer) runSteps(ctx context.Context) (ranAll bool, err error) {
-	hooks := slices.DeleteFunc(slices.Clone(s.hooks), func(h hook) bool { return h.step.Phase == policy.SyncFail || s.hasSucceeded(h) })
+	hooks := s.dueHooks()
 	var runs []plan.HookRun
 	for _, h := range hooks {
 		runs = append(runs, plan.HookRun{ID: h.ID, Step: h.step})
 	}
 	for _, batch := range s.plan.Batches(runs) {
-		s.awaitEarlier(batch.Step)
-		if s.isWaiting() {
-			return false, nil
-		}
-		failures := len(s.outcome.Problems)
-		if err := s.applyInOrder(ctx, batch.Changes); err != nil {
-			return false, err
-		}
 		due := slices.DeleteFunc(slices.Clone(hooks), func(h hook) bool { return h.step != batch.Step })
-		if err := s.runHooks(ctx, due); err != nil {
+		if goesOn, err := s.runStep(ctx, batch, due); !goesOn {
 			return false, err
-		}
-		hookFailed := slices.ContainsFunc(due, func(h hook) bool { return s.hasFailed(h.ID) })
-		stops := hookFailed || len(s.outcome.Problems) > failures && !s.settings.ContinueOnError
-		if stops || s.isWaiting() || !s.stands() {
-			return false, nil
 		}
 	}
-	return true, nil
+	// A late hook may have taken the place of an ordinary object.
+	return true, s.apply(ctx, s.withoutSettledTwins(s.plan.Twins, plan.Step{Phase: policy.SyncFail}))
+}
+
+func (s *syncer) runStep(ctx context.Context, batch plan.Batch, due []hook) (goesOn bool, err error) {
+	// The chart itself may be what an object ahead of it lacks, so that stops only the next wave.
+	isStopped := s.failedAhead != nil && !s.failedAhead.IsInWaveOf(batch.Step)
+	if isStopped {
+		return false, nil
+	}
+	s.awaitEarlier(batch.Step, due)
+	if s.isWaiting() {
+		return false, nil
+	}
+	failures := len(s.outcome.Problems)
+	if err := s.applyInOrder(ctx, s.withoutSettledTwins(batch.Changes, batch.Step)); err != nil {
+		return false, err
+	}
+	clears := slices.ContainsFunc(due, hook.mayClearTheWay)
+	if clears {
+		s.unit.store.UpdateMeta(func(m *ledger.Meta) { m.Clearing = true })
+	}
+	if err := s.runHooks(ctx, due); err != nil {
+		return false, err
+	}
+	s.isClearing = clears && s.isWaiting()
+	hookFailed := slices.ContainsFunc(due, func(h hook) bool { return s.hasFailed(h.ID) })
+	stops := hookFailed || len(s.outcome.Problems) > failures && !s.settings.ContinueOnError
+	if stops && batch.Step.Part == plan.Ahead {
+		s.failedAhead, stops = &batch.Step, false
+	}
+	return !stops && !s.isWaiting() && s.stands(), nil
+}
+
+// endClearing lets repair go on, unless a chart's early hook is still at work.
+func (s *syncer) endClearing() {
+	if s.unit.store.Meta().Clearing && !s.isClearing {
+		s.unit.store.UpdateMeta(func(m *ledger.Meta) { m.Clearing = false })
+		s.unit.repairSuspects()
+	}
+}
+
+// withoutSettledTwins leaves out an ordinary object with a hook's name that is as it
+// should be, or whose hook needs the name at this step.
+func (s *syncer) withoutSettledTwins(changes []plan.Change, step plan.Step) []plan.Change {
+	if len(s.plan.Twins) == 0 {
+		return changes
+	}
+	return slices.DeleteFunc(slices.Clone(changes), func(c plan.Change) bool {
+		if !s.plan.IsTwin(c.ID) {
+			return false
+		}
+		e, _ := s.unit.store.Get(c.ID)
+		isApplied := e.Applied != nil && e.Applied.Digest == c.Version.Digest && e.Pending == nil && !e.IsLeaving() && !e.Arriving
+		isTaken := slices.ContainsFunc(s.hooks, func(h hook) bool { return h.ID == c.ID && s.hasStarted(h) && h.step.Compare(step) >= 0 })
+		return isApplied || isTaken || s.hasFailed(c.ID)
+	})
 }
 
 func (s *syncer) isWaiting() bool { return s.outcome.Wait.For != plan.Nothing }
@@ -47,19 +91,23 @@ func (s *syncer) isWaiting() bool { return s.outcome.Wait.For != plan.Nothing }
 // something is unhealthy then.
 func (s *syncer) isGated() bool { return s.order.Render != nil && !s.order.Render.Past }
 
-func (s *syncer) awaitEarlier(next plan.Step) {
-	if !s.isGated() {
+func (s *syncer) awaitEarlier(next plan.Step, due []hook) {
+	isPostSync := next.Phase == policy.PostSync
+	if !s.isGated() || isPostSync && s.order.NoWait {
 		return
 	}
 	for _, d := range s.plan.Declared {
-		if (plan.Step{Wave: d.Wave}).Compare(next) >= 0 || s.hasFailed(d.ID) {
+		if step := (plan.Step{Wave: d.Wave}); step.Compare(next) >= 0 || step.IsInWaveOf(next) || s.hasFailed(d.ID) {
 			continue
 		}
-		if s.unit.hasBeenHealthy(d.ID) {
+		if s.unit.hasBeenHealthy(d.ID) || s.unit.isHook(d.ID) {
 			continue
 		}
 		if health := s.unit.await(d.ID, s.unit); health.State != object.Healthy {
 			s.outcome.Wait = plan.Wait{For: plan.Health, Text: fmt.Sprintf("wave %d is not healthy yet: %s: %s", d.Wave, d.ID, health.Reason)}
+			if isPostSync && len(due) > 0 {
+				s.outcome.Wait.Advice = fmt.Sprintf("if it needs the hook %s first, give the unit wait: false", due[0].ID)
+			}
 			return
 		}
 	}
@@ -149,4 +197,9 @@ func (u *Unit) await(id object.ID, waiter *Unit) (health object.Health) {
 func (u *Unit) hasBeenHealthy(id object.ID) bool {
 	e, _ := u.store.Get(id)
 	return e.Healthy != nil && e.Healthy == e.Newest()
+}
+
+func (u *Unit) isHook(id object.ID) bool {
+	e, ok := u.store.Get(id)
+	return ok && e.Newest().Hook
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -47,7 +48,7 @@ func (u *Unit) write(ctx context.Context, order plan.Order, id object.ID, since 
 	}
 	o.order = order
 	// Most objects that are new to the store are new to the cluster: skip the read.
-	blind := e.Applied == nil && len(e.Attempts) == 0 && o.wishes.Apply != policy.ApplySkip
+	blind := e.Applied == nil && len(e.Attempts) == 0 && o.wishes.Apply != policy.ApplySkip && !o.isJobSpentUnderHelm()
 	if blind {
 		result.changed, err = true, o.create(ctx)
 	}
@@ -98,11 +99,11 @@ func (o *operation) nextWrite() plan.Write { return plan.WriteFor(o.liveState(),
 
 func (o *operation) liveState() plan.Live {
 	paused, _ := pauseOf(o.entry, o.live).At(time.Now())
-	runs := o.version.Hook && kinds.Runs(o.entry.ID)
+	runs := o.isReplacedEachRun()
 	switch {
 	case paused:
 		return plan.Paused
-	case o.live == nil && o.isSpentJob():
+	case o.live == nil && (o.isSpentJob() || o.isJobSpentUnderHelm()):
 		return plan.SpentJob
 	case o.live == nil && o.isLostClaim():
 		return plan.LostClaim
@@ -198,11 +199,15 @@ func (o *operation) accept(matching *unstructured.Unstructured, blind bool) erro
 	if err != nil {
 		return err
 	}
-	used := o.usedEarlier()
+	used, rotated := o.usedEarlier(), o.rotated()
+	if !maps.Equal(rotated, o.entry.Credentials) {
+		defer o.unit.applier.signals.Status(o.unit.name) // That has the store saved.
+	}
 	now := o.unit.seeReply(o.resource, o.entry.ID, matching).print
 	o.update(func(e *ledger.Entry) {
 		o.promote(e)
 		e.UID, e.Baseline, e.Used, e.Replicas = matching.GetUID(), baseline, used, replicasOf(matching)
+		e.Credentials = rotated
 		e.Preexisting = e.Preexisting && o.wishes.Apply != policy.ApplyDefault
 		if e.Fingerprint, e.Content = now.Fingerprint, ""; blind {
 			e.Content = now.Content

@@ -50,6 +50,7 @@ const (
 // Requests, as annotations that people put on a record.
 const (
 	AnnotationSyncRequested  = Prefix + "sync-requested"
+	AnnotationRerunRequested = Prefix + "rerun-requested"
 	AnnotationSuspend        = Prefix + "suspend"
 	AnnotationSuspendReason  = Prefix + "suspend-reason"
 	AnnotationApprovePrune   = Prefix + "approve-prune"

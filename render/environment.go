@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/release"
 )
 
 // ErrAbsent is wrapped by the error of a render that needs a ConfigMap or Secret
@@ -19,6 +21,8 @@ type Environment struct {
 	Offline Offline
 	// Memo, if set, makes the unit's next render quicker.
 	Memo *Memo
+	// History makes the unit's chart a release with revisions. It is for the agent, and is no part of the stable API.
+	History release.History
 }
 
 // Offline stands in for a cluster.
@@ -28,6 +32,8 @@ type Offline struct {
 	APIVersions []string
 	// Vars stand for those that a unit takes from the cluster, and win over its own.
 	Vars map[string]string
+	// Data stands for the ConfigMaps and Secrets that it has. Optional is not set in its keys.
+	Data map[Data]map[string][]byte
 	// OwnKeys decrypts with the keys that the sops program would find.
 	OwnKeys bool
 	// Placeholders stand for encrypted values that no key opens.

@@ -164,6 +164,10 @@ func candidates(reader *files.Reader, unit Unit, dir string) (names, skipped []s
 	return names, skipped, err
 }
 
+func (u Unit) excludes(file string) bool {
+	return len(u.Exclude) > 0 && u.excluded().Match(strings.Split(file, "/"), false)
+}
+
 func (u Unit) excluded() gitignore.Matcher {
 	var domain []string
 	if dir := path.Clean(u.Path); dir != "." {

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -12,65 +13,51 @@ import (
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/below/release"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render/internal/generated"
 	"github.com/holdfast-gitops/holdfast/render/internal/worker"
 )
 
-func (j *job) renderRemoteChart(ctx context.Context) error {
-	h := j.unit.Helm
-	c, err := j.fetchChart(ctx, chartRemote(h.Repo, h.Chart, h.Version))
-	if err != nil {
-		return err
-	}
-	return j.renderUnitChart(ctx, c)
-}
-
-func (j *job) renderUnitChart(ctx context.Context, c chart) (err error) {
-	h := cmp.Or(j.unit.Helm, &Helm{})
-	c.Release, c.Namespace = cmp.Or(h.ReleaseName, j.unit.Name, "release-name"), j.unit.Namespace
-	if c.Values, err = j.unitValues(ctx, *h); err != nil {
-		return err
-	}
-	manifests, err := j.renderChart(ctx, c)
-	if err != nil {
-		return err
-	}
-	return j.add(manifests, findRemarks(manifests))
-}
-
-// release is one chart being rendered, perhaps several times.
-type release struct {
+// rendering is one chart being rendered, perhaps several times.
+type rendering struct {
 	job *job
 	chart
 	served Capabilities
 	// last is the outcome of the latest pass.
 	last worker.Rendered
 	pins map[int]string
+	// names holds those that it has generated for its objects, by their key.
+	names map[string]string
 	// number tells it from the unit's other releases.
 	number int
 	lookups
 }
 
-// renderChart returns a chart's objects, with what it generates as it is live.
-func (j *job) renderChart(ctx context.Context, c chart) ([]object.Manifest, error) {
+func (j *job) newRendering(c chart) *rendering {
 	c.Namespace = cmp.Or(c.Namespace, "default")
 	j.releases++
-	r := &release{job: j, chart: c, number: j.releases, lookups: lookups{answers: map[worker.Query]answer{}}}
+	return &rendering{job: j, chart: c, number: j.releases, names: map[string]string{}, lookups: lookups{answers: map[worker.Query]answer{}}}
+}
+
+// run returns the chart's objects, with what it generates as it is live.
+func (r *rendering) run(ctx context.Context) (manifests []object.Manifest, err error) {
+	j := r.job
 	if j.Cluster == nil {
-		r.KubeVersion, r.APIVersions = cmp.Or(c.KubeVersion, j.Offline.KubeVersion), slices.Concat(c.APIVersions, j.Offline.APIVersions)
+		r.KubeVersion, r.APIVersions = cmp.Or(r.KubeVersion, j.Offline.KubeVersion), slices.Concat(r.APIVersions, j.Offline.APIVersions)
 		var chance worker.Chance
 		if j.Offline.Steady {
 			chance.Sample = 1
 		}
 		return r.pass(ctx, chance, nil)
 	}
-	var err error
 	if r.served, err = j.capabilities(ctx); err != nil {
 		return nil, err
 	}
-	r.KubeVersion, r.APIVersions, r.Exact = cmp.Or(c.KubeVersion, r.served.KubeVersion), slices.Concat(c.APIVersions, r.served.APIVersions), true
-	manifests, err := r.pass(ctx, worker.Chance{}, nil)
+	r.KubeVersion, r.APIVersions, r.Exact = cmp.Or(r.KubeVersion, r.served.KubeVersion), slices.Concat(r.APIVersions, r.served.APIVersions), true
+	manifests, err = r.pass(ctx, worker.Chance{}, nil)
 	if err = cmp.Or(r.noteAPIs(manifests), err); err != nil {
 		return nil, err
 	}
@@ -82,7 +69,7 @@ func (j *job) renderChart(ctx context.Context, c chart) ([]object.Manifest, erro
 
 // noteAPIs leaves out those that the chart defines. One that makes a CRD only
 // while the cluster lacks it would otherwise create and prune it for ever.
-func (r *release) noteAPIs(manifests []object.Manifest) error {
+func (r *rendering) noteAPIs(manifests []object.Manifest) error {
 	asked := maps.Clone(r.last.APIs)
 	for _, m := range manifests {
 		if len(asked) > 0 && m.ID.Kind == "CustomResourceDefinition" {
@@ -100,7 +87,7 @@ func (r *release) noteAPIs(manifests []object.Manifest) error {
 }
 
 // keepGenerated takes the chart's lookups that found the release's own objects.
-func (r *release) keepGenerated(ctx context.Context, manifests []object.Manifest, own []worker.Query) ([]object.Manifest, error) {
+func (r *rendering) keepGenerated(ctx context.Context, manifests []object.Manifest, own []worker.Query) ([]object.Manifest, error) {
 	// What a lookup finds changes how many passwords are drawn, and so their places.
 	drawn, pinnable := r.last.Drawn, len(r.answers) == 0
 	unpinned, err := r.findGenerated(ctx, manifests, own)
@@ -124,8 +111,15 @@ func (r *release) keepGenerated(ctx context.Context, manifests []object.Manifest
 	return kept, err
 }
 
-func (r *release) findGenerated(ctx context.Context, manifests []object.Manifest, own []worker.Query) (_ *generated.Findings, err error) {
-	renders, certificates := generated.Renders{Real: manifests}, r.last.Certificates
+func (r *rendering) findGenerated(ctx context.Context, manifests []object.Manifest, own []worker.Query) (_ *generated.Findings, err error) {
+	renders, certificates := generated.Renders{Real: manifests, Drawn: r.last.Drawn}, r.last.Certificates
+	if r.job.History.Last != nil {
+		renders.Revision = r.last.Release.Revision
+	}
+	if r.Wanted != nil && r.Wanted.AsTemplate {
+		renders.Revision = min(renders.Revision, 1)
+	}
+	isUpgrade := r.last.Release.IsUpgrade
 	sample := func(n int, hidden []worker.Query) (sampled []object.Manifest) {
 		if err == nil {
 			sampled, err = r.pass(ctx, worker.Chance{Sample: n, Certificates: certificates}, hidden)
@@ -133,22 +127,32 @@ func (r *release) findGenerated(ctx context.Context, manifests []object.Manifest
 		return sampled
 	}
 	renders.A, renders.B = sample(1, own), sample(2, own)
+	// Many charts refuse an upgrade that does not find its passwords.
+	needsInstall := err != nil && isUpgrade && len(own) > 0
+	if needsInstall {
+		err, r.AsInstall = nil, true
+		renders.A, renders.B = sample(1, own), sample(2, own)
+		r.AsInstall = false
+	}
 	// Some charts make a Secret only if they do not find it. Left out, it would be pruned.
 	omitted := slices.DeleteFunc(slices.Clone(own), func(q worker.Query) bool { return r.declares(manifests, q) || !r.declares(renders.A, q) })
 	if len(omitted) > 0 && err == nil {
 		renders.Real, err = r.pass(ctx, worker.Chance{}, omitted)
 	}
-	if renders.Steady = renders.A; len(omitted) < len(own) {
+	if renders.Steady = renders.A; len(omitted) < len(own) || needsInstall {
 		renders.Steady = sample(1, omitted)
 	}
 	if err != nil {
 		return nil, err
 	}
+	if renders.Revision > 0 {
+		r.keepNames(renders)
+	}
 	return generated.Find(renders, r.live(ctx))
 }
 
 // pass renders the chart once. The hidden lookups find nothing.
-func (r *release) pass(ctx context.Context, chance worker.Chance, hidden []worker.Query) (manifests []object.Manifest, err error) {
+func (r *rendering) pass(ctx context.Context, chance worker.Chance, hidden []worker.Query) (manifests []object.Manifest, err error) {
 	c := r.Chart
 	c.Chance, c.Chance.Pins = chance, r.pins
 	r.last, err = r.job.workers.Helm(ctx, c, func(q worker.Query) ([]byte, error) {
@@ -160,7 +164,10 @@ func (r *release) pass(ctx context.Context, chance worker.Chance, hidden []worke
 	if err != nil {
 		return nil, r.place(err)
 	}
-	defined := map[object.ID]bool{}
+	for _, notice := range r.last.Notices {
+		r.job.notice("%s: %s", r.label, notice)
+	}
+	places := map[manifest.Identity]int{}
 	for _, built := range r.last.Objects {
 		value, err := decodeJSON(built.JSON)
 		if err != nil {
@@ -171,19 +178,34 @@ func (r *release) pass(ctx context.Context, chance worker.Chance, hidden []worke
 			return nil, err
 		}
 		for _, m := range found {
-			// Subcharts often bring the same CRD, and Helm installs the first.
-			if isCRD := strings.Contains("/"+built.Origin, "/crds/"); !isCRD || !defined[m.ID] {
-				manifests, defined[m.ID] = append(manifests, m), isCRD
-			}
+			manifests = r.include(manifests, places, m)
 		}
 	}
 	return manifests, nil
 }
 
+// include adds an object, or settles which of two with one name counts, as Helm does: of the
+// CRDs that subcharts bring the first, and of any other the last. places has those so far.
+func (r *rendering) include(manifests []object.Manifest, places map[manifest.Identity]int, m object.Manifest) []object.Manifest {
+	id := manifest.IdentityOf(m)
+	id.Namespace = cmp.Or(id.Namespace, r.Namespace)
+	i, isTaken := places[id]
+	if !isTaken {
+		places[id] = len(manifests)
+		return append(manifests, m)
+	}
+	isSpareCRD := release.IsInCRDs(r.label, m.Position.File) || bytes.Contains(m.JSON, []byte(`"`+policy.CRDInstall+`"`))
+	if !isSpareCRD {
+		r.job.notice("%s: %s is also declared at %s, and this one counts", m.Position, m.ID, manifests[i].Position)
+		manifests[i] = m
+	}
+	return manifests
+}
+
 var chartPlace = regexp.MustCompile(`(?:(?:execution|parse) error at \(|YAML parse error on |template: )?` + worker.ChartRoot + `/([^\s:)"]+)(?::(\d+))?(?::\d+)?\)?:?\s*`)
 
 // place gives Helm's error the first template that it names.
-func (r *release) place(err error) error {
+func (r *rendering) place(err error) error {
 	text, at := err.Error(), object.Position{File: r.label}
 	if errors.Is(err, worker.ErrAborted) {
 		return &files.Error{Position: at, Err: err}

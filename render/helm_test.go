@@ -78,6 +78,25 @@ func TestChartsRenderAsHelmDoes(t *testing.T) {
 	contains(t, objectsIn(t, dir, patched, env), `"patched":"yes"`)
 }
 
+func TestWhatHelmToleratesOrDropsInAChart(t *testing.T) {
+	crd := func(name, version, annotations string) string {
+		return "{apiVersion: apiextensions.k8s.io/" + version + ", kind: CustomResourceDefinition, metadata: {name: " + name + ", annotations: {" + annotations + "}}}\n---\n"
+	}
+	const helm2 = "helm.sh/hook: crd-install"
+	content := shop.with(files{
+		"templates/old.yaml":   crd("a.example.com", "v1", helm2) + crd("b.example.com", "v1beta1", helm2) + crd("gadgets.example.com", "v1", helm2),
+		"templates/twice.yaml": configMap("twice") + "data: {a: first}\n---\n" + configMap("twice") + "data: {a: last}\n---\n" + configMap("hook"),
+	})
+	unit := chartUnit(".", render.Helm{})
+	unit.Patches = []render.Patch{{Patch: `[{"op": "add", "path": "/patched", "value": 1}]`, Target: json.RawMessage(`{"name": "hook"}`)}}
+	have := objects(t, content, unit, render.Environment{})
+	contains(t, have, "a.example.com", `"a":"last"`, `"metadata":{"name":"hook"},"patched":1`, "pre-install", "{{ x }}")
+	if strings.Contains(have, "b.example.com") || strings.Contains(have, "first") {
+		t.Errorf("too much is rendered: %s", have)
+	}
+	contains(t, noticesOf(t, content, unit), "b.example.com is left out", "twice is also declared", "no patch applies")
+}
+
 func TestFaultsInChartsHaveAPlace(t *testing.T) {
 	var asked atomic.Bool
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { asked.Store(true) }))

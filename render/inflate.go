@@ -32,11 +32,13 @@ func (s *servedFiles) inflate(ctx context.Context, v visit, globals *types.HelmG
 	c.Release, c.Namespace = cmp.Or(h.ReleaseName, h.NameTemplate, "release-name"), cmp.Or(h.Namespace, v.namespace, s.job.unit.Namespace)
 	c.KubeVersion, c.APIVersions = h.KubeVersion, h.ApiVersions
 	c.SkipCRDs, c.SkipHooks, c.SkipTests = !h.IncludeCRDs, h.SkipHooks, h.SkipTests
-	if c.Values, err = s.chartValues(ctx, v.dir, h); err != nil {
+	documents, err := s.chartValues(ctx, v.dir, h)
+	if err != nil {
 		return "", err
 	}
+	c.Values = asValues(documents)
 	c.DefaultsWin = h.ValuesMerge == "merge" && h.ValuesFile == ""
-	manifests, err := s.job.renderChart(ctx, c)
+	manifests, err := s.job.newRendering(c).run(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -87,7 +89,7 @@ func (s *servedFiles) chartValues(ctx context.Context, dir string, h types.HelmC
 		if name = path.Join(dir, name); s.job.files.isRemote(dir) && !s.job.files.isRemote(name) {
 			return files.ErrOutside
 		}
-		documents, err := s.job.readValues(ctx, name, false)
+		documents, err := s.job.readValues(ctx, name, nil)
 		values = append(values, documents...)
 		return err
 	}

@@ -39,21 +39,28 @@ func (j *job) kustomize(ctx context.Context, kustomization string) error {
 	if err != nil || j.files.Damaged() {
 		return served.diagnose(kustomization, err)
 	}
+	var manifests []object.Manifest
+	renamed := map[string]string{}
 	for _, built := range objects {
 		value, err := decodeJSON(built.JSON)
 		if err != nil {
 			return err
 		}
-		found, err := objectsAt(value, object.Position{File: cmp.Or(served.origins[built.Origin], built.Origin)}, j.substituteInObject)
+		at, edit := object.Position{File: cmp.Or(served.origins[built.Origin], built.Origin)}, j.editor(ctx)
+		if isKustomization(built.Origin) {
+			edit = j.generatorEditor(edit, renamed)
+		} else if j.unit.excludes(built.Origin) {
+			return files.Errorf(at, "exclude matches this file, but does not apply to a kustomization; take it out of %s, or give the unit a patch that deletes its objects", kustomization)
+		}
+		found, err := objectsAt(value, at, edit)
 		if err != nil {
 			return served.refine(err)
 		}
-		if err := j.add(found, findRemarks(found)); err != nil {
-			return err
-		}
+		manifests = append(manifests, found...)
 	}
+	rename(manifests, renamed)
 	j.builds = append(j.builds, build{dir: dir, bases: served.bases})
-	return nil
+	return j.add(manifests, findRemarks(manifests))
 }
 
 // checkIndependent refuses a folder whose kustomizations are variants of each

@@ -26,7 +26,7 @@ type answer struct {
 	head    metav1.PartialObjectMetadata
 }
 
-func (r *release) lookup(ctx context.Context, q worker.Query) (json.RawMessage, error) {
+func (r *rendering) lookup(ctx context.Context, q worker.Query) (json.RawMessage, error) {
 	if known, ok := r.answers[q]; ok {
 		return known.content, nil
 	}
@@ -44,7 +44,7 @@ func (r *release) lookup(ctx context.Context, q worker.Query) (json.RawMessage, 
 }
 
 // ownLookups returns those that found an object of the release itself.
-func (r *release) ownLookups(manifests []object.Manifest) (own []worker.Query) {
+func (r *rendering) ownLookups(manifests []object.Manifest) (own []worker.Query) {
 	for q, found := range r.answers {
 		labels, annotations := found.head.Labels, found.head.Annotations
 		if found.head.Name != "" && (r.declares(manifests, q) || annotations["meta.helm.sh/release-name"] == r.Release ||
@@ -55,13 +55,13 @@ func (r *release) ownLookups(manifests []object.Manifest) (own []worker.Query) {
 	return own
 }
 
-func (r *release) declares(manifests []object.Manifest, q worker.Query) bool {
+func (r *rendering) declares(manifests []object.Manifest, q worker.Query) bool {
 	return slices.ContainsFunc(manifests, func(m object.Manifest) bool {
 		return m.ID.Kind == q.Kind && m.ID.Name == q.Name && (q.Namespace == "" || q.Namespace == cmp.Or(m.ID.Namespace, r.Namespace))
 	})
 }
 
-func (r *release) live(ctx context.Context) generated.Live {
+func (r *rendering) live(ctx context.Context) generated.Live {
 	return func(m object.Manifest) (json.RawMessage, string, error) {
 		var head metav1.TypeMeta
 		if err := json.Unmarshal(m.JSON, &head); err != nil {

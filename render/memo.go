@@ -43,7 +43,7 @@ func (j *job) parseFile(ctx context.Context, name, resolved string) (parsedFile,
 		return parsedFile{}, err
 	}
 	file := parsedFile{hash: hash}
-	file.manifests, file.foreign, err = parseManifests(name, content, j.substituteInObject)
+	file.manifests, file.foreign, err = parseManifests(name, content, j.editor(ctx))
 	file.remarks = findRemarks(file.manifests)
 	if err == nil && j.unusual == unusual {
 		j.parsed.files[name] = file
@@ -53,7 +53,7 @@ func (j *job) parseFile(ctx context.Context, name, resolved string) (parsedFile,
 
 // openMemo comes once the variables are known.
 func (j *job) openMemo() {
-	j.parsed = Memo{vars: sha256.Sum256(fmt.Appendf(nil, "%#v", j.vars))}
+	j.parsed = Memo{vars: sha256.Sum256(fmt.Appendf(nil, "%#v %t", j.vars, j.unit.FluxVars))}
 	if j.Memo != nil && j.Memo.vars == j.parsed.vars {
 		j.earlier = *j.Memo
 	}

@@ -75,7 +75,16 @@ func (o *outside) fetch(ctx context.Context, remote Remote) (Fetched, error) {
 	return fetched, nil
 }
 
+// canRead reports whether there is a cluster, or something in its place.
+func (o *outside) canRead(from Data) bool {
+	_, isGiven := o.Offline.Data[Data{Kind: from.Kind, Name: from.Name}]
+	return o.Cluster != nil || isGiven
+}
+
 func (o *outside) data(ctx context.Context, from Data) (map[string][]byte, error) {
+	if o.Cluster == nil {
+		return o.Offline.Data[Data{Kind: from.Kind, Name: from.Name}], nil
+	}
 	data, found, err := o.Cluster.Data(ctx, from.Kind, from.Name)
 	if o.doubt(err) != nil {
 		return nil, fmt.Errorf("cannot read %s %s: %w", from.Kind, from.Name, err)

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/yamldoc"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -20,12 +21,7 @@ const annotationIndex = "internal.holdfast.dev/index"
 
 // patch runs the unit's objects through a kustomization that has only its patches.
 func (j *job) patch(ctx context.Context) error {
-	// kustomize would drop these, and they would be pruned.
-	isLocal := func(m object.Manifest) bool {
-		return bytes.Contains(m.JSON, []byte(`"config.kubernetes.io/local-config":`))
-	}
-	subjects := slices.DeleteFunc(slices.Clone(j.manifests), isLocal)
-	j.manifests = slices.DeleteFunc(j.manifests, func(m object.Manifest) bool { return !isLocal(m) })
+	subjects := j.takeSubjects()
 	objects, err := annotated(subjects, func(i int) (string, string) { return annotationIndex, strconv.Itoa(i) })
 	if err != nil {
 		return err
@@ -52,6 +48,30 @@ func (j *job) patch(ctx context.Context) error {
 	}
 	j.remarks = findRemarks(j.manifests)
 	return j.checkUnique()
+}
+
+// takeSubjects leaves among the manifests those that kustomize cannot take: one that it
+// would drop, so that it would be pruned, and a hook that has another object's name.
+func (j *job) takeSubjects() (subjects []object.Manifest) {
+	owners := map[object.ID]manifest.Identity{}
+	for _, m := range j.manifests {
+		id := manifest.IdentityOf(m)
+		if _, isTaken := owners[m.ID]; !isTaken || id.Hook == "" {
+			owners[m.ID] = id
+		}
+	}
+	j.manifests = slices.DeleteFunc(j.manifests, func(m object.Manifest) bool {
+		if owners[m.ID] != manifest.IdentityOf(m) {
+			j.notice("%s: the hook %s has another object's name, so no patch applies to it", m.Position, m.ID)
+			return false
+		}
+		if bytes.Contains(m.JSON, []byte(`"config.kubernetes.io/local-config":`)) {
+			return false
+		}
+		subjects = append(subjects, m)
+		return true
+	})
+	return subjects
 }
 
 func takePosition(value any, subjects []object.Manifest) object.Position {
@@ -96,7 +116,7 @@ func (j *job) patchText(ctx context.Context, i int, p Patch) (text []byte, err e
 			return nil, err
 		}
 	}
-	documents, err := j.asJSON(name, content, true)
+	documents, err := j.asJSON(name, content, j.patchSubstitution())
 	return bytes.Join(documents, []byte("\n---\n")), err
 }
 

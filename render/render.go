@@ -15,7 +15,9 @@ import (
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/redact"
+	"github.com/holdfast-gitops/holdfast/internal/below/release"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render/internal/sops"
 	"github.com/holdfast-gitops/holdfast/render/internal/vars"
@@ -48,6 +50,8 @@ type Result struct {
 	Notices []string
 	Inputs  Inputs
 	Secrets Secrets
+	// Release is the revision of the unit's chart. It is for the agent, and is no part of the stable API.
+	Release *release.Release
 }
 
 // Renderer renders units. It is safe for concurrent use.
@@ -66,23 +70,41 @@ func (r *Renderer) Close() { r.workers.Close() }
 // Render renders a unit. With an error, the Result has no manifests, and has
 // Inputs only if the same inputs are bound to fail again.
 func (r *Renderer) Render(ctx context.Context, tree Tree, unit Unit, env Environment) (Result, error) {
+	j, err := r.run(ctx, tree, unit, env)
+	// A chart that was applied before revisions were counted begins with them only when it changes.
+	if j.followsUncounted && env.History.Rerun == "" {
+		asBefore := env
+		asBefore.History = release.History{}
+		if same, err := r.run(ctx, tree, unit, asBefore); err == nil && env.History.HasBegun(same.manifests) {
+			same.release = nil
+			return same.result(ctx, nil)
+		}
+	}
+	return j.result(ctx, err)
+}
+
+func (r *Renderer) run(ctx context.Context, tree Tree, unit Unit, env Environment) (*job, error) {
 	j := r.newJob(tree, unit, env, map[string]object.ID{})
 	err := j.run(ctx)
 	if err == nil && j.followRenames() {
 		j = r.newJob(tree, unit, env, j.marked)
 		err = j.run(ctx)
 	}
+	return j, err
+}
+
+func (j *job) result(ctx context.Context, err error) (Result, error) {
 	err = j.explain(err)
 	inputs := Inputs{Files: j.files.repository.Probed(), Folders: j.folders, ChartFolders: j.chartFolders, Facts: j.facts}
 	var unreadable error
-	inputs.Digest, unreadable = inputs.digest(j.files.repository, unit)
+	inputs.Digest, unreadable = inputs.digest(j.files.repository, j.unit)
 	switch {
 	case err == nil && unreadable == nil:
 		for i := 0; len(j.secrets) > 0 && i < len(j.manifests); i++ {
 			j.manifests[i].Sensitive = j.manifests[i].ID.Kind == kindSecret || j.secrets.In(string(j.manifests[i].JSON))
 		}
 		j.noticeRemarks()
-		return Result{Manifests: j.manifests, Skipped: j.skipped, Notices: j.notices, Inputs: inputs, Secrets: Secrets{j.secrets}}, nil
+		return Result{Manifests: j.manifests, Skipped: j.skipped, Notices: j.notices, Inputs: inputs, Secrets: Secrets{j.secrets}, Release: j.release}, nil
 	case err == nil:
 		return Result{}, unreadable
 	case unreadable != nil || j.unsure || j.files.Damaged() || ctx.Err() != nil || errors.Is(err, worker.ErrAborted):
@@ -118,6 +140,9 @@ type job struct {
 	// marked says under which name each object with generated values is live.
 	marked   map[string]object.ID
 	releases int
+	// release is that of the unit's own chart, and followsUncounted is set if it is the first to be counted.
+	release          *release.Release
+	followsUncounted bool
 	// earlier and parsed are the plain files of the last render and of this one.
 	// unusual counts decryptions and notices, which a file must have each time.
 	earlier, parsed Memo
@@ -148,10 +173,15 @@ func (j *job) run(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := j.checkUnique(); err != nil || len(j.unit.Patches) == 0 {
+	if err := j.checkUnique(); err != nil {
 		return err
 	}
-	return j.patch(ctx)
+	if len(j.unit.Patches) > 0 {
+		if err := j.patch(ctx); err != nil {
+			return err
+		}
+	}
+	return j.substituteAsFlux()
 }
 
 // claimOwnFiles keeps values and patches from being taken for manifests.
@@ -190,12 +220,13 @@ func (j *job) notice(format string, args ...any) {
 }
 
 func (j *job) checkUnique() error {
-	first := make(map[object.ID]object.Position, len(j.manifests))
+	first := make(map[manifest.Identity]object.Position, len(j.manifests))
 	for _, m := range j.manifests {
-		if other, ok := first[m.ID]; ok {
+		id := manifest.IdentityOf(m)
+		if other, ok := first[id]; ok {
 			return files.Errorf(m.Position, "%s is also declared at %s", m.ID, other)
 		}
-		first[m.ID] = m.Position
+		first[id] = m.Position
 	}
 	return nil
 }

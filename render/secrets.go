@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/internal/below/redact"
@@ -32,6 +34,28 @@ func (j *job) read(ctx context.Context, name string) ([]byte, error) {
 		err = &files.Error{Position: object.Position{File: name}, Err: err}
 	}
 	return plain, err
+}
+
+// editor returns what is done to each object that is read, or that kustomize has built.
+func (j *job) editor(ctx context.Context) editor {
+	return func(fields map[string]any, node *yaml.Node, at locator) (map[string]any, error) {
+		err := editSecret(fields, func(key string, value []byte) ([]byte, error) {
+			if !sops.IsEncrypted(value) || sops.StaysEncrypted(fields) {
+				return value, nil
+			}
+			j.unusual++
+			plain, err := j.decrypt(ctx, key, value)
+			if err != nil {
+				return nil, files.Errorf(at(yamldoc.Find(node, "data", key)), "data.%s: %w", key, err)
+			}
+			j.secrets.Add(string(plain))
+			return plain, nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		return j.substituteInObject(fields, node, at)
+	}
 }
 
 func (j *job) decrypt(ctx context.Context, name string, content []byte) ([]byte, error) {
@@ -76,6 +100,9 @@ func (j *job) loadKeys(ctx context.Context) error {
 
 // isEncrypted reports whether an object still holds what sops encrypted.
 func isEncrypted(fields map[string]any, encoded []byte) bool {
+	if sops.StaysEncrypted(fields) {
+		return false
+	}
 	for _, key := range []string{"data", "binaryData"} {
 		values, _ := fields[key].(map[string]any)
 		for _, value := range values {

@@ -1,6 +1,7 @@
 package render_test
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -70,6 +71,23 @@ func TestWhatStaysEncryptedIsRefused(t *testing.T) {
 	contains(t, objects(t, files{"app/a.yaml": stripped}, unit, env), "app/a.yaml:", "encrypted")
 	contains(t, objects(t, files{"app/a.txt": stripped, "app/kustomization.yaml": "secretGenerator: [{name: s, files: [a.txt]}]"}, unit, env), "encrypted")
 	contains(t, objects(t, files{"app/a.yaml": sealed}, unit, render.Environment{Offline: render.Offline{Placeholders: true}}), `"password":"REDACTED`)
+}
+
+func TestAnEncryptedFileInASecretIsOpenedAndASopsSecretIsNot(t *testing.T) {
+	home, identity := newHome(t), must(age.GenerateX25519Identity())
+	recipient := "--age=" + identity.Recipient().String()
+	unit, env := withKeys("a.agekey", identity.String())
+	holding := func(content string) files {
+		return files{"app/a.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {a.env: " + base64.StdEncoding.EncodeToString([]byte(content)) + "}}"}
+	}
+	plain := "A=" + password + "\n"
+	same(t, "in data", objects(t, holding(encrypt(t, home, "a.env", plain, recipient)), unit, env), objects(t, holding(plain), unit, env))
+
+	forOperator := encrypt(t, home, "a.yaml", "apiVersion: isindir.github.com/v1alpha3\nkind: SopsSecret\nmetadata: {name: b}\nspec: {secretTemplates: [{name: "+password+"}]}",
+		recipient, "--encrypted-suffix=Templates")
+	same(t, "without keys", objects(t, files{"app/a.yaml": forOperator}, render.Unit{Path: "app"}, env), asObjects(forOperator))
+	joined := files{"app/a.yaml": forOperator + "---\n" + encrypt(t, home, "a.yaml", secretManifest, recipient)}
+	same(t, "beside a Secret", objects(t, joined, unit, env), asObjects(forOperator+"---\n"+secretManifest))
 }
 
 // The KMS is imitated: its ciphertext is the plain text.

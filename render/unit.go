@@ -20,6 +20,8 @@ type Unit struct {
 	Vars       map[string]string
 	VarsFrom   []Data
 	StrictVars bool
+	// FluxVars substitutes exactly as Flux does. It is left out of the digest while false, as later fields are.
+	FluxVars bool `json:",omitempty"`
 
 	Decryption *Decryption
 	// AllowRemote holds the URL prefixes that kustomizations and the dependencies
@@ -36,6 +38,10 @@ type Helm struct {
 	ValuesFiles []string
 	ValuesFrom  []ValuesFrom
 	Values      json.RawMessage
+	// AsTemplate has templates see a first install, whatever the history.
+	AsTemplate bool `json:",omitempty"`
+	// SkipHooks and SkipCRDs leave those out. With CreateCRDs, those of the crds folders are never updated.
+	SkipHooks, SkipCRDs, CreateCRDs bool `json:",omitempty"`
 }
 
 // ValuesFrom takes a chart's values from a key of a ConfigMap or Secret.
@@ -43,7 +49,7 @@ type ValuesFrom struct {
 	Data
 	// Key defaults to values.yaml.
 	Key string
-	// TargetPath, such as auth.password, makes the key's text the value at that path.
+	// TargetPath, such as users[0].password, makes the key's text the value at that path.
 	TargetPath string
 }
 

@@ -6,46 +6,53 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
 	"github.com/holdfast-gitops/holdfast/internal/below/yamldoc"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render/internal/worker"
 )
 
 // unitValues returns the values that the unit gives its chart, later ones winning.
-func (j *job) unitValues(ctx context.Context, h Helm) (values [][]byte, err error) {
+func (j *job) unitValues(ctx context.Context, h Helm) (values []worker.Value, err error) {
 	for _, name := range h.ValuesFiles {
-		documents, err := j.readValues(ctx, name, true)
+		documents, err := j.readValues(ctx, name, j.substituteInValues)
 		if err != nil {
 			return nil, err
 		}
-		values = append(values, documents...)
+		values = append(values, asValues(documents)...)
 	}
 	for _, from := range h.ValuesFrom {
-		documents, err := j.valuesFrom(ctx, from)
+		more, err := j.valuesFrom(ctx, from)
 		if err != nil {
 			return nil, fmt.Errorf("helm.valuesFrom: %w", err)
 		}
-		values = append(values, documents...)
+		values = append(values, more...)
 	}
 	if h.Values == nil {
 		return values, nil
 	}
 	value, err := decodeJSON(h.Values)
 	if err == nil {
-		value, err = j.substitute(value, &yaml.Node{}, fixed(object.Position{File: "helm.values"}))
+		value, err = j.substituteInValues(value, &yaml.Node{}, fixed(object.Position{File: "helm.values"}))
 	}
 	if err != nil {
 		return nil, err
 	}
 	encoded, err := json.Marshal(value)
-	return append(values, yamldoc.Clean(encoded)), err
+	return append(values, worker.Value{Document: yamldoc.Clean(encoded)}), err
 }
 
-func (j *job) readValues(ctx context.Context, name string, substitute bool) ([][]byte, error) {
+func asValues(documents [][]byte) (values []worker.Value) {
+	for _, document := range documents {
+		values = append(values, worker.Value{Document: document})
+	}
+	return values
+}
+
+func (j *job) readValues(ctx context.Context, name string, substitute substitution) ([][]byte, error) {
 	content, err := j.read(ctx, name)
 	if err != nil {
 		return nil, err
@@ -53,7 +60,7 @@ func (j *job) readValues(ctx context.Context, name string, substitute bool) ([][
 	return j.parseValues(name, content, substitute)
 }
 
-func (j *job) parseValues(name string, content []byte, substitute bool) ([][]byte, error) {
+func (j *job) parseValues(name string, content []byte, substitute substitution) ([][]byte, error) {
 	documents, err := j.asJSON(name, content, substitute)
 	if slices.ContainsFunc(documents, func(document []byte) bool { return document[0] != '{' }) {
 		return nil, files.Errorf(object.Position{File: name}, "values must be a mapping")
@@ -62,13 +69,13 @@ func (j *job) parseValues(name string, content []byte, substitute bool) ([][]byt
 }
 
 // asJSON returns a file's documents, in a form that YAML parsers read too.
-func (j *job) asJSON(name string, content []byte, substitute bool) ([][]byte, error) {
+func (j *job) asJSON(name string, content []byte, substitute substitution) ([][]byte, error) {
 	documents, err := yamldoc.Parse(name, content)
 	encoded := make([][]byte, len(documents))
 	for i, d := range documents {
 		value, err := d.Value(d.Root)
-		if err == nil && substitute {
-			value, err = j.substitute(value, d.Root, d.At)
+		if err == nil && substitute != nil {
+			value, err = substitute(value, d.Root, d.At)
 		}
 		if err == nil {
 			encoded[i], err = json.Marshal(value)
@@ -81,13 +88,13 @@ func (j *job) asJSON(name string, content []byte, substitute bool) ([][]byte, er
 	return encoded, err
 }
 
-func (j *job) valuesFrom(ctx context.Context, from ValuesFrom) ([][]byte, error) {
-	if j.Cluster == nil {
+func (j *job) valuesFrom(ctx context.Context, from ValuesFrom) ([]worker.Value, error) {
+	if !j.canRead(from.Data) {
 		j.notice("helm.valuesFrom: %s %s is in the cluster, so its values are left out here", from.Kind, from.Name)
 		if from.TargetPath == "" {
 			return nil, nil
 		}
-		return valueAt(from.TargetPath, "REDACTED")
+		return []worker.Value{{Path: from.TargetPath, Text: "REDACTED"}}, nil
 	}
 	data, err := j.data(ctx, from.Data)
 	key := cmp.Or(from.Key, "values.yaml")
@@ -101,21 +108,12 @@ func (j *job) valuesFrom(ctx context.Context, from ValuesFrom) ([][]byte, error)
 		if from.Kind == kindSecret {
 			j.secrets.Add(string(content))
 		}
-		return valueAt(from.TargetPath, string(content))
+		return []worker.Value{{Path: from.TargetPath, Text: string(content)}}, nil
 	}
 	name := fmt.Sprintf("%s %s, key %s", from.Kind, from.Name, key)
 	if values, _ := yamldoc.Values(name, content); from.Kind == kindSecret {
 		j.secrets.AddAll(values)
 	}
-	return j.parseValues(name, content, false)
-}
-
-// valueAt returns values with one text in them. In the path, "\." is a dot within a key.
-func valueAt(path, text string) ([][]byte, error) {
-	var value any = text
-	for _, key := range slices.Backward(strings.Split(strings.ReplaceAll(path, `\.`, "\x00"), ".")) {
-		value = map[string]any{strings.ReplaceAll(key, "\x00", "."): value}
-	}
-	encoded, err := json.Marshal(value)
-	return [][]byte{yamldoc.Clean(encoded)}, err
+	documents, err := j.parseValues(name, content, nil)
+	return asValues(documents), err
 }

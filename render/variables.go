@@ -1,7 +1,9 @@
 package render
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/below/yamldoc"
+	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render/internal/vars"
 )
 
@@ -20,7 +23,7 @@ func (j *job) loadVars(ctx context.Context) error {
 	}
 	set := &vars.Set{Values: map[string]string{}, Strict: j.unit.StrictVars}
 	for _, from := range j.unit.VarsFrom {
-		if j.Cluster == nil {
+		if !j.canRead(from) {
 			set.Partial = true
 			j.notice("varsFrom: %s %s is in the cluster, so its variables have no value here", from.Kind, from.Name)
 			continue
@@ -40,33 +43,103 @@ func (j *job) loadVars(ctx context.Context) error {
 		maps.Copy(set.Values, j.Offline.Vars)
 	}
 	j.vars = set
+	if j.unit.FluxVars {
+		return set.CheckForFlux()
+	}
 	return nil
 }
 
-// substitute replaces the variables in a value that was written at node.
+// substitution replaces the variables in a value that was written at node.
+type substitution func(value any, node *yaml.Node, at locator) (any, error)
+
 func (j *job) substitute(value any, node *yaml.Node, at locator) (any, error) {
 	if j.vars == nil {
 		return value, nil
 	}
-	value, nearMisses, err := j.vars.Apply(value)
+	if j.unit.FluxVars {
+		return j.substituteInDocument(value, at(node))
+	}
+	value, findings, err := j.vars.Apply(value)
 	if err != nil {
 		return nil, &files.Error{Position: at(yamldoc.Search(node, "${"+vars.NameIn(err))), Err: err}
 	}
-	for _, finding := range nearMisses {
+	for _, finding := range findings {
 		j.notice("%s: %s", at(yamldoc.Search(node, "${"+finding.Name)), &finding)
 	}
 	return value, nil
 }
 
-// substituteInObject leaves an object alone if it asks for that.
-func (j *job) substituteInObject(fields map[string]any, node *yaml.Node, at locator) (map[string]any, error) {
-	if j.vars == nil {
-		return fields, nil
+// substituteInValues also names a variable that reads as false, and that a chart takes for true.
+func (j *job) substituteInValues(value any, node *yaml.Node, at locator) (any, error) {
+	if j.vars != nil && !j.unit.FluxVars {
+		for _, finding := range j.vars.FalseTexts(value) {
+			j.notice("%s: %s", at(yamldoc.Search(node, "${"+finding.Name)), &finding)
+		}
 	}
-	if wishes, _ := policy.Of(&unstructured.Unstructured{Object: fields}); wishes.Verbatim {
+	return j.substitute(value, node, at)
+}
+
+// patchSubstitution is nil if Flux's rules do it afterwards. They leave a chart's objects alone.
+func (j *job) patchSubstitution() substitution {
+	isChart := j.unit.Helm != nil || len(j.chartFolders) > 0 && len(j.builds) == 0
+	if j.unit.FluxVars && !isChart {
+		return nil
+	}
+	return j.substitute
+}
+
+// substitutesIn reports whether an object is substituted as it is read.
+func (j *job) substitutesIn(fields map[string]any) bool {
+	return j.vars != nil && !j.unit.FluxVars && !isVerbatim(fields)
+}
+
+func isVerbatim(fields map[string]any) bool {
+	wishes, _ := policy.Of(&unstructured.Unstructured{Object: fields})
+	return wishes.Verbatim
+}
+
+func (j *job) substituteInObject(fields map[string]any, node *yaml.Node, at locator) (map[string]any, error) {
+	if !j.substitutesIn(fields) {
 		return fields, nil
 	}
 	value, err := j.substitute(fields, node, at)
 	fields, _ = value.(map[string]any)
 	return fields, err
+}
+
+// substituteAsFlux comes last, as in Flux: after the patches, and after a generator has named its object.
+func (j *job) substituteAsFlux() error {
+	if j.vars == nil || !j.unit.FluxVars {
+		return nil
+	}
+	for i, m := range j.manifests {
+		if !bytes.Contains(m.JSON, []byte("$")) || j.release.Declares(m.Position.File) {
+			continue
+		}
+		value, _ := decodeJSON(m.JSON) // A render made it.
+		if fields, _ := value.(map[string]any); isVerbatim(fields) {
+			continue
+		}
+		value, err := j.substituteInDocument(value, m.Position)
+		if err != nil {
+			return err
+		}
+		fields, _ := value.(map[string]any)
+		if j.manifests[i], err = newManifest(fields, &yaml.Node{}, fixed(m.Position)); err != nil {
+			return err
+		}
+	}
+	j.remarks = findRemarks(j.manifests)
+	return j.checkUnique()
+}
+
+func (j *job) substituteInDocument(value any, at object.Position) (any, error) {
+	encoded, err := json.Marshal(value)
+	if err == nil {
+		encoded, err = j.vars.ApplyAsFlux(encoded)
+	}
+	if err != nil {
+		return nil, &files.Error{Position: at, Err: err}
+	}
+	return decodeJSON(encoded)
 }

@@ -46,6 +46,9 @@ type Render struct {
 	Pin      string
 	// Since is the oldest that an answer from outside git may be.
 	Since time.Time
+	// Rerun is the newest request to run the hooks again, and Recorded the release that a lost store had.
+	Rerun    string
+	Recorded record.Release
 }
 
 // CancelRender ends a unit's running Render, which nothing waits for any more.

@@ -26,6 +26,8 @@ type Wait struct {
 	Opens time.Time
 	// Text is set by a wait that a sync has worded.
 	Text string
+	// Advice is for when it has lasted past the timeout.
+	Advice string
 }
 
 // Choice is a unit's target, and what a sync is to do about it now.
@@ -168,7 +170,8 @@ func (m *Machine) dependencyGate(u *Unit) Wait {
 // at its render. Its health now does not count: that would block a fix.
 func (m *Machine) isReady(u *Unit) bool {
 	meta := u.Meta()
-	if !meta.IsProven() {
+	isEnough := meta.IsProven() || meta.Whole && !u.Spec.Waits()
+	if !isEnough {
 		return false
 	}
 	if m.PinOf(u) != "" {

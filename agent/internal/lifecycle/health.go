@@ -145,6 +145,9 @@ func (m *Machine) rollBack(u *Unit) {
 	}
 	cause := cmp.Or(u.Health.Health.Reason, u.Result.Failure, u.Result.Wait.Text, "its sync did not finish")
 	why := fmt.Sprintf("went back to %s, because the unit was not healthy within %s: %s", prose.Revision(meta.HealthyRevision), time.Duration(u.Spec.Timeout), cause)
+	if advice := u.Result.Wait.Advice; advice != "" {
+		why += "; " + advice
+	}
 	u.book.Reject(rejected, why)
 	u.Rollback.Returning, u.Began = true, m.now
 	m.remember(u, u.Attempted, record.RolledBack, why)

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
@@ -41,6 +42,10 @@ type Job struct {
 	spec     catalog.Spec
 	// past is set for a commit that a pin goes back to.
 	past bool
+	// rerun is the request to run the hooks again that it serves.
+	rerun string
+	// written are the objects that its syncs have written so far.
+	written []object.ID
 }
 
 // IsOpen reports whether git has something that is still to be applied.
@@ -68,7 +73,7 @@ func (m *Machine) offer(u *Unit, snapshot sources.Snapshot, changed bool) {
 	if u.Change.Phase == Unread {
 		// Its inputs may have been dropped since they were compared, and its hooks be due after a pin.
 		owesHooks := u.Meta().Past && m.Branch.Pin == ""
-		changed = changed || owesHooks || u.Change.Inputs.Settings == ""
+		changed = changed || owesHooks || u.rerun() != u.Meta().Rerun || u.Change.Inputs.Settings == ""
 	}
 	if !u.HasSnapshot() && !changed {
 		m.askForAnswers(u)
@@ -94,7 +99,7 @@ func (m *Machine) offer(u *Unit, snapshot sources.Snapshot, changed bool) {
 
 // begin has a unit render its newest snapshot, in place of whatever it was doing.
 func (m *Machine) begin(u *Unit) {
-	m.assign(u, &Job{Phase: Rendering, snapshot: u.Source.Latest, spec: u.Spec, past: m.isAtBranchPin(u)})
+	m.assign(u, &Job{Phase: Rendering, snapshot: u.Source.Latest, spec: u.Spec, past: m.isAtBranchPin(u), rerun: u.rerun()})
 }
 
 func (m *Machine) assign(u *Unit, j *Job) {

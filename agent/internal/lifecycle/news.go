@@ -7,9 +7,12 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/object"
 )
 
 const nothingChanged = "no object changed"
@@ -30,15 +33,28 @@ func (m *Machine) announceChanges(u *Unit, e Synced) {
 	if displaced := e.Outcome.Displaced; len(displaced) > 0 {
 		m.warn(u.Name, "FieldsRemoved", "in the way of a valid manifest, and removed: "+prose.List(prose.Texts(displaced), 5))
 	}
+	whole := e.Outcome
+	if e.appliesHead() {
+		// A render that waits for a wave or a hook takes several syncs.
+		j := e.Task.change
+		j.written = append(j.written, slices.DeleteFunc(slices.Clone(whole.Written), among(j.written))...)
+		whole.Written = j.written
+	}
 	switch summary := changes(e.Outcome); {
 	case e.appliesHead() && e.hasApplied() && u.Listing != Removed:
 		revision := u.Meta().Revision
-		summary = cmp.Or(summary, nothingChanged)
+		summary = cmp.Or(changes(whole), nothingChanged)
+		e.Task.change.written = nil
 		m.remember(u, revision, record.Synced, summary)
 		m.announce(u.Name, "Synced", fmt.Sprintf("applied %s: %s", prose.Revision(revision), summary))
 	case summary != "":
 		m.announce(u.Name, "Changed", summary)
 	}
+}
+
+func among(ids []object.ID) func(object.ID) bool {
+	set := sets.New(ids...)
+	return set.Has
 }
 
 func changes(outcome plan.Outcome) string {

@@ -119,7 +119,7 @@ func (m *Machine) pinJob(u *Unit, request string) *Job {
 	if !fullRevision.MatchString(revision) {
 		return &Job{Phase: Refused, Err: fmt.Errorf("it must be %s or a commit's full hash", pinLastHealthy)}
 	}
-	return &Job{Phase: Rendering, snapshot: sources.Snapshot{Revision: revision}, past: true}
+	return &Job{Phase: Rendering, snapshot: sources.Snapshot{Revision: revision}, past: true, rerun: u.Meta().Rerun}
 }
 
 // hasPinApplied reports whether the book holds all of the pinned commit. No sync may be running.

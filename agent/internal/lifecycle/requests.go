@@ -105,7 +105,19 @@ func (e RecordSeen) happen(m *Machine) {
 		u.Asked.Approval = token
 		m.do(Queue{Unit: u.Name})
 	}
+	if asked := b.Requests.RerunRequested; asked != "" && asked != before.Requests.RerunRequested {
+		m.rerun(u)
+	}
 	m.obey(u)
+}
+
+// rerun renders a unit again, also one that was rolled back. One that lacks a snapshot does so with its next.
+func (m *Machine) rerun(u *Unit) {
+	if !u.HasSnapshot() || u.rerun() == u.Meta().Rerun {
+		return
+	}
+	u.book.Reject(nil, "")
+	m.begin(u)
 }
 
 // obeyAgentRecord passes the requests on the agent's record to the units.

@@ -49,6 +49,9 @@ func (e Synced) happen(m *Machine) {
 	u, order := m.Unit(e.Task.Order.Unit), e.Task.Order
 	u.Work = u.Work.ended()
 	m.concludeApproval(u, order.Approval, e.Outcome.Approval)
+	for _, mishap := range e.Outcome.Mishaps {
+		m.warn("", "HookFailed", "unit "+u.Name+": "+mishap.String())
+	}
 	if e.Retired && u.Listing == Removed {
 		m.retire(u, e.Outcome)
 		return
@@ -202,7 +205,7 @@ func waitOf(c Choice, outcome plan.Outcome) Wait {
 	case c.Wait.Reason != "":
 		return c.Wait
 	case wait.For != plan.Nothing:
-		return Wait{Reason: waitReasons[wait.For], Unit: wait.Unit, Text: wait.Text}
+		return Wait{Reason: waitReasons[wait.For], Unit: wait.Unit, Text: wait.Text, Advice: wait.Advice}
 	case outcome.Undecided:
 		return Wait{Reason: record.ReasonSiblings}
 	default:

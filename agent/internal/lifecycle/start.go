@@ -84,7 +84,7 @@ func (m *Machine) add(store OpenedStore, owed ledger.Holds) *Unit {
 	name := store.Unit
 	before := record.Read(m.records.Get(name))
 	u := &Unit{Name: name, Change: &Job{Phase: Unread}, Attempted: before.AttemptedRevision, Health: Health{Status: store.Status}, book: m.books.Book(name)}
-	u.Diary = Diary{Skipped: before.Skipped, Notices: before.Notices, Fetched: before.Fetched, History: before.History, Drifts: before.Drifts}
+	u.Diary = Diary{Skipped: before.Skipped, Notices: before.Notices, Fetched: before.Fetched, Release: before.Release, History: before.History, Drifts: before.Drifts}
 	i, _ := m.find(name)
 	m.units = slices.Insert(m.units, i, u)
 	m.judgeStore(u, store, before)

@@ -75,7 +75,10 @@ func (m *Machine) nextRender(u *Unit) *Job {
 }
 
 func (m *Machine) renderTask(u *Unit, j *Job) Render {
-	task := Render{Unit: u.Name, Job: j, Spec: j.spec, Snapshot: j.snapshot, Since: u.AnswersSince(m.now)}
+	task := Render{Unit: u.Name, Job: j, Spec: j.spec, Snapshot: j.snapshot, Since: u.AnswersSince(m.now), Rerun: j.rerun}
+	if u.Store == Lost {
+		task.Recorded = u.Release()
+	}
 	if j == u.Pin.Job {
 		task.Spec, task.Pin = u.Spec, j.snapshot.Revision
 	}
@@ -90,7 +93,7 @@ func (m *Machine) syncTask(u *Unit) Sync {
 	task := Sync{choice: c, change: u.Change, pin: u.Pin.Job, request: u.Board.Handled}
 	task.Order = plan.Order{
 		Unit: u.Name, Turn: m.desired.Unit(u.Name).Turn, Render: c.Render, Current: c.Current,
-		Approval: u.Asked.Approval, NoHooks: u.Store == Lost,
+		Approval: u.Asked.Approval, NoHooks: u.Store == Lost, NoWait: !u.Spec.Waits(),
 	}
 	if !u.awaitsAnswers() {
 		task.request, task.Order.Restore = u.Board.Taken, u.Asked.Retry == Open
@@ -136,7 +139,10 @@ func (e Rendered) happen(m *Machine) {
 	j.Phase, j.Err = Unavailable, e.Err
 	if e.Err == nil {
 		j.Phase = Ready
-		j.Render = &desired.Render{Revision: j.snapshot.Revision, Manifests: e.Result.Manifests, Namespace: e.Namespace, Past: j.past, Mask: e.Result.Secrets.MaskText}
+		j.Render = &desired.Render{
+			Revision: j.snapshot.Revision, Manifests: e.Result.Manifests, Namespace: e.Namespace, Past: j.past,
+			Release: e.Result.Release, Rerun: j.rerun, Mask: e.Result.Secrets.MaskText,
+		}
 	}
 	if j == u.Change {
 		m.noteRender(u, e)

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
@@ -131,6 +132,9 @@ type Diary struct {
 	Skipped, SkippedHooks, Notices []string
 	Fetched                        []record.Fetched
 
+	// Release is what the record said when the agent started.
+	Release record.Release
+
 	History []record.Sync
 	Drifts  []object.Drift
 	// healthyAtStart is the store's healthy revision, whose entry an earlier release has not marked.
@@ -139,6 +143,21 @@ type Diary struct {
 
 // Meta returns what the unit's book says of its renders.
 func (u *Unit) Meta() ledger.Meta { return u.book.Meta() }
+
+// Release returns the latest revision of the unit's chart. Once its store is lost, only its record knows.
+func (u *Unit) Release() record.Release {
+	switch r := u.Meta().Release; {
+	case r != nil:
+		return record.Release{Name: r.Name, Revision: r.Revision}
+	case u.Store == Lost:
+		return u.Diary.Release
+	default:
+		return record.Release{}
+	}
+}
+
+// rerun returns the newest request to run the unit's hooks again. It stands when its annotation has gone.
+func (u *Unit) rerun() string { return cmp.Or(u.Board.Requests.RerunRequested, u.Meta().Rerun) }
 
 // Generation is that of the unit's store.
 func (u *Unit) Generation() int64 { return u.book.Generation() }

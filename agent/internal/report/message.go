@@ -39,6 +39,9 @@ func abridged(sentences []string, n int) string {
 }
 
 func (r Report) waitMessage(u *lifecycle.Unit, wait lifecycle.Wait) string {
+	if deadline := u.Deadline(); wait.Advice != "" && !deadline.IsZero() && r.Now.After(deadline) {
+		return wait.Text + "; " + wait.Advice
+	}
 	if wait.Text != "" {
 		return wait.Text
 	}

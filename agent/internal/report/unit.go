@@ -54,6 +54,7 @@ func (r Report) Unit(u *lifecycle.Unit) record.Record {
 		Settings: settingsOf(u.Spec), Pin: r.Machine.PinOf(u), Generation: u.Generation(),
 		Unproven: !meta.IsProven(), Paused: u.Health.IsPaused,
 	}
+	out.Release = u.Release()
 	out.State, out.Reason = r.state(u, meta)
 	out.AttemptedRevision, out.AppliedRevision, out.HealthyRevision = u.Attempted, meta.Revision, meta.HealthyRevision
 	out.Health, out.HeldPrune, out.SyncHandled = health.State, u.Health.Token, u.Board.Handled

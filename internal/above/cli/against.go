@@ -18,6 +18,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/diff"
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
@@ -26,6 +27,8 @@ import (
 type declaration struct {
 	dir string
 	id  object.ID
+	// hook is set for one that has another object's name.
+	hook string
 }
 
 type declared struct {
@@ -54,8 +57,10 @@ func (o *diffOptions) compareRenders(ctx context.Context, w *workspace, at place
 	var before survey
 	if _, _, err := then.Tree.Stat(at.path); !errors.Is(err, fs.ErrNotExist) {
 		before = w.survey(ctx, then.Tree, at.path)
+		w.followDeclaredData(ctx, then.Tree, before)
 	}
 	after := w.survey(ctx, sources.Folder(at.root), at.path)
+	w.followDeclaredData(ctx, sources.Folder(at.root), after)
 	if len(after.faults) > 0 {
 		return errors.Join(after.faults...)
 	} else if len(before.faults) > 0 {
@@ -104,7 +109,11 @@ func (s survey) index() map[declaration]declared {
 		for _, m := range u.Manifests {
 			obj := &unstructured.Unstructured{}
 			_ = obj.UnmarshalJSON(m.JSON) // A render made it.
-			all[declaration{u.dir, u.identify(m)}] = declared{&s.units[i], obj}
+			key := declaration{dir: u.dir, id: u.identify(m)}
+			if other, isTaken := all[key]; isTaken && other.unit == &s.units[i] {
+				key.hook = manifest.IdentityOf(m).Hook
+			}
+			all[key] = declared{&s.units[i], obj}
 		}
 	}
 	return all
@@ -114,7 +123,7 @@ func compare(before, after map[declaration]declared, top string) []diff.Change {
 	all, changes := maps.Clone(before), []diff.Change{}
 	maps.Copy(all, after)
 	for _, key := range slices.SortedFunc(maps.Keys(all), func(a, b declaration) int {
-		return cmp.Or(strings.Compare(all[a].unit.name(top), all[b].unit.name(top)), a.id.Compare(b.id))
+		return cmp.Or(strings.Compare(all[a].unit.name(top), all[b].unit.name(top)), a.id.Compare(b.id), strings.Compare(a.hook, b.hook))
 	}) {
 		a, b := before[key], after[key]
 		c := diff.Change{Unit: all[key].unit.name(top), Action: "update", Object: key.id}

@@ -80,6 +80,8 @@ func check(s survey) checkReport {
 	type owner struct {
 		unit string
 		at   object.Position
+		// shares is set for an object of a chart's crds folder.
+		shares bool
 	}
 	owners := map[place]owner{}
 	for _, u := range s.units {
@@ -91,10 +93,10 @@ func check(s survey) checkReport {
 		r.add(u.err, finding{File: filepath.Join(u.dir, "holdfast.yaml"), Message: "unit " + u.Name + ": "})
 		for _, m := range u.Manifests {
 			key := place{u.dir, u.identify(m)}
-			if other, taken := owners[key]; taken && other.unit != u.Name {
+			if other, taken := owners[key]; taken && other.unit != u.Name && !u.Release.Shares(m.Position.File) && !other.shares {
 				r.add(files.Errorf(m.Position, "%s is also declared by unit %s at %s", m.ID, other.unit, other.at), finding{})
 			}
-			if owners[key] = (owner{u.Name, m.Position}); apply.Check(m) != nil {
+			if owners[key] = (owner{u.Name, m.Position, u.Release.Shares(m.Position.File)}); apply.Check(m) != nil {
 				r.add(files.Errorf(m.Position, "%s: %s", m.ID, u.Result.Secrets.MaskText(apply.Check(m).Error())), finding{})
 			}
 		}

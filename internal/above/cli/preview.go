@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"reflect"
 	"slices"
 	"time"
 
@@ -38,6 +39,8 @@ type rehearsal struct {
 	applier *apply.Applier
 	renders map[string]*apply.Render
 	secrets map[string]render.Secrets
+	// faults say why units do not render.
+	faults map[string]error
 }
 
 func (o *diffOptions) preview(cmd *cobra.Command, w *workspace, at place, dirIsGiven bool, report *diff.Report) error {
@@ -54,7 +57,7 @@ func (o *diffOptions) preview(cmd *cobra.Command, w *workspace, at place, dirIsG
 	} else if at.inRepository && at.path != agents && view.Agent.State != "" {
 		cmd.PrintErrln(prose.Line(fmt.Sprintf("warning: this is the plan for moving the agent from the path %s to %s; to see one unit, give --unit", agents, at.path), maxLine))
 	}
-	r := &rehearsal{workspace: w, client: client, renders: map[string]*apply.Render{}, secrets: map[string]render.Secrets{}}
+	r := &rehearsal{workspace: w, client: client, renders: map[string]*apply.Render{}, secrets: map[string]render.Secrets{}, faults: map[string]error{}}
 	r.applier, err = apply.Open(ctx, client.Config, apply.Options{
 		Name: client.Agent, Namespace: client.Namespace, Namespaces: view.Agent.Settings.Namespaces, Preview: true,
 		InteractiveManagers: agent.Defaults().InteractiveManagers,
@@ -110,6 +113,7 @@ func (r *rehearsal) declare(ctx context.Context, tree render.Tree, loaded config
 			r.renders[u.Name()] = &apply.Render{Revision: workingTree}
 		}
 	}
+	var rendered []config.Unit
 	for _, spec := range loaded.Units {
 		u := r.applier.Unit(spec.Name)
 		if credentials = append(credentials, spec.Secrets()...); u.Configure(spec.Settings(loaded.PruneLimit)) != nil || spec.Source != nil {
@@ -120,17 +124,47 @@ func (r *rehearsal) declare(ctx context.Context, tree render.Tree, loaded config
 			report.Skipped = append(report.Skipped, "unit "+spec.Name+": it has its own source")
 			continue
 		}
-		result, err := r.renderer.Render(ctx, tree, spec.Render(), render.Environment{Fetcher: r.workspace, Cluster: liveCluster{r, u}})
-		if err = errors.Join(err, loaded.Blocked[spec.Name]); err != nil {
+		rendered = append(rendered, spec)
+	}
+	r.renderAll(ctx, tree, rendered)
+	for _, spec := range rendered {
+		u := r.applier.Unit(spec.Name)
+		if err := errors.Join(r.faults[spec.Name], loaded.Blocked[spec.Name]); err != nil {
 			u.Know(apply.Broken)
+			delete(r.renders, spec.Name)
 			report.Problems = append(report.Problems, "unit "+spec.Name+": "+err.Error())
 			continue
 		}
-		r.renders[spec.Name], r.secrets[spec.Name] = &apply.Render{Revision: workingTree, Manifests: result.Manifests, Namespace: spec.Namespace}, result.Secrets
 		u.Declare(r.renders[spec.Name])
 	}
 	r.applier.SetCredentials(credentials)
 	return ctx.Err()
+}
+
+// renderAll renders a unit again when another turns out to declare its variables or values.
+func (r *rehearsal) renderAll(ctx context.Context, tree render.Tree, units []config.Unit) {
+	given := map[string]map[render.Data]map[string][]byte{}
+	for range maxRounds {
+		declared := declaredData{}
+		for _, made := range r.renders {
+			declared.add(made.Manifests, made.Namespace)
+		}
+		for _, spec := range units {
+			used := declared.usedBy(spec, r.client.Namespace)
+			if before, isRendered := given[spec.Name]; !isRendered || !reflect.DeepEqual(before, used) {
+				given[spec.Name] = used
+				r.render(ctx, tree, spec, used)
+			}
+		}
+	}
+}
+
+func (r *rehearsal) render(ctx context.Context, tree render.Tree, spec config.Unit, declared map[render.Data]map[string][]byte) {
+	u := r.applier.Unit(spec.Name)
+	env := render.Environment{Fetcher: r.workspace, Cluster: liveCluster{r, u, declared}, History: u.History(spec.Namespace)}
+	result, err := r.renderer.Render(ctx, tree, spec.Render(), env)
+	r.faults[spec.Name], r.secrets[spec.Name] = err, result.Secrets
+	r.renders[spec.Name] = &apply.Render{Revision: workingTree, Manifests: result.Manifests, Namespace: spec.Namespace, Release: result.Release}
 }
 
 func (r *rehearsal) preview(ctx context.Context, u *apply.Unit, everything bool, report *diff.Report) error {
@@ -152,9 +186,14 @@ func (r *rehearsal) preview(ctx context.Context, u *apply.Unit, everything bool,
 type liveCluster struct {
 	*rehearsal
 	unit *apply.Unit
+	// declared is what other units are about to apply.
+	declared map[render.Data]map[string][]byte
 }
 
 func (c liveCluster) Data(ctx context.Context, kind, name string) (map[string][]byte, bool, error) {
+	if content, found := c.declared[render.Data{Kind: kind, Name: name}]; found {
+		return content, true, nil
+	}
 	if kind == "Secret" {
 		secret, err := c.client.CoreV1().Secrets(c.client.Namespace).Get(ctx, name, metav1.GetOptions{})
 		return secret.Data, err == nil, ctrlclient.IgnoreNotFound(err)

@@ -88,6 +88,26 @@ func syncCommand() *cobra.Command {
 	})
 }
 
+func rerunCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "rerun UNIT",
+		Short:   "Run a unit's hooks again; for a chart, as a new revision",
+		Example: "  holdfast rerun db --wait",
+		Args:    oneArg("a unit; holdfast status lists them"),
+	}
+	cmd.Flags().Bool("wait", false, "wait for the outcome, and exit 1 unless the hooks succeed")
+	return steering(cmd, first, func(ctx context.Context, r *request, _ []string) error {
+		if r.view.IsSetAside(r.status) {
+			return badState{fmt.Errorf("unit %s is suspended or pinned, and so runs no hook", r.unit)}
+		}
+		err := r.ask(ctx, control.Annotations{object.AnnotationRerunRequested: time.Now().UTC().Format(time.RFC3339Nano)}, "is asked to run its hooks again")
+		if err != nil || !r.wait {
+			return err
+		}
+		return r.sync(ctx, r.unit)
+	})
+}
+
 func suspendCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "suspend [UNIT]",

@@ -33,6 +33,9 @@ type surveyed struct {
 	// skipped says why the unit is out of reach.
 	skipped string
 	err     error
+	// blocked is a fault of its settings, and data stands for the cluster's ConfigMaps and Secrets.
+	blocked error
+	data    map[render.Data]map[string][]byte
 }
 
 func (w *workspace) survey(ctx context.Context, tree render.Tree, dir string) survey {
@@ -57,7 +60,7 @@ func (w *workspace) survey(ctx context.Context, tree render.Tree, dir string) su
 		}
 		for j := 0; errs[i] == nil && !included[dir] && j < len(configs[i].Units); j++ {
 			unit := configs[i].Units[j]
-			s.units = append(s.units, surveyed{Unit: unit, dir: dir, err: configs[i].Blocked[unit.Name]})
+			s.units = append(s.units, surveyed{Unit: unit, dir: dir, err: configs[i].Blocked[unit.Name], blocked: configs[i].Blocked[unit.Name]})
 		}
 	}
 	var group errgroup.Group
@@ -74,12 +77,14 @@ func (w *workspace) renderSurveyed(ctx context.Context, tree render.Tree, u *sur
 		u.skipped = "it has its own source"
 		return
 	}
-	result, err := w.render(ctx, tree, u.Unit)
+	offline := w.offline
+	offline.Data = u.data
+	result, err := w.renderer.Render(ctx, tree, u.Render(), render.Environment{Fetcher: w, Offline: offline})
 	if errors.Is(err, render.ErrUnreachable) && sources.IsOutOfReach(err) {
 		u.skipped = err.Error()
 		return
 	}
-	u.Result, u.err = result, errors.Join(u.err, err)
+	u.Result, u.err = result, errors.Join(u.blocked, err)
 }
 
 func (s survey) leavesTree() bool {

@@ -49,6 +49,7 @@ type Unit struct {
 	CreateNamespace bool              `json:"createNamespace,omitempty" doc:"Whether that namespace is created if missing. It is never deleted."`
 	DependsOn       []string          `json:"dependsOn,omitempty" doc:"Names or globs of units whose changes must be applied and healthy first."`
 	Timeout         Duration          `json:"timeout,omitempty" doc:"How long the unit may take to become healthy."`
+	Wait            *bool             `json:"wait,omitempty" doc:"Whether dependants and post-sync hooks wait for health, and not just for the apply. The default is true."`
 	Rollback        bool              `json:"rollback,omitempty" doc:"Whether to go back to the last healthy render after the timeout."`
 	HealthChecks    []HealthCheck     `json:"healthChecks,omitempty" doc:"How to judge the health of a kind."`
 	Windows         []Window          `json:"windows,omitempty" doc:"When changes are allowed or denied."`
@@ -60,6 +61,7 @@ type Unit struct {
 	Vars            map[string]string `json:"vars,omitzero" doc:"Values for ${name} in manifests. They win over varsFrom."`
 	VarsFrom        []VarsFrom        `json:"varsFrom,omitempty" doc:"ConfigMaps and Secrets with variables. Later ones win."`
 	StrictVars      bool              `json:"strictVars,omitempty" doc:"Whether a ${name} without a value or a default is an error."`
+	VarSyntax       string            `json:"varSyntax,omitempty" enum:"holdfast,flux" doc:"Whose rules variables are substituted by."`
 	Decryption      *Decryption       `json:"decryption,omitempty" doc:"The keys for files that sops encrypted."`
 	AllowRemote     []Remote          `json:"allowRemote,omitempty" doc:"URL prefixes that kustomizations and the dependencies of charts may fetch from."`
 	Prune           bool              `json:"prune,omitempty" doc:"Whether objects that leave git are deleted."`
@@ -118,6 +120,9 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	}
 	return nil
 }
+
+// Waits reports whether what follows the unit waits for its health.
+func (u Unit) Waits() bool { return u.Wait == nil || *u.Wait }
 
 // Schedule returns the unit's windows. With an error it also returns which one is invalid.
 func (u Unit) Schedule() (windows []schedule.Window, invalid int, err error) {

@@ -1,9 +1,11 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
@@ -23,6 +25,9 @@ type Helm struct {
 	ValuesFiles []string        `json:"valuesFiles,omitempty" doc:"Files with values, relative to this file. Later ones win."`
 	ValuesFrom  []ValuesFrom    `json:"valuesFrom,omitempty" doc:"Values from the agent's namespace. They win over files."`
 	Values      json.RawMessage `json:"values,omitempty" doc:"Values that win over all others."`
+	Mode        string          `json:"mode,omitempty" enum:"release,template" doc:"Whether templates see installs and upgrades, or always a first install."`
+	CRDs        string          `json:"crds,omitempty" enum:"apply,create,skip" doc:"What is done with the chart's crds folders. With create they are never updated."`
+	Hooks       *bool           `json:"hooks,omitempty" doc:"Whether the chart's hooks run. The default is true."`
 }
 
 // VarsFrom names a ConfigMap or a Secret in the agent's namespace.
@@ -96,7 +101,7 @@ func (v VarsFrom) data() render.Data {
 func (u Unit) Render() render.Unit {
 	r := render.Unit{
 		Name: u.Name, Path: u.Path, Namespace: u.Namespace, Exclude: u.Exclude,
-		Vars: u.Vars, StrictVars: u.StrictVars, Decryption: (*render.Decryption)(u.Decryption),
+		Vars: u.Vars, StrictVars: u.StrictVars, FluxVars: u.VarSyntax == "flux", Decryption: (*render.Decryption)(u.Decryption),
 	}
 	for _, from := range u.VarsFrom {
 		r.VarsFrom = append(r.VarsFrom, from.data())
@@ -111,11 +116,26 @@ func (u Unit) Render() render.Unit {
 	}
 	if h := u.Helm; h != nil {
 		r.Helm = &render.Helm{Chart: h.Chart, Repo: h.Repo, Version: h.Version, ReleaseName: h.ReleaseName, ValuesFiles: h.ValuesFiles, Values: h.Values}
+		r.Helm.AsTemplate, r.Helm.SkipHooks = h.Mode == "template", h.Hooks != nil && !*h.Hooks
+		r.Helm.SkipCRDs, r.Helm.CreateCRDs = h.CRDs == "skip", h.CRDs == "create"
 		for _, from := range h.ValuesFrom {
 			r.Helm.ValuesFrom = append(r.Helm.ValuesFrom, render.ValuesFrom{Data: from.data(), Key: from.Key, TargetPath: from.TargetPath})
 		}
 	}
 	return r
+}
+
+// DataSources returns the ConfigMaps and Secrets that the unit takes variables and values from.
+func (u Unit) DataSources() (all []render.Data) {
+	sources := slices.Clone(u.VarsFrom)
+	for _, from := range cmp.Or(u.Helm, &Helm{}).ValuesFrom {
+		sources = append(sources, from.VarsFrom)
+	}
+	for _, from := range sources {
+		from.Optional = false
+		all = append(all, from.data())
+	}
+	return all
 }
 
 // SecretFor returns the Secret with the credentials for a URL that the unit

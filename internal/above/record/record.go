@@ -95,6 +95,8 @@ type Detail struct {
 	// Notices are a render's, and Fetched is what it took from outside its repository.
 	Notices []string  `json:"notices,omitempty"`
 	Fetched []Fetched `json:"fetched,omitempty"`
+	// Release is that of the unit's chart, if it has one.
+	Release Release `json:"release,omitzero"`
 	// LastFetch is the time of the last good fetch, while later ones fail.
 	LastFetch string `json:"lastFetch,omitempty"`
 	// Commits are known to be contained in the attempted revision, which is the
@@ -153,6 +155,12 @@ type Fetched struct {
 	Version string `json:"version,omitempty"`
 	// Digest is a commit, or the hash of what was downloaded.
 	Digest string `json:"digest"`
+}
+
+// Release names the latest revision of a chart.
+type Release struct {
+	Name     string `json:"name"`
+	Revision int    `json:"revision"`
 }
 
 // Sync is one entry of a unit's history.
@@ -283,6 +291,7 @@ type Requests struct {
 	Suspend        bool   `json:"suspend,omitempty"`
 	SuspendReason  string `json:"suspendReason,omitempty"`
 	SyncRequested  string `json:"syncRequested,omitempty"`
+	RerunRequested string `json:"rerunRequested,omitempty"`
 	ApprovePrune   string `json:"approvePrune,omitempty"`
 	Pin            string `json:"pin,omitempty"`
 	OverrideWindow string `json:"overrideWindow,omitempty"`
@@ -299,6 +308,7 @@ func ReadRequests(c *corev1.ConfigMap) Requests {
 		Suspend:        !slices.Contains([]string{"", "false", "no", "off", "0"}, suspend),
 		SuspendReason:  c.Annotations[object.AnnotationSuspendReason],
 		SyncRequested:  c.Annotations[object.AnnotationSyncRequested],
+		RerunRequested: c.Annotations[object.AnnotationRerunRequested],
 		ApprovePrune:   strings.TrimSpace(c.Annotations[object.AnnotationApprovePrune]),
 		Pin:            strings.TrimSpace(c.Annotations[object.AnnotationPin]),
 		OverrideWindow: strings.TrimSpace(c.Annotations[object.AnnotationOverrideWindow]),

@@ -122,5 +122,8 @@ func IsContainer(id object.ID) bool {
 
 // Runs reports whether applying an object again would not run it again.
 func Runs(id object.ID) bool {
-	return id.GroupKind() == Job || id.GroupKind() == Pod || IsCustom(id)
+	return Ends(id) || IsCustom(id)
 }
+
+// Ends reports whether an object is a Job or a Pod.
+func Ends(id object.ID) bool { return id.GroupKind() == Job || id.GroupKind() == Pod }

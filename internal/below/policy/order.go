@@ -16,6 +16,9 @@ const (
 	dependsOnKey = "config.kubernetes.io/depends-on"
 )
 
+// CRDInstall is a hook of Helm 2.
+const CRDInstall = "crd-install"
+
 // HookKeys are the annotations that make an object a hook. The first that is set counts.
 var HookKeys = []string{object.AnnotationHook, argoHook, helmHook}
 
@@ -28,6 +31,8 @@ const (
 	Sync
 	PostSync
 	SyncFail
+	PreDelete
+	PostDelete
 )
 
 // Occasion is the kind of change that hooks run for.
@@ -38,19 +43,25 @@ const (
 	None    Occasion = "none"
 	Install Occasion = "install"
 	Upgrade Occasion = "upgrade"
+	// Removal is that of a whole unit.
+	Removal Occasion = "removal"
 )
 
 // Order says when in a sync an object is applied.
 type Order struct {
-	Wave      int
+	Wave int
+	// IsWeight is set if the wave is only Helm's weight of a hook.
+	IsWeight  bool
 	DependsOn []object.ID
 	// IsHook is also set for a hook of a kind that never runs, such as a test.
-	IsHook                           bool
-	DeleteOnSuccess, DeleteOnFailure bool
-	triggers                         []trigger
+	IsHook bool
+	// IsHelms is set for a hook in Helm's words.
+	IsHelms                                           bool
+	DeleteBeforeRun, DeleteOnSuccess, DeleteOnFailure bool
+	triggers                                          []trigger
 }
 
-// trigger is a phase in which a hook runs, on one occasion or on both.
+// trigger is a phase in which a hook runs, on one occasion or on both an install and an upgrade.
 type trigger struct {
 	phase    Phase
 	occasion Occasion
@@ -61,16 +72,18 @@ var triggers = map[string]trigger{
 	"presync": {PreSync, ""}, "sync": {Sync, ""}, "postsync": {PostSync, ""}, "syncfail": {SyncFail, ""},
 	"preinstall": {PreSync, Install}, "postinstall": {PostSync, Install},
 	"preupgrade": {PreSync, Upgrade}, "postupgrade": {PostSync, Upgrade},
+	"predelete": {PreDelete, Removal}, "postdelete": {PostDelete, Removal},
 }
 
-// NeverRuns reports whether a hook is only for tests, rollbacks or deletions.
+// NeverRuns reports whether a hook is only for tests or rollbacks.
 func (o Order) NeverRuns() bool { return o.IsHook && len(o.triggers) == 0 }
 
 // Phases returns those in which a hook runs on an occasion, in order.
 func (o Order) Phases(occasion Occasion) []Phase {
 	var phases []Phase
 	for _, t := range o.triggers {
-		if occasion != None && (t.occasion == "" || t.occasion == occasion) {
+		isForChange := t.occasion == "" && (occasion == Install || occasion == Upgrade)
+		if isForChange || t.occasion == occasion {
 			phases = append(phases, t.phase)
 		}
 	}
@@ -80,11 +93,9 @@ func (o Order) Phases(occasion Occasion) []Phase {
 
 func normal(word string) string { return strings.ToLower(strings.ReplaceAll(word, "-", "")) }
 
-func (p *Policy) readOrder(annotations map[string]string) (err error) {
-	if wave := cmp.Or(annotations[object.AnnotationWave], annotations["argocd.argoproj.io/sync-wave"], annotations["helm.sh/hook-weight"]); wave != "" {
-		if p.Wave, err = strconv.Atoi(strings.TrimSpace(wave)); err != nil {
-			return fmt.Errorf("its wave is %q, which is not a whole number", wave)
-		}
+func (p *Policy) readOrder(annotations map[string]string) error {
+	if err := p.readWave(annotations); err != nil {
+		return err
 	}
 	for _, reference := range split(annotations[dependsOnKey]) {
 		id, err := parseReference(reference)
@@ -93,19 +104,40 @@ func (p *Policy) readOrder(annotations map[string]string) (err error) {
 		}
 		p.DependsOn = append(p.DependsOn, id)
 	}
-	for _, word := range split(annotations["argocd.argoproj.io/hook-delete-policy"] + "," + annotations["helm.sh/hook-delete-policy"]) {
-		p.DeleteOnSuccess = p.DeleteOnSuccess || normal(word) == "hooksucceeded"
-		p.DeleteOnFailure = p.DeleteOnFailure || normal(word) == "hookfailed"
+	return p.readHook(annotations)
+}
+
+func (p *Policy) readWave(annotations map[string]string) (err error) {
+	wave := cmp.Or(annotations[object.AnnotationWave], annotations["argocd.argoproj.io/sync-wave"])
+	if wave == "" {
+		p.Wave, _ = strconv.Atoi(strings.TrimSpace(annotations["helm.sh/hook-weight"])) // For Helm, what is no number is 0.
+		p.IsWeight = p.Wave != 0
+		return nil
 	}
+	if p.Wave, err = strconv.Atoi(strings.TrimSpace(wave)); err != nil {
+		return fmt.Errorf("its wave is %q, which is not a whole number", wave)
+	}
+	return nil
+}
+
+func (p *Policy) readHook(annotations map[string]string) error {
+	deletions := split(normal(annotations["argocd.argoproj.io/hook-delete-policy"] + "," + annotations["helm.sh/hook-delete-policy"]))
+	p.DeleteOnSuccess, p.DeleteOnFailure = slices.Contains(deletions, "hooksucceeded"), slices.Contains(deletions, "hookfailed")
 	i := slices.IndexFunc(HookKeys, func(key string) bool { return annotations[key] != "" })
 	if i < 0 || p.Apply == ApplySkip {
 		return nil
 	}
-	p.IsHook = true
-	for _, word := range split(annotations[HookKeys[i]]) {
+	key, words := HookKeys[i], split(annotations[HookKeys[i]])
+	// Helm 2 applied such an object before the rest, as every CRD is here.
+	if key == helmHook && slices.Contains(words, CRDInstall) {
+		return nil
+	}
+	p.IsHook, p.IsHelms = true, key == helmHook
+	p.DeleteBeforeRun = len(deletions) == 0 || slices.Contains(deletions, "beforehookcreation")
+	for _, word := range words {
 		t, known := triggers[normal(word)]
-		if HookKeys[i] == object.AnnotationHook && (!known || t.occasion != "") {
-			return fmt.Errorf("%s is %q, which is none of pre-sync, sync, post-sync and sync-fail", object.AnnotationHook, word)
+		if key == object.AnnotationHook && (!known || t.occasion == Install || t.occasion == Upgrade) {
+			return fmt.Errorf("%s is %q, which is none of pre-sync, sync, post-sync, sync-fail, pre-delete and post-delete", object.AnnotationHook, word)
 		}
 		if known {
 			p.triggers = append(p.triggers, t)

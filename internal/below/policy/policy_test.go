@@ -17,14 +17,14 @@ func TestWhatIsNotHonouredIsNamed(t *testing.T) {
 		{options, "Replace=true", "Replace=true"},
 		{options, "Delete=flase, Validate=false", "Delete=flase Validate=false"},
 		{"argocd.argoproj.io/compare-options", "IgnoreExtraneous", "IgnoreExtraneous"},
-		{"argocd.argoproj.io/hook", "PreSync,PostDelete", "PostDelete"},
+		{"argocd.argoproj.io/hook", "PreSync,PostDelete,Later", "Later"},
 		{"argocd.argoproj.io/tracking-id", "a:b,c", ""},
 		{"link.argocd.argoproj.io/docs", "https://example.com", ""},
 		{"kustomize.toolkit.fluxcd.io/ssa", "Override", ""},
 		{"kustomize.toolkit.fluxcd.io/prune", "false", "false"},
-		{"kustomize.toolkit.fluxcd.io/decrypt", "disabled", "disabled"},
+		{"kustomize.toolkit.fluxcd.io/decrypt", "off", "off"},
 		{"helm.toolkit.fluxcd.io/driftDetection", "disabled", ""},
-		{"helm.sh/hook", "pre-install,test,pre-delete", "pre-delete"},
+		{"helm.sh/hook", "pre-install,test,pre-delete,pre-rollback", "pre-rollback"},
 		{"helm.sh/chart", "web-1.0.0", ""},
 	} {
 		var want []string

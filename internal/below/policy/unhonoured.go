@@ -36,7 +36,7 @@ var knownWords = map[string][]string{
 	fluxPrefix + "force":                    {"disabled"},
 	fluxPrefix + "ssa":                      {"override"},
 	fluxPrefix + "substitute":               {"enabled"},
-	fluxPrefix + "decrypt":                  {"enabled"},
+	fluxPrefix + "decrypt":                  {"enabled", "disabled"},
 	fluxReconcile:                           {"enabled"},
 	"helm.toolkit.fluxcd.io/driftdetection": {"enabled"},
 
@@ -44,12 +44,12 @@ var knownWords = map[string][]string{
 		"prune=true", "delete=true", "force=false", "replace=false", "validate=true", "prunelast=false", "serversideapply=true",
 		"skipdryrunonmissingresource=true", "applyoutofsynconly=true", "clientsideapplymigration=true",
 	},
-	argoHook:                                {"presync", "sync", "postsync", "syncfail"},
+	argoHook:                                {"presync", "sync", "postsync", "syncfail", "predelete", "postdelete"},
 	"argocd.argoproj.io/hook-delete-policy": {"hooksucceeded", "hookfailed", "beforehookcreation"},
 	"argocd.argoproj.io/compare-options":    {"serversidediff=true", "includemutationwebhook=true"},
 
 	// Helm itself runs a test only when asked to.
-	helmHook:                     {"pre-install", "post-install", "pre-upgrade", "post-upgrade", "test", "test-success", "test-failure"},
+	helmHook:                     {"pre-install", "post-install", "pre-upgrade", "post-upgrade", "pre-delete", "post-delete", CRDInstall, "test", "test-success", "test-failure"},
 	"helm.sh/resource-policy":    {"delete"},
 	"helm.sh/hook-delete-policy": {"hook-succeeded", "hook-failed", "before-hook-creation"},
 }

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/below/release"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -29,6 +29,10 @@ type Render struct {
 	Past bool
 	// Digest is the fingerprint of a render that comes from the ledger.
 	Digest string
+	// Release is the revision of the unit's chart, if revisions are counted for it.
+	Release *release.Release
+	// Rerun is the newest request to run the hooks again.
+	Rerun string
 	// Mask, if set, hides the values that the render decrypted or read from a Secret.
 	Mask func(text string) string
 
@@ -38,7 +42,7 @@ type Render struct {
 	index             map[object.ID]*object.Manifest
 }
 
-// Fingerprint is the same for renders with the same objects, in any order. It is part
+// Fingerprint is the same for renders with the same objects, in any order, and the same revision. It is part
 // of the store's format: with another value, an upgrade would run every hook again.
 func (r *Render) Fingerprint() string {
 	r.summing.Do(r.sum)
@@ -61,7 +65,7 @@ func (r *Render) sum() {
 			total[i] += binary.BigEndian.Uint64(one[8*i:])
 		}
 	}
-	r.fingerprint = manifest.Digest(fmt.Append(nil, r.Namespace, total))
+	r.fingerprint = manifest.Digest(fmt.Append(nil, r.Namespace, total, r.Release.Key(), r.Rerun))
 }
 
 // Declares reports where the render declares an object.
@@ -74,11 +78,7 @@ func (r *Render) Declares(id object.ID) (object.Position, bool) {
 
 // DeclaresOrdinary reports whether the render, which may be nil, declares an object that is no hook.
 func (r *Render) DeclaresOrdinary(id object.ID) bool {
-	if r == nil || r.find(id) == nil {
-		return false
-	}
-	wishes, _ := policy.Of(manifest.Parse(r.find(id).JSON)) // One that is faulty counts as ordinary.
-	return !wishes.IsHook
+	return r != nil && r.find(id) != nil && manifest.IdentityOf(*r.find(id)).Hook == ""
 }
 
 // find needs no discovery: an ID without a namespace is cluster-scoped, and so matches whichever was written.
@@ -90,6 +90,10 @@ func (r *Render) find(id object.ID) *object.Manifest {
 			namespaced, unscoped := m.ID, m.ID
 			namespaced.Namespace = r.NamespaceOf(m.ID)
 			unscoped.Namespace = ""
+			// An ordinary object stands for the hooks of its name.
+			if r.index[namespaced] != nil && manifest.IdentityOf(*m).Hook != "" {
+				continue
+			}
 			r.index[namespaced], r.index[unscoped] = m, m
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
@@ -45,10 +46,12 @@ const (
 	Plain Code = iota
 	// Moving is for an object that a sibling declares, or has handed over.
 	Moving
-	// MayHaveMoved is for an object that a broken sibling may declare.
+	// MayHaveMoved is for an object that a broken sibling may declare, or a renamed one.
 	MayHaveMoved
 	// OutOfTurn is for an agreed deletion that another must go before.
 	OutOfTurn
+	// AwaitsHooks is for an agreed deletion that the unit's delete hooks must go before.
+	AwaitsHooks
 	// Unknown is for a fact that could not be read, and Unlisted is that for the contents.
 	Unknown
 	Unlisted
@@ -67,6 +70,20 @@ type Verdict struct {
 type Pass struct {
 	Order  plan.Order
 	Ending plan.Ending
+	// Due is the phase of the unit's delete hooks that is still to run, if any, and HookFailure why it cannot.
+	Due         policy.Phase
+	HookFailure string
+}
+
+// sparesForHooks keeps what a delete hook may need: before pre-delete hooks everything, and
+// before post-delete hooks a namespace to run in and what earlier hooks have left.
+func (p Pass) sparesForHooks(e ledger.Entry) bool {
+	return p.Due == policy.PreDelete || p.Due == policy.PostDelete && OutlastsHooks(e)
+}
+
+// OutlastsHooks reports whether post-delete hooks run while a removed unit still has the object.
+func OutlastsHooks(e ledger.Entry) bool {
+	return e.Newest().Hook || e.ID.GroupKind() == kinds.Namespace || e.IsLeaving() && e.Removal.IsShared
 }
 
 func (p Pass) goesBack() bool { return p.Order.Render != nil && p.Order.Render.Past }
@@ -89,6 +106,9 @@ func See(state *desired.State, books *ledger.Ledger, unit string) View {
 func (v View) Judge(pass Pass, e ledger.Entry, facts Facts) Verdict {
 	if !pass.Order.Stands(v.state) {
 		return Verdict{Action: Stop}
+	}
+	if sharer := v.sharer(e); sharer != "" {
+		return leaveTo(sharer, e, facts)
 	}
 	doubt := v.doubt(pass)
 	if verdict, claimed := v.claims(e, doubt); claimed {
@@ -116,6 +136,8 @@ func (v View) Judge(pass Pass, e ledger.Entry, facts Facts) Verdict {
 		return hold
 	case inDoubt:
 		return doubt
+	case pass.sparesForHooks(e):
+		return Verdict{Action: Wait, Code: AwaitsHooks}
 	}
 	return judgeTurn(e, facts)
 }
@@ -182,11 +204,24 @@ func (v Verdict) Record(book *ledger.Book, id object.ID) {
 	}
 }
 
+// HoldsUpHooks reports whether the verdict leaves it open that the unit's object goes, so that no
+// delete hook may run yet. Helm runs them without deleting what is in a chart's crds folders.
+func (v Verdict) HoldsUpHooks(e ledger.Entry) bool {
+	switch v.Action {
+	case Hold:
+		return !e.IsLeaving() || !e.Removal.IsShared
+	case Keep:
+		return e.Pause != "" || e.IsLeaving() && !e.Removal.Final
+	default:
+		return v.Code != AwaitsHooks
+	}
+}
+
 // DependsOnOthers reports whether news of another unit or object may change a
 // verdict. What a Namespace or CRD holds may be another unit's, and about to go.
 func (v Verdict) DependsOnOthers(id object.ID) bool {
 	if v.Action == Hold {
 		return v.Code != Plain || kinds.IsContainer(id)
 	}
-	return v.Action == Wait || v.Action == AwaitRenders
+	return v.Action == Wait && v.Code != AwaitsHooks || v.Action == AwaitRenders
 }

@@ -122,6 +122,10 @@ func (v View) holdUnlessConsented(pass Pass, e ledger.Entry, facts Facts) (verdi
 	switch {
 	case held:
 		return verdict, true
+	case e.Removal.IsShared:
+		return Verdict{Action: Hold, Why: "it is from a chart's crds folder, which Helm never deletes"}, true
+	case e.HoldsCredential() && !e.Wishes().DeleteOnSuccess:
+		return Verdict{Action: Hold, Why: "it holds a generated password, which git cannot bring back"}, true
 	case e.Removal.Bulk != "":
 		return Verdict{Action: Hold, Why: e.Removal.Bulk}, true
 	case e.Reprieved && pass.goesBack():

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
@@ -92,7 +93,13 @@ func (v View) doubt(pass Pass) Verdict {
 	if pass.Ending != plan.Complete {
 		return Verdict{Action: Hold, Why: "not every object of the commit is applied"}
 	}
+	if pass.HookFailure != "" {
+		return Verdict{Action: Hold, Why: pass.HookFailure}
+	}
 	for sibling := range v.state.Siblings(v.unit) {
+		if v.unit.Removed && plan.Replaced(v.state, v.books, sibling.Name) == v.unit.Name {
+			return Verdict{Action: Hold, Code: MayHaveMoved, Why: plan.RenameAdvice(v.books, v.unit.Name, sibling.Name)}
+		}
 		if sibling.Is(desired.Broken) {
 			return Verdict{Action: Hold, Code: MayHaveMoved, Why: fmt.Sprintf("it may have moved to unit %s, which fails to render", sibling.Name)}
 		}
@@ -135,4 +142,25 @@ func (v View) Drops(e ledger.Entry) bool {
 		}
 	}
 	return v.whyWanted(e) == ""
+}
+
+// sharer returns a unit whose chart has the object in its crds folder too, or "".
+func (v View) sharer(e ledger.Entry) string {
+	if e.ID.GroupKind() != kinds.CRD && !e.Removal.IsShared {
+		return ""
+	}
+	for other := range v.state.Units() {
+		if other != v.unit && !other.Removed && slices.Contains(v.books.Find(other.Name).Meta().Shared, e.ID) {
+			return other.Name
+		}
+	}
+	return ""
+}
+
+// leaveTo lets go of an object, which the unit that shares it adopts at its next change.
+func leaveTo(sharer string, e ledger.Entry, facts Facts) Verdict {
+	if verdict, decided := judgePresence(e, facts); decided {
+		return verdict
+	}
+	return Verdict{Action: Release, Why: "the chart of unit " + sharer + " has it too"}
 }

@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -11,6 +12,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/below/release"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -46,6 +48,21 @@ type Meta struct {
 	// Rejected is the render that was rolled back.
 	Rejected *Rejected `json:"rejected,omitempty"`
 	Hooks    *Hooks    `json:"hooks,omitempty"`
+	// Rerun is the newest request to run the hooks again that a render has begun for.
+	Rerun string `json:"rerun,omitempty"`
+
+	// Release is the latest revision of the unit's chart that began to be applied, and ChartHooks
+	// the progress of its hooks. Those follow the revision, and not the render.
+	Release    *release.Release `json:"release,omitempty"`
+	ChartHooks *Hooks           `json:"chartHooks,omitempty"`
+	// Clearing is set while a hook runs before the chart's objects, which it may delete or scale down.
+	Clearing bool `json:"clearing,omitempty"`
+	// Shared are the objects of the chart's crds folders that other units have.
+	Shared []object.ID `json:"shared,omitempty"`
+
+	// DeleteHooks are kept for when git has dropped the unit, and DeleteRun is their progress.
+	DeleteHooks []DeleteHook `json:"deleteHooks,omitempty"`
+	DeleteRun   *Hooks       `json:"deleteRun,omitempty"`
 
 	// Outdated is set once the cluster has shown that this is an older copy of
 	// the store. Nothing is repaired from it until a render is applied whole.
@@ -89,6 +106,12 @@ type Hooks struct {
 	Failed    map[string]string `json:"failed,omitempty"`
 }
 
+// DeleteHook is the manifest of a hook that runs when its unit is removed.
+type DeleteHook struct {
+	ID      object.ID `json:"id"`
+	Version *Version  `json:"version"`
+}
+
 // Entry is all that is known of one object. What it points at is never changed
 // in place, so copies are safe to read without a lock.
 type Entry struct {
@@ -121,6 +144,8 @@ type Entry struct {
 	Guests json.RawMessage `json:"guests,omitempty"`
 	// Replicas is the last accepted scale, to undo a scale that git cannot.
 	Replicas *int64 `json:"replicas,omitempty"`
+	// Credentials are the generated keys of a Secret that have been rotated in the cluster, in base64.
+	Credentials map[string]string `json:"credentials,omitempty"`
 	// Pause outlives an object that is deleted during it.
 	Pause policy.Pause `json:"pause,omitempty"`
 	// PausedTemplate is a digest of the pod template as last seen during it.
@@ -164,6 +189,8 @@ type Version struct {
 	DependsOn []object.ID `json:"dependsOn,omitempty"`
 	// Hook is set for an object that runs, and is never repaired.
 	Hook bool `json:"hook,omitempty"`
+	// Afresh is set for a hook whose object is deleted before each run, whatever its kind.
+	Afresh bool `json:"afresh,omitempty"`
 	// Sensitive is set if the manifest holds a secret value, whatever its kind.
 	Sensitive bool `json:"sensitive,omitempty"`
 }
@@ -175,6 +202,8 @@ type Removal struct {
 	// Bulk says why it is one of too many. It stays when later commits bring the
 	// count down.
 	Bulk string `json:"bulk,omitempty"`
+	// IsShared is set for an object of a chart's crds folder.
+	IsShared bool `json:"shared,omitempty"`
 	// Final is set before any deletion, so that repair does not undo it.
 	Final bool `json:"final,omitempty"`
 	// Hold says why the deletion waits for consent.
@@ -209,8 +238,20 @@ func (e Entry) Wishes() policy.Policy {
 	return wishes
 }
 
+// HoldsCredential reports whether the object is a Secret with a value that a chart made up.
+func (e Entry) HoldsCredential() bool {
+	if e.ID.GroupKind() != kinds.Secret {
+		return false
+	}
+	secret, _, _ := manifest.Normalize(e.ID, e.Newest().Manifest) // Planning has refused a faulty one.
+	return len(manifest.Credentials(secret)) > 0
+}
+
 // TouchOf says whether a change of an entry drops a version with secret values.
 func TouchOf(before, after Entry) Touch {
+	if len(before.Credentials) > 0 && !maps.Equal(before.Credentials, after.Credentials) {
+		return SecretDropped
+	}
 	kept := []*Version{after.Applied, after.Pending, after.Healthy}
 	for _, v := range []*Version{before.Applied, before.Pending, before.Healthy} {
 		isSecret := v != nil && (v.Sensitive || before.ID.GroupKind() == kinds.Secret)

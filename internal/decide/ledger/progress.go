@@ -1,9 +1,14 @@
 package ledger
 
 import (
+	"cmp"
 	"encoding/json"
+	"slices"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/below/release"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -30,7 +35,25 @@ func (m Meta) CanReturn() bool { return m.HealthyRender != "" && m.Render != m.H
 
 // HasFailedHook reports whether a hook of the latest render has failed.
 func (m Meta) HasFailedHook() bool {
-	return m.Hooks != nil && m.Hooks.Render == m.Render && len(m.Hooks.Failed) > 0
+	return m.Hooks.hasFailedFor(m.Render) || !m.Whole && m.ChartHooks.hasFailedFor(m.Release.Key())
+}
+
+func (h *Hooks) hasFailedFor(render string) bool {
+	return h != nil && h.Render == render && len(h.Failed) > 0
+}
+
+// HasBegunInstall reports whether the release's objects, if there are any, are of an install by this unit.
+func (m Meta) HasBegunInstall(r *release.Release) bool {
+	if m.Release == nil {
+		return m.Revision == "" && m.Hooks != nil && m.Hooks.Occasion == policy.Install
+	}
+	isTakeover := m.ChartHooks != nil && m.ChartHooks.Occasion != policy.Install
+	return m.Release.Is(r.Name, r.Namespace) && !isTakeover
+}
+
+// LeavesToHooks reports whether a hook is at work that may be meant to delete the object or scale it down.
+func (m Meta) LeavesToHooks(e Entry) bool {
+	return m.DeleteRun != nil || m.Clearing && m.Release.Declares(e.Newest().Source)
 }
 
 // Generation grows with each render that the store has saved the beginning of.
@@ -61,6 +84,11 @@ func (b *Book) Begin(render *desired.Render, now time.Time) {
 		m.Began = max(now.UnixMilli(), m.Began+1)
 		if !render.Past {
 			m.Hooks = nil
+		}
+		m.Rerun, m.DeleteRun = cmp.Or(render.Rerun, m.Rerun), nil
+		// A removed unit is still that release, and a render from the book does not say which revision it was.
+		if len(render.Manifests) > 0 && render.Digest == "" || render.Release != nil {
+			m.Release = render.Release
 		}
 	})
 }
@@ -135,4 +163,32 @@ func (b *Book) Declares(intent desired.Intent, id object.ID) (object.Position, b
 // HasUnconfirmed reports whether repair has adopted an object that git has not been seen to declare since.
 func (b *Book) HasUnconfirmed() bool {
 	return len(b.SelectEventful(func(e Entry) bool { return e.Provisional && e.Removal == nil })) > 0
+}
+
+// ChartSources returns the folders or URLs of the charts that the unit's objects come from.
+// It also finds those that were applied before releases were kept.
+func (b *Book) ChartSources() (sources []string) {
+	if r := b.Meta().Release; r != nil {
+		sources = append(sources, r.Source)
+	}
+	b.Each(func(e *Entry) {
+		if source, isTemplate := release.SourceOf(e.Newest().Source); isTemplate && !slices.Contains(sources, source) {
+			sources = append(sources, source)
+		}
+	})
+	return sources
+}
+
+// EndRelease notes that the unit's chart is uninstalled, so that it is installed anew if the unit comes back.
+func (b *Book) EndRelease() {
+	sources := b.ChartSources()
+	hasWorkload := len(b.Select(func(e Entry) bool { return kinds.IsWorkload(e.ID) && !e.Newest().Hook })) > 0
+	if len(sources) == 0 || hasWorkload {
+		return
+	}
+	b.UpdateMeta(func(m *Meta) {
+		ended := *cmp.Or(m.Release, &release.Release{Source: sources[0]})
+		ended.Revision = 0
+		m.Release, m.ChartHooks = &ended, nil
+	})
 }

@@ -2,7 +2,12 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/below/release"
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -58,12 +63,48 @@ func (p Plan) Finish(book *ledger.Book, order Order, ending Ending, keeps func(l
 		if applied && m.Revision != render.Revision {
 			m.Revision, m.SizeBefore = render.Revision, m.Size
 		}
+		p.noteRelease(m, render)
 		m.Size, m.Outdated, m.Recalled = len(p.Declared), false, render.Digest != ""
 		if leftOut == 0 && (order.Current || len(p.Leaving) == 0) {
 			m.Inputs, m.Past = render.Inputs, render.Past
 		}
 	})
 	return applied
+}
+
+// noteRelease is for a render that is whole.
+func (p Plan) noteRelease(m *ledger.Meta, render *desired.Render) {
+	if render.Digest == "" {
+		m.Shared = nil
+	}
+	for _, c := range p.Shared {
+		m.Shared = append(m.Shared, c.ID)
+	}
+	if render.Release != nil {
+		installed := *render.Release
+		installed.IsInstalled = true
+		m.Release = &installed
+	}
+}
+
+// DeleteHooks returns the render's hooks that run when its unit is removed.
+func (p Plan) DeleteHooks() (hooks []ledger.DeleteHook) {
+	for _, c := range p.HookManifests {
+		if wishes := (ledger.Entry{Applied: c.Version}).Wishes(); len(wishes.Phases(policy.Removal)) > 0 {
+			hooks = append(hooks, ledger.DeleteHook{ID: c.ID, Version: c.Version})
+		}
+	}
+	return hooks
+}
+
+// isShared reports whether an entry is of a chart's crds folder.
+func isShared(book *ledger.Book, e ledger.Entry) bool {
+	file := e.Newest().Source
+	if e.ID.GroupKind() != kinds.CRD || !strings.Contains(file, "/crds/") {
+		return false
+	}
+	isFetched := strings.Contains(file, "://") && !strings.Contains(file, "/templates/")
+	return isFetched || slices.ContainsFunc(book.ChartSources(), func(source string) bool { return release.IsInCRDs(source, file) })
 }
 
 func (p Plan) isLeaving(id object.ID) bool {
@@ -87,7 +128,8 @@ func (p Plan) markLeaving(book *ledger.Book, revision string, keeps func(ledger.
 		leaves := p.isLeaving(e.ID) && !keeps(e)
 		switch {
 		case leaves && !e.IsLeaving():
-			book.UpdateRemoval(e.ID, func(r *ledger.Removal) { r.Since = revision })
+			shared := isShared(book, e)
+			book.UpdateRemoval(e.ID, func(r *ledger.Removal) { r.Since, r.IsShared = revision, shared })
 		case !leaves && e.IsLeaving():
 			book.Update(e.ID, (*ledger.Entry).Stay)
 		}

@@ -17,7 +17,7 @@ type Outcome struct {
 	Wait Wait
 	// Undecided is set when removals wait for other units to be rendered.
 	Undecided bool
-	// Skipped lists the hooks that are never run.
+	// Skipped lists the hooks that are never run, and the CRDs that another release has.
 	Skipped []Remark
 	// Written, Deleted and Released list the objects that the sync changed.
 	Written, Deleted []object.ID
@@ -25,6 +25,8 @@ type Outcome struct {
 	// Displaced names the fields of others that were removed, because they were in the way.
 	Displaced []Remark
 	Problems  []Problem
+	// Mishaps are failures that stop nothing, and are not tried again.
+	Mishaps []Problem
 	// Approval says what became of the order's token.
 	Approval Approval
 	// Again, if not zero, asks for another sync after that time.
@@ -50,6 +52,8 @@ type Wait struct {
 	// Unit is the other unit, if there is one.
 	Unit string
 	Text string
+	// Advice is for when the wait has lasted too long.
+	Advice string
 }
 
 // Approval is what became of a token.

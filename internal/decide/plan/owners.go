@@ -114,6 +114,10 @@ func (p *Plan) settleOwners(state *desired.State, books *ledger.Ledger, unit str
 			p.Handovers = append(p.Handovers, ledger.Handover{ID: c.ID, From: books.Find(contest.Owner), To: books.Find(unit)})
 			return false
 		}
+		if p.Release.Shares(c.At.File) {
+			p.Shared, leftOut[c.ID] = append(p.Shared, c), true
+			return true
+		}
 		p.Contests = append(p.Contests, contest)
 		leftOut[c.ID] = contest.IsLeftOut()
 		return contest.Standing != Refused
@@ -141,7 +145,8 @@ func (p Plan) WaitFor(standings ...Standing) Wait {
 
 // LeavesOut reports whether the sync does without an object of its render.
 func (p Plan) LeavesOut(id object.ID) bool {
-	return slices.ContainsFunc(p.Contests, func(c Contest) bool { return c.ID == id && c.IsLeftOut() })
+	isShared := slices.ContainsFunc(p.Shared, func(c Change) bool { return c.ID == id })
+	return isShared || slices.ContainsFunc(p.Contests, func(c Contest) bool { return c.ID == id && c.IsLeftOut() })
 }
 
 func (p Plan) countLeftOut() (n int) {

@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/internal/below/release"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -34,6 +35,8 @@ type Order struct {
 	Restore bool
 	// NoHooks is for a unit that cannot know which of its hooks have run.
 	NoHooks bool
+	// NoWait lets post-sync hooks run without waiting for health.
+	NoWait bool
 }
 
 // Stands reports whether the sync may go on to its next object.
@@ -56,6 +59,14 @@ type Plan struct {
 	Declared []Declaration
 	// HookManifests are the render's hooks.
 	HookManifests []Change
+	// Twins are the ordinary objects that have a hook's name, changed or not. They are written
+	// again whenever the hook has taken their place.
+	Twins []Change
+	// Release is the render's, and Shared are the objects of its crds folders that other units have.
+	Release *release.Release
+	Shared  []Change
+	// Replaces names a removed unit that has the same chart under another release name, if any.
+	Replaces string
 	// Leaving are the entries that are none of the ordinary objects, in order.
 	Leaving []object.ID
 	// Problems are faults of the render itself.
@@ -107,6 +118,7 @@ func Make(state *desired.State, books *ledger.Ledger, order Order, cluster Clust
 	p, skipped := compare(order.Render, book, cluster)
 	p.confine(cluster.Namespaces)
 	p.settleOwners(state, books, order.Unit, skipped)
+	p.Replaces = Replaced(state, books, order.Unit)
 	return p
 }
 
@@ -128,26 +140,28 @@ func Unfinished(book *ledger.Book, cluster Cluster) Plan {
 // compare holds a render against a book. It also returns the objects that are not
 // to be applied, and have no entry there.
 func compare(render *desired.Render, book *ledger.Book, cluster Cluster) (p Plan, skipped []Change) {
-	p.Declared = make([]Declaration, 0, len(render.Manifests))
+	p.Release, p.Declared = render.Release, make([]Declaration, 0, len(render.Manifests))
 	declared := make(map[object.ID]int, len(render.Manifests))
 	for i, m := range render.Manifests {
 		id := cluster.Scopes.identify(render, m.ID)
+		e, exists := book.Get(id)
+		if !exists {
+			e = ledger.Entry{} // It may be kept for a rollback.
+		}
+		version, wishes, err := versionOf(id, m, e, render)
+		c := Change{ID: id, At: m.Position, Version: version}
+		if err == nil && version.Hook {
+			p.HookManifests = append(p.HookManifests, c)
+			continue
+		}
 		if first, ok := declared[id]; ok {
 			p.Problems = append(p.Problems, Invalid(id, m.Position, fmt.Errorf("it is also declared at %s", render.Manifests[first].Position)))
 			continue
 		}
 		declared[id] = i
-		e, exists := book.Get(id)
-		if !exists {
-			e = ledger.Entry{} // It may be kept for a rollback.
-		}
-		version, wishes, err := versionOf(id, m, e, render.Revision)
-		c := Change{ID: id, At: m.Position, Version: version}
 		switch {
 		case err != nil:
 			p.Problems = append(p.Problems, Invalid(id, m.Position, err))
-		case version.Hook:
-			p.HookManifests = append(p.HookManifests, c)
 		case !exists && wishes.Apply == policy.ApplySkip:
 			skipped = append(skipped, c)
 		default:
@@ -158,9 +172,7 @@ func compare(render *desired.Render, book *ledger.Book, cluster Cluster) (p Plan
 			}
 		}
 	}
-	for _, c := range p.HookManifests {
-		delete(declared, c.ID)
-	}
+	p.findTwins(render, book, declared)
 	p.Problems = append(p.Problems, checkDependencies(p.Declared)...)
 	book.Each(func(e *ledger.Entry) {
 		if _, ok := declared[e.ID]; !ok {
@@ -169,6 +181,26 @@ func compare(render *desired.Render, book *ledger.Book, cluster Cluster) (p Plan
 	})
 	slices.SortFunc(p.Leaving, object.ID.Compare)
 	return p, skipped
+}
+
+// findTwins takes the place of each ordinary object in the render.
+func (p *Plan) findTwins(render *desired.Render, book *ledger.Book, declared map[object.ID]int) {
+	for _, hook := range p.HookManifests {
+		i, isOrdinary := declared[hook.ID]
+		if !isOrdinary || p.IsTwin(hook.ID) {
+			continue
+		}
+		m := render.Manifests[i]
+		e, _ := book.Get(hook.ID)
+		if version, _, err := versionOf(hook.ID, m, e, render); err == nil {
+			p.Twins = append(p.Twins, Change{ID: hook.ID, At: m.Position, Version: version})
+		}
+	}
+}
+
+// IsTwin reports whether an ordinary object and a hook have this name.
+func (p Plan) IsTwin(id object.ID) bool {
+	return slices.ContainsFunc(p.Twins, func(c Change) bool { return c.ID == id })
 }
 
 // confine refuses the changes whose objects no watch would see.
@@ -186,7 +218,7 @@ func (p *Plan) confine(namespaces []string) {
 
 // versionOf returns the entry's own version if it has this manifest, so that
 // the marks change only when the object does.
-func versionOf(id object.ID, m object.Manifest, e ledger.Entry, revision string) (*ledger.Version, policy.Policy, error) {
+func versionOf(id object.ID, m object.Manifest, e ledger.Entry, render *desired.Render) (*ledger.Version, policy.Policy, error) {
 	if e.Applied != nil && bytes.Equal(e.Applied.Manifest, m.JSON) && !e.Applied.Hook {
 		return e.Applied, policy.Policy{}, nil
 	}
@@ -197,12 +229,16 @@ func versionOf(id object.ID, m object.Manifest, e ledger.Entry, revision string)
 		}
 	}
 	obj, wishes, err := manifest.Normalize(id, m.JSON)
+	// Helm heeds a weight only on a hook.
+	if wishes.IsWeight && !wishes.IsHook && render.Release.Declares(m.Position.File) {
+		wishes.Wave = 0
+	}
 	apiVersion := obj.GetAPIVersion()
 	return &ledger.Version{
 		APIVersion: apiVersion[strings.LastIndex(apiVersion, "/")+1:],
 		Manifest:   m.JSON,
 		Digest:     digest,
-		Revision:   revision,
+		Revision:   render.Revision,
 		Source:     m.Position.File,
 		Wave:       wishes.Wave,
 		DependsOn:  wishes.DependsOn,
@@ -211,10 +247,10 @@ func versionOf(id object.ID, m object.Manifest, e ledger.Entry, revision string)
 	}, wishes, err
 }
 
-// DefinedKinds returns the kinds whose CRDs the plan writes.
+// DefinedKinds returns the kinds whose CRDs the plan writes, or another release may just have written.
 func (p Plan) DefinedKinds() map[schema.GroupKind]bool {
 	defined := map[schema.GroupKind]bool{}
-	for _, c := range p.Changes {
+	for _, c := range slices.Concat(p.Changes, p.Shared) {
 		if c.ID.GroupKind() == kinds.CRD {
 			kind, _ := manifest.Definition(manifest.Parse(c.Version.Manifest))
 			defined[kind] = true

@@ -8,12 +8,13 @@
 //
 // A password that shows in some field can be pinned: the chart is rendered once
 // more with the live one in its place, so that all it derives from that fits.
+//
+// Noise, such as a time or a random annotation, has the release's revision in its recipe.
 package generated
 
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -21,6 +22,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -32,6 +35,9 @@ type Renders struct {
 	// A and B have samples, and are rendered as if the release were not installed
 	// yet. They differ from each other only in their passwords.
 	A, B []object.Manifest
+	// Revision is the release's, or zero if none are counted. Drawn are the random texts of Real.
+	Revision int
+	Drawn    []string
 }
 
 // Live returns an object as the cluster has it, or nil, and a mark for its annotation.
@@ -41,22 +47,30 @@ type Live func(object.Manifest) (current json.RawMessage, mark string, err error
 type Findings struct {
 	keeper
 	real     []object.Manifest
-	subjects map[object.ID]*subject
+	subjects map[manifest.Identity]*subject
 }
 
 // Find compares the renders with each other, and with the cluster.
 func Find(r Renders, live Live) (*Findings, error) {
-	found := &Findings{keeper: keeper{known: map[string]string{}}, real: r.Real, subjects: map[object.ID]*subject{}}
+	found := &Findings{keeper: keeper{known: map[string]string{}}, real: r.Real, subjects: map[manifest.Identity]*subject{}}
 	steady, a, b := index(r.Steady), index(r.A), index(r.B)
 	for _, m := range r.Real {
-		if steady[m.ID] == nil {
+		id := manifest.IdentityOf(m)
+		if steady[id] == nil {
 			found.newNames = append(found.newNames, m.ID.Name)
 			continue
-		} else if bytes.Equal(m.JSON, steady[m.ID]) && bytes.Equal(m.JSON, a[m.ID]) {
+		}
+		if bytes.Equal(m.JSON, steady[id]) && bytes.Equal(m.JSON, a[id]) {
 			continue
 		}
-		s := newSubject(m, flatten(steady[m.ID]), flatten(a[m.ID]), flatten(b[m.ID]))
-		if len(s.fields) == 0 {
+		if s := newSubject(m, flatten(steady[id]), flatten(a[id]), flatten(b[id]), r.Revision > 0); len(s.fields) > 0 {
+			found.subjects[id] = s
+		}
+	}
+	found.dateNoise(r.Revision, r.Drawn)
+	for _, m := range r.Real {
+		s := found.subjects[manifest.IdentityOf(m)]
+		if s == nil {
 			continue
 		}
 		current, mark, err := live(m)
@@ -64,12 +78,36 @@ func Find(r Renders, live Live) (*Findings, error) {
 			return nil, err
 		}
 		s.setLive(current)
-		found.subjects[m.ID], s.mark = s, mark
+		s.mark = mark
 		for _, f := range s.fields {
 			found.learn(f)
 		}
 	}
 	return found, nil
+}
+
+// dateNoise has a random annotation made anew with each revision. One that only
+// follows a password, as a checksum does, stays with that.
+func (found *Findings) dateNoise(revision int, drawn []string) {
+	var annotations, secrets []*field
+	for _, s := range found.subjects {
+		for _, f := range s.fields {
+			if f.hasSecret() {
+				secrets = append(secrets, f)
+			} else if f.a != f.b && f.b != "" {
+				annotations = append(annotations, f)
+			}
+		}
+	}
+	for _, f := range annotations {
+		hasOwnDraw := slices.ContainsFunc(drawn, func(text string) bool {
+			isSecret := slices.ContainsFunc(secrets, func(secret *field) bool { return strings.Contains(secret.text, text) })
+			return strings.Contains(f.text, text) && !isSecret
+		})
+		if revision > 1 && (hasOwnDraw || len(secrets) == 0) {
+			f.recipe = manifest.Short(fmt.Sprint(f.a, revision))
+		}
+	}
 }
 
 // Pins returns, by their place among the drawn values, the passwords that are
@@ -95,7 +133,7 @@ func (found *Findings) Pins(drawn []string) map[int]string {
 func (found *Findings) Keep(unpinned *Findings) (kept []object.Manifest, notices []string, err error) {
 	kept = slices.Clone(found.real)
 	for i, m := range kept {
-		s, earlier := found.subjects[m.ID], unpinned.subjects[m.ID]
+		s, earlier := found.subjects[manifest.IdentityOf(m)], unpinned.subjects[manifest.IdentityOf(m)]
 		if s == nil && earlier == nil {
 			continue
 		} else if s == nil {
@@ -123,10 +161,10 @@ func MarkOf(m object.Manifest) string {
 	return ""
 }
 
-func index(manifests []object.Manifest) map[object.ID]json.RawMessage {
-	byID := make(map[object.ID]json.RawMessage, len(manifests))
+func index(manifests []object.Manifest) map[manifest.Identity]json.RawMessage {
+	byID := make(map[manifest.Identity]json.RawMessage, len(manifests))
 	for _, m := range manifests {
-		byID[m.ID] = m.JSON
+		byID[manifest.IdentityOf(m)] = m.JSON
 	}
 	return byID
 }
@@ -147,49 +185,48 @@ type field struct {
 	live *leaf
 	// liveRecipe is empty for an object that Holdfast did not make.
 	recipe, liveRecipe string
+	// isLookedUp is set if the chart itself has found the live value, which it would otherwise make up.
+	isLookedUp bool
 }
 
-func newSubject(m object.Manifest, steady, a, b document) *subject {
+func newSubject(m object.Manifest, steady, a, b document, marksLookups bool) *subject {
 	actual := flatten(m.JSON)
 	s := &subject{root: actual.root}
 	for _, path := range slices.Sorted(maps.Keys(actual.leaves)) {
 		f := &field{path: path, leaf: actual.leaves[path]}
 		sample, paired := steady.leaves[path]
 		f.a, f.b = cmp.Or(a.leaves[path].text, sample.text), b.leaves[path].text
-		// A checksum of what lookup finds now was one of random values at the install.
-		if paired && (f.text != sample.text || f.isAnnotation() && f.a != f.b && f.b != "") {
-			f.recipe, s.fields = short(f.a), append(s.fields, f)
+		// What lookup finds now, and a checksum of that, was random at the install.
+		wasRandom := f.a != f.b && f.b != ""
+		f.isLookedUp = marksLookups && wasRandom && f.text == sample.text && m.ID.GroupKind() == kinds.Secret && !f.isAnnotation()
+		if paired && (f.text != sample.text || wasRandom && f.isAnnotation() || f.isLookedUp) {
+			f.recipe, s.fields = manifest.Short(f.a), append(s.fields, f)
 		}
 	}
 	return s
 }
 
-func short(text string) string { return fmt.Sprintf("%.4x", sha256.Sum256([]byte(text))) }
-
 func (f *field) isAnnotation() bool { return strings.Contains(f.path, "metadata.annotations.") }
 
 func (s *subject) setLive(current json.RawMessage) {
-	live, recipes := flatten(current), map[string]string{}
-	for pair := range strings.FieldsSeq(live.leaves["metadata.annotations."+object.AnnotationGenerated].text) {
-		path, recipe, _ := strings.Cut(pair, "=")
-		recipes[path] = recipe
-	}
+	live := flatten(current)
+	recipes := manifest.Recipes(live.leaves["metadata.annotations."+object.AnnotationGenerated].text)
 	for _, f := range s.fields {
 		path := f.path
-		if list, _, isItem := strings.Cut(listItem.ReplaceAllString(path, "\x00"), "\x00"); isItem && len(recipes) > 0 && recipes[short(path)] != f.recipe {
+		if list, _, isItem := strings.Cut(listItem.ReplaceAllString(path, "\x00"), "\x00"); isItem && len(recipes) > 0 && recipes[manifest.Short(path)] != f.recipe {
 			// Items without a name move.
-			if recipes[short(path)] == "" {
+			if recipes[manifest.Short(path)] == "" {
 				path = ""
 			}
 			for _, other := range slices.Sorted(maps.Keys(live.leaves)) {
-				if strings.HasPrefix(other, list) && recipes[short(other)] == f.recipe {
+				if strings.HasPrefix(other, list) && recipes[manifest.Short(other)] == f.recipe {
 					path = other
 					break
 				}
 			}
 		}
 		if found, ok := live.leaves[path]; ok && found.text != "" {
-			f.live, f.liveRecipe = &found, recipes[short(path)]
+			f.live, f.liveRecipe = &found, recipes[manifest.Short(path)]
 		}
 	}
 }
@@ -200,7 +237,7 @@ var listItem = regexp.MustCompile(`\[\d+\]`)
 func (s *subject) encode(unpinned []*field) (json.RawMessage, error) {
 	recipes := map[string]string{}
 	for _, f := range slices.Concat(unpinned, s.fields) {
-		recipes[f.path] = short(f.path) + "=" + f.recipe
+		recipes[f.path] = manifest.Short(f.path) + "=" + f.recipe
 	}
 	pairs := append(slices.Sorted(maps.Values(recipes)), "@"+s.mark)
 	metadata, _ := s.root["metadata"].(map[string]any) // Every manifest has it.
@@ -210,72 +247,4 @@ func (s *subject) encode(unpinned []*field) (json.RawMessage, error) {
 	}
 	annotations[object.AnnotationGenerated], metadata["annotations"] = strings.Join(pairs, " "), annotations
 	return json.Marshal(s.root)
-}
-
-type keeper struct {
-	// known maps what was generated just now to what the cluster has in its place.
-	known map[string]string
-	// newNames are those of objects whose very name is generated.
-	newNames []string
-}
-
-func (f *field) hasSecret() bool { return f.a != f.b && !f.isAnnotation() }
-func (f *field) isChanged() bool { return f.liveRecipe != "" && f.liveRecipe != f.recipe }
-
-// agreesWithLive reports whether the live field has all lines that are not generated.
-func (f *field) agreesWithLive() bool {
-	sample, live := strings.Split(f.a, "\n"), strings.Split(f.live.text, "\n")
-	return !slices.ContainsFunc(strings.Split(f.text, "\n"), func(line string) bool { return slices.Contains(sample, line) && !slices.Contains(live, line) })
-}
-
-func (k *keeper) learn(f *field) {
-	switch {
-	case f.live == nil:
-	case f.hasSecret():
-		for _, s := range spansOf(f.text, f.a, f.b) {
-			if found, ok := s.find(f.live.text); ok && k.known[s.text] == "" {
-				k.known[s.text] = found
-			}
-		}
-	case !f.isChanged():
-		k.known[f.text] = f.live.text
-	}
-}
-
-// settle gives a field its value, and reports false if that leaves a change out.
-func (k *keeper) settle(f *field) bool {
-	switch {
-	case slices.ContainsFunc(k.newNames, func(name string) bool { return strings.Contains(f.text, name) }):
-	case f.live != nil && !f.isChanged() && (f.liveRecipe != "" || !f.hasSecret() && f.agreesWithLive()):
-		f.set(f.live.value)
-	case !f.hasSecret():
-		if known, ok := k.known[f.text]; ok && f.live == nil {
-			f.set(known)
-		}
-	default:
-		return k.splice(f)
-	}
-	return true
-}
-
-// splice puts the live secrets into a field that is new or has changed around them.
-func (k *keeper) splice(f *field) bool {
-	spans := spansOf(f.text, f.a, f.b)
-	text, complete := f.text, len(spans) > 0 && (f.live == nil || !spans[0].whole)
-	for _, s := range slices.Backward(spans) {
-		known, ok := k.known[s.text]
-		if complete = complete && ok; ok {
-			text = text[:s.start] + known + text[s.start+len(s.text):]
-		}
-	}
-	if f.live != nil && !complete {
-		changed := f.isChanged()
-		f.set(f.live.value)
-		f.recipe = cmp.Or(f.liveRecipe, f.recipe)
-		return !changed
-	}
-	if text != f.text {
-		f.set(text)
-	}
-	return true
 }

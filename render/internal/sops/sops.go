@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/getsops/sops/v3/stores/ini"
 	jsonstore "github.com/getsops/sops/v3/stores/json"
 	yamlstore "github.com/getsops/sops/v3/stores/yaml"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/internal/below/yamldoc"
@@ -40,10 +42,35 @@ func HasCiphertext(text []byte) bool {
 	return bytes.Contains(text, []byte(marker)) && ciphertext.Match(text)
 }
 
-// IsEncrypted reports whether content is a file that sops wrote.
+// IsEncrypted reports whether content is a file that sops wrote, with more than objects that stay encrypted.
 func IsEncrypted(content []byte) bool {
 	text := prose.Decode(content)
-	return bytes.Contains(text, []byte(marker)) && macLine.Match(text)
+	return bytes.Contains(text, []byte(marker)) && needsDecryption(text)
+}
+
+func needsDecryption(text []byte) bool {
+	if !macLine.Match(text) {
+		return false
+	}
+	if !bytes.Contains(text, []byte(operatorKind)) && !bytes.Contains(text, []byte(decryptKey)) {
+		return true
+	}
+	documents, err := yamldoc.Values("", text)
+	return err != nil || slices.ContainsFunc(documents, func(document any) bool {
+		fields, _ := document.(map[string]any)
+		return fields["sops"] != nil && !StaysEncrypted(fields)
+	})
+}
+
+const (
+	operatorKind = "SopsSecret"
+	decryptKey   = "kustomize.toolkit.fluxcd.io/decrypt"
+)
+
+// StaysEncrypted reports whether an object is meant to arrive encrypted, for an operator to open.
+func StaysEncrypted(fields map[string]any) bool {
+	wish, _, _ := unstructured.NestedString(fields, "metadata", "annotations", decryptKey)
+	return fields["kind"] == operatorKind || strings.EqualFold(wish, "disabled")
 }
 
 // Decrypt returns a file's plain content, and passes each decrypted value to seen.
@@ -60,7 +87,7 @@ func (k *Keys) Decrypt(ctx context.Context, name string, content []byte, seen fu
 			return false, errors.New("a value in it was added, moved or damaged after it was encrypted; edit it only with sops")
 		}
 		if want, _ := cipher.Decrypt(tree.Metadata.MessageAuthenticationCode, key, tree.Metadata.LastModified.Format(time.RFC3339)); want != have {
-			return false, errors.New("it was changed after it was encrypted (its MAC does not match); open and save it with sops --ignore-mac")
+			return false, errors.New("its MAC does not match, which an edit by hand causes, even of a field that is not encrypted; to mend it, open and save it with sops --ignore-mac")
 		}
 		return true, nil
 	})
@@ -96,7 +123,7 @@ func transform(name string, content []byte, open func(sops.Tree) (keep bool, err
 		return nil, err
 	}
 	for i, part := range parts {
-		if !macLine.Match(part) {
+		if !needsDecryption(part) {
 			continue
 		}
 		tree, err := format.LoadEncryptedFile(part)

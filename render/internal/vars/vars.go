@@ -43,22 +43,45 @@ type Finding struct {
 func (f *Finding) Error() string { return "${" + f.Name + "} " + f.Text }
 
 // Apply returns a JSON value with the references in its strings and keys
-// replaced, and the names that are nearly known. An error is a *Finding.
+// replaced, and what looks like a mistake. An error is a *Finding.
 func (s Set) Apply(value any) (any, []Finding, error) {
 	p := &pass{Set: s}
 	value = p.value(value)
 	if p.err != nil {
 		return nil, nil, p.err
 	}
-	return value, p.nearMisses, nil
+	return value, p.findings, nil
+}
+
+// FalseTexts returns the references that make a whole value the text "false".
+func (s Set) FalseTexts(value any) (found []Finding) {
+	switch value := value.(type) {
+	case string:
+		match := reference.FindStringSubmatch(value)
+		if match == nil || match[0] != value || match[1] == "" || match[4] != "" {
+			return nil
+		}
+		if text, _ := (&pass{Set: s}).resolve(match); strings.EqualFold(strings.TrimSpace(text), "false") {
+			return []Finding{{Name: match[1], Text: "gives text, which a chart takes for true whatever it says; write ${" + match[1] + "|boolean}"}}
+		}
+	case []any:
+		for _, item := range value {
+			found = append(found, s.FalseTexts(item)...)
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			found = append(found, s.FalseTexts(value[key])...)
+		}
+	}
+	return found
 }
 
 type pass struct {
 	Set
-	growth     int
-	seen       map[string]bool
-	nearMisses []Finding
-	err        *Finding
+	growth   int
+	seen     map[string]bool
+	findings []Finding
+	err      *Finding
 }
 
 func (p *pass) fail(name, format string, args ...any) {
@@ -122,6 +145,7 @@ func (p *pass) text(text string) string {
 	if !strings.Contains(text, "${") {
 		return text
 	}
+	p.noteFluxForms(text)
 	return reference.ReplaceAllStringFunc(text, func(written string) string {
 		match := reference.FindStringSubmatch(written)
 		if match[1] == "" || p.err != nil {
@@ -159,7 +183,7 @@ func (p *pass) unknown(name string, hasDefault bool) {
 	if !p.seen[name] {
 		if nearest, edits := prose.Nearest(name, slices.Sorted(maps.Keys(p.Values))); nearest != "" && edits <= min(len(nearest)/3, 2) {
 			advice = "; did you mean ${" + nearest + "}?"
-			p.nearMisses = append(p.nearMisses, Finding{Name: name, Text: "is not a variable" + advice})
+			p.findings = append(p.findings, Finding{Name: name, Text: "is not a variable" + advice})
 		}
 		if p.seen == nil {
 			p.seen = map[string]bool{}

@@ -32,6 +32,16 @@ type dice struct {
 	used         bool
 	certificates map[string]bool
 	drawn        []string
+	// revision is that of the release, and now its time. Both are zero if no revisions are counted.
+	revision int
+	now      time.Time
+}
+
+// sampleInterval changes every part of a date from one revision to the next.
+const sampleInterval = (400*24+1)*time.Hour + time.Minute + time.Second
+
+func (d *dice) sampleTime() time.Time {
+	return time.Unix(int64(max(d.revision-1, 0))*int64(sampleInterval.Seconds()), 0).UTC()
 }
 
 type sampleCertificate struct{ Cert, Key string }
@@ -50,7 +60,7 @@ func (d *dice) samples() template.FuncMap {
 		"genPrivateKey": func(string) string { return letters(64) },
 
 		"bcrypt": hash, "htpasswd": hash, "encryptAES": hash,
-		"now": func() time.Time { return time.Unix(0, 0).UTC() },
+		"now": d.sampleTime,
 	}
 	for _, name := range []string{"genCA", "genSelfSignedCert", "genSignedCert"} {
 		certificate := func(...any) sampleCertificate {
@@ -64,6 +74,9 @@ func (d *dice) samples() template.FuncMap {
 func (d *dice) functions() template.FuncMap {
 	d.certificates = map[string]bool{}
 	functions, genuine := d.samples(), sprig.TxtFuncMap()
+	if d.now.Unix() > 0 {
+		genuine["now"] = func() time.Time { return d.now }
+	}
 	for name := range functions {
 		if d.Sample == 0 {
 			functions[name] = d.watched(name, reflect.ValueOf(genuine[name]))

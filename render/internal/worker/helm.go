@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
@@ -17,10 +20,11 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
-	release "helm.sh/helm/v4/pkg/release/v1"
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/release"
 )
 
 // helm does what "helm template" does. Origins and errors name files from the
@@ -29,7 +33,7 @@ func helm(p *parent, c *Chart) toParent {
 	r := &chartRender{Chart: c, parent: p, dice: &dice{Chance: c.Chance}}
 	askedAPIs = map[string]bool{}
 	err := r.run()
-	outcome := toParent{Op: opDone, Rendered: Rendered{APIs: askedAPIs, UsedChance: r.dice.used, Drawn: r.dice.drawn}}
+	outcome := toParent{Op: opDone, Rendered: Rendered{APIs: askedAPIs, UsedChance: r.dice.used, Drawn: r.dice.drawn, Release: r.next, Notices: r.notices}}
 	if err != nil {
 		outcome.Err = err.Error()
 		if r.loaded != nil && r.loaded.Metadata != nil {
@@ -52,6 +56,8 @@ type chartRender struct {
 	dice    *dice
 	loaded  *helmchart.Chart
 	objects []Object
+	next    release.Release
+	notices []string
 }
 
 func (r *chartRender) run() error {
@@ -98,25 +104,22 @@ func (r *chartRender) load() (err error) {
 
 // scope returns what templates see as ".".
 func (r *chartRender) scope() (common.Values, error) {
-	values := map[string]any{}
-	for i, document := range r.Values {
-		more, err := loader.LoadValues(bytes.NewReader(document))
-		if err != nil {
-			return nil, err
-		}
-		if values = loader.MergeMaps(values, more); i == 0 && r.DefaultsWin {
-			values = loader.MergeMaps(values, r.loaded.Values)
-		}
+	values, err := r.userValues()
+	if err != nil {
+		return nil, err
+	}
+	options := common.ReleaseOptions{Name: r.Release, Namespace: cmp.Or(r.Namespace, "default"), Revision: 1, IsInstall: true}
+	if r.Wanted != nil {
+		r.chooseRevision(values, &options)
 	}
 	if err := chartutil.ProcessDependencies(r.loaded, values); err != nil {
 		return nil, err
 	}
+	r.noticeMistypedValues(values)
 	offered, err := r.capabilities()
 	if err != nil {
 		return nil, err
 	}
-	// Always a first install: anything else would make a render depend on those before it.
-	options := common.ReleaseOptions{Name: r.Release, Namespace: cmp.Or(r.Namespace, "default"), Revision: 1, IsInstall: true}
 	top, err := commonutil.ToRenderValuesWithSchemaValidation(r.loaded, values, options, offered.Capabilities, true)
 	if err != nil {
 		return nil, err
@@ -124,6 +127,24 @@ func (r *chartRender) scope() (common.Values, error) {
 	top["Capabilities"] = offered
 	merged, _ := top["Values"].(common.Values)
 	return top, checkSchema(r.loaded, merged)
+}
+
+// chooseRevision happens here, since only the loaded chart tells its version.
+func (r *chartRender) chooseRevision(values map[string]any, options *common.ReleaseOptions) {
+	wanted, last := *r.Wanted, r.Last
+	encoded, _ := json.Marshal(values) // They came from JSON.
+	wanted.Chart, wanted.ChartVersion, wanted.Values = r.loaded.Name(), r.loaded.Metadata.Version, fmt.Sprintf("%.16x", sha256.Sum256(encoded))
+	if last.HelmValues != nil && r.meanTheSame(values, last.HelmValues) {
+		last.Values = wanted.Values
+	}
+	r.next = release.Next(last, wanted)
+	r.loaded.Metadata.Version = r.next.Version
+	if wanted.AsTemplate {
+		return
+	}
+	options.Revision, options.IsUpgrade = r.next.Revision, r.next.IsUpgrade && !r.AsInstall
+	options.IsInstall = !options.IsUpgrade
+	r.dice.revision, r.dice.now = r.next.Revision, time.Unix(r.next.Time, 0)
 }
 
 // capabilities are Helm's, with the questions about APIs noted.
@@ -207,44 +228,4 @@ func (r *chartRender) lookup(apiVersion, kind, namespace, name string) (map[stri
 	default:
 		return found, kjson.Unmarshal(reply.Content, &found)
 	}
-}
-
-func (r *chartRender) collect(rendered map[string]string) error {
-	hooks, manifests, err := releaseutil.SortManifests(rendered, nil, releaseutil.InstallOrder)
-	for _, crd := range r.crds() {
-		documents := releaseutil.SplitManifests(string(crd.File.Data))
-		for i := range len(documents) {
-			err = cmp.Or(err, r.add(crd.Filename, documents[fmt.Sprint("manifest-", i)]))
-		}
-	}
-	for _, m := range manifests {
-		err = cmp.Or(err, r.add(m.Name, m.Content))
-	}
-	for _, hook := range hooks {
-		// A hook that never runs here may share its name with one that does.
-		twinned := slices.ContainsFunc(hooks, func(other *release.Hook) bool {
-			return other != hook && other.Kind == hook.Kind && other.Name == hook.Name
-		})
-		if twinned && !slices.ContainsFunc(hook.Events, func(e release.HookEvent) bool {
-			return strings.HasSuffix(e.String(), "-install") || strings.HasSuffix(e.String(), "-upgrade")
-		}) {
-			continue
-		}
-		if !r.SkipHooks && (!r.SkipTests || !slices.Contains(hook.Events, release.HookTest)) {
-			err = cmp.Or(err, r.add(hook.Path, hook.Manifest))
-		}
-	}
-	return err
-}
-
-// add lets the last of two equal keys win, as Helm does. Many charts rely on it.
-func (r *chartRender) add(file, document string) error {
-	encoded, err := yaml.YAMLToJSON([]byte(strings.TrimSuffix(document, "\n") + "\n"))
-	if err != nil {
-		return fmt.Errorf("YAML parse error on %s: %w", file, err)
-	}
-	if _, name, _ := strings.Cut(file, "/"); string(encoded) != "null" {
-		r.objects = append(r.objects, Object{JSON: encoded, Origin: name})
-	}
-	return nil
 }

@@ -5,6 +5,8 @@
 // the cluster through its parent, and can be killed.
 package worker
 
+import "github.com/holdfast-gitops/holdfast/internal/below/release"
+
 // childVariable marks a process as a worker. Its value is the memory limit.
 const childVariable = "HOLDFAST_RENDER_WORKER"
 
@@ -27,8 +29,8 @@ type Chart struct {
 	// Archive is the packaged chart. Without it, Files are the chart's.
 	Archive []byte
 	Files   map[string][]byte
-	// Values are JSON documents. Later ones win.
-	Values [][]byte
+	// Of the Values, later ones win.
+	Values []Value
 	// DefaultsWin puts the chart's own values over the first of them.
 	DefaultsWin        bool
 	Release, Namespace string
@@ -39,6 +41,18 @@ type Chart struct {
 
 	SkipCRDs, SkipHooks, SkipTests bool
 	Chance                         Chance
+
+	// Wanted is set for a unit's own chart. It is rendered as the revision after Last, which the worker completes.
+	Wanted *release.Release
+	Last   release.Release
+	// AsInstall has templates see an install, whatever the revision.
+	AsInstall bool
+}
+
+// Value is a JSON document of values, or else one text at a path in Helm's syntax.
+type Value struct {
+	Document   []byte
+	Path, Text string
 }
 
 // Rendered is the outcome of a build. Most fields are for charts.
@@ -52,6 +66,10 @@ type Rendered struct {
 	Drawn []string
 	// Certificates describes those that it generated.
 	Certificates string
+	// Release is the revision that was rendered, if one was wanted.
+	Release release.Release
+	// Notices are sentences about the chart's values, and about what it renders in vain.
+	Notices []string
 }
 
 // Query is the arguments of Helm's lookup.

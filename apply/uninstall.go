@@ -1,0 +1,156 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/decide/guard"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// A delete hook can destroy more than any deletion does. So a removed unit's hooks run
+// only once the guards have agreed to all of it, and never if it lives on in another unit.
+
+// keepDeleteHooks saves a render's delete hooks, since git no longer has them when they are due.
+func (s *syncer) keepDeleteHooks() {
+	if s.order.Render.Digest == "" && !s.unit.desire().Removed {
+		hooks := s.plan.DeleteHooks()
+		s.unit.store.UpdateMeta(func(m *ledger.Meta) { m.DeleteHooks = hooks })
+	}
+}
+
+func (u *Unit) dropDeleteHooks() {
+	u.store.UpdateMeta(func(m *ledger.Meta) { m.DeleteHooks = nil })
+}
+
+// planDeleteHooks plans none for a unit that only a pin removes.
+func (s *syncer) planDeleteHooks() {
+	isPinnedOut := s.before.Past
+	if s.order.Render != nil {
+		isPinnedOut = s.order.Render.Past
+	}
+	if !s.unit.desire().Removed || isPinnedOut || len(s.before.DeleteHooks) == 0 {
+		return
+	}
+	_ = s.begin(&s.deleteRun, s.before.DeleteRun, "", func() (policy.Occasion, error) { return policy.Removal, nil }) // It makes no request.
+	for _, h := range s.before.DeleteHooks {
+		s.addHook(plan.Change{ID: h.ID, At: object.Position{File: h.Version.Source}, Version: h.Version}, &s.deleteRun, s.before.Release)
+	}
+	s.putInTurn()
+}
+
+// uninstall prunes, between the delete hooks if the unit is removed and has any.
+func (s *syncer) uninstall(ctx context.Context, pass guard.Pass) error {
+	deleted := len(s.outcome.Deleted)
+	defer func() {
+		if s.unit.desire().Removed && len(s.outcome.Deleted) > deleted {
+			s.unit.store.EndRelease()
+		}
+	}()
+	if s.deleteRun.Run != "" {
+		if areOver, err := s.seeDeleteHooksThrough(ctx, pass); !areOver || err != nil {
+			return err
+		}
+		s.unit.dropDeleteHooks()
+	}
+	if s.unit.desire().Removed {
+		s.dismissHooks(func(object.ID) bool { return true })
+	}
+	_, err := s.prune(ctx, pass)
+	return err
+}
+
+func (s *syncer) seeDeleteHooksThrough(ctx context.Context, pass guard.Pass) (areOver bool, err error) {
+	pass.Due = policy.PreDelete
+	if s.unit.store.Meta().DeleteRun == nil {
+		found, err := s.prune(ctx, pass)
+		switch {
+		case err != nil || found.inTheWay > 0 || !s.stands():
+			return false, err
+		case found.agreed == 0 || s.livesOn():
+			return true, nil
+		}
+		s.unit.store.UpdateMeta(func(m *ledger.Meta) { m.DeleteRun = new(s.deleteRun) })
+	}
+	if ranAll, err := s.runDeleteHooks(ctx, policy.PreDelete); !ranAll {
+		return s.offerToSkipHooks(ctx, pass, err)
+	}
+	pass.Due = policy.PostDelete
+	if _, err := s.prune(ctx, pass); err != nil || !s.stands() {
+		return false, err
+	}
+	if len(s.unit.store.Select(func(e ledger.Entry) bool { return !guard.OutlastsHooks(e) })) > 0 {
+		return false, nil
+	}
+	return s.runPostDeleteHooks(ctx)
+}
+
+// livesOn reports whether another unit has taken over some of the unit's objects, or its release.
+func (s *syncer) livesOn() bool {
+	meta := s.unit.store.Meta()
+	if len(meta.DeleteHooks) == 0 {
+		return true
+	}
+	for other := range s.unit.applier.desired.Load().Units() {
+		theirs := s.unit.applier.ledger.Find(other.Name).Meta().Release
+		if !other.Removed && meta.Release != nil && theirs.Is(meta.Release.Name, meta.Release.Namespace) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *syncer) runDeleteHooks(ctx context.Context, phase policy.Phase) (ranAll bool, err error) {
+	for hooks := slices.DeleteFunc(s.hooksOf(phase), hook.hasSucceeded); len(hooks) > 0; {
+		end := slices.IndexFunc(hooks, func(h hook) bool { return h.step != hooks[0].step })
+		if end < 0 {
+			end = len(hooks)
+		}
+		if err := s.runHooks(ctx, hooks[:end]); err != nil || slices.ContainsFunc(hooks[:end], func(h hook) bool { return !h.hasSucceeded() }) {
+			return false, err
+		}
+		hooks = hooks[end:]
+	}
+	s.dismissHooks(func(id object.ID) bool {
+		return !slices.ContainsFunc(s.hooks, func(h hook) bool { return h.ID == id && s.hasStarted(h) && !h.hasSucceeded() })
+	})
+	return s.stands(), nil
+}
+
+// offerToSkipHooks holds all deletions for as long as a pre-delete hook fails. An earlier consent did not know of that.
+func (s *syncer) offerToSkipHooks(ctx context.Context, pass guard.Pass, cause error) (areSkipped bool, err error) {
+	if cause != nil || len(s.outcome.Problems) == 0 || !s.stands() || s.outcome.Approval == plan.ApprovalUsed {
+		return false, cause
+	}
+	for _, e := range s.unit.store.SelectEventful(ledger.Entry.IsLeaving) {
+		s.unit.store.UpdateRemoval(e.ID, func(r *ledger.Removal) { r.Approved = false })
+	}
+	pass.HookFailure = "a pre-delete hook fails, and approval deletes it with no hook"
+	if _, err := s.prune(ctx, pass); err != nil || s.outcome.Approval != plan.ApprovalUsed {
+		return false, err
+	}
+	s.outcome.Problems = nil
+	return true, nil
+}
+
+// runPostDeleteHooks only reports a failure, since nothing is left to protect.
+func (s *syncer) runPostDeleteHooks(ctx context.Context) (areOver bool, err error) {
+	before := len(s.outcome.Problems)
+	ranAll, err := s.runDeleteHooks(ctx, policy.PostDelete)
+	s.outcome.Problems, s.outcome.Mishaps = s.outcome.Problems[:before], slices.Clone(s.outcome.Problems[before:])
+	return ranAll || len(s.outcome.Mishaps) > 0, err
+}
+
+// dismissHooks adds the objects of a removed unit's hooks to its removals.
+func (s *syncer) dismissHooks(isDone func(object.ID) bool) {
+	revision := cmp.Or(s.unit.store.Meta().Revision, s.before.Revision)
+	for _, e := range s.unit.store.SelectEventful(func(e ledger.Entry) bool { return e.Newest().Hook && !e.IsLeaving() }) {
+		if isDone(e.ID) {
+			s.unit.store.UpdateRemoval(e.ID, func(r *ledger.Removal) { r.Since, r.Final = revision, true })
+		}
+	}
+}

@@ -1,0 +1,174 @@
+// Package release numbers the revisions of a unit's chart, as Helm would. Its
+// type is part of the store's format.
+package release
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Release is one revision of a chart's installation.
+type Release struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	// IsNamed is set if the name is the user's choice, and not just the unit's.
+	IsNamed bool `json:"named,omitempty"`
+	// AsTemplate is set if templates always see a first install.
+	AsTemplate bool `json:"asTemplate,omitempty"`
+
+	// Chart is the chart's name, and Source the folder or URL with which the files of its objects begin.
+	Chart  string `json:"chart"`
+	Source string `json:"source"`
+	// ChartVersion is the chart's own. Templates see Version, which may have Flux's suffix.
+	ChartVersion string `json:"chartVersion"`
+	Version      string `json:"version"`
+	// Content and Values are digests of all that makes a new revision when it changes.
+	Content string `json:"content"`
+	Values  string `json:"values"`
+	// Rerun is the newest request to run the hooks again, which makes a new revision too.
+	Rerun string `json:"rerun,omitempty"`
+
+	// Revision is zero for a release that does not exist.
+	Revision  int    `json:"revision"`
+	IsUpgrade bool   `json:"upgrade,omitempty"`
+	Origin    Origin `json:"origin,omitempty"`
+	// IsInstalled is set once some revision has been applied whole.
+	IsInstalled bool `json:"installed,omitempty"`
+	// Time is what the revision's templates get for now, in Unix seconds.
+	Time int64 `json:"time"`
+	// Names holds the names that the revision has made up, by NameKey.
+	Names map[string]string `json:"names,omitempty"`
+
+	// HelmValues are those in Helm's own record. They are never stored.
+	HelmValues json.RawMessage `json:"-"`
+}
+
+// Origin says who made a revision.
+type Origin string
+
+// The values of Origin.
+const (
+	Own Origin = ""
+	// Adopted is one that Helm or another unit made, and Inherited the one after such.
+	Adopted   Origin = "adopted"
+	Inherited Origin = "inherited"
+	// Uncounted stands for whatever an agent applied that counted no revisions.
+	Uncounted Origin = "uncounted"
+)
+
+// History tells a render what is known of its unit's release. With the zero value, every render is a first install.
+type History struct {
+	// Last returns the newest revision, which is the zero value if there is none.
+	Last func(ctx context.Context, name, namespace string) (Release, error)
+	// HasBegun reports whether the unit's latest render has exactly these objects.
+	HasBegun func([]object.Manifest) bool
+	// Rerun is the newest request to run the hooks again.
+	Rerun string
+}
+
+// Next returns the revision that a chart is rendered as. A last one that was made
+// elsewhere has the origin Adopted, whoever made it.
+func Next(last, wanted Release) Release {
+	next := wanted
+	next.Rerun = cmp.Or(wanted.Rerun, last.Rerun)
+	next.Version = last.versionFor(wanted.ChartVersion)
+	switch {
+	case last.Revision == 0:
+		next.Revision = 1
+	case last.isLike(next):
+		next.Revision, next.IsUpgrade, next.Origin, next.IsInstalled = last.Revision, last.IsUpgrade, last.Origin, last.IsInstalled
+		next.Time, next.Names = last.Time, last.Names
+	case !last.IsInstalled:
+		next.Revision = last.Revision // An install that never finished begins again.
+	default:
+		next.Revision, next.IsUpgrade, next.IsInstalled = last.Revision+1, true, true
+		if last.isHelms() {
+			next.Origin = Inherited
+		}
+	}
+	return next
+}
+
+// Numbered returns a revision of which only the number is known.
+func Numbered(revision int) Release {
+	return Release{Revision: revision, IsUpgrade: revision > 1, Origin: Adopted, IsInstalled: true}
+}
+
+// isHelms reports whether all that is known of a revision is what Helm records, or less.
+func (r Release) isHelms() bool { return r.Origin == Adopted && r.Content == "" }
+
+func (r Release) isLike(wanted Release) bool {
+	switch {
+	case !r.isHelms():
+		return r.Content == wanted.Content && r.Values == wanted.Values && r.Rerun == wanted.Rerun
+	case r.Version == "":
+		return true // Only its number is known.
+	default:
+		return r.Values == wanted.Values && r.Version == r.versionFor(wanted.ChartVersion)
+	}
+}
+
+// fluxSuffix is the digest or commit that Flux puts in place of a version's build metadata.
+var fluxSuffix = regexp.MustCompile(`^[0-9a-f]{12}`)
+
+// versionFor keeps Flux's suffix for as long as the chart's version stays, since pods carry it as a label.
+func (r Release) versionFor(chartVersion string) string {
+	base, suffix, _ := strings.Cut(r.Version, "+")
+	ownBase, ownSuffix, _ := strings.Cut(chartVersion, "+")
+	isDecorated := r.isHelms() && base == ownBase && (ownSuffix == "" || fluxSuffix.MatchString(suffix))
+	if isDecorated || r.ChartVersion == chartVersion {
+		return r.Version
+	}
+	return chartVersion
+}
+
+// Key tells one revision from any other. It is empty for nil.
+func (r *Release) Key() string {
+	if r == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s/%s %d %s %s %s", r.Namespace, r.Name, r.Revision, r.Content, r.Values, r.Rerun)
+}
+
+// Is reports whether r, which may be nil, is a revision of the named release.
+func (r *Release) Is(name, namespace string) bool {
+	return r != nil && r.Name == name && r.Namespace == namespace
+}
+
+// Declares reports whether a file is the chart's. The release may be nil.
+func (r *Release) Declares(file string) bool {
+	return r != nil && strings.HasPrefix(file, r.Source+"/")
+}
+
+// Shares reports whether a file is in one of the chart's crds folders, whose objects releases share.
+func (r *Release) Shares(file string) bool { return r != nil && IsInCRDs(r.Source, file) }
+
+var crdsFolder = regexp.MustCompile(`^(charts/[^/]+/)*crds/`)
+
+// IsInCRDs reports whether a file is in a crds folder of the chart at source, or of a subchart.
+func IsInCRDs(source, file string) bool {
+	inChart, ok := strings.CutPrefix(file, source+"/")
+	return ok && crdsFolder.MatchString(inChart)
+}
+
+// SourceOf returns the chart of a file that looks like a template.
+func SourceOf(file string) (source string, isTemplate bool) {
+	source, _, isTemplate = strings.Cut(file, "/templates/")
+	return source, isTemplate
+}
+
+// Namer gives objects keys that stay when their names change. It takes them in the chart's order.
+type Namer map[string]int
+
+// NameKey returns the key of the next object of a kind in a template, which is named from the chart's root.
+func (n Namer) NameKey(template, kind string) string {
+	key := template + " " + kind
+	n[key]++
+	return fmt.Sprintf("%s %d", key, n[key])
+}

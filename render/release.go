@@ -1,0 +1,139 @@
+package render
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
+	"github.com/holdfast-gitops/holdfast/internal/below/release"
+	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render/internal/generated"
+)
+
+func (j *job) renderRemoteChart(ctx context.Context) error {
+	h := j.unit.Helm
+	c, err := j.fetchChart(ctx, chartRemote(h.Repo, h.Chart, h.Version))
+	if err != nil {
+		return err
+	}
+	return j.renderUnitChart(ctx, c)
+}
+
+// renderUnitChart renders the unit's own chart as the next revision of its release.
+func (j *job) renderUnitChart(ctx context.Context, c chart) (err error) {
+	h := cmp.Or(j.unit.Helm, &Helm{})
+	c.Release, c.Namespace = cmp.Or(h.ReleaseName, j.unit.Name, "release-name"), cmp.Or(j.unit.Namespace, "default")
+	c.SkipHooks, c.SkipCRDs = h.SkipHooks, h.SkipCRDs
+	if c.Values, err = j.unitValues(ctx, *h); err != nil {
+		return err
+	}
+	c.Wanted = &release.Release{
+		Name: c.Release, Namespace: c.Namespace, IsNamed: h.ReleaseName != "", AsTemplate: h.AsTemplate,
+		Source: j.files.display(c.label), Time: time.Now().Unix(), Rerun: j.History.Rerun,
+	}
+	if c.Wanted.Content, err = j.contentOf(ctx, c); err != nil {
+		return err
+	}
+	if j.History.Last != nil {
+		c.Last, err = j.History.Last(ctx, c.Release, c.Namespace)
+	}
+	if j.doubt(err) != nil {
+		return err
+	}
+	j.followsUncounted = c.Last.Origin == release.Uncounted
+	r := j.newRendering(c)
+	manifests, err := r.run(ctx)
+	if err != nil {
+		return err
+	}
+	j.release = new(r.last.Release)
+	j.release.Names = r.names
+	if h.CreateCRDs {
+		r.createCRDsOnce(manifests)
+	}
+	return j.add(manifests, findRemarks(manifests))
+}
+
+// contentOf is a digest of what makes a new revision, beside the values.
+func (j *job) contentOf(ctx context.Context, c chart) (string, error) {
+	patches, _, err := j.patchKustomization(ctx)
+	sum := sha256.New()
+	// A hash never fails to write.
+	_, _ = fmt.Fprintf(sum, "%q %t %t\n", patches, c.SkipHooks, c.Wanted.AsTemplate)
+	_, _ = sum.Write(c.Archive)
+	for _, name := range slices.Sorted(maps.Keys(c.Files)) {
+		_, _ = fmt.Fprintf(sum, "%q %d\n%s", name, len(c.Files[name]), c.Files[name])
+	}
+	return fmt.Sprintf("%.16x", sum.Sum(nil)), err
+}
+
+// keepNames gives the objects with generated names those that they have had since their
+// revision began, in the samples too. Otherwise each render would start another Job.
+func (r *rendering) keepNames(renders generated.Renders) {
+	actual, steady := r.namesByKey(renders.Real), r.namesByKey(renders.Steady)
+	isFixed := func(name string) bool {
+		return slices.Contains(slices.Collect(maps.Values(actual)), name) && slices.Contains(slices.Collect(maps.Values(steady)), name)
+	}
+	for key, name := range actual {
+		if steady[key] != "" && steady[key] != name && !isFixed(name) {
+			r.names[key] = cmp.Or(r.names[key], r.last.Release.Names[key], name)
+		}
+	}
+	for _, manifests := range [][]object.Manifest{renders.Real, renders.Steady, renders.A, renders.B} {
+		kept := map[string]string{}
+		for key, name := range r.namesByKey(manifests) {
+			if r.names[key] != "" && !isFixed(name) {
+				kept[name] = r.names[key]
+			}
+		}
+		rename(manifests, kept)
+	}
+}
+
+func (r *rendering) namesByKey(manifests []object.Manifest) map[string]string {
+	names, namer := map[string]string{}, release.Namer{}
+	for _, m := range manifests {
+		names[namer.NameKey(strings.TrimPrefix(m.Position.File, r.label+"/"), m.ID.Kind)] = m.ID.Name
+	}
+	return names
+}
+
+// rename replaces names wherever they stand. Each must have a part that nothing else has, such as a hash.
+func rename(manifests []object.Manifest, names map[string]string) {
+	if len(names) == 0 {
+		return
+	}
+	var pairs []string
+	// One name may begin another.
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(names))) {
+		pairs = append(pairs, name, names[name])
+	}
+	replacer := strings.NewReplacer(pairs...)
+	for i, m := range manifests {
+		manifests[i].ID.Name, manifests[i].JSON = replacer.Replace(m.ID.Name), []byte(replacer.Replace(string(m.JSON)))
+	}
+}
+
+func (r *rendering) createCRDsOnce(manifests []object.Manifest) {
+	for i, m := range manifests {
+		if release.IsInCRDs(r.label, m.Position.File) {
+			manifests[i].JSON = withAnnotation(m, object.AnnotationApply, "once")
+		}
+	}
+}
+
+func withAnnotation(m object.Manifest, key, value string) []byte {
+	obj := manifest.Parse(m.JSON)
+	annotations := map[string]string{key: value}
+	maps.Copy(annotations, obj.GetAnnotations())
+	obj.SetAnnotations(annotations)
+	encoded, _ := json.Marshal(obj.Object) // It came from JSON.
+	return encoded
+}
