@@ -49,6 +49,8 @@ func (u *Unit) take(h ledger.Handover) *Unit {
 		return nil
 	}
 	known := giver.sightOf(h.ID)
+	given, _ := giver.store.Get(h.ID)
+	isShared := h.ID.GroupKind() == kinds.CRD || given.IsLeaving() && given.Removal.IsShared
 	u.updateSight(h.ID, func(s *sight) { s.seen = known.seen })
 	if !plan.HandOver(a.desired.Load(), a.ledger, h) {
 		u.dropSight(h.ID)
@@ -56,8 +58,25 @@ func (u *Unit) take(h ledger.Handover) *Unit {
 	}
 	giver.dropSight(h.ID)
 	// Its delete hooks would clean up after what lives on.
-	if giver.desire().Removed && h.ID.GroupKind() != kinds.CRD {
+	if giver.desire().Removed && !isShared {
 		giver.dropDeleteHooks()
 	}
 	return giver
+}
+
+// passOnShared hands what the unit drops of a crds folder to a release that shares it, which needs no render for that.
+func (s *syncer) passOnShared(ctx context.Context) error {
+	a := s.unit.applier
+	for _, e := range s.unit.store.SelectEventful(ledger.Entry.IsLeaving) {
+		heir := a.named(s.unit.view().Sharer(e))
+		if heir == nil || a.options.Preview || plan.ContestFor(a.desired.Load(), a.ledger, heir.name, e.ID).Standing != plan.Given {
+			continue
+		}
+		if err := heir.receive(ctx, []ledger.Handover{{ID: e.ID, From: s.unit.store.Book, To: heir.store.Book}}); err != nil {
+			return err
+		}
+		heir.refreshKinds()
+		a.signals.Sync(heir.name)
+	}
+	return nil
 }

@@ -34,7 +34,7 @@ type Render struct {
 
 // complete gives the same value for as long as the Render is the same, since that tells one target from another.
 func (r *Render) complete(rerun string) *desired.Render {
-	if r.inner == nil || !r.matches(r.inner) || r.inner.Rerun != rerun && r.inner.Digest == "" {
+	if r.inner == nil || !r.matches(r.inner) || r.inner.Rerun != rerun && !r.inner.IsRecalled() {
 		r.inner = &desired.Render{Revision: r.Revision, Manifests: r.Manifests, Namespace: r.Namespace, Inputs: r.Inputs, Past: r.Past, Release: r.Release, Rerun: rerun}
 	}
 	return r.inner

@@ -50,6 +50,9 @@ type tally struct {
 
 func (s *syncer) prunePass(ctx context.Context, pass guard.Pass) (tally, error) {
 	u := s.unit
+	if err := s.passOnShared(ctx); err != nil {
+		return tally{}, err
+	}
 	leaving := u.store.SelectEventful(ledger.Entry.IsLeaving)
 	if len(leaving) == 0 {
 		return tally{}, nil
@@ -190,6 +193,9 @@ func (p *pruner) awaitFinalizers(i *inquiry) {
 }
 
 func (p *pruner) release(ctx context.Context, i *inquiry, why string) error {
+	if !i.entry.Removal.IsShared && p.unit.view().HasSuccessor(i.entry.ID) {
+		p.unit.dropDeleteHooks()
+	}
 	if !i.hasAlias() {
 		if err := i.release(ctx, i.isOurs()); err != nil {
 			return err

@@ -17,14 +17,18 @@ import (
 
 // keepDeleteHooks saves a render's delete hooks, since git no longer has them when they are due.
 func (s *syncer) keepDeleteHooks() {
-	if s.order.Render.Digest == "" && !s.unit.desire().Removed {
-		hooks := s.plan.DeleteHooks()
-		s.unit.store.UpdateMeta(func(m *ledger.Meta) { m.DeleteHooks = hooks })
+	if s.unit.desire().Removed {
+		return
 	}
+	hooks := s.plan.DeleteHooks()
+	if s.order.Render.IsRecalled() {
+		hooks = s.before.HealthyDeleteHooks
+	}
+	s.unit.store.UpdateMeta(func(m *ledger.Meta) { m.DeleteHooks = hooks })
 }
 
 func (u *Unit) dropDeleteHooks() {
-	u.store.UpdateMeta(func(m *ledger.Meta) { m.DeleteHooks = nil })
+	u.store.UpdateMeta(func(m *ledger.Meta) { m.DeleteHooks, m.DeleteRun = nil, nil })
 }
 
 // planDeleteHooks plans none for a unit that only a pin removes.
@@ -65,6 +69,10 @@ func (s *syncer) uninstall(ctx context.Context, pass guard.Pass) error {
 }
 
 func (s *syncer) seeDeleteHooksThrough(ctx context.Context, pass guard.Pass) (areOver bool, err error) {
+	if s.livesOn() {
+		return true, nil
+	}
+	// With this phase due, a pass deletes nothing. It finds out whether it could.
 	pass.Due = policy.PreDelete
 	if s.unit.store.Meta().DeleteRun == nil {
 		found, err := s.prune(ctx, pass)
@@ -89,19 +97,9 @@ func (s *syncer) seeDeleteHooksThrough(ctx context.Context, pass guard.Pass) (ar
 	return s.runPostDeleteHooks(ctx)
 }
 
-// livesOn reports whether another unit has taken over some of the unit's objects, or its release.
+// livesOn reports whether another unit has taken over some of the unit's objects, or has its release.
 func (s *syncer) livesOn() bool {
-	meta := s.unit.store.Meta()
-	if len(meta.DeleteHooks) == 0 {
-		return true
-	}
-	for other := range s.unit.applier.desired.Load().Units() {
-		theirs := s.unit.applier.ledger.Find(other.Name).Meta().Release
-		if !other.Removed && meta.Release != nil && theirs.Is(meta.Release.Name, meta.Release.Namespace) {
-			return true
-		}
-	}
-	return false
+	return len(s.unit.store.Meta().DeleteHooks) == 0 || s.unit.view().HasHeir()
 }
 
 func (s *syncer) runDeleteHooks(ctx context.Context, phase policy.Phase) (ranAll bool, err error) {
@@ -110,6 +108,13 @@ func (s *syncer) runDeleteHooks(ctx context.Context, phase policy.Phase) (ranAll
 		if end < 0 {
 			end = len(hooks)
 		}
+		// Git may have declared the objects again since the last hook began.
+		wasWaiting := s.unit.waiting.Swap(true)
+		if !s.hasStarted(hooks[0]) && s.unit.view().MayBeWanted() {
+			s.outcome.Undecided = true
+			return false, nil
+		}
+		s.unit.waiting.Store(wasWaiting)
 		if err := s.runHooks(ctx, hooks[:end]); err != nil || slices.ContainsFunc(hooks[:end], func(h hook) bool { return !h.hasSucceeded() }) {
 			return false, err
 		}

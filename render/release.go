@@ -1,12 +1,15 @@
 package render
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -61,6 +64,9 @@ func (j *job) renderUnitChart(ctx context.Context, c chart) (err error) {
 	return j.add(manifests, findRemarks(manifests))
 }
 
+// besideChart matches what people keep in a chart's folder, and templates hardly read: notes, and other clusters' values.
+var besideChart = regexp.MustCompile(`\.md$|(^|/)[^/]*values[^/]*(/.*)?\.ya?ml$`)
+
 // contentOf is a digest of what makes a new revision, beside the values.
 func (j *job) contentOf(ctx context.Context, c chart) (string, error) {
 	patches, _, err := j.patchKustomization(ctx)
@@ -68,8 +74,12 @@ func (j *job) contentOf(ctx context.Context, c chart) (string, error) {
 	// A hash never fails to write.
 	_, _ = fmt.Fprintf(sum, "%q %t %t\n", patches, c.SkipHooks, c.Wanted.AsTemplate)
 	_, _ = sum.Write(c.Archive)
+	readsFiles := slices.ContainsFunc(slices.Collect(maps.Values(c.Files)), func(content []byte) bool { return bytes.Contains(content, []byte(".Files")) })
 	for _, name := range slices.Sorted(maps.Keys(c.Files)) {
-		_, _ = fmt.Fprintf(sum, "%q %d\n%s", name, len(c.Files[name]), c.Files[name])
+		isPart := helmsOwn.MatchString(name) || path.Ext(name) == ".tgz" || readsFiles && !besideChart.MatchString(name)
+		if isPart {
+			_, _ = fmt.Fprintf(sum, "%q %d\n%s", name, len(c.Files[name]), c.Files[name])
+		}
 	}
 	return fmt.Sprintf("%.16x", sum.Sum(nil)), err
 }

@@ -49,6 +49,24 @@ func TestAdoptionRendersAsHelmsRecordSaysAndHelmCanTakeItBack(t *testing.T) {
 	w.has("Deployment/web", mainContainer+"args/1", "3")
 }
 
+func TestAdoptionIsAnUpgradeOnlyIfTheChartDiffers(t *testing.T) {
+	for way, want := range map[string]string{"after a rollback": "1 false", "with another template": "4 true"} {
+		t.Run(way, func(t *testing.T) {
+			w := newWorld(t)
+			w.commit(chart(configMap("app", "{{ .Release.Revision }} {{ .Release.IsUpgrade }}")))
+			w.helm("install", "db", "db")
+			w.helm("upgrade", "db", "db", "--set=a=b")
+			w.helm("rollback", "db", "1")
+			if want == "4 true" {
+				w.commit(files{"db/templates/more.yaml": configMap("more", "1")})
+			}
+			w.deploy(chartUnits("{path: db}"))
+			w.push(files{"db/values-staging.yaml": "a: b", "db/README.md": "Notes"})
+			w.has("ConfigMap/app", "data/key", want)
+		})
+	}
+}
+
 func TestLeftoversDoNotMakeAnInstallAnUpgrade(t *testing.T) {
 	w := newWorld(t)
 	w.commit(chart(configMap("app", "{{ .Release.IsInstall }}"), configMap("left", "1", "helm.sh/resource-policy: keep"),
@@ -159,6 +177,7 @@ func TestReleasesShareTheirCRDs(t *testing.T) {
 	w.restart(func() { w.commit(chartUnits(stays)) })
 	w.awaitGone(w.record(owner))
 	survived()
+	w.awaitField(widgetCRDRef, "metadata/labels/holdfast.dev~1unit", map[string]string{"a": "b", "b": "a"}[owner])
 
 	w.push(files{"db/crds/a.yaml": widgetCRD("colour")}).is("Synced")
 	const colour = "spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/colour/type"
@@ -253,6 +272,33 @@ func TestDeleteHooksRunOnlyOnceTheDeletionsAreAllowed(t *testing.T) {
 	if ran := hooks(); !slices.Equal(ran, []string{"drain", "drain", "sweep"}) {
 		t.Errorf("the hooks were %q", ran)
 	}
+}
+
+func TestNoDeleteHookRunsForWhatGitDeclaresAgain(t *testing.T) {
+	w := newWorld(t)
+	w.commit(chart(configMap("app", "1"), job("backup", "", "i", helmHook("pre-delete")...), job("wipe", "", "i", helmHook("pre-delete")...)))
+	w.commit(files{"ill/a.yaml": unready("ill", "")})
+	w.deploy(chartUnits("{path: ill}, {name: root, path: db}"), fastPolls)
+	survived := w.survivors("ConfigMap/app")
+	w.commit(chartUnits("{path: ill}"))
+	w.awaitText("root", "message", "hook Job")
+	w.commit(chartUnits("{path: ill}, {name: again, path: db, dependsOn: [ill], helm: {releaseName: root}}"))
+	w.await("again", "Waiting")
+	w.finishJobs()
+	w.runPodsUntil("ill", "again", "state", "Synced")
+	w.awaitGone(w.record("root"))
+	survived()
+	w.none("run of the second hook", tally{w: w}.where(func(r request) bool { return r.ObjectRef.Name == "wipe" && r.IsWrite() }))
+}
+
+func TestTheDeleteHookOfARevisionThatWasRolledBackDoesNotRun(t *testing.T) {
+	w := newWorld(t)
+	w.commit(chart(configMap("app", "1")))
+	w.deploy(chartUnits("{path: db, rollback: true, timeout: 1s}"))
+	w.push(chart(configMap("app", "1"), unready("web", ""), job("wipe", "", "i", helmHook("pre-delete")...)))
+	w.await("db", "RolledBack")
+	w.push(chartUnits(""))
+	w.awaitGone(w.record("db"))
 }
 
 func TestApprovalGetsPastAFailedDeleteHook(t *testing.T) {

@@ -16,8 +16,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 )
 
 func helmHook(events string, more ...string) []string {
@@ -75,9 +77,9 @@ func (w *world) finishJobs() {
 // watchHooks returns a function that gives the hooks' objects that were created since its last call, in order.
 func (w *world) watchHooks() func() []string {
 	var watches []watch.Interface
-	for _, kind := range []string{"ConfigMap", "Job"} {
-		api, _ := w.locate(kind + "/any")
-		events, err := api.Watch(w.t.Context(), metav1.ListOptions{})
+	patient := must(dynamic.NewForConfig(w.cluster.Config)) // The shared client ends each request after a minute.
+	for _, resource := range []schema.GroupVersionResource{{Version: "v1", Resource: "configmaps"}, {Group: "batch", Version: "v1", Resource: "jobs"}} {
+		events, err := patient.Resource(resource).Namespace(w.name).Watch(w.t.Context(), metav1.ListOptions{})
 		w.must(err)
 		w.t.Cleanup(events.Stop)
 		watches = append(watches, events)

@@ -3,14 +3,17 @@ package release
 import (
 	"bytes"
 	"compress/gzip"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
+	"helm.sh/helm/v4/pkg/chart/common"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 )
@@ -29,11 +32,12 @@ type helmRecord struct {
 	Name, Namespace string
 	Version         int
 	Info            struct {
-		Status       string
-		LastDeployed time.Time `json:"last_deployed"`
+		Status, Description string
+		LastDeployed        time.Time `json:"last_deployed"`
 	}
 	Chart struct {
-		Metadata struct{ Name, Version string }
+		Metadata  struct{ Name, Version string }
+		Templates []*common.File
 	}
 	Config   json.RawMessage
 	Manifest string
@@ -52,10 +56,13 @@ func ReadRecord(content []byte) (Record, error) {
 	r := Record{Release: Release{
 		Name: h.Name, Namespace: h.Namespace, Chart: h.Chart.Metadata.Name, Version: h.Chart.Metadata.Version,
 		Revision: h.Version, IsUpgrade: h.Version > 1, Origin: Adopted, IsInstalled: true,
-		Time: h.Info.LastDeployed.Unix(), Names: map[string]string{}, HelmValues: h.Config,
+		Time: h.Info.LastDeployed.Unix(), Names: map[string]string{}, HelmValues: h.Config, HelmTemplates: DigestOf(h.Chart.Templates),
 	}}
 	if r.HelmValues == nil {
 		r.HelmValues = json.RawMessage("{}")
+	}
+	if _, err := fmt.Sscanf(h.Info.Description, "Rollback to %d", &r.RolledBackTo); err == nil {
+		r.IsUpgrade = r.RolledBackTo > 1
 	}
 	// A revision that did not succeed is like no other, so the next one runs its hooks.
 	if h.Info.Status != "deployed" {
@@ -63,6 +70,18 @@ func ReadRecord(content []byte) (Record, error) {
 	}
 	r.readObjects(h.Manifest)
 	return r, nil
+}
+
+// DigestOf tells one set of templates from another.
+func DigestOf(templates []*common.File) string {
+	var sums []string
+	for _, file := range templates {
+		if file != nil {
+			sums = append(sums, fmt.Sprintf("%s %x", file.Name, sha256.Sum256(bytes.ReplaceAll(file.Data, []byte("\r"), nil))))
+		}
+	}
+	slices.Sort(sums)
+	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(strings.Join(sums, "\n"))))
 }
 
 var (

@@ -35,9 +35,11 @@ type Release struct {
 	Rerun string `json:"rerun,omitempty"`
 
 	// Revision is zero for a release that does not exist.
-	Revision  int    `json:"revision"`
-	IsUpgrade bool   `json:"upgrade,omitempty"`
-	Origin    Origin `json:"origin,omitempty"`
+	Revision int `json:"revision"`
+	// RolledBackTo is the revision that templates see instead, after Helm has gone back to it.
+	RolledBackTo int    `json:"rolledBackTo,omitempty"`
+	IsUpgrade    bool   `json:"upgrade,omitempty"`
+	Origin       Origin `json:"origin,omitempty"`
 	// IsInstalled is set once some revision has been applied whole.
 	IsInstalled bool `json:"installed,omitempty"`
 	// Time is what the revision's templates get for now, in Unix seconds.
@@ -45,8 +47,9 @@ type Release struct {
 	// Names holds the names that the revision has made up, by NameKey.
 	Names map[string]string `json:"names,omitempty"`
 
-	// HelmValues are those in Helm's own record. They are never stored.
-	HelmValues json.RawMessage `json:"-"`
+	// These are from Helm's own record, and are never stored: its values, and a digest of its templates.
+	HelmValues    json.RawMessage `json:"-"`
+	HelmTemplates string          `json:"-"`
 }
 
 // Origin says who made a revision.
@@ -72,8 +75,14 @@ type History struct {
 	Rerun string
 }
 
-// Next returns the revision that a chart is rendered as. A last one that was made
-// elsewhere has the origin Adopted, whoever made it.
+// Next returns the revision that a chart is rendered as. The last one is any of these:
+//
+//	none, or uninstalled     Revision is zero
+//	the unit's, or another's Content is set
+//	Helm's, deployed         Adopted with no Content, and with Values only if nothing differs
+//	Helm's, failed           Own with no Content, so that nothing is like it
+//	that of a lost store     Adopted with nothing but its number
+//	that of an earlier agent Uncounted with no Content
 func Next(last, wanted Release) Release {
 	next := wanted
 	next.Rerun = cmp.Or(wanted.Rerun, last.Rerun)
@@ -83,7 +92,7 @@ func Next(last, wanted Release) Release {
 		next.Revision = 1
 	case last.isLike(next):
 		next.Revision, next.IsUpgrade, next.Origin, next.IsInstalled = last.Revision, last.IsUpgrade, last.Origin, last.IsInstalled
-		next.Time, next.Names = last.Time, last.Names
+		next.Time, next.Names, next.RolledBackTo = last.Time, last.Names, last.RolledBackTo
 	case !last.IsInstalled:
 		next.Revision = last.Revision // An install that never finished begins again.
 	default:

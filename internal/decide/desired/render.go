@@ -49,6 +49,9 @@ func (r *Render) Fingerprint() string {
 	return cmp.Or(r.Digest, r.fingerprint)
 }
 
+// IsRecalled reports whether the render comes from the ledger, which has no hooks.
+func (r *Render) IsRecalled() bool { return r.Digest != "" }
+
 // Kinds returns the kinds of the objects. The result must not be changed.
 func (r *Render) Kinds() map[schema.GroupKind]bool {
 	r.summing.Do(r.sum)

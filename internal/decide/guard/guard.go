@@ -107,7 +107,7 @@ func (v View) Judge(pass Pass, e ledger.Entry, facts Facts) Verdict {
 	if !pass.Order.Stands(v.state) {
 		return Verdict{Action: Stop}
 	}
-	if sharer := v.sharer(e); sharer != "" {
+	if sharer := v.Sharer(e); sharer != "" {
 		return leaveTo(sharer, e, facts)
 	}
 	doubt := v.doubt(pass)

@@ -132,6 +132,35 @@ func (v View) successor(id object.ID) *desired.Unit {
 	return nil
 }
 
+// HasSuccessor reports whether the unit is removed, and another declares one of its objects.
+func (v View) HasSuccessor(id object.ID) bool { return v.successor(id) != nil }
+
+// HasHeir reports whether another unit has the unit's release, or is to have it.
+func (v View) HasHeir() bool {
+	own := v.book.Meta().Release
+	if own == nil {
+		return false
+	}
+	for other := range v.state.Units() {
+		has := v.books.Find(other.Name).Meta().Release.Is(own.Name, own.Namespace)
+		wants := other.Newest.Render != nil && other.Newest.Render.Release.Is(own.Name, own.Namespace)
+		if !other.Removed && (has || wants) {
+			return true
+		}
+	}
+	return false
+}
+
+// MayBeWanted reports whether a sibling declares one of the unit's ordinary objects, or it is too early to tell.
+func (v View) MayBeWanted() bool {
+	for _, e := range v.book.Entries() {
+		if !OutlastsHooks(e) && v.receiver(e) != nil {
+			return true
+		}
+	}
+	return v.awaitsRenders() || v.HasHeir()
+}
+
 // Drops reports whether the unit is removing an object, or is known to be about to,
 // and no sibling takes it.
 func (v View) Drops(e ledger.Entry) bool {
@@ -144,8 +173,8 @@ func (v View) Drops(e ledger.Entry) bool {
 	return v.whyWanted(e) == ""
 }
 
-// sharer returns a unit whose chart has the object in its crds folder too, or "".
-func (v View) sharer(e ledger.Entry) string {
+// Sharer returns a unit whose chart has the object in its crds folder too, or "".
+func (v View) Sharer(e ledger.Entry) string {
 	if e.ID.GroupKind() != kinds.CRD && !e.Removal.IsShared {
 		return ""
 	}
@@ -157,7 +186,7 @@ func (v View) sharer(e ledger.Entry) string {
 	return ""
 }
 
-// leaveTo lets go of an object, which the unit that shares it adopts at its next change.
+// leaveTo lets go of an object that cannot be handed to the unit that shares it. That adopts it at its next change.
 func leaveTo(sharer string, e ledger.Entry, facts Facts) Verdict {
 	if verdict, decided := judgePresence(e, facts); decided {
 		return verdict

@@ -62,7 +62,9 @@ type Meta struct {
 
 	// DeleteHooks are kept for when git has dropped the unit, and DeleteRun is their progress.
 	DeleteHooks []DeleteHook `json:"deleteHooks,omitempty"`
-	DeleteRun   *Hooks       `json:"deleteRun,omitempty"`
+	// HealthyDeleteHooks are those of the last healthy render.
+	HealthyDeleteHooks []DeleteHook `json:"healthyDeleteHooks,omitempty"`
+	DeleteRun          *Hooks       `json:"deleteRun,omitempty"`
 
 	// Outdated is set once the cluster has shown that this is an older copy of
 	// the store. Nothing is repaired from it until a render is applied whole.

@@ -42,7 +42,8 @@ func (h *Hooks) hasFailedFor(render string) bool {
 	return h != nil && h.Render == render && len(h.Failed) > 0
 }
 
-// HasBegunInstall reports whether the release's objects, if there are any, are of an install by this unit.
+// HasBegunInstall reports whether all that exists of the release is from an install by this unit: one
+// that has not finished, or one that it has uninstalled.
 func (m Meta) HasBegunInstall(r *release.Release) bool {
 	if m.Release == nil {
 		return m.Revision == "" && m.Hooks != nil && m.Hooks.Occasion == policy.Install
@@ -87,7 +88,7 @@ func (b *Book) Begin(render *desired.Render, now time.Time) {
 		}
 		m.Rerun, m.DeleteRun = cmp.Or(render.Rerun, m.Rerun), nil
 		// A removed unit is still that release, and a render from the book does not say which revision it was.
-		if len(render.Manifests) > 0 && render.Digest == "" || render.Release != nil {
+		if len(render.Manifests) > 0 && !render.IsRecalled() || render.Release != nil {
 			m.Release = render.Release
 		}
 	})
@@ -144,7 +145,10 @@ func (b *Book) NoteHealthy(unit *desired.Unit) {
 		return
 	}
 	b.markHealthy()
-	b.UpdateMeta(func(m *Meta) { m.HealthyRender, m.HealthyRevision = m.Render, revision })
+	b.UpdateMeta(func(m *Meta) {
+		m.HealthyRender, m.HealthyRevision = m.Render, revision
+		m.HealthyDeleteHooks = m.DeleteHooks
+	})
 }
 
 // Declares reports where one of the unit's intents declares an object, if it is known to.
@@ -182,8 +186,9 @@ func (b *Book) ChartSources() (sources []string) {
 // EndRelease notes that the unit's chart is uninstalled, so that it is installed anew if the unit comes back.
 func (b *Book) EndRelease() {
 	sources := b.ChartSources()
-	hasWorkload := len(b.Select(func(e Entry) bool { return kinds.IsWorkload(e.ID) && !e.Newest().Hook })) > 0
-	if len(sources) == 0 || hasWorkload {
+	// An uninstall leaves these. Anything else that stays may be the database that an install hook would set up again.
+	isRemnant := func(e Entry) bool { return e.Newest().Hook || kinds.IsContainer(e.ID) || e.HoldsCredential() }
+	if len(sources) == 0 || len(b.Select(isRemnant)) < b.Len() {
 		return
 	}
 	b.UpdateMeta(func(m *Meta) {

@@ -64,7 +64,7 @@ func (p Plan) Finish(book *ledger.Book, order Order, ending Ending, keeps func(l
 			m.Revision, m.SizeBefore = render.Revision, m.Size
 		}
 		p.noteRelease(m, render)
-		m.Size, m.Outdated, m.Recalled = len(p.Declared), false, render.Digest != ""
+		m.Size, m.Outdated, m.Recalled = len(p.Declared), false, render.IsRecalled()
 		if leftOut == 0 && (order.Current || len(p.Leaving) == 0) {
 			m.Inputs, m.Past = render.Inputs, render.Past
 		}
@@ -74,7 +74,7 @@ func (p Plan) Finish(book *ledger.Book, order Order, ending Ending, keeps func(l
 
 // noteRelease is for a render that is whole.
 func (p Plan) noteRelease(m *ledger.Meta, render *desired.Render) {
-	if render.Digest == "" {
+	if !render.IsRecalled() {
 		m.Shared = nil
 	}
 	for _, c := range p.Shared {
@@ -97,9 +97,12 @@ func (p Plan) DeleteHooks() (hooks []ledger.DeleteHook) {
 	return hooks
 }
 
-// isShared reports whether an entry is of a chart's crds folder.
+// isShared reports whether an entry is of a chart's crds folder. Of an earlier chart, only its files can tell.
 func isShared(book *ledger.Book, e ledger.Entry) bool {
 	file := e.Newest().Source
+	if book.Meta().Release.Shares(file) {
+		return true
+	}
 	if e.ID.GroupKind() != kinds.CRD || !strings.Contains(file, "/crds/") {
 		return false
 	}

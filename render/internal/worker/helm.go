@@ -134,7 +134,7 @@ func (r *chartRender) chooseRevision(values map[string]any, options *common.Rele
 	wanted, last := *r.Wanted, r.Last
 	encoded, _ := json.Marshal(values) // They came from JSON.
 	wanted.Chart, wanted.ChartVersion, wanted.Values = r.loaded.Name(), r.loaded.Metadata.Version, fmt.Sprintf("%.16x", sha256.Sum256(encoded))
-	if last.HelmValues != nil && r.meanTheSame(values, last.HelmValues) {
+	if last.HelmTemplates == release.DigestOf(r.loaded.Templates) && r.meanTheSame(values, last.HelmValues) {
 		last.Values = wanted.Values
 	}
 	r.next = release.Next(last, wanted)
@@ -142,7 +142,7 @@ func (r *chartRender) chooseRevision(values map[string]any, options *common.Rele
 	if wanted.AsTemplate {
 		return
 	}
-	options.Revision, options.IsUpgrade = r.next.Revision, r.next.IsUpgrade && !r.AsInstall
+	options.Revision, options.IsUpgrade = cmp.Or(r.next.RolledBackTo, r.next.Revision), r.next.IsUpgrade && !r.AsInstall
 	options.IsInstall = !options.IsUpgrade
 	r.dice.revision, r.dice.now = r.next.Revision, time.Unix(r.next.Time, 0)
 }
