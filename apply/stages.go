@@ -20,6 +20,8 @@ import (
 // The API server takes a moment to serve a CRD that was just written.
 const (
 	definitionPatience = 5 * time.Second
+	// A busy one can take much longer to list a new kind.
+	newKindPatience = 30 * time.Second
 	definitionPoll     = 50 * time.Millisecond
 )
 
@@ -54,10 +56,10 @@ func (s *syncer) apply(ctx context.Context, changes []plan.Change) error {
 		return err
 	}
 	for _, stage := range kinds.InStages(changes, func(c plan.Change) kinds.Stage { return kinds.StageOf(c.ID) }) {
-		deadline := time.Now().Add(definitionPatience)
+		began := time.Now()
 		each(s, stage, func(c plan.Change) {
 			s.report(func(*plan.Outcome) { delete(unsent, c.ID) })
-			s.write(ctx, c, deadline)
+			s.write(ctx, c, began)
 		})
 	}
 	return nil
@@ -108,7 +110,7 @@ func (u *Unit) markPending(c plan.Change) {
 	})
 }
 
-func (s *syncer) write(ctx context.Context, c plan.Change, deadline time.Time) {
+func (s *syncer) write(ctx context.Context, c plan.Change, stageBegan time.Time) {
 	defer s.unit.applier.locks.lock(c.ID)()
 	if s.unit.applier.owner(c.ID) != s.unit {
 		s.unit.erase(c.ID) // A sibling has taken it over since it was planned.
@@ -121,8 +123,7 @@ func (s *syncer) write(ctx context.Context, c plan.Change, deadline time.Time) {
 		attempt := time.Now()
 		result, err = s.unit.write(ctx, s.order, c.ID, since)
 		since = attempt
-		tooEarly := s.defined[c.ID.GroupKind()] && (errors.Is(err, cluster.ErrUnserved) || cluster.IsInvalid(err))
-		return !tooEarly || time.Now().After(deadline), nil
+		return time.Since(stageBegan) >= s.patienceWith(c, err), nil
 	})
 	switch {
 	case errors.Is(err, errHalted):
@@ -141,6 +142,26 @@ func (s *syncer) write(ctx context.Context, c plan.Change, deadline time.Time) {
 			o.Again = sooner(o.Again, result.again)
 		})
 	}
+}
+
+// patienceWith returns for how long an error may only mean that the object's CRD is too new.
+func (s *syncer) patienceWith(c plan.Change, err error) time.Duration {
+	switch {
+	case !s.defined[c.ID.GroupKind()]:
+		return 0
+	case errors.Is(err, cluster.ErrUnserved) && len(s.problemsSoFar()) == 0 && s.stands():
+		return newKindPatience
+	case errors.Is(err, cluster.ErrUnserved), cluster.IsInvalid(err):
+		return definitionPatience
+	default:
+		return 0
+	}
+}
+
+func (s *syncer) problemsSoFar() []plan.Problem {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.outcome.Problems
 }
 
 // withdraw takes back a pending version that certainly did not land, so that

@@ -112,7 +112,7 @@ func (r *rendering) keepGenerated(ctx context.Context, manifests []object.Manife
 }
 
 func (r *rendering) findGenerated(ctx context.Context, manifests []object.Manifest, own []worker.Query) (_ *generated.Findings, err error) {
-	renders, certificates := generated.Renders{Real: manifests, Drawn: r.last.Drawn}, r.last.Certificates
+	renders, certificates := generated.Renders{Real: manifests, Drawn: r.last.Drawn, LooksUp: len(r.answers) > 0}, r.last.Certificates
 	if r.job.History.Last != nil {
 		renders.Revision = r.last.Release.Revision
 	}

@@ -120,7 +120,10 @@ func TestRollbackLeavesAReleaseThatCrashesLater(t *testing.T) {
 		w.becomeHealthy("web", "web", commits[n])
 	}
 	w.await("web", "Synced", "applied-revision", w.commit(release(3)))
-	w.becomeHealthy("web", "web", w.commit(release(2)))
+	// The pods must not become ready while they are still the bad release's.
+	revert := w.commit(release(2))
+	w.await("web", "Synced", "applied-revision", revert)
+	w.becomeHealthy("web", "web", revert)
 	w.becomeHealthy("web", "web", w.commit(files{"web/a.yaml": "# The same.\n" + release(2)["web/a.yaml"]}))
 	w.ail("web", crashing, "web", "exit code 42")
 

@@ -92,6 +92,28 @@ func TestAdoptingAReleaseRestartsNoPodAndKeepsItsPasswords(t *testing.T) {
 	}
 }
 
+func TestAChecksumFollowsARotatedPasswordAndNothingElse(t *testing.T) {
+	w := newWorld(t)
+	with := func(note string) files {
+		return files{"holdfast.yaml": settings("units: [{path: db, namespace: $NS, helm: {values: {unused: " + note + "}}}]")}
+	}
+	w.commit(generatingChart)
+	w.commit(files{"db/templates/app.yaml": strings.Replace(generatingChart["db/templates/app.yaml"], "/random.yaml", "/kept.yaml", 1)})
+	w.deploy(with("a"))
+	template := w.field("Deployment/app", "spec/template")
+	w.push(with("b")).is("Synced")
+	w.has("Deployment/app", "spec/template", template)
+
+	w.edit("Secret/kept", "{stringData: {password: rotated}}")
+	w.push(with("c")).is("Synced")
+	rolled := w.field("Deployment/app", "spec/template")
+	if rolled == template {
+		t.Errorf("the checksum did not follow the password")
+	}
+	w.push(with("d")).is("Synced")
+	w.has("Deployment/app", "spec/template", rolled)
+}
+
 func TestWhatIsDerivedFromAPasswordFollowsTheLiveOne(t *testing.T) {
 	w := newWorld(t)
 	with := func(values string) files {

@@ -38,6 +38,8 @@ type Renders struct {
 	// Revision is the release's, or zero if none are counted. Drawn are the random texts of Real.
 	Revision int
 	Drawn    []string
+	// LooksUp is set if the chart asks the cluster for objects, as for its own Secret.
+	LooksUp bool
 }
 
 // Live returns an object as the cluster has it, or nil, and a mark for its annotation.
@@ -83,7 +85,38 @@ func Find(r Renders, live Live) (*Findings, error) {
 			found.learn(f)
 		}
 	}
+	if r.LooksUp && r.Revision > 0 {
+		found.followRotation()
+	}
 	return found, nil
+}
+
+// passwordsKey stands among an object's recipes for the passwords that its checksums were made with.
+const passwordsKey = "passwords"
+
+// followRotation lets a checksum change once the chart finds another password than it was made with.
+func (found *Findings) followRotation() {
+	var passwords []string
+	for id, s := range found.subjects {
+		for _, f := range s.fields {
+			if !f.hasSecret() || id.GroupKind() != kinds.Secret {
+				continue
+			}
+			passwords = append(passwords, cmp.Or(f.live, &f.leaf).text)
+		}
+	}
+	slices.Sort(passwords)
+	now := manifest.Short(strings.Join(passwords, " "))
+	for _, s := range found.subjects {
+		for _, f := range s.fields {
+			if !f.isAnnotation() || f.a == f.b {
+				continue
+			}
+			s.passwords = now
+			isRotated := s.livePasswords != "" && s.livePasswords != now
+			f.isLookedUp = isRotated && f.isSteady
+		}
+	}
 }
 
 // dateNoise has a random annotation made anew with each revision. One that only
@@ -174,6 +207,8 @@ type subject struct {
 	root   map[string]any
 	fields []*field
 	mark   string
+	// passwords is a digest of the chart's, if the object has a checksum of some.
+	passwords, livePasswords string
 }
 
 type field struct {
@@ -187,6 +222,8 @@ type field struct {
 	recipe, liveRecipe string
 	// isLookedUp is set if the chart itself has found the live value, which it would otherwise make up.
 	isLookedUp bool
+	// isSteady is set if chance has no part in it now.
+	isSteady bool
 }
 
 func newSubject(m object.Manifest, steady, a, b document, marksLookups bool) *subject {
@@ -198,8 +235,9 @@ func newSubject(m object.Manifest, steady, a, b document, marksLookups bool) *su
 		f.a, f.b = cmp.Or(a.leaves[path].text, sample.text), b.leaves[path].text
 		// What lookup finds now, and a checksum of that, was random at the install.
 		wasRandom := f.a != f.b && f.b != ""
-		f.isLookedUp = marksLookups && wasRandom && f.text == sample.text && m.ID.GroupKind() == kinds.Secret && !f.isAnnotation()
-		if paired && (f.text != sample.text || wasRandom && f.isAnnotation() || f.isLookedUp) {
+		f.isSteady = f.text == sample.text
+		f.isLookedUp = marksLookups && wasRandom && f.isSteady && m.ID.GroupKind() == kinds.Secret && !f.isAnnotation()
+		if paired && (!f.isSteady || wasRandom && f.isAnnotation() || f.isLookedUp) {
 			f.recipe, s.fields = manifest.Short(f.a), append(s.fields, f)
 		}
 	}
@@ -211,6 +249,7 @@ func (f *field) isAnnotation() bool { return strings.Contains(f.path, "metadata.
 func (s *subject) setLive(current json.RawMessage) {
 	live := flatten(current)
 	recipes := manifest.Recipes(live.leaves["metadata.annotations."+object.AnnotationGenerated].text)
+	s.livePasswords = recipes[passwordsKey]
 	for _, f := range s.fields {
 		path := f.path
 		if list, _, isItem := strings.Cut(listItem.ReplaceAllString(path, "\x00"), "\x00"); isItem && len(recipes) > 0 && recipes[manifest.Short(path)] != f.recipe {
@@ -238,6 +277,9 @@ func (s *subject) encode(unpinned []*field) (json.RawMessage, error) {
 	recipes := map[string]string{}
 	for _, f := range slices.Concat(unpinned, s.fields) {
 		recipes[f.path] = manifest.Short(f.path) + "=" + f.recipe
+	}
+	if s.passwords != "" {
+		recipes[passwordsKey] = passwordsKey + "=" + s.passwords
 	}
 	pairs := append(slices.Sorted(maps.Values(recipes)), "@"+s.mark)
 	metadata, _ := s.root["metadata"].(map[string]any) // Every manifest has it.
