@@ -32,8 +32,8 @@ func (e environment) forRender() render.Environment {
 }
 
 func (e environment) Fetch(ctx context.Context, remote render.Remote) (render.Fetched, error) {
-	secret := e.spec.SecretFor(remote.URL, config.Source{URL: e.options.Repo, Secret: e.resolve(catalog.Feed{}).Secret})
-	fetched, err := e.remotes.Fetch(ctx, remotes.Key{Remote: remote, Secret: secret, Ambient: e.spec.Source == nil}, e.since)
+	secret, reader := e.spec.SecretFor(remote.URL, config.Source{URL: e.options.Repo, Secret: e.resolve(catalog.Feed{}).Secret})
+	fetched, err := e.remotes.Fetch(ctx, remotes.Key{Remote: remote, Secret: secret, Reader: readerOf(secret, reader), Ambient: e.spec.HasAgentsKeys()}, e.since)
 	if e.acceptsStale && fetched.Tree != nil {
 		return fetched, nil
 	}
@@ -46,6 +46,10 @@ func (a *agent) Data(ctx context.Context, kind, name string) (data map[string][]
 		return a.home.Data(ctx, home.Secret, name)
 	}
 	return a.home.Data(ctx, home.ConfigMap, name)
+}
+
+func (e environment) Data(ctx context.Context, kind, name string) (data map[string][]byte, found bool, err error) {
+	return e.dataAs(ctx, e.spec.Reader(), kind, name)
 }
 
 func (e environment) Capabilities(ctx context.Context) (served render.Capabilities, err error) {

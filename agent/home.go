@@ -10,8 +10,6 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/agent/internal/home"
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
-	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
-	"github.com/holdfast-gitops/holdfast/render"
 )
 
 // A namespace that is being deleted refuses the store until it is gone.
@@ -46,11 +44,7 @@ func (t *term) seeHome(c home.Change) {
 	case isRecord:
 		t.stepLocked(lifecycle.RecordSeen{Unit: unit})
 	default:
-		t.reviewThose(func(f render.Fact) bool { return f.Kind == string(c.Kind) && f.Name == name }, 0)
-		t.feeds.PollNow(func(feed catalog.Feed) bool {
-			feed = t.resolve(feed)
-			return c.Kind == home.Secret && (feed.Secret == name || feed.VerifySecret == name)
-		})
+		t.seeDataLocked(string(c.Kind), name)
 	}
 }
 

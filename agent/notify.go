@@ -12,7 +12,8 @@ func (t *term) newNotifier() *notify.Notifier {
 	return notify.New(notify.Options{
 		Agent: t.options.Name, Repo: t.options.Repo,
 		Secret: func(ctx context.Context, name string) (map[string][]byte, error) {
-			return parseSecret(ctx, t.agent, "the address", name, func(data map[string][]byte) (map[string][]byte, error) { return data, nil })
+			data, err := t.secretAs(ctx, "", name)
+			return data, t.aboutSecret("the address", name, err)
 		},
 		Done: func(to config.Notification, err error) {
 			if t.metrics.notifications.WithLabelValues(to.Type, result(err == nil)).Inc(); err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/robfig/cron/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/below/schedule"
 )
 
@@ -25,6 +26,8 @@ const maxNameLength = 53
 // "holdfast run". Only Repo is required.
 type Options struct {
 	Repo, Ref, Path string
+	// Read names the tools whose objects declare units, in the unit root.
+	Read []string
 	// Secret names the Secret with the repository's credentials.
 	// SecretDir is a folder that stands in for it.
 	Secret, SecretDir string
@@ -106,6 +109,9 @@ func (o Options) check() (resync cron.Schedule, err error) {
 		return nil, errors.New("give --secret or --secret-dir, not both")
 	case o.WebhookListen != "" && o.WebhookSecret == "":
 		return nil, errors.New("--webhook-listen needs --webhook-secret: a Secret with the key token")
+	}
+	if err := config.CheckTools(o.Read); err != nil {
+		return nil, err
 	}
 	for flag, name := range map[string]string{"secret": o.Secret, "verify-secret": o.VerifySecret, "webhook-secret": o.WebhookSecret} {
 		if name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/holdfast-gitops/holdfast/agent/internal/feeds"
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
@@ -32,15 +32,17 @@ func (a *agent) resolve(feed catalog.Feed) catalog.Feed {
 }
 
 // newSource lets only the agent's own repository use the user's own keys.
-func (a *agent) newSource(key feeds.Key, cacheDir string) *sources.Source {
-	feed := a.resolve(key.Feed)
-	options := sources.Options{URL: feed.URL, Ref: cmp.Or(key.Pin, feed.Ref), Ambient: key.IsOwn(), CacheDir: cacheDir}
+func (t *term) newSource(key feeds.Key, cacheDir string) *sources.Source {
+	feed := t.resolve(key.Feed)
+	options := sources.Options{URL: feed.URL, Ref: cmp.Or(key.Pin, feed.Ref), Layer: feed.Layer, Ambient: key.IsOwn(), CacheDir: cacheDir}
 	if feed.Secret != "" {
-		options.Credentials = func(ctx context.Context) (sources.Credentials, error) { return a.credentials(ctx, feed.Secret) }
+		options.Credentials = func(ctx context.Context) (sources.Credentials, error) {
+			return t.credentials(ctx, feed.Secret, feed.Reader)
+		}
 	}
 	if feed.VerifySecret != "" {
 		options.Signers = func(ctx context.Context) (sources.Signers, error) {
-			return parseSecret(ctx, a, "the signing keys", feed.VerifySecret, sources.ParseSigners)
+			return parseSecret(ctx, t, "the signing keys", feed.VerifySecret, feed.Reader, sources.ParseSigners)
 		}
 	}
 	return sources.New(options)
@@ -53,31 +55,37 @@ func (a *agent) cacheDir(use string) string {
 	return filepath.Join(o.CacheDir, fmt.Sprintf("%x", sum[:8]), use)
 }
 
-func (a *agent) credentials(ctx context.Context, name string) (credentials sources.Credentials, err error) {
+func (t *term) credentials(ctx context.Context, name, reader string) (credentials sources.Credentials, err error) {
 	if name != secretDir {
-		return parseSecret(ctx, a, "the credentials", name, sources.ParseCredentials)
+		return parseSecret(ctx, t, "the credentials", name, reader, sources.ParseCredentials)
 	}
-	data, err := files.ReadDir(a.options.SecretDir)
+	data, err := files.ReadDir(t.options.SecretDir)
 	if err == nil {
 		credentials, err = sources.ParseCredentials(data)
 	}
 	if err != nil {
-		return credentials, fmt.Errorf("the credentials in %s: %s", a.options.SecretDir, err.Error())
+		return credentials, fmt.Errorf("the credentials in %s: %s", t.options.SecretDir, err.Error())
 	}
 	return credentials, nil
 }
 
-func parseSecret[T any](ctx context.Context, a *agent, what, name string, parse func(map[string][]byte) (T, error)) (parsed T, err error) {
-	data, found, err := a.Data(ctx, "Secret", name)
-	if found {
+func parseSecret[T any](ctx context.Context, t *term, what, name, reader string, parse func(map[string][]byte) (T, error)) (parsed T, err error) {
+	data, err := t.secretAs(ctx, reader, name)
+	if err == nil {
 		parsed, err = parse(data)
-	} else if err == nil {
-		err = errors.New("the Secret is not found")
 	}
-	if err != nil {
-		return parsed, fmt.Errorf("%s in Secret %s/%s: %w", what, a.options.Namespace, name, err)
+	return parsed, t.aboutSecret(what, name, err)
+}
+
+// aboutSecret names the Secret in an error, if there is one.
+func (a *agent) aboutSecret(what, name string, err error) error {
+	if err == nil {
+		return nil
 	}
-	return parsed, nil
+	if !strings.Contains(name, "/") {
+		name = a.options.Namespace + "/" + name
+	}
+	return fmt.Errorf("%s in Secret %s: %w", what, name, err)
 }
 
 // credentialNames returns the Secrets that the agent cannot work without. The caller holds the lock.

@@ -9,6 +9,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/internal/feeds"
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
+	"github.com/holdfast-gitops/holdfast/internal/above/declared"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
@@ -25,7 +26,7 @@ func (p *poller) poll(ctx context.Context, source *sources.Source) (interval tim
 	round, began := look(p.term, (*lifecycle.Machine).NextRound), time.Now()
 	head, err := source.Poll(ctx)
 	observe(p.metrics.fetch, began, err == nil)
-	polled := lifecycle.Polled{Round: round, Head: head.Revision, FetchErr: err}
+	polled := lifecycle.Polled{Round: round, Head: head.Revision, FetchErr: err, Home: p.homeAt(source.DefaultBranch())}
 	polled.IsSettled = func(unit string) bool { return p.applier.Unit(unit).IsSettled() }
 	pinErr := p.pin(ctx, round.Pin)
 	polled.ReadErr = pinErr
@@ -34,7 +35,7 @@ func (p *poller) poll(ctx context.Context, source *sources.Source) (interval tim
 		followed = p.pinned
 	}
 	if followed.Tree != nil && followed != round.Last.Snapshot {
-		polled.Commit, polled.ReadErr = p.read(followed, round.Last)
+		polled.Commit, polled.ReadErr = p.read(followed, polled.Home, round.Last)
 	}
 	if ctx.Err() != nil {
 		return 0, true
@@ -49,6 +50,16 @@ func (p *poller) poll(ctx context.Context, source *sources.Source) (interval tim
 	return p.options.Interval, err == nil && pinErr == nil
 }
 
+// homeAt takes the repository's default branch. If that is unknown, the usual names stand for it.
+func (a *agent) homeAt(defaultBranch string) declared.Home {
+	o := a.options
+	home := declared.Home{Path: o.Path, Read: o.Read, URL: o.Repo, Refs: []string{cmp.Or(o.Ref, defaultBranch)}, IsVerified: o.VerifySecret != ""}
+	if home.Refs[0] == "" {
+		home.Refs = declared.UsualRefs
+	}
+	return home
+}
+
 // pin fetches a commit once, and keeps it until there is another or none.
 func (p *poller) pin(ctx context.Context, revision string) (err error) {
 	if p.release != nil && (p.pinned.Tree == nil || p.pinned.Revision != revision) {
@@ -61,8 +72,8 @@ func (p *poller) pin(ctx context.Context, revision string) (err error) {
 	return err
 }
 
-func (p *poller) read(snapshot sources.Snapshot, last catalog.Commit) (*catalog.Commit, error) {
-	commit, err := catalog.Read(snapshot, p.options.Path, last, look(p.term, (*lifecycle.Machine).Known))
+func (p *poller) read(snapshot sources.Snapshot, home declared.Home, last catalog.Commit) (*catalog.Commit, error) {
+	commit, err := catalog.Read(snapshot, home, last, look(p.term, (*lifecycle.Machine).Known))
 	if err != nil {
 		return nil, err
 	}

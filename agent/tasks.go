@@ -10,10 +10,14 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/above/takeover"
 	"github.com/holdfast-gitops/holdfast/internal/below/health"
 	"github.com/holdfast-gitops/holdfast/internal/below/lanes"
 	"github.com/holdfast-gitops/holdfast/internal/below/release"
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/render"
 )
 
 // homePatience is how long a sync waits to learn of suspensions, after an outage.
@@ -143,7 +147,7 @@ func (w *worker) render(ctx context.Context, task lifecycle.Render) lifecycle.Re
 		snapshot, unlock, err := w.feeds.At(ctx, feeds.Key{Feed: task.Spec.Feed(), Pin: task.Pin})
 		defer unlock()
 		if err == nil {
-			spec, err = catalog.Earlier(snapshot.Tree, w.options.Path, spec)
+			spec, err = w.earlier(ctx, snapshot.Tree, task)
 		}
 		if err != nil {
 			return lifecycle.Rendered{Task: task, Err: err}
@@ -152,16 +156,29 @@ func (w *worker) render(ctx context.Context, task lifecycle.Render) lifecycle.Re
 	}
 	began, env := time.Now(), environment{term: w.term, spec: spec, since: task.Since, acceptsStale: true}.forRender()
 	env.Memo, env.History = memo, w.history(task, spec.Namespace)
-	result, err := w.workshopFor(task.Spec).renderer.Render(ctx, tree, spec.Render(), env)
+	result, err := catalog.Render(ctx, w.workshopFor(task.Spec).renderer, tree, spec, task.Home, env)
 	observe(w.metrics.render, began, err == nil)
+	if err == nil && w.objects.Progress().Revision == "" {
+		result.Notices = append(result.Notices, w.rival.Strays(ctx, task.Spec, result)...)
+	}
 	return lifecycle.Rendered{Task: task, Namespace: spec.Namespace, Result: result, Err: err}
+}
+
+// earlier returns the unit's settings in another tree of its source.
+func (w *worker) earlier(ctx context.Context, tree render.Tree, task lifecycle.Render) (config.Unit, error) {
+	family := look(w.term, (*lifecycle.Machine).Family)
+	return family.Earlier(tree, task.Spec, func(parent config.Unit) ([]desired.Declaration, error) {
+		env := environment{term: w.term, spec: parent, since: task.Since, acceptsStale: true}.forRender()
+		result, err := catalog.Render(ctx, w.workshopFor(task.Spec).renderer, tree, parent, family.Home, env)
+		return result.Declarations, err
+	})
 }
 
 func (w *worker) history(task lifecycle.Render, namespace string) release.History {
 	history := w.objects.History(namespace)
 	history.Rerun = task.Rerun
 	if lost := task.Recorded; lost.Revision > 0 {
-		history.Last = func(context.Context, string, string) (release.Release, error) {
+		history.Last = func(context.Context, release.Address) (release.Release, error) {
 			return release.Numbered(lost.Revision), nil
 		}
 	}
@@ -171,6 +188,11 @@ func (w *worker) history(task lifecycle.Render, namespace string) release.Histor
 func (w *worker) pursue(ctx context.Context, task lifecycle.Sync) (plan.Outcome, error) {
 	if err := w.awaitHome(ctx); err != nil {
 		return plan.Outcome{}, err
+	}
+	if task.Order.Render != nil && !task.IsSuspended {
+		if why := w.rival.StillApplies(ctx, task.Spec); why != "" {
+			return plan.Outcome{Wait: plan.Wait{For: plan.OtherTool, Text: why}, Again: takeover.Patience}, nil
+		}
 	}
 	began := time.Now()
 	outcome, err := w.objects.Pursue(ctx, task.Order)

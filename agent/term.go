@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/holdfast-gitops/holdfast/agent/internal/elsewhere"
 	"github.com/holdfast-gitops/holdfast/agent/internal/feeds"
 	"github.com/holdfast-gitops/holdfast/agent/internal/home"
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
@@ -20,6 +21,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/above/remotes"
+	"github.com/holdfast-gitops/holdfast/internal/above/takeover"
 	"github.com/holdfast-gitops/holdfast/internal/below/lanes"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -53,6 +55,9 @@ type term struct {
 	remotes  *remotes.Pool
 	applier  *apply.Applier
 	detector *drift.Detector
+	// elsewhere reads what units name outside the agent's namespace, and rival looks at the tool that they come from.
+	elsewhere *elsewhere.Reader
+	rival     *takeover.Rival
 	// Other sources have their own, so that their builds delay none of the platform's.
 	platform, tenants workshop
 
@@ -128,6 +133,8 @@ func (t *term) run(parent context.Context, before *term) error {
 	ctx, abort := context.WithCancelCause(parent)
 	defer abort(nil)
 	t.abort = abort
+	t.elsewhere = elsewhere.New(ctx, t.config, elsewhere.Listener{Changed: t.seeData, IsWanted: t.usesData})
+	t.rival = takeover.New(t.client)
 	t.feeds = feeds.New(ctx, t.cacheDir("feeds"), t.newSource)
 	t.remotes = remotes.New(ctx, t.cacheDir("remotes"), t.credentials)
 	for _, shutDown := range []func(){t.tasks.ShutDown, t.records.ShutDown, t.reviews.ShutDown, t.audits.ShutDown} {
@@ -153,6 +160,7 @@ func (t *term) close() {
 	t.home.Listen(nil)
 	t.notifier.Close()
 	t.remotes.Close()
+	t.elsewhere.Close()
 	t.platform.renderer.Close()
 	t.tenants.renderer.Close()
 }

@@ -48,16 +48,21 @@ func (a *agent) forward(ctx context.Context, leader string) error {
 }
 
 func (a *agent) webhookToken(ctx context.Context) ([]byte, error) {
-	token, err := parseSecret(ctx, a, "the webhook's token", a.options.WebhookSecret, func(data map[string][]byte) ([]byte, error) {
-		if token := bytes.TrimSpace(data["token"]); len(token) > 0 {
-			return token, nil
-		}
-		return nil, errors.New("it has no key named token")
-	})
-	if err != nil && a.noise.Allow() {
+	data, found, err := a.Data(ctx, "Secret", a.options.WebhookSecret)
+	token := bytes.TrimSpace(data["token"])
+	switch {
+	case !found:
+		err = cmp.Or(err, errNoSecret)
+	case len(token) == 0:
+		err = errors.New("it has no key named token")
+	default:
+		return token, nil
+	}
+	err = a.aboutSecret("the webhook's token", a.options.WebhookSecret, err)
+	if a.noise.Allow() {
 		a.log.Warn("a webhook call is refused: " + err.Error())
 	}
-	return token, err
+	return nil, err
 }
 
 // followPushes polls every repository after a webhook call, whose body is not read.

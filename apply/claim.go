@@ -98,7 +98,14 @@ func (o *operation) dropped() *fields.Set {
 
 // leftovers returns what earlier tools own.
 func (o *operation) leftovers(alsoSpared ...string) *fields.Set {
-	return o.unspared(o.owners.Inherited(), slices.Concat(alsoSpared, o.secretKeys(), o.helmsMarks())...)
+	return o.unspared(o.owners.Inherited(), slices.Concat(alsoSpared, o.secretKeys(), o.helmsMarks(), o.fluxsMarks())...)
+}
+
+func (o *operation) fluxsMarks() []string {
+	if !o.unit.Settings().ReadsFlux {
+		return nil
+	}
+	return policy.FluxMarks
 }
 
 // helmsMarks points at what Helm needs in order to take the object back.

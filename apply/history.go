@@ -33,8 +33,8 @@ func (u *Unit) History(defaultNamespace string) release.History {
 }
 
 // lastRelease asks the unit's store, then that of a unit that it takes over from, then Helm.
-func (u *Unit) lastRelease(ctx context.Context, name, namespace string) (release.Release, error) {
-	meta := u.store.Meta()
+func (u *Unit) lastRelease(ctx context.Context, at release.Address) (release.Release, error) {
+	meta, name, namespace := u.store.Meta(), at.Name, at.Namespace
 	if meta.Release.Is(name, namespace) || meta.Release != nil && meta.Release.Revision == 0 {
 		return *meta.Release, nil
 	}
@@ -50,7 +50,7 @@ func (u *Unit) lastRelease(ctx context.Context, name, namespace string) (release
 			return last, nil
 		}
 	}
-	last, err := u.helmsRelease(ctx, name, namespace)
+	last, err := u.helmsRelease(ctx, name, at.Storage)
 	if isUncounted {
 		last = release.Release{Revision: max(last.Revision, 1), Origin: release.Uncounted, IsInstalled: meta.Revision != ""}
 	}

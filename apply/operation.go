@@ -103,12 +103,28 @@ func (u *Unit) operateOn(resource object.Resource, e ledger.Entry, version *ledg
 	}
 	settings := u.Settings()
 	o.wishes.ReportDrift = o.wishes.ReportDrift || settings.ReportDrift
+	o.wishes.Recreate = o.wishes.Recreate || settings.Recreate
 	for _, rule := range settings.IgnoreFields {
 		if rule.selects(e.ID) {
 			o.wishes.Ignore = append(o.wishes.Ignore, rule.Paths...)
 		}
 	}
+	for _, rule := range settings.Ignore {
+		if rule.Target.Selects(e.ID, o.manifest) {
+			o.ignore(rule.Paths)
+		}
+	}
 	return o
+}
+
+func (o *operation) ignore(pointers []string) {
+	for _, pointer := range pointers {
+		if pointer == "" {
+			o.wishes.ReportDrift = true
+		} else {
+			o.wishes.Ignore = append(o.wishes.Ignore, pointer)
+		}
+	}
 }
 
 // explain is the one way out for an operation's errors. The server and its

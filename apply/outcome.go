@@ -25,8 +25,9 @@ type Render struct {
 	// Past marks an earlier render that is returned to. It runs no hook, waits
 	// for no health, and leaves out what other units own by now.
 	Past bool
-	// Release is the render's. It is for the agent, and is no part of the stable API.
-	Release *release.Release
+	// Release and Declarations are for the agent, and are no part of the stable API.
+	Release      *release.Release
+	Declarations []desired.Declaration
 
 	// inner is the same render as the deciding packages have it.
 	inner *desired.Render
@@ -35,7 +36,7 @@ type Render struct {
 // complete gives the same value for as long as the Render is the same, since that tells one target from another.
 func (r *Render) complete(rerun string) *desired.Render {
 	if r.inner == nil || !r.matches(r.inner) || r.inner.Rerun != rerun && !r.inner.IsRecalled() {
-		r.inner = &desired.Render{Revision: r.Revision, Manifests: r.Manifests, Namespace: r.Namespace, Inputs: r.Inputs, Past: r.Past, Release: r.Release, Rerun: rerun}
+		r.inner = &desired.Render{Revision: r.Revision, Manifests: r.Manifests, Namespace: r.Namespace, Inputs: r.Inputs, Past: r.Past, Release: r.Release, Rerun: rerun, Declarations: r.Declarations}
 	}
 	return r.inner
 }
@@ -47,7 +48,7 @@ func (r *Render) matches(in *desired.Render) bool {
 	})
 	sameObjects := sameManifests && in.Namespace == r.Namespace
 	sameOrigin := in.Revision == r.Revision && bytes.Equal(in.Inputs, r.Inputs)
-	return sameObjects && sameOrigin && in.Past == r.Past && in.Release == r.Release
+	return sameObjects && sameOrigin && in.Past == r.Past && in.Release == r.Release && desired.AreSame(in.Declarations, r.Declarations)
 }
 
 // Request says what a Sync is to do.

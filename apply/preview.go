@@ -282,6 +282,7 @@ func (o *operation) takesAway(wanted claim) bool {
 // previewRemovals runs the pruner, which in a preview stops short of each write.
 func (p *previewer) previewRemovals(ctx context.Context) error {
 	ending := p.plan.End(true, len(p.outcome.Problems))
+	p.declare()
 	p.finish(ending)
 	if _, err := p.prunePass(ctx, guard.Pass{Order: p.order, Ending: ending}); err != nil {
 		return fmt.Errorf("cannot tell what would be pruned: %w", err)

@@ -210,6 +210,9 @@ func (r *repair) compare(ctx context.Context) error {
 		r.pollIfUnwatched()
 		return r.tolerate(drift, "")
 	}
+	if r.isFluxsDoing(drift) {
+		return r.tolerate(drift, fmt.Sprintf("Flux still reconciles %s, so it is not repaired; stop Flux", r.entry.ID))
+	}
 	if err := r.adopt(ctx); err != nil {
 		return err
 	}
@@ -239,6 +242,11 @@ func (r *repair) compare(ctx context.Context) error {
 		return nil
 	}
 	return r.repaired(drift)
+}
+
+func (r *repair) isFluxsDoing(drift *object.Drift) bool {
+	isFlux := func(manager string) bool { return slices.Contains(policy.FluxManagers, manager) }
+	return r.unit.Settings().ReadsFlux && slices.ContainsFunc(drift.Managers, isFlux)
 }
 
 // dryRun returns the declared fields that differ, and those that the agent no

@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
 	"github.com/holdfast-gitops/holdfast/internal/below/health"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
@@ -31,6 +32,12 @@ type Settings struct {
 	IgnoreFields []IgnoreFields `json:"ignoreFields,omitempty"`
 	HealthChecks []HealthCheck  `json:"healthChecks,omitempty"`
 	PruneLimit   PruneLimit     `json:"pruneLimit"`
+	// Recreate replaces any object whose immutable field changes, if the guards allow.
+	Recreate bool `json:"recreate,omitempty"`
+	// ReadsFlux leaves Flux its own objects, its labels, and whatever it still reconciles.
+	ReadsFlux bool `json:"readsFlux,omitempty"`
+	// Ignore is for the agent, and is no part of the stable API.
+	Ignore []foreign.Ignore `json:"ignore,omitempty"`
 	// Caller is kept for the caller, who may need its own settings without git.
 	Caller json.RawMessage `json:"caller,omitempty"`
 }
@@ -70,7 +77,7 @@ type PruneLimit struct {
 }
 
 func (s Settings) rules() desired.Rules {
-	return desired.Rules{Source: s.Source, User: s.User, KeepRemoved: s.KeepRemoved, PruneLimit: desired.PruneLimit(s.PruneLimit)}
+	return desired.Rules{Source: s.Source, User: s.User, KeepRemoved: s.KeepRemoved, PruneLimit: desired.PruneLimit(s.PruneLimit), ReadsFlux: s.ReadsFlux}
 }
 
 // setup is Settings with what is derived from them.
@@ -116,8 +123,8 @@ func (u *Unit) Configure(settings Settings) error {
 	u.setup.Store(next)
 	u.amend(func(d *desired.Unit) { d.Rules = settings.rules() })
 	u.store.UpdateMeta(func(m *ledger.Meta) { m.Settings, err = json.Marshal(settings) })
-	if before.ReportDrift != settings.ReportDrift || !reflect.DeepEqual(before.IgnoreFields, settings.IgnoreFields) ||
-		!reflect.DeepEqual(before.HealthChecks, settings.HealthChecks) {
+	ignoresSame := reflect.DeepEqual(before.IgnoreFields, settings.IgnoreFields) && reflect.DeepEqual(before.Ignore, settings.Ignore)
+	if before.ReportDrift != settings.ReportDrift || !ignoresSame || !reflect.DeepEqual(before.HealthChecks, settings.HealthChecks) {
 		u.compareAll()
 	}
 	return err

@@ -22,7 +22,7 @@ const (
 	definitionPatience = 5 * time.Second
 	// A busy one can take much longer to list a new kind.
 	newKindPatience = 30 * time.Second
-	definitionPoll     = 50 * time.Millisecond
+	definitionPoll  = 50 * time.Millisecond
 )
 
 // apply writes all stages even if some objects fail, since a later stage may

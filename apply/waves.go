@@ -22,12 +22,27 @@ func (s *syncer) runSteps(ctx context.Context) (ranAll bool, err error) {
 	}
 	for _, batch := range s.plan.Batches(runs) {
 		due := slices.DeleteFunc(slices.Clone(hooks), func(h hook) bool { return h.step != batch.Step })
+		if batch.Step.Compare(plan.Step{}) > 0 {
+			s.declare()
+		}
 		if goesOn, err := s.runStep(ctx, batch, due); !goesOn {
+			if batch.Step == (plan.Step{}) && !s.isWaiting() {
+				s.declare()
+			}
 			return false, err
 		}
 	}
+	s.declare()
 	// A late hook may have taken the place of an ordinary object.
 	return true, s.apply(ctx, s.withoutSettledTwins(s.plan.Twins, plan.Step{Phase: policy.SyncFail}))
+}
+
+// declare puts the render's declarations in force. They go with wave 0, also if an object there has
+// failed: a declared unit may be what it lacks.
+func (s *syncer) declare() {
+	if s.order.Render != nil && s.stands() {
+		s.unit.store.Declare(s.order.Render)
+	}
 }
 
 func (s *syncer) runStep(ctx context.Context, batch plan.Batch, due []hook) (goesOn bool, err error) {

@@ -33,6 +33,8 @@ type chart struct {
 	worker.Chart
 	// label is its folder, or its URL and version.
 	label string
+	// digest is that which it was fetched by.
+	digest string
 }
 
 func chartRemote(repo, name, version string) Remote {
@@ -51,7 +53,7 @@ func (j *job) fetchChart(ctx context.Context, remote Remote) (chart, error) {
 	if err != nil {
 		return chart{}, err
 	}
-	c := chart{label: strings.TrimSuffix(strings.TrimSuffix(address.Redact(remote.URL), "/")+"/"+remote.Chart, "/")}
+	c := chart{label: strings.TrimSuffix(strings.TrimSuffix(address.Redact(remote.URL), "/")+"/"+remote.Chart, "/"), digest: fetched.Revision}
 	name, err := onlyFile(fetched.Tree)
 	if err == nil {
 		c.Archive, err = fetched.Tree.Read(name)

@@ -12,6 +12,9 @@ import (
 // which does not exist, or not yet.
 var ErrAbsent = errors.New("does not exist")
 
+// ErrNoDecryption is wrapped by the error for an encrypted file in a unit that has no keys.
+var ErrNoDecryption = errors.New("sops encrypted it, and the unit has no decryption in holdfast.yaml")
+
 // Environment is all that a render may ask for beyond its tree. With the zero
 // value it fetches nothing and has no cluster.
 type Environment struct {
@@ -21,6 +24,9 @@ type Environment struct {
 	Offline Offline
 	// Memo, if set, makes the unit's next render quicker.
 	Memo *Memo
+	// Sealed has placeholders stand for encrypted values in a unit without decryption. It is for the
+	// agent, and is no part of the stable API.
+	Sealed bool
 	// History makes the unit's chart a release with revisions. It is for the agent, and is no part of the stable API.
 	History release.History
 }

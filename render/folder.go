@@ -14,6 +14,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render/internal/worker"
 )
 
 func (j *job) readRoot(ctx context.Context, dir string) error {
@@ -21,7 +22,7 @@ func (j *job) readRoot(ctx context.Context, dir string) error {
 	resolved, isDir, err := j.files.Resolve(dir)
 	switch j.visited[resolved] = true; {
 	case errors.Is(err, fs.ErrNotExist):
-		return files.Errorf(at, "the repository has no such folder")
+		return &files.Error{Position: at, Err: files.ErrNoFolder}
 	case err != nil:
 		return err
 	case !isDir:
@@ -29,6 +30,9 @@ func (j *job) readRoot(ctx context.Context, dir string) error {
 	}
 	if h := j.unit.Helm; h != nil && h.Chart == "" {
 		return j.readChart(ctx, dir)
+	}
+	if j.unit.Foreign.Scan {
+		return j.readScanned(ctx, resolved)
 	}
 	if err := j.readFolder(ctx, dir); err != nil {
 		return err
@@ -96,12 +100,24 @@ func (j *job) readPlain(ctx context.Context, dir string) error {
 	j.skipped = append(j.skipped, skipped...)
 	var faults []error
 	for _, name := range names {
+		// After a fault the rest is read too, since it may declare a unit that has the faulty file.
 		err := j.readEntry(ctx, name)
-		if faults = append(faults, err); err != nil && (!j.Offline.KeepGoing || len(j.manifests) > maxObjects) {
-			return err
+		faults = append(faults, err)
+		if err != nil && !j.mayGoOnAfter(ctx, err) {
+			break
 		}
 	}
+	if !j.Offline.KeepGoing || len(j.manifests) > maxObjects {
+		return cmp.Or(faults...)
+	}
 	return errors.Join(faults...)
+}
+
+// mayGoOnAfter is false once a limit is reached, which more work would only pass further.
+func (j *job) mayGoOnAfter(ctx context.Context, fault error) bool {
+	isTooLarge := len(j.manifests) > maxObjects || j.size > maxOutput
+	isCut := ctx.Err() != nil || errors.Is(fault, worker.ErrAborted)
+	return !isTooLarge && (j.Offline.KeepGoing || !isCut)
 }
 
 func (j *job) readEntry(ctx context.Context, name string) error {

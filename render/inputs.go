@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
 )
 
 // rendererVersion is part of every digest. Raise it with any change that can
@@ -22,6 +23,8 @@ type Inputs struct {
 	// Folders were searched for manifests, and ChartFolders for any file.
 	Folders      []string `json:"folders,omitempty"`
 	ChartFolders []string `json:"chartFolders,omitempty"`
+	// IsComposed is set if those names are not the tree's own.
+	IsComposed bool `json:"composed,omitempty"`
 	// Digest covers their content, the unit's settings and the renderer's version.
 	Digest string `json:"digest"`
 	// Facts are checked by Outdated, not by Unchanged.
@@ -31,7 +34,7 @@ type Inputs struct {
 // Unchanged reports whether tree and unit are as they were for the render that
 // had these inputs. It is false for the zero Inputs, and on any doubt.
 func (in Inputs) Unchanged(tree Tree, unit Unit) bool {
-	digest, err := in.digest(files.NewReader(tree), unit)
+	digest, err := in.digest(files.NewReader(unit.Foreign.View.Over(tree)), unit)
 	return err == nil && digest == in.Digest
 }
 
@@ -39,6 +42,9 @@ func (in Inputs) Unchanged(tree Tree, unit Unit) bool {
 // one for which that held, with the same unit. The names are as package sources
 // gives them, and nil stands for any.
 func (in Inputs) UnchangedBy(changes map[string]bool, tree Tree, unit func() Unit) bool {
+	if in.IsComposed {
+		return in.Unchanged(tree, unit())
+	}
 	probed := func(name string) bool {
 		_, found := slices.BinarySearch(in.Files, name)
 		return found
@@ -48,7 +54,7 @@ func (in Inputs) UnchangedBy(changes map[string]bool, tree Tree, unit func() Uni
 		if certain && probed(name) {
 			return false
 		}
-		doubtful = doubtful || probed(name) || lists && probed(path.Dir(name))
+		doubtful = doubtful || probed(name) || lists && probed(path.Dir(name)) || path.Base(name) == foreign.IgnoreFile
 	}
 	return !doubtful || in.Unchanged(tree, unit())
 }

@@ -30,8 +30,8 @@ func (j *job) kustomize(ctx context.Context, kustomization string) error {
 	if err != nil {
 		return err
 	}
-	served := &servedFiles{ctx: ctx, job: j, roles: map[string]role{}, made: map[string][][]byte{}, origins: map[string]string{}}
-	if err := served.prepare(ctx, visit{dir: dir}); err != nil {
+	served := j.serve(ctx)
+	if err := served.prepare(ctx, visit{dir: dir, takesOverlay: j.unit.Foreign.Scan && j.unit.hasOverlay()}); err != nil {
 		return err
 	}
 	objects, err := j.workers.Kustomize(ctx, dir, served)
@@ -98,6 +98,10 @@ type servedFiles struct {
 	read []servedFile
 	// refused is the latest read that failed in a way that no build survives.
 	refused error
+}
+
+func (j *job) serve(ctx context.Context) *servedFiles {
+	return &servedFiles{ctx: ctx, job: j, roles: map[string]role{}, made: map[string][][]byte{}, origins: map[string]string{}}
 }
 
 type servedFile struct {

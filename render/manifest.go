@@ -84,7 +84,8 @@ func resemblesObject(node *yaml.Node) bool {
 
 func belongsToTool(node *yaml.Node) bool {
 	group, _, _ := strings.Cut(yamldoc.Find(node, "apiVersion").Value, "/")
-	return slices.Contains(toolGroups, group)
+	declaresUnit := group == "holdfast.dev" && yamldoc.Find(node, "kind").Value == "Unit"
+	return slices.Contains(toolGroups, group) && !declaresUnit
 }
 
 // locator gives the place of a node.

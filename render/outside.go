@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/address"
 )
@@ -94,6 +95,9 @@ func (o *outside) data(ctx context.Context, from Data) (map[string][]byte, error
 		fact.Value = fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q", data)))
 	}
 	if o.note(fact); !found && !from.Optional {
+		if strings.Contains(from.Name, "/") {
+			return nil, fmt.Errorf("%s %s %w", from.Kind, from.Name, ErrAbsent)
+		}
 		return nil, fmt.Errorf("%s %s %w in the agent's namespace", from.Kind, from.Name, ErrAbsent)
 	}
 	return data, nil

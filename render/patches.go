@@ -6,10 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/yamldoc"
@@ -19,28 +22,38 @@ import (
 // annotationIndex ties a patched object to the place that it came from.
 const annotationIndex = "internal.holdfast.dev/index"
 
-// patch runs the unit's objects through a kustomization that has only its patches.
+// patch runs the unit's objects through a kustomization that has only its overlay.
 func (j *job) patch(ctx context.Context) error {
 	subjects := j.takeSubjects()
 	objects, err := annotated(subjects, func(i int) (string, string) { return annotationIndex, strconv.Itoa(i) })
 	if err != nil {
 		return err
 	}
-	kustomization, secrets, err := j.patchKustomization(ctx)
+	k := types.Kustomization{Resources: []string{"objects.yaml"}, SortOptions: &types.SortOptions{Order: types.FIFOSortOrder}}
+	served := j.serve(ctx)
+	if err := served.addOverlay(ctx, visit{dir: overlayFolder}, &k); err != nil {
+		return err
+	}
+	kustomization, err := json.Marshal(k)
 	if err != nil {
 		return err
 	}
-	built, err := j.workers.Kustomize(ctx, ".", madeFiles{"kustomization.yaml": kustomization, "objects.yaml": objects})
+	made := madeFiles{served: served, files: map[string][]byte{"kustomization.yaml": yamldoc.Clean(kustomization), "objects.yaml": objects}}
+	built, err := j.workers.Kustomize(ctx, overlayFolder, made)
 	if err != nil {
-		secrets.read = append(secrets.read, servedFile{content: objects})
-		return secrets.secrets().Error(fmt.Errorf("patches: %w", err))
+		served.read = append(served.read, servedFile{content: objects})
+		return served.secrets().Error(fmt.Errorf("patches: %w", err))
 	}
 	for _, b := range built {
 		value, err := decodeJSON(b.JSON)
 		if err != nil {
 			return err
 		}
-		found, err := objectsAt(value, takePosition(value, subjects), asWritten)
+		at, edit := takePosition(value, subjects, b.Origin), editor(asWritten)
+		if at.File == b.Origin {
+			edit = j.editor(ctx) // It has not been read before.
+		}
+		found, err := objectsAt(value, at, edit)
 		if err != nil {
 			return err
 		}
@@ -65,7 +78,8 @@ func (j *job) takeSubjects() (subjects []object.Manifest) {
 			j.notice("%s: the hook %s has another object's name, so no patch applies to it", m.Position, m.ID)
 			return false
 		}
-		if bytes.Contains(m.JSON, []byte(`"config.kubernetes.io/local-config":`)) {
+		isSpared := j.unit.Foreign.Chart.UnpatchedHooks && manifest.IdentityOf(m).Hook != ""
+		if isSpared || bytes.Contains(m.JSON, []byte(`"config.kubernetes.io/local-config":`)) {
 			return false
 		}
 		subjects = append(subjects, m)
@@ -74,7 +88,7 @@ func (j *job) takeSubjects() (subjects []object.Manifest) {
 	return subjects
 }
 
-func takePosition(value any, subjects []object.Manifest) object.Position {
+func takePosition(value any, subjects []object.Manifest, origin string) object.Position {
 	fields, _ := value.(map[string]any)
 	obj := unstructured.Unstructured{Object: fields}
 	annotations := obj.GetAnnotations()
@@ -84,28 +98,32 @@ func takePosition(value any, subjects []object.Manifest) object.Position {
 	}
 	obj.SetAnnotations(annotations)
 	if err != nil || i < 0 || i >= len(subjects) {
+		if !strings.HasPrefix(origin, overlayFolder) {
+			return object.Position{File: origin} // A component has added it.
+		}
 		return object.Position{File: "patches"} // A patch has replaced all annotations.
 	}
 	return subjects[i].Position
 }
 
-// patchKustomization also returns the patches as files, whose secrets an error may quote.
-func (j *job) patchKustomization(ctx context.Context) ([]byte, *servedFiles, error) {
-	type patch struct {
-		Patch   string          `json:"patch"`
-		Target  json.RawMessage `json:"target,omitempty"`
-		Options json.RawMessage `json:"options,omitempty"`
-	}
-	patches, texts := make([]patch, len(j.unit.Patches)), &servedFiles{}
+// patches returns the unit's own with their text.
+func (j *job) patches(ctx context.Context) ([]types.Patch, error) {
+	patches := make([]types.Patch, len(j.unit.Patches))
 	for i, p := range j.unit.Patches {
 		text, err := j.patchText(ctx, i, p)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		patches[i], texts.read = patch{string(text), p.Target, p.Options}, append(texts.read, servedFile{content: text})
+		encoded, err := json.Marshal(map[string]json.RawMessage{"target": p.Target, "options": p.Options})
+		if err == nil {
+			err = json.Unmarshal(encoded, &patches[i])
+		}
+		if err != nil {
+			return nil, fmt.Errorf("patches[%d]: %w", i, err)
+		}
+		patches[i].Patch = string(text)
 	}
-	encoded, err := json.Marshal(map[string]any{"resources": []string{"objects.yaml"}, "patches": patches, "sortOptions": map[string]string{"order": "fifo"}})
-	return yamldoc.Clean(encoded), texts, err
+	return patches, nil
 }
 
 func (j *job) patchText(ctx context.Context, i int, p Patch) (text []byte, err error) {
@@ -120,13 +138,27 @@ func (j *job) patchText(ctx context.Context, i int, p Patch) (text []byte, err e
 	return bytes.Join(documents, []byte("\n---\n")), err
 }
 
-// madeFiles is a flat folder that exists only in memory.
-type madeFiles map[string][]byte
+// overlayFolder exists only in memory.
+const overlayFolder = ".holdfast-overlay"
 
-func (madeFiles) Resolve(name string) (string, bool, error) { return name, name == ".", nil }
+// madeFiles serves the files of that folder, and the repository for its components.
+type madeFiles struct {
+	served *servedFiles
+	files  map[string][]byte
+}
+
+func (f madeFiles) Resolve(name string) (string, bool, error) {
+	if name == overlayFolder || path.Dir(name) == overlayFolder {
+		return name, name == overlayFolder, nil
+	}
+	return f.served.Resolve(name)
+}
 
 func (f madeFiles) Read(name string) ([]byte, error) {
-	if content, ok := f[name]; ok {
+	if path.Dir(name) != overlayFolder {
+		return f.served.Read(name)
+	}
+	if content, ok := f.files[path.Base(name)]; ok {
 		return content, nil
 	}
 	return nil, fs.ErrNotExist

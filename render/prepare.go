@@ -61,6 +61,8 @@ type visit struct {
 	// namespace is the nearest that one of them sets, for charts.
 	namespace string
 	above     []string
+	// takesOverlay is set for the one that the unit's patches, components and namespace go into.
+	takesOverlay bool
 }
 
 // prepare leaves to kustomize every fault that it reports well itself.
@@ -187,6 +189,15 @@ func (s *servedFiles) rewrite(ctx context.Context, v visit, d yamldoc.Document) 
 		k.Resources = append(k.Resources, resource)
 	}
 	k.HelmCharts, k.HelmGlobals = nil, nil
+	if v.takesOverlay {
+		if err := s.addOverlay(ctx, v, &k); err != nil {
+			return err
+		}
+	}
+	// Flux lets a unit's own kustomization be empty.
+	if s.job.unit.Foreign.Scan && len(v.above) == 1 && len(k.Resources) == 0 {
+		k.BuildMetadata = []string{types.OriginAnnotations}
+	}
 	// Decoding has filled in the kind, which alone would make an empty one valid.
 	if k.CheckEmpty() != nil {
 		return nil //nolint:nilerr // kustomize judges the file as it was written.

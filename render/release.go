@@ -33,7 +33,14 @@ func (j *job) renderRemoteChart(ctx context.Context) error {
 func (j *job) renderUnitChart(ctx context.Context, c chart) (err error) {
 	h := cmp.Or(j.unit.Helm, &Helm{})
 	c.Release, c.Namespace = cmp.Or(h.ReleaseName, j.unit.Name, "release-name"), cmp.Or(j.unit.Namespace, "default")
-	c.SkipHooks, c.SkipCRDs = h.SkipHooks, h.SkipCRDs
+	asked := j.unit.Foreign.Chart
+	j.hasChart, c.SkipHooks, c.SkipCRDs, c.SkipSchema = true, h.SkipHooks, h.SkipCRDs, asked.SkipSchema
+	if asked.DigestInVersion {
+		c.VersionSuffix = fmt.Sprintf("%.12s", strings.TrimPrefix(c.digest, "sha256:"))
+	}
+	if c.Defaults, err = j.chartDefaults(ctx, c); err != nil {
+		return err
+	}
 	if c.Values, err = j.unitValues(ctx, *h); err != nil {
 		return err
 	}
@@ -45,7 +52,7 @@ func (j *job) renderUnitChart(ctx context.Context, c chart) (err error) {
 		return err
 	}
 	if j.History.Last != nil {
-		c.Last, err = j.History.Last(ctx, c.Release, c.Namespace)
+		c.Last, err = j.History.Last(ctx, release.Address{Name: c.Release, Namespace: c.Namespace, Storage: cmp.Or(asked.StorageNamespace, c.Namespace)})
 	}
 	if j.doubt(err) != nil {
 		return err
@@ -61,6 +68,7 @@ func (j *job) renderUnitChart(ctx context.Context, c chart) (err error) {
 	if h.CreateCRDs {
 		r.createCRDsOnce(manifests)
 	}
+	manifests = withoutHooksOn(asked.SkippedHooks, manifests)
 	return j.add(manifests, findRemarks(manifests))
 }
 
@@ -69,10 +77,11 @@ var besideChart = regexp.MustCompile(`\.md$|(^|/)[^/]*values[^/]*(/.*)?\.ya?ml$`
 
 // contentOf is a digest of what makes a new revision, beside the values.
 func (j *job) contentOf(ctx context.Context, c chart) (string, error) {
-	patches, _, err := j.patchKustomization(ctx)
+	patches, err := j.patches(ctx)
+	overlay, _ := json.Marshal([]any{patches, j.unit.TargetNamespace, j.unit.Components, j.unit.Foreign.Images, c.Defaults}) // These types always encode.
 	sum := sha256.New()
 	// A hash never fails to write.
-	_, _ = fmt.Fprintf(sum, "%q %t %t\n", patches, c.SkipHooks, c.Wanted.AsTemplate)
+	_, _ = fmt.Fprintf(sum, "%q %t %t\n", overlay, c.SkipHooks, c.Wanted.AsTemplate)
 	_, _ = sum.Write(c.Archive)
 	readsFiles := slices.ContainsFunc(slices.Collect(maps.Values(c.Files)), func(content []byte) bool { return bytes.Contains(content, []byte(".Files")) })
 	for _, name := range slices.Sorted(maps.Keys(c.Files)) {
@@ -134,16 +143,28 @@ func rename(manifests []object.Manifest, names map[string]string) {
 func (r *rendering) createCRDsOnce(manifests []object.Manifest) {
 	for i, m := range manifests {
 		if release.IsInCRDs(r.label, m.Position.File) {
-			manifests[i].JSON = withAnnotation(m, object.AnnotationApply, "once")
+			manifests[i].JSON = withMetadata(m, nil, map[string]string{object.AnnotationApply: "once"})
 		}
 	}
 }
 
-func withAnnotation(m object.Manifest, key, value string) []byte {
-	obj := manifest.Parse(m.JSON)
-	annotations := map[string]string{key: value}
-	maps.Copy(annotations, obj.GetAnnotations())
-	obj.SetAnnotations(annotations)
-	encoded, _ := json.Marshal(obj.Object) // It came from JSON.
-	return encoded
+// withoutHooksOn takes occasions, such as upgrade, off the hooks, and drops those that have no other.
+func withoutHooksOn(occasions []string, manifests []object.Manifest) (kept []object.Manifest) {
+	if len(occasions) == 0 {
+		return manifests
+	}
+	const key = "helm.sh/hook"
+	for _, m := range manifests {
+		events := strings.Split(strings.ReplaceAll(manifest.Parse(m.JSON).GetAnnotations()[key], " ", ""), ",")
+		left := slices.DeleteFunc(slices.Clone(events), func(event string) bool {
+			return slices.Contains(occasions, strings.TrimPrefix(strings.TrimPrefix(event, "pre-"), "post-"))
+		})
+		if len(left) < len(events) {
+			m.JSON = withMetadata(m, nil, map[string]string{key: strings.Join(left, ",")})
+		}
+		if len(left) > 0 {
+			kept = append(kept, m)
+		}
+	}
+	return kept
 }

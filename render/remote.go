@@ -80,6 +80,9 @@ func (j *job) checkAllowed(location string) error {
 	if err != nil {
 		return err
 	}
+	if j.unit.Foreign.AnyRemote && !a.IsLocal() {
+		return nil
+	}
 	for _, text := range j.unit.AllowRemote {
 		if prefix, err := address.Parse(text); err == nil && a.Within(prefix) {
 			return nil

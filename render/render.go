@@ -86,8 +86,12 @@ func (r *Renderer) Render(ctx context.Context, tree Tree, unit Unit, env Environ
 func (r *Renderer) run(ctx context.Context, tree Tree, unit Unit, env Environment) (*job, error) {
 	j := r.newJob(tree, unit, env, map[string]object.ID{})
 	err := j.run(ctx)
-	if err == nil && j.followRenames() {
+	claimed := j.claims()
+	if len(claimed) > 0 || err == nil && j.followRenames() {
 		j = r.newJob(tree, unit, env, j.marked)
+		for _, name := range claimed {
+			j.visited[name] = true
+		}
 		err = j.run(ctx)
 	}
 	return j, err
@@ -95,7 +99,7 @@ func (r *Renderer) run(ctx context.Context, tree Tree, unit Unit, env Environmen
 
 func (j *job) result(ctx context.Context, err error) (Result, error) {
 	err = j.explain(err)
-	inputs := Inputs{Files: j.files.repository.Probed(), Folders: j.folders, ChartFolders: j.chartFolders, Facts: j.facts}
+	inputs := Inputs{Files: j.files.repository.Probed(), Folders: j.folders, ChartFolders: j.chartFolders, Facts: j.facts, IsComposed: len(j.unit.Foreign.View.Copies) > 0}
 	var unreadable error
 	inputs.Digest, unreadable = inputs.digest(j.files.repository, j.unit)
 	switch {
@@ -116,7 +120,7 @@ func (j *job) result(ctx context.Context, err error) (Result, error) {
 
 func (r *Renderer) newJob(tree Tree, unit Unit, env Environment, marked map[string]object.ID) *job {
 	return &job{
-		workers: r.workers, unit: unit, files: &space{repository: files.NewReader(tree)}, outside: outside{Environment: env},
+		workers: r.workers, unit: unit, files: &space{repository: files.NewReader(unit.Foreign.View.Over(tree)), made: map[string][]byte{}}, outside: outside{Environment: env},
 		secrets: redact.Values{}, visited: map[string]bool{}, marked: marked,
 	}
 }
@@ -143,6 +147,8 @@ type job struct {
 	// release is that of the unit's own chart, and followsUncounted is set if it is the first to be counted.
 	release          *release.Release
 	followsUncounted bool
+	// hasChart is set once the unit's own chart is being rendered.
+	hasChart bool
 	// earlier and parsed are the plain files of the last render and of this one.
 	// unusual counts decryptions and notices, which a file must have each time.
 	earlier, parsed Memo
@@ -157,6 +163,12 @@ type job struct {
 }
 
 func (j *job) run(ctx context.Context) error {
+	if j.unit.Foreign.EachFolder {
+		return j.listFolders()
+	}
+	for _, secret := range j.unit.Foreign.Secrets {
+		j.secrets.Add(secret)
+	}
 	if err := j.loadVars(ctx); err != nil {
 		return err
 	}
@@ -176,12 +188,16 @@ func (j *job) run(ctx context.Context) error {
 	if err := j.checkUnique(); err != nil {
 		return err
 	}
-	if len(j.unit.Patches) > 0 {
+	if j.unit.hasOverlay() && !j.unit.Foreign.Scan {
 		if err := j.patch(ctx); err != nil {
 			return err
 		}
 	}
-	return j.substituteAsFlux()
+	if err := j.substituteAsFlux(); err != nil {
+		return err
+	}
+	j.addMetadata()
+	return nil
 }
 
 // claimOwnFiles keeps values and patches from being taken for manifests.

@@ -59,8 +59,12 @@ func (j *job) editor(ctx context.Context) editor {
 }
 
 func (j *job) decrypt(ctx context.Context, name string, content []byte) ([]byte, error) {
+	if j.unit.Decryption == nil && j.Sealed {
+		plain, _, err := sops.Placeholders(name, content)
+		return plain, err
+	}
 	if j.unit.Decryption == nil {
-		return nil, errors.New("sops encrypted it, and the unit has no decryption in holdfast.yaml")
+		return nil, ErrNoDecryption
 	}
 	if err := j.loadKeys(ctx); err != nil {
 		return nil, fmt.Errorf("cannot decrypt it: %w", err)
@@ -81,7 +85,7 @@ func (j *job) loadKeys(ctx context.Context) error {
 	if j.keys != nil {
 		return nil
 	}
-	keys := &sops.Keys{KMS: j.unit.Decryption.KMS, Own: j.Cluster == nil && j.Offline.OwnKeys}
+	keys := &sops.Keys{KMS: j.unit.Decryption.KMS, Own: j.Cluster == nil && j.Offline.OwnKeys, IgnoreMAC: j.unit.Foreign.IgnoreMAC}
 	if j.Cluster == nil && !keys.Own {
 		keys.KMS = false
 	}

@@ -17,6 +17,8 @@ import (
 type space struct {
 	repository *files.Reader
 	mounts     []mount
+	// made holds files that are in no repository, by their name in it.
+	made map[string][]byte
 }
 
 type mount struct {
@@ -65,18 +67,27 @@ func (s *space) join(dir, name string) (string, error) {
 }
 
 func (s *space) Resolve(name string) (resolved string, isDir bool, err error) {
+	if s.made[name] != nil {
+		return name, false, nil
+	}
 	reader, root, inner := s.locate(name)
 	resolved, isDir, err = reader.Resolve(inner)
 	return path.Join(root, resolved), isDir, below(root, err)
 }
 
 func (s *space) Exists(name string) (bool, error) {
+	if s.made[name] != nil {
+		return true, nil
+	}
 	reader, root, inner := s.locate(name)
 	found, err := reader.Exists(inner)
 	return found, below(root, err)
 }
 
 func (s *space) Read(name string) ([]byte, error) {
+	if s.made[name] != nil {
+		return s.made[name], nil
+	}
 	reader, root, inner := s.locate(name)
 	content, err := reader.Read(inner)
 	return content, below(root, err)

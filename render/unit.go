@@ -1,6 +1,10 @@
 package render
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
+)
 
 // Unit says what to render. Its paths are relative to the tree's root.
 type Unit struct {
@@ -14,6 +18,11 @@ type Unit struct {
 	Exclude []string
 	Helm    *Helm
 	Patches []Patch
+	// TargetNamespace and Components are as in a kustomization over the unit's output.
+	TargetNamespace string   `json:",omitempty"`
+	Components      []string `json:",omitempty"`
+	// Labels and Annotations go on every object's own metadata.
+	Labels, Annotations map[string]string `json:",omitempty"`
 
 	// Substitution is off while Vars is nil and VarsFrom is empty. Later sources
 	// win, and Vars wins over all.
@@ -27,6 +36,9 @@ type Unit struct {
 	// AllowRemote holds the URL prefixes that kustomizations and the dependencies
 	// of charts may fetch from.
 	AllowRemote []string
+
+	// Foreign is for the agent, and is no part of the stable API.
+	Foreign foreign.Render `json:",omitzero"`
 }
 
 // Helm says how to render a chart.
@@ -55,7 +67,7 @@ type ValuesFrom struct {
 
 // Data names a ConfigMap or a Secret of the agent's.
 type Data struct {
-	// Kind is ConfigMap or Secret.
+	// Kind is ConfigMap or Secret. Name is namespace/name for one that is elsewhere.
 	Kind, Name string
 	// Optional lets it be absent.
 	Optional bool

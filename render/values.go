@@ -4,8 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
+	"path"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -42,7 +46,38 @@ func (j *job) unitValues(ctx context.Context, h Helm) (values []worker.Value, er
 		return nil, err
 	}
 	encoded, err := json.Marshal(value)
-	return append(values, worker.Value{Document: yamldoc.Clean(encoded)}), err
+	return slices.Concat(values, []worker.Value{{Document: yamldoc.Clean(encoded)}}, j.winningPaths(values, value)), err
+}
+
+// winningPaths returns the values with a target path that Flux writes into the unit's own.
+func (j *job) winningPaths(earlier []worker.Value, own any) (winning []worker.Value) {
+	fields, _ := own.(map[string]any)
+	for _, value := range earlier {
+		key, _, isNested := strings.Cut(value.Path, ".")
+		if _, isMapping := fields[key].(map[string]any); j.unit.Foreign.Chart.PathsWin && isNested && isMapping {
+			winning = append(winning, value)
+		}
+	}
+	return winning
+}
+
+// chartDefaults returns the values that take the place of the chart's own. The worker reads those in a package.
+func (j *job) chartDefaults(ctx context.Context, c chart) (defaults []worker.Defaults, err error) {
+	asked := j.unit.Foreign.Chart
+	for _, name := range asked.Defaults {
+		file := worker.Defaults{Name: path.Join(".", name), IsOptional: asked.OptionalDefaults}
+		if c.Archive == nil {
+			file.Content, err = j.read(ctx, file.Name)
+		}
+		if errors.Is(err, fs.ErrNotExist) && file.IsOptional {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		defaults = append(defaults, file)
+	}
+	return defaults, nil
 }
 
 func asValues(documents [][]byte) (values []worker.Value) {
@@ -108,7 +143,7 @@ func (j *job) valuesFrom(ctx context.Context, from ValuesFrom) ([]worker.Value, 
 		if from.Kind == kindSecret {
 			j.secrets.Add(string(content))
 		}
-		return []worker.Value{{Path: from.TargetPath, Text: string(content)}}, nil
+		return []worker.Value{{Path: from.TargetPath, Text: string(content), IsTyped: slices.Contains(j.unit.Foreign.Chart.TypedPaths, from.TargetPath)}}, nil
 	}
 	name := fmt.Sprintf("%s %s, key %s", from.Kind, from.Name, key)
 	if values, _ := yamldoc.Values(name, content); from.Kind == kindSecret {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -18,10 +19,10 @@ import (
 )
 
 func (j *job) loadVars(ctx context.Context) error {
-	if j.unit.Vars == nil && len(j.unit.VarsFrom) == 0 && !j.unit.StrictVars {
+	if j.unit.Vars == nil && len(j.unit.VarsFrom) == 0 && !j.unit.StrictVars && !j.unit.Foreign.AlwaysSubstitute {
 		return nil
 	}
-	set := &vars.Set{Values: map[string]string{}, Strict: j.unit.StrictVars}
+	set := &vars.Set{Values: map[string]string{}, Strict: j.unit.StrictVars, Always: j.unit.Foreign.AlwaysSubstitute}
 	for _, from := range j.unit.VarsFrom {
 		if !j.canRead(from) {
 			set.Partial = true
@@ -79,10 +80,9 @@ func (j *job) substituteInValues(value any, node *yaml.Node, at locator) (any, e
 	return j.substitute(value, node, at)
 }
 
-// patchSubstitution is nil if Flux's rules do it afterwards. They leave a chart's objects alone.
+// patchSubstitution is nil if the patched objects are substituted afterwards, which a chart's are not.
 func (j *job) patchSubstitution() substitution {
-	isChart := j.unit.Helm != nil || len(j.chartFolders) > 0 && len(j.builds) == 0
-	if j.unit.FluxVars && !isChart {
+	if j.unit.Foreign.Scan || j.unit.FluxVars && !j.hasChart {
 		return nil
 	}
 	return j.substitute
@@ -136,10 +136,24 @@ func (j *job) substituteAsFlux() error {
 func (j *job) substituteInDocument(value any, at object.Position) (any, error) {
 	encoded, err := json.Marshal(value)
 	if err == nil {
+		j.noticeUnset(encoded, at)
 		encoded, err = j.vars.ApplyAsFlux(encoded)
 	}
 	if err != nil {
 		return nil, &files.Error{Position: at, Err: err}
 	}
 	return decodeJSON(encoded)
+}
+
+// noticeUnset says what strict rules, which are newer Flux's default, would refuse.
+func (j *job) noticeUnset(document []byte, at object.Position) {
+	strict := *j.vars
+	if strict.Strict || strict.Partial {
+		return
+	}
+	strict.Strict = true
+	if _, err := strict.ApplyAsFlux(document); err != nil {
+		_, name, _ := strings.Cut(err.Error(), "(strict mode): ")
+		j.notice("%s: the variable %s is not set, and counts as empty", at, name)
+	}
 }

@@ -43,6 +43,9 @@ func (s *Source) pollArtifact(ctx context.Context) (Snapshot, error) {
 		return s.archive.last, err
 	}
 	layers, err := r.layers(ctx, manifest)
+	if err == nil && s.options.Layer != "" {
+		layers, err = oneLayer(layers, s.options.Layer)
+	}
 	u := &unpacker{tree: s.archive.blobs.newTree(), limit: s.options.MaxDownload}
 	for i := 0; err == nil && i < len(layers); i++ {
 		err = u.addLayer(ctx, r, layers[i])
@@ -52,6 +55,15 @@ func (s *Source) pollArtifact(ctx context.Context) (Snapshot, error) {
 		return Snapshot{}, err
 	}
 	return s.archive.advance(Snapshot{Revision: manifest.Digest.String(), Tree: u.tree}), nil
+}
+
+func oneLayer(layers []ocispec.Descriptor, mediaType string) ([]ocispec.Descriptor, error) {
+	for i, layer := range layers {
+		if mediaType == "*" || layer.MediaType == mediaType {
+			return layers[i : i+1], nil
+		}
+	}
+	return nil, fmt.Errorf("it has no layer of the type %.100q", mediaType)
 }
 
 // unpacker builds a tree from layers, later ones winning.

@@ -12,6 +12,8 @@ import (
 
 // gitSource is what a Source remembers of a git repository.
 type gitSource struct {
+	// head is the full name of the default branch, if the server has said it.
+	head    string
 	cache   cache
 	modules *modules
 	last    *gitTree
@@ -52,6 +54,10 @@ func (s *Source) pollGit(ctx context.Context) (Snapshot, error) {
 	return Snapshot{Revision: tree.commit.String(), Time: tree.time, Tree: tree}, nil
 }
 
+// DefaultBranch returns the full name of the branch that HEAD was at the last poll, if that is
+// known. It is for the agent, and is no part of the stable API.
+func (s *Source) DefaultBranch() string { return s.git.head }
+
 func (s *Source) pollRemote(ctx context.Context) (*gitTree, error) {
 	// A commit cannot move.
 	if ref := s.options.Ref; plumbing.IsHash(ref) && s.git.last.isIntact(plumbing.NewHash(ref)) {
@@ -62,6 +68,7 @@ func (s *Source) pollRemote(ctx context.Context) (*gitTree, error) {
 		return nil, err
 	}
 	defer r.close()
+	s.git.head = r.head()
 	var tip plumbing.Hash
 	if s.git.ref, tip, err = r.refs.resolve(s.options.Ref); err != nil {
 		return nil, err

@@ -40,6 +40,9 @@ func (s *Source) pollLocal(context.Context) (*gitTree, error) {
 	if err != nil {
 		return nil, err
 	}
+	if head, err := repo.Reference(plumbing.HEAD, false); err == nil {
+		s.git.head = head.Target().String()
+	}
 	var tip plumbing.Hash
 	if s.git.ref, tip, err = all.resolve(s.options.Ref); err != nil {
 		return nil, err

@@ -29,6 +29,15 @@ type advertisement struct {
 	capabilities []string
 }
 
+func (a advertisement) head() string {
+	for _, capability := range a.capabilities {
+		if branch, ok := strings.CutPrefix(capability, "symref=HEAD:"); ok {
+			return branch
+		}
+	}
+	return ""
+}
+
 // readAdvertisement keeps HEAD, branches, tags and the wanted ref. Hosts also list
 // one for every pull request.
 func readAdvertisement(stream io.Reader, wanted string) (advertisement, error) {

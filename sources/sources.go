@@ -68,6 +68,8 @@ type Options struct {
 	Ref string
 	// Chart is the chart's name, if URL is that of a chart repository.
 	Chart string
+	// Layer, if set, is the media type of the one layer of an artifact to read, or "*" for the first.
+	Layer string
 
 	// Credentials, if set, is called before each poll, so that they can rotate.
 	// It takes precedence over credentials in the URL.

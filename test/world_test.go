@@ -61,6 +61,8 @@ type world struct {
 	requests int
 	// program is the agent's binary, if that is not this build.
 	program string
+	// env is added to the agent's environment.
+	env []string
 }
 
 var worlds atomic.Int64
@@ -197,7 +199,7 @@ func (w *world) start(flags ...string) {
 		args = append(args, w.expand(flag))
 	}
 	var err error
-	w.agent, err = sandbox.Start(w.file("agent.log"), cmp.Or(w.program, binary), []string{"GORACE=atexit_sleep_ms=0"}, args...)
+	w.agent, err = sandbox.Start(w.file("agent.log"), cmp.Or(w.program, binary), append(w.env, "GORACE=atexit_sleep_ms=0"), args...)
 	w.must(err)
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
+	"github.com/holdfast-gitops/holdfast/internal/above/declared"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
@@ -41,6 +42,7 @@ type Render struct {
 	// Job only tells this task from others, and must not be read.
 	Job  *Job
 	Spec catalog.Spec
+	Home declared.Home
 	// Snapshot is what to render, unless Pin is a commit that must be fetched first.
 	Snapshot sources.Snapshot
 	Pin      string
@@ -57,6 +59,9 @@ type CancelRender struct{ Unit string }
 // Sync is a task, and is answered by Synced.
 type Sync struct {
 	Order plan.Order
+	Spec  catalog.Spec
+	// IsSuspended is set if the order will do nothing.
+	IsSuspended bool
 	// Retire asks for the unit's store to be destroyed, if no object is left.
 	Retire bool
 	// Committed is the time of the commit, if the order applies git's newest.

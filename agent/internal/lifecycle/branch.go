@@ -2,14 +2,17 @@ package lifecycle
 
 import (
 	"encoding/json"
+	"reflect"
 	"slices"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/above/declared"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/sources"
 )
 
 // maxCommits bounds the ancestry that the agent's record keeps.
@@ -44,8 +47,14 @@ type Branch struct {
 	Failure string
 	Fetches Fetches
 
+	// Home is the repository as declarations can name it.
+	Home declared.Home
+
 	// last is the commit that the units' inputs were last compared with.
 	last catalog.Commit
+	// snapshot and pruneLimit are the followed commit's, for the units that are declared later.
+	snapshot   sources.Snapshot
+	pruneLimit config.PruneLimit
 	// epoch counts the changes of Pin.
 	epoch int
 }
@@ -106,7 +115,7 @@ func (m *Machine) Known() map[string]catalog.Known {
 	known := make(map[string]catalog.Known, len(m.units))
 	for _, u := range m.units {
 		if u.Listing != Removed {
-			known[u.Name] = catalog.Known{File: u.Spec.File, Inputs: u.Change.Inputs, HealthChecks: u.Spec.HealthChecks}
+			known[u.Name] = catalog.Known{Spec: u.Spec, Digest: u.digest, Inputs: u.Change.Inputs}
 		}
 	}
 	return known
@@ -115,6 +124,7 @@ func (m *Machine) Known() map[string]catalog.Known {
 // Polled is the end of a poll of the agent's repository.
 type Polled struct {
 	Round Round
+	Home  declared.Home
 	// Head is the newest commit, unless FetchErr says why that is unknown.
 	Head     string
 	FetchErr error
@@ -138,6 +148,10 @@ func (e Polled) happen(m *Machine) {
 	phase, fault, configFailure := b.Phase, b.Fault, b.ConfigFailure()
 	b.Phase = Following
 	m.noteFault(e)
+	if e.FetchErr == nil || phase == Starting {
+		m.kin.isStale = m.kin.isStale || phase != Following || !reflect.DeepEqual(b.Home, e.Home)
+		b.Home = e.Home
+	}
 	if e.Commit != nil {
 		m.takeUp(*e.Commit)
 	}
@@ -185,27 +199,35 @@ func (m *Machine) noteFault(e Polled) {
 
 // takeUp gives every unit its part of a commit.
 func (m *Machine) takeUp(next catalog.Commit) {
-	m.Branch.last, m.Branch.Followed = next, next.Revision
+	b := &m.Branch
+	isOtherLimit := b.pruneLimit != next.PruneLimit
+	b.last, b.Followed, b.snapshot, b.pruneLimit = next, next.Revision, next.Snapshot, next.PruneLimit
 	if next.Reconfigured {
 		m.reconfigure(next)
-		return
 	}
 	for _, u := range m.units {
-		if u.Spec.Source == nil && u.Listing != Removed {
-			m.offer(u, next.Snapshot, next.Changed[u.Name])
+		isDeclared := u.Spec.IsDeclared()
+		if isDeclared && isOtherLimit {
+			m.configure(u, u.Spec)
 		}
+		if u.HasSource() || !u.followsGit() || next.Reconfigured && !isDeclared {
+			continue
+		}
+		// A declared unit may have got other settings since it was compared.
+		isUncompared := isDeclared && next.Declared[u.Name] != u.digest
+		m.offer(u, next.Snapshot, next.Changed[u.Name] || isUncompared)
 	}
 }
 
 func (m *Machine) reconfigure(next catalog.Commit) {
 	for _, settings := range next.Units {
 		u := m.unitNamed(settings.Name)
-		was, differs := u.Listing, u.Spec.Digest() != next.Digests[u.Name]
-		if was == Removed {
+		was, differs := u.Listing, u.digest != next.Digests[u.Name]
+		if !u.followsGit() {
 			u.Listing = Listed
 		}
 		u.blocked = next.Blocked[u.Name]
-		m.configure(u, catalog.Spec{Unit: settings, File: next.File}, next.PruneLimit)
+		m.configure(u, catalog.Spec{Unit: settings, File: next.File})
 		switch {
 		case settings.Source == nil:
 			u.Source.Stale = false
@@ -216,34 +238,35 @@ func (m *Machine) reconfigure(next catalog.Commit) {
 		}
 	}
 	for _, u := range m.units {
-		_, declared := next.Digests[u.Name]
-		if !declared && (u.Listing != Removed || u.Change.Phase == Unread) {
-			m.remove(u, next)
+		_, isListed := next.Digests[u.Name]
+		if !isListed && !u.Spec.IsDeclared() && (u.Listing != Removed || u.Change.Phase == Unread) {
+			m.remove(u, next.Revision)
 		}
 	}
+	m.kin.isStale = true
 	m.Branch.Notifications = next.Notifications
 	m.do(Catalogued{})
 }
 
-func (m *Machine) configure(u *Unit, spec catalog.Spec, limit config.PruneLimit) {
-	settings := spec.Settings(limit)
+func (m *Machine) configure(u *Unit, spec catalog.Spec) {
+	settings := spec.Settings(m.Branch.pruneLimit)
 	settings.Caller, _ = json.Marshal(spec) // The type always encodes.
-	u.Spec, u.rules = spec, rulesOf(settings)
+	u.Spec, u.digest, u.rules = spec, spec.Digest(), rulesOf(settings)
 	m.do(Configure{Unit: u.Name, Settings: settings})
 	m.obeyPin(u)
 	m.touch(u)
 }
 
 func rulesOf(s apply.Settings) desired.Rules {
-	return desired.Rules{Source: s.Source, User: s.User, KeepRemoved: s.KeepRemoved, PruneLimit: desired.PruneLimit(s.PruneLimit)}
+	return desired.Rules{Source: s.Source, User: s.User, KeepRemoved: s.KeepRemoved, PruneLimit: desired.PruneLimit(s.PruneLimit), ReadsFlux: s.ReadsFlux}
 }
 
 // remove gives a unit that has left git an empty render.
-func (m *Machine) remove(u *Unit, next catalog.Commit) {
+func (m *Machine) remove(u *Unit, revision string) {
 	u.Listing, u.Source, u.blocked, u.Diary.Notice = Removed, Source{}, nil, ""
-	m.configure(u, u.Spec, next.PruneLimit)
-	empty := &desired.Render{Revision: next.Revision, Inputs: catalog.Inputs{}.Encode(), Past: m.Branch.Pin != ""}
-	m.assign(u, &Job{Phase: Ready, Render: empty, snapshot: next.Snapshot})
+	m.configure(u, u.Spec)
+	empty := &desired.Render{Revision: revision, Inputs: catalog.Inputs{}.Encode(), Past: m.Branch.Pin != ""}
+	m.assign(u, &Job{Phase: Ready, Render: empty, snapshot: sources.Snapshot{Revision: revision, Time: m.Branch.snapshot.Time}})
 }
 
 // Traced tells which commits the newest one contains, nearest first, as far as

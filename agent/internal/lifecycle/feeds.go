@@ -67,13 +67,15 @@ type Subscription struct {
 	Source Source
 	// Changed is for the poll to set, if the inputs do not hold for its snapshot.
 	Changed bool
+
+	digest string
 }
 
 // Subscriptions is for a poll of a feed that is about to begin.
 func (m *Machine) Subscriptions(feed catalog.Feed) (all []Subscription) {
 	for _, u := range m.units {
 		if u.HasOwnFeed() && u.Spec.Feed() == feed {
-			all = append(all, Subscription{Spec: u.Spec, Inputs: u.Change.Inputs, Source: u.Source})
+			all = append(all, Subscription{Spec: u.Spec, Inputs: u.Change.Inputs, Source: u.Source, digest: u.digest})
 		}
 	}
 	return all
@@ -102,7 +104,7 @@ func (e FeedPolled) happen(m *Machine) {
 	for _, s := range e.Subscriptions {
 		u := m.Unit(s.Spec.Name)
 		// Changed settings have asked for another poll.
-		if u == nil || !u.HasOwnFeed() || u.Spec.Digest() != s.Spec.Digest() {
+		if u == nil || !u.HasOwnFeed() || u.digest != s.digest {
 			continue
 		}
 		if e.Err == nil {

@@ -11,7 +11,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/below/schedule"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
-	"github.com/holdfast-gitops/holdfast/render"
 )
 
 // clockCheck bounds a wait for a window, since timers do not follow a clock that is set.
@@ -77,12 +76,11 @@ func (m *Machine) follow(u *Unit) Choice {
 		c.Fault, c.Err = record.ReasonPinFailed, errors.New(m.Branch.Failure)
 	case j.isDone():
 		c.Current = m.isCurrent(u)
-	case errors.Is(j.Err, render.ErrAbsent):
+	case j.mayBeEarly() && m.dependencyGate(u).Reason != "":
 		// A unit that goes first may be about to make the Secret.
-		c.Wait = m.dependencyGate(u)
-		if c.Wait.Reason != "" {
-			c.Err = nil
-		}
+		c.Wait, c.Err = m.dependencyGate(u), nil
+	case u.Listing == Faulty:
+		c.Fault = record.ReasonDeclarationInvalid
 	case j.Phase == Ready:
 		return m.admit(u, j.Render)
 	}
@@ -146,10 +144,13 @@ func (m *Machine) windowGate(u *Unit) Wait {
 // dependencyGate names a unit that must go first. For units that are removed together
 // the order is reversed, so that custom resources go before their operator.
 func (m *Machine) dependencyGate(u *Unit) Wait {
+	if wait := m.parentGate(u); wait.Reason != "" || u.Listing == Faulty {
+		return wait
+	}
 	if u.Listing == Removed {
 		for _, other := range m.units {
 			leavesToo := other.Listing == Removed && other.rules.Source == u.rules.Source
-			if leavesToo && slices.Contains(other.Spec.DependsOn, u.Name) {
+			if leavesToo && slices.Contains(other.Spec.DependsOn, u.Name) && !slices.Contains(m.ancestors(u), other) {
 				return Wait{Reason: record.ReasonDependant, Unit: other.Name}
 			}
 		}
@@ -159,7 +160,7 @@ func (m *Machine) dependencyGate(u *Unit) Wait {
 		return Wait{}
 	}
 	for _, name := range u.Spec.DependsOn {
-		if other := m.Unit(name); other != nil && !m.isReady(other) && !other.hasGivenUpBefore(u) {
+		if other := m.Unit(name); other != nil && !m.isReadyFor(other, u) && !other.hasGivenUpBefore(u) {
 			return Wait{Reason: record.ReasonDependency, Unit: name}
 		}
 	}

@@ -42,6 +42,8 @@ type Job struct {
 	spec     catalog.Spec
 	// past is set for a commit that a pin goes back to.
 	past bool
+	// isEarly is set if it was rendered while the unit waited for others.
+	isEarly bool
 	// rerun is the request to run the hooks again that it serves.
 	rerun string
 	// written are the objects that its syncs have written so far.

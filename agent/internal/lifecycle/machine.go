@@ -39,6 +39,7 @@ type Machine struct {
 	desired *desired.State
 	// waiters has, for each unit, those whose turn comes after it.
 	waiters map[string][]string
+	kin     kinship
 
 	// isSingleSync is set if the agent ends after its first sync.
 	isSingleSync bool
@@ -111,18 +112,39 @@ func (m *Machine) demand(u *Unit) {
 // aim replaces the desired state, for all touched units at once. So no sync sees a
 // removal before the unit that the object moves to is known.
 func (m *Machine) aim() {
+	var all []*Unit
+	for round := 0; round < maxRegroupings && (len(m.touched) > 0 || round == 0); round++ {
+		touched := m.touched
+		m.touched, all = nil, append(all, touched...)
+		for _, u := range touched {
+			m.noteOutdated(u)
+			m.keepHolds(u)
+			m.keepWayBack(u)
+			m.listen(u, m.choose(u).Target)
+		}
+		m.regroup()
+	}
 	var wanted []desired.Unit
-	for _, u := range m.touched {
-		m.noteOutdated(u)
-		m.keepHolds(u)
-		m.keepWayBack(u)
-		m.releaseWaiters(u.Name)
+	for _, u := range append(all, m.touched...) {
+		m.passOn(u)
 		wanted = append(wanted, desired.Unit{
 			Name: u.Name, Rules: u.rules, Newest: u.Change.intent(), Target: m.choose(u).Target,
-			Seen: u.seen(), Removed: u.Listing == Removed, Suspended: m.IsSuspended(u),
+			Seen: u.seen(), Removed: u.Listing == Removed, Suspended: m.IsSuspended(u), Kin: m.kinOf(u),
 		})
 	}
+	m.releaseParked()
 	m.desired, m.touched = m.desired.With(wanted...), nil
+}
+
+// passOn tells those who wait for a unit, or for one above it, that it may have changed.
+func (m *Machine) passOn(u *Unit) {
+	m.releaseWaiters(u.Name)
+	for _, above := range m.ancestors(u) {
+		m.releaseWaiters(above.Name)
+	}
+	if parent := m.Parent(u); parent != nil && parent.Spec.Waits() {
+		m.do(Report{parent.Name})
+	}
 }
 
 // IsIdle reports whether the poll that units wait for, and all syncs that it called for, have ended.

@@ -52,7 +52,7 @@ func (m *Machine) obeyAgentPin() {
 	if pin == b.Pin {
 		return
 	}
-	b.Pin, b.last, b.TakenUp = pin, catalog.Commit{}, m.now
+	b.Pin, b.last, b.snapshot, b.TakenUp = pin, catalog.Commit{}, sources.Snapshot{}, m.now
 	b.epoch++
 	if b.Phase == Starting {
 		m.do(Poll{})

@@ -75,7 +75,7 @@ func (m *Machine) counted() (units []*Unit, ok bool) {
 
 func (m *Machine) isBehind(u *Unit) bool {
 	isAtRest := u.Work == Idle && !u.awaitsAnswers()
-	return !u.Change.isDone() || !isAtRest || m.IsRolledBack(u)
+	return !u.Change.isDone() || !isAtRest || m.IsRolledBack(u) || len(u.Family.Faults) > 0
 }
 
 // IsRolledBack reports whether a unit is held to its last healthy render, for want of a better one.
@@ -93,7 +93,7 @@ func (m *Machine) mayGoOn(u *Unit, now time.Time) bool {
 	if u.Work == Unreported || mayPass && r.Attempts < onceAttempts {
 		return true
 	}
-	waitsInVain := r.Wait.Reason == record.ReasonWindow || m.IsSuspended(u) || !m.Branch.isCurrent()
+	waitsInVain := r.Wait.Reason == record.ReasonWindow || r.Wait.Reason == record.ReasonOtherTool || m.IsSuspended(u) || !m.Branch.isCurrent()
 	if r.Wait.Reason == "" || waitsInVain {
 		return false
 	}
@@ -101,7 +101,11 @@ func (m *Machine) mayGoOn(u *Unit, now time.Time) bool {
 	if !u.Meta().Whole && m.isHopeful(u, now) {
 		return true
 	}
-	return slices.ContainsFunc(u.Spec.DependsOn, func(name string) bool { return m.Unit(name) != nil && m.isHopeful(m.Unit(name), now) })
+	return slices.ContainsFunc(u.Spec.DependsOn, func(name string) bool { return m.Unit(name) != nil && m.hasHopefulFamily(m.Unit(name), now) })
+}
+
+func (m *Machine) hasHopefulFamily(u *Unit, now time.Time) bool {
+	return m.isHopeful(u, now) || slices.ContainsFunc(m.AwaitedChildren(u), func(child *Unit) bool { return m.hasHopefulFamily(child, now) })
 }
 
 // isHopeful reports whether a render has begun and still has time to become healthy.

@@ -73,9 +73,9 @@ func (m *Machine) keepHolds(u *Unit) {
 	}
 }
 
-// IsSuspended reports whether the unit or the whole agent is.
+// IsSuspended reports whether the unit or the whole agent is, or the unit's declaration says so.
 func (m *Machine) IsSuspended(u *Unit) bool {
-	return u.Board.Requests.Suspend || m.Board.Requests.Suspend
+	return u.Board.Requests.Suspend || m.Board.Requests.Suspend || u.Spec.Origin.Suspended
 }
 
 // RecordSeen says that a record has been written or deleted, by anyone.

@@ -97,6 +97,12 @@ func (m *Machine) retire(u *Unit, outcome plan.Outcome) {
 	m.units = slices.Concat(m.units[:i], m.units[i+1:])
 	m.desired = m.desired.Without(u.Name)
 	m.do(Drop{u.Name})
+	m.kin.isStale = m.kin.isStale || u.Spec.IsDeclared()
+	if parent := m.Parent(u); parent != nil {
+		parent.Family.Children = slices.DeleteFunc(slices.Clone(parent.Family.Children), func(name string) bool { return name == u.Name })
+		m.touch(parent)
+		m.demand(parent)
+	}
 	m.releaseWaiters(u.Name)
 	m.do(Report{u.Name})
 	m.do(Report{""})
@@ -198,6 +204,7 @@ func resultOf(u *Unit, e Synced) Result {
 
 var waitReasons = map[plan.Awaitable]record.Reason{
 	plan.Health: record.ReasonHealth, plan.Hook: record.ReasonHook, plan.Handover: record.ReasonHandover, plan.OwnersRender: record.ReasonSiblings,
+	plan.OtherTool: record.ReasonOtherTool,
 }
 
 func waitOf(c Choice, outcome plan.Outcome) Wait {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -49,6 +50,7 @@ func (e Opened) happen(m *Machine) {
 		b.PinOfUnits = m.Board.Requests.Pin
 	}
 	m.obeyAgentPin()
+	m.noteFamilies(catalog.Resolution{})
 	for _, u := range m.units {
 		m.resume(u)
 	}
@@ -96,7 +98,8 @@ func (m *Machine) add(store OpenedStore, owed ledger.Holds) *Unit {
 	_ = json.Unmarshal(meta.Settings, &settings)
 	_ = json.Unmarshal(settings.Caller, &u.Spec)
 	u.Health.IsPaused, u.Diary.healthyAtStart = before.Paused, meta.HealthyRevision
-	u.rules = rulesOf(settings)
+	u.rules, u.digest = rulesOf(settings), u.Spec.Digest()
+	u.Family.said = catalog.Said{Unit: u.Spec.Unit, Digest: u.digest, Declarations: meta.Declarations}
 	u.Board = m.openBoard(name, meta.Requests.Unit, owed)
 	u.Asked.Approval = u.Board.Requests.ApprovePrune
 	if before.Health == object.Degraded {

@@ -23,8 +23,13 @@ func (e Taken) happen(m *Machine) {
 	if u == nil || m.awaitsBranch(u) {
 		return
 	}
+	if m.awaitsRenderAbove(u) {
+		m.park(u)
+		return
+	}
 	m.noteOutdated(u)
 	m.retryOnRequest(u)
+	m.renderAgainIfEarly(u)
 	if u.Pin.Job != nil && u.Pin.Job.Phase == Refused {
 		u.Pin.Job = m.pinJob(u, u.Pin.Request)
 	}
@@ -35,6 +40,7 @@ func (e Taken) happen(m *Machine) {
 	m.aim()
 	u.Work = Running
 	if j := m.nextRender(u); j != nil {
+		j.isEarly = u.Spec.IsDeclared() && m.dependencyGate(u).Reason != ""
 		m.do(m.renderTask(u, j))
 		return
 	}
@@ -75,7 +81,7 @@ func (m *Machine) nextRender(u *Unit) *Job {
 }
 
 func (m *Machine) renderTask(u *Unit, j *Job) Render {
-	task := Render{Unit: u.Name, Job: j, Spec: j.spec, Snapshot: j.snapshot, Since: u.AnswersSince(m.now), Rerun: j.rerun}
+	task := Render{Unit: u.Name, Job: j, Spec: j.spec, Home: m.Branch.Home, Snapshot: j.snapshot, Since: u.AnswersSince(m.now), Rerun: j.rerun}
 	if u.Store == Lost {
 		task.Recorded = u.Release()
 	}
@@ -90,7 +96,7 @@ func (m *Machine) renderTask(u *Unit, j *Job) Render {
 
 func (m *Machine) syncTask(u *Unit) Sync {
 	c := m.choose(u)
-	task := Sync{choice: c, change: u.Change, pin: u.Pin.Job, request: u.Board.Handled}
+	task := Sync{Spec: u.Spec, IsSuspended: m.IsSuspended(u), choice: c, change: u.Change, pin: u.Pin.Job, request: u.Board.Handled}
 	task.Order = plan.Order{
 		Unit: u.Name, Turn: m.desired.Unit(u.Name).Turn, Render: c.Render, Current: c.Current,
 		Approval: u.Asked.Approval, NoHooks: u.Store == Lost, NoWait: !u.Spec.Waits(),
@@ -104,10 +110,10 @@ func (m *Machine) syncTask(u *Unit) Sync {
 	if c.Wait.Unit != "" {
 		m.awaitUnit(u, c.Wait.Unit)
 	}
-	if m.IsSuspended(u) {
+	if task.IsSuspended {
 		return task
 	}
-	task.Retire = u.Listing == Removed && u.Change.Phase != Unread
+	task.Retire = u.Listing == Removed && u.Change.Phase != Unread && m.parentGate(u).Reason == ""
 	if c.Render != nil && c.Render == u.Change.Render && !c.Render.Past {
 		task.Committed = u.Change.snapshot.Time
 		u.book.Reject(nil, "")
@@ -121,7 +127,7 @@ type Rendered struct {
 	Task Render
 	// Namespace is the default one of the settings that were rendered.
 	Namespace string
-	Result    render.Result
+	Result    catalog.Rendered
 	Err       error
 	// Cancelled is set if CancelRender has ended it.
 	Cancelled bool
@@ -140,7 +146,7 @@ func (e Rendered) happen(m *Machine) {
 	if e.Err == nil {
 		j.Phase = Ready
 		j.Render = &desired.Render{
-			Revision: j.snapshot.Revision, Manifests: e.Result.Manifests, Namespace: e.Namespace, Past: j.past,
+			Revision: j.snapshot.Revision, Manifests: e.Result.Manifests, Declarations: e.Result.Declarations, Namespace: e.Namespace, Past: j.past,
 			Release: e.Result.Release, Rerun: j.rerun, Mask: e.Result.Secrets.MaskText,
 		}
 	}

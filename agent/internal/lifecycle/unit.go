@@ -32,9 +32,12 @@ type Unit struct {
 	Health Health
 	Store  Store
 	Diary  Diary
+	Family Family
 
-	book  *ledger.Book
-	rules desired.Rules
+	// digest is that of the Spec.
+	digest string
+	book   *ledger.Book
+	rules  desired.Rules
 	// blocked says why the unit's settings allow no change.
 	blocked error
 	// begun is a render that is partly applied, to be finished if a window holds a newer one.
@@ -49,6 +52,8 @@ const (
 	// Remembered means that only its store has told of it so far.
 	Remembered Listing = iota
 	Listed
+	// Faulty means that it is declared in a way that cannot be used.
+	Faulty
 	Removed
 )
 
@@ -163,7 +168,12 @@ func (u *Unit) rerun() string { return cmp.Or(u.Board.Requests.RerunRequested, u
 func (u *Unit) Generation() int64 { return u.book.Generation() }
 
 // HasOwnFeed reports whether the unit follows another repository than the agent's.
-func (u *Unit) HasOwnFeed() bool { return u.Spec.Source != nil && u.Listing != Removed }
+func (u *Unit) HasOwnFeed() bool { return u.HasSource() && u.followsGit() }
+
+// HasSource reports whether its settings name one.
+func (u *Unit) HasSource() bool { return u.Spec.Source != nil }
+
+func (u *Unit) followsGit() bool { return u.Listing == Remembered || u.Listing == Listed }
 
 // IsBusy reports whether the unit's state is about to change by itself.
 func (u *Unit) IsBusy() bool {

@@ -16,9 +16,12 @@ import (
 func (r Report) message(u *lifecycle.Unit, out record.Record, health object.Health) string {
 	switch out.State {
 	case record.Suspended:
+		if origin := u.Spec.Origin; origin.Suspended {
+			return fmt.Sprintf("nothing is applied, pruned or repaired while git has %s, or its source, suspended", origin.ID)
+		}
 		return suspendedMessage(cmp.Or(u.Board.Requests.SuspendReason, r.Machine.Board.Requests.SuspendReason))
 	case record.Failed:
-		return withLastFetch(cmp.Or(r.Machine.FeedOf(u).Failure, u.Result.Failure), out.LastFetch)
+		return withLastFetch(cmp.Or(r.Machine.FeedOf(u).Failure, u.Result.Failure, abridged(u.Family.Faults, 3)), out.LastFetch)
 	case record.Waiting:
 		return r.waitMessage(u, cmp.Or(u.Result.Wait, lifecycle.Wait{Reason: out.Reason}))
 	case record.Syncing:
@@ -51,6 +54,8 @@ func (r Report) waitMessage(u *lifecycle.Unit, wait lifecycle.Wait) string {
 			prose.Revision(u.Attempted), opening(u, wait.Opens), r.annotate(u, object.AnnotationOverrideWindow, u.Attempted))
 	case record.ReasonDependency:
 		return fmt.Sprintf("it depends on unit %s, which is not yet applied and healthy", wait.Unit)
+	case record.ReasonParent:
+		return fmt.Sprintf("it goes after unit %s, which declares it or its source, and has not applied that yet", wait.Unit)
 	case record.ReasonDependant:
 		return fmt.Sprintf("it is removed once unit %s, which depends on it, is gone", wait.Unit)
 	case record.ReasonSiblings:

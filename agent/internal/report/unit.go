@@ -44,12 +44,12 @@ type Report struct {
 // Unit returns a unit's record.
 func (r Report) Unit(u *lifecycle.Unit) record.Record {
 	meta, diary := u.Meta(), u.Diary
-	health := r.health(u, meta)
+	health := r.familyHealth(u)
 	var out record.Record
 	out.Detail = record.Detail{
-		Problems: u.Result.Problems, Held: prose.Texts(u.Health.Held), HeldCount: len(u.Health.Held),
+		Problems: slices.Concat(u.Result.Problems, u.Family.Faults), Held: prose.Texts(u.Health.Held), HeldCount: len(u.Health.Held),
 		Notes: r.notes(u), Kinds: u.Health.Kinds,
-		Skipped: slices.Concat(diary.Skipped, diary.SkippedHooks), Notices: diary.Notices, Fetched: diary.Fetched,
+		Skipped: slices.Concat(diary.Skipped, diary.SkippedHooks), Notices: noticesOf(u), Fetched: diary.Fetched,
 		History: diary.History, Drifts: diary.Drifts,
 		Settings: settingsOf(u.Spec), Pin: r.Machine.PinOf(u), Generation: u.Generation(),
 		Unproven: !meta.IsProven(), Paused: u.Health.IsPaused,
@@ -75,8 +75,20 @@ func (r Report) Unit(u *lifecycle.Unit) record.Record {
 	return out
 }
 
+// noticesOf has each once, since after a restart the diary has all that the record had.
+func noticesOf(u *lifecycle.Unit) []string {
+	notices := u.Diary.Notices
+	for _, notice := range u.Family.Notices {
+		if !slices.Contains(notices, notice) {
+			notices = append(slices.Clip(notices), notice)
+		}
+	}
+	return notices
+}
+
 func settingsOf(spec catalog.Spec) record.Settings {
 	settings := record.Settings{Path: spec.Path, Namespaces: strings.Fields(spec.Namespace), DependsOn: spec.DependsOn, Windows: spec.Windows, HealthChecks: spec.HealthChecks}
+	settings.Parent, settings.DeclaredBy = spec.Origin.Parent, record.DeclarationOf(spec.Origin)
 	if s := spec.Source; s != nil {
 		settings.Source, settings.Ref = address.Redact(s.URL), s.Ref
 	}
@@ -94,6 +106,8 @@ func (r Report) state(u *lifecycle.Unit, meta ledger.Meta) (record.State, record
 		return record.Failed, record.ReasonSourceFailed
 	case u.Result.Failure != "":
 		return record.Failed, u.Result.Fault
+	case len(u.Family.Faults) > 0:
+		return record.Failed, record.ReasonDeclarationInvalid
 	case isTurning:
 		return record.Syncing, record.ReasonApplying
 	case u.Result.Wait.Reason != "":
@@ -113,6 +127,38 @@ func (r Report) state(u *lifecycle.Unit, meta ledger.Meta) (record.State, record
 	default:
 		return record.Synced, record.ReasonApplied
 	}
+}
+
+// familyHealth is a unit's own, or that of the worst child that it waits for.
+func (r Report) familyHealth(u *lifecycle.Unit) object.Health {
+	own := r.health(u, u.Meta())
+	worst := own
+	for _, child := range r.Machine.AwaitedChildren(u) {
+		if health := r.healthAsChild(child); health.State.WorseThan(worst.State) && own.State != object.HealthUnknown {
+			worst = object.Health{State: health.State, Reason: "unit " + child.Name + ": " + health.Reason}
+		}
+	}
+	return worst
+}
+
+// healthAsChild counts a unit as healthy only if it is so with what git has for it.
+func (r Report) healthAsChild(u *lifecycle.Unit) object.Health {
+	health := r.familyHealth(u)
+	var out record.Record
+	out.State, out.Reason = r.state(u, u.Meta())
+	switch out.State {
+	case record.Failed, record.RolledBack:
+		return object.Health{State: object.Degraded, Reason: r.message(u, out, health)}
+	case record.Syncing, record.Waiting:
+		if health.State != object.Degraded {
+			return object.Health{State: object.Progressing, Reason: r.message(u, out, health)}
+		}
+	case record.Synced, record.Held, record.Suspended:
+	}
+	if u.Meta().Began == 0 {
+		return object.Health{State: object.Progressing, Reason: "it is not applied yet"}
+	}
+	return health
 }
 
 func (r Report) health(u *lifecycle.Unit, meta ledger.Meta) object.Health {
@@ -152,7 +198,7 @@ func (r Report) notes(u *lifecycle.Unit) []string {
 			notes = append(notes, note)
 		}
 	}
-	notes = slices.Concat(notes, prose.Texts(r.Watching.Fights[u.Name]), u.Health.Notes)
+	notes = slices.Concat(notes, prose.Texts(r.Watching.Fights[u.Name]), u.Health.Notes, u.Family.Notes)
 	for _, kind := range slices.Sorted(maps.Keys(r.Watching.Problems)) {
 		if u.Health.Kinds[kind] > 0 {
 			notes = append(notes, r.Watching.Problems[kind])

@@ -76,6 +76,15 @@ func (p *process) checkDeletion(unit, name string) {
 			p.fail("unit %s deletes %s, which unit %s declares", unit, name, u.Name)
 		}
 	}
+	if p.followed == nil {
+		return
+	}
+	// A declared unit may not exist yet, while its parent is broken or held back.
+	for path, f := range p.followed.folders {
+		if path != unit[:1] && f.objects[name] != "" {
+			p.fail("unit %s deletes %s, which git has in unit %s", unit, name, f.unit)
+		}
+	}
 }
 
 // checkStatus holds that Synced and RolledBack mean that the cluster has the unit's target.

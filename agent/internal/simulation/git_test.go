@@ -12,7 +12,9 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/sources"
@@ -34,6 +36,9 @@ type folder struct {
 	unit, dependsOn            string
 	objects                    map[string]string
 	broken, windowed, rollback bool
+	// parent is the folder whose render declares it, if it is not listed, and declares are its own declarations.
+	parent   string
+	declares []desired.Declaration
 }
 
 type commit struct {
@@ -47,7 +52,7 @@ func (c *commit) String() string {
 	text := prose.Revision(c.revision) + mark(c.misspelt, " misspelt")
 	for _, path := range c.paths() {
 		f := c.folders[path]
-		text += fmt.Sprint(" | ", f.unit, " ", f.objects) + mark(f.dependsOn != "", " after "+f.dependsOn)
+		text += fmt.Sprint(" | ", f.unit, " ", f.objects) + mark(f.dependsOn != "", " after "+f.dependsOn) + mark(f.parent != "", " in "+f.parent)
 		text += mark(f.broken, " broken") + mark(f.windowed, " windowed") + mark(f.rollback, " rollback")
 	}
 	return text
@@ -96,7 +101,7 @@ func (c *commit) edit(random *rand.Rand) {
 	if !exists {
 		f = newFolder(path)
 	}
-	switch pick(random, "move", "move", "move", "drop", "change", "change", "rename", "remove", "break", "depend", "window", "rollback", "misspell") {
+	switch pick(random, "move", "move", "move", "drop", "change", "change", "rename", "remove", "break", "depend", "window", "rollback", "misspell", "declare", "declare", "declare") {
 	case "move":
 		c.drop(mover)
 		f.objects[mover] = pick(random, "1", "2")
@@ -115,6 +120,8 @@ func (c *commit) edit(random *rand.Rand) {
 		f.broken = !f.broken
 	case "depend":
 		f.dependsOn = pick(random, append([]string{""}, folders[:slices.Index(folders, path)]...)...)
+	case "declare":
+		f.parent = pick(random, append([]string{""}, folders[:slices.Index(folders, path)]...)...)
 	case "window":
 		f.windowed = !f.windowed
 	case "rollback":
@@ -123,6 +130,33 @@ func (c *commit) edit(random *rand.Rand) {
 		c.misspelt = true
 	}
 	c.folders[path] = f
+}
+
+// declare names the declared units, and puts their declarations in their parents' folders.
+func (c *commit) declare() {
+	for _, path := range c.paths() {
+		f := c.folders[path]
+		if _, exists := c.folders[f.parent]; !exists {
+			f.parent = ""
+		}
+		f.unit, f.declares = strings.TrimSuffix(f.unit, "-child")+mark(f.parent != "", "-child"), nil
+		c.folders[path] = f
+	}
+	for _, path := range c.paths() {
+		if f := c.folders[path]; f.parent != "" {
+			parent := c.folders[f.parent]
+			parent.declares = append(parent.declares, declaration(c.settings(path)))
+			c.folders[f.parent] = parent
+		}
+	}
+}
+
+func declaration(u config.Unit) desired.Declaration {
+	spec, _ := json.Marshal(config.Unit{Path: "../" + u.Path, DependsOn: u.DependsOn, Windows: u.Windows, Rollback: u.Rollback})
+	return desired.Declaration{
+		ID:   object.ID{Group: kinds.Unit.Group, Kind: kinds.Unit.Kind, Namespace: u.Namespace, Name: u.Name},
+		JSON: fmt.Appendf(nil, `{"apiVersion":"holdfast.dev/v1","kind":"Unit","spec":%s}`, spec),
+	}
 }
 
 func (c *commit) drop(name string) {
@@ -138,6 +172,9 @@ func (c *commit) mend() {
 			f.objects["own-"+path] = "mended"
 		}
 		f.broken, f.windowed = false, false
+		if f.parent != "" {
+			f.dependsOn = "" // It may wait for a unit that waits for its parent.
+		}
 		c.folders[path] = f
 	}
 }
@@ -145,7 +182,7 @@ func (c *commit) mend() {
 func (c *commit) settings(path string) config.Unit {
 	f := c.folders[path]
 	u := config.Unit{Name: f.unit, Path: path, Namespace: "n", Prune: true, Timeout: config.Duration(time.Minute), Rollback: f.rollback}
-	if first, ok := c.folders[f.dependsOn]; ok {
+	if first, ok := c.folders[f.dependsOn]; ok && (first.parent == "" || f.parent != "") {
 		u.DependsOn = []string{first.unit}
 	}
 	if f.windowed {
@@ -159,25 +196,41 @@ func (c *commit) read(last catalog.Commit, known map[string]catalog.Known) (*cat
 	if c.misspelt {
 		return nil, errors.New("holdfast.yaml:1: it is misspelt")
 	}
-	read := &catalog.Commit{Snapshot: sources.Snapshot{Revision: c.revision}, Digests: map[string]string{}, Changed: map[string]bool{}}
+	read := &catalog.Commit{Snapshot: sources.Snapshot{Revision: c.revision}, Digests: map[string]string{}, Changed: map[string]bool{}, Declared: map[string]string{}}
 	read.PruneLimit = config.PruneLimit{Count: 100}
 	for _, path := range c.paths() {
+		if c.folders[path].parent != "" {
+			continue
+		}
 		u := c.settings(path)
 		read.Units, read.Digests[u.Name] = append(read.Units, u), u.Digest()
 		inputs := known[u.Name].Inputs
 		read.Changed[u.Name] = inputs.Settings != read.Digests[u.Name] || inputs.Render.Digest != c.folders[path].digest()
 	}
+	for name, unit := range known {
+		if unit.Spec.IsDeclared() {
+			read.Declared[name] = unit.Digest
+			read.Changed[name] = unit.Inputs.Settings != unit.Digest || unit.Inputs.Render.Digest != c.folderOf(name).digest()
+		}
+	}
 	read.Reconfigured = !maps.Equal(read.Digests, last.Digests)
 	return read, nil
 }
 
-func (f folder) digest() string { return fmt.Sprint(f.objects, f.broken) }
-
-func (f folder) render() (render.Result, error) {
-	if f.objects == nil {
-		return render.Result{}, errors.New("that commit has no such unit")
+func (f folder) digest() string {
+	digest := fmt.Sprint(f.objects, f.broken)
+	for _, d := range f.declares {
+		digest += d.ID.Name + string(d.JSON)
 	}
-	result := render.Result{Inputs: render.Inputs{Digest: f.digest()}}
+	return digest
+}
+
+func (f folder) render() (catalog.Rendered, error) {
+	if f.objects == nil {
+		return catalog.Rendered{}, errors.New("that commit has no such unit")
+	}
+	var result catalog.Rendered
+	result.Inputs = render.Inputs{Digest: f.digest()}
 	if f.broken {
 		return result, errors.New("bad.yaml:1: it does not parse")
 	}
@@ -187,6 +240,7 @@ func (f folder) render() (render.Result, error) {
 			JSON: fmt.Appendf(nil, `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":%q},"value":%q}`, name, f.objects[name]),
 		})
 	}
+	result.Declarations = f.declares
 	return result, nil
 }
 

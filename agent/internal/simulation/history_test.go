@@ -163,6 +163,7 @@ func (w *world) clearTheWay() {
 func (w *world) head() *commit { return w.log[len(w.log)-1] }
 
 func (w *world) push(c *commit) {
+	c.declare()
 	c.revision = fmt.Sprintf("%07d%033d", len(w.log), 0)
 	w.log, w.commits[c.revision] = append(w.log, c), c
 	w.trace("commit %s", c)

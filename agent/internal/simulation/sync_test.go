@@ -101,6 +101,9 @@ func (s *syncer) sync() {
 	}
 	s.receive(p.Handovers)
 	s.apply(p.Changes)
+	if s.order.Render != nil && s.stands() {
+		s.book.Declare(s.order.Render)
+	}
 	ending := p.End(true, len(s.outcome.Problems))
 	if !s.stands() || ending == plan.LeftOff {
 		return

@@ -1,5 +1,5 @@
-// Package catalog says which units a commit has, with their settings, and which
-// of them it changes. It reads nothing but the tree that it is given.
+// Package catalog says which units there are, listed and declared, with their settings,
+// and which of them a commit changes. It reads nothing but the trees that it is given.
 package catalog
 
 import (
@@ -7,6 +7,10 @@ import (
 	"fmt"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/above/declared"
+	"github.com/holdfast-gitops/holdfast/internal/above/flux"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
@@ -16,13 +20,49 @@ import (
 type Spec struct {
 	config.Unit
 	// File is the holdfast.yaml that they come from, if any.
-	File string `json:"file,omitempty"`
+	File   string `json:"file,omitempty"`
+	Origin Origin `json:"origin,omitzero"`
+}
+
+// Origin is where a declared unit comes from. A listed one has the zero value.
+type Origin struct {
+	Identity
+	APIVersion string `json:"apiVersion"`
+	Parent     string `json:"parent"`
+	// ParentSource is the parent's own repository, if any, as the rules of deletion name it.
+	ParentSource string           `json:"parentSource,omitempty"`
+	Suspended    bool             `json:"suspended,omitempty"`
+	Removal      declared.Removal `json:"removal,omitempty"`
+}
+
+// Identity tells declarations apart. No account can speak for another's, since no API server checks who declares what.
+type Identity struct {
+	// Account is the parent's.
+	Account string    `json:"account,omitempty"`
+	ID      object.ID `json:"id"`
+}
+
+// AsDropped returns the settings with which a declared unit is removed. Its objects stay where
+// the declaration asks for that, or the parent does. parent is nil if that is gone too.
+func (s Spec) AsDropped(parent *Spec) Spec {
+	origin := &s.Origin
+	isNoLongerRead := parent != nil && flux.DeclaresUnit(origin.ID) && !policy.ReadsFlux(parent.Read)
+	parentKeeps := parent != nil && !parent.Prune
+	switch {
+	case origin.Suspended, origin.Removal == declared.Keep, isNoLongerRead, parentKeeps:
+		s.Prune, origin.Removal = false, declared.Keep
+	case origin.Removal == declared.Delete:
+		s.Prune = true
+	}
+	origin.Suspended = false
+	return s
 }
 
 // Feed is a repository with all that decides what a poll of it returns. The zero
 // value stands for the agent's own.
 type Feed struct {
 	URL, Ref, Secret, VerifySecret string
+	Layer, Reader                  string
 }
 
 // IsOwn reports whether the feed is the agent's own repository.
@@ -33,7 +73,8 @@ func (s Spec) Feed() Feed {
 	if s.Source == nil {
 		return Feed{}
 	}
-	return Feed{URL: s.Source.URL, Ref: s.Source.Ref, Secret: s.Source.Secret, VerifySecret: s.Source.VerifySecret}
+	from := s.Source
+	return Feed{URL: from.URL, Ref: from.Ref, Secret: from.Secret, VerifySecret: from.VerifySecret, Layer: from.Layer, Reader: from.Reader}
 }
 
 // Inputs are all that a unit's objects depend on. The zero value matches no tree.
@@ -60,9 +101,9 @@ func (in Inputs) holdAfter(changes map[string]bool, tree render.Tree, spec *conf
 
 // Known is what the agent has of a unit that git had last.
 type Known struct {
-	File         string
-	Inputs       Inputs
-	HealthChecks []config.HealthCheck
+	Spec   Spec
+	Digest string
+	Inputs Inputs
 }
 
 // Commit is a snapshot of the agent's repository with its complete list of units.
@@ -75,15 +116,17 @@ type Commit struct {
 	Reconfigured bool
 	// Changed has the units of this repository whose inputs differ.
 	Changed map[string]bool
+	// Declared has the digest of the settings that each declared unit was compared with.
+	Declared map[string]string
 }
 
 // Read compares every unit's inputs with a snapshot. last is the commit that they
 // were last compared with, if any. With an error, nothing is known of any unit.
-func Read(snapshot sources.Snapshot, path string, last Commit, known map[string]Known) (Commit, error) {
+func Read(snapshot sources.Snapshot, home declared.Home, last Commit, known map[string]Known) (Commit, error) {
 	changes := sources.Changes(last.Tree, snapshot.Tree)
-	next := Commit{Snapshot: snapshot, Config: last.Config, Digests: last.Digests, Reconfigured: !last.IsUnchangedBy(changes), Changed: map[string]bool{}}
+	next := Commit{Snapshot: snapshot, Config: last.Config, Digests: last.Digests, Reconfigured: !last.IsUnchangedBy(changes), Changed: map[string]bool{}, Declared: map[string]string{}}
 	if next.Reconfigured {
-		if err := next.load(path, known); err != nil {
+		if err := next.load(home, known); err != nil {
 			return Commit{}, err
 		}
 	}
@@ -101,59 +144,73 @@ func Read(snapshot sources.Snapshot, path string, last Commit, known map[string]
 			next.Changed[spec.Name] = true
 		}
 	}
+	next.compareDeclared(last, known, changes)
 	return next, nil
 }
 
-func (c *Commit) load(path string, known map[string]Known) (err error) {
+// compareDeclared uses the settings that those units have now. Their parents' renders may bring others.
+func (c *Commit) compareDeclared(last Commit, known map[string]Known, changes map[string]bool) {
+	for name, unit := range known {
+		_, isListed := c.Digests[name]
+		if isListed || !unit.Spec.IsDeclared() || unit.Spec.Source != nil {
+			continue
+		}
+		since := changes
+		if last.Declared[name] != unit.Digest {
+			since = nil
+		}
+		c.Declared[name] = unit.Digest
+		c.Changed[name] = !unit.Inputs.holdAfter(since, c.Tree, &unit.Spec.Unit, unit.Digest)
+	}
+}
+
+// Load reads the listed units in a tree of the agent's repository.
+func Load(tree render.Tree, home declared.Home, inUse ...config.HealthCheck) (config.Config, error) {
+	loaded, err := config.Load(tree, home.Path, inUse...)
+	if err == nil {
+		err = loaded.ReadInRoot(home.Read)
+	}
+	return loaded, err
+}
+
+func (c *Commit) load(home declared.Home, known map[string]Known) (err error) {
 	var inUse []config.HealthCheck
 	for _, unit := range known {
-		inUse = append(inUse, unit.HealthChecks...)
+		inUse = append(inUse, unit.Spec.HealthChecks...)
 	}
-	c.Config, err = config.Load(c.Tree, path, inUse...)
+	c.Config, err = Load(c.Tree, home, inUse...)
 	c.Digests = make(map[string]string, len(c.Units))
 	for _, spec := range c.Units {
 		c.Digests[spec.Name] = spec.Digest()
+		if err == nil {
+			err = checkNameIsFree(c.File, spec, known[spec.Name].Spec)
+		}
 	}
 	return err
 }
+
+// checkNameIsFree lets a listed unit take a declared one's name, and so its objects, only if they are siblings.
+func checkNameIsFree(file string, listed config.Unit, holder Spec) error {
+	isSibling := SourceOf(listed) == SourceOf(holder.Unit) && listed.ServiceAccount == holder.ServiceAccount
+	if !holder.IsDeclared() || isSibling {
+		return nil
+	}
+	return fmt.Errorf("%s:1: %s is the name of a unit that unit %s declares, with another source or account; choose another", file, listed.Name, holder.Origin.Parent)
+}
+
+// SourceOf names a unit's own repository as the rules of deletion do.
+func SourceOf(u config.Unit) string { return u.Settings(config.PruneLimit{}).Source }
 
 // checkComplete refuses a list of units that looks like a slip, and would remove them all.
 func checkComplete(loaded config.Config, known map[string]Known) error {
 	for name, unit := range known {
 		switch {
-		case unit.File == "":
+		case unit.Spec.File == "":
 		case loaded.File == "":
-			return fmt.Errorf("%s:1: the file has vanished while its units exist; restore it, with the units that should remain", unit.File)
+			return fmt.Errorf("%s:1: the file has vanished while its units exist; restore it, with the units that should remain", unit.Spec.File)
 		case !loaded.HasUnits && name != config.RootUnit:
 			return fmt.Errorf("%s:1: it has lost all its units and includes; list the units that should remain", loaded.File)
 		}
 	}
 	return nil
-}
-
-// Earlier returns a unit's settings in another tree of its source. One that was
-// renamed since is found by its folder. A unit with its own source keeps today's
-// settings, since those do not come from that source.
-func Earlier(tree render.Tree, path string, today config.Unit) (config.Unit, error) {
-	if today.Source != nil {
-		return today, nil
-	}
-	then, err := config.Load(tree, path, today.HealthChecks...)
-	if err != nil {
-		return config.Unit{}, err
-	}
-	var inFolder []config.Unit
-	for _, u := range then.Units {
-		switch {
-		case u.Source != nil:
-		case u.Name == today.Name:
-			return u, nil
-		case u.Path == today.Path && u.Namespace == today.Namespace && u.Path != "":
-			inFolder = append(inFolder, u)
-		}
-	}
-	if len(inFolder) != 1 {
-		return config.Unit{}, fmt.Errorf("that commit has no unit %s, nor one in its folder; a pin of the whole agent goes back across that", today.Name)
-	}
-	return inFolder[0], nil
 }

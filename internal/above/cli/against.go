@@ -12,12 +12,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/diff"
+	"github.com/holdfast-gitops/holdfast/internal/above/explore"
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/sources"
@@ -31,7 +31,7 @@ type declaration struct {
 	hook string
 }
 
-type declared struct {
+type declaredObject struct {
 	unit   *surveyed
 	object *unstructured.Unstructured
 }
@@ -56,30 +56,39 @@ func (o *diffOptions) compareRenders(ctx context.Context, w *workspace, at place
 	w.offline.Placeholders, w.offline.Steady = true, true
 	var before survey
 	if _, _, err := then.Tree.Stat(at.path); !errors.Is(err, fs.ErrNotExist) {
-		before = w.survey(ctx, then.Tree, at.path)
-		w.followDeclaredData(ctx, then.Tree, before)
+		before = w.survey(ctx, then.Tree, at, true)
 	}
-	after := w.survey(ctx, sources.Folder(at.root), at.path)
-	w.followDeclaredData(ctx, sources.Folder(at.root), after)
+	after := w.survey(ctx, sources.Folder(at.root), at, true)
 	if len(after.faults) > 0 {
 		return errors.Join(after.faults...)
 	} else if len(before.faults) > 0 {
 		return fmt.Errorf("at %s: %w", o.against, errors.Join(before.faults...))
 	}
 	top, unknown := at.path, map[string]bool{}
+	var all []*explore.Unit
+	for _, u := range slices.Concat(after.units, before.units) {
+		all = append(all, u.Unit)
+	}
+	o.units = asNames(o.units, all)
 	var names []string
 	for side, s := range []survey{after, before} {
 		for _, u := range s.units {
 			name := u.name(top)
 			switch names = append(names, u.Name); {
-			case unknown[name] || !config.Selects(o.units, u.Name) || u.err == nil && u.skipped == "":
-			case u.skipped != "":
-				unknown[name], report.Skipped = true, append(report.Skipped, "unit "+name+": "+u.skipped)
+			case unknown[name] || !config.Selects(o.units, u.Name) || u.problem() == nil && u.Skipped == "":
+			case u.Skipped != "":
+				unknown[name], report.Skipped = true, append(report.Skipped, "unit "+name+": "+u.Skipped)
 			case side == 0:
-				unknown[name], report.Problems = true, append(report.Problems, "unit "+name+": "+u.err.Error())
+				unknown[name], report.Problems = true, append(report.Problems, "unit "+name+": "+u.problem().Error())
 			default:
 				report.Skipped = append(report.Skipped, "unit "+name+": it does not render at "+o.against+", so all its objects show as new")
 			}
+		}
+	}
+	// What such a unit declares is unknown too, and must not look removed.
+	for _, u := range slices.Concat(after.units, before.units) {
+		if u.IsDeclared() && unknown[path.Join(path.Dir(u.name(top)), u.Origin.Parent)] {
+			unknown[u.name(top)] = true
 		}
 	}
 	if err := config.CheckGlobs(o.units, names); err != nil {
@@ -92,7 +101,7 @@ func (o *diffOptions) compareRenders(ctx context.Context, w *workspace, at place
 }
 
 func resolve(at place, ref string) (string, error) {
-	repository, err := git.PlainOpenWithOptions(at.root, &git.PlainOpenOptions{EnableDotGitCommonDir: true})
+	repository, err := at.repository()
 	if err != nil {
 		return "", fmt.Errorf("--against needs a git repository: %w", err)
 	}
@@ -103,8 +112,8 @@ func resolve(at place, ref string) (string, error) {
 	return commit.String(), nil
 }
 
-func (s survey) index() map[declaration]declared {
-	all := map[declaration]declared{}
+func (s survey) index() map[declaration]declaredObject {
+	all := map[declaration]declaredObject{}
 	for i, u := range s.units {
 		for _, m := range u.Manifests {
 			obj := &unstructured.Unstructured{}
@@ -113,13 +122,13 @@ func (s survey) index() map[declaration]declared {
 			if other, isTaken := all[key]; isTaken && other.unit == &s.units[i] {
 				key.hook = manifest.IdentityOf(m).Hook
 			}
-			all[key] = declared{&s.units[i], obj}
+			all[key] = declaredObject{&s.units[i], obj}
 		}
 	}
 	return all
 }
 
-func compare(before, after map[declaration]declared, top string) []diff.Change {
+func compare(before, after map[declaration]declaredObject, top string) []diff.Change {
 	all, changes := maps.Clone(before), []diff.Change{}
 	maps.Copy(all, after)
 	for _, key := range slices.SortedFunc(maps.Keys(all), func(a, b declaration) int {

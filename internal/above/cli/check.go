@@ -14,7 +14,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/object"
-	"github.com/holdfast-gitops/holdfast/sources"
 )
 
 type finding struct {
@@ -52,10 +51,7 @@ func checkCommand() *cobra.Command {
 			}
 			defer w.close()
 			w.offline.Placeholders, w.offline.KeepGoing = true, true
-			found := w.survey(cmd.Context(), sources.Folder(at.root), at.path)
-			for wider, ok := at.wider(); ok && found.leavesTree(); wider, ok = wider.wider() {
-				at, found = wider, w.survey(cmd.Context(), sources.Folder(wider.root), wider.path)
-			}
+			found, at := w.surveyDisk(cmd.Context(), at)
 			report := check(found)
 			if err := show(cmd, f, report, func(o output) { report.print(o, at, f.name == "github") }); err != nil || len(report.Problems) == 0 {
 				return err
@@ -69,7 +65,7 @@ func checkCommand() *cobra.Command {
 }
 
 func check(s survey) checkReport {
-	r := checkReport{Problems: []finding{}}
+	r := checkReport{Problems: []finding{}, Notices: s.notices}
 	for _, err := range s.faults {
 		r.add(err, finding{})
 	}
@@ -85,12 +81,13 @@ func check(s survey) checkReport {
 	}
 	owners := map[place]owner{}
 	for _, u := range s.units {
-		if u.skipped != "" {
-			r.Skipped = append(r.Skipped, "unit "+u.Name+" in "+u.dir+": "+u.skipped)
+		r.Notices = append(r.Notices, u.notices()...)
+		if u.Skipped != "" {
+			r.Skipped = append(r.Skipped, "unit "+u.Name+" in "+u.dir+": "+u.Skipped)
 			continue
 		}
-		r.Units, r.Objects, r.Notices = r.Units+1, r.Objects+len(u.Manifests), append(r.Notices, u.Notices...)
-		r.add(u.err, finding{File: filepath.Join(u.dir, "holdfast.yaml"), Message: "unit " + u.Name + ": "})
+		r.Units, r.Objects = r.Units+1, r.Objects+len(u.Manifests)
+		r.add(u.problem(), finding{File: cmp.Or(u.At.File, filepath.Join(u.dir, "holdfast.yaml")), Line: u.At.Line, Message: "unit " + u.Name + ": "})
 		for _, m := range u.Manifests {
 			key := place{u.dir, u.identify(m)}
 			if other, taken := owners[key]; taken && other.unit != u.Name && !u.Release.Shares(m.Position.File) && !other.shares {

@@ -79,7 +79,7 @@ func rootCommand() *cobra.Command {
 	group("Look", statusCommand(), getCommand(), logsCommand(), historyCommand(), traceCommand(), uiCommand())
 	group("Steer", syncCommand(), rerunCommand(), waitCommand(), approveCommand(), suspendCommand(), resumeCommand(), pauseCommand(), unpauseCommand(),
 		rollbackCommand(), pinCommand(), unpinCommand())
-	group("Before a commit", checkCommand(), diffCommand(), renderCommand(), healthCommand())
+	group("Before a commit", unitsCommand(), checkCommand(), diffCommand(), renderCommand(), healthCommand())
 	group("Set up", installCommand(), uninstallCommand(), runCommand(), versionCommand())
 	return root
 }

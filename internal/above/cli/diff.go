@@ -83,5 +83,8 @@ func printDiff(o output, r diff.Report, asMarkdown bool) {
 	for _, skipped := range r.Skipped {
 		o.say("not compared: %s", skipped)
 	}
+	for _, notice := range r.Notices {
+		o.say("notice: %s", notice)
+	}
 	o.say("%s", r.Summary())
 }

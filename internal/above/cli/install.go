@@ -34,6 +34,7 @@ func installCommand() *cobra.Command {
 		Long:  "Install applies the agent's manifests, and waits for its first sync.\nRun again, it upgrades, and keeps the settings that are not given.",
 		Example: "  holdfast install --repo https://example.com/platform.git --path clusters/prod --image registry.example.com/holdfast:v1\n" +
 			"  holdfast install --repo git@example.com:platform.git --identity-file key --known-hosts-file known_hosts --suspended\n" +
+			"  holdfast install --repo https://example.com/fleet.git --path clusters/prod --read flux --suspended\n" +
 			"  holdfast install --repo https://example.com/platform.git --export > holdfast.yml",
 		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
@@ -115,6 +116,9 @@ func checkSettings(s install.Settings) error {
 	options := agent.Options{Name: s.Name, Namespace: s.Namespace, Repo: s.Flags["repo"], Resync: s.Flags["resync"], Secret: s.Flags["secret"], VerifySecret: s.Flags["verify-secret"]}
 	if list := s.Flags["watch-namespaces"]; list != "" {
 		options.WatchNamespaces = strings.Split(list, ",")
+	}
+	if list := s.Flags["read"]; list != "" {
+		options.Read = strings.Split(list, ",")
 	}
 	repo, repoErr := address.Parse(options.Repo)
 	switch interval, err := time.ParseDuration(cmp.Or(s.Flags["interval"], "1s")); {

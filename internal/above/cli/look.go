@@ -98,7 +98,8 @@ func printStatus(o output, v control.View) {
 	row := statusRow(v.Agent)
 	o.fields("Agent", v.Namespace+"/"+v.Agent.Name, "Source", origin(v.Agent), "State", row[1], "Health", row[2], "Revision", row[3], "Message", row[4], "Last drift", v.Agent.Drift)
 	rows := [][]string{statusHeader}
-	for _, u := range v.Units {
+	for depth, u := range v.ByFamily() {
+		u.Name = strings.Repeat(". ", depth) + u.Name
 		rows = append(rows, statusRow(u))
 	}
 	switch o.put(""); {
@@ -158,11 +159,14 @@ func historyCommand() *cobra.Command {
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: t.completeUnit,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, view, _, err := t.load(cmd, first(args))
+			_, view, unit, err := t.load(cmd, first(args))
 			if err != nil {
 				return err
 			}
-			history := view.History(first(args))
+			if first(args) == "" {
+				unit.Name = ""
+			}
+			history := view.History(unit.Name)
 			return show(cmd, f, history, func(o output) { o.table("", historyRows(history)) })
 		},
 	}
@@ -193,7 +197,7 @@ func getCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			detail := control.Detail{Status: unit, Inventory: client.Inventory(cmd.Context(), view, unit)}
+			detail := client.Detail(cmd.Context(), view, unit)
 			return show(cmd, f, detail, func(o output) { printUnit(o, view, detail) })
 		},
 	}
@@ -205,7 +209,8 @@ func getCommand() *cobra.Command {
 func printUnit(o output, v control.View, u control.Detail) {
 	o.fields("Unit", u.Name, "State", string(u.State), "Health", string(u.Health), "Message", u.Message, "Source", origin(u.Status),
 		"Applied", u.AppliedRevision, "Attempted", strings.TrimPrefix(u.AttemptedRevision, u.AppliedRevision), "Last healthy", u.HealthyRevision,
-		"Depends on", strings.Join(u.Settings.DependsOn, ", "))
+		"Depends on", strings.Join(u.Settings.DependsOn, ", "),
+		"Declared by", u.Settings.Declared(), "Declares", strings.Join(u.Children, ", "))
 	o.section("Problems", u.Problems)
 	if o.section("Held deletions", u.Held); len(u.Held) > 0 {
 		o.put("  To delete them: " + v.Command("approve "+u.Name))

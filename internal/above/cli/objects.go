@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/control"
+	"github.com/holdfast-gitops/holdfast/internal/above/record"
 )
 
 // subject is an object that a command is about. The object itself names its agent.
@@ -69,7 +70,8 @@ func printTrace(o output, t control.Trace) {
 	for _, owner := range t.Chain[1:] {
 		pairs = append(pairs, "Owned by", owner.String())
 	}
-	pairs = append(pairs, "Agent", strings.TrimSuffix(t.AgentNamespace+"/"+t.Agent, "/"), "Unit", t.Unit, "Repository", t.Repository, "File", t.File, "Commit", t.Revision)
+	pairs = append(pairs, "Agent", strings.TrimSuffix(t.AgentNamespace+"/"+t.Agent, "/"), "Unit", t.Unit)
+	pairs = append(pairs, "Declared by", record.Settings{Parent: t.Parent, DeclaredBy: t.DeclaredBy}.Declared(), "Repository", t.Repository, "File", t.File, "Commit", t.Revision)
 	if s := t.Status; s != nil {
 		pairs = append(pairs, "State", string(s.State), "Health", string(s.Health), "Message", s.Message)
 	}

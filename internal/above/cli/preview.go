@@ -6,24 +6,23 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"reflect"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-gitops/holdfast/agent"
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/control"
+	"github.com/holdfast-gitops/holdfast/internal/above/declared"
 	"github.com/holdfast-gitops/holdfast/internal/above/diff"
+	"github.com/holdfast-gitops/holdfast/internal/above/explore"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/above/takeover"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/sources"
@@ -39,8 +38,6 @@ type rehearsal struct {
 	applier *apply.Applier
 	renders map[string]*apply.Render
 	secrets map[string]render.Secrets
-	// faults say why units do not render.
-	faults map[string]error
 }
 
 func (o *diffOptions) preview(cmd *cobra.Command, w *workspace, at place, dirIsGiven bool, report *diff.Report) error {
@@ -57,7 +54,7 @@ func (o *diffOptions) preview(cmd *cobra.Command, w *workspace, at place, dirIsG
 	} else if at.inRepository && at.path != agents && view.Agent.State != "" {
 		cmd.PrintErrln(prose.Line(fmt.Sprintf("warning: this is the plan for moving the agent from the path %s to %s; to see one unit, give --unit", agents, at.path), maxLine))
 	}
-	r := &rehearsal{workspace: w, client: client, renders: map[string]*apply.Render{}, secrets: map[string]render.Secrets{}, faults: map[string]error{}}
+	r := &rehearsal{workspace: w, client: client, renders: map[string]*apply.Render{}, secrets: map[string]render.Secrets{}}
 	r.applier, err = apply.Open(ctx, client.Config, apply.Options{
 		Name: client.Agent, Namespace: client.Namespace, Namespaces: view.Agent.Settings.Namespaces, Preview: true,
 		InteractiveManagers: agent.Defaults().InteractiveManagers,
@@ -67,13 +64,18 @@ func (o *diffOptions) preview(cmd *cobra.Command, w *workspace, at place, dirIsG
 	} else if err != nil {
 		return err
 	}
-	commit, err := catalog.Read(sources.Snapshot{Tree: sources.Folder(at.root)}, at.path, catalog.Commit{}, r.known())
+	home := agentsHome(w.homeAt(at), view.Agent.Settings)
+	commit, err := catalog.Read(sources.Snapshot{Tree: sources.Folder(at.root)}, home, catalog.Commit{}, r.known())
 	if err != nil {
 		return err
 	}
-	if err := r.declare(ctx, commit.Tree, commit.Config, view, report); err != nil {
+	units := r.explore(ctx, commit, home)
+	r.declare(units, commit.PruneLimit, view, report)
+	if err := ctx.Err(); err != nil {
 		return err
 	}
+	o.units = asNames(o.units, units)
+	r.noteTakeover(ctx, units, o.units, report)
 	var names []string
 	for _, u := range r.applier.Units() {
 		names = append(names, u.Name())
@@ -93,78 +95,115 @@ func (o *diffOptions) preview(cmd *cobra.Command, w *workspace, at place, dirIsG
 	return nil
 }
 
+// agentsHome knows the repository as the agent does, so that the same sources count as its own.
+func agentsHome(checkout declared.Home, agent record.Settings) declared.Home {
+	if len(checkout.Read) == 0 {
+		checkout.Read = agent.Read
+	}
+	if len(agent.Refs) > 0 {
+		checkout.URL, checkout.Refs, checkout.IsCheckout, checkout.IsVerified = agent.Source, agent.Refs, false, agent.IsVerified
+	}
+	return checkout
+}
+
 // known lets the catalog refuse what the agent would, such as a holdfast.yaml that has vanished.
 func (r *rehearsal) known() map[string]catalog.Known {
 	known := map[string]catalog.Known{}
 	for _, u := range r.applier.Units() {
 		var spec catalog.Spec
 		_ = json.Unmarshal(u.Settings().Caller, &spec) // Without settings there is nothing to refuse.
-		known[u.Name()] = catalog.Known{File: spec.File, HealthChecks: spec.HealthChecks}
+		known[u.Name()] = catalog.Known{Spec: spec}
 	}
 	return known
 }
 
-// declare tells every unit its render, since each decides what its siblings may delete.
-func (r *rehearsal) declare(ctx context.Context, tree render.Tree, loaded config.Config, view control.View, report *diff.Report) error {
-	credentials := view.Agent.Settings.Secrets
+// explore renders all units. Those that the commit does not list are known as removed
+// first, since a renamed unit takes its release from one of them.
+func (r *rehearsal) explore(ctx context.Context, commit catalog.Commit, home declared.Home) []*explore.Unit {
+	explorer := explore.Explorer{Home: home, Namespace: r.client.Namespace, ListedTakeData: true}
+	known := r.known()
 	for _, u := range r.applier.Units() {
-		if !slices.ContainsFunc(loaded.Units, func(spec config.Unit) bool { return spec.Name == u.Name() }) {
+		_, isListed := commit.Digests[u.Name()]
+		switch spec := known[u.Name()].Spec; {
+		case isListed:
+		case spec.IsDeclared():
+			explorer.Earlier = append(explorer.Earlier, spec)
+		default:
+			u.Know(apply.Removed)
+		}
+	}
+	explorer.Render = func(ctx context.Context, spec catalog.Spec, data explore.Data) explore.Outcome {
+		u := r.applier.Unit(spec.Name)
+		if err := u.Configure(spec.Settings(commit.PruneLimit)); err != nil {
+			return explore.Outcome{Err: err}
+		}
+		env := render.Environment{Cluster: liveCluster{r, u, data}, History: u.History(spec.Namespace)}
+		return r.render(ctx, commit.Tree, home, spec, env)
+	}
+	return explorer.Explore(ctx, commit.Config)
+}
+
+// declare tells every unit its render, since each decides what its siblings may delete.
+func (r *rehearsal) declare(units []*explore.Unit, limit config.PruneLimit, view control.View, report *diff.Report) {
+	credentials, specs, remains := view.Agent.Settings.Secrets, map[string]*catalog.Spec{}, map[string]bool{}
+	for _, found := range units {
+		u := r.applier.Unit(found.Name)
+		specs[found.Name], remains[found.Name] = &found.Spec, !found.IsDropped
+		credentials = append(credentials, found.Spec.Secrets()...)
+		for _, fault := range found.Faults {
+			report.Problems = append(report.Problems, "unit "+found.Name+": "+fault.Error())
+		}
+		switch {
+		case found.IsDropped:
+			found.Spec = found.AsDropped(specs[found.Origin.Parent])
+			_ = u.Configure(found.Settings(limit)) // The agent has had the same settings.
+		case found.Err != nil:
+			u.Know(apply.Broken)
+			report.Problems = append(report.Problems, "unit "+found.Name+": "+found.Err.Error())
+		case found.Skipped != "":
+			r.passOver(u, found.Skipped, report)
+		case found.Origin.Suspended:
+			r.passOver(u, "git has it suspended", report)
+		default:
+			r.secrets[found.Name] = found.Result.Secrets
+			r.renders[found.Name] = &apply.Render{Revision: workingTree, Manifests: found.Manifests, Declarations: found.Declarations, Namespace: found.Namespace, Release: found.Release}
+			u.Declare(r.renders[found.Name])
+		}
+	}
+	for _, u := range r.applier.Units() {
+		if !remains[u.Name()] {
 			u.Know(apply.Removed)
 			r.renders[u.Name()] = &apply.Render{Revision: workingTree}
 		}
 	}
-	var rendered []config.Unit
-	for _, spec := range loaded.Units {
-		u := r.applier.Unit(spec.Name)
-		if credentials = append(credentials, spec.Secrets()...); u.Configure(spec.Settings(loaded.PruneLimit)) != nil || spec.Source != nil {
-			// A new one may be a renamed one, whose objects are not going anywhere.
-			if u.Progress().Revision != "" {
-				u.Know(apply.AsApplied)
-			}
-			report.Skipped = append(report.Skipped, "unit "+spec.Name+": it has its own source")
-			continue
-		}
-		rendered = append(rendered, spec)
-	}
-	r.renderAll(ctx, tree, rendered)
-	for _, spec := range rendered {
-		u := r.applier.Unit(spec.Name)
-		if err := errors.Join(r.faults[spec.Name], loaded.Blocked[spec.Name]); err != nil {
-			u.Know(apply.Broken)
-			delete(r.renders, spec.Name)
-			report.Problems = append(report.Problems, "unit "+spec.Name+": "+err.Error())
-			continue
-		}
-		u.Declare(r.renders[spec.Name])
-	}
 	r.applier.SetCredentials(credentials)
-	return ctx.Err()
 }
 
-// renderAll renders a unit again when another turns out to declare its variables or values.
-func (r *rehearsal) renderAll(ctx context.Context, tree render.Tree, units []config.Unit) {
-	given := map[string]map[render.Data]map[string][]byte{}
-	for range maxRounds {
-		declared := declaredData{}
-		for _, made := range r.renders {
-			declared.add(made.Manifests, made.Namespace)
+func (r *rehearsal) passOver(u *apply.Unit, why string, report *diff.Report) {
+	// A new one may be a renamed one, whose objects are not going anywhere.
+	if u.Progress().Revision != "" {
+		u.Know(apply.AsApplied)
+	}
+	report.Skipped = append(report.Skipped, "unit "+u.Name()+": "+why)
+}
+
+// noteTakeover says what stands between the units and the tool that they come from.
+func (r *rehearsal) noteTakeover(ctx context.Context, units []*explore.Unit, wanted []string, report *diff.Report) {
+	rival, isRivalNamed := takeover.New(r.client.Client), false
+	for _, u := range units {
+		if r.renders[u.Name] == nil || u.IsDropped || !config.Selects(wanted, u.Name) {
+			continue
 		}
-		for _, spec := range units {
-			used := declared.usedBy(spec, r.client.Namespace)
-			if before, isRendered := given[spec.Name]; !isRendered || !reflect.DeepEqual(before, used) {
-				given[spec.Name] = used
-				r.render(ctx, tree, spec, used)
-			}
+		if r.applier.Unit(u.Name).Progress().Revision == "" {
+			report.Notices = append(report.Notices, rival.Strays(ctx, u.Spec, u.Rendered)...)
+		}
+		if isRivalNamed {
+			continue
+		}
+		if why := rival.StillApplies(ctx, u.Spec); why != "" {
+			report.Notices, isRivalNamed = append(report.Notices, why), true
 		}
 	}
-}
-
-func (r *rehearsal) render(ctx context.Context, tree render.Tree, spec config.Unit, declared map[render.Data]map[string][]byte) {
-	u := r.applier.Unit(spec.Name)
-	env := render.Environment{Fetcher: r.workspace, Cluster: liveCluster{r, u, declared}, History: u.History(spec.Namespace)}
-	result, err := r.renderer.Render(ctx, tree, spec.Render(), env)
-	r.faults[spec.Name], r.secrets[spec.Name] = err, result.Secrets
-	r.renders[spec.Name] = &apply.Render{Revision: workingTree, Manifests: result.Manifests, Namespace: spec.Namespace, Release: result.Release}
 }
 
 func (r *rehearsal) preview(ctx context.Context, u *apply.Unit, everything bool, report *diff.Report) error {
@@ -187,19 +226,18 @@ type liveCluster struct {
 	*rehearsal
 	unit *apply.Unit
 	// declared is what other units are about to apply.
-	declared map[render.Data]map[string][]byte
+	declared explore.Data
 }
 
 func (c liveCluster) Data(ctx context.Context, kind, name string) (map[string][]byte, bool, error) {
 	if content, found := c.declared[render.Data{Kind: kind, Name: name}]; found {
 		return content, true, nil
 	}
-	if kind == "Secret" {
-		secret, err := c.client.CoreV1().Secrets(c.client.Namespace).Get(ctx, name, metav1.GetOptions{})
-		return secret.Data, err == nil, ctrlclient.IgnoreNotFound(err)
+	namespace := c.client.Namespace
+	if strings.Contains(name, "/") {
+		namespace, name, _ = strings.Cut(name, "/")
 	}
-	configMap, err := c.client.CoreV1().ConfigMaps(c.client.Namespace).Get(ctx, name, metav1.GetOptions{})
-	return cluster.DataOf(configMap), err == nil, ctrlclient.IgnoreNotFound(err)
+	return c.client.Data(ctx, kind, namespace, name)
 }
 
 func (c liveCluster) Capabilities(ctx context.Context) (served render.Capabilities, err error) {

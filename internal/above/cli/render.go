@@ -11,7 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/above/explore"
+	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/sources"
@@ -57,6 +60,7 @@ func (o renderOptions) run(cmd *cobra.Command, dir string) error {
 	}
 	defer w.close()
 	w.offline.Placeholders = !o.showSecrets
+	at = w.rootForFlux(cmd.Context(), at)
 	objects, remarks, err := o.render(cmd.Context(), w, at)
 	for wider, ok := at.wider(); ok && errors.Is(err, files.ErrOutside); wider, ok = wider.wider() {
 		objects, remarks, err = o.render(cmd.Context(), w, wider)
@@ -71,41 +75,55 @@ func (o renderOptions) run(cmd *cobra.Command, dir string) error {
 }
 
 func (o renderOptions) render(ctx context.Context, w *workspace, at place) (objects []json.RawMessage, remarks []string, err error) {
-	tree, objects := sources.Folder(at.root), []json.RawMessage{}
-	loaded, err := config.Load(tree, at.path)
+	units, err := o.chosen(ctx, w, at)
 	if err != nil {
 		return nil, nil, err
 	}
-	units := slices.DeleteFunc(loaded.Units, func(u config.Unit) bool { return !config.Selects(o.units, u.Name) })
-	if len(units) == 0 && len(o.units) > 0 {
-		return nil, nil, fmt.Errorf("no unit matches %s", prose.List(o.units, 5))
-	}
-	for _, unit := range units {
-		if err := loaded.Blocked[unit.Name]; err != nil {
+	objects = []json.RawMessage{}
+	for _, u := range units {
+		if err := errors.Join(append(u.Faults, u.Err)...); err != nil {
 			return nil, nil, err
 		}
-		if unit.Source != nil {
-			remarks = append(remarks, "passed over: unit "+unit.Name+" (it has its own source)")
-			continue
+		if u.Skipped != "" {
+			remarks = append(remarks, "passed over: unit "+u.Name+" ("+u.Skipped+")")
 		}
-		result, err := w.render(ctx, tree, unit)
-		if err != nil {
-			return nil, nil, err
-		}
-		for _, m := range result.Manifests {
+		for _, m := range u.Manifests {
 			if !o.showSecrets {
-				m.JSON = result.Secrets.Mask(m.JSON)
+				m.JSON = u.Result.Secrets.Mask(m.JSON)
 			}
 			objects = append(objects, m.JSON)
 		}
-		for _, skipped := range result.Skipped {
+		for _, skipped := range u.Result.Skipped {
 			remarks = append(remarks, "passed over: "+skipped)
 		}
-		for _, notice := range result.Notices {
+		for _, notice := range slices.Concat(u.Notices, u.Remarks) {
 			remarks = append(remarks, "notice: "+notice)
 		}
 	}
 	return objects, remarks, nil
+}
+
+// chosen renders the units that --unit selects. If it names only listed ones, the rest are not rendered at all.
+func (o renderOptions) chosen(ctx context.Context, w *workspace, at place) ([]*explore.Unit, error) {
+	tree, home := sources.Folder(at.root), w.homeAt(at)
+	loaded, err := catalog.Load(tree, home)
+	if err != nil {
+		return nil, err
+	}
+	mayBeDeclared := func(name string) bool {
+		return !slices.ContainsFunc(loaded.Units, func(u config.Unit) bool { return u.Name == name })
+	}
+	explorer := w.explorer(tree, home)
+	if !slices.ContainsFunc(o.units, mayBeDeclared) {
+		explorer.Wanted = func(u config.Unit) bool { return config.Selects(o.units, u.Name) }
+	}
+	units := explorer.Explore(ctx, loaded)
+	wanted := asNames(o.units, units)
+	units = slices.DeleteFunc(units, func(u *explore.Unit) bool { return !config.Selects(wanted, u.Name) })
+	if len(units) == 0 && len(o.units) > 0 {
+		return nil, fmt.Errorf("no unit matches %s", prose.List(o.units, 5))
+	}
+	return units, nil
 }
 
 func printYAML(w io.Writer, objects []json.RawMessage) error {
@@ -134,4 +152,15 @@ func printList(w io.Writer, objects []json.RawMessage) error {
 		_, err = w.Write(append(prose.EscapeControls(encoded), '\n'))
 	}
 	return err
+}
+
+// asNames replaces each KIND/NAMESPACE/NAME among the values of --unit by the name of the unit that it declares.
+func asNames(patterns []string, units []*explore.Unit) []string {
+	patterns = slices.Clone(patterns)
+	for _, u := range units {
+		if i := slices.IndexFunc(patterns, record.DeclarationOf(u.Origin).Is); i >= 0 {
+			patterns[i] = u.Name
+		}
+	}
+	return patterns
 }

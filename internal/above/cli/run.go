@@ -15,6 +15,8 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/above/install"
 )
 
+const readUsage = "flux, to run that tool's objects as units instead of applying them"
+
 func runCommand() *cobra.Command {
 	options := agent.Defaults()
 	var connection connection
@@ -38,6 +40,7 @@ func runCommand() *cobra.Command {
 	f.StringVar(&options.Repo, "repo", "", "the repository: https://, http://, ssh://, user@host:path, oci:// or a local path (required)")
 	f.StringVar(&options.Ref, "ref", "", "a branch, a tag, a full ref, a commit or semver:RANGE (default: the repository's HEAD)")
 	f.StringVar(&options.Path, "path", options.Path, "the folder that holds holdfast.yaml or the manifests")
+	f.StringSliceVar(&options.Read, "read", nil, readUsage)
 	f.StringVar(&options.Secret, "secret", "", "the Secret with the repository's credentials")
 	f.StringVar(&options.SecretDir, "secret-dir", "", "a folder whose files stand for that Secret's keys")
 	f.StringVar(&options.VerifySecret, "verify-secret", "", "the Secret with trusted signing keys; with it, only signed revisions are used")

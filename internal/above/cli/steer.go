@@ -44,8 +44,9 @@ func steering(cmd *cobra.Command, unitIn func(args []string) string, run func(co
 			return err
 		}
 		r := &request{waiter: &waiter{Client: client, out: newOutput(cmd)}, cmd: cmd, view: view, unit: unitIn(args), status: status}
-		if r.wait, _ = cmd.Flags().GetBool("wait"); r.unit != "" {
-			r.units = []string{r.unit}
+		r.wait, _ = cmd.Flags().GetBool("wait")
+		if r.unit != "" {
+			r.unit, r.units = status.Name, []string{status.Name}
 		}
 		r.timeout = timeout
 		return run(cmd.Context(), r, args)

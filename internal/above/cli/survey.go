@@ -4,16 +4,20 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/above/explore"
+	"github.com/holdfast-gitops/holdfast/internal/above/flux"
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
@@ -21,74 +25,108 @@ import (
 // survey is every configuration below a folder, rendered without a cluster.
 type survey struct {
 	units []surveyed
-	// faults are those of the configurations themselves.
-	faults []error
+	// faults and notices are those of the configurations themselves.
+	faults  []error
+	notices []string
 }
 
 type surveyed struct {
-	config.Unit
+	*explore.Unit
 	// dir is the folder of the unit's configuration, which stands for one cluster.
 	dir string
-	render.Result
-	// skipped says why the unit is out of reach.
-	skipped string
-	err     error
-	// blocked is a fault of its settings, and data stands for the cluster's ConfigMaps and Secrets.
-	blocked error
-	data    map[render.Data]map[string][]byte
 }
 
-func (w *workspace) survey(ctx context.Context, tree render.Tree, dir string) survey {
+func (u surveyed) problem() error { return errors.Join(append(slices.Clip(u.Faults), u.Err)...) }
+
+func (u surveyed) notices() []string {
+	notices := slices.Concat(u.Notices, u.Remarks)
+	i := slices.IndexFunc(u.Manifests, func(m object.Manifest) bool { return flux.DeclaresUnit(m.ID) })
+	if i >= 0 && !policy.ReadsFlux(u.Read) {
+		m := u.Manifests[i]
+		notices = append(notices, fmt.Sprintf("%s: %s is applied for Flux to act on; to run it as a unit, give unit %s read: [flux], or the agent --read flux", m.Position, m.ID, u.Name))
+	}
+	return notices
+}
+
+// survey renders a tree that stands at a place. With listedTakeData, listed units get the variables and values that others declare.
+func (w *workspace) survey(ctx context.Context, tree render.Tree, at place, listedTakeData bool) survey {
 	var s survey
-	dirs, err := configDirs(tree, dir)
+	dirs, err := configDirs(tree, at.path)
 	if err != nil {
 		return survey{faults: []error{err}}
-	} else if len(dirs) == 0 {
-		dirs = []string{dir}
 	}
+	if len(dirs) == 0 || len(w.read) > 0 {
+		dirs = []string{at.path}
+	}
+	home := w.homeAt(at)
 	configs, errs, included := make([]config.Config, len(dirs)), make([]error, len(dirs)), map[string]bool{}
 	for i, dir := range dirs {
-		configs[i], errs[i] = config.Load(tree, dir)
+		home.Path = dir
+		configs[i], errs[i] = catalog.Load(tree, home)
 		for _, file := range configs[i].Included {
 			included[path.Dir(file)] = included[path.Dir(file)] || path.Base(file) == config.FileName && path.Dir(file) != dir
 		}
 	}
-	// A file that another includes need not make sense by itself.
 	for i, dir := range dirs {
-		if errs[i] != nil && !included[dir] {
+		home.Path = dir
+		switch {
+		case included[dir]: // A file that another includes need not make sense by itself.
+		case errs[i] != nil:
 			s.faults = append(s.faults, errs[i])
-		}
-		for j := 0; errs[i] == nil && !included[dir] && j < len(configs[i].Units); j++ {
-			unit := configs[i].Units[j]
-			s.units = append(s.units, surveyed{Unit: unit, dir: dir, err: configs[i].Blocked[unit.Name], blocked: configs[i].Blocked[unit.Name]})
+		default:
+			s.notices = append(s.notices, configs[i].Notices...)
+			explorer := skippingUnreachable(w.explorer(tree, home))
+			explorer.ListedTakeData = listedTakeData
+			for _, u := range explorer.Explore(ctx, configs[i]) {
+				s.units = append(s.units, surveyed{Unit: u, dir: dir})
+			}
 		}
 	}
-	var group errgroup.Group
-	group.SetLimit(8)
-	for i := range s.units {
-		group.Go(func() error { w.renderSurveyed(ctx, tree, &s.units[i]); return nil })
-	}
-	_ = group.Wait() // No call returns an error.
 	return s
 }
 
-func (w *workspace) renderSurveyed(ctx context.Context, tree render.Tree, u *surveyed) {
-	if u.Source != nil {
-		u.skipped = "it has its own source"
-		return
+// surveyDisk widens a tree that no repository bounds, until it holds all that its units need.
+func (w *workspace) surveyDisk(ctx context.Context, at place) (survey, place) {
+	at = w.rootForFlux(ctx, at)
+	found := w.survey(ctx, sources.Folder(at.root), at, false)
+	for wider, ok := at.wider(); ok && found.leavesTree(); wider, ok = wider.wider() {
+		at, found = wider, w.survey(ctx, sources.Folder(wider.root), wider, false)
 	}
-	offline := w.offline
-	offline.Data = u.data
-	result, err := w.renderer.Render(ctx, tree, u.Render(), render.Environment{Fetcher: w, Offline: offline})
-	if errors.Is(err, render.ErrUnreachable) && sources.IsOutOfReach(err) {
-		u.skipped = err.Error()
-		return
+	return found, at
+}
+
+// rootForFlux guesses the top of a folder that is in no repository, since Flux's paths start there.
+// It is the nearest place from which any of them leads to a folder.
+func (w *workspace) rootForFlux(ctx context.Context, given place) place {
+	if given.inRepository || len(w.read) == 0 {
+		return given
 	}
-	u.Result, u.err = result, errors.Join(u.blocked, err)
+	for at, ok := given, true; ok; at, ok = at.wider() {
+		units := w.survey(ctx, sources.Folder(at.root), at, false).units
+		inTree := slices.DeleteFunc(units, func(u surveyed) bool { return !u.Derived.Render.Scan || !u.IsDeclared() || u.Source != nil })
+		if len(inTree) == 0 || slices.ContainsFunc(inTree, func(u surveyed) bool { return !errors.Is(u.Err, files.ErrNoFolder) }) {
+			return at
+		}
+	}
+	return given
+}
+
+// skippingUnreachable takes a chart or a base that is out of reach for no fault.
+func skippingUnreachable(e explore.Explorer) explore.Explorer {
+	renderUnit := e.Render
+	e.Render = func(ctx context.Context, spec catalog.Spec, data explore.Data) explore.Outcome {
+		outcome := renderUnit(ctx, spec, data)
+		isOutOfReach := sources.IsOutOfReach(outcome.Err) || errors.Is(outcome.Err, errNoNetwork)
+		if errors.Is(outcome.Err, render.ErrUnreachable) && isOutOfReach {
+			return explore.Outcome{Skipped: outcome.Err.Error()}
+		}
+		return outcome
+	}
+	return e
 }
 
 func (s survey) leavesTree() bool {
-	return slices.ContainsFunc(s.units, func(u surveyed) bool { return errors.Is(u.err, files.ErrOutside) }) || errors.Is(errors.Join(s.faults...), files.ErrOutside)
+	return slices.ContainsFunc(s.units, func(u surveyed) bool { return errors.Is(u.Err, files.ErrOutside) }) || errors.Is(errors.Join(s.faults...), files.ErrOutside)
 }
 
 // configDirs returns the folders at or below dir that have a holdfast.yaml.

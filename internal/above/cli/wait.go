@@ -21,14 +21,20 @@ func waitCommand() *cobra.Command {
 		Long:    "Wait exits 0 once the commit, or a later one that contains it, is applied, and 1 if that fails or takes too long.",
 		Example: "  holdfast wait --revision $(git rev-parse HEAD) --healthy\n  holdfast wait --revision 4f2a9c1 --unit 'shop-*' --timeout 10m",
 		Args:    noArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !revisionForm.MatchString(goal.Revision) {
 				return errors.New("--revision must be a commit's hash, as git rev-parse HEAD prints it")
 			}
-			if w.Client, _, _, err = t.load(cmd, ""); err != nil {
+			client, view, _, err := t.load(cmd, "")
+			if err != nil {
 				return err
 			}
-			w.out, w.units = newOutput(cmd), goal.Units
+			for i, name := range goal.Units {
+				if unit, err := view.Unit(name); err == nil && name != "" {
+					goal.Units[i] = unit.Name
+				}
+			}
+			w.Client, w.out, w.units = client, newOutput(cmd), goal.Units
 			var reached string
 			err = w.until(cmd.Context(), func(v control.View) (string, error) {
 				reached = goal.MetBy(v)

@@ -1,34 +1,49 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-git/go-git/v5"
+	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/spf13/pflag"
 
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/above/declared"
+	"github.com/holdfast-gitops/holdfast/internal/above/explore"
 	"github.com/holdfast-gitops/holdfast/internal/above/remotes"
+	"github.com/holdfast-gitops/holdfast/internal/below/address"
 	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/sources"
 )
+
+var errNoNetwork = errors.New("is not fetched by this command")
 
 // standIns are the flags that stand in for a cluster.
 type standIns struct {
 	vars, apiVersions []string
 	kubeVersion       string
+	read              []string
+	repo              string
 }
 
 func (s *standIns) addFlags(f *pflag.FlagSet) {
 	f.StringArrayVar(&s.vars, "var", nil, "NAME=VALUE, for a variable that units take from the cluster")
 	f.StringVar(&s.kubeVersion, "kube-version", "", "the Kubernetes version that charts see (default: Helm's)")
 	f.StringSliceVar(&s.apiVersions, "api-versions", nil, "APIs that charts see beside the built-in ones, as group/version or group/version/Kind")
+	f.StringSliceVar(&s.read, "read", nil, readUsage)
+	f.StringVar(&s.repo, "repo", "", "the URL by which declarations name this checkout (default: its origin)")
 }
 
-func (s standIns) offline() (render.Offline, error) {
+func (s standIns) forRenders() (render.Offline, error) {
 	offline := render.Offline{KubeVersion: s.kubeVersion, APIVersions: s.apiVersions, Vars: map[string]string{}, OwnKeys: true}
 	for _, pair := range s.vars {
 		name, value, ok := strings.Cut(pair, "=")
@@ -36,21 +51,25 @@ func (s standIns) offline() (render.Offline, error) {
 			return offline, errors.New("--var must be NAME=VALUE")
 		}
 	}
-	return offline, nil
+	return offline, config.CheckTools(s.read)
 }
 
 // workspace renders units on the user's machine, with the user's own keys.
 type workspace struct {
+	standIns
 	offline  render.Offline
 	renderer *render.Renderer
 	remotes  *remotes.Pool
+	// isOffNetwork is set if nothing is fetched.
+	isOffNetwork bool
+	others       otherSources
 	// cache is private, since two commands may run at once.
 	cache string
 	began time.Time
 }
 
 func newWorkspace(ctx context.Context, s standIns) (*workspace, error) {
-	offline, err := s.offline()
+	offline, err := s.forRenders()
 	if err != nil {
 		return nil, err
 	}
@@ -58,21 +77,70 @@ func newWorkspace(ctx context.Context, s standIns) (*workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &workspace{offline: offline, renderer: render.New(), remotes: remotes.New(ctx, cache, nil), cache: cache, began: time.Now()}, nil
+	return &workspace{standIns: s, offline: offline, renderer: render.New(), remotes: remotes.New(ctx, cache, nil), cache: cache, began: time.Now()}, nil
 }
 
 func (w *workspace) close() {
 	w.renderer.Close()
 	w.remotes.Close()
+	w.others.close()
 	_ = os.RemoveAll(w.cache) // It is a temporary folder.
 }
 
 func (w *workspace) Fetch(ctx context.Context, remote render.Remote) (render.Fetched, error) {
+	if w.isOffNetwork {
+		return render.Fetched{}, fmt.Errorf("%s %w", address.Redact(remote.URL), errNoNetwork)
+	}
 	return w.remotes.Fetch(ctx, remotes.Key{Remote: remote, Ambient: true}, w.began)
 }
 
-func (w *workspace) render(ctx context.Context, tree render.Tree, unit config.Unit) (render.Result, error) {
-	return w.renderer.Render(ctx, tree, unit.Render(), render.Environment{Fetcher: w, Offline: w.offline})
+// render gives a unit the tree of its source, which for most is own.
+func (w *workspace) render(ctx context.Context, own render.Tree, home declared.Home, spec catalog.Spec, env render.Environment) explore.Outcome {
+	tree := own
+	if spec.Source != nil {
+		if w.isOffNetwork || !spec.IsDeclared() {
+			return explore.Outcome{Skipped: "it has its own source"}
+		}
+		snapshot, err := w.others.poll(ctx, *spec.Source, w.cache)
+		if sources.IsOutOfReach(err) {
+			return explore.Outcome{Skipped: err.Error()}
+		}
+		if err != nil {
+			return explore.Outcome{Err: err}
+		}
+		tree = snapshot.Tree
+	}
+	env.Fetcher = w
+	rendered, err := catalog.Render(ctx, w.renderer, tree, spec.Unit, home, env)
+	return explore.Outcome{Rendered: rendered, Err: err}
+}
+
+// explorer renders a tree without a cluster.
+func (w *workspace) explorer(tree render.Tree, home declared.Home) explore.Explorer {
+	return explore.Explorer{Home: home, IsOffline: true, Render: func(ctx context.Context, spec catalog.Spec, data explore.Data) explore.Outcome {
+		offline := w.offline
+		offline.Data = data
+		return w.render(ctx, tree, home, spec, render.Environment{Offline: offline})
+	}}
+}
+
+// homeAt describes a checkout as the agent would know its repository.
+func (w *workspace) homeAt(at place) declared.Home {
+	home := declared.Home{Path: at.path, Read: w.read, URL: w.repo, Refs: slices.Clone(declared.UsualRefs), IsCheckout: true}
+	repository, err := at.repository()
+	if err != nil {
+		return home
+	}
+	if origin, err := repository.Remote(git.DefaultRemoteName); err == nil {
+		home.URL = cmp.Or(home.URL, first(origin.Config().URLs))
+	}
+	if head, err := repository.Head(); err == nil {
+		home.Refs = append(home.Refs, head.Name().Short())
+	}
+	if head, err := repository.Reference(plumbing.NewRemoteHEADReferenceName(git.DefaultRemoteName), false); err == nil {
+		home.Refs = append(home.Refs, strings.TrimPrefix(head.Target().Short(), git.DefaultRemoteName+"/"))
+	}
+	return home
 }
 
 // place is a folder within a repository on disk.
@@ -106,4 +174,8 @@ func locate(dir string) (place, error) {
 func (p place) wider() (place, bool) {
 	parent := filepath.Dir(p.root)
 	return place{root: parent, path: filepath.ToSlash(filepath.Join(filepath.Base(p.root), p.path))}, !p.inRepository && parent != p.root
+}
+
+func (p place) repository() (*git.Repository, error) {
+	return git.PlainOpenWithOptions(p.root, &git.PlainOpenOptions{EnableDotGitCommonDir: true})
 }

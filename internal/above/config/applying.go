@@ -1,9 +1,10 @@
 package config
 
 import (
-	"strings"
+	"cmp"
 
 	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 )
 
 // Settings returns the part of the settings that applying depends on.
@@ -13,15 +14,17 @@ func (u Unit) Settings(limit PruneLimit) apply.Settings {
 		ContinueOnError: u.OnError == "continue",
 		ReportDrift:     u.Drift == "report",
 		PruneLimit:      apply.PruneLimit(limit),
+		User:            User(u.ServiceAccount),
+		CreateNamespace: u.Derived.Namespace,
+		Recreate:        u.Derived.Recreate,
+		ReadsFlux:       policy.ReadsFlux(u.Read),
+		Ignore:          u.Derived.Ignore,
 	}
 	if u.Source != nil {
 		settings.Source = u.Source.URL + " " + u.Source.Ref
 	}
-	if u.ServiceAccount != "" {
-		settings.User = "system:serviceaccount:" + strings.Replace(u.ServiceAccount, "/", ":", 1)
-	}
 	if u.CreateNamespace {
-		settings.CreateNamespace = u.Namespace
+		settings.CreateNamespace = cmp.Or(u.TargetNamespace, u.Namespace)
 	}
 	for _, rule := range u.IgnoreFields {
 		settings.IgnoreFields = append(settings.IgnoreFields, apply.IgnoreFields(rule))

@@ -8,7 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
 	"github.com/holdfast-gitops/holdfast/internal/below/health"
@@ -19,9 +22,55 @@ import (
 func isLabel(text string) bool { return len(validation.IsDNS1123Label(text)) == 0 }
 func isName(text string) bool  { return len(validation.IsDNS1123Subdomain(text)) == 0 }
 
-func check(u Unit, written layer) error {
-	const label = "at most 63 lower-case letters, digits and hyphens"
+const label = "at most 63 lower-case letters, digits and hyphens"
+
+// checkAll takes the health checks that are in use, which pass whatever they say.
+func checkAll(u Unit, written layer, inUse ...HealthCheck) error {
+	if u.IsFanOut() {
+		if err := files.CheckGlob(u.Path); err != nil {
+			return files.Errorf(written["path"].at, "path %s: %w", u.Path, err)
+		}
+		sample, _ := u.InFolder("folder") // The checks below find what is wrong with it.
+		sample.Name, sample.Path = u.Name, u.Path
+		u = sample
+	}
+	return cmp.Or(check(u, written), checkHealthChecks(u, written, inUse))
+}
+
+// CheckTranslated returns what is wrong with a unit that another tool's object declares. Its error has no place.
+func CheckTranslated(u Unit) error {
+	if u.Path != "" && !fs.ValidPath(u.Path) {
+		return files.ErrOutside
+	}
+	_, err := Compile(u.HealthChecks)
+	return withoutPlace(cmp.Or(checkRights(u, layer{}), err))
+}
+
+func checkRights(u Unit, written layer) error {
 	namespace, account, _ := strings.Cut(u.ServiceAccount, "/")
+	switch {
+	case !isLabel(u.Namespace):
+		return files.Errorf(written["namespace"].at, "%q is no valid namespace (%s)", u.Namespace, label)
+	case u.TargetNamespace != "" && !isLabel(u.TargetNamespace):
+		return files.Errorf(written["targetNamespace"].at, "%q is no valid namespace (%s)", u.TargetNamespace, label)
+	case u.ServiceAccount != "" && (!isLabel(namespace) || !isName(account)):
+		return files.Errorf(written["serviceAccount"].at, "serviceAccount must be namespace/name")
+	default:
+		return nil
+	}
+}
+
+func checkMetadata(u Unit, written layer) error {
+	if faults := metavalidation.ValidateLabels(u.Labels, field.NewPath("labels")); len(faults) > 0 {
+		return files.Errorf(written["labels"].at, "%w", faults[0])
+	}
+	if faults := apivalidation.ValidateAnnotations(u.Annotations, field.NewPath("annotations")); len(faults) > 0 {
+		return files.Errorf(written["annotations"].at, "%w", faults[0])
+	}
+	return nil
+}
+
+func check(u Unit, written layer) error {
 	switch {
 	case !isLabel(u.Name):
 		return files.Errorf(written["name"].at, "%q is no valid unit name (%s); set name", u.Name, label)
@@ -29,10 +78,9 @@ func check(u Unit, written layer) error {
 		return files.Errorf(written["name"].at, "unit %s needs a path or helm.chart, since no included file has a unit of that name", u.Name)
 	case u.Path != "" && !fs.ValidPath(u.Path):
 		return files.Errorf(written["path"].at, "%w", files.ErrOutside)
-	case !isLabel(u.Namespace):
-		return files.Errorf(written["namespace"].at, "%q is no valid namespace (%s)", u.Namespace, label)
-	case u.ServiceAccount != "" && (!isLabel(namespace) || !isName(account)):
-		return files.Errorf(written["serviceAccount"].at, "serviceAccount must be namespace/name")
+	}
+	if err := cmp.Or(checkRights(u, written), checkMetadata(u, written)); err != nil {
+		return err
 	}
 	if err := u.Source.check(u); err != nil {
 		return files.Errorf(written["source"].at, "source: %w", err)
@@ -69,8 +117,6 @@ func (s *Source) check(u Unit) error {
 		return errors.New("verifySecret must be the name of a Secret")
 	case u.ServiceAccount == "" && !s.Trusted:
 		return errors.New("a unit with its own source needs a serviceAccount, or trusted: true to give that repository all the agent's rights")
-	case strings.ContainsAny(u.Path, "*?["):
-		return errors.New("a unit with its own source cannot have a glob as its path")
 	default:
 		return nil
 	}
@@ -87,9 +133,9 @@ func (f IgnoreFields) check() error {
 	return err
 }
 
-func (l *loader) checkHealthChecks(u Unit, written layer) error {
+func checkHealthChecks(u Unit, written layer, inUse []HealthCheck) error {
 	for i, c := range u.HealthChecks {
-		if err := health.Check(c).Validate(); err != nil && !slices.Contains(l.inUse, c) {
+		if err := health.Check(c).Validate(); err != nil && !slices.Contains(inUse, c) {
 			return files.Errorf(written["healthChecks"].item(i), "healthChecks: %w", err)
 		}
 	}

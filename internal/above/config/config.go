@@ -27,7 +27,7 @@ const (
 type File struct {
 	APIVersion    string         `json:"apiVersion" enum:"holdfast.dev/v1" doc:"The version of this file's format."`
 	Kind          string         `json:"kind" enum:"Config" doc:"What this file is."`
-	Include       []string       `json:"include,omitempty" doc:"Files to read first. Units of the same name merge, and this file wins."`
+	Include       []string       `json:"include,omitempty" doc:"Files or globs to read first. Units of the same name merge, and this file wins."`
 	PruneLimit    PruneLimit     `json:"pruneLimit,omitzero" doc:"Holds a commit that deletes more than both of these."`
 	Defaults      Unit           `json:"defaults,omitzero" doc:"Settings for every unit."`
 	Units         []Unit         `json:"units,omitempty" doc:"Sets of objects that are rendered, applied and reported together."`
@@ -45,7 +45,13 @@ type PruneLimit struct {
 type Unit struct {
 	Name            string            `json:"name,omitempty" doc:"A DNS label. The default is the last element of the path."`
 	Path            string            `json:"path,omitempty" doc:"A folder, or a glob for one unit per folder, relative to this file."`
+	Optional        bool              `json:"optional,omitempty" doc:"Whether that glob may match nothing."`
+	Read            []string          `json:"read,omitempty" enum:"flux" doc:"The tools whose objects declare further units, and are not applied."`
 	Namespace       string            `json:"namespace,omitempty" doc:"The namespace of objects that name none."`
+	TargetNamespace string            `json:"targetNamespace,omitempty" doc:"The namespace of all objects, as a kustomization sets it."`
+	Components      []string          `json:"components,omitempty" doc:"Folders with kustomize components for the unit's objects, relative to this file."`
+	Labels          map[string]string `json:"labels,omitempty" doc:"Labels for every object. No selector or pod template gets them."`
+	Annotations     map[string]string `json:"annotations,omitempty" doc:"Annotations for every object."`
 	CreateNamespace bool              `json:"createNamespace,omitempty" doc:"Whether that namespace is created if missing. It is never deleted."`
 	DependsOn       []string          `json:"dependsOn,omitempty" doc:"Names or globs of units whose changes must be applied and healthy first."`
 	Timeout         Duration          `json:"timeout,omitempty" doc:"How long the unit may take to become healthy."`
@@ -68,6 +74,8 @@ type Unit struct {
 	OnError         string            `json:"onError,omitempty" enum:"stop,continue" doc:"Whether an invalid object stops the whole commit."`
 	Drift           string            `json:"drift,omitempty" enum:"repair,report" doc:"What to do about a change made by hand."`
 	IgnoreFields    []IgnoreFields    `json:"ignoreFields,omitempty" doc:"Fields that are set at creation and then left to others."`
+
+	Derived Derived `json:"derived,omitzero" hidden:"true"`
 }
 
 // IgnoreFields leaves some fields of some objects to others.
@@ -104,6 +112,10 @@ type Source struct {
 	VerifySecret string   `json:"verifySecret,omitempty" doc:"The Secret with the keys that must have signed its revisions."`
 	Interval     Duration `json:"interval,omitempty" doc:"The time between polls. The default is the agent's."`
 	Trusted      bool     `json:"trusted,omitempty" doc:"Whether it may be applied with the agent's own rights."`
+
+	// Layer is the one to read of an artifact, and Reader the account that reads Secrets outside the agent's namespace.
+	Layer  string `json:"layer,omitempty" hidden:"true"`
+	Reader string `json:"reader,omitempty" hidden:"true"`
 }
 
 // Duration is a time.Duration that is written as text.
@@ -156,6 +168,8 @@ type Config struct {
 	Included []string
 	// Blocked has the units that must not change, because a window of theirs is invalid.
 	Blocked map[string]error
+	// Notices are about settings that work, and may not be meant.
+	Notices []string
 
 	read *files.Reader
 }
@@ -166,7 +180,8 @@ func (c Config) IsUnchangedBy(changes map[string]bool) bool {
 	return changes != nil && c.read != nil && !c.read.IsTouchedBy(changes)
 }
 
-func defaultUnit() Unit {
+// Default returns the settings that a unit has unless it says otherwise.
+func Default() Unit {
 	return Unit{Namespace: "default", Timeout: Duration(5 * time.Minute), Prune: true, OnError: "stop", Drift: "repair"}
 }
 

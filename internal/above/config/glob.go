@@ -5,63 +5,40 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/files"
 )
 
 // folders returns the folder at a path, or those that match it if it is a glob.
-func (l *loader) folders(home, written string) ([]string, error) {
+func (l *loader) folders(home, written string, isOptional bool) ([]string, error) {
 	if written == "" || path.IsAbs(written) {
 		return nil, errors.New(`it must be relative to this file ("." is its own folder)`)
 	}
-	if !strings.ContainsAny(written, "*?[") {
+	if !files.IsGlob(written) {
 		dir := path.Join(home, written)
 		return []string{dir}, l.checkFolder(dir)
 	}
-	if _, err := path.Match(written, ""); err != nil || strings.Contains(written, "**") {
-		return nil, errors.New("a glob may use *, ? and [a-z], each within one folder's name")
+	found, err := l.files.Glob(home, written)
+	if err == nil && len(found.Folders) == 0 && !isOptional {
+		err = errors.New("it matches no folder; if it may, give the unit optional: true")
 	}
-	dirs := []string{home}
-	for pattern := range strings.SplitSeq(path.Clean(written), "/") {
-		var next []string
-		for _, dir := range dirs {
-			matches, err := l.subfolders(dir, pattern)
-			if err != nil {
-				return nil, err
-			}
-			next = append(next, matches...)
-		}
-		dirs = next
-	}
-	if len(dirs) == 0 {
-		return nil, errors.New("it matches no folder")
-	}
-	return dirs, nil
+	return found.Folders, err
 }
 
-// subfolders passes over hidden folders, as a shell does.
-func (l *loader) subfolders(dir, pattern string) ([]string, error) {
-	if pattern == ".." {
-		return []string{path.Join(dir, pattern)}, l.checkFolder(path.Join(dir, pattern))
+// includedBy returns the file that an item of include names, or those that match it if it is a glob.
+func (l *loader) includedBy(file, written string) ([]string, error) {
+	name := path.Join(path.Dir(file), written)
+	if exists, _ := l.files.Exists(name); exists || !files.IsGlob(written) {
+		_, err := l.files.Read(name)
+		return []string{name}, err
 	}
-	entries, err := l.files.List(dir)
-	if err != nil {
-		return nil, err
+	found, err := l.files.Glob(path.Dir(file), written)
+	others := slices.DeleteFunc(found.Files, func(match string) bool { return match == file })
+	// Passed over, a folder that was moved would remove its units.
+	if err == nil && len(others) == 0 {
+		err = fmt.Errorf("%s matches no file", written)
 	}
-	var matches []string
-	for _, entry := range entries {
-		matched, _ := path.Match(pattern, entry.Name)
-		if !matched || entry.Mode.IsRegular() || strings.HasPrefix(entry.Name, ".") && !strings.HasPrefix(pattern, ".") {
-			continue
-		}
-		_, isDir, err := l.files.Resolve(path.Join(dir, entry.Name))
-		if err != nil {
-			return nil, err
-		}
-		if isDir {
-			matches = append(matches, path.Join(dir, entry.Name))
-		}
-	}
-	return matches, nil
+	return others, err
 }
 
 // Selects reports whether a unit's name matches any of the globs. None select all.

@@ -48,13 +48,16 @@ func (l layer) text(key string) string {
 
 // item returns the place of a list's item.
 func (s setting) item(i int) object.Position {
+	if s.node == nil {
+		return s.at
+	}
 	return object.Position{File: s.at.File, Line: itemNode(s.node, i).Line}
 }
 
-// merge lays other over l. Variables and a chart's values merge key by key.
+// merge lays other over l. Variables, metadata and a chart's values merge key by key.
 func (l layer) merge(other layer) {
 	for key, s := range other {
-		if key == "vars" || key == helmPrefix+"values" {
+		if slices.Contains([]string{"vars", "labels", "annotations", helmPrefix + "values"}, key) {
 			s.value = merged(l[key].value, s.value)
 		}
 		l[key] = s
@@ -108,11 +111,11 @@ func (l layer) file(key, name string) string {
 	return path.Join(path.Dir(l[key].at.File), name)
 }
 
-// keepAsText has variables and versions read as they are spelt: 004, yes, 1.10.
+// keepAsText has variables, metadata and versions read as they are spelt: 004, yes, 1.10.
 func keepAsText(root *yaml.Node) {
 	for _, unit := range slices.Concat(yamldoc.Select(root, "defaults"), yamldoc.Select(root, "units")) {
-		for _, vars := range yamldoc.Select(unit, "vars") {
-			quote(vars, func(string) bool { return true })
+		for _, texts := range slices.Concat(yamldoc.Select(unit, "vars"), yamldoc.Select(unit, "labels"), yamldoc.Select(unit, "annotations")) {
+			quote(texts, func(string) bool { return true })
 		}
 		for _, helm := range yamldoc.Select(unit, "helm") {
 			quote(helm, func(key string) bool { return key == "version" })

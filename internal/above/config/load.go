@@ -56,7 +56,7 @@ type loader struct {
 func (l *loader) checkFolder(dir string) error {
 	switch _, isDir, err := l.files.Resolve(dir); {
 	case errors.Is(err, fs.ErrNotExist):
-		return errors.New("the repository has no such folder")
+		return files.ErrNoFolder
 	case err != nil:
 		return errors.Unwrap(err)
 	case !isDir:
@@ -153,19 +153,21 @@ func (l *loader) readIncludes(include setting, chain []string) error {
 	names, _ := include.value.([]any)
 	for i, name := range names {
 		text, _ := name.(string)
-		file := path.Join(path.Dir(include.at.File), text)
-		if slices.Contains(chain, file) {
-			return files.Errorf(include.item(i), "the includes form a cycle: %s", strings.Join(append(chain, file), " -> "))
-		}
-		if _, err := l.files.Read(file); err != nil {
+		matches, err := l.includedBy(include.at.File, text)
+		if err != nil {
 			return files.Errorf(include.item(i), "%w", err)
 		}
-		if l.included[file] {
-			continue
-		}
-		l.included[file] = true
-		if err := l.read(file, chain); err != nil {
-			return err
+		for _, file := range matches {
+			if slices.Contains(chain, file) {
+				return files.Errorf(include.item(i), "the includes form a cycle: %s", strings.Join(append(chain, file), " -> "))
+			}
+			if l.included[file] {
+				continue
+			}
+			l.included[file] = true
+			if err := l.read(file, chain); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -23,21 +23,22 @@ type Helm struct {
 	Interval    Duration        `json:"interval,omitempty" doc:"The time between looks for a new version. The default is 10m."`
 	ReleaseName string          `json:"releaseName,omitempty" doc:"The default is the unit's name."`
 	ValuesFiles []string        `json:"valuesFiles,omitempty" doc:"Files with values, relative to this file. Later ones win."`
-	ValuesFrom  []ValuesFrom    `json:"valuesFrom,omitempty" doc:"Values from the agent's namespace. They win over files."`
+	ValuesFrom  []ValuesFrom    `json:"valuesFrom,omitempty" doc:"Values from ConfigMaps and Secrets. They win over files."`
 	Values      json.RawMessage `json:"values,omitempty" doc:"Values that win over all others."`
 	Mode        string          `json:"mode,omitempty" enum:"release,template" doc:"Whether templates see installs and upgrades, or always a first install."`
 	CRDs        string          `json:"crds,omitempty" enum:"apply,create,skip" doc:"What is done with the chart's crds folders. With create they are never updated."`
 	Hooks       *bool           `json:"hooks,omitempty" doc:"Whether the chart's hooks run. The default is true."`
 }
 
-// VarsFrom names a ConfigMap or a Secret in the agent's namespace.
+// VarsFrom names a ConfigMap or a Secret.
 type VarsFrom struct {
 	ConfigMap string `json:"configMap,omitempty" doc:"The name of a ConfigMap."`
 	Secret    string `json:"secret,omitempty" doc:"The name of a Secret."`
+	Namespace string `json:"namespace,omitempty" doc:"Its namespace, where it is read with the unit's rights. The default is the agent's."`
 	Optional  bool   `json:"optional,omitempty" doc:"Whether it may be absent."`
 }
 
-// ValuesFrom names one key of a ConfigMap or a Secret in the agent's namespace.
+// ValuesFrom names one key of a ConfigMap or a Secret.
 type ValuesFrom struct {
 	VarsFrom
 	Key        string `json:"key,omitempty" doc:"The key. The default is values.yaml."`
@@ -71,8 +72,9 @@ type PatchOptions struct {
 
 // Decryption names the keys for files that sops encrypted.
 type Decryption struct {
-	Secret string `json:"secret,omitempty" doc:"The Secret in the agent's namespace with keys named *.agekey and *.asc."`
-	KMS    bool   `json:"kms,omitempty" doc:"Whether the pod's cloud identity may be used."`
+	Secret    string `json:"secret,omitempty" doc:"The Secret with keys named *.agekey and *.asc."`
+	Namespace string `json:"namespace,omitempty" doc:"Its namespace, where it is read with the unit's rights. The default is the agent's."`
+	KMS       bool   `json:"kms,omitempty" doc:"Whether the pod's cloud identity may be used."`
 }
 
 // Remote allows fetching from below a URL. It may be written as the prefix alone.
@@ -92,16 +94,20 @@ func (r *Remote) UnmarshalJSON(encoded []byte) error {
 
 func (v VarsFrom) data() render.Data {
 	if v.Secret != "" {
-		return render.Data{Kind: "Secret", Name: v.Secret, Optional: v.Optional}
+		return render.Data{Kind: "Secret", Name: Elsewhere(v.Namespace, v.Secret), Optional: v.Optional}
 	}
-	return render.Data{Kind: "ConfigMap", Name: v.ConfigMap, Optional: v.Optional}
+	return render.Data{Kind: "ConfigMap", Name: Elsewhere(v.Namespace, v.ConfigMap), Optional: v.Optional}
 }
 
 // Render returns the part of the settings that a render depends on.
 func (u Unit) Render() render.Unit {
 	r := render.Unit{
-		Name: u.Name, Path: u.Path, Namespace: u.Namespace, Exclude: u.Exclude,
-		Vars: u.Vars, StrictVars: u.StrictVars, FluxVars: u.VarSyntax == "flux", Decryption: (*render.Decryption)(u.Decryption),
+		Name: cmp.Or(u.Derived.Name, u.Name), Path: u.Path, Namespace: u.Namespace, Exclude: u.Exclude,
+		Vars: u.Vars, StrictVars: u.StrictVars, FluxVars: u.VarSyntax == "flux",
+		TargetNamespace: u.TargetNamespace, Components: u.Components, Labels: u.Labels, Annotations: u.Annotations, Foreign: u.Derived.Render,
+	}
+	if d := u.Decryption; d != nil {
+		r.Decryption = &render.Decryption{Secret: Elsewhere(d.Namespace, d.Secret), KMS: d.KMS}
 	}
 	for _, from := range u.VarsFrom {
 		r.VarsFrom = append(r.VarsFrom, from.data())
@@ -138,16 +144,16 @@ func (u Unit) DataSources() (all []render.Data) {
 	return all
 }
 
-// SecretFor returns the Secret with the credentials for a URL that the unit
-// fetches, or "". A repository's own serve for others on the same host.
-func (u Unit) SecretFor(location string, own Source) string {
+// SecretFor returns the Secret with the credentials for a URL that the unit fetches, if any,
+// and the account that reads it. A repository's own serve for others on the same host.
+func (u Unit) SecretFor(location string, own Source) (secret, reader string) {
 	a, _ := address.Parse(location)
 	within := func(text string) bool {
 		prefix, err := address.Parse(text)
 		return err == nil && a.Within(prefix)
 	}
 	if h := u.Helm; h != nil && h.Secret != "" && (within(h.Repo) || within(h.Chart)) {
-		return h.Secret
+		return h.Secret, u.Reader()
 	}
 	var longest Remote
 	for _, remote := range u.AllowRemote {
@@ -155,25 +161,25 @@ func (u Unit) SecretFor(location string, own Source) string {
 			longest = remote
 		}
 	}
-	if u.Source != nil {
-		own = *u.Source
+	if !u.HasAgentsKeys() {
+		own = *cmp.Or(u.Source, &Source{})
 	}
 	if origin, _ := address.Parse(own.URL); longest.Secret == "" && a.SameOrigin(origin) {
-		return own.Secret
+		return own.Secret, own.Reader
 	}
-	return longest.Secret
+	return longest.Secret, u.Reader()
 }
 
 // Secrets returns those without which the unit cannot be fetched or decrypted.
 func (u Unit) Secrets() (names []string) {
 	if u.Source != nil {
-		names = append(names, u.Source.Secret, u.Source.VerifySecret)
+		names = append(SplitSecrets(u.Source.Secret), u.Source.VerifySecret)
 	}
 	if u.Helm != nil {
-		names = append(names, u.Helm.Secret)
+		names = append(names, SplitSecrets(u.Helm.Secret)...)
 	}
 	if u.Decryption != nil {
-		names = append(names, u.Decryption.Secret)
+		names = append(names, Elsewhere(u.Decryption.Namespace, u.Decryption.Secret))
 	}
 	for _, remote := range u.AllowRemote {
 		names = append(names, remote.Secret)
@@ -226,6 +232,13 @@ func (v VarsFrom) check() error {
 	if (v.ConfigMap == "") == (v.Secret == "") || !isName(v.ConfigMap+v.Secret) {
 		return errors.New("it needs either configMap or secret, with a name")
 	}
+	return checkNamespace(v.Namespace)
+}
+
+func checkNamespace(name string) error {
+	if name != "" && !isLabel(name) {
+		return fmt.Errorf("%q is no valid namespace (%s)", name, label)
+	}
 	return nil
 }
 
@@ -247,8 +260,11 @@ func (r Remote) check() error {
 }
 
 func (d *Decryption) check() error {
-	if d != nil && (d.Secret == "" && !d.KMS || checkSecretName(d.Secret) != nil) {
+	if d == nil {
+		return nil
+	}
+	if d.Secret == "" && !d.KMS || checkSecretName(d.Secret) != nil {
 		return errors.New("decryption needs secret, with the name of a Secret, or kms: true")
 	}
-	return nil
+	return checkNamespace(d.Namespace)
 }

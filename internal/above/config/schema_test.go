@@ -58,6 +58,9 @@ func objectSchema(t *testing.T, of reflect.Type) schema {
 		if property.Description, property.Enum = field.Tag.Get("doc"), enumOf(field); property.Description == "" {
 			t.Errorf("%s.%s has no doc tag", of.Name(), field.Name)
 		}
+		if property.Items != nil {
+			property.Items.Enum, property.Enum = property.Enum, nil
+		}
 		if s.Properties[keyOf(field)] = property; !strings.Contains(field.Tag.Get("json"), ",omit") {
 			s.Required = append(s.Required, keyOf(field))
 		}

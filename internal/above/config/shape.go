@@ -99,9 +99,9 @@ func checkFields(d yamldoc.Document, node *yaml.Node, fields map[string]any, t r
 	return nil
 }
 
-// fieldsOf has an embedded struct's fields in its place, as JSON does.
+// fieldsOf has an embedded struct's fields in its place, as JSON does, and none that a file cannot write.
 func fieldsOf(t reflect.Type) []reflect.StructField {
-	return slices.DeleteFunc(reflect.VisibleFields(t), func(field reflect.StructField) bool { return field.Anonymous })
+	return slices.DeleteFunc(reflect.VisibleFields(t), func(field reflect.StructField) bool { return field.Anonymous || field.Tag.Get("hidden") != "" })
 }
 
 func itemNode(list *yaml.Node, i int) *yaml.Node {

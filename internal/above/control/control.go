@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/family"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -67,14 +69,14 @@ type View struct {
 	Units     []Status `json:"units"`
 }
 
-// Unit returns the named unit, or the agent for an empty name.
+// Unit returns the unit with a name or a declaration's KIND/NAMESPACE/NAME, or the agent for an empty name.
 func (v View) Unit(name string) (Status, error) {
 	if name == "" {
 		return v.Agent, nil
 	}
 	var names []string
 	for _, u := range v.Units {
-		if names = append(names, u.Name); u.Name == name {
+		if names = append(names, u.Name); u.Name == name || u.Settings.DeclaredBy.Is(name) {
 			return u, nil
 		}
 	}
@@ -82,6 +84,21 @@ func (v View) Unit(name string) (Status, error) {
 		return Status{}, fmt.Errorf("there is no unit %q; did you mean %s?", name, nearest)
 	}
 	return Status{}, fmt.Errorf("there is no unit %q; holdfast status lists them", name)
+}
+
+// children returns the names of the units that one declares.
+func (v View) children(parent string) (names []string) {
+	for _, u := range v.Units {
+		if u.Settings.Parent == parent {
+			names = append(names, u.Name)
+		}
+	}
+	return names
+}
+
+// ByFamily yields each unit below its parent, with its depth.
+func (v View) ByFamily() iter.Seq2[int, Status] {
+	return family.Walk(v.Units, func(u Status) (name, parent string) { return u.Name, u.Settings.Parent })
 }
 
 // records holds statuses by unit, with the agent's under "".

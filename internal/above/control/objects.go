@@ -48,6 +48,13 @@ type Inventory struct {
 type Detail struct {
 	Status
 	Inventory
+	// Children are the units that it declares.
+	Children []string `json:"children,omitempty"`
+}
+
+// Detail asks the cluster for a unit's objects.
+func (c *Client) Detail(ctx context.Context, v View, unit Status) Detail {
+	return Detail{Status: unit, Inventory: c.Inventory(ctx, v, unit), Children: v.children(unit.Name)}
 }
 
 // Inventory lists a unit's objects as far as the user's rights go.

@@ -32,6 +32,9 @@ type Trace struct {
 	// These come from the records, if the user may read them.
 	Repository string          `json:"repository,omitempty"`
 	Status     *record.Summary `json:"status,omitempty"`
+	// Parent is the unit that declares Unit, by the manifest DeclaredBy.
+	Parent     string             `json:"parent,omitempty"`
+	DeclaredBy record.Declaration `json:"declaredBy,omitzero"`
 
 	resource object.Resource
 }
@@ -78,6 +81,7 @@ func (c *Client) addRecords(ctx context.Context, t *Trace) {
 		if found, err := c.CoreV1().ConfigMaps(t.AgentNamespace).Get(ctx, record.Name(t.Agent, unit), metav1.GetOptions{}); err == nil {
 			r := record.Read(found)
 			t.Repository, t.Status = cmp.Or(r.Settings.Source, t.Repository), &r.Summary
+			t.Parent, t.DeclaredBy = r.Settings.Parent, r.Settings.DeclaredBy
 		}
 	}
 }

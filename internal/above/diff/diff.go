@@ -22,6 +22,8 @@ type Report struct {
 	// Problems would fail the sync, and Skipped says what was not compared.
 	Problems []string `json:"problems,omitempty"`
 	Skipped  []string `json:"skipped,omitempty"`
+	// Notices are about the tool that the agent takes over from.
+	Notices []string `json:"notices,omitempty"`
 }
 
 // Change is what happens to one object.

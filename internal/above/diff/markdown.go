@@ -46,7 +46,7 @@ func (r Report) Markdown() string {
 	for _, c := range r.Changes {
 		titles = append(titles, c.Title())
 	}
-	text := "### Holdfast: " + r.Summary() + "\n" + list("Problems", r.Problems) + list("Changes", titles) + list("Not compared", r.Skipped)
+	text := "### Holdfast: " + r.Summary() + "\n" + list("Problems", r.Problems) + list("Changes", titles) + list("Not compared", r.Skipped) + list("Notices", r.Notices)
 	omitted := 0
 	for _, c := range r.Changes {
 		if block := fenced("diff", "# "+c.Title()+"\n"+c.Diff); c.Diff != "" && len(text)+len(block) <= maxComment {

@@ -20,6 +20,8 @@ const (
 	ReasonPinFailed     Reason = "PinFailed"
 	ReasonRenderFailed  Reason = "RenderFailed"
 	ReasonApplyFailed   Reason = "ApplyFailed"
+	// ReasonDeclarationInvalid is for a declared unit that cannot run, and for a parent whose declaration gives none.
+	ReasonDeclarationInvalid Reason = "DeclarationInvalid"
 )
 
 // The reasons of Waiting. Each names what is waited for.
@@ -28,6 +30,10 @@ const (
 	ReasonDependency Reason = "Dependency"
 	// ReasonDependant is for a removed unit, which goes after those that depend on it.
 	ReasonDependant Reason = "Dependant"
+	// ReasonParent is for a unit that has yet to put a declaration in force.
+	ReasonParent Reason = "Parent"
+	// ReasonOtherTool is for a tool that still applies the same objects.
+	ReasonOtherTool Reason = "OtherTool"
 	ReasonHealth    Reason = "Health"
 	ReasonHook      Reason = "Hook"
 	// ReasonHandover is for an object that another unit still has.

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -146,6 +147,41 @@ type Settings struct {
 	Namespaces   []string             `json:"namespaces,omitempty"`
 	Windows      []config.Window      `json:"windows,omitempty"`
 	HealthChecks []config.HealthCheck `json:"healthChecks,omitempty"`
+	// Parent is the unit that declares this one, by the manifest DeclaredBy.
+	Parent     string      `json:"parent,omitempty"`
+	DeclaredBy Declaration `json:"declaredBy,omitzero"`
+	// Read are the tools that the agent's --read names, and Refs the names for what it follows.
+	Read []string `json:"read,omitempty"`
+	Refs []string `json:"refs,omitempty"`
+	// IsVerified is set if the agent takes only signed revisions.
+	IsVerified bool `json:"verified,omitempty"`
+}
+
+// Declared says which manifest of which unit declares this one. It is empty for a listed unit.
+func (s Settings) Declared() string {
+	if s.Parent == "" {
+		return ""
+	}
+	return s.DeclaredBy.String() + " in unit " + s.Parent
+}
+
+// Declaration names a manifest that declares a unit.
+type Declaration struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+}
+
+// String returns the form that commands take in place of a unit's name.
+func (d Declaration) String() string { return d.Kind + "/" + d.Namespace + "/" + d.Name }
+
+// Is reports whether text is that form of this declaration. The kind's case does not matter.
+func (d Declaration) Is(text string) bool { return d.Kind != "" && strings.EqualFold(text, d.String()) }
+
+// DeclarationOf returns the zero value for a listed unit.
+func DeclarationOf(origin catalog.Origin) Declaration {
+	return Declaration{APIVersion: origin.APIVersion, Kind: origin.ID.Kind, Namespace: origin.ID.Namespace, Name: origin.ID.Name}
 }
 
 // Fetched is a chart, a remote base or a URL, as it was resolved.

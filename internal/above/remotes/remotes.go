@@ -21,13 +21,13 @@ const unusedLife = 24 * time.Hour
 // Key is a remote with the means to reach it. Units with other means share nothing.
 type Key struct {
 	render.Remote
-	// Secret names the credentials, and Ambient allows the user's own.
-	Secret  string
-	Ambient bool
+	// Secret names the credentials, Reader the account that reads them, and Ambient allows the user's own.
+	Secret, Reader string
+	Ambient        bool
 }
 
 // Credentials returns those in a Secret.
-type Credentials func(ctx context.Context, secret string) (sources.Credentials, error)
+type Credentials func(ctx context.Context, secret, reader string) (sources.Credentials, error)
 
 // Pool is safe for concurrent use.
 type Pool struct {
@@ -106,7 +106,9 @@ func (p *Pool) entry(key Key) *entry {
 			options.Kind = sources.Kind(key.Kind)
 		}
 		if key.Secret != "" {
-			options.Credentials = func(ctx context.Context) (sources.Credentials, error) { return p.credentials(ctx, key.Secret) }
+			options.Credentials = func(ctx context.Context) (sources.Credentials, error) {
+				return p.credentials(ctx, key.Secret, key.Reader)
+			}
 		}
 		p.entries[name] = &entry{source: sources.New(options)}
 	}

@@ -31,6 +31,7 @@ type row struct {
 	Name string `json:"name"`
 	record.Summary
 	DependsOn []string `json:"dependsOn,omitempty"`
+	Parent    string   `json:"parent,omitempty"`
 	Objects   int      `json:"objects"`
 }
 
@@ -54,7 +55,7 @@ type drift struct {
 }
 
 func rowOf(s control.Status) row {
-	r := row{Name: s.Name, Summary: s.Summary, DependsOn: s.Settings.DependsOn}
+	r := row{Name: s.Name, Summary: s.Summary, DependsOn: s.Settings.DependsOn, Parent: s.Settings.Parent}
 	for _, n := range s.Kinds {
 		r.Objects += n
 	}

@@ -128,5 +128,5 @@ func (s *server) serveUnit(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(control.Detail{Status: unit, Inventory: s.client.Inventory(r.Context(), view, unit)}) // The page has gone.
+	_ = json.NewEncoder(w).Encode(s.client.Detail(r.Context(), view, unit)) // The page has gone.
 }

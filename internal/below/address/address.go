@@ -117,6 +117,16 @@ func (a Address) Within(prefix Address) bool {
 	return a.SameOrigin(prefix) && !climbs && len(have) >= len(want) && slices.Equal(have[:len(want)], want)
 }
 
+// IsSameRepository reports whether two addresses are ways to one repository, as over SSH and HTTPS.
+func (a Address) IsSameRepository(other Address) bool {
+	isSameHost := strings.EqualFold(a.URL().Hostname(), other.URL().Hostname())
+	if a.Scheme == other.Scheme {
+		isSameHost = a.HostPort() == other.HostPort()
+	}
+	isSameKind := (a.Scheme == OCI) == (other.Scheme == OCI)
+	return isSameHost && isSameKind && slices.EqualFunc(a.elements(), other.elements(), strings.EqualFold)
+}
+
 func (a Address) elements() []string {
 	elements := strings.FieldsFunc(a.Path, func(r rune) bool { return r == '/' })
 	for i := range elements {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -101,6 +102,23 @@ func (c *Client) Version(ctx context.Context) (string, error) {
 		err = json.Unmarshal(reply, &info)
 	}
 	return info.GitVersion, Explain(err)
+}
+
+// Data returns the content of a ConfigMap or a Secret.
+func (c *Client) Data(ctx context.Context, kind, namespace, name string) (data map[string][]byte, found bool, err error) {
+	if kind == "Secret" {
+		var secret *corev1.Secret
+		secret, err = c.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
+		data = cmp.Or(secret, &corev1.Secret{}).Data
+	} else {
+		var configMap *corev1.ConfigMap
+		configMap, err = c.CoreV1().ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
+		data = DataOf(cmp.Or(configMap, &corev1.ConfigMap{}))
+	}
+	if apierrors.IsNotFound(err) {
+		return nil, false, nil
+	}
+	return data, err == nil, Explain(err)
 }
 
 // DataOf returns a ConfigMap's text and binary keys together.

@@ -19,6 +19,8 @@ const maxLinks = 40
 var (
 	// ErrOutside is the cause of an error about a path above the tree's root.
 	ErrOutside = errors.New("the path leaves the repository")
+	// ErrNoFolder is the cause of an error about a unit's path that leads nowhere.
+	ErrNoFolder = errors.New("the repository has no such folder")
 	// ErrIsFolder is the cause of an error from reading a folder as a file.
 	ErrIsFolder = errors.New("it is a folder, not a file")
 	// ErrLinkOutside is the cause of an error about a link that leads out of the tree.

@@ -127,3 +127,9 @@ func Runs(id object.ID) bool {
 
 // Ends reports whether an object is a Job or a Pod.
 func Ends(id object.ID) bool { return id.GroupKind() == Job || id.GroupKind() == Pod }
+
+// Holdfast's own kinds, which no cluster serves. A Unit declares one, and a Folder stands for a match of a glob.
+var (
+	Unit   = schema.GroupKind{Group: "holdfast.dev", Kind: "Unit"}
+	Folder = schema.GroupKind{Group: "holdfast.dev", Kind: "Folder"}
+)

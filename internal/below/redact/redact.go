@@ -133,6 +133,35 @@ func (v Values) Text(text string) string {
 
 var base64Word = regexp.MustCompile(`[A-Za-z0-9+/]{8,}=*`)
 
+// JSON returns a valid document with every scalar masked that holds a value.
+func (v Values) JSON(document json.RawMessage) json.RawMessage {
+	if len(v) == 0 {
+		return document
+	}
+	var value any
+	_ = json.Unmarshal(document, &value)
+	masked, _ := json.Marshal(v.masked(value)) // It came from JSON.
+	return masked
+}
+
+func (v Values) masked(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, item := range value {
+			value[key] = v.masked(item)
+		}
+	case []any:
+		for i, item := range value {
+			value[i] = v.masked(item)
+		}
+	default:
+		if text := fmt.Sprint(value); v.In(text) {
+			return v.Text(text)
+		}
+	}
+	return value
+}
+
 // In reports whether text holds any of the values.
 // Words in base64 count as what they stand for.
 func (v Values) In(text string) bool {

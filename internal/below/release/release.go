@@ -65,10 +65,13 @@ const (
 	Uncounted Origin = "uncounted"
 )
 
+// Address names a release. Storage is the namespace of Helm's records of it.
+type Address struct{ Name, Namespace, Storage string }
+
 // History tells a render what is known of its unit's release. With the zero value, every render is a first install.
 type History struct {
 	// Last returns the newest revision, which is the zero value if there is none.
-	Last func(ctx context.Context, name, namespace string) (Release, error)
+	Last func(context.Context, Address) (Release, error)
 	// HasBegun reports whether the unit's latest render has exactly these objects.
 	HasBegun func([]object.Manifest) bool
 	// Rerun is the newest request to run the hooks again.

@@ -44,6 +44,8 @@ type Rules struct {
 	// KeepRemoved releases objects instead of deleting them.
 	KeepRemoved bool
 	PruneLimit  PruneLimit
+	// ReadsFlux leaves Flux's own objects alone.
+	ReadsFlux bool
 }
 
 // PruneLimit holds a commit that deletes both more than Count objects and more than Percent of all.
@@ -68,8 +70,21 @@ type Unit struct {
 	// Removed is set when git no longer has the unit.
 	Removed   bool
 	Suspended bool
+	Kin       Kin
 	// Turn is given by the State.
 	Turn Turn
+}
+
+// Kin is how a unit stands among those that declare each other.
+type Kin struct {
+	// Parent is the unit that declares it, if any, and ParentSource that one's own repository.
+	Parent, ParentSource string
+	// Withholds is set while git has declarations in the unit that are not in force, as under a pin.
+	Withholds bool
+	// Leaving is a unit that it declared, and that is on its way out.
+	Leaving string
+	// MayBeEmpty is set if it is no slip when the unit declares nothing.
+	MayBeEmpty bool
 }
 
 // IsSibling reports whether objects can move between two units.

@@ -21,6 +21,8 @@ import (
 type Render struct {
 	Revision  string
 	Manifests []object.Manifest
+	// Declarations are the manifests that declare further units. They are never applied.
+	Declarations []Declaration
 	// Namespace is for objects that name none. Empty means "default".
 	Namespace string
 	// Inputs are all that the objects depend on.
@@ -60,13 +62,19 @@ func (r *Render) Kinds() map[schema.GroupKind]bool {
 
 func (r *Render) sum() {
 	var total [4]uint64
-	r.kinds = map[schema.GroupKind]bool{}
-	for _, m := range r.Manifests {
-		r.kinds[m.ID.GroupKind()] = true
-		one := sha256.Sum256(m.JSON)
+	add := func(content []byte) {
+		one := sha256.Sum256(content)
 		for i := range total {
 			total[i] += binary.BigEndian.Uint64(one[8*i:])
 		}
+	}
+	r.kinds = map[schema.GroupKind]bool{}
+	for _, m := range r.Manifests {
+		r.kinds[m.ID.GroupKind()] = true
+		add(m.JSON)
+	}
+	for _, d := range r.Declarations {
+		add(append([]byte(d.ID.String()), d.JSON...))
 	}
 	r.fingerprint = manifest.Digest(fmt.Append(nil, r.Namespace, total, r.Release.Key(), r.Rerun))
 }

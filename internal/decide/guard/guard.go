@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
@@ -160,6 +161,9 @@ func judgePresence(e ledger.Entry, facts Facts) (verdict Verdict, decided bool) 
 }
 
 func (v View) judgeProtection(pass Pass, e ledger.Entry, facts Facts) (verdict Verdict, protected bool) {
+	if v.unit.ReadsFlux && policy.IsFluxs(e.ID, manifest.Parse(e.Newest().Manifest)) {
+		return Verdict{Action: Release, Why: "it is Flux's own"}, true
+	}
 	verdict, protected = protection(e, wishOf(e, facts, v.unit.Removed), v.unit.KeepRemoved, facts)
 	if protected && verdict.Action != Release {
 		return verdict, true

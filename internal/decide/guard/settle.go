@@ -43,7 +43,7 @@ func (v View) Settle(pass Pass) {
 func (v View) bulk(commit string) string {
 	if !v.unit.Removed {
 		staying := v.book.Select(func(e ledger.Entry) bool { return !e.IsLeaving() && !e.Newest().Hook })
-		if len(staying) == 0 {
+		if len(staying) == 0 && len(v.book.Meta().Declarations) == 0 {
 			return "the unit renders nothing"
 		}
 		if why := overLimit(v.unit.PruneLimit, v.deletions(), sizeBefore(v.book, commit)); why != "" {
@@ -78,7 +78,7 @@ func (v View) isPeer(other *desired.Unit) bool {
 
 func deletingRepository(u *desired.Unit) string {
 	if u.Removed {
-		return "" // It is the agent's own that lists the units.
+		return u.Kin.ParentSource // That is the agent's own for a unit that is listed.
 	}
 	return u.Source
 }

@@ -26,6 +26,10 @@ func (v View) claims(e ledger.Entry, doubt Verdict) (verdict Verdict, claimed bo
 	if unsettled || v.awaitsRenders() {
 		return Verdict{Action: AwaitRenders}, true
 	}
+	// That unit's own removal may need its namespace, its account or its Secrets.
+	if child := v.unit.Kin.Leaving; child != "" && !e.Newest().Hook {
+		return Verdict{Action: Wait, Code: Moving, Why: fmt.Sprintf("%s is kept until unit %s is removed", e.ID, child)}, true
+	}
 	return Verdict{}, false
 }
 
@@ -103,6 +107,27 @@ func (v View) doubt(pass Pass) Verdict {
 		if sibling.Is(desired.Broken) {
 			return Verdict{Action: Hold, Code: MayHaveMoved, Why: fmt.Sprintf("it may have moved to unit %s, which fails to render", sibling.Name)}
 		}
+		if sibling.Kin.Withholds {
+			return Verdict{Action: Hold, Code: MayHaveMoved, Why: fmt.Sprintf("it may have moved to a unit that unit %s declares, and holds back", sibling.Name)}
+		}
+	}
+	return v.doubtOfDeclaration()
+}
+
+// doubtOfDeclaration holds the removal of a declared unit that may be a slip, or a move to another parent.
+func (v View) doubtOfDeclaration() Verdict {
+	kin := v.unit.Kin
+	if !v.unit.Removed || kin.Parent == "" {
+		return Verdict{}
+	}
+	for other := range v.state.Units() {
+		if other.Source == kin.ParentSource && (other.Is(desired.Broken) || other.Kin.Withholds) {
+			return Verdict{Action: Hold, Code: MayHaveMoved, Why: fmt.Sprintf("its unit may be declared by unit %s now, which fails to render or is held back", other.Name)}
+		}
+	}
+	parent, left := v.state.Unit(kin.Parent), v.books.Find(kin.Parent).Meta()
+	if !parent.Removed && !parent.Kin.MayBeEmpty && left.Size == 0 && len(left.Declarations) == 0 {
+		return Verdict{Action: Hold, Code: MayHaveMoved, Why: fmt.Sprintf("unit %s, which declared its unit, renders nothing", kin.Parent)}
 	}
 	return Verdict{}
 }

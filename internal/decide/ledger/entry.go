@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/below/release"
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -65,6 +66,10 @@ type Meta struct {
 	// HealthyDeleteHooks are those of the last healthy render.
 	HealthyDeleteHooks []DeleteHook `json:"healthyDeleteHooks,omitempty"`
 	DeleteRun          *Hooks       `json:"deleteRun,omitempty"`
+
+	// Declarations are those of the latest render that got as far as them, and HealthyDeclarations of the last healthy one.
+	Declarations        []desired.Declaration `json:"declarations,omitempty"`
+	HealthyDeclarations []desired.Declaration `json:"healthyDeclarations,omitempty"`
 
 	// Outdated is set once the cluster has shown that this is an older copy of
 	// the store. Nothing is repaired from it until a render is applied whole.

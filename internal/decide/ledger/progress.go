@@ -94,6 +94,11 @@ func (b *Book) Begin(render *desired.Render, now time.Time) {
 	})
 }
 
+// Declare puts a render's declarations in force, once the objects that they may need have been written.
+func (b *Book) Declare(render *desired.Render) {
+	b.UpdateMeta(func(m *Meta) { m.Declarations = render.Declarations })
+}
+
 // Reject notes why the render with these inputs is rolled back. Nil inputs end that.
 func (b *Book) Reject(inputs json.RawMessage, reason string) {
 	b.UpdateMeta(func(m *Meta) {
@@ -116,7 +121,7 @@ func (b *Book) LastHealthy() *desired.Render {
 	if b.meta.HealthyRender == "" {
 		return nil
 	}
-	render := &desired.Render{Revision: b.meta.HealthyRevision, Past: true, Digest: b.meta.HealthyRender}
+	render := &desired.Render{Revision: b.meta.HealthyRevision, Past: true, Digest: b.meta.HealthyRender, Declarations: b.meta.HealthyDeclarations}
 	for _, e := range matching(b.entries.allEntries(), func(e Entry) bool { return e.Healthy != nil }) {
 		render.Manifests = append(render.Manifests, object.Manifest{
 			ID: e.ID, Position: object.Position{File: e.Healthy.Source}, JSON: e.Healthy.Manifest, Sensitive: e.Healthy.Sensitive,
@@ -147,7 +152,7 @@ func (b *Book) NoteHealthy(unit *desired.Unit) {
 	b.markHealthy()
 	b.UpdateMeta(func(m *Meta) {
 		m.HealthyRender, m.HealthyRevision = m.Render, revision
-		m.HealthyDeleteHooks = m.DeleteHooks
+		m.HealthyDeleteHooks, m.HealthyDeclarations = m.DeleteHooks, m.Declarations
 	})
 }
 

@@ -44,6 +44,8 @@ const (
 	Hook
 	Handover
 	OwnersRender
+	// OtherTool is one that still applies the same objects.
+	OtherTool
 )
 
 // Wait says what a sync has left off for.

@@ -48,6 +48,8 @@ type Keys struct {
 	KMS bool
 	// Own allows the age and PGP keys that the sops program would find for this user.
 	Own bool
+	// IgnoreMAC opens a file whose plain parts were edited by hand.
+	IgnoreMAC bool
 
 	age []age.Identity
 	pgp openpgp.EntityList

@@ -26,7 +26,7 @@ func (s Set) CheckForFlux() error {
 // ApplyAsFlux substitutes in a JSON document as Flux's kustomize-controller does: in its
 // text as YAML, so that a value takes the type that it looks like. With no variable it does nothing.
 func (s Set) ApplyAsFlux(document []byte) ([]byte, error) {
-	if len(s.Values) == 0 && !s.Partial {
+	if len(s.Values) == 0 && !s.Partial && !s.Always {
 		return document, nil
 	}
 	text, err := yaml.JSONToYAML(document)

@@ -31,6 +31,8 @@ type Set struct {
 	Strict bool
 	// Partial is set when some values could not be read, so that no name is known to be wrong.
 	Partial bool
+	// Always has Flux's rules apply even with no variable.
+	Always bool
 }
 
 // Finding is something to say about a reference. It never holds a value.

@@ -94,6 +94,12 @@ func (r *chartRender) load() (err error) {
 	if r.loaded.Metadata.Type == "library" {
 		return errors.New("a library chart cannot be installed")
 	}
+	if base, _, _ := strings.Cut(r.loaded.Metadata.Version, "+"); r.VersionSuffix != "" {
+		r.loaded.Metadata.Version = strings.TrimPrefix(base, "v") + "+" + r.VersionSuffix
+	}
+	if err := r.replaceDefaults(); err != nil {
+		return err
+	}
 	for _, wanted := range r.loaded.Metadata.Dependencies {
 		if !slices.ContainsFunc(r.loaded.Dependencies(), func(c *helmchart.Chart) bool { return c.Name() == wanted.Name }) {
 			return fmt.Errorf("it depends on the chart %s, which is not in its charts folder", wanted.Name)
@@ -125,6 +131,9 @@ func (r *chartRender) scope() (common.Values, error) {
 		return nil, err
 	}
 	top["Capabilities"] = offered
+	if r.SkipSchema {
+		return top, nil
+	}
 	merged, _ := top["Values"].(common.Values)
 	return top, checkSchema(r.loaded, merged)
 }

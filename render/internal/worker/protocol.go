@@ -30,7 +30,10 @@ type Chart struct {
 	Archive []byte
 	Files   map[string][]byte
 	// Of the Values, later ones win.
-	Values []Value
+	Values   []Value
+	Defaults []Defaults
+	// VersionSuffix takes the place of the build metadata in the chart's version.
+	VersionSuffix string
 	// DefaultsWin puts the chart's own values over the first of them.
 	DefaultsWin        bool
 	Release, Namespace string
@@ -39,8 +42,8 @@ type Chart struct {
 	APIVersions []string
 	Exact       bool
 
-	SkipCRDs, SkipHooks, SkipTests bool
-	Chance                         Chance
+	SkipCRDs, SkipHooks, SkipTests, SkipSchema bool
+	Chance                                     Chance
 
 	// Wanted is set for a unit's own chart. It is rendered as the revision after Last, which the worker completes.
 	Wanted *release.Release
@@ -53,6 +56,15 @@ type Chart struct {
 type Value struct {
 	Document   []byte
 	Path, Text string
+	// IsTyped has the text read as --set does, or as --set-string if it is in quotes.
+	IsTyped bool
+}
+
+// Defaults is a file that stands in for a chart's values.yaml. In a packaged chart it is found by its name.
+type Defaults struct {
+	Name       string
+	Content    []byte
+	IsOptional bool
 }
 
 // Rendered is the outcome of a build. Most fields are for charts.

@@ -3,12 +3,14 @@ package worker
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	"helm.sh/helm/v4/pkg/chart/common"
 	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"helm.sh/helm/v4/pkg/strvals"
@@ -43,11 +45,49 @@ func (v Value) over(values map[string]any) (map[string]any, error) {
 	if !strings.Contains(v.Path, "[") {
 		into = map[string]any{} // Merged, it can take the place of what is no mapping.
 	}
-	// As with --set-file, the text never meets the parser.
-	if err := strvals.ParseIntoFile(pathEscaper.Replace(v.Path)+"=text", into, func([]rune) (any, error) { return v.Text, nil }); err != nil {
-		return nil, fmt.Errorf("targetPath %s does not fit the other values, or is no path: %w", v.Path, err)
+	if err := v.set(into); err != nil {
+		return nil, fmt.Errorf("targetPath %s: %w", v.Path, err)
 	}
 	return loader.MergeMaps(values, into), nil
+}
+
+func (v Value) set(into map[string]any) error {
+	assignment := pathEscaper.Replace(v.Path) + "="
+	if !v.IsTyped {
+		// As with --set-file, the text never meets the parser.
+		return strvals.ParseIntoFile(assignment+"text", into, func([]rune) (any, error) { return v.Text, nil })
+	}
+	parse, text := strvals.ParseInto, v.Text
+	if len(text) > 1 && text[0] == text[len(text)-1] && strings.ContainsAny(text[:1], `'"`) {
+		parse, text = strvals.ParseIntoString, strings.Trim(text, `'"`)
+	}
+	if parse(assignment+text, into) != nil {
+		return errors.New("Helm's --set cannot read its value; put that in quotes, or set literal") //nolint:staticcheck // Helm is a name. Its own error quotes the value.
+	}
+	return nil
+}
+
+func (r *chartRender) replaceDefaults() error {
+	if len(r.Defaults) == 0 {
+		return nil
+	}
+	r.loaded.Values = map[string]any{}
+	for _, file := range r.Defaults {
+		i := slices.IndexFunc(r.loaded.Raw, func(raw *common.File) bool { return raw.Name == file.Name })
+		switch {
+		case r.Archive == nil:
+		case i >= 0:
+			file.Content = r.loaded.Raw[i].Data
+		case !file.IsOptional:
+			return fmt.Errorf("it has no values file %s", file.Name)
+		}
+		more, err := loader.LoadValues(bytes.NewReader(file.Content))
+		if err != nil {
+			return fmt.Errorf("%s: %w", file.Name, err)
+		}
+		r.loaded.Values = loader.MergeMaps(r.loaded.Values, more)
+	}
+	return nil
 }
 
 // meanTheSame compares values with those of Helm's record, over the chart's defaults and

@@ -10,6 +10,8 @@ function chosen() {
 const part = (title, content) => content && [el("h3", {}, title), content];
 const lines = items => items?.length > 0 && el("ul", { class: "lines" }, items.map(text => el("li", {}, text)));
 
+const links = names => names?.flatMap((name, i) => [i > 0 && ", ", link(name)]);
+
 function table(head, rows) {
   return rows.length > 0 && el("div", { class: "wide" }, el("table", {}, el("tr", {}, head.map(text => el("th", {}, text))),
     rows.map(cells => el("tr", {}, cells.map(content => el("td", {}, content))))));
@@ -17,8 +19,10 @@ function table(head, rows) {
 
 function facts(u) {
   const settings = u.settings ?? {}, code = revision => revision && el("code", {}, short(revision));
+  const by = settings.declaredBy;
   return el("dl", {}, [
-    ["Path", settings.path], ["Source", settings.source], ["Depends on", settings.dependsOn?.flatMap((name, i) => [i > 0 && ", ", link(name)])],
+    ["Path", settings.path], ["Source", settings.source], ["Depends on", links(settings.dependsOn)],
+    ["Declared by", by && [`${by.kind}/${by.namespace}/${by.name} in `, link(settings.parent)]], ["Declares", links(u.children)],
     ["Applied", code(u.appliedRevision)], ["Attempted", u.attemptedRevision !== u.appliedRevision && code(u.attemptedRevision)], ["Last healthy", code(u.healthyRevision)],
   ].filter(([, value]) => value).flatMap(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
 }

@@ -21,6 +21,11 @@ function windows(all) {
     el("ul", { class: "inline" }, some(w.units, 6, name => el("li", {}, link(name)))))));
 }
 
+// A declared unit comes after its parent, as after a unit that it depends on.
+function nodeOf({ name, state, health, dependsOn, parent }) {
+  return { name, state, health, dependsOn: parent ? [parent, ...dependsOn ?? []] : dependsOn };
+}
+
 let openRow;
 
 function show(view) {
@@ -36,7 +41,7 @@ function show(view) {
   byId("held").hidden = view.held.length === 0;
   fill(byId("held"), view.held, held);
   byId("graph-section").hidden = units.length < 2;
-  fill(byId("graph"), units.map(({ name, state, health, dependsOn }) => ({ name, state, health, dependsOn })), graph);
+  fill(byId("graph"), units.map(nodeOf), graph);
   showUnits(units);
   fill(byId("windows"), view.windows, windows);
   fill(byId("drift"), view.drift, all => all.length > 0 ? timeline(all) : empty("Nothing has been changed by hand."));

@@ -1,0 +1,73 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/render"
+)
+
+// A ConfigMap or Secret is named "name" in the agent's namespace, and else "namespace/name".
+
+var errNoSecret = errors.New("the Secret is not found")
+
+// readerOf lets all units share what they fetch with the agent's own Secrets.
+func readerOf(secret, reader string) string {
+	if !strings.Contains(secret, "/") {
+		return ""
+	}
+	return reader
+}
+
+// dataAs reads one outside the agent's namespace with an account's rights.
+func (t *term) dataAs(ctx context.Context, account, kind, name string) (data map[string][]byte, found bool, err error) {
+	if !strings.Contains(name, "/") {
+		return t.Data(ctx, kind, name)
+	}
+	return t.elsewhere.Read(ctx, config.User(account), kind, name)
+}
+
+// secretAs returns the keys of all the Secrets that a setting names.
+func (t *term) secretAs(ctx context.Context, account, names string) (map[string][]byte, error) {
+	all := map[string][]byte{}
+	for _, name := range config.SplitSecrets(names) {
+		data, found, err := t.dataAs(ctx, account, "Secret", name)
+		if !found {
+			return nil, cmp.Or(err, errNoSecret)
+		}
+		maps.Copy(all, data)
+	}
+	return all, nil
+}
+
+// seeData follows a change to one.
+func (t *term) seeData(kind, name string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.seeDataLocked(kind, name)
+}
+
+func (t *term) seeDataLocked(kind, name string) {
+	t.reviewThose(func(f render.Fact) bool { return f.Kind == kind && f.Name == name }, 0)
+	t.feeds.PollNow(func(feed catalog.Feed) bool {
+		feed = t.resolve(feed)
+		return kind == "Secret" && (slices.Contains(config.SplitSecrets(feed.Secret), name) || feed.VerifySecret == name)
+	})
+}
+
+// usesData reports whether any unit's settings name one.
+func (t *term) usesData(kind, name string) bool {
+	return look(t, func(m *lifecycle.Machine) bool {
+		return slices.ContainsFunc(m.Units(), func(u *lifecycle.Unit) bool {
+			isCredential := kind == "Secret" && slices.Contains(u.Spec.Secrets(), name)
+			return isCredential || slices.Contains(u.Spec.DataSources(), render.Data{Kind: kind, Name: name})
+		})
+	})
+}

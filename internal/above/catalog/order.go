@@ -1,0 +1,177 @@
+package catalog
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/above/flux"
+	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// link gives the children their dependencies by name, and then their digests.
+func (s *resolution) link() {
+	named := make(map[Identity]string, len(s.Children))
+	for _, c := range s.Children {
+		named[c.Spec.Origin.Identity] = c.Spec.Name
+	}
+	for i := range s.Children {
+		c := &s.Children[i]
+		if c.Spec.Origin.ID.GroupKind() == kinds.Unit {
+			s.linkPatterns(c)
+		}
+		s.linkDeclarations(c, named)
+		c.Digest = s.kept[c.Spec.Origin.Identity].digestOf(c.Spec)
+	}
+	s.refuseCycles()
+}
+
+func (s *resolution) linkDeclarations(c *Child, named map[Identity]string) {
+	for _, id := range s.after[c.Spec.Name] {
+		own, platforms := Identity{Account: c.Spec.Origin.Account, ID: id}, Identity{ID: id}
+		name := cmp.Or(named[own], named[platforms], s.anyNamed(id))
+		isInstallation := name == "" && s.kept[platforms] != nil
+		switch {
+		case name != "":
+			c.Spec.DependsOn = append(slices.Clip(c.Spec.DependsOn), name)
+		case id == flux.Root && len(s.home.Read) > 0:
+			c.Spec.DependsOn = append(slices.Clip(c.Spec.DependsOn), config.RootUnit)
+		case !isInstallation:
+			c.Missing = append(c.Missing, id.String())
+		}
+	}
+}
+
+// anyNamed returns the unit of a declaration in the namespace of its parent's account, which that account could make in the cluster too.
+func (s *resolution) anyNamed(id object.ID) string {
+	for _, c := range s.Children {
+		if origin := c.Spec.Origin; origin.ID == id && strings.HasPrefix(origin.Account, id.Namespace+"/") {
+			return c.Spec.Name
+		}
+	}
+	return ""
+}
+
+// linkPatterns takes a name for that of a declaration beside the child's, if there is one, and else for a unit's.
+func (s *resolution) linkPatterns(c *Child) {
+	patterns := c.Spec.DependsOn
+	c.Spec.DependsOn = nil
+	for _, pattern := range patterns {
+		var matches []string
+		for _, other := range s.Children {
+			if other.Spec.Origin.Parent == c.Spec.Origin.Parent && config.Selects([]string{pattern}, other.Spec.Derived.Name) {
+				matches = append(matches, other.Spec.Name)
+			}
+		}
+		if len(matches) == 0 {
+			matches = slices.DeleteFunc(slices.Collect(maps.Keys(s.names)), func(name string) bool { return !config.Selects([]string{pattern}, name) })
+		}
+		if len(matches) == 0 {
+			c.Missing = append(c.Missing, "unit "+pattern)
+		}
+		if files.IsGlob(pattern) {
+			matches = slices.DeleteFunc(matches, func(name string) bool { return name == c.Spec.Name })
+		}
+		c.Spec.DependsOn = append(c.Spec.DependsOn, matches...)
+	}
+	slices.Sort(c.Spec.DependsOn)
+	c.Spec.DependsOn = slices.Compact(c.Spec.DependsOn)
+}
+
+// stage is a unit being ready: by its own objects, or with all the children that it waits for.
+type stage struct {
+	unit         string
+	withChildren bool
+}
+
+// graph has what each stage waits for.
+type graph struct {
+	specs    map[string]*Spec
+	children map[string][]string
+	isDone   map[stage]bool
+}
+
+// refuseCycles fails a child that closes a circle of units that wait for each other.
+func (s *resolution) refuseCycles() {
+	g := graph{specs: map[string]*Spec{}, children: map[string][]string{}, isDone: map[stage]bool{}}
+	for name, m := range s.members {
+		if !m.Spec.IsDeclared() && m.Standing != Leaving {
+			g.specs[name] = &m.Spec
+		}
+	}
+	for i := range s.Children {
+		spec := &s.Children[i].Spec
+		g.specs[spec.Name], g.children[spec.Origin.Parent] = spec, append(g.children[spec.Origin.Parent], spec.Name)
+	}
+	for i, c := range s.Children {
+		if len(c.Spec.DependsOn) == 0 || c.Problem != nil {
+			continue
+		}
+		if cycle, _ := g.pathBack([]stage{{unit: c.Spec.Name}}, map[stage]bool{}); cycle != nil {
+			s.Children[i].Problem = files.Errorf(c.At, "%s: dependsOn forms a cycle: %s", c.Spec.Origin.ID, strings.Join(cycle, " -> "))
+		}
+	}
+}
+
+// pathBack returns the units on a way from the last stage of a path to its first, if there
+// is one. isClear is set if no cycle at all can be reached from there.
+func (g graph) pathBack(path []stage, isSeen map[stage]bool) (cycle []string, isClear bool) {
+	last := path[len(path)-1]
+	isSeen[last], isClear = true, true
+	for _, next := range g.awaitedBy(last) {
+		switch {
+		case g.isDone[next]:
+		case next == path[0]:
+			for _, s := range path {
+				cycle = append(cycle, s.unit)
+			}
+			return append(slices.Compact(cycle), next.unit), false
+		case isSeen[next]:
+			isClear = false
+		default:
+			cycle, isClearBelow := g.pathBack(append(path, next), isSeen)
+			if cycle != nil {
+				return cycle, false
+			}
+			isClear = isClear && isClearBelow
+		}
+	}
+	g.isDone[last] = isClear
+	return nil, isClear
+}
+
+func (g graph) awaitedBy(s stage) (awaited []stage) {
+	spec := g.specs[s.unit]
+	switch {
+	case spec == nil:
+	case s.withChildren:
+		awaited = append(awaited, stage{unit: s.unit})
+		for _, child := range g.children[s.unit] {
+			if spec.Waits() {
+				awaited = append(awaited, stage{unit: child, withChildren: true})
+			}
+		}
+	default:
+		for _, name := range spec.DependsOn {
+			awaited = append(awaited, stage{unit: name, withChildren: !g.isAbove(name, spec)})
+		}
+		if spec.IsDeclared() {
+			awaited = append(awaited, stage{unit: spec.Origin.Parent})
+		}
+	}
+	return awaited
+}
+
+func (g graph) isAbove(name string, spec *Spec) bool {
+	for depth := 0; spec != nil && depth <= MaxDepth; depth++ {
+		if spec.Origin.Parent == name {
+			return true
+		}
+		spec = g.specs[spec.Origin.Parent]
+	}
+	return false
+}

@@ -1,0 +1,134 @@
+package config
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/address"
+	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+)
+
+// Derived are the settings that no file can write. They follow from where and how a unit is declared.
+type Derived struct {
+	// Name is that of a declared unit's declaration, which the unit itself may not have got.
+	Name string `json:"name,omitempty"`
+	// Reader is the account that reads a declared unit's ConfigMaps and Secrets. Empty is the agent's.
+	Reader string `json:"reader,omitempty"`
+	// AnySource lets the units that a confined one declares have their charts and repositories anywhere.
+	AnySource bool `json:"anySource,omitempty"`
+	// FolderName names the unit of each folder, if the path is a glob that only a render can resolve.
+	FolderName string `json:"folderName,omitempty"`
+
+	Render foreign.Render `json:"render,omitzero"`
+	// Namespace is created when an object needs it, in place of the unit's own.
+	Namespace string           `json:"namespace,omitempty"`
+	Recreate  bool             `json:"recreate,omitempty"`
+	Ignore    []foreign.Ignore `json:"ignore,omitempty"`
+}
+
+// IsDeclared reports whether a manifest declares the unit, and no holdfast.yaml lists it.
+func (u Unit) IsDeclared() bool { return u.Derived.Name != "" }
+
+// Public returns the settings that a file could write, without the credentials in any URL.
+func (u Unit) Public() Unit {
+	u.Derived, u.AllowRemote = Derived{}, slices.Clone(u.AllowRemote)
+	for i, remote := range u.AllowRemote {
+		u.AllowRemote[i].Prefix = address.Redact(remote.Prefix)
+	}
+	if u.Source != nil {
+		source := *u.Source
+		u.Source, source.URL, source.Reader = &source, address.Redact(source.URL), ""
+	}
+	if u.Helm != nil {
+		chart := *u.Helm
+		u.Helm, chart.Repo, chart.Chart = &chart, address.Redact(chart.Repo), address.Redact(chart.Chart)
+	}
+	return u
+}
+
+// IsConfined reports whether the unit has other rights than the agent.
+func (u Unit) IsConfined() bool { return u.ServiceAccount != "" }
+
+// Reader returns the account that reads what the unit names outside the agent's namespace. Empty is the agent's.
+func (u Unit) Reader() string {
+	if u.IsDeclared() {
+		return u.Derived.Reader
+	}
+	return u.ServiceAccount
+}
+
+// HasAgentsKeys reports whether the unit's fetches may use the credentials of the agent and its repository.
+func (u Unit) HasAgentsKeys() bool {
+	mayBeTenants := u.IsDeclared() && u.IsConfined()
+	return u.Source == nil && !mayBeTenants
+}
+
+// User returns the name under which the API server knows an account, or "" for none.
+func User(account string) string {
+	if account == "" {
+		return ""
+	}
+	return "system:serviceaccount:" + strings.Replace(account, "/", ":", 1)
+}
+
+// Elsewhere is how settings name a ConfigMap or Secret outside the agent's namespace.
+func Elsewhere(namespace, name string) string {
+	if name == "" {
+		return ""
+	}
+	return path.Join(namespace, name)
+}
+
+// secretSeparator is in no Secret's name.
+const secretSeparator = ","
+
+// JoinSecrets names credentials that are spread over several Secrets.
+func JoinSecrets(names ...string) string {
+	return strings.Join(slices.DeleteFunc(names, func(name string) bool { return name == "" }), secretSeparator)
+}
+
+// SplitSecrets is the inverse of JoinSecrets.
+func SplitSecrets(names string) []string { return strings.Split(names, secretSeparator) }
+
+// ReadInRoot gives the unit root the tools of the flag --read.
+func (c *Config) ReadInRoot(tools []string) error {
+	if len(tools) == 0 {
+		return nil
+	}
+	i := slices.IndexFunc(c.Units, func(u Unit) bool { return u.Name == RootUnit })
+	if i >= 0 {
+		c.Units[i].Read = tools
+		c.Units[i].deriveFromRead()
+		return nil
+	}
+	if slices.ContainsFunc(c.Units, func(u Unit) bool { return len(u.Read) > 0 }) {
+		return nil
+	}
+	return errors.New(c.File + ":1: --read is for the unit root, and there is none; give read to the units that need it")
+}
+
+// CheckTools returns what is wrong with the value of --read.
+func CheckTools(tools []string) error {
+	for _, tool := range tools {
+		if !slices.Contains(policy.Tools, tool) {
+			return errors.New("--read must be " + strings.Join(policy.Tools, " or "))
+		}
+	}
+	return nil
+}
+
+// deriveFromRead has a listed unit that reads Flux see its folder as Flux would.
+func (u *Unit) deriveFromRead() {
+	if !policy.ReadsFlux(u.Read) {
+		return
+	}
+	r := &u.Derived.Render
+	r.View.Ignores = true
+	r.Scan = u.Helm == nil && len(u.Exclude) == 0
+	if !u.IsConfined() {
+		r.AnyRemote, u.Derived.Namespace = len(u.AllowRemote) == 0, policy.FluxNamespace
+	}
+}

@@ -1,0 +1,81 @@
+// Package declared is what the catalog and the translators of other tools' objects
+// have in common. Nothing in it does I/O.
+package declared
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/below/address"
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// ErrUndeclared is wrapped by the error for a reference to something that no unit declares, or none yet.
+var ErrUndeclared = errors.New("is not declared")
+
+// Home is the agent's own repository.
+type Home struct {
+	// Path is the agent's folder, and Read the tools that the unit root reads.
+	Path string
+	Read []string
+	URL  string
+	// Refs are the names for what the agent follows.
+	Refs []string
+	// IsVerified is set if it takes only signed revisions.
+	IsVerified bool
+	// IsCheckout is set for files on disk, which may be meant for any ref.
+	IsCheckout bool
+}
+
+// UsualRefs are the commonest names for what a repository or a registry gives by default.
+var UsualRefs = []string{"main", "master", "latest"}
+
+// IsAt reports whether a URL leads to the repository.
+func (h Home) IsAt(url string) bool {
+	own, ownErr := address.Parse(h.URL)
+	other, otherErr := address.Parse(url)
+	return h.URL != "" && ownErr == nil && otherErr == nil && own.IsSameRepository(other)
+}
+
+// Follows reports whether a ref is the agent's.
+func (h Home) Follows(ref string) bool {
+	return slices.ContainsFunc(h.Refs, func(own string) bool {
+		return slices.Contains([]string{own, "refs/heads/" + own, "refs/tags/" + own}, ref) || own == "refs/heads/"+ref
+	})
+}
+
+// Request asks for the unit that a declaration stands for.
+type Request struct {
+	desired.Declaration
+	// Parent has the settings of the unit that declares it.
+	Parent config.Unit
+	Home   Home
+	// Find returns another declaration, if the parent may rely on it.
+	Find func(object.ID) (desired.Declaration, bool)
+}
+
+// Unit is the answer. With an error it has what is known so far.
+type Unit struct {
+	config.Unit
+	// After are the declarations of the units that go first.
+	After []object.ID
+	// Needs are the other declarations that its settings come from.
+	Needs     []object.ID
+	Suspended bool
+	Removal   Removal
+	// Notices name what is not honoured, and changes nothing that is applied.
+	Notices []string
+}
+
+// Removal says what becomes of a unit's objects when its declaration goes.
+type Removal string
+
+// The values of Removal.
+const (
+	// AsPruned follows the setting prune.
+	AsPruned Removal = ""
+	Delete   Removal = "delete"
+	Keep     Removal = "keep"
+)

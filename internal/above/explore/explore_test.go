@@ -1,0 +1,123 @@
+package explore
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
+	"github.com/holdfast-gitops/holdfast/internal/above/declared"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/sources"
+)
+
+var renderer *render.Renderer
+
+func TestMain(m *testing.M) {
+	render.ServeIfWorker()
+	renderer = render.New()
+	defer renderer.Close()
+	m.Run()
+}
+
+type repository map[string]string
+
+func unit(name, spec string) string {
+	return fmt.Sprintf("{apiVersion: holdfast.dev/v1, kind: Unit, metadata: {name: %s}, spec: {%s}}\n---\n", name, spec)
+}
+
+func kustomization(name, spec string) string {
+	return fmt.Sprintf("{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: %s, namespace: flux-system}, spec: {sourceRef: {kind: GitRepository, name: flux-system}, %s}}\n---\n", name, spec)
+}
+
+func configMap(name, value string) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: flux-system}, data: {key: %q}}\n", name, value)
+}
+
+// describe explores the folder top, and returns a line for each unit.
+func describe(t *testing.T, content repository) string {
+	t.Helper()
+	disk, dir := fstest.MapFS{}, t.TempDir()
+	for name, text := range content {
+		disk[name] = &fstest.MapFile{Data: []byte(text)}
+	}
+	tree, home := sources.Folder(dir), declared.Home{Path: "top"}
+	if strings.Contains(fmt.Sprint(content), "fluxcd.io") {
+		home.Read = []string{policy.Flux}
+	}
+	copyErr := os.CopyFS(dir, disk)
+	loaded, err := catalog.Load(tree, home)
+	if err := cmp.Or(copyErr, err); err != nil {
+		t.Fatal(err)
+	}
+	explorer := Explorer{Home: home, IsOffline: true, Render: func(ctx context.Context, spec catalog.Spec, data Data) Outcome {
+		rendered, err := catalog.Render(ctx, renderer, tree, spec.Unit, home, render.Environment{Offline: render.Offline{Data: data}})
+		return Outcome{Rendered: rendered, Err: err}
+	}}
+	var text strings.Builder
+	for _, u := range explorer.Explore(t.Context(), loaded) {
+		fmt.Fprintf(&text, "%s<%s after%v", u.Name, u.Origin.Parent, u.DependsOn)
+		for _, m := range u.Manifests {
+			fmt.Fprintf(&text, " %s", m.JSON)
+		}
+		fmt.Fprintf(&text, " faults%v err[%v] skipped[%s] %v\n", u.Faults, u.Err, u.Skipped, slices.Concat(u.Notices, u.Remarks))
+	}
+	return text.String()
+}
+
+func chain(depth int) repository {
+	content := repository{"top/u.yaml": unit("u1", "path: ../u1")}
+	for i := 1; i <= depth; i++ {
+		content[fmt.Sprintf("u%d/u.yaml", i)] = unit(fmt.Sprint("u", i+1), fmt.Sprint("path: ../u", i+1))
+	}
+	return content
+}
+
+func TestWhatIsDeclared(t *testing.T) {
+	leaf := configMap("leaf", "${key}")
+	for name, c := range map[string]struct {
+		content repository
+		// want are texts that the description must have, or with "!" must lack.
+		want []string
+	}{
+		"a folder leaves out its children's": {repository{"top/u.yaml": unit("a", "path: a"), "top/a/x.yaml": leaf}, []string{"root< after[] faults[]", `a<root after[] {"apiVersion"`}},
+		"a glob":                             {repository{"top/u.yaml": unit("apps", "path: ../apps/*"), "apps/a/x.yaml": leaf, "apps/b/x.yaml": leaf}, []string{"a<apps", "b<apps"}},
+		"a cycle": {repository{"top/u.yaml": unit("a", "path: ../a"), "a/u.yaml": unit("b", "path: ../b"), "b/u.yaml": "\n" + unit("a", "path: ../a")},
+			[]string{"b/u.yaml:2: Unit default/a: the declarations form a cycle: a -> b -> a"}},
+		"twins": {repository{"top/u.yaml": unit("a", "path: ../a") + unit("b", "path: ../b"), "a/u.yaml": unit("b", "path: ../a"), "b/x.yaml": leaf},
+			[]string{"a/u.yaml:1: Unit default/b: it is also declared by unit root at top/u.yaml:3"}},
+		"a circle of dependencies": {repository{"top/u.yaml": unit("a", "path: ../x, dependsOn: [b]") + unit("b", "path: ../x, dependsOn: [a]"), "x/x.yaml": leaf},
+			[]string{"dependsOn forms a cycle: a -> b -> a"}},
+		"an unknown dependency":             {repository{"top/u.yaml": unit("a", "path: ../x, dependsOn: [b]"), "x/x.yaml": leaf}, []string{"top/u.yaml:1: Unit default/a depends on unit b, which nothing declares"}},
+		"the limit on depth":                {chain(12), []string{"u10<u9", "u10/u.yaml:1: Unit default/u11: it is more than the limit of 10", "!u11<"}},
+		"a name that is taken, or no label": {repository{"top/u.yaml": unit("root", "path: ../x") + unit("a.b", "path: ../x"), "x/x.yaml": leaf}, []string{"root-unit<root", "a-b<root"}},
+		"a path out of the repository":      {repository{"top/u.yaml": unit("a", "path: ../..")}, []string{"leaves the repository"}},
+		"a line through kustomize": {repository{"top/kustomization.yaml": "{resources: [u.yaml], namePrefix: p-}", "top/u.yaml": leaf + "---\n" + unit("a", "pth: x")},
+			[]string{"top/u.yaml:3: Unit default/p-a:"}},
+		"Flux's bootstrap renders its own folder": {repository{"top/sync.yaml": kustomization("flux-system", "path: ./top, postBuild: {substitute: {key: v}}"), "top/x.yaml": leaf},
+			[]string{"root< after[] faults[] err[<nil>]", "flux-system<root", `"key":"v"`}},
+		"variables that another unit declares": {repository{
+			"top/a.yaml": kustomization("a", "path: a, dependsOn: [{name: b}], postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}]}") + kustomization("b", "path: b"),
+			"a/x.yaml":   leaf, "b/x.yaml": configMap("vars", "found"),
+		}, []string{`a<root after[b] {"apiVersion":"v1","data":{"key":"found"}`}},
+		"variables that only a cluster has": {repository{
+			"top/a.yaml": kustomization("a", "path: a, postBuild: {substituteFrom: [{kind: Secret, name: vars}]}"), "a/b.yaml": kustomization("b", "path: '${dir}'"),
+		}, []string{"err[<nil>] skipped[its declaration has a variable without a value"}},
+		"Flux's ignored files": {repository{"top/a.yaml": kustomization("a", "path: a"), "a/x.yaml": leaf, "a/draft/y.yaml": "a: [", "a/.sourceignore": "draft/", "a/x.json": configMap("json", "")},
+			[]string{`"name":"leaf"`, `!"name":"json"`, "!y.yaml"}},
+	} {
+		have := describe(t, c.content)
+		for _, want := range c.want {
+			text, mustLack := strings.CutPrefix(want, "!")
+			if strings.Contains(have, text) == mustLack {
+				t.Errorf("%s: want %s, have:\n%s", name, want, have)
+			}
+		}
+	}
+}

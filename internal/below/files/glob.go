@@ -1,0 +1,71 @@
+package files
+
+import (
+	"errors"
+	"path"
+	"strings"
+)
+
+// IsGlob reports whether a path has a wildcard.
+func IsGlob(name string) bool { return strings.ContainsAny(name, "*?[") }
+
+// CheckGlob returns what is wrong with one.
+func CheckGlob(glob string) error {
+	if _, err := path.Match(glob, ""); err != nil || strings.Contains(glob, "**") {
+		return errors.New("a glob may use *, ? and [a-z], each within one folder's name")
+	}
+	return nil
+}
+
+// Matches is what a glob has found.
+type Matches struct {
+	Folders, Files []string
+	// Listed are the folders that were searched.
+	Listed []string
+}
+
+// Glob searches from a folder. It passes over hidden names, as a shell does.
+func (r *Reader) Glob(home, glob string) (found Matches, err error) {
+	if err := CheckGlob(glob); err != nil {
+		return Matches{}, err
+	}
+	found.Folders = []string{home}
+	for pattern := range strings.SplitSeq(path.Clean(glob), "/") {
+		dirs := found.Folders
+		found.Folders, found.Files = nil, nil
+		for _, dir := range dirs {
+			if err := r.match(dir, pattern, &found); err != nil {
+				return Matches{}, err
+			}
+		}
+	}
+	return found, nil
+}
+
+func (r *Reader) match(dir, pattern string, found *Matches) error {
+	if pattern == ".." {
+		found.Folders = append(found.Folders, path.Join(dir, pattern))
+		_, _, err := r.Resolve(path.Join(dir, pattern))
+		return errors.Unwrap(err)
+	}
+	entries, err := r.List(dir)
+	found.Listed = append(found.Listed, dir)
+	for _, entry := range entries {
+		matched, _ := path.Match(pattern, entry.Name)
+		if !matched || strings.HasPrefix(entry.Name, ".") && !strings.HasPrefix(pattern, ".") {
+			continue
+		}
+		name, isDir := path.Join(dir, entry.Name), false
+		if !entry.Mode.IsRegular() {
+			if _, isDir, err = r.Resolve(name); err != nil {
+				return err
+			}
+		}
+		if isDir {
+			found.Folders = append(found.Folders, name)
+		} else {
+			found.Files = append(found.Files, name)
+		}
+	}
+	return err
+}

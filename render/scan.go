@@ -1,0 +1,116 @@
+package render
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"path"
+	"slices"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// readScanned reads a folder as Flux does. Without a kustomization of its own it has one
+// that lists each YAML file, and each folder that has a kustomization.
+func (j *job) readScanned(ctx context.Context, dir string) error {
+	kustomization, err := j.firstOf(dir, konfig.RecognizedKustomizationFileNames()...)
+	if err != nil {
+		return err
+	}
+	if kustomization != "" {
+		return j.kustomize(ctx, kustomization)
+	}
+	found, err := j.scan(dir)
+	if err != nil {
+		return err
+	}
+	if !j.unit.hasOverlay() {
+		return j.readEach(ctx, found)
+	}
+	var k types.Kustomization
+	k.Kind = types.KustomizationKind
+	for _, name := range found {
+		if isKustomization(name) {
+			name = path.Dir(name)
+		}
+		k.Resources = append(k.Resources, "./"+relative(dir, name))
+	}
+	kustomization = path.Join(dir, konfig.DefaultKustomizationFileName())
+	j.files.made[kustomization], _ = json.Marshal(k) // The type always encodes.
+	return j.kustomize(ctx, kustomization)
+}
+
+// readEach gives what that kustomization would, without the cost of a build.
+func (j *job) readEach(ctx context.Context, names []string) error {
+	for _, name := range names {
+		read := j.readEntry
+		if isKustomization(name) {
+			read = j.kustomize
+		}
+		if err := read(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// toolFiles are YAML files that Flux leaves out by default, and Holdfast's own.
+var toolFiles = []string{".sops.yaml", "holdfast.yaml"}
+
+// scan returns the YAML files below a folder, with only the kustomization of a folder that has one.
+func (j *job) scan(dir string) (found []string, err error) {
+	j.chartFolders = append(j.chartFolders, dir)
+	entries, err := j.files.List(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		name := path.Join(dir, entry.Name)
+		if j.visited[name] {
+			continue
+		}
+		if !entry.Mode.IsDir() {
+			if slices.Contains([]string{".yaml", ".yml"}, path.Ext(name)) && !slices.Contains(toolFiles, entry.Name) {
+				found = append(found, name)
+			}
+			continue
+		}
+		j.visited[name] = true
+		kustomization, err := j.firstOf(name, konfig.RecognizedKustomizationFileNames()...)
+		below := []string{kustomization}
+		if err == nil && kustomization == "" {
+			below, err = j.scanUnlessGit(name)
+		}
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, below...)
+	}
+	return found, nil
+}
+
+func (j *job) scanUnlessGit(dir string) ([]string, error) {
+	if path.Base(dir) == ".git" {
+		return nil, nil
+	}
+	return j.scan(dir)
+}
+
+// listFolders renders a glob as one stand-in for each folder, which declares a unit there.
+func (j *job) listFolders() error {
+	found, err := j.files.repository.Glob(".", j.unit.Path)
+	j.chartFolders = found.Listed
+	if _, isPlaced := errors.AsType[*files.Error](err); err != nil && !isPlaced {
+		err = &files.Error{Position: object.Position{File: j.unit.Path}, Err: err}
+	}
+	for _, dir := range found.Folders {
+		id := object.ID{Group: kinds.Folder.Group, Kind: kinds.Folder.Kind, Name: dir}
+		j.manifests = append(j.manifests, object.Manifest{ID: id, Position: object.Position{File: dir}, JSON: []byte("{}")})
+	}
+	return err
+}
