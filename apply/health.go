@@ -6,6 +6,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/below/health"
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -86,6 +87,8 @@ func (s sight) healthOf(e ledger.Entry, proof proof) health.Verdict {
 	// Reported drift and a fight with a rival may last, so they count only against a new manifest.
 	wasHealthy := e.Healthy != nil && e.Healthy == e.Newest()
 	isInDoubt := s.mayDiffer(e) && (!wasHealthy || proof == unprovenAndSuspended)
+	// Git asks no more of an object that is only created than that it exists.
+	isInDoubt = isInDoubt && e.Wishes().Apply < policy.ApplyOnce
 	switch {
 	case e.Pause != "" || s.unchecked:
 		return verdictOf(object.Progressing, "it is paused, so its health proves nothing of git", health.Person)

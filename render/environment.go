@@ -13,7 +13,7 @@ import (
 var ErrAbsent = errors.New("does not exist")
 
 // ErrNoDecryption is wrapped by the error for an encrypted file in a unit that has no keys.
-var ErrNoDecryption = errors.New("sops encrypted it, and the unit has no decryption in holdfast.yaml")
+var ErrNoDecryption = errors.New("sops encrypted it, and the unit has no decryption in holdfast.yaml or its declaration")
 
 // Environment is all that a render may ask for beyond its tree. With the zero
 // value it fetches nothing and has no cluster.

@@ -198,11 +198,12 @@ func (s *servedFiles) rewrite(ctx context.Context, v visit, d yamldoc.Document) 
 	if s.job.unit.Foreign.Scan && len(v.above) == 1 && len(k.Resources) == 0 {
 		k.BuildMetadata = []string{types.OriginAnnotations}
 	}
-	// Decoding has filled in the kind, which alone would make an empty one valid.
-	if k.CheckEmpty() != nil {
+	encoded, err := json.Marshal(k)
+	// Encoding drops an empty list, which alone makes a kustomization valid.
+	var rewritten types.Kustomization
+	if rewritten.Unmarshal(encoded) == nil && rewritten.CheckEmpty() != nil {
 		return nil //nolint:nilerr // kustomize judges the file as it was written.
 	}
-	encoded, err := json.Marshal(k)
 	s.made[d.File] = append(s.made[d.File], yamldoc.Clean(encoded))
 	return err
 }

@@ -78,6 +78,9 @@ func (j *job) scan(dir string) (found []string, err error) {
 			if slices.Contains([]string{".yaml", ".yml"}, path.Ext(name)) && !slices.Contains(toolFiles, entry.Name) {
 				found = append(found, name)
 			}
+			if path.Ext(name) == ".json" && j.unit.Foreign.SparesJSON {
+				j.spare(name)
+			}
 			continue
 		}
 		j.visited[name] = true
@@ -92,6 +95,17 @@ func (j *job) scan(dir string) (found []string, err error) {
 		found = append(found, below...)
 	}
 	return found, nil
+}
+
+// spare has a file's objects neither applied nor pruned. The unit may have applied them before it read Flux.
+func (j *job) spare(name string) {
+	content, _ := j.files.Read(name) // A tree that cannot be read fails the render by itself.
+	manifests, _, _ := parseManifests(name, content, asWritten)
+	for _, m := range manifests {
+		j.notice("%s: Flux reads no JSON file, so its objects are neither applied nor pruned; rename it to .yaml", name)
+		m.JSON = withMetadata(m, nil, map[string]string{object.AnnotationApply: "skip"})
+		j.manifests = append(j.manifests, m)
+	}
 }
 
 func (j *job) scanUnlessGit(dir string) ([]string, error) {

@@ -64,6 +64,7 @@ func TestABrokenParentRemovesNoChild(t *testing.T) {
 	w.await("b", "Failed", "reason", "DeclarationInvalid")
 
 	// Nor does one that renders nothing, without consent.
+	w.push(files{"top/b.yaml": unit("b", "path: ../b")}).is("Synced")
 	w.push(files{"top/a.yaml": "", "top/b.yaml": "", "top/k.yaml": "# Nothing."})
 	w.await("b", "Held").is("Held", "renders nothing")
 	survived()
@@ -127,6 +128,11 @@ func TestNoChildExceedsItsParent(t *testing.T) {
 		w.awaitText("wide", "message", w.expand(cause))
 		w.absent("ConfigMap/wide", "Secret/wide")
 	}
+
+	team.commit(files{"team/wide.yaml": strings.Replace(unit("dot", "path: ../wide, varsFrom: [{secret: platform}]"), "dot", "dot, namespace: .", 1)})
+	w.sync()
+	w.awaitText("dot", "message", "its namespace is not valid")
+	w.absent("ConfigMap/wide")
 
 	// Nor can it take the name of one of the platform's units, and so its objects.
 	team.commit(files{"team/wide.yaml": unit("platform", "path: ../wide")})

@@ -104,6 +104,7 @@ func TestTheTakeoverWaitsForFluxAndLeavesItsObjects(t *testing.T) {
 	w.commit(files{"cluster/app.yaml": app, "cluster/flux.yaml": installed, "app/x.yaml": web})
 	w.start(readingFlux...)
 	w.await("app", "Waiting", "reason", "OtherTool").is("Waiting", "Flux still reconciles", "--replicas=0")
+	w.awaitText("", "message", "Flux still reconciles")
 	w.says(w.cli(1, "diff", w.repo.Dir+"/cluster"), "adopt Deployment $NS/web", "ConfigMap $NS/stray is in the inventory", "Flux still reconciles")
 	w.has("Deployment/web", unitLabel, "")
 
@@ -116,4 +117,13 @@ func TestTheTakeoverWaitsForFluxAndLeavesItsObjects(t *testing.T) {
 	w.has(controller, "spec/replicas", "0")
 	w.push(files{"cluster/flux.yaml": ""}).is("Synced")
 	survived()
+}
+
+func TestAReleaseIsHealthyWithTheCRDsThatHelmCreated(t *testing.T) {
+	w := newWorld(t)
+	w.commit(chart(deployment("db", "replicas: 0,", "")))
+	w.commit(files{"db/crds/w.yaml": widgetCRD()})
+	w.helm("install", "db", "db")
+	w.deploy(files{"cluster/db.yaml": helmRelease("db", "chart: {spec: {chart: ./db, "+fromFluxSystem+"}}")}, readingFlux...)
+	w.await("db", "Synced", "health", "Healthy")
 }

@@ -265,7 +265,8 @@ func rulesOf(s apply.Settings) desired.Rules {
 func (m *Machine) remove(u *Unit, revision string) {
 	u.Listing, u.Source, u.blocked, u.Diary.Notice = Removed, Source{}, nil, ""
 	m.configure(u, u.Spec)
-	empty := &desired.Render{Revision: revision, Inputs: catalog.Inputs{}.Encode(), Past: m.Branch.Pin != ""}
+	isPast := m.Branch.Pin != "" || slices.ContainsFunc(m.ancestors(u), func(above *Unit) bool { return above.Pin.Job != nil })
+	empty := &desired.Render{Revision: revision, Inputs: catalog.Inputs{}.Encode(), Past: isPast}
 	m.assign(u, &Job{Phase: Ready, Render: empty, snapshot: sources.Snapshot{Revision: revision, Time: m.Branch.snapshot.Time}})
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
@@ -117,6 +118,10 @@ func (u *Unit) declarationsOf(intent desired.Intent) []desired.Declaration {
 
 func (m *Machine) kinOf(u *Unit) desired.Kin {
 	kin := desired.Kin{Parent: u.Spec.Origin.Parent, ParentSource: u.Spec.Origin.ParentSource, MayBeEmpty: u.Spec.Optional}
+	kin.ParentUser = config.User(u.Spec.Origin.Account)
+	kin.NeedsConsent = slices.ContainsFunc(append(m.ancestors(u), u), func(one *Unit) bool {
+		return one.Listing == Removed && one.Spec.Origin.NeedsConsent
+	})
 	if newest := u.Change.intent(); newest.Knowledge == desired.Rendered {
 		kin.Withholds = u.Family.standing != catalog.Rendering && withholds(newest.Render.Declarations, u.Family.said.Declarations)
 	}
@@ -147,7 +152,9 @@ func (m *Machine) regroup() {
 	}
 	for _, u := range m.units {
 		isUnread := u.Spec.IsDeclared() && u.Listing == Removed && u.Change.Phase == Unread
-		if isUnread || slices.Contains(resolved.Dropped, u.Name) {
+		// While its deletions are held, its parent may come to want them kept.
+		isKeptNow := u.Spec.IsDeclared() && u.Listing == Removed && u.Spec.Prune && !m.asDropped(u).Prune
+		if isUnread || isKeptNow || slices.Contains(resolved.Dropped, u.Name) {
 			m.removeChild(u)
 			isChanged = true
 		}
@@ -219,12 +226,15 @@ func (m *Machine) declaredAt(u *Unit) string {
 	return m.Branch.Followed
 }
 
-func (m *Machine) removeChild(u *Unit) {
-	var parent *catalog.Spec
-	if above := m.Parent(u); above != nil {
-		parent = &above.Spec
+func (m *Machine) asDropped(u *Unit) catalog.Spec {
+	if parent := m.Parent(u); parent != nil {
+		return u.Spec.AsDropped(&parent.Spec)
 	}
-	u.Spec = u.Spec.AsDropped(parent)
+	return u.Spec.AsDropped(nil)
+}
+
+func (m *Machine) removeChild(u *Unit) {
+	u.Spec = m.asDropped(u)
 	u.Family.needs, u.Family.missing, u.Family.Notices = nil, nil, nil
 	m.remove(u, m.declaredAt(u))
 	m.obey(u)

@@ -20,7 +20,11 @@ func (m *Machine) parentGate(u *Unit) Wait {
 	}
 	for _, need := range u.Family.needs {
 		holder := m.Unit(need.Unit)
-		if holder != nil && !slices.ContainsFunc(holder.Meta().Declarations, need.Declaration.Says) {
+		switch {
+		case holder == nil || slices.ContainsFunc(holder.Meta().Declarations, need.Declaration.Says):
+		case holder.Spec.Origin.Suspended:
+			return Wait{Reason: record.ReasonParent, Unit: holder.Name, Text: "unit " + holder.Name + " declares it or its source, and cannot apply that while git has it suspended"}
+		default:
 			return Wait{Reason: record.ReasonParent, Unit: holder.Name}
 		}
 	}

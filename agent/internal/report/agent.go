@@ -81,7 +81,14 @@ func (r Report) sumUnits() (out record.Record) {
 }
 
 func isWorse(one, other record.Record) bool {
-	return one.State.Outranks(other.State) || one.State == other.State && one.Health.WorseThan(other.Health)
+	switch isCause, isOtherCause := one.WaitsFor == "", other.WaitsFor == ""; {
+	case one.State != other.State:
+		return one.State.Outranks(other.State)
+	case isCause != isOtherCause:
+		return isCause // A unit that waits for another says less than that one.
+	default:
+		return one.Health.WorseThan(other.Health)
+	}
 }
 
 // isPending reports whether a unit's record does not yet show that it has what the

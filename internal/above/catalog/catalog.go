@@ -33,6 +33,7 @@ type Origin struct {
 	ParentSource string           `json:"parentSource,omitempty"`
 	Suspended    bool             `json:"suspended,omitempty"`
 	Removal      declared.Removal `json:"removal,omitempty"`
+	NeedsConsent bool             `json:"needsConsent,omitempty"`
 }
 
 // Identity tells declarations apart. No account can speak for another's, since no API server checks who declares what.

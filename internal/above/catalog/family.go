@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -153,6 +154,7 @@ func (r *Resolver) begin(f Family) *resolution {
 			s.holders[m.Spec.Origin.Identity] = m
 		}
 	}
+	s.followAccounts()
 	depths := make(map[*Member]int, len(s.order))
 	for _, m := range s.order {
 		depths[m] = len(s.ancestors(m))
@@ -165,6 +167,22 @@ func (r *Resolver) begin(f Family) *resolution {
 		}
 	}
 	return s
+}
+
+// followAccounts lets a unit stay the same one when its parent gets another account.
+func (s *resolution) followAccounts() {
+	for _, m := range s.order {
+		origin, parent := &m.Spec.Origin, s.members[m.Spec.Origin.Parent]
+		if parent == nil || parent.Said.ServiceAccount == origin.Account {
+			continue
+		}
+		next := Identity{Account: parent.Said.ServiceAccount, ID: origin.ID}
+		isSaid := slices.ContainsFunc(parent.Said.Declarations, func(d desired.Declaration) bool { return d.ID == origin.ID })
+		if isSaid && s.holders[next] == nil {
+			delete(s.holders, origin.Identity)
+			origin.Identity, s.holders[next] = next, m
+		}
+	}
 }
 
 // ancestors returns a member's, nearest first.
@@ -278,15 +296,16 @@ func (s *resolution) admit(c claim) {
 	child := Child{Spec: Spec{Unit: t.unit.Unit}, At: c.At, Notices: t.unit.Notices, Needs: []Need{{c.by.Spec.Name, c.Declaration}}}
 	child.Spec.Origin = Origin{
 		Identity: c.identity(), APIVersion: t.apiVersion, Parent: c.by.Spec.Name, ParentSource: SourceOf(c.by.Said.Unit),
-		Suspended: t.unit.Suspended, Removal: t.unit.Removal,
+		Suspended: t.unit.Suspended, Removal: t.unit.Removal, NeedsConsent: t.unit.NeedsConsent,
 	}
-	if holder := s.holders[c.identity()]; holder != nil {
+	holder := s.holders[c.identity()]
+	if holder != nil {
 		child.Spec.Name = holder.Spec.Name
 	} else {
 		child.Spec.Name = s.names.give(t.unit.Name, c.identity())
 	}
-	if t.err != nil {
-		child.Problem = files.Errorf(c.At, "%s: %w", c.ID, t.err)
+	if err := cmp.Or(t.err, checkAccountIsKept(holder, t.unit)); err != nil {
+		child.Problem = files.Errorf(c.At, "%s: %w", c.ID, err)
 	}
 	for _, id := range t.unit.Needs {
 		if source, _ := s.find(c, id); source.by.Spec.Name != child.Spec.Name {
@@ -294,6 +313,14 @@ func (s *resolution) admit(c claim) {
 		}
 	}
 	s.Children, s.after[child.Spec.Name] = append(s.Children, child), t.unit.After
+}
+
+// checkAccountIsKept keeps a tenant from getting the agent's rights when Flux's installation leaves git.
+func checkAccountIsKept(holder *Member, next declared.Unit) error {
+	if holder == nil || !holder.Spec.Derived.HasDefaultAccount || next.IsConfined() || next.NamesAccount {
+		return nil
+	}
+	return fmt.Errorf("it had the account %s by a flag that git no longer has; give it a serviceAccountName", holder.Spec.ServiceAccount)
 }
 
 // find returns what a claim's reference stands for. Its own parent's declaration is
@@ -324,8 +351,7 @@ func (s *resolution) drop() {
 		// A declaration that is past a limit is still there.
 		isStillSaid := slices.ContainsFunc(s.claims[origin.Identity], func(c claim) bool { return c.by != m && !slices.Contains(s.ancestors(c.by), m) })
 		mayAppear := slices.ContainsFunc(s.order, func(other *Member) bool {
-			isAlike := other.Spec.ServiceAccount == origin.Account && SourceOf(other.Spec.Unit) == origin.ParentSource
-			return other.Standing == Rendering && isAlike && !s.isAdrift(other)
+			return other.Standing == Rendering && other.Spec.ServiceAccount == origin.Account && !s.isAdrift(other)
 		})
 		switch {
 		case isStillSaid:

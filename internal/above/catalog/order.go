@@ -36,6 +36,7 @@ func (s *resolution) linkDeclarations(c *Child, named map[Identity]string) {
 		name := cmp.Or(named[own], named[platforms], s.anyNamed(id))
 		isInstallation := name == "" && s.kept[platforms] != nil
 		switch {
+		case s.isBelow(name, c.Spec.Name): // Flux gets past this once, when someone applies both by hand.
 		case name != "":
 			c.Spec.DependsOn = append(slices.Clip(c.Spec.DependsOn), name)
 		case id == flux.Root && len(s.home.Read) > 0:
@@ -44,6 +45,16 @@ func (s *resolution) linkDeclarations(c *Child, named map[Identity]string) {
 			c.Missing = append(c.Missing, id.String())
 		}
 	}
+}
+
+// isBelow reports whether a child is declared by a unit, or by one below that.
+func (s *resolution) isBelow(child, unit string) bool {
+	i, isChild := slices.BinarySearchFunc(s.Children, child, func(c Child, name string) int { return strings.Compare(c.Spec.Name, name) })
+	if !isChild {
+		return false
+	}
+	parent := s.members[s.Children[i].Spec.Origin.Parent]
+	return slices.ContainsFunc(append(s.ancestors(parent), parent), func(m *Member) bool { return m.Spec.Name == unit })
 }
 
 // anyNamed returns the unit of a declaration in the namespace of its parent's account, which that account could make in the cluster too.

@@ -58,6 +58,9 @@ func renderAndSplit(ctx context.Context, r *render.Renderer, tree render.Tree, u
 	if only, ok := onlyBootstrap(unit, home, rendered); ok && mayBeBootstrap {
 		return only, nil
 	}
+	if err := flux.CheckRoot(rendered.Declarations); err != nil && mayBeBootstrap {
+		return Rendered{Result: render.Result{Inputs: result.Inputs}}, err
+	}
 	rendered.Notices = append(rendered.Notices, passedOver(tree, unit)...)
 	return rendered, nil
 }
@@ -88,14 +91,9 @@ func split(unit config.Unit, result render.Result) Rendered {
 	return out
 }
 
-// isFluxs spares most manifests a parse. One that Flux is told to leave alone declares nothing either, and is passed over as any other.
+// isFluxs spares most manifests a parse.
 func isFluxs(m object.Manifest) bool {
-	if !bytes.Contains(m.JSON, []byte(policy.Flux)) {
-		return false
-	}
-	obj := manifest.Parse(m.JSON)
-	wishes, _ := policy.Of(obj)
-	return policy.IsFluxs(m.ID, obj) && wishes.Apply != policy.ApplySkip
+	return bytes.Contains(m.JSON, []byte(policy.Flux)) && policy.IsFluxs(m.ID, manifest.Parse(m.JSON))
 }
 
 func declarationOf(unit config.Unit, m object.Manifest, secrets render.Secrets) desired.Declaration {

@@ -2,14 +2,18 @@ package catalog
 
 import (
 	"cmp"
+	"errors"
 	"path"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/declared"
 	"github.com/holdfast-gitops/holdfast/internal/above/flux"
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/below/redact"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -62,11 +66,19 @@ func (s *resolution) translateAfresh(c claim) *translated {
 		translate = flux.Translate
 	}
 	t.unit, t.err = translate(request)
+	if len(validation.IsDNS1123Label(c.ID.Namespace)) > 0 {
+		t.err = errors.New("its namespace is not valid")
+	}
+	heedAnnotations(&t.unit, c.Declaration)
 	// A glob's folders have the settings of whoever wrote the glob.
 	if t.err == nil && c.ID.GroupKind() != kinds.Folder {
 		t.unit.Unit, t.err = confine(t.unit.Unit, parent, c.ID.Namespace)
 	}
 	if t.err != nil {
+		// What it says of pruning may be the very part that cannot be read.
+		if !t.unit.Prune {
+			t.unit.Removal = cmp.Or(t.unit.Removal, declared.Keep)
+		}
 		t.unit.Unit = standIn(t.unit.Unit, parent, c.ID)
 	}
 	t.unit.Derived.Render.Secrets = c.Secrets
@@ -78,6 +90,21 @@ func (s *resolution) translateAfresh(c claim) *translated {
 		t.err = secrets.Error(t.err)
 	}
 	return t
+}
+
+// heedAnnotations lets what protects an object protect the unit that it declares.
+func heedAnnotations(u *declared.Unit, d desired.Declaration) {
+	wishes, _ := policy.Of(manifest.Parse(d.JSON)) // A faulty wish asks for consent.
+	switch wishes.PruneIf(true) {
+	case policy.PruneNever:
+		u.Removal = declared.Keep
+	case policy.PruneConfirm:
+		u.NeedsConsent = true
+	case policy.PruneDefault, policy.PruneAllow:
+	}
+	if wishes.Apply == policy.ApplySkip {
+		u.Suspended, u.Notices = true, append(u.Notices, "it asks not to be applied, so its unit is suspended")
+	}
 }
 
 // standIn returns settings for a unit that cannot run. They only say whose sibling it is.

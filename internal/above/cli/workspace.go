@@ -98,8 +98,11 @@ func (w *workspace) Fetch(ctx context.Context, remote render.Remote) (render.Fet
 func (w *workspace) render(ctx context.Context, own render.Tree, home declared.Home, spec catalog.Spec, env render.Environment) explore.Outcome {
 	tree := own
 	if spec.Source != nil {
-		if w.isOffNetwork || !spec.IsDeclared() {
+		if !spec.IsDeclared() {
 			return explore.Outcome{Skipped: "it has its own source"}
+		}
+		if w.isOffNetwork {
+			return explore.Outcome{Skipped: fmt.Sprintf("its source %s %v; if that is this checkout, give --repo", address.Redact(spec.Source.URL), errNoNetwork)}
 		}
 		snapshot, err := w.others.poll(ctx, *spec.Source, w.cache)
 		if sources.IsOutOfReach(err) {

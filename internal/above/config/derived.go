@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"path"
 	"slices"
 	"strings"
 
@@ -17,6 +16,8 @@ type Derived struct {
 	Name string `json:"name,omitempty"`
 	// Reader is the account that reads a declared unit's ConfigMaps and Secrets. Empty is the agent's.
 	Reader string `json:"reader,omitempty"`
+	// HasDefaultAccount is set if its declaration names no account, and the other tool's installation does.
+	HasDefaultAccount bool `json:"defaultAccount,omitempty"`
 	// AnySource lets the units that a confined one declares have their charts and repositories anywhere.
 	AnySource bool `json:"anySource,omitempty"`
 	// FolderName names the unit of each folder, if the path is a glob that only a render can resolve.
@@ -74,12 +75,13 @@ func User(account string) string {
 	return "system:serviceaccount:" + strings.Replace(account, "/", ":", 1)
 }
 
-// Elsewhere is how settings name a ConfigMap or Secret outside the agent's namespace.
+// Elsewhere is how settings name a ConfigMap or Secret outside the agent's namespace. The result is
+// never cleaned as a path, which would turn the namespace "." into the agent's.
 func Elsewhere(namespace, name string) string {
-	if name == "" {
-		return ""
+	if name == "" || namespace == "" {
+		return name
 	}
-	return path.Join(namespace, name)
+	return namespace + "/" + name
 }
 
 // secretSeparator is in no Secret's name.
@@ -128,6 +130,7 @@ func (u *Unit) deriveFromRead() {
 	r := &u.Derived.Render
 	r.View.Ignores = true
 	r.Scan = u.Helm == nil && len(u.Exclude) == 0
+	r.SparesJSON = r.Scan
 	if !u.IsConfined() {
 		r.AnyRemote, u.Derived.Namespace = len(u.AllowRemote) == 0, policy.FluxNamespace
 	}

@@ -15,6 +15,9 @@ import (
 // ErrUndeclared is wrapped by the error for a reference to something that no unit declares, or none yet.
 var ErrUndeclared = errors.New("is not declared")
 
+// ErrRefused is wrapped by the error for a field that fails its unit.
+var ErrRefused = errors.New("cannot be honoured")
+
 // Home is the agent's own repository.
 type Home struct {
 	// Path is the agent's folder, and Read the tools that the unit root reads.
@@ -65,6 +68,10 @@ type Unit struct {
 	Needs     []object.ID
 	Suspended bool
 	Removal   Removal
+	// NeedsConsent holds its deletions when the declaration goes.
+	NeedsConsent bool
+	// NamesAccount is set if the declaration itself says whose rights it has.
+	NamesAccount bool
 	// Notices name what is not honoured, and changes nothing that is applied.
 	Notices []string
 }

@@ -49,7 +49,7 @@ func (all Fields) Review(manifest json.RawMessage) (notices []string, err error)
 		case Noticed:
 			notices = append(notices, fmt.Sprintf("spec.%s is not honoured: %s", path, f.Note))
 		case Refused:
-			faults = append(faults, fmt.Errorf("spec.%s cannot be honoured: %s", path, f.Note))
+			faults = append(faults, fmt.Errorf("spec.%s %w: %s", path, ErrRefused, f.Note))
 		case Translated, NoBearing:
 		}
 	})

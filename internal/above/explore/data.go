@@ -27,23 +27,23 @@ type Data map[render.Data]map[string][]byte
 // declaredData has such content by kind and name, and then by namespace.
 type declaredData map[render.Data]map[string]map[string][]byte
 
-func collectData(units []*Unit) declaredData {
+// collectData leaves an object that others fill in to the cluster, if there is one.
+func collectData(units []*Unit, isOffline bool) declaredData {
 	all := declaredData{}
 	for _, u := range units {
 		for _, m := range u.Manifests {
 			if kinds.IsConfig(m.ID) {
-				all.add(m, u.Namespace)
+				all.add(m, u.Namespace, isOffline)
 			}
 		}
 	}
 	return all
 }
 
-// add passes over an object that others fill in.
-func (d declaredData) add(m object.Manifest, defaultNamespace string) {
+func (d declaredData) add(m object.Manifest, defaultNamespace string, isOffline bool) {
 	obj, wishes, err := manifest.Normalize(m.ID, m.JSON)
 	texts, _, _ := unstructured.NestedStringMap(obj.Object, "data")
-	if err != nil || wishes.Apply != policy.ApplyDefault || len(texts) == 0 {
+	if err != nil || wishes.Apply != policy.ApplyDefault && !isOffline || len(texts) == 0 {
 		return
 	}
 	content := map[string][]byte{}

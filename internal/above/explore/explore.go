@@ -50,6 +50,8 @@ type Unit struct {
 	// digest is that of its settings. last is what it has been rendered with.
 	digest string
 	last   *attempt
+	// said stays while it is at fault, as in the agent.
+	said catalog.Said
 }
 
 type attempt struct {
@@ -123,7 +125,7 @@ func (x *exploration) named(name string) *Unit {
 
 // renderStale reports whether there was anything to render.
 func (x *exploration) renderStale(ctx context.Context) (hasRendered bool) {
-	all := collectData(x.units)
+	all := collectData(x.units, x.IsOffline)
 	var group errgroup.Group
 	group.SetLimit(atOnce)
 	for _, u := range x.units {
@@ -138,6 +140,9 @@ func (x *exploration) renderStale(ctx context.Context) (hasRendered bool) {
 		group.Go(func() error {
 			outcome := x.Render(ctx, u.Spec, next.data)
 			u.Rendered, u.Skipped, u.Err = outcome.Rendered, outcome.Skipped, outcome.Err
+			if u.Skipped == "" && u.Err == nil {
+				u.said = catalog.Said{Unit: u.Unit, Digest: u.digest, Declarations: u.Declarations}
+			}
 			return nil
 		})
 	}
@@ -146,12 +151,12 @@ func (x *exploration) renderStale(ctx context.Context) (hasRendered bool) {
 }
 
 func (u *Unit) member() catalog.Member {
-	m := catalog.Member{Spec: u.Spec, Digest: u.digest, Standing: catalog.InDoubt}
+	m := catalog.Member{Spec: u.Spec, Digest: u.digest, Standing: catalog.InDoubt, Said: u.said}
 	switch {
 	case u.IsDropped:
-		m.Standing = catalog.Leaving
-	case u.isNamed && u.last != nil && u.Skipped == "" && u.Err == nil:
-		m.Standing, m.Said = catalog.Complete, catalog.Said{Unit: u.Unit, Digest: u.digest, Declarations: u.Declarations}
+		m.Standing, m.Said = catalog.Leaving, catalog.Said{}
+	case u.last != nil && u.Skipped == "" && u.Err == nil:
+		m.Standing = catalog.Complete
 	}
 	return m
 }

@@ -48,7 +48,7 @@ func describe(t *testing.T, content repository) string {
 		disk[name] = &fstest.MapFile{Data: []byte(text)}
 	}
 	tree, home := sources.Folder(dir), declared.Home{Path: "top"}
-	if strings.Contains(fmt.Sprint(content), "fluxcd.io") {
+	if strings.Contains(fmt.Sprint(content), "fluxcd") {
 		home.Read = []string{policy.Flux}
 	}
 	copyErr := os.CopyFS(dir, disk)
@@ -109,6 +109,15 @@ func TestWhatIsDeclared(t *testing.T) {
 		"variables that only a cluster has": {repository{
 			"top/a.yaml": kustomization("a", "path: a, postBuild: {substituteFrom: [{kind: Secret, name: vars}]}"), "a/b.yaml": kustomization("b", "path: '${dir}'"),
 		}, []string{"err[<nil>] skipped[its declaration has a variable without a value"}},
+		"a dependency on one's own child": {repository{"top/a.yaml": kustomization("top", "path: top, dependsOn: [{name: b}]") + kustomization("b", "path: b"), "b/x.yaml": leaf},
+			[]string{"top<root after[]", "b<top", "!cycle"}},
+		"a base with an empty list": {repository{"top/kustomization.yaml": "resources: [../base]", "base/kustomization.yaml": "resources: []"}, []string{"err[<nil>]"}},
+		"a refusal beside an unknown variable": {repository{
+			"top/a.yaml": kustomization("a", "path: a, postBuild: {substituteFrom: [{kind: Secret, name: vars}]}"), "a/b.yaml": kustomization("b", "path: '${dir}', kubeConfig: {a: b}"),
+		}, []string{"err[a/b.yaml:1: Kustomization flux-system/b: spec.kubeConfig"}},
+		"an operator's patch of the root": {repository{"top/a.yaml": `{apiVersion: fluxcd.controlplane.io/v1, kind: FluxInstance, metadata: {name: flux, namespace: flux-system},
+  spec: {kustomize: {patches: [{target: {kind: Kustomization}, patch: "[{op: add, path: /spec/postBuild, value: {}}]"}]}}}`}, []string{"which git does not have"}},
+		"another controller's object": {repository{"top/a.yaml": "{apiVersion: infra.contrib.fluxcd.io/v1, kind: Terraform, metadata: {name: a}}"}, []string{`"kind":"Terraform"`}},
 		"Flux's ignored files": {repository{"top/a.yaml": kustomization("a", "path: a"), "a/x.yaml": leaf, "a/draft/y.yaml": "a: [", "a/.sourceignore": "draft/", "a/x.json": configMap("json", "")},
 			[]string{`"name":"leaf"`, `!"name":"json"`, "!y.yaml"}},
 	} {

@@ -24,7 +24,7 @@ func (x *exploration) judge() {
 		case !u.isNamed:
 			u.Skipped = "what unit " + u.Origin.Parent + " declares is not known"
 		case errors.Is(u.refusal, declared.ErrUndeclared) && isAnyUnread:
-			u.Skipped = "it may need what a unit declares that was not rendered: " + u.refusal.Error()
+			u.Skipped = u.refusal.Error() + " (or it is in a unit that was not rendered)"
 		case u.refusal != nil:
 			u.Err = u.refusal
 		default:
@@ -40,7 +40,7 @@ func (u *Unit) noteMissing(mayBeUnread bool) {
 	for _, name := range u.missing {
 		err := files.Errorf(u.At, "%s depends on %s, which nothing declares", u.Origin.ID, name)
 		if mayBeUnread {
-			u.Remarks = append(u.Remarks, err.Error()+" that was rendered")
+			u.Remarks = append(u.Remarks, err.Error()+" (or it is in a unit that was not rendered)")
 		} else {
 			u.Err = errors.Join(u.Err, err)
 		}
@@ -49,12 +49,12 @@ func (u *Unit) noteMissing(mayBeUnread bool) {
 
 // hasUnsetVariable reports whether the unit's fault may come from a variable that only a cluster has.
 func (u *Unit) hasUnsetVariable() bool {
-	return u.mayLackVariables && bytes.Contains(u.declaration, []byte("${"))
+	return u.mayLackVariables && !errors.Is(u.Err, declared.ErrRefused) && bytes.Contains(u.declaration, []byte("${"))
 }
 
 // lacksVariables reports whether some of the unit's are in no file.
 func (u *Unit) lacksVariables() bool {
 	return slices.ContainsFunc(config.Unit{VarsFrom: u.VarsFrom}.DataSources(), func(from render.Data) bool {
-		return u.last.data[from] == nil
+		return u.last == nil || u.last.data[from] == nil
 	})
 }

@@ -12,7 +12,7 @@ const (
 var fates = map[string]declared.Fields{
 	Kustomization.Kind: {
 		{Paths: "sourceRef path", Fate: declared.Translated, Note: "the unit's source and path. A folder without a kustomization gets the one that Flux would make"},
-		{Paths: "targetNamespace namePrefix nameSuffix patches images components ignoreMissingComponents buildMetadata", Fate: declared.Translated, Note: "added to the folder's kustomization"},
+		{Paths: "targetNamespace namePrefix nameSuffix patches patchesStrategicMerge patchesJson6902 images components ignoreMissingComponents buildMetadata", Fate: declared.Translated, Note: "added to the folder's kustomization"},
 		{Paths: "commonMetadata", Fate: declared.Translated, Note: "labels and annotations"},
 		{Paths: "postBuild", Fate: declared.Translated, Note: "vars and varsFrom, with varSyntax: flux. A variable without a value is empty, with a notice"},
 		{Paths: "decryption.provider decryption.secretRef", Fate: declared.Translated, Note: "decryption. As in Flux, a file's MAC is not checked"},
@@ -35,7 +35,7 @@ var fates = map[string]declared.Fields{
 		{Paths: "chart.spec.verify", Fate: declared.Refused, Note: unverified},
 		{Paths: "releaseName targetNamespace storageNamespace install.createNamespace", Fate: declared.Translated, Note: "the release, with Flux's defaults. Helm's record is read at adoption"},
 		{Paths: "values valuesFrom", Fate: declared.Translated, Note: "values, typed and ordered as in Flux"},
-		{Paths: "postRenderers.kustomize.patches postRenderers.kustomize.images postRenderStrategy commonMetadata", Fate: declared.Translated, Note: "patches, labels and annotations"},
+		{Paths: "postRenderers.kustomize.patches postRenderers.kustomize.patchesStrategicMerge postRenderers.kustomize.patchesJson6902 postRenderers.kustomize.images postRenderStrategy commonMetadata", Fate: declared.Translated, Note: "patches, labels and annotations"},
 		{Paths: "install.crds install.skipCRDs upgrade.crds", Fate: declared.Translated, Note: "helm.crds: apply if an upgrade replaces them, skip if nothing creates them, and else create"},
 		{Paths: "install.disableHooks upgrade.disableHooks uninstall.disableHooks", Fate: declared.Translated, Note: "no hook runs on that occasion"},
 		{Paths: "install.disableWait upgrade.disableWait", Fate: declared.Translated, Note: "wait: false, if either is set"},

@@ -14,7 +14,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/declared"
 	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -130,9 +129,6 @@ func (t *translation) takeCommon(spec common, defaultAccount string) error {
 		u.After = append(u.After, object.ID{Group: t.ID.Group, Kind: t.ID.Kind, Namespace: cmp.Or(ref.Namespace, t.ID.Namespace), Name: ref.Name})
 	}
 	t.takeAccount(spec.ServiceAccountName, defaultAccount)
-	if wishes, _ := policy.Of(manifest.Parse(t.JSON)); wishes.Prune == policy.PruneNever {
-		u.Removal = declared.Keep
-	}
 	return takeDuration(&u.Timeout, "timeout", spec.Timeout)
 }
 
@@ -141,6 +137,7 @@ func (t *translation) takeAccount(name, defaultName string) {
 	if name == "" && t.Parent.IsConfined() {
 		return
 	}
+	t.unit.NamesAccount, t.unit.Derived.HasDefaultAccount = name != "", name == "" && defaultName != ""
 	name = cmp.Or(name, defaultName)
 	t.unit.ServiceAccount = ""
 	isControllers := t.ID.Namespace == policy.FluxNamespace && slices.Contains(policy.FluxManagers, name)

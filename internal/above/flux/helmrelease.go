@@ -32,8 +32,8 @@ type helmReleaseSpec struct {
 	PostRenderStrategy string `json:"postRenderStrategy"`
 	PostRenderers      []struct {
 		Kustomize struct {
-			Patches []patch         `json:"patches"`
-			Images  []foreign.Image `json:"images"`
+			patches
+			Images []foreign.Image `json:"images"`
 		} `json:"kustomize"`
 	} `json:"postRenderers"`
 	DriftDetection struct {
@@ -117,7 +117,7 @@ func (t *translation) takeChart(spec helmReleaseSpec) error {
 func (t *translation) takePostRenderers(spec helmReleaseSpec) {
 	r := &t.unit.Derived.Render
 	for _, renderer := range spec.PostRenderers {
-		t.takePatches(renderer.Kustomize.Patches)
+		t.takePatches(renderer.Kustomize.patches)
 		r.Images = append(r.Images, renderer.Kustomize.Images...)
 	}
 	r.Chart.UnpatchedHooks = spec.PostRenderStrategy == "nohooks"

@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/declared"
+	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -34,6 +38,41 @@ type instanceSpec struct {
 		Multitenant                 bool   `json:"multitenant"`
 		TenantDefaultServiceAccount string `json:"tenantDefaultServiceAccount"`
 	} `json:"cluster"`
+	Kustomize patches `json:"kustomize"`
+}
+
+// patchesFor returns the texts of the patches that the operator applies to one of its objects.
+func (spec instanceSpec) patchesFor(id object.ID) (texts []string) {
+	for _, p := range spec.Kustomize.Patches {
+		if p.Target != nil && (foreign.Selector{Kind: p.Target.Kind, Name: p.Target.Name}).Selects(id, &unstructured.Unstructured{}) {
+			texts = append(texts, p.Patch)
+		}
+	}
+	return texts
+}
+
+// instanceIn returns the zero value for a declaration that is no instance. The operator would refuse a faulty one.
+func instanceIn(d desired.Declaration) instanceSpec {
+	if d.ID.Kind == "FluxInstance" {
+		spec, _ := declared.Spec[instanceSpec](d.JSON)
+		return spec
+	}
+	spec, _ := declared.Spec[struct {
+		Values struct{ Instance instanceSpec }
+	}](d.JSON)
+	return spec.Values.Instance
+}
+
+var changesRender = regexp.MustCompile(`postBuild|decryption|/spec/(patches|path|targetNamespace|components|images)`)
+
+// CheckRoot refuses a listed unit's declarations if an instance among them changes how its folder is rendered.
+func CheckRoot(all []desired.Declaration) error {
+	for _, d := range all {
+		if slices.ContainsFunc(instanceIn(d).patchesFor(Root), changesRender.MatchString) {
+			return files.Errorf(d.At, "%s patches %s, which git does not have; commit that to this folder as it is in the cluster", d.ID, Root)
+		}
+	}
+	return nil
 }
 
 func lockdownOf(r declared.Request) lockdown {
@@ -55,32 +94,35 @@ func lockdownOf(r declared.Request) lockdown {
 }
 
 func instanceOf(r declared.Request) instanceSpec {
-	if d, found := r.Find(object.ID{Group: operatorGroup, Kind: "FluxInstance", Namespace: policy.FluxNamespace, Name: policy.Flux}); found {
-		spec, _ := declared.Spec[instanceSpec](d.JSON) // The operator would refuse a faulty one.
-		return spec
+	d, found := r.Find(object.ID{Group: operatorGroup, Kind: "FluxInstance", Namespace: policy.FluxNamespace, Name: policy.Flux})
+	if !found {
+		d, _ = r.Find(object.ID{Group: HelmRelease.Group, Kind: HelmRelease.Kind, Namespace: policy.FluxNamespace, Name: "flux-instance"})
 	}
-	d, _ := r.Find(object.ID{Group: HelmRelease.Group, Kind: HelmRelease.Kind, Namespace: policy.FluxNamespace, Name: "flux-instance"})
-	spec, _ := declared.Spec[struct {
-		Values struct{ Instance instanceSpec }
-	}](d.JSON)
-	return spec.Values.Instance
+	return instanceIn(d)
 }
+
+var flagInPatch = regexp.MustCompile(`--[a-z-]+(=[\w.,=-]+)?`)
 
 func flagsOf(r declared.Request, controller string) map[string]string {
 	d, _ := r.Find(Controller(controller))
 	spec, _ := declared.Spec[appsv1.DeploymentSpec](d.JSON) // Without one there are no flags.
-	flags := map[string]string{}
+	var args []string
 	for _, container := range spec.Template.Spec.Containers {
-		for _, arg := range container.Args {
-			name, value, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-			switch {
-			case !hasValue:
-				flags[name] = "true"
-			case name == "feature-gates":
-				flags[name] += "," + value
-			default:
-				flags[name] = value
-			}
+		args = append(args, container.Args...)
+	}
+	for _, text := range instanceOf(r).patchesFor(Controller(controller)) {
+		args = append(args, flagInPatch.FindAllString(text, -1)...)
+	}
+	flags := map[string]string{}
+	for _, arg := range args {
+		name, value, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		switch {
+		case !hasValue:
+			flags[name] = "true"
+		case name == "feature-gates":
+			flags[name] += "," + value
+		default:
+			flags[name] = value
 		}
 	}
 	return flags

@@ -2,6 +2,7 @@ package flux
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"path"
 
@@ -13,6 +14,7 @@ import (
 
 type kustomizationSpec struct {
 	common
+	patches
 	SourceRef               reference        `json:"sourceRef"`
 	Path                    string           `json:"path"`
 	Prune                   bool             `json:"prune"`
@@ -23,7 +25,6 @@ type kustomizationSpec struct {
 	Ignore                  []foreign.Ignore `json:"ignore"`
 	NamePrefix              string           `json:"namePrefix"`
 	NameSuffix              string           `json:"nameSuffix"`
-	Patches                 []patch          `json:"patches"`
 	Images                  []foreign.Image  `json:"images"`
 	Components              []string         `json:"components"`
 	IgnoreMissingComponents bool             `json:"ignoreMissingComponents"`
@@ -33,6 +34,16 @@ type kustomizationSpec struct {
 		Provider  string    `json:"provider"`
 		SecretRef reference `json:"secretRef"`
 	} `json:"decryption"`
+}
+
+// patches has the forms of the beta versions too.
+type patches struct {
+	Patches        []patch           `json:"patches"`
+	StrategicMerge []json.RawMessage `json:"patchesStrategicMerge"`
+	JSON6902       []struct {
+		Patch  json.RawMessage     `json:"patch"`
+		Target *config.PatchTarget `json:"target"`
+	} `json:"patchesJson6902"`
 }
 
 type patch struct {
@@ -48,14 +59,14 @@ type postBuild struct {
 
 func (t *translation) kustomization() error {
 	spec, refusal := decode[kustomizationSpec](t, t.Declaration)
+	u := &t.unit
+	u.Prune, u.Removal = spec.Prune, map[string]declared.Removal{"Orphan": declared.Keep, "Delete": declared.Delete, "WaitForTermination": declared.Delete}[spec.DeletionPolicy]
 	// The account and the source are wanted even of a unit that fails, since they say whose sibling it is.
 	if err := cmp.Or(refusal, t.takeCommon(spec.common, t.lockdown.kustomizeAccount), t.takeFiles(spec.SourceRef, t.ID.Namespace)); err != nil {
 		return err
 	}
-	u := &t.unit
-	u.Path, u.Prune, u.Wait = inSource(spec.Path), spec.Prune, new(spec.Wait || len(spec.HealthChecks) > 0)
+	u.Path, u.Wait = inSource(spec.Path), new(spec.Wait || len(spec.HealthChecks) > 0)
 	u.Namespace, u.TargetNamespace = cmp.Or(spec.TargetNamespace, u.Namespace), spec.TargetNamespace
-	u.Removal = cmp.Or(u.Removal, map[string]declared.Removal{"Orphan": declared.Keep, "Delete": declared.Delete, "WaitForTermination": declared.Delete}[spec.DeletionPolicy])
 	u.Derived.Recreate = spec.Force
 	if !u.IsConfined() {
 		u.Derived.Namespace = policy.FluxNamespace
@@ -75,7 +86,7 @@ func (t *translation) takeOverlay(spec kustomizationSpec) {
 	for _, component := range spec.Components {
 		u.Components = append(u.Components, path.Join(u.Path, component))
 	}
-	t.takePatches(spec.Patches)
+	t.takePatches(spec.patches)
 }
 
 // parentFetchesAnything is false for a parent that is held to its allowRemote.
@@ -84,9 +95,18 @@ func (t *translation) parentFetchesAnything() bool {
 	return p.Derived.Render.AnyRemote || !p.IsConfined() && len(p.AllowRemote) == 0
 }
 
-func (t *translation) takePatches(patches []patch) {
-	for _, p := range patches {
-		t.unit.Patches = append(t.unit.Patches, config.Patch{Patch: p.Patch, Target: p.Target})
+func (t *translation) takePatches(all patches) {
+	add := func(text string, target *config.PatchTarget) {
+		t.unit.Patches = append(t.unit.Patches, config.Patch{Patch: text, Target: target})
+	}
+	for _, p := range all.StrategicMerge {
+		add(string(p), nil)
+	}
+	for _, p := range all.Patches {
+		add(p.Patch, p.Target)
+	}
+	for _, p := range all.JSON6902 {
+		add(string(p.Patch), p.Target)
 	}
 }
 

@@ -9,6 +9,8 @@ type Render struct {
 	// Scan makes a kustomization of a folder that lacks one, as Flux does. The unit's
 	// patches, components and namespace then go into the kustomization, and not over its output.
 	Scan bool `json:"scan,omitempty"`
+	// SparesJSON keeps the objects in JSON files, which a scan passes over, from being pruned.
+	SparesJSON bool `json:"sparesJSON,omitempty"`
 	// EachFolder makes the path a glob, and the render a list of its folders.
 	EachFolder bool `json:"eachFolder,omitempty"`
 

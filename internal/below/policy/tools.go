@@ -20,15 +20,18 @@ const FluxNamespace = "flux-system"
 
 // IsFluxGroup reports whether an API group is Flux's, or its operator's.
 func IsFluxGroup(group string) bool {
-	return strings.HasSuffix(group, ".fluxcd.io") || group == "fluxcd.controlplane.io"
+	return strings.HasSuffix(group, ".toolkit.fluxcd.io") || group == "source.extensions.fluxcd.io" || group == "fluxcd.controlplane.io"
 }
+
+// fluxsKinds are those of its installation, beside CRDs.
+var fluxsKinds = []string{"Namespace", "ServiceAccount", "Service", "Deployment", "NetworkPolicy", "ResourceQuota", "ClusterRole", "ClusterRoleBinding"}
 
 // IsFluxs reports whether an object is for Flux to read, or a part of Flux's own installation.
 func IsFluxs(id object.ID, obj metav1.Object) bool {
 	_, defined, _ := strings.Cut(id.Name, ".")
 	labels := obj.GetLabels()
-	// People label their dashboards as part of Flux too, but not as of one instance.
-	isInstalled := labels["app.kubernetes.io/part-of"] == Flux && labels["app.kubernetes.io/instance"] != ""
+	// People label their dashboards and monitors as part of Flux too.
+	isInstalled := labels["app.kubernetes.io/part-of"] == Flux && labels["app.kubernetes.io/instance"] != "" && slices.Contains(fluxsKinds, id.Kind)
 	return IsFluxGroup(id.Group) || id.Kind == "CustomResourceDefinition" && IsFluxGroup(defined) || isInstalled
 }
 

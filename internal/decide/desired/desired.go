@@ -77,8 +77,10 @@ type Unit struct {
 
 // Kin is how a unit stands among those that declare each other.
 type Kin struct {
-	// Parent is the unit that declares it, if any, and ParentSource that one's own repository.
-	Parent, ParentSource string
+	// Parent is the unit that declares it, if any, and the others are that one's own repository and account.
+	Parent, ParentSource, ParentUser string
+	// NeedsConsent is set if its declaration, or one above it, has asked for that.
+	NeedsConsent bool
 	// Withholds is set while git has declarations in the unit that are not in force, as under a pin.
 	Withholds bool
 	// Leaving is a unit that it declared, and that is on its way out.

@@ -120,8 +120,13 @@ func (v View) doubtOfDeclaration() Verdict {
 	if !v.unit.Removed || kin.Parent == "" {
 		return Verdict{}
 	}
+	if kin.NeedsConsent {
+		return Verdict{Action: Hold, Code: MayHaveMoved, Why: "the declaration of its unit, or of one above, asks for confirmation"}
+	}
 	for other := range v.state.Units() {
-		if other.Source == kin.ParentSource && (other.Is(desired.Broken) || other.Kin.Withholds) {
+		// A source is no guide by itself, since the commit that moves a unit may also bring a new ref.
+		mayDeclare := other.Source == kin.ParentSource || other.User == kin.ParentUser
+		if mayDeclare && (other.Is(desired.Broken) || other.Kin.Withholds) {
 			return Verdict{Action: Hold, Code: MayHaveMoved, Why: fmt.Sprintf("its unit may be declared by unit %s now, which fails to render or is held back", other.Name)}
 		}
 	}
