@@ -87,14 +87,14 @@ func TestAParentThatWaitsIsHealthyWhenItsChildrenAre(t *testing.T) {
 	w := newWorld(t)
 	revision := w.commit(files{
 		"holdfast.yaml": units("{path: top}, {path: after, dependsOn: [top]}"), "top/u.yaml": unit("web", "path: ../web"),
-		"web/x.yaml": unready("web", "a"), "after/x.yaml": configMap("after", "1"),
+		"web/x.yaml": unready("shop", "a"), "after/x.yaml": configMap("after", "1"),
 	})
 	w.start()
 	w.await("web", "Synced", "health", "Progressing")
 	w.awaitText("top", "message", "unit web")
 	w.await("after", "Waiting")
 	w.absent("ConfigMap/after")
-	w.becomeHealthy("web", "web", revision)
+	w.becomeHealthy("shop", "web", revision)
 	w.await("top", "Synced", "health", "Healthy")
 	w.await("after", "Synced")
 }

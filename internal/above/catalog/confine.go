@@ -68,10 +68,10 @@ func (c *confinement) checkAllowed(location string) error {
 
 func (c *confinement) confineSource() error {
 	theirs := c.parent.Source
-	switch {
-	case c.Source == theirs:
+	switch c.Source {
+	case theirs:
 		return nil
-	case c.Source == nil:
+	case nil:
 		return fmt.Errorf("it names the agent's own repository, which unit %s may not read", c.parent.Name)
 	}
 	source := *c.Source

@@ -83,7 +83,7 @@ func describeUnit(u surveyed) foundUnit {
 	for _, secret := range u.Derived.Render.Secrets {
 		secrets.Add(secret)
 	}
-	settings := u.Spec.Public()
+	settings := u.Public()
 	encoded, _ := json.Marshal(settings) // The type always encodes.
 	found := foundUnit{
 		Name: u.Name, Parent: u.Origin.Parent, DeclaredBy: record.DeclarationOf(u.Origin), Folder: u.dir, Settings: secrets.JSON(encoded),

@@ -58,7 +58,7 @@ func (f *filtered) patternsIn(dir string) (all []gitignore.Pattern, err error) {
 			return nil, err
 		}
 	}
-	content, err := f.Tree.Read(path.Join(dir, IgnoreFile))
+	content, err := f.Read(path.Join(dir, IgnoreFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
