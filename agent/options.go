@@ -28,6 +28,8 @@ type Options struct {
 	Repo, Ref, Path string
 	// Read names the tools whose objects declare units, in the unit root.
 	Read []string
+	// Cluster is this cluster's name, in place of that in holdfast.yaml.
+	Cluster string
 	// Secret names the Secret with the repository's credentials.
 	// SecretDir is a folder that stands in for it.
 	Secret, SecretDir string

@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/internal/feeds"
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
@@ -56,6 +57,9 @@ func (a *agent) cacheDir(use string) string {
 }
 
 func (t *term) credentials(ctx context.Context, name, reader string) (credentials sources.Credentials, err error) {
+	if repository, ok := config.ParseRepository(name); ok {
+		return t.repositoryCredentials(ctx, repository, reader)
+	}
 	if name != secretDir {
 		return parseSecret(ctx, t, "the credentials", name, reader, sources.ParseCredentials)
 	}
@@ -65,6 +69,17 @@ func (t *term) credentials(ctx context.Context, name, reader string) (credential
 	}
 	if err != nil {
 		return credentials, fmt.Errorf("the credentials in %s: %s", t.options.SecretDir, err.Error())
+	}
+	return credentials, nil
+}
+
+func (t *term) repositoryCredentials(ctx context.Context, repository config.Repository, reader string) (credentials sources.Credentials, err error) {
+	data, err := t.elsewhere.Repository(ctx, config.User(reader), repository)
+	if len(data) > 0 {
+		credentials, err = sources.ParseCredentials(data)
+	}
+	if err != nil {
+		return credentials, fmt.Errorf("Argo CD's credentials in the namespace %s: %w", repository.Namespace, err) //nolint:staticcheck // It is a name.
 	}
 	return credentials, nil
 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/agent/internal/feeds"
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/declared"
+	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
@@ -54,8 +56,12 @@ func (p *poller) poll(ctx context.Context, source *sources.Source) (interval tim
 func (a *agent) homeAt(defaultBranch string) declared.Home {
 	o := a.options
 	home := declared.Home{Path: o.Path, Read: o.Read, URL: o.Repo, Refs: []string{cmp.Or(o.Ref, defaultBranch)}, IsVerified: o.VerifySecret != ""}
-	if home.Refs[0] == "" {
+	home.Cluster.Name = o.Cluster
+	switch home.Refs[0] {
+	case "":
 		home.Refs = declared.UsualRefs
+	case defaultBranch, strings.TrimPrefix(defaultBranch, "refs/heads/"):
+		home.Refs = append(home.Refs, foreign.Head)
 	}
 	return home
 }

@@ -55,6 +55,7 @@ func (t *term) report(w report.Watching) report.Report {
 	o := t.options
 	settings := record.Settings{Source: address.Redact(o.Repo), Ref: o.Ref, Path: o.Path, Namespaces: o.WatchNamespaces}
 	settings.Read, settings.Refs, settings.IsVerified = o.Read, t.machine.Branch.Home.Refs, o.VerifySecret != ""
+	settings.Cluster = o.Cluster
 	settings.Secrets = strings.Fields(o.Secret + " " + o.VerifySecret + " " + o.WebhookSecret)
 	return report.Report{Agent: report.Agent{Name: o.Name, Namespace: o.Namespace, Settings: settings}, Machine: t.machine, Records: t.book, Watching: w, Now: time.Now()}
 }

@@ -98,14 +98,14 @@ func (o *operation) dropped() *fields.Set {
 
 // leftovers returns what earlier tools own.
 func (o *operation) leftovers(alsoSpared ...string) *fields.Set {
-	return o.unspared(o.owners.Inherited(), slices.Concat(alsoSpared, o.secretKeys(), o.helmsMarks(), o.fluxsMarks())...)
+	return o.unspared(o.owners.Inherited(), slices.Concat(alsoSpared, o.secretKeys(), o.helmsMarks(), o.toolsMarks())...)
 }
 
-func (o *operation) fluxsMarks() []string {
-	if !o.unit.Settings().ReadsFlux {
-		return nil
+func (o *operation) toolsMarks() (marks []string) {
+	for _, tool := range o.unit.Settings().tools() {
+		marks = append(marks, tool.Marks...)
 	}
-	return policy.FluxMarks
+	return marks
 }
 
 // helmsMarks points at what Helm needs in order to take the object back.

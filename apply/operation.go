@@ -13,6 +13,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
@@ -28,6 +29,8 @@ const maxRaces = 10
 // operation is one decision about one object, and the requests that carry it
 // out. Every write is conditional on the state that the decision was made from.
 type operation struct {
+	// rules are those of the unit that select the object. What they ignore may depend on the live one.
+	rules    []foreign.Ignore
 	unit     *Unit
 	client   *cluster.Client
 	entry    ledger.Entry
@@ -112,6 +115,7 @@ func (u *Unit) operateOn(resource object.Resource, e ledger.Entry, version *ledg
 	for _, rule := range settings.Ignore {
 		if rule.Target.Selects(e.ID, o.manifest) {
 			o.ignore(rule.Paths)
+			o.rules = append(o.rules, rule)
 		}
 	}
 	return o

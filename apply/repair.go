@@ -210,8 +210,8 @@ func (r *repair) compare(ctx context.Context) error {
 		r.pollIfUnwatched()
 		return r.tolerate(drift, "")
 	}
-	if r.isFluxsDoing(drift) {
-		return r.tolerate(drift, fmt.Sprintf("Flux still reconciles %s, so it is not repaired; stop Flux", r.entry.ID))
+	if tool := r.toolBehind(drift); tool != "" {
+		return r.tolerate(drift, fmt.Sprintf("%s still reconciles %s, so it is not repaired; stop %[1]s", tool, r.entry.ID))
 	}
 	if err := r.adopt(ctx); err != nil {
 		return err
@@ -244,9 +244,14 @@ func (r *repair) compare(ctx context.Context) error {
 	return r.repaired(drift)
 }
 
-func (r *repair) isFluxsDoing(drift *object.Drift) bool {
-	isFlux := func(manager string) bool { return slices.Contains(policy.FluxManagers, manager) }
-	return r.unit.Settings().ReadsFlux && slices.ContainsFunc(drift.Managers, isFlux)
+// toolBehind names the tool that made a change, if the unit takes over from it.
+func (r *repair) toolBehind(drift *object.Drift) string {
+	for _, tool := range r.unit.Settings().tools() {
+		if slices.ContainsFunc(drift.Managers, func(manager string) bool { return slices.Contains(tool.Managers, manager) }) {
+			return tool.Title
+		}
+	}
+	return ""
 }
 
 // dryRun returns the declared fields that differ, and those that the agent no

@@ -8,6 +8,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
 	"github.com/holdfast-gitops/holdfast/internal/below/health"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -34,9 +35,10 @@ type Settings struct {
 	PruneLimit   PruneLimit     `json:"pruneLimit"`
 	// Recreate replaces any object whose immutable field changes, if the guards allow.
 	Recreate bool `json:"recreate,omitempty"`
-	// ReadsFlux leaves Flux its own objects, its labels, and whatever it still reconciles.
-	ReadsFlux bool `json:"readsFlux,omitempty"`
-	// Ignore is for the agent, and is no part of the stable API.
+	// Reads names the tools that keep their own objects, their marks, and whatever they still reconcile.
+	Reads []string `json:"reads,omitempty"`
+	// Limits and Ignore are for the agent, and are no part of the stable API.
+	Limits *foreign.Limits  `json:"limits,omitempty"`
 	Ignore []foreign.Ignore `json:"ignore,omitempty"`
 	// Caller is kept for the caller, who may need its own settings without git.
 	Caller json.RawMessage `json:"caller,omitempty"`
@@ -77,8 +79,10 @@ type PruneLimit struct {
 }
 
 func (s Settings) rules() desired.Rules {
-	return desired.Rules{Source: s.Source, User: s.User, KeepRemoved: s.KeepRemoved, PruneLimit: desired.PruneLimit(s.PruneLimit), ReadsFlux: s.ReadsFlux}
+	return desired.Rules{Source: s.Source, User: s.User, KeepRemoved: s.KeepRemoved, PruneLimit: desired.PruneLimit(s.PruneLimit), Reads: policy.ToolsetOf(s.Reads)}
 }
+
+func (s Settings) tools() []policy.Tool { return policy.ToolsetOf(s.Reads).Tools() }
 
 // setup is Settings with what is derived from them.
 type setup struct {

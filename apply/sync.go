@@ -180,7 +180,7 @@ func (s *syncer) prepare(ctx context.Context, differs func(ledger.Entry) bool) e
 		return err
 	}
 	state := a.desired.Load()
-	s.plan = plan.Make(state, a.ledger, s.order, plan.Cluster{Scopes: scopes, Namespaces: a.options.Namespaces, Differs: differs})
+	s.plan = plan.Make(state, a.ledger, s.order, plan.Cluster{Scopes: scopes, Namespaces: a.options.Namespaces, Limits: s.unit.Settings().Limits, Differs: differs})
 	if len(s.plan.Contests) > 0 || s.plan.Replaces != "" {
 		s.unit.waiting.Store(true)
 		// News that came before the unit said that it waits has woken nobody.

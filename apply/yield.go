@@ -88,7 +88,17 @@ func (o *operation) yieldRepeats(body *unstructured.Unstructured) {
 
 // ignored returns the fields that the manifest sets only at creation.
 func (o *operation) ignored() []fields.Pointer {
-	return fields.Pointers(slices.Concat(o.wishes.Ignore, placeholders(o.entry.ID.GroupKind(), o.manifest))...)
+	pointers := fields.Pointers(slices.Concat(o.wishes.Ignore, placeholders(o.entry.ID.GroupKind(), o.manifest))...)
+	if o.live == nil {
+		return pointers
+	}
+	for _, rule := range o.rules {
+		pointers = append(pointers, o.owners.PointersOf(rule.Managers)...)
+		for _, path := range rule.Find(o.live.Object) {
+			pointers = append(pointers, path)
+		}
+	}
+	return pointers
 }
 
 // placeholders returns the fields that a manifest leaves for the cluster to

@@ -56,4 +56,5 @@ const (
 	AnnotationApprovePrune   = Prefix + "approve-prune"
 	AnnotationPin            = Prefix + "pin"
 	AnnotationOverrideWindow = Prefix + "override-window"
+	AnnotationPromote        = Prefix + "promote"
 )

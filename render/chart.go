@@ -35,6 +35,8 @@ type chart struct {
 	label string
 	// digest is that which it was fetched by.
 	digest string
+	// isBlind has its lookups find nothing, as under helm template.
+	isBlind bool
 }
 
 func chartRemote(repo, name, version string) Remote {

@@ -38,7 +38,7 @@ func (s *servedFiles) diagnose(kustomization string, failure error) error {
 		return files.Errorf(object.Position{File: kustomization}, "%s is an exec or container plugin, and those are not run; commit its output instead", cmp.Or(match[1], "this"))
 	}
 	if strings.Contains(fmt.Sprint(failure), "--enable-helm") {
-		return files.Errorf(object.Position{File: kustomization}, "HelmChartInflationGenerator is not run from generators; use helmCharts")
+		return files.Errorf(object.Position{File: kustomization}, "HelmChartInflationGenerator is run only from a file that has no other generator; move it to one, or use helmCharts")
 	}
 	if errors.Is(failure, worker.ErrAborted) {
 		return files.Errorf(object.Position{File: kustomization}, "%w", failure)

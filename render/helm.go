@@ -156,7 +156,7 @@ func (r *rendering) pass(ctx context.Context, chance worker.Chance, hidden []wor
 	c := r.Chart
 	c.Chance, c.Chance.Pins = chance, r.pins
 	r.last, err = r.job.workers.Helm(ctx, c, func(q worker.Query) ([]byte, error) {
-		if r.job.Cluster == nil || slices.Contains(hidden, q) {
+		if r.job.Cluster == nil || r.isBlind || slices.Contains(hidden, q) {
 			return nil, nil
 		}
 		return r.lookup(ctx, q)

@@ -20,6 +20,49 @@ import (
 	"github.com/holdfast-gitops/holdfast/render/internal/worker"
 )
 
+// inflateGenerators puts resources in place of the generators that are files with only charts.
+func (s *servedFiles) inflateGenerators(ctx context.Context, v visit, k *types.Kustomization) error {
+	var others []string
+	for _, generator := range k.Generators {
+		name := path.Join(v.dir, generator)
+		charts := s.chartsIn(ctx, name)
+		if len(charts) == 0 {
+			others = append(others, generator)
+		}
+		for _, c := range charts {
+			resource, err := s.inflate(ctx, v, &c.HelmGlobals, c.HelmChart)
+			if err != nil {
+				return &files.Error{Position: object.Position{File: name}, Err: err}
+			}
+			k.Resources = append(k.Resources, resource)
+		}
+	}
+	k.Generators = others
+	return nil
+}
+
+type chartGenerator struct {
+	Kind string `json:"kind"`
+	types.HelmGlobals
+	types.HelmChart
+}
+
+// chartsIn leaves to kustomize whatever else a generator may be.
+func (s *servedFiles) chartsIn(ctx context.Context, name string) []chartGenerator {
+	if _, isDir, err := s.job.files.Resolve(name); err != nil || isDir {
+		return nil
+	}
+	content, _ := s.job.read(ctx, name)
+	documents, _ := s.job.asJSON(name, content, nil)
+	charts := make([]chartGenerator, len(documents))
+	for i, document := range documents {
+		if json.Unmarshal(document, &charts[i]) != nil || charts[i].Kind != "HelmChartInflationGenerator" {
+			return nil
+		}
+	}
+	return charts
+}
+
 // inflate renders an item of helmCharts, and returns the resource that has its objects.
 func (s *servedFiles) inflate(ctx context.Context, v visit, globals *types.HelmGlobals, h types.HelmChart) (string, error) {
 	if h.Name == "" || strings.Contains(h.NameTemplate, "{{") {

@@ -26,12 +26,19 @@ type build struct {
 }
 
 func (j *job) kustomize(ctx context.Context, kustomization string) error {
+	if j.unit.Foreign.Scan && j.unit.hasOverlay() {
+		return j.kustomizeWith(ctx, kustomization, addOverlay)
+	}
+	return j.kustomizeWith(ctx, kustomization, nil)
+}
+
+func (j *job) kustomizeWith(ctx context.Context, kustomization string, change kustomizationEdit) error {
 	dir, _, err := j.files.Resolve(path.Dir(kustomization))
 	if err != nil {
 		return err
 	}
 	served := j.serve(ctx)
-	if err := served.prepare(ctx, visit{dir: dir, takesOverlay: j.unit.Foreign.Scan && j.unit.hasOverlay()}); err != nil {
+	if err := served.prepare(ctx, visit{dir: dir, change: change}); err != nil {
 		return err
 	}
 	objects, err := j.workers.Kustomize(ctx, dir, served)

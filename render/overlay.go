@@ -23,7 +23,7 @@ func (u Unit) hasOverlay() bool {
 }
 
 // addOverlay puts the overlay into the kustomization of a visit, where it wins.
-func (s *servedFiles) addOverlay(ctx context.Context, v visit, k *types.Kustomization) error {
+func addOverlay(ctx context.Context, s *servedFiles, v visit, k *types.Kustomization) error {
 	u, f := s.job.unit, s.job.unit.Foreign
 	k.Namespace = cmp.Or(u.TargetNamespace, k.Namespace)
 	k.NamePrefix, k.NameSuffix = cmp.Or(f.NamePrefix, k.NamePrefix), cmp.Or(f.NameSuffix, k.NameSuffix)
@@ -48,14 +48,14 @@ func (s *servedFiles) addOverlay(ctx context.Context, v visit, k *types.Kustomiz
 		s.read = append(s.read, servedFile{content: []byte(p.Patch)}) // An error may quote its secrets.
 	}
 	k.Patches = append(k.Patches, patches...)
-	return s.addComponents(ctx, v, k)
+	return s.addComponents(ctx, v, k, u.Components, f.OptionalComponents)
 }
 
-func (s *servedFiles) addComponents(ctx context.Context, v visit, k *types.Kustomization) error {
-	for _, component := range s.job.unit.Components {
+func (s *servedFiles) addComponents(ctx context.Context, v visit, k *types.Kustomization, components []string, areOptional bool) error {
+	for _, component := range components {
 		resolved, isDir, err := s.job.files.Resolve(component)
 		switch {
-		case errors.Is(err, fs.ErrNotExist) && s.job.unit.Foreign.OptionalComponents:
+		case errors.Is(err, fs.ErrNotExist) && areOptional:
 			continue
 		case errors.Is(err, fs.ErrNotExist), err == nil && !isDir:
 			return files.Errorf(object.Position{File: component}, "the unit has it as a component, and the repository has no such folder")

@@ -31,7 +31,7 @@ func (j *job) patch(ctx context.Context) error {
 	}
 	k := types.Kustomization{Resources: []string{"objects.yaml"}, SortOptions: &types.SortOptions{Order: types.FIFOSortOrder}}
 	served := j.serve(ctx)
-	if err := served.addOverlay(ctx, visit{dir: overlayFolder}, &k); err != nil {
+	if err := addOverlay(ctx, served, visit{dir: overlayFolder}, &k); err != nil {
 		return err
 	}
 	kustomization, err := json.Marshal(k)

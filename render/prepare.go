@@ -61,9 +61,11 @@ type visit struct {
 	// namespace is the nearest that one of them sets, for charts.
 	namespace string
 	above     []string
-	// takesOverlay is set for the one that the unit's patches, components and namespace go into.
-	takesOverlay bool
+	// change is set for the one that the unit's own settings go into.
+	change kustomizationEdit
 }
+
+type kustomizationEdit func(context.Context, *servedFiles, visit, *types.Kustomization) error
 
 // prepare leaves to kustomize every fault that it reports well itself.
 func (s *servedFiles) prepare(ctx context.Context, v visit) error {
@@ -189,8 +191,11 @@ func (s *servedFiles) rewrite(ctx context.Context, v visit, d yamldoc.Document) 
 		k.Resources = append(k.Resources, resource)
 	}
 	k.HelmCharts, k.HelmGlobals = nil, nil
-	if v.takesOverlay {
-		if err := s.addOverlay(ctx, v, &k); err != nil {
+	if err := s.inflateGenerators(ctx, v, &k); err != nil {
+		return err
+	}
+	if v.change != nil {
+		if err := v.change(ctx, s, v, &k); err != nil {
 			return err
 		}
 	}

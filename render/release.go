@@ -44,6 +44,12 @@ func (j *job) renderUnitChart(ctx context.Context, c chart) (err error) {
 	if c.Values, err = j.unitValues(ctx, *h); err != nil {
 		return err
 	}
+	return j.renderRelease(ctx, c, *h)
+}
+
+// renderRelease takes a chart that has its values.
+func (j *job) renderRelease(ctx context.Context, c chart, h Helm) (err error) {
+	asked := j.unit.Foreign.Chart
 	c.Wanted = &release.Release{
 		Name: c.Release, Namespace: c.Namespace, IsNamed: h.ReleaseName != "", AsTemplate: h.AsTemplate,
 		Source: j.files.display(c.label), Time: time.Now().Unix(), Rerun: j.History.Rerun,

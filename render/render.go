@@ -174,6 +174,12 @@ func (j *job) run(ctx context.Context) error {
 	}
 	j.openMemo()
 	defer j.closeMemo()
+	if set := j.unit.Foreign.Set; set != nil {
+		return j.evaluateSet(ctx, *set)
+	}
+	if app := j.unit.Foreign.Application; app != nil {
+		return j.readApplication(ctx, *app)
+	}
 	j.claimOwnFiles()
 	if h := j.unit.Helm; h != nil && h.Chart != "" {
 		if err := j.renderRemoteChart(ctx); err != nil {

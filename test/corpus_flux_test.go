@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -44,11 +45,12 @@ func (w *world) standInForHosts() internet {
 	i := internet{world: w, hosts: http.NewServeMux(), registry: registry.Host}
 	i.hosts.Handle("/v2/", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: registry.Host}))
 
-	certificate, key, err := cert.GenerateSelfSignedCertKey("github.com", nil, []string{"stefanprodan.github.io", "quay.io", "ghcr.io", "registry-1.docker.io"})
+	certificate, key, err := cert.GenerateSelfSignedCertKey("github.com", nil, []string{"stefanprodan.github.io", "kubernetes-sigs.github.io", "quay.io", "ghcr.io", "registry-1.docker.io"})
 	w.must(err)
 	w.must(os.WriteFile(w.file("ca.pem"), certificate, 0o600))
 	server := httptest.NewUnstartedServer(i.hosts)
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{must(tls.X509KeyPair(certificate, key))}}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0) // Any other host is refused by its name.
 	server.StartTLS()
 	w.t.Cleanup(server.Close)
 
@@ -95,11 +97,16 @@ func (i internet) pushChart(archive, below string) {
 	i.run("helm", "push", archive, "oci://"+i.registry+"/"+below, "--plain-http")
 }
 
+// serveChart serves a repository with one chart, below the chart's own name.
+func (i internet) serveChart(host, name, version, manifest string) {
+	i.packageChart(name, version, manifest)
+	i.run("helm", "repo", "index", i.file("served"))
+	i.hosts.Handle(host+"/"+name+"/", http.StripPrefix("/"+name, http.FileServer(http.Dir(i.file("served")))))
+}
+
 // servePodinfo serves a chart that shows its values.
 func (i internet) servePodinfo() {
-	i.packageChart("podinfo", "6.9.0", `{apiVersion: v1, kind: ConfigMap, metadata: {name: "{{ .Release.Name }}"}, data: {host: "{{ first .Values.httpRoute.hostnames }}"}}`)
-	i.run("helm", "repo", "index", i.file("served"))
-	i.hosts.Handle("stefanprodan.github.io/podinfo/", http.StripPrefix("/podinfo", http.FileServer(http.Dir(i.file("served")))))
+	i.serveChart("stefanprodan.github.io", "podinfo", "6.9.0", `{apiVersion: v1, kind: ConfigMap, metadata: {name: "{{ .Release.Name }}"}, data: {host: "{{ first .Values.httpRoute.hostnames }}"}}`)
 }
 
 func openCRD(group, kind, plural, scope string) string {

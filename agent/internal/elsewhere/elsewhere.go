@@ -42,6 +42,7 @@ type Reader struct {
 	mu      sync.Mutex
 	clients map[string]*cluster.Client
 	watched map[target]bool
+	listed  map[listing]listed
 }
 
 type target struct{ kind, namespace, name string }
@@ -51,7 +52,7 @@ func (t target) String() string { return t.namespace + "/" + t.name }
 // New makes no request.
 func New(ctx context.Context, config *rest.Config, listener Listener) *Reader {
 	ctx, stop := context.WithCancel(ctx)
-	return &Reader{ctx: ctx, stop: stop, config: config, listener: listener, clients: map[string]*cluster.Client{}, watched: map[target]bool{}}
+	return &Reader{ctx: ctx, stop: stop, config: config, listener: listener, clients: map[string]*cluster.Client{}, watched: map[target]bool{}, listed: map[listing]listed{}}
 }
 
 // Close ends the watches.

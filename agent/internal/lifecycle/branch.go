@@ -11,6 +11,8 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/declared"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
@@ -52,9 +54,10 @@ type Branch struct {
 
 	// last is the commit that the units' inputs were last compared with.
 	last catalog.Commit
-	// snapshot and pruneLimit are the followed commit's, for the units that are declared later.
+	// snapshot, pruneLimit and cluster are the followed commit's, for the units that are declared later.
 	snapshot   sources.Snapshot
 	pruneLimit config.PruneLimit
+	cluster    foreign.Cluster
 	// epoch counts the changes of Pin.
 	epoch int
 }
@@ -202,6 +205,7 @@ func (m *Machine) takeUp(next catalog.Commit) {
 	b := &m.Branch
 	isOtherLimit := b.pruneLimit != next.PruneLimit
 	b.last, b.Followed, b.snapshot, b.pruneLimit = next, next.Revision, next.Snapshot, next.PruneLimit
+	b.cluster = next.Cluster
 	if next.Reconfigured {
 		m.reconfigure(next)
 	}
@@ -258,7 +262,7 @@ func (m *Machine) configure(u *Unit, spec catalog.Spec) {
 }
 
 func rulesOf(s apply.Settings) desired.Rules {
-	return desired.Rules{Source: s.Source, User: s.User, KeepRemoved: s.KeepRemoved, PruneLimit: desired.PruneLimit(s.PruneLimit), ReadsFlux: s.ReadsFlux}
+	return desired.Rules{Source: s.Source, User: s.User, KeepRemoved: s.KeepRemoved, PruneLimit: desired.PruneLimit(s.PruneLimit), Reads: policy.ToolsetOf(s.Reads)}
 }
 
 // remove gives a unit that has left git an empty render.

@@ -7,6 +7,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
@@ -28,6 +29,7 @@ type Family struct {
 	standing catalog.Standing
 	needs    []catalog.Need
 	missing  []string
+	assumes  object.ID
 	// isAdrift is set while nothing declares it, and a render under way may yet.
 	isAdrift bool
 }
@@ -44,6 +46,7 @@ type kinship struct {
 // Family returns all units as the catalog has them.
 func (m *Machine) Family() catalog.Family {
 	family := catalog.Family{Home: m.Branch.Home, Members: make([]catalog.Member, len(m.units))}
+	family.Home.Cluster = m.Branch.cluster
 	for i, u := range m.units {
 		family.Members[i] = catalog.Member{Spec: u.Spec, Digest: u.digest, Said: u.Family.said, Standing: u.Family.standing}
 	}
@@ -174,7 +177,7 @@ func (m *Machine) adopt(child catalog.Child) bool {
 		m.do(Report{u.Name})
 	}
 	waited := m.dependencyGate(u)
-	f.Notices, f.needs, f.missing = child.Notices, child.Needs, child.Missing
+	f.Notices, f.needs, f.missing, f.assumes = child.Notices, child.Needs, child.Missing, child.Assumes
 	if u.Change.IsOpen() && m.dependencyGate(u) != waited {
 		m.demand(u)
 	}

@@ -3,12 +3,14 @@ package lifecycle
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/declared"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render"
 )
 
@@ -34,6 +36,19 @@ func (m *Machine) parentGate(u *Unit) Wait {
 	if len(u.Family.missing) > 0 && !u.Change.past {
 		text := "it depends on " + u.Family.missing[0] + ", which nothing declares"
 		return cmp.Or(m.awaitDeclaration(u, text), Wait{Reason: record.ReasonDependency, Text: text})
+	}
+	return m.assumptionGate(u)
+}
+
+// assumptionGate keeps a new unit from starting without limits that a render under way may be about to declare.
+func (m *Machine) assumptionGate(u *Unit) Wait {
+	if u.Family.assumes == (object.ID{}) || u.Meta().Began != 0 {
+		return Wait{}
+	}
+	for _, other := range m.units {
+		if other != u && other.Family.standing == catalog.Rendering && !other.Spec.IsConfined() {
+			return Wait{Reason: record.ReasonSiblings, Unit: other.Name, Text: fmt.Sprintf("unit %s is yet to be rendered, and may declare %s", other.Name, u.Family.assumes)}
+		}
 	}
 	return Wait{}
 }

@@ -2,6 +2,9 @@ package lifecycle
 
 import (
 	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"slices"
 	"time"
@@ -27,6 +30,11 @@ type Wait struct {
 	Text string
 	// Advice is for when it has lasted past the timeout.
 	Advice string
+}
+
+// isForPeople reports whether the unit stays as it is until a time that people have set, or until one acts.
+func (w Wait) isForPeople() bool {
+	return w.Reason == record.ReasonWindow || w.Reason == record.ReasonApproval
 }
 
 // Choice is a unit's target, and what a sync is to do about it now.
@@ -56,7 +64,7 @@ func (m *Machine) choose(u *Unit) Choice {
 	case isAdmitted || m.PinOf(u) != "":
 	case u.Rollback.render != nil:
 		c.Target, c.Render, c.Current = desired.Of(u.Rollback.render), u.Rollback.render, true
-	case c.Wait.Reason == record.ReasonWindow && u.isInMidRender(meta):
+	case c.Wait.isForPeople() && u.isInMidRender(meta):
 		c.Target, c.Render = desired.Of(u.begun), u.begun
 	}
 	return c
@@ -109,7 +117,7 @@ func (m *Machine) admit(u *Unit, head *desired.Render) Choice {
 		case meta.HasBegun(head) && !startsOver:
 			return admitted
 		}
-		if wait := m.windowGate(u); wait.Reason != "" {
+		if wait := cmp.Or(approvalGate(u), m.windowGate(u)); wait.Reason != "" && u.Board.Requests.Promote != TokenOf(head) {
 			return Choice{Target: asApplied, Wait: wait}
 		}
 	}
@@ -123,6 +131,27 @@ func isRejected(meta ledger.Meta, head *desired.Render) bool {
 	// It may have proved itself since, under a pin.
 	hasProved := meta.HasBegun(head) && meta.IsProven()
 	return meta.Rejected != nil && bytes.Equal(meta.Rejected.Inputs, head.Inputs) && !hasProved
+}
+
+// TokenOf returns what a promotion of a render names it by.
+func TokenOf(render *desired.Render) string {
+	sum := sha256.Sum256([]byte(render.Fingerprint()))
+	return hex.EncodeToString(sum[:8])
+}
+
+func approvalGate(u *Unit) Wait {
+	if u.Spec.NeedsApproval() {
+		return Wait{Reason: record.ReasonApproval}
+	}
+	return Wait{}
+}
+
+// Gated returns git's newest render if a promotion would let it through, and what it changes.
+func (m *Machine) Gated(u *Unit) (render *desired.Render, changes []string) {
+	if !m.choose(u).Wait.isForPeople() {
+		return nil, nil
+	}
+	return u.Change.Render, u.book.Differences(u.Change.Render)
 }
 
 func (m *Machine) windowGate(u *Unit) Wait {
@@ -156,7 +185,8 @@ func (m *Machine) dependencyGate(u *Unit) Wait {
 		}
 		return Wait{}
 	}
-	if u.Change.past {
+	// Sync waves order only the making of Applications, and not their later changes.
+	if u.Change.past || u.Spec.Derived.ArgoCD != nil && u.Meta().Began != 0 {
 		return Wait{}
 	}
 	for _, name := range u.Spec.DependsOn {

@@ -93,7 +93,7 @@ func (m *Machine) mayGoOn(u *Unit, now time.Time) bool {
 	if u.Work == Unreported || mayPass && r.Attempts < onceAttempts {
 		return true
 	}
-	waitsInVain := r.Wait.Reason == record.ReasonWindow || r.Wait.Reason == record.ReasonOtherTool || m.IsSuspended(u) || !m.Branch.isCurrent()
+	waitsInVain := r.Wait.isForPeople() || r.Wait.Reason == record.ReasonOtherTool || m.IsSuspended(u) || !m.Branch.isCurrent()
 	if r.Wait.Reason == "" || waitsInVain {
 		return false
 	}

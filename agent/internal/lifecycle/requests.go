@@ -143,7 +143,7 @@ func (m *Machine) obey(u *Unit) {
 	m.touch(u)
 	m.obeyPin(u)
 	isOverridden := u.Board.Requests.OverrideWindow != "" || m.Board.Requests.OverrideWindow != ""
-	if isOverridden && u.Result.Wait.Reason == record.ReasonWindow {
+	if (isOverridden || u.Board.Requests.Promote != "") && u.Result.Wait.isForPeople() {
 		m.demand(u)
 	}
 	aimed := m.desired.Unit(u.Name)

@@ -1,6 +1,9 @@
 package lifecycle
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // A render can depend on facts outside git: a chart's newest version, a Secret,
 // the cluster's APIs. A review asks whether they still hold.
@@ -12,7 +15,7 @@ func (u *Unit) ReviewInterval() time.Duration {
 	if u.Spec.Helm != nil && u.Spec.Helm.Interval != 0 {
 		return time.Duration(u.Spec.Helm.Interval)
 	}
-	return defaultReviewInterval
+	return cmp.Or(time.Duration(u.Spec.Derived.ReviewInterval), defaultReviewInterval)
 }
 
 // AnswersSince is the oldest answer that will do. Unless someone has asked for a

@@ -52,6 +52,8 @@ func (r Report) waitMessage(u *lifecycle.Unit, wait lifecycle.Wait) string {
 	case record.ReasonWindow:
 		return fmt.Sprintf("%s is held: %s; to apply it now, run: %s",
 			prose.Revision(u.Attempted), opening(u, wait.Opens), r.annotate(u, object.AnnotationOverrideWindow, u.Attempted))
+	case record.ReasonApproval:
+		return fmt.Sprintf("%s waits for approval; to see it and let it through, run: holdfast promote %s", prose.Revision(u.Attempted), u.Name)
 	case record.ReasonDependency:
 		return fmt.Sprintf("it depends on unit %s, which is not yet applied and healthy", wait.Unit)
 	case record.ReasonParent:

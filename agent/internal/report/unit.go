@@ -62,7 +62,7 @@ func (r Report) Unit(u *lifecycle.Unit) record.Record {
 		out.Drift = drift.String()
 	}
 	if out.State == record.Waiting {
-		out.WaitsFor = u.Result.Wait.Unit
+		out.WaitsFor, out.Gated = u.Result.Wait.Unit, r.gated(u)
 	}
 	if feed := r.Machine.FeedOf(u); out.State == record.Failed && feed.Failure != "" {
 		out.LastFetch = r.lastFetch(u.Name, feed.Fetches)
@@ -73,6 +73,15 @@ func (r Report) Unit(u *lifecycle.Unit) record.Record {
 		out.Message = prose.Line(out.Message, record.MaxLine/2) + "; " + r.HeldMessage(u)
 	}
 	return out
+}
+
+func (r Report) gated(u *lifecycle.Unit) record.Gated {
+	const mostListed = 200
+	render, changes := r.Machine.Gated(u)
+	if render == nil {
+		return record.Gated{}
+	}
+	return record.Gated{Token: lifecycle.TokenOf(render), Changes: changes[:min(len(changes), mostListed)], Count: len(changes)}
 }
 
 // noticesOf has each once, since after a restart the diary has all that the record had.

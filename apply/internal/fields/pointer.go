@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
@@ -49,6 +50,34 @@ func (p Pointer) covers(path fieldpath.Path, live any) bool {
 }
 
 func (p Pointer) selects(token string) bool { return p[0] == wildcard || p[0] == token }
+
+// PointersOf points at the fields that any of these managers owns.
+func (o Owners) PointersOf(managers []string) (pointers []Pointer) {
+	owned := o.union(func(e metav1.ManagedFieldsEntry) bool { return slices.Contains(managers, e.Manager) })
+	for path := range owned.Leaves().All() {
+		if p, isLive := pointerTo(path, o.live.Object); isLive {
+			pointers = append(pointers, p)
+		}
+	}
+	return pointers
+}
+
+func pointerTo(path fieldpath.Path, live any) (p Pointer, isLive bool) {
+	for _, element := range path {
+		if name := element.FieldName; name != nil {
+			fields, _ := live.(map[string]any)
+			p, live = append(p, *name), fields[*name]
+			continue
+		}
+		items, _ := live.([]any)
+		i := slices.IndexFunc(items, func(item any) bool { return identifies(element, item) })
+		if i < 0 {
+			return nil, false
+		}
+		p, live = append(p, strconv.Itoa(i)), items[i]
+	}
+	return p, true
+}
 
 // identifies reports whether a path element stands for a list item.
 func identifies(element fieldpath.PathElement, item any) bool {

@@ -3,13 +3,13 @@
 package catalog
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/declared"
-	"github.com/holdfast-gitops/holdfast/internal/above/flux"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/sources"
@@ -47,7 +47,7 @@ type Identity struct {
 // the declaration asks for that, or the parent does. parent is nil if that is gone too.
 func (s Spec) AsDropped(parent *Spec) Spec {
 	origin := &s.Origin
-	isNoLongerRead := parent != nil && flux.DeclaresUnit(origin.ID) && !policy.ReadsFlux(parent.Read)
+	isNoLongerRead := parent != nil && ToolOf(origin.ID) != "" && !slices.Contains(parent.Read, ToolOf(origin.ID))
 	parentKeeps := parent != nil && !parent.Prune
 	switch {
 	case origin.Suspended, origin.Removal == declared.Keep, isNoLongerRead, parentKeeps:
@@ -55,7 +55,11 @@ func (s Spec) AsDropped(parent *Spec) Spec {
 	case origin.Removal == declared.Delete:
 		s.Prune = true
 	}
+	// The parent's change has passed its gates. An Application's own are for its syncs.
 	origin.Suspended = false
+	if s.Derived.ArgoCD != nil {
+		s.Windows, s.Approval = s.Imposed().Windows, s.Imposed().Approval
+	}
 	return s
 }
 
@@ -171,6 +175,7 @@ func Load(tree render.Tree, home declared.Home, inUse ...config.HealthCheck) (co
 	if err == nil {
 		err = loaded.ReadInRoot(home.Read)
 	}
+	loaded.Cluster.Name = cmp.Or(home.Cluster.Name, loaded.Cluster.Name)
 	return loaded, err
 }
 

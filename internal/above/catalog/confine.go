@@ -25,7 +25,9 @@ func confine(u, parent config.Unit, namespace string) (config.Unit, error) {
 	switch {
 	case u.ServiceAccount != parent.ServiceAccount:
 		return u, fmt.Errorf("its account must be that of unit %s, which declares it: %s", parent.Name, parent.ServiceAccount)
-	case len(parent.Windows) > 0 && !slices.Equal(u.Windows, parent.Windows):
+	case parent.Imposed().Approval == config.ApprovalRequired && !u.NeedsApproval():
+		return u, fmt.Errorf("it needs approval, as unit %s does, which declares it", parent.Name)
+	case len(parent.Imposed().Windows) > 0 && !slices.Equal(u.Windows, parent.Imposed().Windows):
 		return u, fmt.Errorf("its windows must be those of unit %s, which declares it", parent.Name)
 	}
 	c.Derived.AnySource = parent.Derived.AnySource

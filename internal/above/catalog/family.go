@@ -14,7 +14,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/above/declared"
 	"github.com/holdfast-gitops/holdfast/internal/above/flux"
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -72,6 +71,8 @@ type Child struct {
 	Needs []Need
 	// Missing are the dependencies that nothing declares.
 	Missing []string
+	// Assumes is a declaration that it does without.
+	Assumes object.ID
 }
 
 // Need is a declaration, and the unit that has it.
@@ -87,6 +88,8 @@ type Resolution struct {
 	// Faults are the declarations that give no unit, and Notices say more of others. Both are by the unit that has them.
 	Faults  map[string][]error
 	Notices map[string][]string
+	// Elsewhere are the declarations for other clusters. Each has that as its Problem, and a name that is not its alone.
+	Elsewhere []Child
 	// Dropped are the members that a complete render no longer declares.
 	Dropped []string
 	// Adrift are those that it would drop, if no render under way could declare them.
@@ -193,10 +196,6 @@ func (s *resolution) ancestors(m *Member) (above []*Member) {
 	return above
 }
 
-func declaresUnit(id object.ID) bool {
-	return id.GroupKind() == kinds.Unit || id.GroupKind() == kinds.Folder || flux.DeclaresUnit(id)
-}
-
 // winners returns one claim for each unit. Those of units that exist come first, so that no limit pushes one out.
 func (s *resolution) winners() []claim {
 	var existing, fresh []claim
@@ -237,9 +236,9 @@ func (s *resolution) choose(identity Identity) (winner claim, ok bool) {
 	return valid[first], true
 }
 
-// isCycle also reports it. Flux lets a Kustomization be among the objects of its own folder.
+// isCycle also reports it. Other tools let a declaration be among the objects of its own folder.
 func (s *resolution) isCycle(c claim, holder *Member) bool {
-	if holder == c.by && flux.DeclaresUnit(c.ID) {
+	if holder == c.by && ToolOf(c.ID) != "" {
 		return true
 	}
 	chain := append([]*Member{c.by}, s.ancestors(c.by)...)
@@ -261,7 +260,7 @@ func (s *resolution) noteTwin(twin, winner claim) {
 	switch {
 	case twin.by.Standing == Rendering || winner.by.Standing == Rendering:
 		s.IsPending = true // It may be moving.
-	case flux.DeclaresUnit(twin.ID) && bytes.Equal(a, b):
+	case ToolOf(twin.ID) != "" && bytes.Equal(a, b):
 		s.notice(twin, "is also declared by unit %s at %s", winner.by.Spec.Name, winner.At)
 	default:
 		s.fault(twin, "it is also declared by unit %s at %s", winner.by.Spec.Name, winner.At)
@@ -293,12 +292,18 @@ func (s *resolution) admit(c claim) {
 		s.notice(c, "installs Flux, and is left alone")
 		return
 	}
-	child := Child{Spec: Spec{Unit: t.unit.Unit}, At: c.At, Notices: t.unit.Notices, Needs: []Need{{c.by.Spec.Name, c.Declaration}}}
+	child := Child{Spec: Spec{Unit: t.unit.Unit}, At: c.At, Notices: t.unit.Notices, Assumes: t.unit.Assumes, Needs: []Need{{c.by.Spec.Name, c.Declaration}}}
 	child.Spec.Origin = Origin{
 		Identity: c.identity(), APIVersion: t.apiVersion, Parent: c.by.Spec.Name, ParentSource: SourceOf(c.by.Said.Unit),
 		Suspended: t.unit.Suspended, Removal: t.unit.Removal, NeedsConsent: t.unit.NeedsConsent,
 	}
 	holder := s.holders[c.identity()]
+	if holder == nil && errors.Is(t.err, declared.ErrElsewhere) {
+		s.notice(c, "is not run, since %v", t.err)
+		child.Problem = t.err
+		s.Elsewhere = append(s.Elsewhere, child)
+		return
+	}
 	if holder != nil {
 		child.Spec.Name = holder.Spec.Name
 	} else {

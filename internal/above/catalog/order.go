@@ -19,8 +19,10 @@ func (s *resolution) link() {
 	for _, c := range s.Children {
 		named[c.Spec.Origin.Identity] = c.Spec.Name
 	}
+	waves := s.waves()
 	for i := range s.Children {
 		c := &s.Children[i]
+		s.linkWave(c, waves[c.Spec.Origin.Parent])
 		if c.Spec.Origin.ID.GroupKind() == kinds.Unit {
 			s.linkPatterns(c)
 		}
@@ -28,6 +30,32 @@ func (s *resolution) link() {
 		c.Digest = s.kept[c.Spec.Origin.Identity].digestOf(c.Spec)
 	}
 	s.refuseCycles()
+}
+
+// waves has the children of each parent by their wave. One that waits for a person holds up nobody.
+func (s *resolution) waves() map[string]map[int][]string {
+	all := map[string]map[int][]string{}
+	for _, c := range s.Children {
+		parent, wave := c.Spec.Origin.Parent, s.kept[c.Spec.Origin.Identity].unit.Wave
+		if wave == nil || c.Spec.NeedsApproval() {
+			continue
+		}
+		if all[parent] == nil {
+			all[parent] = map[int][]string{}
+		}
+		all[parent][*wave] = append(all[parent][*wave], c.Spec.Name)
+	}
+	return all
+}
+
+// linkWave has a child go after the nearest wave below its own.
+func (s *resolution) linkWave(c *Child, waves map[int][]string) {
+	own := s.kept[c.Spec.Origin.Identity].unit.Wave
+	for _, wave := range slices.Sorted(maps.Keys(waves)) {
+		if own != nil && wave < *own {
+			c.Spec.DependsOn = waves[wave]
+		}
+	}
 }
 
 func (s *resolution) linkDeclarations(c *Child, named map[Identity]string) {

@@ -10,11 +10,15 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/declared"
 	"github.com/holdfast-gitops/holdfast/internal/above/flux"
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
@@ -37,10 +41,12 @@ func Render(ctx context.Context, r *render.Renderer, tree render.Tree, unit conf
 }
 
 func renderAndSplit(ctx context.Context, r *render.Renderer, tree render.Tree, unit config.Unit, home declared.Home, env render.Environment) (Rendered, error) {
+	if limits := unit.Limits(); limits != nil && env.Cluster != nil {
+		env.Cluster = limitedCluster{env.Cluster, limits}
+	}
 	result, err := r.Render(ctx, tree, unit.Render(), env)
-	mayBeBootstrap := policy.ReadsFlux(unit.Read) && !unit.IsDeclared()
 	// The keys may be named by a Kustomization in the very folder that needs them.
-	if mayBeBootstrap && errors.Is(err, render.ErrNoDecryption) {
+	if policy.ReadsFlux(unit.Read) && !unit.IsDeclared() && errors.Is(err, render.ErrNoDecryption) {
 		env.Sealed, env.Memo = true, nil
 		if sealed, sealedErr := r.Render(ctx, tree, unit.Render(), env); sealedErr == nil {
 			if only, ok := onlyBootstrap(unit, home, split(unit, sealed)); ok {
@@ -51,54 +57,92 @@ func renderAndSplit(ctx context.Context, r *render.Renderer, tree render.Tree, u
 	if err == nil && unit.IsFanOut() && len(result.Manifests) == 0 && !unit.Optional {
 		err = files.Errorf(object.Position{File: unit.Path}, "it matches no folder; if it may, give the unit optional: true")
 	}
-	if err != nil {
-		return Rendered{Result: render.Result{Inputs: result.Inputs}}, err
-	}
 	rendered := split(unit, result)
-	if only, ok := onlyBootstrap(unit, home, rendered); ok && mayBeBootstrap {
+	if only, ok := onlyBootstrap(unit, home, rendered); ok {
 		return only, nil
 	}
-	if err := flux.CheckRoot(rendered.Declarations); err != nil && mayBeBootstrap {
+	if err := cmp.Or(err, checkDeclarations(unit, rendered.Declarations)); err != nil {
 		return Rendered{Result: render.Result{Inputs: result.Inputs}}, err
 	}
-	rendered.Notices = append(rendered.Notices, passedOver(tree, unit)...)
+	rendered.Notices = slices.Concat(rendered.Notices, passedOver(tree, unit), unreadOverrides(tree, unit))
 	return rendered, nil
 }
 
+// limitedCluster hides what a unit may not have. Otherwise a chart could copy any Secret's values as generated ones.
+type limitedCluster struct {
+	render.Cluster
+	limits *foreign.Limits
+}
+
+func (c limitedCluster) Lookup(ctx context.Context, apiVersion, kind, namespace, name string) (json.RawMessage, error) {
+	id := object.ID{Group: schema.FromAPIVersionAndKind(apiVersion, kind).Group, Kind: kind, Namespace: namespace, Name: name}
+	if c.limits.Check(id) != nil {
+		return nil, nil //nolint:nilerr // Applying the object says why it is refused.
+	}
+	return c.Cluster.Lookup(ctx, apiVersion, kind, namespace, name)
+}
+
+// checkDeclarations holds a unit's declarations to its limits, as if they were applied. Only Argo CD's carry limits on.
+func checkDeclarations(unit config.Unit, all []desired.Declaration) error {
+	if !unit.IsDeclared() {
+		return flux.CheckRoot(all)
+	}
+	limits := unit.Limits()
+	for _, d := range all {
+		err := limits.Check(d.ID)
+		if limits != nil && d.ID.Group != policy.ArgoGroup {
+			err = fmt.Errorf("%s has limits, and it would have none", limits.Name)
+		}
+		if err != nil {
+			return files.Errorf(d.At, "%s: %w", d.ID, err)
+		}
+	}
+	return nil
+}
+
 func onlyBootstrap(unit config.Unit, home declared.Home, all Rendered) (Rendered, bool) {
-	kept := flux.Bootstrap(unit, home, all.Declarations)
-	return Rendered{Result: render.Result{Inputs: all.Inputs, Secrets: all.Secrets}, Declarations: kept}, kept != nil
+	if unit.IsDeclared() {
+		return Rendered{}, false
+	}
+	for _, tool := range unit.Read {
+		if kept := translators[tool].bootstrap(unit, home, all.Declarations); kept != nil {
+			return Rendered{Result: render.Result{Inputs: all.Inputs, Secrets: all.Secrets}, Declarations: kept}, true
+		}
+	}
+	return Rendered{}, false
 }
 
 func split(unit config.Unit, result render.Result) Rendered {
-	out := Rendered{Result: result}
-	readsFlux := policy.ReadsFlux(unit.Read)
+	out, tools := Rendered{Result: result}, policy.ToolsetOf(unit.Read).Tools()
 	out.Manifests = slices.DeleteFunc(slices.Clone(result.Manifests), func(m object.Manifest) bool {
-		switch {
-		case m.ID.GroupKind() == kinds.Unit, unit.IsFanOut():
+		if m.ID.GroupKind() == kinds.Unit || unit.IsFanOut() {
 			out.Declarations = append(out.Declarations, declarationOf(unit, m, result.Secrets))
-		case readsFlux && isFluxs(m):
-			kept, notice := flux.Take(declarationOf(unit, m, result.Secrets))
-			out.Declarations = append(out.Declarations, kept...)
-			if notice != "" {
-				out.Notices = append(out.Notices, notice)
-			}
-		default:
+			return true
+		}
+		// The word spares most manifests a parse.
+		i := slices.IndexFunc(tools, func(tool policy.Tool) bool {
+			return bytes.Contains(m.JSON, []byte(tool.Word)) && tool.Owns(m.ID, manifest.Parse(m.JSON))
+		})
+		if i < 0 {
 			return false
+		}
+		kept, notice := translators[tools[i].Name].take(declarationOf(unit, m, result.Secrets))
+		out.Declarations = append(out.Declarations, kept...)
+		if notice != "" && !slices.Contains(out.Notices, notice) {
+			out.Notices = append(out.Notices, notice)
 		}
 		return true
 	})
 	return out
 }
 
-// isFluxs spares most manifests a parse.
-func isFluxs(m object.Manifest) bool {
-	return bytes.Contains(m.JSON, []byte(policy.Flux)) && policy.IsFluxs(m.ID, manifest.Parse(m.JSON))
-}
-
 func declarationOf(unit config.Unit, m object.Manifest, secrets render.Secrets) desired.Declaration {
 	d := desired.Declaration{ID: m.ID, At: m.Position, JSON: m.JSON}
 	d.ID.Namespace = cmp.Or(d.ID.Namespace, unit.TargetNamespace, unit.Namespace)
+	// Such files are applied with kubectl -n argocd.
+	if m.ID.Group == policy.ArgoGroup && m.ID.Namespace == "" && !unit.IsDeclared() && d.ID.Namespace == config.Default().Namespace {
+		d.ID.Namespace = policy.ArgoCDNamespace
+	}
 	if unit.IsFanOut() {
 		d.ID.Namespace = unit.Name
 	}
@@ -139,4 +183,18 @@ func passedOver(tree render.Tree, unit config.Unit) []string {
 		return nil
 	}
 	return []string{fmt.Sprintf("%s is passed over, since only the agent's own lists units; unit %s can declare more with manifests of the kind Unit", name, unit.Name)}
+}
+
+// unreadOverrides names the files with which Argo CD would render a unit's folder differently.
+func unreadOverrides(tree render.Tree, unit config.Unit) (notices []string) {
+	if unit.Derived.ArgoCD != nil || unit.Path == "" || unit.IsFanOut() {
+		return nil
+	}
+	names, _ := tree.List(unit.Path) // The render has read it.
+	for _, name := range names {
+		if strings.HasPrefix(name, ".argocd-source") {
+			notices = append(notices, path.Join(unit.Path, name)+" is passed over, since only an Application has parameters; declare this folder as one, with read: [argocd]")
+		}
+	}
+	return notices
 }

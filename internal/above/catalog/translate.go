@@ -10,7 +10,6 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/declared"
-	"github.com/holdfast-gitops/holdfast/internal/above/flux"
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
@@ -62,8 +61,8 @@ func (s *resolution) translateAfresh(c claim) *translated {
 		return found.Declaration, ok
 	}}
 	translate := declared.Own
-	if flux.DeclaresUnit(c.ID) {
-		translate = flux.Translate
+	if tool := ToolOf(c.ID); tool != "" {
+		translate = translators[tool].translate
 	}
 	t.unit, t.err = translate(request)
 	if len(validation.IsDNS1123Label(c.ID.Namespace)) > 0 {
@@ -76,6 +75,9 @@ func (s *resolution) translateAfresh(c claim) *translated {
 	}
 	if t.err != nil {
 		// What it says of pruning may be the very part that cannot be read.
+		if errors.Is(t.err, declared.ErrElsewhere) {
+			t.unit.Removal = declared.Keep
+		}
 		if !t.unit.Prune {
 			t.unit.Removal = cmp.Or(t.unit.Removal, declared.Keep)
 		}

@@ -77,7 +77,7 @@ func rootCommand() *cobra.Command {
 		}
 	}
 	group("Look", statusCommand(), getCommand(), logsCommand(), historyCommand(), traceCommand(), uiCommand())
-	group("Steer", syncCommand(), rerunCommand(), waitCommand(), approveCommand(), suspendCommand(), resumeCommand(), pauseCommand(), unpauseCommand(),
+	group("Steer", syncCommand(), rerunCommand(), waitCommand(), approveCommand(), promoteCommand(), suspendCommand(), resumeCommand(), pauseCommand(), unpauseCommand(),
 		rollbackCommand(), pinCommand(), unpinCommand())
 	group("Before a commit", unitsCommand(), checkCommand(), diffCommand(), renderCommand(), healthCommand())
 	group("Set up", installCommand(), uninstallCommand(), runCommand(), versionCommand())

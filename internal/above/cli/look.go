@@ -215,6 +215,7 @@ func printUnit(o output, v control.View, u control.Detail) {
 	if o.section("Held deletions", u.Held); len(u.Held) > 0 {
 		o.put("  To delete them: " + v.Command("approve "+u.Name))
 	}
+	o.section("Changes that wait", u.Gated.Changes)
 	o.section("Notes", slices.Concat(u.Notes, u.Notices))
 	rows, honoured := [][]string{{"KIND", "NAMESPACE", "NAME", "HEALTH", "REVISION", "DETAIL"}}, []string{}
 	for _, obj := range u.Objects {

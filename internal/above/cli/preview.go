@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -100,6 +101,7 @@ func agentsHome(checkout declared.Home, agent record.Settings) declared.Home {
 	if len(checkout.Read) == 0 {
 		checkout.Read = agent.Read
 	}
+	checkout.Cluster.Name = cmp.Or(checkout.Cluster.Name, agent.Cluster)
 	if len(agent.Refs) > 0 {
 		checkout.URL, checkout.Refs, checkout.IsCheckout, checkout.IsVerified = agent.Source, agent.Refs, false, agent.IsVerified
 	}

@@ -60,7 +60,7 @@ func (o renderOptions) run(cmd *cobra.Command, dir string) error {
 	}
 	defer w.close()
 	w.offline.Placeholders = !o.showSecrets
-	at = w.rootForFlux(cmd.Context(), at)
+	at = w.rootForTools(cmd.Context(), at)
 	objects, remarks, err := o.render(cmd.Context(), w, at)
 	for wider, ok := at.wider(); ok && errors.Is(err, files.ErrOutside); wider, ok = wider.wider() {
 		objects, remarks, err = o.render(cmd.Context(), w, wider)

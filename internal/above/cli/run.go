@@ -15,7 +15,10 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/above/install"
 )
 
-const readUsage = "flux, to run that tool's objects as units instead of applying them"
+const (
+	readUsage    = "flux or argocd, to run that tool's objects as units instead of applying them"
+	clusterUsage = "this cluster's name, in place of that in holdfast.yaml"
+)
 
 func runCommand() *cobra.Command {
 	options := agent.Defaults()
@@ -41,6 +44,7 @@ func runCommand() *cobra.Command {
 	f.StringVar(&options.Ref, "ref", "", "a branch, a tag, a full ref, a commit or semver:RANGE (default: the repository's HEAD)")
 	f.StringVar(&options.Path, "path", options.Path, "the folder that holds holdfast.yaml or the manifests")
 	f.StringSliceVar(&options.Read, "read", nil, readUsage)
+	f.StringVar(&options.Cluster, "cluster", "", clusterUsage)
 	f.StringVar(&options.Secret, "secret", "", "the Secret with the repository's credentials")
 	f.StringVar(&options.SecretDir, "secret-dir", "", "a folder whose files stand for that Secret's keys")
 	f.StringVar(&options.VerifySecret, "verify-secret", "", "the Secret with trusted signing keys; with it, only signed revisions are used")

@@ -13,9 +13,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/explore"
-	"github.com/holdfast-gitops/holdfast/internal/above/flux"
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render"
@@ -40,10 +38,10 @@ func (u surveyed) problem() error { return errors.Join(append(slices.Clip(u.Faul
 
 func (u surveyed) notices() []string {
 	notices := slices.Concat(u.Notices, u.Remarks)
-	i := slices.IndexFunc(u.Manifests, func(m object.Manifest) bool { return flux.DeclaresUnit(m.ID) })
-	if i >= 0 && !policy.ReadsFlux(u.Read) {
+	i := slices.IndexFunc(u.Manifests, func(m object.Manifest) bool { return catalog.ToolOf(m.ID) != "" })
+	if i >= 0 {
 		m := u.Manifests[i]
-		notices = append(notices, fmt.Sprintf("%s: %s is applied for Flux to act on; to run it as a unit, give unit %s read: [flux], or the agent --read flux", m.Position, m.ID, u.Name))
+		notices = append(notices, fmt.Sprintf("%s: %s is applied for another tool to act on; to run it as a unit, give unit %s read: [%s], or the agent --read %[4]s", m.Position, m.ID, u.Name, catalog.ToolOf(m.ID)))
 	}
 	return notices
 }
@@ -87,7 +85,7 @@ func (w *workspace) survey(ctx context.Context, tree render.Tree, at place, list
 
 // surveyDisk widens a tree that no repository bounds, until it holds all that its units need.
 func (w *workspace) surveyDisk(ctx context.Context, at place) (survey, place) {
-	at = w.rootForFlux(ctx, at)
+	at = w.rootForTools(ctx, at)
 	found := w.survey(ctx, sources.Folder(at.root), at, false)
 	for wider, ok := at.wider(); ok && found.leavesTree(); wider, ok = wider.wider() {
 		at, found = wider, w.survey(ctx, sources.Folder(wider.root), wider, false)
@@ -95,15 +93,15 @@ func (w *workspace) surveyDisk(ctx context.Context, at place) (survey, place) {
 	return found, at
 }
 
-// rootForFlux guesses the top of a folder that is in no repository, since Flux's paths start there.
+// rootForTools guesses the top of a folder that is in no repository, since other tools' paths start there.
 // It is the nearest place from which any of them leads to a folder.
-func (w *workspace) rootForFlux(ctx context.Context, given place) place {
+func (w *workspace) rootForTools(ctx context.Context, given place) place {
 	if given.inRepository || len(w.read) == 0 {
 		return given
 	}
 	for at, ok := given, true; ok; at, ok = at.wider() {
 		units := w.survey(ctx, sources.Folder(at.root), at, false).units
-		inTree := slices.DeleteFunc(units, func(u surveyed) bool { return !u.Derived.Render.Scan || !u.IsDeclared() || u.Source != nil })
+		inTree := slices.DeleteFunc(units, func(u surveyed) bool { return catalog.ToolOf(u.Origin.ID) == "" || u.Path == "" || u.Source != nil })
 		if len(inTree) == 0 || slices.ContainsFunc(inTree, func(u surveyed) bool { return !errors.Is(u.Err, files.ErrNoFolder) }) {
 			return at
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/above/explore"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/internal/below/redact"
@@ -68,6 +69,9 @@ func showUnits(cmd *cobra.Command, f format, s survey) error {
 	units, problems := []foundUnit{}, 0
 	for _, u := range s.units {
 		units = append(units, describeUnit(u))
+		for _, child := range u.Elsewhere {
+			units = append(units, describeUnit(surveyed{Unit: &explore.Unit{Spec: child.Spec, Skipped: child.Problem.Error()}, dir: u.dir}))
+		}
 		if u.problem() != nil {
 			problems++
 		}

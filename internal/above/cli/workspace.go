@@ -32,7 +32,7 @@ type standIns struct {
 	vars, apiVersions []string
 	kubeVersion       string
 	read              []string
-	repo              string
+	repo, cluster     string
 }
 
 func (s *standIns) addFlags(f *pflag.FlagSet) {
@@ -40,6 +40,7 @@ func (s *standIns) addFlags(f *pflag.FlagSet) {
 	f.StringVar(&s.kubeVersion, "kube-version", "", "the Kubernetes version that charts see (default: Helm's)")
 	f.StringSliceVar(&s.apiVersions, "api-versions", nil, "APIs that charts see beside the built-in ones, as group/version or group/version/Kind")
 	f.StringSliceVar(&s.read, "read", nil, readUsage)
+	f.StringVar(&s.cluster, "cluster", "", clusterUsage)
 	f.StringVar(&s.repo, "repo", "", "the URL by which declarations name this checkout (default: its origin)")
 }
 
@@ -130,6 +131,7 @@ func (w *workspace) explorer(tree render.Tree, home declared.Home) explore.Explo
 // homeAt describes a checkout as the agent would know its repository.
 func (w *workspace) homeAt(at place) declared.Home {
 	home := declared.Home{Path: at.path, Read: w.read, URL: w.repo, Refs: slices.Clone(declared.UsualRefs), IsCheckout: true}
+	home.Cluster.Name = w.cluster
 	repository, err := at.repository()
 	if err != nil {
 		return home

@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"github.com/holdfast-gitops/holdfast/apply"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 )
 
 // Settings returns the part of the settings that applying depends on.
@@ -17,7 +16,8 @@ func (u Unit) Settings(limit PruneLimit) apply.Settings {
 		User:            User(u.ServiceAccount),
 		CreateNamespace: u.Derived.Namespace,
 		Recreate:        u.Derived.Recreate,
-		ReadsFlux:       policy.ReadsFlux(u.Read),
+		Reads:           u.Read,
+		Limits:          u.Limits(),
 		Ignore:          u.Derived.Ignore,
 	}
 	if u.Source != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
 	"github.com/holdfast-gitops/holdfast/internal/below/schedule"
 )
 
@@ -25,13 +26,14 @@ const (
 // File is the shape of holdfast.yaml. A field's doc tag describes it in the
 // JSON Schema, and its enum tag lists the values that it may have.
 type File struct {
-	APIVersion    string         `json:"apiVersion" enum:"holdfast.dev/v1" doc:"The version of this file's format."`
-	Kind          string         `json:"kind" enum:"Config" doc:"What this file is."`
-	Include       []string       `json:"include,omitempty" doc:"Files or globs to read first. Units of the same name merge, and this file wins."`
-	PruneLimit    PruneLimit     `json:"pruneLimit,omitzero" doc:"Holds a commit that deletes more than both of these."`
-	Defaults      Unit           `json:"defaults,omitzero" doc:"Settings for every unit."`
-	Units         []Unit         `json:"units,omitempty" doc:"Sets of objects that are rendered, applied and reported together."`
-	Notifications []Notification `json:"notifications,omitempty" doc:"Where changes of state are reported."`
+	APIVersion    string          `json:"apiVersion" enum:"holdfast.dev/v1" doc:"The version of this file's format."`
+	Kind          string          `json:"kind" enum:"Config" doc:"What this file is."`
+	Include       []string        `json:"include,omitempty" doc:"Files or globs to read first. Units of the same name merge, and this file wins."`
+	Cluster       foreign.Cluster `json:"cluster,omitzero" doc:"Who this cluster is, for Argo CD's destinations and generators."`
+	PruneLimit    PruneLimit      `json:"pruneLimit,omitzero" doc:"Holds a commit that deletes more than both of these."`
+	Defaults      Unit            `json:"defaults,omitzero" doc:"Settings for every unit."`
+	Units         []Unit          `json:"units,omitempty" doc:"Sets of objects that are rendered, applied and reported together."`
+	Notifications []Notification  `json:"notifications,omitempty" doc:"Where changes of state are reported."`
 }
 
 // PruneLimit holds a commit that deletes more than both of its fields allow.
@@ -46,7 +48,7 @@ type Unit struct {
 	Name            string            `json:"name,omitempty" doc:"A DNS label. The default is the last element of the path."`
 	Path            string            `json:"path,omitempty" doc:"A folder, or a glob for one unit per folder, relative to this file."`
 	Optional        bool              `json:"optional,omitempty" doc:"Whether that glob may match nothing."`
-	Read            []string          `json:"read,omitempty" enum:"flux" doc:"The tools whose objects declare further units, and are not applied."`
+	Read            []string          `json:"read,omitempty" enum:"flux,argocd" doc:"The tools whose objects declare further units, and are not applied."`
 	Namespace       string            `json:"namespace,omitempty" doc:"The namespace of objects that name none."`
 	TargetNamespace string            `json:"targetNamespace,omitempty" doc:"The namespace of all objects, as a kustomization sets it."`
 	Components      []string          `json:"components,omitempty" doc:"Folders with kustomize components for the unit's objects, relative to this file."`
@@ -59,6 +61,7 @@ type Unit struct {
 	Rollback        bool              `json:"rollback,omitempty" doc:"Whether to go back to the last healthy render after the timeout."`
 	HealthChecks    []HealthCheck     `json:"healthChecks,omitempty" doc:"How to judge the health of a kind."`
 	Windows         []Window          `json:"windows,omitempty" doc:"When changes are allowed or denied."`
+	Approval        string            `json:"approval,omitempty" enum:"none,required" doc:"Whether each change waits for holdfast promote."`
 	Source          *Source           `json:"source,omitempty" doc:"The unit's own repository."`
 	ServiceAccount  string            `json:"serviceAccount,omitempty" doc:"The namespace/name that the unit's requests impersonate."`
 	Exclude         []string          `json:"exclude,omitempty" doc:"Gitignore patterns for files that a plain folder leaves out."`
@@ -136,6 +139,12 @@ func (d *Duration) UnmarshalText(text []byte) error {
 // Waits reports whether what follows the unit waits for its health.
 func (u Unit) Waits() bool { return u.Wait == nil || *u.Wait }
 
+// ApprovalRequired is the value of Approval with which each change waits for a person.
+const ApprovalRequired = "required"
+
+// NeedsApproval reports whether the unit has it.
+func (u Unit) NeedsApproval() bool { return u.Approval == ApprovalRequired }
+
 // Schedule returns the unit's windows. With an error it also returns which one is invalid.
 func (u Unit) Schedule() (windows []schedule.Window, invalid int, err error) {
 	for i, w := range u.Windows {
@@ -161,6 +170,7 @@ type Config struct {
 	File string
 	// HasUnits is false if no file lists units, so that the folder is the unit root.
 	HasUnits      bool
+	Cluster       foreign.Cluster
 	PruneLimit    PruneLimit
 	Units         []Unit
 	Notifications []Notification

@@ -70,10 +70,13 @@ func heritage(parent Unit, written layer) layer {
 	var all map[string]any
 	encoded, _ := json.Marshal(parent) // The type always encodes, as an object.
 	_ = json.Unmarshal(encoded, &all)
+	all["windows"], all["approval"] = nil, nil
+	gates, _ := json.Marshal(parent.Imposed())
+	_ = json.Unmarshal(gates, &all)
 	all["prune"], all["namespace"] = parent.Prune, cmp.Or(parent.TargetNamespace, parent.Namespace)
 	inherited := layer{}
-	for _, key := range []string{"namespace", "serviceAccount", "read", "timeout", "rollback", "windows", "prune", "onError", "drift", "ignoreFields"} {
-		if value, isSet := all[key]; isSet && written[key].value == nil {
+	for _, key := range []string{"namespace", "serviceAccount", "read", "timeout", "rollback", "windows", "approval", "prune", "onError", "drift", "ignoreFields"} {
+		if value := all[key]; value != nil && written[key].value == nil {
 			inherited[key] = setting{value: value}
 		}
 	}

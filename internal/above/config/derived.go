@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -28,6 +29,56 @@ type Derived struct {
 	Namespace string           `json:"namespace,omitempty"`
 	Recreate  bool             `json:"recreate,omitempty"`
 	Ignore    []foreign.Ignore `json:"ignore,omitempty"`
+	// ReviewInterval is the time between looks at what it fetches, if not the usual one.
+	ReviewInterval Duration `json:"reviewInterval,omitempty"`
+
+	// ArgoCD is set for an Application and for an ApplicationSet.
+	ArgoCD *ArgoCD `json:"argocd,omitempty"`
+}
+
+// ArgoCD is what a unit has of that tool's projects.
+type ArgoCD struct {
+	// Namespace has the projects and the repositories' credentials.
+	Namespace string          `json:"namespace"`
+	Project   string          `json:"project,omitempty"`
+	Limits    *foreign.Limits `json:"limits,omitempty"`
+	// Imposed are the gates that it has from above. The others are its own, and do not pass on.
+	Imposed Gates `json:"imposed,omitzero"`
+}
+
+// Gates are the settings that hold a change back.
+type Gates struct {
+	Windows  []Window `json:"windows,omitempty"`
+	Approval string   `json:"approval,omitempty"`
+}
+
+// Imposed returns the gates that the units which this one declares have too.
+func (u Unit) Imposed() Gates {
+	if argo := u.Derived.ArgoCD; argo != nil {
+		return argo.Imposed
+	}
+	return Gates{Windows: u.Windows, Approval: u.Approval}
+}
+
+// Limits returns those on the unit's objects, or nil.
+func (u Unit) Limits() *foreign.Limits { return cmp.Or(u.Derived.ArgoCD, &ArgoCD{}).Limits }
+
+// Repository stands for the credentials that Argo CD's Secrets in a namespace have for a URL.
+type Repository struct{ Namespace, Project, URL string }
+
+// repositoryMark is in no Secret's name.
+const repositoryMark = "/argocd:"
+
+// String returns the form that settings have in place of a Secret's name.
+func (r Repository) String() string {
+	return r.Namespace + repositoryMark + r.Project + ":" + address.Redact(r.URL)
+}
+
+// ParseRepository is the inverse of String.
+func ParseRepository(name string) (r Repository, ok bool) {
+	r.Namespace, name, ok = strings.Cut(name, repositoryMark)
+	r.Project, r.URL, _ = strings.Cut(name, ":")
+	return r, ok
 }
 
 // IsDeclared reports whether a manifest declares the unit, and no holdfast.yaml lists it.

@@ -113,6 +113,9 @@ func (l layer) file(key, name string) string {
 
 // keepAsText has variables, metadata and versions read as they are spelt: 004, yes, 1.10.
 func keepAsText(root *yaml.Node) {
+	for _, texts := range slices.Concat(yamldoc.Select(root, "cluster", "labels"), yamldoc.Select(root, "cluster", "annotations")) {
+		quote(texts, func(string) bool { return true })
+	}
 	for _, unit := range slices.Concat(yamldoc.Select(root, "defaults"), yamldoc.Select(root, "units")) {
 		for _, texts := range slices.Concat(yamldoc.Select(unit, "vars"), yamldoc.Select(unit, "labels"), yamldoc.Select(unit, "annotations")) {
 			quote(texts, func(string) bool { return true })

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
 	"github.com/holdfast-gitops/holdfast/internal/below/yamldoc"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -35,7 +36,7 @@ func Load(tree files.Tree, dir string, inUse ...HealthCheck) (Config, error) {
 		at := object.Position{File: dir}
 		l.add(RootUnit, layer{"name": {value: RootUnit, at: at}, "path": {value: dir, at: at}})
 	}
-	loaded := Config{File: file, HasUnits: l.hasUnits, PruneLimit: l.pruneLimit, Notifications: l.notifications, Included: sortedKeys(l.included), Blocked: map[string]error{}, read: l.files}
+	loaded := Config{File: file, HasUnits: l.hasUnits, Cluster: l.cluster, PruneLimit: l.pruneLimit, Notifications: l.notifications, Included: sortedKeys(l.included), Blocked: map[string]error{}, read: l.files}
 	return loaded, l.finish(&loaded)
 }
 
@@ -43,6 +44,7 @@ func Load(tree files.Tree, dir string, inUse ...HealthCheck) (Config, error) {
 type loader struct {
 	files         *files.Reader
 	pruneLimit    PruneLimit
+	cluster       foreign.Cluster
 	defaults      layer
 	hasUnits      bool
 	units         map[string]layer
@@ -99,6 +101,12 @@ func (l *loader) read(file string, includedBy []string) error {
 	if limit, ok := top["pruneLimit"].value.(map[string]any); ok {
 		if err := decode(limit, &l.pruneLimit); err != nil || l.pruneLimit.Percent > 100 {
 			return files.Errorf(top["pruneLimit"].at, "percent must be 100 or less")
+		}
+	}
+	// Decoding merges labels and annotations key by key.
+	if cluster, ok := top["cluster"].value.(map[string]any); ok {
+		if err := decode(cluster, &l.cluster); err != nil {
+			return &files.Error{Position: top["cluster"].at, Err: err}
 		}
 	}
 	if err := l.readNotifications(top); err != nil {

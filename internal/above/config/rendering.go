@@ -161,6 +161,9 @@ func (u Unit) SecretFor(location string, own Source) (secret, reader string) {
 			longest = remote
 		}
 	}
+	if argo := u.Derived.ArgoCD; argo != nil && longest.Secret == "" {
+		return Repository{Namespace: argo.Namespace, Project: argo.Project, URL: location}.String(), u.Reader()
+	}
 	if !u.HasAgentsKeys() {
 		own = *cmp.Or(u.Source, &Source{})
 	}

@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/internal/below/yamldoc"
 )
@@ -127,7 +128,7 @@ func enumOf(field reflect.StructField) []string {
 }
 
 // decode fills a struct from values whose shape has been checked.
-func decode[T Unit | PruneLimit | []Notification](values any, into *T) error {
+func decode[T Unit | PruneLimit | []Notification | foreign.Cluster](values any, into *T) error {
 	encoded, err := json.Marshal(values)
 	if err == nil {
 		err = json.Unmarshal(encoded, into)

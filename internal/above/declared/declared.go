@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/below/address"
+	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -17,6 +18,9 @@ var ErrUndeclared = errors.New("is not declared")
 
 // ErrRefused is wrapped by the error for a field that fails its unit.
 var ErrRefused = errors.New("cannot be honoured")
+
+// ErrElsewhere is wrapped by the answer for a declaration that is meant for another cluster.
+var ErrElsewhere = errors.New("is for another cluster")
 
 // Home is the agent's own repository.
 type Home struct {
@@ -30,10 +34,12 @@ type Home struct {
 	IsVerified bool
 	// IsCheckout is set for files on disk, which may be meant for any ref.
 	IsCheckout bool
+	// Cluster has the flag's name, and for a translator all that holdfast.yaml says too.
+	Cluster foreign.Cluster
 }
 
 // UsualRefs are the commonest names for what a repository or a registry gives by default.
-var UsualRefs = []string{"main", "master", "latest"}
+var UsualRefs = []string{foreign.Head, "main", "master", "latest"}
 
 // IsAt reports whether a URL leads to the repository.
 func (h Home) IsAt(url string) bool {
@@ -47,6 +53,16 @@ func (h Home) Follows(ref string) bool {
 	return slices.ContainsFunc(h.Refs, func(own string) bool {
 		return slices.Contains([]string{own, "refs/heads/" + own, "refs/tags/" + own}, ref) || own == "refs/heads/"+ref
 	})
+}
+
+// Heritage returns what another tool's object has of its parent, in Holdfast's terms. The tools themselves pass nothing on.
+func (r Request) Heritage() config.Unit {
+	u, parent := config.Default(), r.Parent
+	u.Name, u.Derived.Name = r.ID.Name, r.ID.Name
+	u.Read, u.AllowRemote, u.Source, u.ServiceAccount = parent.Read, parent.AllowRemote, parent.Source, parent.ServiceAccount
+	u.Windows, u.Approval = parent.Imposed().Windows, parent.Imposed().Approval
+	u.Derived.AnySource = parent.Derived.AnySource || !parent.IsConfined()
+	return u
 }
 
 // Request asks for the unit that a declaration stands for.
@@ -65,7 +81,11 @@ type Unit struct {
 	// After are the declarations of the units that go first.
 	After []object.ID
 	// Needs are the other declarations that its settings come from.
-	Needs     []object.ID
+	Needs []object.ID
+	// Assumes is one that it does without, though a render that is under way may have it.
+	Assumes object.ID
+	// Wave puts it after those of its parent's that have a lower one.
+	Wave      *int
 	Suspended bool
 	Removal   Removal
 	// NeedsConsent holds its deletions when the declaration goes.

@@ -1,6 +1,7 @@
 package declared
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,6 +9,9 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/object"
 )
 
 // Fate is what becomes of a field of another tool's object.
@@ -34,10 +38,22 @@ type Field struct {
 	Note string
 }
 
+// AnyOther, as the Paths of a Field, gives the fate of those that are not listed.
+const AnyOther = "*"
+
 // Fields are all those of one kind.
 type Fields []Field
 
-// Review names the fields of a manifest that are not honoured. One that is unknown is refused.
+// Below returns the same fields, as parts of another.
+func (all Fields) Below(parent string) Fields {
+	below := slices.Clone(all)
+	for i, f := range below {
+		below[i].Paths = parent + "." + strings.ReplaceAll(f.Paths, " ", " "+parent+".")
+	}
+	return below
+}
+
+// Review names the fields of a manifest that are not honoured. By default, one that is unknown is refused.
 func (all Fields) Review(manifest json.RawMessage) (notices []string, err error) {
 	var obj struct{ Spec any }
 	if err := json.Unmarshal(manifest, &obj); err != nil {
@@ -68,7 +84,8 @@ func (all Fields) walk(path string, value any, visit func(path string, f Field))
 			visit(path, field)
 		}
 	case path != "" && !all.hasBelow(path):
-		visit(path, Field{Fate: Refused, Note: "this release does not know the field"})
+		unknown, _ := all.find(AnyOther)
+		visit(path, cmp.Or(unknown, Field{Fate: Refused, Note: "this release does not know the field"}))
 	case isMapping:
 		for _, key := range slices.Sorted(maps.Keys(fields)) {
 			all.walk(strings.TrimPrefix(path+"."+key, "."), fields[key], visit)
@@ -110,6 +127,25 @@ func (all Fields) Table() string {
 		table += fmt.Sprintf("| `%s` | %s | %s |\n", strings.Join(strings.Fields(f.Paths), "`, `"), fate, f.Note)
 	}
 	return table
+}
+
+// Decode reads a declaration for the unit that another, own, may stand for. It notes there what the fields ask for in vain.
+func Decode[T any](into *Unit, own object.ID, d desired.Declaration, fates Fields) (spec T, err error) {
+	notices, reviewErr := fates.Review(d.JSON)
+	spec, err = Spec[T](d.JSON)
+	subject := ""
+	if d.ID != own {
+		subject = d.ID.String() + ": "
+		into.Needs = append(into.Needs, d.ID)
+	}
+	for _, notice := range notices {
+		into.Notices = append(into.Notices, subject+notice)
+	}
+	err = cmp.Or(err, reviewErr)
+	if err != nil && d.ID != own {
+		err = fmt.Errorf("%s at %s: %w", d.ID, d.At, err)
+	}
+	return spec, err
 }
 
 // Spec decodes a manifest's spec. Its error quotes no value, which may be a secret.

@@ -36,6 +36,8 @@ type Unit struct {
 	Faults []error
 	// Remarks are notices about its own declaration, and about those that it has.
 	Remarks []string
+	// Elsewhere are its declarations for other clusters.
+	Elsewhere []catalog.Child
 	// IsDropped is set for one of Explorer.Earlier that nothing declares any more.
 	IsDropped bool
 
@@ -92,6 +94,7 @@ type exploration struct {
 // Explore returns the listed units in their order, each followed by those below it.
 func (e Explorer) Explore(ctx context.Context, loaded config.Config) []*Unit {
 	x := &exploration{Explorer: e}
+	x.Home.Cluster = loaded.Cluster
 	for _, listed := range loaded.Units {
 		if e.Wanted == nil || e.Wanted(listed) {
 			spec := catalog.Spec{Unit: listed, File: loaded.File}
@@ -172,6 +175,11 @@ func (x *exploration) regroup() (hasChanged bool) {
 	for _, u := range x.units {
 		wasNamed[u], u.isNamed = u.isNamed, !u.IsDeclared()
 		u.Faults, u.Remarks = resolved.Faults[u.Name], slices.Clip(resolved.Notices[u.Name])
+		u.Elsewhere = nil
+	}
+	for _, child := range resolved.Elsewhere {
+		parent := byName[child.Spec.Origin.Parent]
+		parent.Elsewhere = append(parent.Elsewhere, child)
 	}
 	for _, child := range resolved.Children {
 		u := byName[child.Spec.Name]

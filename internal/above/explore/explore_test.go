@@ -117,7 +117,12 @@ func TestWhatIsDeclared(t *testing.T) {
 		}, []string{"err[a/b.yaml:1: Kustomization flux-system/b: spec.kubeConfig"}},
 		"an operator's patch of the root": {repository{"top/a.yaml": `{apiVersion: fluxcd.controlplane.io/v1, kind: FluxInstance, metadata: {name: flux, namespace: flux-system},
   spec: {kustomize: {patches: [{target: {kind: Kustomization}, patch: "[{op: add, path: /spec/postBuild, value: {}}]"}]}}}`}, []string{"which git does not have"}},
-		"another controller's object": {repository{"top/a.yaml": "{apiVersion: infra.contrib.fluxcd.io/v1, kind: Terraform, metadata: {name: a}}"}, []string{`"kind":"Terraform"`}},
+		"a chart among the generators": {repository{
+			"top/kustomization.yaml": "generators: [g.yaml]", "top/g.yaml": "{apiVersion: builtin, kind: HelmChartInflationGenerator, metadata: {name: g}, name: c, valuesInline: {a: b}}",
+			"top/charts/c/Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}", "top/charts/c/values.yaml": "a: a", "top/charts/c/templates/a.yaml": configMap("a", "{{ .Values.a }}"),
+		}, []string{`"key":"b"`}},
+		"Argo CD's parameters without an Application": {repository{"top/x.yaml": leaf, "top/.argocd-source.yaml": "kustomize: {}"}, []string{"top/.argocd-source.yaml is passed over"}},
+		"another controller's object":                 {repository{"top/a.yaml": "{apiVersion: infra.contrib.fluxcd.io/v1, kind: Terraform, metadata: {name: a}}"}, []string{`"kind":"Terraform"`}},
 		"Flux's ignored files": {repository{"top/a.yaml": kustomization("a", "path: a"), "a/x.yaml": leaf, "a/draft/y.yaml": "a: [", "a/.sourceignore": "draft/", "a/x.json": configMap("json", "")},
 			[]string{`"name":"leaf"`, `!"name":"json"`, "!y.yaml"}},
 	} {

@@ -45,7 +45,7 @@ var ErrInstallation = errors.New("it installs Flux, and is left alone")
 // Translate returns the unit that an object declares.
 func Translate(r declared.Request) (declared.Unit, error) {
 	t := &translation{Request: r, lockdown: lockdownOf(r)}
-	t.unit.Unit = t.heritage()
+	t.unit.Unit = r.Heritage()
 	var err error
 	switch r.ID.GroupKind() {
 	case Kustomization:
@@ -68,33 +68,8 @@ type translation struct {
 	unit     declared.Unit
 }
 
-// heritage returns what a unit has of its parent, in Holdfast's terms. Flux passes nothing on.
-func (t *translation) heritage() config.Unit {
-	u, parent := config.Default(), t.Parent
-	u.Name, u.Derived.Name = t.ID.Name, t.ID.Name
-	u.Read, u.Windows, u.HealthChecks, u.AllowRemote = parent.Read, parent.Windows, nil, parent.AllowRemote
-	u.Source, u.ServiceAccount = parent.Source, parent.ServiceAccount
-	u.Derived.AnySource = parent.Derived.AnySource || !parent.IsConfined()
-	return u
-}
-
-// decode reads a declaration's spec, and notes what its fields ask for in vain.
-func decode[T any](t *translation, d desired.Declaration) (spec T, err error) {
-	notices, reviewErr := fates[d.ID.Kind].Review(d.JSON)
-	spec, err = declared.Spec[T](d.JSON)
-	subject := ""
-	if d.ID != t.ID {
-		subject = d.ID.String() + ": "
-		t.unit.Needs = append(t.unit.Needs, d.ID)
-	}
-	for _, notice := range notices {
-		t.unit.Notices = append(t.unit.Notices, subject+notice)
-	}
-	err = cmp.Or(err, reviewErr)
-	if err != nil && d.ID != t.ID {
-		err = fmt.Errorf("%s at %s: %w", d.ID, d.At, err)
-	}
-	return spec, err
+func decode[T any](t *translation, d desired.Declaration) (T, error) {
+	return declared.Decode[T](&t.unit, t.ID, d, fates[d.ID.Kind])
 }
 
 // reference names another of Flux's objects.

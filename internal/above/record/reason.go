@@ -27,6 +27,7 @@ const (
 // The reasons of Waiting. Each names what is waited for.
 const (
 	ReasonWindow     Reason = "Window"
+	ReasonApproval   Reason = "Approval"
 	ReasonDependency Reason = "Dependency"
 	// ReasonDependant is for a removed unit, which goes after those that depend on it.
 	ReasonDependant Reason = "Dependant"

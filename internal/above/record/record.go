@@ -118,6 +118,8 @@ type Detail struct {
 	SourceFailed bool `json:"sourceFailed,omitempty"`
 	// WaitsFor is the unit that the reason is about, if any.
 	WaitsFor string `json:"waitsFor,omitempty"`
+	// Gated is the render that waits for approval or for a window, if any.
+	Gated Gated `json:"gated,omitzero"`
 	// Pin is the request that a unit follows. PinOfUnits is the agent's, if each unit follows it by itself.
 	Pin        string `json:"pin,omitempty"`
 	PinOfUnits string `json:"pinOfUnits,omitempty"`
@@ -129,6 +131,15 @@ type Detail struct {
 	// History and Drifts are oldest first.
 	History []Sync         `json:"history,omitempty"`
 	Drifts  []object.Drift `json:"drift,omitempty"`
+}
+
+// Gated is a render that a person can let through.
+type Gated struct {
+	// Token stands for exactly that render.
+	Token string `json:"token"`
+	// Changes are the first of Count.
+	Changes []string `json:"changes,omitempty"`
+	Count   int      `json:"count"`
 }
 
 // OmitsHeld reports whether more deletions are held than listed. An earlier release does not count them.
@@ -153,6 +164,8 @@ type Settings struct {
 	// Read are the tools that the agent's --read names, and Refs the names for what it follows.
 	Read []string `json:"read,omitempty"`
 	Refs []string `json:"refs,omitempty"`
+	// Cluster is the agent's --cluster.
+	Cluster string `json:"cluster,omitempty"`
 	// IsVerified is set if the agent takes only signed revisions.
 	IsVerified bool `json:"verified,omitempty"`
 }
@@ -330,6 +343,7 @@ type Requests struct {
 	RerunRequested string `json:"rerunRequested,omitempty"`
 	ApprovePrune   string `json:"approvePrune,omitempty"`
 	Pin            string `json:"pin,omitempty"`
+	Promote        string `json:"promote,omitempty"`
 	OverrideWindow string `json:"overrideWindow,omitempty"`
 }
 
@@ -347,6 +361,7 @@ func ReadRequests(c *corev1.ConfigMap) Requests {
 		RerunRequested: c.Annotations[object.AnnotationRerunRequested],
 		ApprovePrune:   strings.TrimSpace(c.Annotations[object.AnnotationApprovePrune]),
 		Pin:            strings.TrimSpace(c.Annotations[object.AnnotationPin]),
+		Promote:        strings.TrimSpace(c.Annotations[object.AnnotationPromote]),
 		OverrideWindow: strings.TrimSpace(c.Annotations[object.AnnotationOverrideWindow]),
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/holdfast-gitops/holdfast/internal/above/argocd"
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/flux"
@@ -30,10 +31,11 @@ const Patience = 2 * time.Second
 // memory is for how long one look at a controller serves all units.
 const memory = time.Second
 
-// versions has those of each kind that Flux has served, newest first.
+// versions has those of each kind that the tools have served, newest first.
 var versions = map[schema.GroupKind][]string{
 	flux.Kustomization: {"v1", "v1beta2"},
 	flux.HelmRelease:   {"v2", "v2beta2", "v2beta1"},
+	argocd.Application: {"v1alpha1"},
 }
 
 // Rival is safe for concurrent use.
@@ -47,6 +49,8 @@ type Rival struct {
 type sighting struct {
 	at        time.Time
 	isRunning bool
+	// name is the controller's kind and name, where those vary.
+	name string
 }
 
 // New makes no request.
@@ -65,6 +69,9 @@ func counterpart(spec catalog.Spec) (id object.ID, ok bool) {
 // StillApplies says why a unit must not be synced yet, or returns "".
 func (r *Rival) StillApplies(ctx context.Context, spec catalog.Spec) string {
 	id, ok := counterpart(spec)
+	if id.GroupKind() == argocd.Application {
+		return r.argoStillApplies(ctx, spec)
+	}
 	controller := flux.ControllerOf(id)
 	if !ok || !r.isRunning(ctx, controller) {
 		return ""
@@ -122,7 +129,7 @@ func (r *Rival) Strays(ctx context.Context, spec catalog.Spec, rendered catalog.
 	for _, d := range rendered.Declarations {
 		render.Manifests = append(render.Manifests, object.Manifest{ID: d.ID})
 	}
-	for _, held := range inventory(live) {
+	for _, held := range append(inventory(live), resources(live)...) {
 		if _, isDeclared := render.Declares(held); !isDeclared {
 			notices = append(notices, fmt.Sprintf("%s is in the inventory of %s, and not in git; it is left as it is", held, id))
 		}

@@ -14,6 +14,9 @@ type Render struct {
 	// EachFolder makes the path a glob, and the render a list of its folders.
 	EachFolder bool `json:"eachFolder,omitempty"`
 
+	// Application and Set take the place of the unit's path and chart.
+	Application *Application `json:"application,omitempty"`
+	Set         *Set         `json:"set,omitempty"`
 	// These are as in a kustomization.
 	NamePrefix    string   `json:"namePrefix,omitempty"`
 	NameSuffix    string   `json:"nameSuffix,omitempty"`

@@ -2,8 +2,13 @@ package foreign
 
 import (
 	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
 	"regexp"
+	"time"
 
+	"github.com/itchyny/gojq"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -15,6 +20,59 @@ type Ignore struct {
 	Target Selector `json:"target,omitzero"`
 	// Paths are JSON pointers. An empty one stands for the whole object, whose drift is then only reported.
 	Paths []string `json:"paths,omitempty"`
+	// Queries are jq's path expressions, and Managers stand for the fields that they own.
+	Queries  []string `json:"queries,omitempty"`
+	Managers []string `json:"managers,omitempty"`
+}
+
+const (
+	// queryTimeout is Argo CD's.
+	queryTimeout = time.Second
+	maxPaths     = 10_000
+)
+
+// CompileQuery returns the program that lists what an expression points at.
+func CompileQuery(expression string) (*gojq.Code, error) {
+	query, err := gojq.Parse("path(" + expression + ")")
+	if err != nil {
+		return nil, err
+	}
+	return gojq.Compile(query)
+}
+
+// Find returns the paths that the Queries have in an object. As in Argo CD, one that fails on it finds no more.
+func (rule Ignore) Find(live map[string]any) (paths [][]string) {
+	if len(rule.Queries) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)
+	defer cancel()
+	// jq has no int64, which Kubernetes objects do.
+	var plain any
+	encoded, _ := json.Marshal(live) // It came from JSON.
+	_ = json.Unmarshal(encoded, &plain)
+	for _, expression := range rule.Queries {
+		if code, err := CompileQuery(expression); err == nil {
+			paths = append(paths, pathsFrom(code.RunWithContext(ctx, plain))...)
+		}
+	}
+	return paths
+}
+
+func pathsFrom(results gojq.Iter) (paths [][]string) {
+	for len(paths) < maxPaths {
+		result, _ := results.Next()
+		steps, _ := result.([]any)
+		if len(steps) == 0 {
+			break
+		}
+		path := make([]string, len(steps))
+		for i, step := range steps {
+			path[i] = fmt.Sprint(step)
+		}
+		paths = append(paths, path)
+	}
+	return paths
 }
 
 // Selector is the target of a kustomize patch. The zero value selects every object.

@@ -9,40 +9,111 @@ import (
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-// Flux is the tool's name in the setting read.
-const Flux = "flux"
+// The tools' names in the setting read.
+const (
+	Flux   = "flux"
+	ArgoCD = "argocd"
+)
 
 // Tools are all that it takes.
-var Tools = []string{Flux}
+var Tools = []string{Flux, ArgoCD}
 
-// FluxNamespace is where Flux is installed, and also the name of its own repository.
-const FluxNamespace = "flux-system"
+// These are where the tools are usually installed. Flux's is also the name of its own repository.
+const (
+	FluxNamespace   = "flux-system"
+	ArgoCDNamespace = "argocd"
+)
+
+// ArgoGroup is the API group of Argo CD, and of the other Argo projects.
+const ArgoGroup = "argoproj.io"
+
+// Tool is one that Holdfast takes over from, and leaves able to take everything back.
+type Tool struct {
+	Name, Title string
+	// Managers are the field managers with which it applies, and Marks point at what it finds its objects by.
+	Managers, Marks []string
+	// Owns reports whether an object is for the tool to read, or a part of its installation.
+	Owns func(object.ID, metav1.Object) bool
+	// Word is in the text of every such object.
+	Word string
+}
+
+// FluxManagers are also the names of Flux's controllers.
+var FluxManagers = []string{"kustomize-controller", "helm-controller"}
+
+var tools = []Tool{{
+	Name: Flux, Title: "Flux", Managers: FluxManagers, Owns: isFluxs, Word: "flux",
+	Marks: []string{
+		"/metadata/labels/kustomize.toolkit.fluxcd.io~1name", "/metadata/labels/kustomize.toolkit.fluxcd.io~1namespace",
+		"/metadata/labels/helm.toolkit.fluxcd.io~1name", "/metadata/labels/helm.toolkit.fluxcd.io~1namespace",
+	},
+}, {
+	Name: ArgoCD, Title: "Argo CD", Managers: []string{"argocd-controller", "argocd-application-controller"}, Owns: isArgoCDs, Word: "argo",
+	Marks: []string{
+		"/metadata/annotations/argocd.argoproj.io~1tracking-id", "/metadata/annotations/argocd.argoproj.io~1installation-id",
+		"/metadata/labels/app.kubernetes.io~1instance", "/metadata/labels/argocd.argoproj.io~1instance",
+	},
+}}
+
+// Toolset is the setting read, in a form that compares.
+type Toolset uint8
+
+// ToolsetOf passes over a name that it does not know.
+func ToolsetOf(names []string) (set Toolset) {
+	for i, tool := range tools {
+		if slices.Contains(names, tool.Name) {
+			set |= 1 << i
+		}
+	}
+	return set
+}
+
+// Tools returns those in the set.
+func (set Toolset) Tools() (members []Tool) {
+	for i, tool := range tools {
+		if set&(1<<i) != 0 {
+			members = append(members, tool)
+		}
+	}
+	return members
+}
+
+// ReadsFlux takes the setting read.
+func ReadsFlux(names []string) bool { return slices.Contains(names, Flux) }
 
 // IsFluxGroup reports whether an API group is Flux's, or its operator's.
 func IsFluxGroup(group string) bool {
 	return strings.HasSuffix(group, ".toolkit.fluxcd.io") || group == "source.extensions.fluxcd.io" || group == "fluxcd.controlplane.io"
 }
 
+const partOf = "app.kubernetes.io/part-of"
+
 // fluxsKinds are those of its installation, beside CRDs.
 var fluxsKinds = []string{"Namespace", "ServiceAccount", "Service", "Deployment", "NetworkPolicy", "ResourceQuota", "ClusterRole", "ClusterRoleBinding"}
 
-// IsFluxs reports whether an object is for Flux to read, or a part of Flux's own installation.
-func IsFluxs(id object.ID, obj metav1.Object) bool {
+func isFluxs(id object.ID, obj metav1.Object) bool {
 	_, defined, _ := strings.Cut(id.Name, ".")
 	labels := obj.GetLabels()
 	// People label their dashboards and monitors as part of Flux too.
-	isInstalled := labels["app.kubernetes.io/part-of"] == Flux && labels["app.kubernetes.io/instance"] != "" && slices.Contains(fluxsKinds, id.Kind)
+	isInstalled := labels[partOf] == Flux && labels["app.kubernetes.io/instance"] != "" && slices.Contains(fluxsKinds, id.Kind)
 	return IsFluxGroup(id.Group) || id.Kind == "CustomResourceDefinition" && IsFluxGroup(defined) || isInstalled
 }
 
-// FluxManagers are the field managers with which Flux applies.
-var FluxManagers = []string{"kustomize-controller", "helm-controller"}
-
-// FluxMarks point at the labels with which Flux finds its objects again.
-var FluxMarks = []string{
-	"/metadata/labels/kustomize.toolkit.fluxcd.io~1name", "/metadata/labels/kustomize.toolkit.fluxcd.io~1namespace",
-	"/metadata/labels/helm.toolkit.fluxcd.io~1name", "/metadata/labels/helm.toolkit.fluxcd.io~1namespace",
+func isArgoCDs(id object.ID, obj metav1.Object) bool {
+	for _, kind := range []string{"Application", "ApplicationSet", "AppProject"} {
+		isDefinition := id.Kind == "CustomResourceDefinition" && id.Name == strings.ToLower(kind)+"s."+ArgoGroup
+		if isDefinition || id.Group == ArgoGroup && id.Kind == kind {
+			return true
+		}
+	}
+	// The agent needs the repositories' credentials too, and the ConfigMaps that go with them.
+	labels := obj.GetLabels()
+	isForRepositories := labels["argocd.argoproj.io/secret-type"] != "" || id.Name == ArgoKnownHosts || id.Name == ArgoCertificates
+	return labels[partOf] == ArgoCD && !isForRepositories
 }
 
-// ReadsFlux takes the setting read.
-func ReadsFlux(tools []string) bool { return slices.Contains(tools, Flux) }
+// These ConfigMaps of Argo CD's say which hosts it trusts.
+const (
+	ArgoKnownHosts   = "argocd-ssh-known-hosts-cm"
+	ArgoCertificates = "argocd-tls-certs-cm"
+)

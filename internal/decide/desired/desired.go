@@ -7,6 +7,8 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 )
 
 // Knowledge says what is known of a render.
@@ -44,8 +46,8 @@ type Rules struct {
 	// KeepRemoved releases objects instead of deleting them.
 	KeepRemoved bool
 	PruneLimit  PruneLimit
-	// ReadsFlux leaves Flux's own objects alone.
-	ReadsFlux bool
+	// Reads are the tools whose own objects are left alone.
+	Reads policy.Toolset
 }
 
 // PruneLimit holds a commit that deletes both more than Count objects and more than Percent of all.

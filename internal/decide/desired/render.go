@@ -87,6 +87,9 @@ func (r *Render) Declares(id object.ID) (object.Position, bool) {
 	return object.Position{}, false
 }
 
+// Manifest returns the one with which the render declares an object, or nil.
+func (r *Render) Manifest(id object.ID) *object.Manifest { return r.find(id) }
+
 // DeclaresOrdinary reports whether the render, which may be nil, declares an object that is no hook.
 func (r *Render) DeclaresOrdinary(id object.ID) bool {
 	return r != nil && r.find(id) != nil && manifest.IdentityOf(*r.find(id)).Hook == ""

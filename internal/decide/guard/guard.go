@@ -161,8 +161,10 @@ func judgePresence(e ledger.Entry, facts Facts) (verdict Verdict, decided bool) 
 }
 
 func (v View) judgeProtection(pass Pass, e ledger.Entry, facts Facts) (verdict Verdict, protected bool) {
-	if v.unit.ReadsFlux && policy.IsFluxs(e.ID, manifest.Parse(e.Newest().Manifest)) {
-		return Verdict{Action: Release, Why: "it is Flux's own"}, true
+	for _, tool := range v.unit.Reads.Tools() {
+		if tool.Owns(e.ID, manifest.Parse(e.Newest().Manifest)) {
+			return Verdict{Action: Release, Why: "it is " + tool.Title + "'s own"}, true
+		}
 	}
 	verdict, protected = protection(e, wishOf(e, facts, v.unit.Removed), v.unit.KeepRemoved, facts)
 	if protected && verdict.Action != Release {

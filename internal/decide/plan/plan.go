@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
@@ -98,6 +99,8 @@ type Cluster struct {
 	Scopes Scopes
 	// Namespaces, if set, are the only ones in which objects are managed.
 	Namespaces []string
+	// Limits, if set, say which objects the unit may have.
+	Limits *foreign.Limits
 	// Differs, if set, reports whether an object must be written although git has not changed it.
 	Differs func(ledger.Entry) bool
 }
@@ -117,6 +120,7 @@ func Make(state *desired.State, books *ledger.Ledger, order Order, cluster Clust
 	}
 	p, skipped := compare(order.Render, book, cluster)
 	p.confine(cluster.Namespaces)
+	p.limit(cluster.Limits)
 	p.settleOwners(state, books, order.Unit, skipped)
 	p.Replaces = Replaced(state, books, order.Unit)
 	return p
@@ -214,6 +218,26 @@ func (p *Plan) confine(namespaces []string) {
 	}
 	p.Changes = slices.DeleteFunc(p.Changes, outside)
 	p.HookManifests = slices.DeleteFunc(p.HookManifests, outside)
+}
+
+// limit refuses the objects that the unit may not have, also those that it has applied before.
+func (p *Plan) limit(limits *foreign.Limits) {
+	if limits == nil {
+		return
+	}
+	refuse := func(id object.ID, at object.Position) {
+		if err := limits.Check(id); err != nil {
+			p.Problems = append(p.Problems, Invalid(id, at, err))
+		}
+	}
+	for _, d := range p.Declared {
+		refuse(d.ID, d.At)
+	}
+	for _, hook := range p.HookManifests {
+		refuse(hook.ID, hook.At)
+	}
+	isRefused := func(c Change) bool { return limits.Check(c.ID) != nil }
+	p.Changes, p.HookManifests, p.Twins = slices.DeleteFunc(p.Changes, isRefused), slices.DeleteFunc(p.HookManifests, isRefused), slices.DeleteFunc(p.Twins, isRefused)
 }
 
 // versionOf returns the entry's own version if it has this manifest, so that

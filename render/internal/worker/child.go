@@ -26,9 +26,12 @@ func ServeIfChild() {
 		done := make(chan struct{})
 		go guard(memory, parentID, done)
 		var outcome toParent
-		if message.Chart != nil {
+		switch {
+		case message.Chart != nil:
 			outcome = helm(p, message.Chart)
-		} else {
+		case message.Set != nil:
+			outcome = evaluate(p, *message.Set)
+		default:
 			outcome = kustomize(p, message.Name)
 		}
 		close(done)

@@ -1,11 +1,15 @@
-// Package worker runs kustomize and Helm in child processes of the running
-// binary. Neither can be stopped from within. kustomize also keeps a
+// Package worker runs kustomize, Helm and ApplicationSets in child processes of the running
+// binary. None can be stopped from within. kustomize also keeps a
 // process-wide schema, has paths that exit or overflow the stack, and reaches
 // for the network and for git. A child confines all that: it reads files and
 // the cluster through its parent, and can be killed.
 package worker
 
-import "github.com/holdfast-gitops/holdfast/internal/below/release"
+import (
+	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
+	"github.com/holdfast-gitops/holdfast/internal/below/release"
+	"github.com/holdfast-gitops/holdfast/render/internal/appset"
+)
 
 // childVariable marks a process as a worker. Its value is the memory limit.
 const childVariable = "HOLDFAST_RENDER_WORKER"
@@ -58,6 +62,11 @@ type Value struct {
 	Path, Text string
 	// IsTyped has the text read as --set does, or as --set-string if it is in quotes.
 	IsTyped bool
+	// Set and SetString are arguments of those flags, in place of all the above.
+	Set, SetString string
+	// File is one in a packaged chart, likewise. It may be missing if IsOptional.
+	File       string
+	IsOptional bool
 }
 
 // Defaults is a file that stands in for a chart's values.yaml. In a packaged chart it is found by its name.
@@ -90,6 +99,8 @@ type Query struct{ APIVersion, Kind, Namespace, Name string }
 // toChild starts a build, or answers the child's last question.
 type toChild struct {
 	Chart   *Chart
+	Set     *foreign.Set
+	Found   appset.Found
 	Name    string
 	IsDir   bool
 	Content []byte
@@ -98,9 +109,10 @@ type toChild struct {
 
 // toParent is a question, or the build's outcome.
 type toParent struct {
-	Op    operation
-	Name  string
-	Query Query
+	Op     operation
+	Name   string
+	Query  Query
+	Search appset.Search
 	Rendered
 	Err string
 	// Spent is set when the build changed state that later builds would inherit.
@@ -113,5 +125,6 @@ const (
 	opResolve operation = iota + 1
 	opRead
 	opLookup
+	opSearch
 	opDone
 )

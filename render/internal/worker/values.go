@@ -23,6 +23,12 @@ func (r *chartRender) userValues() (values map[string]any, err error) {
 	given := slices.SortedStableFunc(slices.Values(r.Values), func(a, b Value) int { return cmp.Compare(rank(a), rank(b)) })
 	values = map[string]any{}
 	for i, value := range given {
+		if value.File != "" {
+			value.Document, err = r.packaged(value.File, value.IsOptional)
+		}
+		if err != nil {
+			return nil, err
+		}
 		if values, err = value.over(values); err != nil {
 			return nil, err
 		}
@@ -37,6 +43,13 @@ func (r *chartRender) userValues() (values map[string]any, err error) {
 var pathEscaper = strings.NewReplacer(",", `\,`, "=", `\=`)
 
 func (v Value) over(values map[string]any) (map[string]any, error) {
+	if argument := v.Set + v.SetString; argument != "" {
+		// Helm's own error quotes the value.
+		if name, _, _ := strings.Cut(argument, "="); cmp.Or(strvals.ParseInto(v.Set, values), strvals.ParseIntoString(v.SetString, values)) != nil {
+			return nil, fmt.Errorf("the parameter %s is not one that Helm's --set can read", name)
+		}
+		return values, nil
+	}
 	if v.Path == "" {
 		more, err := loader.LoadValues(bytes.NewReader(v.Document))
 		return loader.MergeMaps(values, more), err
@@ -67,19 +80,30 @@ func (v Value) set(into map[string]any) error {
 	return nil
 }
 
-func (r *chartRender) replaceDefaults() error {
+// packaged returns a file of values in the chart itself.
+func (r *chartRender) packaged(name string, isOptional bool) ([]byte, error) {
+	i := slices.IndexFunc(r.loaded.Raw, func(raw *common.File) bool { return raw.Name == name })
+	switch {
+	case i >= 0:
+		return r.loaded.Raw[i].Data, nil
+	case isOptional:
+		return nil, nil
+	default:
+		return nil, fmt.Errorf("it has no values file %s", name)
+	}
+}
+
+func (r *chartRender) replaceDefaults() (err error) {
 	if len(r.Defaults) == 0 {
 		return nil
 	}
 	r.loaded.Values = map[string]any{}
 	for _, file := range r.Defaults {
-		i := slices.IndexFunc(r.loaded.Raw, func(raw *common.File) bool { return raw.Name == file.Name })
-		switch {
-		case r.Archive == nil:
-		case i >= 0:
-			file.Content = r.loaded.Raw[i].Data
-		case !file.IsOptional:
-			return fmt.Errorf("it has no values file %s", file.Name)
+		if r.Archive != nil {
+			file.Content, err = r.packaged(file.Name, file.IsOptional)
+		}
+		if err != nil {
+			return err
 		}
 		more, err := loader.LoadValues(bytes.NewReader(file.Content))
 		if err != nil {

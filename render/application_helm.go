@@ -1,0 +1,178 @@
+package render
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render/internal/worker"
+)
+
+func (p *part) renderPackagedChart(ctx context.Context) error {
+	remote := chartRemote(p.ChartRepository(), p.Chart, p.TargetRevision)
+	if err := p.checkAllowed(strings.TrimSuffix(p.ChartRepository(), "/") + "/" + p.Chart); err != nil {
+		return err
+	}
+	c, err := p.fetchChart(ctx, remote)
+	if err != nil {
+		return err
+	}
+	return p.renderChart(ctx, c)
+}
+
+func (p *part) renderFolderChart(ctx context.Context) error {
+	c, err := p.loadChart(ctx, p.dir)
+	if err != nil {
+		return err
+	}
+	return p.renderChart(ctx, c)
+}
+
+// renderChart makes the first chart the unit's release.
+func (p *part) renderChart(ctx context.Context, c chart) (err error) {
+	h := p.Helm
+	c.Release, c.Namespace = cmp.Or(h.ReleaseName, p.app.Name), cmp.Or(h.Namespace, p.unit.Namespace)
+	c.KubeVersion, c.APIVersions, c.SkipCRDs, c.SkipSchema, c.isBlind = h.KubeVersion, h.APIVersions, h.SkipCRDs, h.SkipSchemaValidation, true
+	if c.Values, err = p.values(ctx); err != nil {
+		return err
+	}
+	if p.release == nil {
+		return p.renderRelease(ctx, c, Helm{ReleaseName: c.Release, AsTemplate: true})
+	}
+	manifests, err := p.newRendering(c).run(ctx)
+	return cmp.Or(err, p.add(manifests, nil))
+}
+
+// values are in the order of Helm's flags: files, the Application's own, --set, --set-string and --set-file.
+func (p *part) values(ctx context.Context) (values []worker.Value, err error) {
+	h := p.Helm
+	for _, name := range h.ValueFiles {
+		more, err := p.valuesIn(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, more...)
+	}
+	own := []byte(h.Values)
+	if len(h.ValuesObject) > 0 && string(h.ValuesObject) != "null" {
+		own = h.ValuesObject
+	}
+	documents, err := p.parseValues("helm.values", own, nil)
+	if err != nil {
+		return nil, err
+	}
+	values = slices.Concat(values, asValues(documents), p.parameters())
+	for _, parameter := range h.FileParameters {
+		name, err := p.locate(ctx, parameter.Path)
+		if err == nil && name == "" {
+			err = fmt.Errorf("fileParameters: %s is not read from a packaged chart; put it in a source with a ref", parameter.Path)
+		}
+		if err != nil {
+			return nil, err
+		}
+		content, err := p.read(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, worker.Value{Path: parameter.Name, Text: string(content)})
+	}
+	return values, nil
+}
+
+func (p *part) parameters() []worker.Value {
+	var typed, texts []worker.Value
+	for _, parameter := range p.Helm.Parameters {
+		argument := parameter.Name + "=" + escapeCommas(p.expand(parameter.Value))
+		if parameter.ForceString {
+			texts = append(texts, worker.Value{SetString: argument})
+		} else {
+			typed = append(typed, worker.Value{Set: argument})
+		}
+	}
+	return append(typed, texts...)
+}
+
+// escapeCommas leaves a list in braces as it is.
+func escapeCommas(value string) string {
+	if strings.HasPrefix(value, "{") && strings.HasSuffix(value, "}") {
+		return value
+	}
+	return strings.NewReplacer(`\,`, `\,`, ",", `\,`).Replace(value)
+}
+
+func (p *part) valuesIn(ctx context.Context, written string) (values []worker.Value, err error) {
+	isOptional := p.Helm.IgnoreMissingValueFiles
+	name, err := p.locate(ctx, written)
+	if err != nil {
+		return nil, err
+	}
+	if name == "" {
+		return []worker.Value{{File: path.Join(".", p.expand(written)), IsOptional: isOptional}}, nil
+	}
+	names, err := p.matches(name)
+	if err == nil && len(names) == 0 && !isOptional {
+		err = files.Errorf(object.Position{File: name}, "it matches no file of values")
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		documents, err := p.readValues(ctx, name, nil)
+		if err != nil && (!isOptional || !errors.Is(err, fs.ErrNotExist)) {
+			return nil, err
+		}
+		values = append(values, asValues(documents)...)
+	}
+	return values, nil
+}
+
+// matches returns a name itself, or the files that match it if it is a glob.
+func (p *part) matches(name string) (names []string, err error) {
+	if !files.IsGlob(name) {
+		return []string{name}, nil
+	}
+	fixed, _ := doublestar.SplitPattern(name)
+	err = p.walk(fixed, func(found string, isDir bool) (bool, error) {
+		if isMatch, _ := doublestar.Match(name, found); isMatch && !isDir {
+			names = append(names, found)
+		}
+		return true, nil
+	})
+	return names, err
+}
+
+// locate returns a file's name in the job's space, or "" for one in a packaged chart.
+func (p *part) locate(ctx context.Context, written string) (string, error) {
+	first, rest, _ := strings.Cut(written, "/")
+	for _, lender := range p.app.Sources {
+		if lender.Ref == "" || first != "$"+lender.Ref {
+			continue
+		}
+		root, err := p.repositoryAt(ctx, p.app.Own, lender.RepoURL, lender.TargetRevision)
+		if err != nil {
+			return "", err
+		}
+		return p.files.join(root, path.Join(".", p.expand(rest)))
+	}
+	switch name := p.expand(written); {
+	case strings.HasPrefix(first, "$") && !strings.Contains(first, "ARGOCD_"):
+		return "", fmt.Errorf("%s: no source has the ref %s", written, first[1:])
+	case isURL(name):
+		return p.mountFile(ctx, Remote{Kind: remoteFile, URL: name})
+	case p.dir == "":
+		return "", nil
+	case path.IsAbs(name):
+		return p.files.join(p.root, path.Join(".", name))
+	default:
+		return p.files.join(p.dir, name)
+	}
+}
