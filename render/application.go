@@ -36,13 +36,6 @@ type part struct {
 }
 
 func (j *job) readApplication(ctx context.Context, app foreign.Application) error {
-	if app.Extra != nil {
-		value, _ := decodeJSON(app.Extra) // The translator encoded it.
-		extra, err := objectsAt(value, object.Position{File: "managedNamespaceMetadata"}, asWritten)
-		if err := cmp.Or(err, j.add(extra, nil)); err != nil {
-			return err
-		}
-	}
 	for _, source := range app.Sources {
 		if !source.HasObjects() {
 			continue
@@ -55,9 +48,18 @@ func (j *job) readApplication(ctx context.Context, app foreign.Application) erro
 			return fmt.Errorf("$%s would change its objects with every commit, and is not given; write the value into git", p.unknown)
 		}
 	}
+	j.addMetadata()
+	// By itself it would hide that the sources give nothing. Theirs wins, so it comes first.
+	if app.Extra != nil && len(j.manifests) > 0 {
+		value, _ := decodeJSON(app.Extra) // The translator encoded it.
+		extra, err := objectsAt(value, object.Position{File: "managedNamespaceMetadata"}, asWritten)
+		if err != nil {
+			return err
+		}
+		j.manifests = append(extra, j.manifests...)
+	}
 	j.keepLast()
 	j.mapHelmHooks()
-	j.addMetadata()
 	j.remarks = findRemarks(j.manifests)
 	return nil
 }
@@ -160,9 +162,7 @@ var directoryFile = regexp.MustCompile(`\.(yaml|yml|json|jsonnet)$`)
 func (p *part) readDirectory(ctx context.Context) error {
 	o := p.Directory
 	return p.walk(p.dir, func(name string, isDir bool) (bool, error) {
-		inner := relative(p.dir, name)
-		isWanted := (o.Include == "" || foreign.Glob(o.Include, inner)) && !foreign.Glob(o.Exclude, inner)
-		if isDir || !isWanted || !directoryFile.MatchString(name) && !o.DisableExtensionFilter {
+		if isDir || !o.Selects(relative(p.dir, name)) || !directoryFile.MatchString(name) && !o.DisableExtensionFilter {
 			return o.Recurse, nil
 		}
 		return false, p.readDirectoryFile(ctx, name)
@@ -182,8 +182,9 @@ func (p *part) readDirectoryFile(ctx context.Context, name string) error {
 		return files.Errorf(object.Position{File: name}, "Jsonnet is not evaluated; commit its output as YAML or JSON")
 	}
 	manifests, isForeign, err := parseManifests(name, content, asWritten)
-	isMeant := has("apiVersion") && has("kind") && has("metadata")
-	if isForeign || err != nil && !isMeant {
+	// A fault counts once the file has any of an object's words, since what is passed over is pruned.
+	mayBeMeant := has("apiVersion") || has("kind:") || has(`"kind"`)
+	if isForeign || err != nil && !mayBeMeant {
 		p.skip(p.files.display(name), "not a Kubernetes manifest")
 		return nil
 	}

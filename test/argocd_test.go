@@ -25,13 +25,18 @@ func cascading(application string) string {
 	return strings.Replace(application, "metadata: {", "metadata: {finalizers: [resources-finalizer.argocd.argoproj.io], ", 1)
 }
 
+func repositorySecret(url, token string) string {
+	plain := secret("$NS-system/repo", fmt.Sprintf("url: %q, bearerToken: %s", url, token))
+	return strings.Replace(plain, "metadata: {", "metadata: {labels: {argocd.argoproj.io/secret-type: repository}, ", 1)
+}
+
 var readingArgo = []string{"--path=cluster", "--read=argocd"}
 
 func TestAnArgoCDRepositoryRunsAsItIs(t *testing.T) {
 	w := newWorld(t)
 	private, privateURL := w.privateRepo("team-hunter2")
 	must(private.Commit(t.Context(), files{"values.yaml": "{a: lent, b: lent, c: lent}"}))
-	w.create(strings.Replace(secret("$NS-system/repo", fmt.Sprintf("url: %q, bearerToken: team-hunter2", privateURL)), "metadata: {", "metadata: {labels: {argocd.argoproj.io/secret-type: repository}, ", 1))
+	w.create(repositorySecret(privateURL, "team-hunter2"))
 	w.commit(chart(configMap("'{{ .Release.Name }}'", "{{ .Values.a }} {{ .Values.b }} {{ .Values.c }} {{ .Values.d | kindOf }} {{ lookup `v1` `Secret` `$NS-system` `repo` | len }}"),
 		configMap("hook", "{{ .Values.a }}", "helm.sh/hook: pre-install")))
 	lent := argoObject("Application", "lent", fmt.Sprintf(`sources: [{repoURL: %q, ref: team}, {repoURL: %q, path: db, helm: {valueFiles: [$team/values.yaml, none.yaml], ignoreMissingValueFiles: true,
@@ -92,10 +97,51 @@ func TestTheSyncPolicyKeepsItsMeaning(t *testing.T) {
 	w.ask("manual", "promote", gated.Token)
 	w.start(readingArgo...)
 	w.await("manual", "Waiting", "attempted-revision", third)
+	w.ask("", "pin", third)
+	w.sync()
+	w.await("manual", "Waiting", "reason", "Approval")
+	w.ask("", "pin", "")
+	w.sync()
 	w.says(w.cli(1, "promote", "manual", second, "--yes"), "and not from")
 	w.has("ConfigMap/manual", "data/key", "1")
 	w.says(w.cli(0, "promote", "Application/$NS-system/manual", third, "--yes"), "update ConfigMap $NS/manual")
 	w.has("ConfigMap/manual", "data/key", "3")
+}
+
+func TestAChangeThatMendsAPromotedOneCanBePromoted(t *testing.T) {
+	w := newWorld(t)
+	w.commit(files{"holdfast.yaml": units("{path: app, approval: required}"), "app/x.yaml": widget("unserved", "")})
+	w.start()
+	w.await("app", "Waiting", "reason", "Approval")
+	w.cli(1, "promote", "app", "--yes")
+	w.push(files{"app/x.yaml": configMap("a", "1")})
+	w.awaitText("app", "message", "holdfast promote app")
+	w.absent("ConfigMap/a")
+	w.cli(0, "promote", "app", "--yes")
+	w.has("ConfigMap/a", "data/key", "1")
+
+	// A promotion is used up, also for a render that comes back.
+	w.cli(0, "pin", "app", w.commit(files{"app/x.yaml": configMap("a", "2")}))
+	w.push(files{"app/x.yaml": configMap("a", "1")})
+	w.cli(0, "unpin", "app")
+	w.await("app", "Waiting", "reason", "Approval")
+	w.has("ConfigMap/a", "data/key", "2")
+}
+
+func TestCredentialsServeOnlyAProjectsRepositories(t *testing.T) {
+	w := newWorld(t)
+	private, privateURL := w.privateRepo("platform-token")
+	must(private.Commit(t.Context(), files{"base/kustomization.yaml": "resources: [x.yaml]", "base/x.yaml": w.expand(configMap("private", "1"))}))
+	w.create(repositorySecret(privateURL, "platform-token"))
+	project := func(repositories string) files {
+		return files{"cluster/p.yaml": argoObject("AppProject", "team", "destinations: [{server: '*', namespace: $NS}], sourceRepos: ["+repositories+"]")}
+	}
+	w.commit(project(w.url))
+	w.commit(files{"cluster/a.yaml": w.application("team", "", "project: team, "+fullyAutomated), "team/kustomization.yaml": "resources: [" + privateURL + "//base]"})
+	w.start(readingArgo...)
+	w.awaitText("team", "message", "(401)")
+	w.push(project(w.url + ", " + privateURL))
+	w.awaitField("ConfigMap/private", "data/key", "1")
 }
 
 func TestAProjectsLimitsHold(t *testing.T) {
@@ -125,6 +171,7 @@ func TestAProjectsLimitsHold(t *testing.T) {
 	const account = "destinationServiceAccounts: [{server: '*', namespace: '*', defaultServiceAccount: team}], "
 	w.push(files{"team/x.yaml": secret("s", "a: b"), "cluster/p.yaml": project(account)})
 	w.awaitText("team", "message", `:team" cannot`)
+	w.push(files{"team/x.yaml": ""}).is("Synced")
 	w.push(files{"team/x.yaml": configMap("late", "1"), "cluster/p.yaml": project(account + `syncWindows: [{kind: deny, schedule: "* * * * *", duration: 1h, applications: ["*"]}]`)})
 	w.await("team", "Waiting", "reason", "Window")
 	survived := w.survivors("ConfigMap/kept")

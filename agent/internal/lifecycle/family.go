@@ -6,6 +6,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/above/declared"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/sources"
@@ -45,12 +46,17 @@ type kinship struct {
 
 // Family returns all units as the catalog has them.
 func (m *Machine) Family() catalog.Family {
-	family := catalog.Family{Home: m.Branch.Home, Members: make([]catalog.Member, len(m.units))}
-	family.Home.Cluster = m.Branch.cluster
+	family := catalog.Family{Home: m.home(), Members: make([]catalog.Member, len(m.units))}
 	for i, u := range m.units {
 		family.Members[i] = catalog.Member{Spec: u.Spec, Digest: u.digest, Said: u.Family.said, Standing: u.Family.standing}
 	}
 	return family
+}
+
+func (m *Machine) home() declared.Home {
+	home := m.Branch.Home
+	home.Cluster = m.Branch.cluster
+	return home
 }
 
 // Parent returns the unit that declares one, or nil.

@@ -91,6 +91,9 @@ func (m *Machine) isReadyFor(u, dependant *Unit) bool {
 	if u.Spec.Origin.Suspended {
 		return true // Git has set it aside, perhaps for good.
 	}
+	if u.Spec.NeedsApproval() && dependant.Spec.Derived.ArgoCD != nil {
+		return true // A sync wave does not wait for a person.
+	}
 	if !m.isReady(u) {
 		return false
 	}

@@ -2,10 +2,10 @@ package lifecycle
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -117,9 +117,9 @@ func (m *Machine) admit(u *Unit, head *desired.Render) Choice {
 		case meta.HasBegun(head) && !startsOver:
 			return admitted
 		}
-		if wait := cmp.Or(approvalGate(u), m.windowGate(u)); wait.Reason != "" && u.Board.Requests.Promote != TokenOf(head) {
-			return Choice{Target: asApplied, Wait: wait}
-		}
+	}
+	if wait := m.peoplesGate(u, head); wait.Reason != "" {
+		return Choice{Target: asApplied, Wait: wait}
 	}
 	if wait := m.dependencyGate(u); wait.Reason != "" {
 		return Choice{Target: desired.Of(head), Wait: wait}
@@ -133,17 +133,26 @@ func isRejected(meta ledger.Meta, head *desired.Render) bool {
 	return meta.Rejected != nil && bytes.Equal(meta.Rejected.Inputs, head.Inputs) && !hasProved
 }
 
-// TokenOf returns what a promotion of a render names it by.
-func TokenOf(render *desired.Render) string {
-	sum := sha256.Sum256([]byte(render.Fingerprint()))
+// TokenOf returns what a promotion names a render by. It is void once any render has begun.
+func (u *Unit) TokenOf(render *desired.Render) string {
+	meta := u.Meta()
+	sum := sha256.Sum256(fmt.Append(nil, meta.Render, meta.Began, render.Fingerprint()))
 	return hex.EncodeToString(sum[:8])
 }
 
-func approvalGate(u *Unit) Wait {
-	if u.Spec.NeedsApproval() {
+// peoplesGate is approval and the windows. A pin of the agent passes only the windows, since it is not about any one unit.
+func (m *Machine) peoplesGate(u *Unit, head *desired.Render) Wait {
+	promoted := u.Board.Requests.Promote
+	switch {
+	case promoted != "" && promoted == u.TokenOf(head):
+		return Wait{}
+	case u.Spec.NeedsApproval() && (!head.Past || !u.Meta().HasBegun(head)):
 		return Wait{Reason: record.ReasonApproval}
+	case head.Past:
+		return Wait{}
+	default:
+		return m.windowGate(u)
 	}
-	return Wait{}
 }
 
 // Gated returns git's newest render if a promotion would let it through, and what it changes.
@@ -151,7 +160,7 @@ func (m *Machine) Gated(u *Unit) (render *desired.Render, changes []string) {
 	if !m.choose(u).Wait.isForPeople() {
 		return nil, nil
 	}
-	return u.Change.Render, u.book.Differences(u.Change.Render)
+	return u.Change.Render, u.book.Differences(u.Change.Render, u.Spec.Prune)
 }
 
 func (m *Machine) windowGate(u *Unit) Wait {

@@ -81,7 +81,7 @@ func (m *Machine) nextRender(u *Unit) *Job {
 }
 
 func (m *Machine) renderTask(u *Unit, j *Job) Render {
-	task := Render{Unit: u.Name, Job: j, Spec: j.spec, Home: m.Branch.Home, Snapshot: j.snapshot, Since: u.AnswersSince(m.now), Rerun: j.rerun}
+	task := Render{Unit: u.Name, Job: j, Spec: j.spec, Home: m.home(), Snapshot: j.snapshot, Since: u.AnswersSince(m.now), Rerun: j.rerun}
 	if u.Store == Lost {
 		task.Recorded = u.Release()
 	}

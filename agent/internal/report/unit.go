@@ -62,12 +62,17 @@ func (r Report) Unit(u *lifecycle.Unit) record.Record {
 		out.Drift = drift.String()
 	}
 	if out.State == record.Waiting {
-		out.WaitsFor, out.Gated = u.Result.Wait.Unit, r.gated(u)
+		out.WaitsFor = u.Result.Wait.Unit
 	}
 	if feed := r.Machine.FeedOf(u); out.State == record.Failed && feed.Failure != "" {
 		out.LastFetch = r.lastFetch(u.Name, feed.Fetches)
 	}
 	out.Message = r.message(u, out, health)
+	// An earlier render that keeps failing must not hide the one that mends it.
+	out.Gated = r.gated(u)
+	if out.State == record.Failed && out.Gated.Token != "" {
+		out.Message = prose.Line(out.Message, record.MaxLine/2) + "; a newer change waits for holdfast promote " + u.Name
+	}
 	hidesHold := out.State == record.Failed || out.State == record.RolledBack
 	if hidesHold && out.HeldPrune != "" && u.Listing != lifecycle.Remembered {
 		out.Message = prose.Line(out.Message, record.MaxLine/2) + "; " + r.HeldMessage(u)
@@ -81,7 +86,7 @@ func (r Report) gated(u *lifecycle.Unit) record.Gated {
 	if render == nil {
 		return record.Gated{}
 	}
-	return record.Gated{Token: lifecycle.TokenOf(render), Changes: changes[:min(len(changes), mostListed)], Count: len(changes)}
+	return record.Gated{Token: u.TokenOf(render), Changes: changes[:min(len(changes), mostListed)], Count: len(changes)}
 }
 
 // noticesOf has each once, since after a restart the diary has all that the record had.

@@ -52,7 +52,7 @@ func (t *translation) application() error {
 	u := &t.unit
 	t.takePolicy(spec.SyncPolicy)
 	// What another cluster cannot honour is that cluster's to say.
-	err := t.checkDestination(spec.Destination)
+	err := checkDestination(spec.Destination, t.Home.Cluster)
 	if errors.Is(err, declared.ErrElsewhere) {
 		return err
 	}
@@ -77,8 +77,8 @@ func (t *translation) application() error {
 	return t.takeSources(app)
 }
 
-func (t *translation) checkDestination(d foreign.Destination) error {
-	name, server := t.Home.Cluster.Names()
+func checkDestination(d foreign.Destination, cluster foreign.Cluster) error {
+	name, server := cluster.Names()
 	isByName := d.Name == name || d.Name == foreign.LocalName && server == foreign.LocalServer
 	switch {
 	case d.Name == "" && d.Server == "":

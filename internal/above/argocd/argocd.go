@@ -89,7 +89,9 @@ func repositoryOf(source *config.Source, home declared.Home) foreign.Repository 
 }
 
 type setSpec struct {
-	Generators json.RawMessage `json:"generators"`
+	Strategy struct {
+		Type string `json:"type"`
+	} `json:"strategy"`
 	SyncPolicy struct {
 		ApplicationsSync string `json:"applicationsSync"`
 	} `json:"syncPolicy"`
@@ -101,7 +103,15 @@ func (t *translation) set() error {
 	written, _ := declared.Spec[json.RawMessage](t.JSON)
 	u := &t.unit
 	u.Namespace, u.Prune = t.ID.Namespace, err == nil && spec.SyncPolicy.ApplicationsSync != "create-update"
-	u.Derived.ArgoCD.Limits = t.above().Limits
+	argo, above := u.Derived.ArgoCD, t.above()
+	argo.Limits, argo.SourceRepos = above.Limits, above.SourceRepos
+	// Argo CD lets each step through by itself. With no hub, that is left to a person.
+	if spec.Strategy.Type == "RollingSync" {
+		argo.Imposed.Approval = config.ApprovalRequired
+	}
+	if err == nil && argo.Limits != nil && t.ID.Namespace != argo.Namespace {
+		err = fmt.Errorf("below %s, a set must be in the namespace %s", argo.Limits.Name, argo.Namespace)
+	}
 	u.Derived.Render.Set = &foreign.Set{Spec: written, File: t.At.File, Namespace: t.ID.Namespace, Cluster: t.Home.Cluster, Own: repositoryOf(u.Source, t.Home)}
 	u.Derived.ReviewInterval = pollInterval
 	return err
@@ -138,21 +148,29 @@ func unreadSettings(d desired.Declaration, obj *unstructured.Unstructured) strin
 }
 
 // Bootstrap looks among a listed unit's declarations for the Application that stands for the unit's
-// own folder. That one is then all that the unit declares, with the projects. Without one the result is nil.
+// own folder. That one is then all that the unit declares, with its project. Without one the result is nil.
 func Bootstrap(unit config.Unit, home declared.Home, all []desired.Declaration) []desired.Declaration {
 	own := repositoryOf(unit.Source, home)
-	isFolder := func(s foreign.Source) bool {
-		return s.HasObjects() && s.Chart == "" && own.Is(s.RepoURL, s.TargetRevision) && path.Join(".", s.Path) == path.Clean(unit.Path)
-	}
 	for _, d := range all {
 		spec, _ := declared.Spec[applicationSpec](d.JSON) // A faulty one is reported as a unit.
-		if d.ID.GroupKind() != Application || !slices.ContainsFunc(spec.all(), isFolder) {
+		// One that takes only other files of the folder, or is for another cluster, stands for nothing.
+		declaresItself := func(s foreign.Source) bool {
+			dir := path.Join(".", s.Path)
+			isFolder := s.HasObjects() && s.Chart == "" && own.Is(s.RepoURL, s.TargetRevision) && dir == path.Clean(unit.Path)
+			return isFolder && s.Directory.Selects(strings.TrimPrefix(d.At.File, dir+"/"))
+		}
+		if d.ID.GroupKind() != Application || !slices.ContainsFunc(spec.all(), declaresItself) || checkDestination(spec.Destination, home.Cluster) != nil {
 			continue
 		}
-		return slices.DeleteFunc(slices.Clone(all), func(other desired.Declaration) bool {
+		kept := slices.DeleteFunc(slices.Clone(all), func(other desired.Declaration) bool {
 			isItsProject := other.ID.GroupKind() == AppProject && other.ID.Name == spec.Project
 			return other.ID != d.ID && !isItsProject
 		})
+		// One of the others may be what declares its project.
+		if len(kept) == 1 && cmp.Or(spec.Project, defaultProject) != defaultProject {
+			return all
+		}
+		return kept
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/below/address"
+	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
 )
 
 // SecretTypeLabel marks Argo CD's Secrets. SecretSelector selects those with a repository's credentials, or a prefix's.
@@ -55,7 +56,7 @@ func Credentials(r config.Repository, secrets []corev1.Secret, trust Trust) map[
 func rankFor(r config.Repository, secret corev1.Secret) int {
 	const exact = 1 << 20
 	spelling := func(text string) string {
-		return strings.TrimSuffix(normalURL(strings.TrimPrefix(address.Redact(strings.TrimSpace(text)), "oci://")), "/")
+		return strings.TrimSuffix(foreign.NormalURL(strings.TrimPrefix(address.Redact(strings.TrimSpace(text)), "oci://")), "/")
 	}
 	wanted, has, project := spelling(r.URL), spelling(string(secret.Data["url"])), string(secret.Data["project"])
 	// A prefix ends with an element, or another host could begin like this one.

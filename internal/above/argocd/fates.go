@@ -22,7 +22,7 @@ var sourceFates = declared.Fields{
 	{Paths: "kustomize.kubeVersion kustomize.apiVersions", Fate: declared.Refused, Note: "give them to the kustomization's helmCharts"},
 	{Paths: "kustomize.version", Fate: declared.Noticed, Note: "the built-in kustomize is used"},
 	{Paths: "name helm.version helm.skipTests kustomize.forceCommonLabels kustomize.forceCommonAnnotations", Fate: declared.NoBearing, Note: "tests never run, and the Application's labels always win"},
-	{Paths: "plugin", Fate: declared.Refused, Note: "no plugin is run; commit its output"},
+	{Paths: "plugin", Fate: declared.Refused, Note: "no plugin is run; commit its output. A kustomization with helmCharts needs none"},
 	{Paths: "tagPrefix", Fate: declared.Refused, Note: "name the tag"},
 }
 
@@ -46,7 +46,7 @@ var fates = map[string]declared.Fields{
 		{Paths: "template templatePatch goTemplate goTemplateOptions", Fate: declared.Translated, Note: "the unit declares the Applications"},
 		{Paths: "syncPolicy.preserveResourcesOnDeletion", Fate: declared.Translated, Note: "they get no finalizer"},
 		{Paths: "syncPolicy.applicationsSync", Fate: declared.Refused, Unless: "sync create-update", Note: "a unit follows its declaration. With create-update, one that goes keeps its objects"},
-		{Paths: "strategy.type", Fate: declared.Noticed, Unless: "AllAtOnce", Note: "its Applications change at once; give them sync waves"},
+		{Paths: "strategy.type", Fate: declared.Noticed, Unless: "AllAtOnce", Note: "each change of its Applications waits for holdfast promote"},
 		{Paths: "ignoreApplicationDifferences", Fate: declared.Noticed, Note: "no Application in the cluster is read; use holdfast suspend or pin"},
 		{Paths: "strategy.rollingSync strategy.deletionOrder preservedFields applyNestedSelectors", Fate: declared.NoBearing, Note: "no Application is written"},
 		unknown,

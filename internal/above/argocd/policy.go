@@ -82,7 +82,7 @@ func noteOn(option string) string {
 	case option == orphaning:
 		return "what an object owns goes with it, so each deletion waits for consent"
 	case !slices.Contains(harmless, name):
-		return "this release does not know it"
+		return "Argo CD 3.6 has no such option"
 	default:
 		return ""
 	}
@@ -105,7 +105,7 @@ func (t *translation) takeNamespace(p syncPolicy, app *foreign.Application) {
 	annotations := map[string]string{}
 	maps.Copy(annotations, p.ManagedNamespaceMetadata.Annotations)
 	// Argo CD never deletes a namespace that it has made.
-	annotations["argocd.argoproj.io/sync-options"] = "Prune=false"
+	annotations[object.AnnotationPrune] = "never"
 	app.Extra, _ = json.Marshal(metav1.PartialObjectMetadata{ // The type always encodes.
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"},
 		ObjectMeta: metav1.ObjectMeta{Name: app.Namespace, Labels: p.ManagedNamespaceMetadata.Labels, Annotations: annotations},

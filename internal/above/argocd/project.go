@@ -79,6 +79,7 @@ func (t *translation) takeProject(app applicationSpec) error {
 	if err != nil {
 		return err
 	}
+	argo.SourceRepos = project.SourceRepos
 	limits := project.limits(argo.Project, t.Home.Cluster)
 	if !limits.AllowsAll() {
 		argo.Limits = limits
@@ -87,7 +88,7 @@ func (t *translation) takeProject(app applicationSpec) error {
 		return fmt.Errorf("%s takes no Application from the namespace %s", limits.Name, t.ID.Namespace)
 	}
 	for _, source := range app.all() {
-		if !project.permitsSource(source.RepoURL) {
+		if !foreign.PermitsSource(project.SourceRepos, source.RepoURL) {
 			return fmt.Errorf("%s does not permit the repository %s", limits.Name, address.Redact(source.RepoURL))
 		}
 	}
@@ -114,26 +115,6 @@ func (p projectSpec) limits(name string, cluster foreign.Cluster) *foreign.Limit
 		limits.Namespaced.Allowed = []foreign.Kind{foreign.AnyKind}
 	}
 	return limits
-}
-
-func (p projectSpec) permitsSource(url string) (isPermitted bool) {
-	for _, pattern := range p.SourceRepos {
-		repository := strings.TrimPrefix(pattern, "!")
-		permits := foreign.Permits(strings.TrimSuffix(pattern, repository)+normalURL(repository), normalURL(url), '/')
-		if !permits && foreign.IsDenial(pattern) {
-			return false
-		}
-		isPermitted = isPermitted || permits
-	}
-	return isPermitted
-}
-
-var scpForm = regexp.MustCompile(`^([^/@]+@[^/:]+):`)
-
-// normalURL makes the spellings of one repository compare equal.
-func normalURL(url string) string {
-	url = scpForm.ReplaceAllString(strings.ToLower(strings.TrimSpace(url)), "$1/")
-	return strings.TrimPrefix(strings.TrimSuffix(url, ".git"), "ssh://")
 }
 
 func (t *translation) takeAccount(accounts []account, app applicationSpec, limits *foreign.Limits) error {

@@ -62,10 +62,37 @@ func renderAndSplit(ctx context.Context, r *render.Renderer, tree render.Tree, u
 		return only, nil
 	}
 	if err := cmp.Or(err, checkDeclarations(unit, rendered.Declarations)); err != nil {
-		return Rendered{Result: render.Result{Inputs: result.Inputs}}, err
+		return Rendered{Result: render.Result{Inputs: result.Inputs}}, withAdvice(err, unit, result.Inputs)
+	}
+	if below := subfolderOf(unit, result.Inputs); below != "" {
+		rendered.Notices = append(rendered.Notices, below+" is read too: "+recursionAdvice)
 	}
 	rendered.Notices = slices.Concat(rendered.Notices, passedOver(tree, unit), unreadOverrides(tree, unit))
 	return rendered, nil
+}
+
+const recursionAdvice = `a unit reads its subfolders, as Argo CD does only with recurse; if they are not meant, give it exclude: ["*/"] in holdfast.yaml`
+
+// subfolderOf names one that a listed unit has read, if that stands for an Application of Argo CD's.
+func subfolderOf(unit config.Unit, in render.Inputs) string {
+	dir := path.Clean(unit.Path)
+	if unit.IsDeclared() || !slices.Contains(unit.Read, policy.ArgoCD) || len(unit.Exclude) > 0 || !slices.Contains(in.Folders, dir) {
+		return ""
+	}
+	for _, name := range in.Files {
+		if below := path.Dir(name); path.Dir(below) == dir && below != dir {
+			return below
+		}
+	}
+	return ""
+}
+
+func withAdvice(err error, unit config.Unit, in render.Inputs) error {
+	placed, isPlaced := err.(*files.Error) //nolint:errorlint // Only the outermost place leads the text.
+	if !isPlaced || subfolderOf(unit, in) == "" {
+		return err
+	}
+	return files.Errorf(placed.Position, "%w (%s)", placed.Err, recursionAdvice)
 }
 
 // limitedCluster hides what a unit may not have. Otherwise a chart could copy any Secret's values as generated ones.

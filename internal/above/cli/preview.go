@@ -134,7 +134,7 @@ func (r *rehearsal) explore(ctx context.Context, commit catalog.Commit, home dec
 			u.Know(apply.Removed)
 		}
 	}
-	explorer.Render = func(ctx context.Context, spec catalog.Spec, data explore.Data) explore.Outcome {
+	explorer.Render = func(ctx context.Context, spec catalog.Spec, home declared.Home, data explore.Data) explore.Outcome {
 		u := r.applier.Unit(spec.Name)
 		if err := u.Configure(spec.Settings(commit.PruneLimit)); err != nil {
 			return explore.Outcome{Err: err}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/above/declared"
 	"github.com/holdfast-gitops/holdfast/internal/above/explore"
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
@@ -112,8 +113,8 @@ func (w *workspace) rootForTools(ctx context.Context, given place) place {
 // skippingUnreachable takes a chart or a base that is out of reach for no fault.
 func skippingUnreachable(e explore.Explorer) explore.Explorer {
 	renderUnit := e.Render
-	e.Render = func(ctx context.Context, spec catalog.Spec, data explore.Data) explore.Outcome {
-		outcome := renderUnit(ctx, spec, data)
+	e.Render = func(ctx context.Context, spec catalog.Spec, home declared.Home, data explore.Data) explore.Outcome {
+		outcome := renderUnit(ctx, spec, home, data)
 		isOutOfReach := sources.IsOutOfReach(outcome.Err) || errors.Is(outcome.Err, errNoNetwork)
 		if errors.Is(outcome.Err, render.ErrUnreachable) && isOutOfReach {
 			return explore.Outcome{Skipped: outcome.Err.Error()}

@@ -121,7 +121,7 @@ func (w *workspace) render(ctx context.Context, own render.Tree, home declared.H
 
 // explorer renders a tree without a cluster.
 func (w *workspace) explorer(tree render.Tree, home declared.Home) explore.Explorer {
-	return explore.Explorer{Home: home, IsOffline: true, Render: func(ctx context.Context, spec catalog.Spec, data explore.Data) explore.Outcome {
+	return explore.Explorer{Home: home, IsOffline: true, Render: func(ctx context.Context, spec catalog.Spec, home declared.Home, data explore.Data) explore.Outcome {
 		offline := w.offline
 		offline.Data = data
 		return w.render(ctx, tree, home, spec, render.Environment{Offline: offline})

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"path"
 	"slices"
 	"strings"
 
@@ -42,8 +43,24 @@ type ArgoCD struct {
 	Namespace string          `json:"namespace"`
 	Project   string          `json:"project,omitempty"`
 	Limits    *foreign.Limits `json:"limits,omitempty"`
+	// SourceRepos, if set, are the only repositories that it gets credentials for.
+	SourceRepos []string `json:"sourceRepos,omitempty"`
 	// Imposed are the gates that it has from above. The others are its own, and do not pass on.
 	Imposed Gates `json:"imposed,omitzero"`
+}
+
+// secretFor names no credentials for a base or a dependency that the project does not permit.
+func (a ArgoCD) secretFor(url string) string {
+	spellings := []string{url}
+	// A project names a registry's chart by what is before it, with or without the scheme.
+	if repository, isRegistry := strings.CutPrefix(url, "oci://"); isRegistry {
+		spellings = append(spellings, repository, path.Dir(repository), "oci://"+path.Dir(repository))
+	}
+	isPermitted := func(spelling string) bool { return foreign.PermitsSource(a.SourceRepos, spelling) }
+	if a.SourceRepos != nil && !slices.ContainsFunc(spellings, isPermitted) {
+		return ""
+	}
+	return Repository{Namespace: a.Namespace, Project: a.Project, URL: url}.String()
 }
 
 // Gates are the settings that hold a change back.
@@ -173,16 +190,17 @@ func CheckTools(tools []string) error {
 	return nil
 }
 
-// deriveFromRead has a listed unit that reads Flux see its folder as Flux would.
+// deriveFromRead lets a listed unit fetch what the tool that it reads would, and see its folder as Flux would.
 func (u *Unit) deriveFromRead() {
+	r := &u.Derived.Render
+	r.AnyRemote = len(u.Read) > 0 && !u.IsConfined() && len(u.AllowRemote) == 0
 	if !policy.ReadsFlux(u.Read) {
 		return
 	}
-	r := &u.Derived.Render
 	r.View.Ignores = true
 	r.Scan = u.Helm == nil && len(u.Exclude) == 0
 	r.SparesJSON = r.Scan
 	if !u.IsConfined() {
-		r.AnyRemote, u.Derived.Namespace = len(u.AllowRemote) == 0, policy.FluxNamespace
+		u.Derived.Namespace = policy.FluxNamespace
 	}
 }

@@ -162,7 +162,7 @@ func (u Unit) SecretFor(location string, own Source) (secret, reader string) {
 		}
 	}
 	if argo := u.Derived.ArgoCD; argo != nil && longest.Secret == "" {
-		return Repository{Namespace: argo.Namespace, Project: argo.Project, URL: location}.String(), u.Reader()
+		return argo.secretFor(location), u.Reader()
 	}
 	if !u.HasAgentsKeys() {
 		own = *cmp.Or(u.Source, &Source{})

@@ -72,7 +72,7 @@ type Outcome struct {
 type Explorer struct {
 	Home declared.Home
 	// Render is called for several units at once. Data is what other units declare for this one.
-	Render func(context.Context, catalog.Spec, Data) Outcome
+	Render func(context.Context, catalog.Spec, declared.Home, Data) Outcome
 	// Namespace is the agent's, if that is known.
 	Namespace string
 	// IsOffline is set if renders have no cluster.
@@ -141,7 +141,7 @@ func (x *exploration) renderStale(ctx context.Context) (hasRendered bool) {
 		}
 		u.last, hasRendered = next, true
 		group.Go(func() error {
-			outcome := x.Render(ctx, u.Spec, next.data)
+			outcome := x.Render(ctx, u.Spec, x.Home, next.data)
 			u.Rendered, u.Skipped, u.Err = outcome.Rendered, outcome.Skipped, outcome.Err
 			if u.Skipped == "" && u.Err == nil {
 				u.said = catalog.Said{Unit: u.Unit, Digest: u.digest, Declarations: u.Declarations}

@@ -36,6 +36,11 @@ func kustomization(name, spec string) string {
 	return fmt.Sprintf("{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: %s, namespace: flux-system}, spec: {sourceRef: {kind: GitRepository, name: flux-system}, %s}}\n---\n", name, spec)
 }
 
+func application(name, project string) string {
+	return fmt.Sprintf(`{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: %s},
+  spec: {project: %s, source: {repoURL: "https://example.com/a", path: %[1]s}, destination: {name: in-cluster}}}`+"\n---\n", name, project)
+}
+
 func configMap(name, value string) string {
 	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: flux-system}, data: {key: %q}}\n", name, value)
 }
@@ -51,12 +56,15 @@ func describe(t *testing.T, content repository) string {
 	if strings.Contains(fmt.Sprint(content), "fluxcd") {
 		home.Read = []string{policy.Flux}
 	}
+	if strings.Contains(fmt.Sprint(content), "argoproj") {
+		home.Read, home.URL, home.Refs = []string{policy.ArgoCD}, "https://example.com/a", declared.UsualRefs
+	}
 	copyErr := os.CopyFS(dir, disk)
 	loaded, err := catalog.Load(tree, home)
 	if err := cmp.Or(copyErr, err); err != nil {
 		t.Fatal(err)
 	}
-	explorer := Explorer{Home: home, IsOffline: true, Render: func(ctx context.Context, spec catalog.Spec, data Data) Outcome {
+	explorer := Explorer{Home: home, IsOffline: true, Render: func(ctx context.Context, spec catalog.Spec, home declared.Home, data Data) Outcome {
 		rendered, err := catalog.Render(ctx, renderer, tree, spec.Unit, home, render.Environment{Offline: render.Offline{Data: data}})
 		return Outcome{Rendered: rendered, Err: err}
 	}}
@@ -122,7 +130,18 @@ func TestWhatIsDeclared(t *testing.T) {
 			"top/charts/c/Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}", "top/charts/c/values.yaml": "a: a", "top/charts/c/templates/a.yaml": configMap("a", "{{ .Values.a }}"),
 		}, []string{`"key":"b"`}},
 		"Argo CD's parameters without an Application": {repository{"top/x.yaml": leaf, "top/.argocd-source.yaml": "kustomize: {}"}, []string{"top/.argocd-source.yaml is passed over"}},
-		"another controller's object":                 {repository{"top/a.yaml": "{apiVersion: infra.contrib.fluxcd.io/v1, kind: Terraform, metadata: {name: a}}"}, []string{`"kind":"Terraform"`}},
+		"a root Application whose project a sibling has": {repository{
+			"top/a.yaml":      application("top", "p") + application("projects", "default"),
+			"projects/p.yaml": `{apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {name: p, namespace: argocd}, spec: {sourceRepos: ["*"], destinations: [{name: "*", namespace: "*"}]}}`,
+		}, []string{"top<root after[] faults[] err[<nil>] skipped[]", "projects<root"}},
+		"the root's folder for another cluster": {repository{"top/a.yaml": strings.Replace(application("top", "default"), "in-cluster", "far", 1) + application("a", "default"), "a/x.yaml": leaf}, []string{"a<root"}},
+		"a part of the root's folder": {repository{"top/a.yaml": strings.Replace(application("top", "default"), "path: top", "path: top, directory: {include: cm-*}", 1) + application("a", "default"), "a/x.yaml": leaf},
+			[]string{"a<root"}},
+		"a slip in an Application's file": {repository{"top/a.yaml": application("a", "default"), "a/x.yaml": strings.Replace(leaf, "metadata", "metdata", 1)}, []string{"err[a/x.yaml:1"}},
+		"a namespace's metadata alone": {repository{"a/README.md": "Empty.", "top/a.yaml": strings.Replace(application("a", "default"), "in-cluster}",
+			"in-cluster, namespace: a}, syncPolicy: {syncOptions: [CreateNamespace=true], managedNamespaceMetadata: {labels: {a: b}}}", 1)}, []string{"a<root after[] faults[] err[<nil>]"}},
+		"Applications in a subfolder": {repository{"top/old/a.yaml": application("a", "default"), "a/x.yaml": leaf}, []string{"top/old is read too"}},
+		"another controller's object": {repository{"top/a.yaml": "{apiVersion: infra.contrib.fluxcd.io/v1, kind: Terraform, metadata: {name: a}}"}, []string{`"kind":"Terraform"`}},
 		"Flux's ignored files": {repository{"top/a.yaml": kustomization("a", "path: a"), "a/x.yaml": leaf, "a/draft/y.yaml": "a: [", "a/.sourceignore": "draft/", "a/x.json": configMap("json", "")},
 			[]string{`"name":"leaf"`, `!"name":"json"`, "!y.yaml"}},
 	} {

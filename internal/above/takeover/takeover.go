@@ -33,9 +33,10 @@ const memory = time.Second
 
 // versions has those of each kind that the tools have served, newest first.
 var versions = map[schema.GroupKind][]string{
-	flux.Kustomization: {"v1", "v1beta2"},
-	flux.HelmRelease:   {"v2", "v2beta2", "v2beta1"},
-	argocd.Application: {"v1alpha1"},
+	flux.Kustomization:    {"v1", "v1beta2"},
+	flux.HelmRelease:      {"v2", "v2beta2", "v2beta1"},
+	argocd.Application:    {"v1alpha1"},
+	argocd.ApplicationSet: {"v1alpha1"},
 }
 
 // Rival is safe for concurrent use.
@@ -69,7 +70,7 @@ func counterpart(spec catalog.Spec) (id object.ID, ok bool) {
 // StillApplies says why a unit must not be synced yet, or returns "".
 func (r *Rival) StillApplies(ctx context.Context, spec catalog.Spec) string {
 	id, ok := counterpart(spec)
-	if id.GroupKind() == argocd.Application {
+	if argocd.DeclaresUnit(id) {
 		return r.argoStillApplies(ctx, spec)
 	}
 	controller := flux.ControllerOf(id)

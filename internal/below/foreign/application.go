@@ -148,6 +148,11 @@ type DirectoryOptions struct {
 	DisableExtensionFilter bool   `json:"disableExtensionFilter,omitempty"`
 }
 
+// Selects takes a file's name below the folder.
+func (o DirectoryOptions) Selects(name string) bool {
+	return (o.Include == "" || Glob(o.Include, name)) && !Glob(o.Exclude, name)
+}
+
 // Set is an ApplicationSet, to be evaluated for one cluster.
 type Set struct {
 	Spec json.RawMessage `json:"spec"`

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -101,6 +102,27 @@ func (l *Limits) AllowsAll() bool {
 		return d.Namespace == "*" && (Permits(d.Name, l.Cluster) || Permits(d.Server, l.Server))
 	})
 	return isOpen(l.Namespaced) && isOpen(l.ClusterWide) && isAnywhere && !denies
+}
+
+// PermitsSource reports whether a pattern has a repository, and none denies it.
+func PermitsSource(patterns []string, url string) (isPermitted bool) {
+	for _, pattern := range patterns {
+		repository := strings.TrimPrefix(pattern, "!")
+		permits := Permits(strings.TrimSuffix(pattern, repository)+NormalURL(repository), NormalURL(url), '/')
+		if !permits && IsDenial(pattern) {
+			return false
+		}
+		isPermitted = isPermitted || permits
+	}
+	return isPermitted
+}
+
+var scpForm = regexp.MustCompile(`^([^/@]+@[^/:]+):`)
+
+// NormalURL makes the spellings of one repository compare equal.
+func NormalURL(url string) string {
+	url = scpForm.ReplaceAllString(strings.ToLower(strings.TrimSpace(url)), "$1/")
+	return strings.TrimPrefix(strings.TrimSuffix(url, ".git"), "ssh://")
 }
 
 // IsDenial reports whether a pattern names what is not permitted.

@@ -11,15 +11,17 @@ import (
 
 // Differences says how a render differs from what the book has, in a few words for each object.
 // It asks no cluster, so what is new to the book may be live already.
-func (b *Book) Differences(render *desired.Render) (lines []string) {
+func (b *Book) Differences(render *desired.Render, prunes bool) (lines []string) {
 	isKnown := map[*object.Manifest]bool{}
 	b.Each(func(e *Entry) {
 		m := render.Manifest(e.ID)
 		isKnown[m] = true
 		switch {
 		case e.Newest().Hook, e.IsLeaving() && m == nil:
-		case m == nil:
+		case m == nil && prunes:
 			lines = append(lines, "remove "+e.ID.String())
+		case m == nil:
+			lines = append(lines, "release "+e.ID.String())
 		case !bytes.Equal(m.JSON, e.Newest().Manifest):
 			lines = append(lines, "update "+e.ID.String())
 		}

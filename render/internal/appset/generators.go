@@ -80,8 +80,10 @@ func (e *evaluation) decode(written json.RawMessage, given parameters) (g genera
 		}
 		written, _ = json.Marshal(filled) // It came from JSON.
 	}
-	err = json.Unmarshal(written, &g)
-	return g, err
+	if err := json.Unmarshal(written, &g); err != nil {
+		return g, err
+	}
+	return g, cmp.Or(checkSelector(g.Selector), checkSelector(cmp.Or(g.Clusters, &clustersGenerator{}).Selector))
 }
 
 // interpolate fills in a generator. One of its values that needs its own parameters stays as it is.
@@ -107,6 +109,17 @@ func (e *evaluation) interpolate(fields map[string]any, given parameters) (any, 
 	}
 	fields, _ = filled.(map[string]any)
 	return fields, unstructured.SetNestedStringMap(fields, values, kind, "values")
+}
+
+// checkSelector refuses a slip, which would match nothing and so remove Applications.
+func checkSelector(selector metav1.LabelSelector) error {
+	for _, r := range selector.MatchExpressions {
+		needsValues, isKnown := map[metav1.LabelSelectorOperator]bool{"In": true, "NotIn": true, "Exists": false, "DoesNotExist": false}[r.Operator]
+		if !isKnown || r.Key == "" || needsValues != (len(r.Values) > 0) {
+			return fmt.Errorf("the selector for %q needs In or NotIn with values, or else Exists or DoesNotExist", r.Key)
+		}
+	}
+	return nil
 }
 
 // selects takes any text for a value, which Kubernetes' own selectors do not.
