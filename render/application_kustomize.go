@@ -24,8 +24,8 @@ func (p *part) editKustomization(ctx context.Context, s *servedFiles, v visit, k
 		if err != nil {
 			return fmt.Errorf("kustomize.replicas: the count of %s is no whole number", replica.Name)
 		}
-		others := slices.DeleteFunc(k.Replicas, func(r types.Replica) bool { return r.Name == replica.Name })
-		k.Replicas = append(others, types.Replica{Name: replica.Name, Count: count})
+		k.Replicas = slices.DeleteFunc(k.Replicas, func(r types.Replica) bool { return r.Name == replica.Name })
+		k.Replicas = append(k.Replicas, types.Replica{Name: replica.Name, Count: count})
 	}
 	p.addCommonMetadata(k)
 	var components []string

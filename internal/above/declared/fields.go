@@ -38,7 +38,7 @@ type Field struct {
 	Note string
 }
 
-// AnyOther, as the Paths of a Field, gives the fate of those that are not listed.
+// AnyOther is the Paths of a Field that gives the fate of those which are not listed.
 const AnyOther = "*"
 
 // Fields are all those of one kind.
