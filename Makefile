@@ -55,4 +55,4 @@ lint:
 	.tools/bin/golangci-lint run
 
 tools:
-	@hack/tools.sh $(CONTROL_PLANE) kustomize helm sops registry holdfast-released
+	@hack/tools.sh $(CONTROL_PLANE) kustomize helm sops prometheus registry holdfast-released

@@ -47,6 +47,15 @@ func (t *term) secretAs(ctx context.Context, account, names string) (map[string]
 	return all, nil
 }
 
+// optionalSecret returns nil for a setting that names none.
+func (t *term) optionalSecret(ctx context.Context, what, name string) (map[string][]byte, error) {
+	if name == "" {
+		return nil, nil
+	}
+	data, err := t.secretAs(ctx, "", name)
+	return data, t.aboutSecret(what, name, err)
+}
+
 // seeData follows a change to one.
 func (t *term) seeData(kind, name string) {
 	t.mu.Lock()
@@ -56,6 +65,9 @@ func (t *term) seeData(kind, name string) {
 
 func (t *term) seeDataLocked(kind, name string) {
 	t.reviewThose(func(f render.Fact) bool { return f.Kind == kind && f.Name == name }, 0)
+	if settings := t.machine.Fleet.Settings; kind == "Secret" && (name == settings.Secret || name == settings.VerifySecret) {
+		signal(t.readings)
+	}
 	t.feeds.PollNow(func(feed catalog.Feed) bool {
 		feed = t.resolve(feed)
 		return kind == "Secret" && (slices.Contains(config.SplitSecrets(feed.Secret), name) || feed.VerifySecret == name)

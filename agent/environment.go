@@ -10,10 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/agent/internal/home"
+	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/remotes"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/decide/proof"
 	"github.com/holdfast-gitops/holdfast/render"
 )
 
@@ -25,6 +27,8 @@ type environment struct {
 	since time.Time
 	// acceptsStale is set for a render, which can do with the last good fetch of a remote that is down.
 	acceptsStale bool
+	// versions are what some remotes are to be, whatever is newest.
+	versions proof.Versions
 }
 
 func (e environment) forRender() render.Environment {
@@ -33,7 +37,11 @@ func (e environment) forRender() render.Environment {
 
 func (e environment) Fetch(ctx context.Context, remote render.Remote) (render.Fetched, error) {
 	secret, reader := e.spec.SecretFor(remote.URL, config.Source{URL: e.options.Repo, Secret: e.resolve(catalog.Feed{}).Secret})
-	fetched, err := e.remotes.Fetch(ctx, remotes.Key{Remote: remote, Secret: secret, Reader: readerOf(secret, reader), Ambient: e.spec.HasAgentsKeys()}, e.since)
+	key := remotes.Key{Remote: remote, Secret: secret, Reader: readerOf(secret, reader), Ambient: e.spec.HasAgentsKeys()}
+	fetched, err := e.remotes.Fetch(ctx, key, e.since)
+	if wanted, isGiven := e.versions[lifecycle.KeyOfRemote(remote)]; isGiven && fetched.Tree != nil && fetched.Revision != wanted.Digest {
+		return e.fetchProved(ctx, key, wanted, e.since)
+	}
 	if e.acceptsStale && fetched.Tree != nil {
 		return fetched, nil
 	}

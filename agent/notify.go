@@ -26,7 +26,7 @@ func (t *term) newNotifier() *notify.Notifier {
 // notify follows a write of a record, so that a restart repeats nothing.
 func (t *term) notify(name string, before, after record.Record) {
 	t.mu.Lock()
-	targets, change := t.machine.Branch.Notifications, notify.Change{Unit: name, Before: before.Summary, After: after.Summary}
+	targets, change := t.machine.Branch.Notifications, notify.Change{Cluster: t.machine.Branch.Cluster, Unit: name, Before: before.Summary, After: after.Summary}
 	if u := t.machine.Unit(name); u != nil {
 		change.OtherSource = u.Spec.Source != nil
 	} else {

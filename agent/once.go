@@ -22,6 +22,7 @@ func (t *term) once(ctx context.Context) error {
 	if !t.await(ctx, t.hasOutcome) {
 		return interrupted
 	}
+	t.pushLastReport(ctx)
 	for _, u := range t.applier.Units() {
 		if _, err := t.writeStatus(ctx, u.Name()); err != nil {
 			return err

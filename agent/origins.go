@@ -105,10 +105,11 @@ func (a *agent) aboutSecret(what, name string, err error) error {
 
 // credentialNames returns the Secrets that the agent cannot work without. The caller holds the lock.
 func (t *term) credentialNames() []string {
-	names := []string{t.options.Secret, t.options.VerifySecret, t.options.WebhookSecret}
+	names := []string{t.options.Secret, t.options.VerifySecret, t.options.WebhookSecret, t.machine.Fleet.Settings.Secret, t.machine.Fleet.Settings.VerifySecret}
 	for _, u := range t.machine.Units() {
 		if u.Listing != lifecycle.Removed {
 			names = append(names, u.Spec.Secrets()...)
+			names = append(names, u.InForce().Secrets()...)
 		}
 	}
 	return names

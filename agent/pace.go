@@ -48,7 +48,7 @@ func (t *term) delay(name string, r *record.Record, began time.Time, settled boo
 	before, p := record.Read(t.book.Get(name)), &t.desks[name].pace
 	// After a restart, objects are unseen until their watch has listed them.
 	if !p.listed && r.Health == object.HealthUnknown && before.Health != "" {
-		r.Health = before.Health
+		r.Health, r.HealthySince = before.Health, before.HealthySince
 		if r.State == record.Synced && before.State == record.Synced {
 			r.Message = before.Message
 		}

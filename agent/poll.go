@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +22,9 @@ type poller struct {
 	// pinned is the commit that stands in for the newest, if any, and release gives it up.
 	pinned  sources.Snapshot
 	release func()
+	// vetted is the last pair of newest commit and pin that was let through, and merged is what came of it.
+	vetted [2]string
+	merged []string
 }
 
 func (p *poller) poll(ctx context.Context, source *sources.Source) (interval time.Duration, ok bool) {
@@ -30,13 +34,19 @@ func (p *poller) poll(ctx context.Context, source *sources.Source) (interval tim
 	observe(p.metrics.fetch, began, err == nil)
 	polled := lifecycle.Polled{Round: round, Head: head.Revision, FetchErr: err, Home: p.homeAt(source.DefaultBranch())}
 	polled.IsSettled = func(unit string) bool { return p.applier.Unit(unit).IsSettled() }
-	pinErr := p.pin(ctx, round.Pin)
+	var pinErr error
+	if round.Pin != "" {
+		polled.Merged, pinErr = p.vetPin(ctx, source, head, polled)
+	}
+	if pinErr == nil {
+		pinErr = p.pin(ctx, round.Pin)
+	}
 	polled.ReadErr = pinErr
 	followed := head
 	if round.Pin != "" {
 		followed = p.pinned
 	}
-	if followed.Tree != nil && followed != round.Last.Snapshot {
+	if followed.Tree != nil && pinErr == nil && followed != round.Last.Snapshot {
 		polled.Commit, polled.ReadErr = p.read(followed, polled.Home, round.Last)
 	}
 	if ctx.Err() != nil {
@@ -47,6 +57,7 @@ func (p *poller) poll(ctx context.Context, source *sources.Source) (interval tim
 		p.feeds.Tidy()
 	}
 	if err == nil {
+		p.line(ctx, catalog.Feed{}, source, head.Revision)
 		p.trace(ctx, source, head.Revision)
 	}
 	return p.options.Interval, err == nil && pinErr == nil
@@ -64,6 +75,34 @@ func (a *agent) homeAt(defaultBranch string) declared.Home {
 		home.Refs = append(home.Refs, foreign.Head)
 	}
 	return home
+}
+
+// vetPin refuses a pin of the agent that is not on the tracked ref, if any unit has pins: merged.
+// It returns those units, which the newest commit names and never the pinned one.
+func (p *poller) vetPin(ctx context.Context, source *sources.Source, head sources.Snapshot, polled lifecycle.Polled) (merged []string, err error) {
+	round := polled.Round
+	if head.Revision != "" && p.vetted == [2]string{head.Revision, round.Pin} {
+		return p.merged, nil
+	}
+	merged = round.Merged
+	if head.Tree == nil {
+		// A commit that is being followed has been let through before.
+		if len(merged) > 0 && round.Last.Revision != round.Pin {
+			err = fmt.Errorf("it is not known to be on the tracked ref: %w", polled.FetchErr)
+		}
+		return merged, err
+	}
+	if newest, err := catalog.Load(head.Tree, polled.Home); err == nil {
+		merged = newest.WithMergedPins()
+	}
+	if len(merged) > 0 {
+		history, err := source.History(ctx)
+		if err != nil || !slices.Contains(append(history, head.Revision), round.Pin) {
+			return merged, cmp.Or(err, lifecycle.ErrNotMerged)
+		}
+	}
+	p.vetted, p.merged = [2]string{head.Revision, round.Pin}, merged
+	return merged, nil
 }
 
 // pin fetches a commit once, and keeps it until there is another or none.
@@ -110,6 +149,9 @@ func (t *term) feedPoll(feed catalog.Feed) feeds.Poll {
 			all[i].Changed = mayDiffer && !s.Inputs.HoldFor(snapshot.Tree, &s.Spec.Unit)
 		}
 		t.step(lifecycle.FeedPolled{Feed: feed, Subscriptions: all, Snapshot: snapshot, Err: err})
+		if err == nil {
+			t.line(ctx, feed, source, snapshot.Revision)
+		}
 		return t.shortestInterval(all), err == nil
 	}
 }

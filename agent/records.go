@@ -88,6 +88,7 @@ func (t *term) writeRecord(ctx context.Context, name string) (again time.Duratio
 	// Whoever sees a token go looks at the record next, so that must show what came of it.
 	answered := t.board(name).Answered
 	again, err := t.writeStatus(ctx, name)
+	signal(t.reports)
 	if err == nil {
 		err = t.restoreHolds(ctx, name)
 	}
@@ -227,7 +228,7 @@ func (t *term) board(name string) lifecycle.Board {
 	return look(t, func(m *lifecycle.Machine) lifecycle.Board { return *cmp.Or(m.BoardOf(name), &lifecycle.Board{}) })
 }
 
-// restoreHolds puts back the suspension and the pin that a record has lost.
+// restoreHolds puts back the suspension, the pin and the freeze that a record has lost.
 func (t *term) restoreHolds(ctx context.Context, name string) error {
 	owed, requests := t.board(name).Owed, map[string]string{}
 	if owed.IsEmpty() || t.book.Get(name) == nil {
@@ -239,9 +240,15 @@ func (t *term) restoreHolds(ctx context.Context, name string) error {
 	if owed.Pin != "" {
 		requests[object.AnnotationPin] = owed.Pin
 	}
+	if owed.FreezeUntil != "" {
+		requests[object.AnnotationFreezeUntil] = owed.FreezeUntil
+	}
 	kept := prose.List(slices.Sorted(maps.Keys(requests)), len(requests))
 	if owed.SuspendReason != "" {
 		requests[object.AnnotationSuspendReason] = owed.SuspendReason
+	}
+	if owed.FreezeReason != "" {
+		requests[object.AnnotationFreezeReason] = owed.FreezeReason
 	}
 	if err := t.book.Annotate(ctx, name, requests); err != nil {
 		return err

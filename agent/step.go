@@ -65,6 +65,10 @@ func (t *term) carryOut(action lifecycle.Action) {
 		t.feeds.PollNow(func(feed catalog.Feed) bool { return feed == a.Feed })
 	case lifecycle.Review:
 		t.reviews.Add(a.Unit)
+	case lifecycle.Listen:
+		signal(t.readings)
+	case lifecycle.Probe:
+		t.probes.Add(a.Unit)
 	case lifecycle.Report:
 		t.touch(a.Unit)
 	case lifecycle.Announce:

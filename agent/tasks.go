@@ -142,36 +142,48 @@ func (w *worker) diagnose(ctx context.Context, urgency health.Urgency) {
 }
 
 func (w *worker) render(ctx context.Context, task lifecycle.Render) lifecycle.Rendered {
-	tree, spec, memo := task.Snapshot.Tree, task.Spec.Unit, &w.desk.memo
-	if task.Pin != "" {
-		snapshot, unlock, err := w.feeds.At(ctx, feeds.Key{Feed: task.Spec.Feed(), Pin: task.Pin})
-		defer unlock()
-		if err == nil {
-			spec, err = w.earlier(ctx, snapshot.Tree, task)
-		}
-		if err != nil {
-			return lifecycle.Rendered{Task: task, Err: err}
-		}
-		tree, memo = snapshot.Tree, nil
+	if task.Proof.Place != nil {
+		return w.renderProved(ctx, task)
 	}
-	began, env := time.Now(), environment{term: w.term, spec: spec, since: task.Since, acceptsStale: true}.forRender()
-	env.Memo, env.History = memo, w.history(task, spec.Namespace)
-	result, err := catalog.Render(ctx, w.workshopFor(task.Spec).renderer, tree, spec, task.Home, env)
+	if task.Pin == "" {
+		return w.renderTree(ctx, task, task.Snapshot.Tree, task.Spec.Unit, &w.desk.memo)
+	}
+	snapshot, unlock, err := w.feeds.At(ctx, feeds.Key{Feed: task.Spec.Feed(), Pin: task.Pin})
+	defer unlock()
+	var settings config.Unit
+	if err == nil {
+		settings, err = w.earlier(ctx, snapshot.Tree, task)
+	}
+	if err != nil {
+		return lifecycle.Rendered{Task: task, Err: err}
+	}
+	return w.renderTree(ctx, task, snapshot.Tree, settings, nil)
+}
+
+func (w *worker) renderTree(ctx context.Context, task lifecycle.Render, tree render.Tree, settings config.Unit, memo *render.Memo) lifecycle.Rendered {
+	began, env := time.Now(), environment{term: w.term, spec: settings, since: task.Since, acceptsStale: true, versions: task.Proof.Versions}.forRender()
+	env.Memo, env.History = memo, w.history(task, settings.Namespace)
+	result, err := catalog.Render(ctx, w.workshopFor(task.Spec).renderer, tree, settings, task.Home, env)
 	observe(w.metrics.render, began, err == nil)
 	if err == nil && w.objects.Progress().Revision == "" {
 		result.Notices = append(result.Notices, w.rival.Strays(ctx, task.Spec, result)...)
 	}
-	return lifecycle.Rendered{Task: task, Namespace: spec.Namespace, Result: result, Err: err}
+	return lifecycle.Rendered{Task: task, Settings: settings, Result: result, Err: err}
 }
 
 // earlier returns the unit's settings in another tree of its source.
 func (w *worker) earlier(ctx context.Context, tree render.Tree, task lifecycle.Render) (config.Unit, error) {
 	family := look(w.term, (*lifecycle.Machine).Family)
 	return family.Earlier(tree, task.Spec, func(parent config.Unit) ([]desired.Declaration, error) {
-		env := environment{term: w.term, spec: parent, since: task.Since, acceptsStale: true}.forRender()
-		result, err := catalog.Render(ctx, w.workshopFor(task.Spec).renderer, tree, parent, family.Home, env)
-		return result.Declarations, err
+		return w.declarations(ctx, tree, parent, task)
 	})
+}
+
+// declarations renders a unit above the task's.
+func (w *worker) declarations(ctx context.Context, tree render.Tree, above config.Unit, task lifecycle.Render) ([]desired.Declaration, error) {
+	env := environment{term: w.term, spec: above, since: task.Since, acceptsStale: true}.forRender()
+	result, err := catalog.Render(ctx, w.workshopFor(task.Spec).renderer, tree, above, task.Home, env)
+	return result.Declarations, err
 }
 
 func (w *worker) history(task lifecycle.Render, namespace string) release.History {

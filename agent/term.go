@@ -69,8 +69,10 @@ type term struct {
 	mirrored map[string]string
 
 	// The queues are keyed by unit. The agent's own record is "".
-	tasks, records, reviews workqueue.TypedDelayingInterface[string]
-	audits                  workqueue.TypedRateLimitingInterface[audit]
+	tasks, records, reviews, probes workqueue.TypedDelayingInterface[string]
+	audits                          workqueue.TypedRateLimitingInterface[audit]
+	// readings and reports each have a token when other clusters' reports, or this one's, may have changed.
+	readings, reports chan struct{}
 	// working counts the units that have a place in a lane, or wait for one.
 	working atomic.Int64
 	// finishing is set when a single sync has ended, and records must not wait.
@@ -120,6 +122,9 @@ func (a *agent) newTerm() *term {
 		tasks:    workqueue.NewTypedDelayingQueue[string](),
 		records:  workqueue.NewTypedDelayingQueue[string](),
 		reviews:  workqueue.NewTypedDelayingQueue[string](),
+		probes:   workqueue.NewTypedDelayingQueue[string](),
+		readings: make(chan struct{}, 1),
+		reports:  make(chan struct{}, 1),
 		audits:   workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[audit](minAuditRetry, maxAuditRetry)),
 		desks:    map[string]*desk{"": {}},
 		changed:  make(chan struct{}),
@@ -137,7 +142,7 @@ func (t *term) run(parent context.Context, before *term) error {
 	t.rival = takeover.New(t.client)
 	t.feeds = feeds.New(ctx, t.cacheDir("feeds"), t.newSource)
 	t.remotes = remotes.New(ctx, t.cacheDir("remotes"), t.credentials)
-	for _, shutDown := range []func(){t.tasks.ShutDown, t.records.ShutDown, t.reviews.ShutDown, t.audits.ShutDown} {
+	for _, shutDown := range []func(){t.tasks.ShutDown, t.records.ShutDown, t.reviews.ShutDown, t.probes.ShutDown, t.audits.ShutDown} {
 		context.AfterFunc(ctx, shutDown)
 	}
 	defer t.close()
@@ -199,7 +204,7 @@ func (t *term) open(ctx context.Context, before *term) (err error) {
 }
 
 func (t *term) start(before *term) {
-	opened := lifecycle.Opened{SingleSync: t.options.Once, Holds: map[string]ledger.Holds{}}
+	opened := lifecycle.Opened{SingleSync: t.options.Once, Namespace: t.options.Namespace, Holds: map[string]ledger.Holds{}}
 	for _, u := range t.applier.Units() {
 		opened.Stores = append(opened.Stores, lifecycle.OpenedStore{Unit: u.Name(), Damage: u.Damage(), Refused: u.Refused() != nil, Status: u.Status()})
 	}
@@ -231,6 +236,8 @@ func (t *term) work(ctx context.Context) {
 	running.Go(func() { t.auditStores(ctx) })
 	running.Go(func() { serve(ctx, t.records, recordWorkers, t.writeRecord) })
 	running.Go(func() { serve(ctx, t.reviews, reviewWorkers, t.review) })
+	running.Go(func() { serve(ctx, t.probes, probeWorkers, t.probe) })
+	running.Go(func() { t.readReports(ctx) })
 	running.Go(func() {
 		t.awaitBriefly(ctx, t.detector.Listed)
 		t.dispatch(ctx)
@@ -239,6 +246,7 @@ func (t *term) work(ctx context.Context) {
 		t.abort(t.once(ctx))
 	} else {
 		running.Go(func() { t.sweep(ctx) })
+		running.Go(func() { t.pushReports(ctx) })
 		// Git may have dropped what the store would have repair bring back.
 		t.awaitBriefly(ctx, func() bool { return look(t, (*lifecycle.Machine).IsIdle) })
 		t.detector.Repair(ctx)

@@ -19,6 +19,8 @@ type Status struct {
 	Health object.Health
 	// Awaits says who has to act next on that object. It is for the agent, and is no part of the stable API.
 	Awaits health.Awaited
+	// HasPaused is set if an object is left to a person. It is for the agent, and is no part of the stable API.
+	HasPaused bool
 	// Held lists the deletions that wait for consent, and Token stands for
 	// exactly those.
 	Held  []Reason
@@ -95,6 +97,7 @@ func (s *Status) note(e ledger.Entry, sight sight) {
 		s.Held = append(s.Held, Reason{ID: e.ID, Why: e.Removal.Hold})
 	}
 	if e.Pause != "" {
+		s.HasPaused = true
 		s.Notes = append(s.Notes, fmt.Sprintf("%s is paused %s", e.ID, e.Pause))
 	}
 	if sight.note != "" {

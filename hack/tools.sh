@@ -13,6 +13,7 @@ kubernetes=1.34.3
 kustomize=5.8.1
 helm=4.2.0
 sops=3.13.1
+prometheus=2.34.0
 golangci_lint=2.12.2
 # The commit whose API and stored formats every later one must keep.
 released=0a7d3ba
@@ -55,6 +56,11 @@ from_makers() {
     sops)
       base=$github/getsops/sops/releases/download/v$sops/sops-v$sops
       download "$base.$platform_os.$platform_arch" "$base.checksums.txt" "$2/sops" ;;
+    prometheus)
+      base=$github/prometheus/prometheus/releases/download/v$prometheus
+      archive=prometheus-$prometheus.$platform_os-$platform_arch
+      download "$base/$archive.tar.gz" "$base/sha256sums.txt" "$2/archive"
+      tar -xzf "$2/archive" -C "$2" --strip-components 1 "$archive/prometheus" ;;
     golangci-lint)
       base=$github/golangci/golangci-lint/releases/download/v$golangci_lint
       archive=golangci-lint-$golangci_lint-$platform_os-$platform_arch
@@ -110,6 +116,7 @@ locate() {
     kustomize) package=kustomize=$kustomize ;;
     helm) package=kubernetes-helm=$helm ;;
     sops) package=go-sops=$sops ;;
+    prometheus) package=prometheus=$prometheus ;;
     golangci-lint) package=golangci-lint=$golangci_lint ;;
     *) die "$1 is not a program that this script knows" ;;
   esac

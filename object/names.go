@@ -40,8 +40,10 @@ const (
 	AnnotationHealthyRevision   = Prefix + "healthy-revision"
 	AnnotationMessage           = Prefix + "message"
 	// AnnotationReason is a stable code for what the message says.
-	AnnotationReason    = Prefix + "reason"
-	AnnotationHeldPrune = Prefix + "held-prune"
+	AnnotationReason = Prefix + "reason"
+	// AnnotationHealthySince is when a unit became Healthy at its applied revision.
+	AnnotationHealthySince = Prefix + "healthy-since"
+	AnnotationHeldPrune    = Prefix + "held-prune"
 	// AnnotationSyncHandled repeats the last value of AnnotationSyncRequested
 	// whose sync has ended.
 	AnnotationSyncHandled = Prefix + "sync-handled"
@@ -57,4 +59,6 @@ const (
 	AnnotationPin            = Prefix + "pin"
 	AnnotationOverrideWindow = Prefix + "override-window"
 	AnnotationPromote        = Prefix + "promote"
+	AnnotationFreezeUntil    = Prefix + "freeze-until"
+	AnnotationFreezeReason   = Prefix + "freeze-reason"
 )

@@ -33,7 +33,7 @@ func (s *Source) Ancestors(ctx context.Context, since string) []string {
 }
 
 func (s *Source) fetchLog(ctx context.Context, tip, since plumbing.Hash, into commitLog) error {
-	r, err := s.dial(ctx)
+	r, err := s.dial(ctx, uploadPack)
 	if err != nil {
 		return err
 	}

@@ -18,10 +18,17 @@ type gitSource struct {
 	modules *modules
 	last    *gitTree
 	// ref is the full name that the last poll chose.
-	ref string
+	ref     string
+	history history
 }
 
-// link carries git's upload-pack protocol. go-git's own transports ignore their
+// The programs on a git server.
+const (
+	uploadPack  = "git-upload-pack"
+	receivePack = "git-receive-pack"
+)
+
+// link carries the protocol of one of those. go-git's own transports ignore their
 // context while they dial, and cannot fetch twice from a server that demands multi_ack.
 type link interface {
 	// advertise returns the stream that begins with the server's refs.
@@ -63,7 +70,7 @@ func (s *Source) pollRemote(ctx context.Context) (*gitTree, error) {
 	if ref := s.options.Ref; plumbing.IsHash(ref) && s.git.last.isIntact(plumbing.NewHash(ref)) {
 		return s.git.last, nil
 	}
-	r, err := s.dial(ctx)
+	r, err := s.dial(ctx, uploadPack)
 	if err != nil {
 		return nil, err
 	}
@@ -79,10 +86,10 @@ func (s *Source) pollRemote(ctx context.Context) (*gitTree, error) {
 	return s.git.cache.fetch(ctx, r, tip)
 }
 
-func (s *Source) dial(ctx context.Context) (r *remote, err error) {
-	r = &remote{link: &httpLink{web: s.web, base: s.address.URL()}}
+func (s *Source) dial(ctx context.Context, service string) (r *remote, err error) {
+	r = &remote{link: &httpLink{web: s.web, base: s.address.URL(), service: service}}
 	if s.address.Scheme == address.SSH {
-		if r.link, err = s.dialSSH(ctx); err != nil {
+		if r.link, err = s.dialSSH(ctx, service); err != nil {
 			return nil, err
 		}
 	}

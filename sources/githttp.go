@@ -14,13 +14,14 @@ const gitAgent = "git/holdfast"
 
 // httpLink is git's smart HTTP protocol.
 type httpLink struct {
-	web  *web
-	base *url.URL
+	web     *web
+	base    *url.URL
+	service string
 }
 
 func (l *httpLink) advertise(ctx context.Context) (io.ReadCloser, error) {
 	to := l.base.JoinPath("info/refs")
-	to.RawQuery = strings.TrimPrefix(to.RawQuery+"&service=git-upload-pack", "&")
+	to.RawQuery = strings.TrimPrefix(to.RawQuery+"&service="+l.service, "&")
 	reply, err := l.web.do(ctx, http.MethodGet, to, http.Header{"User-Agent": {gitAgent}, "Cache-Control": {"no-cache"}}, nil) //nolint:bodyclose // The caller does.
 	if err != nil {
 		return nil, err
@@ -34,8 +35,8 @@ func (l *httpLink) advertise(ctx context.Context) (io.ReadCloser, error) {
 }
 
 func (l *httpLink) exchange(ctx context.Context, request []byte) (io.ReadCloser, error) {
-	header := http.Header{"User-Agent": {gitAgent}, "Content-Type": {"application/x-git-upload-pack-request"}, "Accept": {"application/x-git-upload-pack-result"}}
-	reply, err := l.web.do(ctx, http.MethodPost, l.base.JoinPath("git-upload-pack"), header, bytes.NewReader(request)) //nolint:bodyclose // The caller does.
+	header := http.Header{"User-Agent": {gitAgent}, "Content-Type": {"application/x-" + l.service + "-request"}, "Accept": {"application/x-" + l.service + "-result"}}
+	reply, err := l.web.do(ctx, http.MethodPost, l.base.JoinPath(l.service), header, bytes.NewReader(request)) //nolint:bodyclose // The caller does.
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 )
 
-// sshLink runs git-upload-pack over one SSH connection.
+// sshLink runs one of git's programs over one SSH connection.
 type sshLink struct {
 	client  *ssh.Client
 	command string
@@ -24,7 +24,7 @@ type sshLink struct {
 	waiting *sshCommand
 }
 
-func (s *Source) dialSSH(ctx context.Context) (link, error) {
+func (s *Source) dialSSH(ctx context.Context, service string) (link, error) {
 	path := s.address.Path
 	if strings.HasPrefix(path, "/~") {
 		path = path[1:]
@@ -52,7 +52,7 @@ func (s *Source) dialSSH(ctx context.Context) (link, error) {
 	}
 	return &sshLink{
 		client: ssh.NewClient(secured, channels, requests), meter: m, unwatch: unwatch,
-		command: "git-upload-pack '" + strings.ReplaceAll(path, "'", `'\''`) + "'",
+		command: service + " '" + strings.ReplaceAll(path, "'", `'\''`) + "'",
 	}, nil
 }
 
@@ -83,7 +83,9 @@ func (l *sshLink) exchange(ctx context.Context, request []byte) (io.ReadCloser, 
 	c := l.waiting
 	l.waiting = nil
 	defer l.meter.waiting()()
-	_, _ = c.stdin.Write(request) // If the server has hung up, its answer says why.
+	// If the server has hung up, its answer says why. Nothing follows a request.
+	_, _ = c.stdin.Write(request)
+	_ = c.stdin.Close()
 	return download{c, l.meter}, nil
 }
 
@@ -98,7 +100,7 @@ func (l *sshLink) close() {
 // sshCommand reads a command's output, and ends with its complaint if it fails.
 type sshCommand struct {
 	*ssh.Session
-	stdin     io.Writer
+	stdin     io.WriteCloser
 	stdout    io.Reader
 	complaint beginning
 	ended     error

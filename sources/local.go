@@ -16,11 +16,9 @@ import (
 
 var sha256Format = regexp.MustCompile(`(?im)^\s*objectformat\s*=\s*sha256`)
 
-// pollLocal reads a repository in place, since go-git's file transport runs
-// the git binary. It opens the repository anew each time, because a storage
-// never notices packs that were written after it was opened.
-func (s *Source) pollLocal(context.Context) (*gitTree, error) {
-	path := s.address.Path
+// openLocal opens a repository in place, since go-git's file transport runs the git binary.
+// That is done for each use, because a storage never notices packs that were written after it was opened.
+func openLocal(path string) (*git.Repository, error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, errors.Unwrap(err)
 	}
@@ -33,6 +31,11 @@ func (s *Source) pollLocal(context.Context) (*gitTree, error) {
 	if errors.Is(err, git.ErrRepositoryNotExists) {
 		return nil, errors.New("it is not the top folder of a git repository")
 	}
+	return repo, err
+}
+
+func (s *Source) pollLocal(context.Context) (*gitTree, error) {
+	repo, err := openLocal(s.address.Path)
 	if err != nil {
 		return nil, err
 	}

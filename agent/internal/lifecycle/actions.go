@@ -9,6 +9,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/internal/decide/proof"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
@@ -46,6 +47,11 @@ type Render struct {
 	// Snapshot is what to render, unless Pin is a commit that must be fetched first.
 	Snapshot sources.Snapshot
 	Pin      string
+	// Proof, if it has a place, stands for Snapshot: the unit is to have the files and the settings that it had there,
+	// which come by way of Declarers. Applied are the inputs that make a render needless. Its versions hold in any case.
+	Proof     proof.Proof
+	Declarers []string
+	Applied   catalog.Inputs
 	// Since is the oldest that an answer from outside git may be.
 	Since time.Time
 	// Rerun is the newest request to run the hooks again, and Recorded the release that a lost store had.
@@ -86,6 +92,12 @@ type Poll struct{ Feed catalog.Feed }
 // Review asks whether the facts that a unit's render rests on still hold.
 type Review struct{ Unit string }
 
+// Listen asks for a reading of other clusters' reports now.
+type Listen struct{}
+
+// Probe asks for a unit's question to be put, for as long as it has one.
+type Probe struct{ Unit string }
+
 // Report says that a record may differ. The agent's own is "".
 type Report struct{ Unit string }
 
@@ -110,6 +122,8 @@ func (Follow) isAction()       {}
 func (Unfollow) isAction()     {}
 func (Poll) isAction()         {}
 func (Review) isAction()       {}
+func (Listen) isAction()       {}
+func (Probe) isAction()        {}
 func (Report) isAction()       {}
 func (Announce) isAction()     {}
 func (Log) isAction()          {}

@@ -1,18 +1,15 @@
 package lifecycle
 
 import (
-	"encoding/json"
 	"reflect"
 	"slices"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/declared"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
@@ -43,6 +40,8 @@ type Branch struct {
 	// LastRemoval is the newest commit at which a unit's record was deleted.
 	LastRemoval   string
 	Notifications []config.Notification
+	// Cluster is this one's name, if it has one.
+	Cluster string
 
 	// Fault says why the repository cannot be used, and Failure is its text.
 	Fault   record.Reason
@@ -58,6 +57,9 @@ type Branch struct {
 	snapshot   sources.Snapshot
 	pruneLimit config.PruneLimit
 	cluster    foreign.Cluster
+	prometheus config.Prometheus
+	// merged are the listed units that the newest commit gives pins: merged, while an earlier one is followed.
+	merged []string
 	// epoch counts the changes of Pin.
 	epoch int
 }
@@ -93,6 +95,8 @@ type Round struct {
 	// Pin, if set, is the commit to read instead of the newest.
 	Pin  string
 	Last catalog.Commit
+	// Merged are the units that are known to take only pins of the tracked ref.
+	Merged []string
 
 	epoch int
 	// requests are the sync requests that the poll answers, by record.
@@ -102,6 +106,9 @@ type Round struct {
 // NextRound is for a poll that is about to begin.
 func (m *Machine) NextRound() Round {
 	round := Round{Pin: m.Branch.Pin, Last: m.Branch.last, epoch: m.Branch.epoch, requests: map[string]string{}}
+	if round.Pin != "" {
+		round.Merged = m.mergedUnits()
+	}
 	if m.Board.hasSyncRequest() {
 		round.requests[""] = m.Board.Requests.SyncRequested
 	}
@@ -135,6 +142,8 @@ type Polled struct {
 	// ReadErr says why its units are unknown.
 	Commit  *catalog.Commit
 	ReadErr error
+	// Merged stands for the round's, as the newest commit has them.
+	Merged []string
 	// IsSettled reports whether all of a unit's objects are known to be in place.
 	IsSettled func(unit string) bool
 }
@@ -148,6 +157,7 @@ func (e Polled) happen(m *Machine) {
 		b.Attempted, b.TakenUp = e.Head, m.now
 	}
 	b.Fetches.note(e.FetchErr == nil, m.now)
+	b.merged = e.Merged
 	phase, fault, configFailure := b.Phase, b.Fault, b.ConfigFailure()
 	b.Phase = Following
 	m.noteFault(e)
@@ -163,6 +173,9 @@ func (e Polled) happen(m *Machine) {
 		m.adjustFeeds()
 	}
 	m.answerRequests(e)
+	if len(e.Round.requests) > 0 {
+		m.do(Listen{})
+	}
 	hasRecovered := fault != b.Fault && b.isCurrent()
 	for _, u := range m.units {
 		if phase != Following || hasRecovered {
@@ -203,9 +216,10 @@ func (m *Machine) noteFault(e Polled) {
 // takeUp gives every unit its part of a commit.
 func (m *Machine) takeUp(next catalog.Commit) {
 	b := &m.Branch
+	m.followCommit(next)
 	isOtherLimit := b.pruneLimit != next.PruneLimit
 	b.last, b.Followed, b.snapshot, b.pruneLimit = next, next.Revision, next.Snapshot, next.PruneLimit
-	b.cluster = next.Cluster
+	b.cluster, b.Cluster, b.prometheus = next.Cluster, next.Cluster.Name, next.Prometheus
 	if next.Reconfigured {
 		m.reconfigure(next)
 	}
@@ -250,19 +264,6 @@ func (m *Machine) reconfigure(next catalog.Commit) {
 	m.kin.isStale = true
 	m.Branch.Notifications = next.Notifications
 	m.do(Catalogued{})
-}
-
-func (m *Machine) configure(u *Unit, spec catalog.Spec) {
-	settings := spec.Settings(m.Branch.pruneLimit)
-	settings.Caller, _ = json.Marshal(spec) // The type always encodes.
-	u.Spec, u.digest, u.rules = spec, spec.Digest(), rulesOf(settings)
-	m.do(Configure{Unit: u.Name, Settings: settings})
-	m.obeyPin(u)
-	m.touch(u)
-}
-
-func rulesOf(s apply.Settings) desired.Rules {
-	return desired.Rules{Source: s.Source, User: s.User, KeepRemoved: s.KeepRemoved, PruneLimit: desired.PruneLimit(s.PruneLimit), Reads: policy.ToolsetOf(s.Reads)}
 }
 
 // remove gives a unit that has left git an empty render.

@@ -77,7 +77,7 @@ func (m *Machine) ancestors(u *Unit) (above []*Unit) {
 
 // AwaitedChildren returns those that count towards a unit's health.
 func (m *Machine) AwaitedChildren(u *Unit) (children []*Unit) {
-	if !u.Spec.Waits() {
+	if !u.InForce().Waits() {
 		return nil
 	}
 	for _, name := range u.Family.Children {

@@ -20,6 +20,10 @@ func (m *Machine) parentGate(u *Unit) Wait {
 	if u.Listing == Removed {
 		return m.removalGate(u)
 	}
+	// An earlier commit has its own declarations, and its horizon has put it after them.
+	if u.Promotion.Interim != nil && !u.isPromotedAtNewest() {
+		return Wait{}
+	}
 	for _, need := range u.Family.needs {
 		holder := m.Unit(need.Unit)
 		switch {
@@ -94,7 +98,7 @@ func (m *Machine) isReadyFor(u, dependant *Unit) bool {
 	if u.Spec.NeedsApproval() && dependant.Spec.Derived.ArgoCD != nil {
 		return true // A sync wave does not wait for a person.
 	}
-	if !m.isReady(u) {
+	if !m.isReady(u, dependant) {
 		return false
 	}
 	return slices.Contains(m.ancestors(dependant), u) || !slices.ContainsFunc(m.AwaitedChildren(u), func(child *Unit) bool {
@@ -120,4 +124,8 @@ func (m *Machine) renderAgainIfEarly(u *Unit) {
 func (j *Job) mayBeEarly() bool {
 	lacksSomething := errors.Is(j.Err, render.ErrAbsent) || errors.Is(j.Err, declared.ErrUndeclared)
 	return lacksSomething || j.isEarly && j.Phase == Unavailable
+}
+
+func (u *Unit) isPromotedAtNewest() bool {
+	return u.Change.Phase == Ready && u.isPromoted(u.Change.Render)
 }

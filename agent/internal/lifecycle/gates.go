@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/internal/below/schedule"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
@@ -32,9 +34,9 @@ type Wait struct {
 	Advice string
 }
 
-// isForPeople reports whether the unit stays as it is until a time that people have set, or until one acts.
+// isForPeople reports whether the unit stays as it is by a gate that people have set, and that one of them can open.
 func (w Wait) isForPeople() bool {
-	return w.Reason == record.ReasonWindow || w.Reason == record.ReasonApproval
+	return slices.Contains([]record.Reason{record.ReasonWindow, record.ReasonFrozen, record.ReasonApproval, record.ReasonPromotion}, w.Reason)
 }
 
 // Choice is a unit's target, and what a sync is to do about it now.
@@ -48,6 +50,9 @@ type Choice struct {
 	// Fault says why there is no render to go on with, and Err is its text.
 	Fault record.Reason
 	Err   error
+
+	// job is set if the render is a commit's that has passed the gates.
+	job *Job
 }
 
 var asApplied = desired.Intent{Knowledge: desired.AsApplied}
@@ -64,6 +69,10 @@ func (m *Machine) choose(u *Unit) Choice {
 	case isAdmitted || m.PinOf(u) != "":
 	case u.Rollback.render != nil:
 		c.Target, c.Render, c.Current = desired.Of(u.Rollback.render), u.Rollback.render, true
+		c.job = nil
+	case c.Wait.isForPeople() && u.Return != nil:
+		c.Target, c.Render, c.Current = u.Return.intent(), u.Return.Render, u.Return.Render != nil
+		c.Fault, c.Err = record.ReasonPinFailed, returnError(u.Return)
 	case c.Wait.isForPeople() && u.isInMidRender(meta):
 		c.Target, c.Render = desired.Of(u.begun), u.begun
 	}
@@ -75,8 +84,27 @@ func (u *Unit) isInMidRender(meta ledger.Meta) bool {
 	return u.begun != nil && meta.HasBegun(u.begun) && !hasEnded
 }
 
-// follow is the choice of a unit that follows git.
+func returnError(j *Job) error {
+	if j.Err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot return to %s, which it had before the pin: %w", prose.Revision(j.snapshot.Revision), j.Err)
+}
+
+// follow is the choice of a unit that follows git: its newest commit, or else an earlier one that is proved.
 func (m *Machine) follow(u *Unit) Choice {
+	newest := m.followNewest(u)
+	interim := u.Promotion.Interim
+	if interim == nil || interim.Phase != Ready || newest.Target.Knowledge == desired.Rendered {
+		return newest
+	}
+	if c := m.admit(u, interim); c.Render != nil || c.Wait.Reason != "" {
+		return c
+	}
+	return newest
+}
+
+func (m *Machine) followNewest(u *Unit) Choice {
 	j := u.Change
 	c := Choice{Target: j.intent(), Fault: record.ReasonRenderFailed, Err: j.Err}
 	switch {
@@ -90,7 +118,7 @@ func (m *Machine) follow(u *Unit) Choice {
 	case u.Listing == Faulty:
 		c.Fault = record.ReasonDeclarationInvalid
 	case j.Phase == Ready:
-		return m.admit(u, j.Render)
+		return m.admit(u, j)
 	}
 	return c
 }
@@ -101,28 +129,35 @@ func (m *Machine) lacksPin(u *Unit) bool {
 	return m.Branch.Fault == record.ReasonPinFailed && !u.HasOwnFeed() && !hasReached
 }
 
-// admit leads a render past the gates. A dependency only orders the work, so the
+// admit leads a job's render past the gates. A dependency only orders the work, so the
 // render is the target all the same. The other gates keep the unit as it is.
-func (m *Machine) admit(u *Unit, head *desired.Render) Choice {
-	meta := u.Meta()
-	admitted := Choice{Target: desired.Of(head), Render: head, Current: m.isCurrent(u)}
-	if !head.Past {
+func (m *Machine) admit(u *Unit, j *Job) Choice {
+	meta, render := u.Meta(), j.Render
+	admitted := Choice{Target: desired.Of(render), Render: render, Current: m.isCurrent(u), job: j}
+	isPromoted := u.isPromoted(render)
+	awaitsProof := j == u.Change && !u.isProved() && !isPromoted
+	if !render.Past {
 		// A render that has begun is finished, whatever has closed since, unless it is to start over.
 		startsOver := meta.HasFailedHook() && u.Asked.Retry != NotAsked
 		switch {
-		case isRejected(meta, head):
+		case isRejected(meta, render):
 			return Choice{Target: asApplied}
 		case u.blocked != nil:
 			return Choice{Target: asApplied, Fault: record.ReasonConfigInvalid, Err: u.blocked}
-		case meta.HasBegun(head) && !startsOver:
+		case meta.HasBegun(render) && !startsOver && !awaitsProof:
 			return admitted
 		}
 	}
-	if wait := m.peoplesGate(u, head); wait.Reason != "" {
+	if awaitsProof {
+		// The removals of the commit that it is at were proved with that.
+		mayPrune := m.isCurrent(u) && u.Listing != Removed && meta.IsGitsWord() && m.windowGate(u).Reason == ""
+		return Choice{Target: asApplied, Current: mayPrune, Wait: Wait{Reason: record.ReasonPromotion}}
+	}
+	if wait := m.peoplesGate(u, render); wait.Reason != "" && !isPromoted && !wasAdmitted(meta, j) {
 		return Choice{Target: asApplied, Wait: wait}
 	}
 	if wait := m.dependencyGate(u); wait.Reason != "" {
-		return Choice{Target: desired.Of(head), Wait: wait}
+		return Choice{Target: desired.Of(render), Wait: wait}
 	}
 	return admitted
 }
@@ -136,16 +171,18 @@ func isRejected(meta ledger.Meta, head *desired.Render) bool {
 // TokenOf returns what a promotion names a render by. It is void once any render has begun.
 func (u *Unit) TokenOf(render *desired.Render) string {
 	meta := u.Meta()
-	sum := sha256.Sum256(fmt.Append(nil, meta.Render, meta.Began, render.Fingerprint()))
+	sum := sha256.Sum256(fmt.Append(nil, meta.Render, meta.Began, render.Fingerprint(), u.digest))
 	return hex.EncodeToString(sum[:8])
 }
 
-// peoplesGate is approval and the windows. A pin of the agent passes only the windows, since it is not about any one unit.
+func (u *Unit) isPromoted(render *desired.Render) bool {
+	token := u.Board.Requests.Promote
+	return token != "" && token == u.TokenOf(render)
+}
+
+// peoplesGate is approval, freezes and the windows. A pin of the agent passes only the windows, since it is not about any one unit.
 func (m *Machine) peoplesGate(u *Unit, head *desired.Render) Wait {
-	promoted := u.Board.Requests.Promote
 	switch {
-	case promoted != "" && promoted == u.TokenOf(head):
-		return Wait{}
 	case u.Spec.NeedsApproval() && (!head.Past || !u.Meta().HasBegun(head)):
 		return Wait{Reason: record.ReasonApproval}
 	case head.Past:
@@ -155,12 +192,26 @@ func (m *Machine) peoplesGate(u *Unit, head *desired.Render) Wait {
 	}
 }
 
-// Gated returns git's newest render if a promotion would let it through, and what it changes.
-func (m *Machine) Gated(u *Unit) (render *desired.Render, changes []string) {
-	if !m.choose(u).Wait.isForPeople() {
+// Gated returns a job's render if a promotion would let it through, and what it changes. The job may be nil.
+func (m *Machine) Gated(u *Unit, j *Job) (render *desired.Render, changes []string) {
+	if j == nil || j.Phase != Ready || u.Pin.Job != nil || !m.admit(u, j).Wait.isForPeople() {
 		return nil, nil
 	}
-	return u.Change.Render, u.book.Differences(u.Change.Render, u.Spec.Prune)
+	return j.Render, u.book.Differences(j.Render, u.Spec.Prune)
+}
+
+// Freeze returns the requests that freeze a unit at a time, if any, and for how much longer if that ends by itself.
+func (m *Machine) Freeze(u *Unit, now time.Time) (by *record.Requests, left time.Duration) {
+	for _, requests := range []*record.Requests{&u.Board.Requests, &m.Board.Requests} {
+		isFrozen, rest := policy.Pause(requests.FreezeUntil).At(now)
+		switch {
+		case isFrozen && rest == 0:
+			return requests, 0
+		case isFrozen && rest > left:
+			by, left = requests, rest
+		}
+	}
+	return by, left
 }
 
 func (m *Machine) windowGate(u *Unit) Wait {
@@ -168,6 +219,13 @@ func (m *Machine) windowGate(u *Unit) Wait {
 		if prose.IsRevision(commit, u.Attempted) || prose.IsRevision(commit, u.Source.Latest.Revision) {
 			return Wait{}
 		}
+	}
+	if by, left := m.Freeze(u, m.now); by != nil {
+		wait := Wait{Reason: record.ReasonFrozen}
+		if left > 0 {
+			wait.Opens = m.now.Add(left).Round(time.Second)
+		}
+		return wait
 	}
 	windows, _, err := u.Spec.Schedule()
 	if err != nil {
@@ -194,23 +252,33 @@ func (m *Machine) dependencyGate(u *Unit) Wait {
 		}
 		return Wait{}
 	}
-	// Sync waves order only the making of Applications, and not their later changes.
-	if u.Change.past || u.Spec.Derived.ArgoCD != nil && u.Meta().Began != 0 {
-		return Wait{}
-	}
-	for _, name := range u.Spec.DependsOn {
-		if other := m.Unit(name); other != nil && !m.isReadyFor(other, u) && !other.hasGivenUpBefore(u) {
-			return Wait{Reason: record.ReasonDependency, Unit: name}
+	for _, other := range m.dependencies(u) {
+		if !m.isReadyFor(other, u) && !other.hasGivenUpBefore(u) {
+			return Wait{Reason: record.ReasonDependency, Unit: other.Name}
 		}
 	}
 	return Wait{}
 }
 
+// dependencies returns the units whose changes go before this one's.
+func (m *Machine) dependencies(u *Unit) (first []*Unit) {
+	// Sync waves order only the making of Applications, and not their later changes.
+	if u.Change.past || u.Spec.Derived.ArgoCD != nil && u.Meta().Began != 0 {
+		return nil
+	}
+	for _, name := range u.Spec.DependsOn {
+		if other := m.Unit(name); other != nil {
+			first = append(first, other)
+		}
+	}
+	return first
+}
+
 // isReady reports whether a unit has no change under way, and has been healthy
 // at its render. Its health now does not count: that would block a fix.
-func (m *Machine) isReady(u *Unit) bool {
+func (m *Machine) isReady(u, dependant *Unit) bool {
 	meta := u.Meta()
-	isEnough := meta.IsProven() || meta.Whole && !u.Spec.Waits()
+	isEnough := meta.IsProven() || meta.Whole && !u.InForce().Waits()
 	if !isEnough {
 		return false
 	}
@@ -219,7 +287,9 @@ func (m *Machine) isReady(u *Unit) bool {
 	}
 	// A name that a tenant holds must not stop the platform.
 	lacksOnlyLeftOut := u.Change.Phase == Ready && meta.HasBegun(u.Change.Render) && meta.LeftOut > 0
-	isThrough := !u.Change.IsOpen() || lacksOnlyLeftOut
+	// What other clusters have yet to prove of it may come after the dependant's commit.
+	isFarEnough := u.Promotion.Awaited != "" && m.Fleet.lines.IsAtLeast(u.Promotion.reached, cmp.Or(dependant.Promotion.Interim, dependant.Change).place)
+	isThrough := !u.Change.IsOpen() || lacksOnlyLeftOut || isFarEnough
 	return isThrough && !u.Source.Stale && meta.Rejected == nil
 }
 
@@ -244,10 +314,18 @@ func (m *Machine) releaseWaiters(name string) {
 	for _, waiter := range waiters {
 		switch u := m.Unit(waiter); {
 		case u == nil:
-		case m.dependencyGate(u).Unit == name:
+		case m.stillAwaits(u, name):
 			m.waiters[name] = append(m.waiters[name], waiter)
 		default:
 			m.demand(u)
 		}
 	}
+}
+
+func (m *Machine) stillAwaits(u *Unit, other string) bool {
+	if !m.hasSameHorizon(u) {
+		return false
+	}
+	hasNothingToApply := m.follow(u).Target.Knowledge != desired.Rendered
+	return m.dependencyGate(u).Unit == other || u.Promotion.behind == other && (hasNothingToApply || u.Result.Wait.Unit != other)
 }

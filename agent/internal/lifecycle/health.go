@@ -23,6 +23,7 @@ type Health struct {
 	IsPaused bool
 	// resumed is when work on a render could last go on. Its timeout counts from then.
 	resumed time.Time
+	trial   trial
 }
 
 // Rollback is the way back from a render that was not healthy in time.
@@ -54,6 +55,7 @@ func (m *Machine) observe(u *Unit, status apply.Status) {
 	if status.Token != u.Health.Token && status.Token != "" {
 		m.do(AnnounceHold{u.Name})
 	}
+	status = m.underTrial(u, status)
 	u.Health.Status = status
 	m.notePause(u)
 	u.markHistory()
@@ -78,7 +80,7 @@ func (m *Machine) notePause(u *Unit) {
 	if wasPaused && !u.Health.IsPaused {
 		u.Health.resumed, u.Health.unwell = m.now, time.Time{}
 		if m.mayRollBack(u) {
-			m.do(Queue{Unit: u.Name, After: time.Duration(u.Spec.Timeout)})
+			m.do(Queue{Unit: u.Name, After: time.Duration(u.InForce().Timeout)})
 		}
 	}
 }
@@ -104,17 +106,23 @@ func (u *Unit) Deadline() time.Time {
 		if u.Health.resumed.After(since) {
 			since = u.Health.resumed
 		}
+		if t := u.Health.trial; t.render == meta.Render {
+			if !t.stopped.IsZero() {
+				return time.Time{}
+			}
+			since = since.Add(t.credit)
+		}
 	}
-	if since.IsZero() || u.Spec.Timeout == 0 || u.Health.IsPaused {
+	if since.IsZero() || u.InForce().Timeout == 0 || u.Health.IsPaused {
 		return time.Time{}
 	}
-	return since.Add(time.Duration(u.Spec.Timeout))
+	return since.Add(time.Duration(u.InForce().Timeout))
 }
 
 // mayRollBack reports whether a unit goes back if its deadline passes.
 func (m *Machine) mayRollBack(u *Unit) bool {
-	isAside := u.Listing == Removed || m.PinOf(u) != "" || u.Health.IsPaused
-	if !u.Spec.Rollback || isAside {
+	isAside := u.Listing == Removed || m.PinOf(u) != "" || u.Health.IsPaused || !u.Health.trial.stopped.IsZero()
+	if !u.InForce().Rollback || isAside {
 		return false
 	}
 	meta := u.Meta()
@@ -131,26 +139,29 @@ func (m *Machine) IsOverdue(unit string, now time.Time) bool {
 }
 
 func (m *Machine) rollBack(u *Unit) {
-	meta, head := u.Meta(), u.Change.Render
-	isUnderWay := u.Change.Phase == Ready && meta.HasBegun(head)
+	meta, j := u.Meta(), cmp.Or(u.Promotion.Interim, u.Change)
+	if u.Change.Phase == Ready && meta.HasBegun(u.Change.Render) {
+		j = u.Change
+	}
+	isUnderWay := j.Phase == Ready && meta.HasBegun(j.Render)
 	// A newer commit is given its chance first, but not if it has already failed to begin.
 	if m.follow(u).Render != nil && !isUnderWay && u.Result.Attempts == 0 {
 		return
 	}
 	rejected := meta.Inputs
 	if isUnderWay {
-		rejected = head.Inputs
+		rejected = j.Render.Inputs
 	} else if rejected == nil {
 		rejected = json.RawMessage("{}") // The commit has been overtaken.
 	}
 	cause := cmp.Or(u.Health.Health.Reason, u.Result.Failure, u.Result.Wait.Text, "its sync did not finish")
-	why := fmt.Sprintf("went back to %s, because the unit was not healthy within %s: %s", prose.Revision(meta.HealthyRevision), time.Duration(u.Spec.Timeout), cause)
+	why := fmt.Sprintf("went back to %s, because the unit was not healthy within %s: %s", prose.Revision(meta.HealthyRevision), time.Duration(u.InForce().Timeout), cause)
 	if advice := u.Result.Wait.Advice; advice != "" {
 		why += "; " + advice
 	}
 	u.book.Reject(rejected, why)
 	u.Rollback.Returning, u.Began = true, m.now
-	m.remember(u, u.Attempted, record.RolledBack, why)
+	m.remember(u, u.attemptOf(j), record.RolledBack, why)
 	m.warn(u.Name, "RolledBack", why)
 	m.reopen(u)
 }

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/internal/decide/proof"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
@@ -40,6 +41,9 @@ type Job struct {
 
 	snapshot sources.Snapshot
 	spec     catalog.Spec
+	// place is where git had it, in a cluster with a fleet. proof is what an earlier commit is to be rendered from.
+	place proof.Place
+	proof proof.Proof
 	// past is set for a commit that a pin goes back to.
 	past bool
 	// isEarly is set if it was rendered while the unit waited for others.
@@ -55,7 +59,7 @@ func (j *Job) IsOpen() bool { return j.Phase != Unread && !j.isDone() }
 
 func (j *Job) isDone() bool { return j.Phase == Stored || j.Phase == Applied }
 
-func (j *Job) needsRender() bool { return j.Phase == Rendering || j.Phase == Retrying }
+func (j *Job) needsRender() bool { return j != nil && (j.Phase == Rendering || j.Phase == Retrying) }
 
 func (j *Job) intent() desired.Intent {
 	switch j.Phase {
@@ -105,6 +109,7 @@ func (m *Machine) begin(u *Unit) {
 }
 
 func (m *Machine) assign(u *Unit, j *Job) {
+	j.place = m.newestPlace(u)
 	m.replaceChange(u, j)
 	u.Attempted, u.Began = j.snapshot.Revision, m.now
 	u.dropResult()
@@ -120,8 +125,8 @@ func (u *Unit) dropResult() {
 }
 
 func (m *Machine) replaceChange(u *Unit, j *Job) {
-	// A pin's render goes first, and does not depend on the change.
-	if u.Work.IsRunning() && !u.Pin.needsRender() {
+	// The render of an earlier commit goes first, and does not depend on the change.
+	if u.Work.IsRunning() && u.earlierToRender() == nil {
 		m.do(CancelRender{u.Name})
 	}
 	u.Change = j
@@ -141,6 +146,9 @@ func (m *Machine) unread(u *Unit) {
 
 // reopen is for a unit whose book will no longer stand for what git has.
 func (m *Machine) reopen(u *Unit) {
+	if j := u.Promotion.Interim; j != nil && j.isDone() {
+		u.Promotion.Interim = nil
+	}
 	switch {
 	case u.Change.Phase == Applied:
 		u.Change.Phase = Ready

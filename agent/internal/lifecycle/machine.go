@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/internal/decide/proof"
 )
 
 // Event is something that has happened.
@@ -31,6 +32,7 @@ type Machine struct {
 	Board Board
 	// Feeds are the repositories of the units that have their own.
 	Feeds map[catalog.Feed]*Feed
+	Fleet Fleet
 
 	books   *ledger.Ledger
 	records Records
@@ -43,6 +45,8 @@ type Machine struct {
 
 	// isSingleSync is set if the agent ends after its first sync.
 	isSingleSync bool
+	// namespace is the agent's own.
+	namespace string
 
 	// These belong to the running Step. touched are the units whose target may differ.
 	now     time.Time
@@ -52,7 +56,10 @@ type Machine struct {
 
 // New returns a Machine whose first event must be Opened.
 func New(books *ledger.Ledger, records Records) *Machine {
-	return &Machine{Feeds: map[catalog.Feed]*Feed{}, books: books, records: records, desired: &desired.State{}, waiters: map[string][]string{}}
+	return &Machine{
+		Fleet: Fleet{lines: proof.Lines{}, lineFailures: map[string]string{}},
+		Feeds: map[catalog.Feed]*Feed{}, books: books, records: records, desired: &desired.State{}, waiters: map[string][]string{},
+	}
 }
 
 // Step takes in an event, and returns what must be done about it, in order. All
@@ -120,7 +127,12 @@ func (m *Machine) aim() {
 			m.noteOutdated(u)
 			m.keepHolds(u)
 			m.keepWayBack(u)
-			m.listen(u, m.choose(u).Target)
+			m.noteRun(u)
+			m.judge(u)
+			m.keepReturn(u)
+			c := m.choose(u)
+			m.followSettings(u, c)
+			m.listen(u, c.Target)
 		}
 		m.regroup()
 	}
@@ -129,6 +141,7 @@ func (m *Machine) aim() {
 		m.passOn(u)
 		wanted = append(wanted, desired.Unit{
 			Name: u.Name, Rules: u.rules, Newest: u.Change.intent(), Target: m.choose(u).Target,
+			PassedOver: u.Promotion.passedOver, HasChecks: len(u.InForce().Checks) > 0, Checked: u.Health.trial.checked(),
 			Seen: u.seen(), Removed: u.Listing == Removed, Suspended: m.IsSuspended(u), Kin: m.kinOf(u),
 		})
 	}
@@ -142,7 +155,7 @@ func (m *Machine) passOn(u *Unit) {
 	for _, above := range m.ancestors(u) {
 		m.releaseWaiters(above.Name)
 	}
-	if parent := m.Parent(u); parent != nil && parent.Spec.Waits() {
+	if parent := m.Parent(u); parent != nil && parent.InForce().Waits() {
 		m.do(Report{parent.Name})
 	}
 }

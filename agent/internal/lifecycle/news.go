@@ -34,17 +34,17 @@ func (m *Machine) announceChanges(u *Unit, e Synced) {
 		m.warn(u.Name, "FieldsRemoved", "in the way of a valid manifest, and removed: "+prose.List(prose.Texts(displaced), 5))
 	}
 	whole := e.Outcome
-	if e.appliesHead() {
+	j := e.Task.choice.job
+	if j != nil {
 		// A render that waits for a wave or a hook takes several syncs.
-		j := e.Task.change
 		j.written = append(j.written, slices.DeleteFunc(slices.Clone(whole.Written), among(j.written))...)
 		whole.Written = j.written
 	}
 	switch summary := changes(e.Outcome); {
-	case e.appliesHead() && e.hasApplied() && u.Listing != Removed:
+	case j != nil && e.hasApplied() && u.Listing != Removed:
 		revision := u.Meta().Revision
 		summary = cmp.Or(changes(whole), nothingChanged)
-		e.Task.change.written = nil
+		j.written = nil
 		m.remember(u, revision, record.Synced, summary)
 		m.announce(u.Name, "Synced", fmt.Sprintf("applied %s: %s", prose.Revision(revision), summary))
 	case summary != "":
@@ -71,9 +71,18 @@ func changes(outcome plan.Outcome) string {
 	return strings.Join(parts, "; ")
 }
 
-func (m *Machine) announceFailure(u *Unit, failure string) {
-	m.remember(u, u.Attempted, record.Failed, failure)
-	m.warn(u.Name, "SyncFailed", fmt.Sprintf("%s failed: %s", prose.Revision(u.Attempted), failure))
+func (m *Machine) announceFailure(u *Unit, j *Job, failure string) {
+	revision := u.attemptOf(j)
+	m.remember(u, revision, record.Failed, failure)
+	m.warn(u.Name, "SyncFailed", fmt.Sprintf("%s failed: %s", prose.Revision(revision), failure))
+}
+
+// attemptOf returns the commit that news of a job, which may be nil, is about.
+func (u *Unit) attemptOf(j *Job) string {
+	if j != nil && j == u.Promotion.Interim {
+		return j.snapshot.Revision
+	}
+	return u.Attempted
 }
 
 // remember adds to the unit's history, unless that would repeat its last entry.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/sources"
@@ -26,7 +27,7 @@ type Pin struct {
 	Turning bool
 }
 
-func (p Pin) needsRender() bool { return p.Job != nil && p.Job.needsRender() }
+func (p Pin) needsRender() bool { return p.Job.needsRender() }
 
 // PinOf returns the pin that a unit follows, its own or the branch's, as it was written.
 func (m *Machine) PinOf(u *Unit) string {
@@ -100,6 +101,7 @@ func (m *Machine) obeyPin(u *Unit) {
 }
 
 func (m *Machine) turn(u *Unit) {
+	m.keepAdmitted(u)
 	u.Pin.Turning, u.Began = true, m.now
 	u.Result, u.Rollback = Result{}, Rollback{}
 	m.touch(u)
@@ -120,6 +122,51 @@ func (m *Machine) pinJob(u *Unit, request string) *Job {
 		return &Job{Phase: Refused, Err: fmt.Errorf("it must be %s or a commit's full hash", pinLastHealthy)}
 	}
 	return &Job{Phase: Rendering, snapshot: sources.Snapshot{Revision: revision}, past: true, rerun: u.Meta().Rerun}
+}
+
+// ErrNotMerged refuses a pin.
+var ErrNotMerged = errors.New("that commit is not on the tracked ref, and holdfast.yaml has pins: merged")
+
+// needsMergedPins also goes by the newest commit while an earlier one is followed, which may not say so.
+func (m *Machine) needsMergedPins(u *Unit) bool {
+	isListedSo := func(one *Unit) bool { return slices.Contains(m.Branch.merged, one.Name) }
+	return u.Spec.Pins == config.PinsMerged || slices.ContainsFunc(append(m.ancestors(u), u), isListedSo)
+}
+
+func (m *Machine) mergedUnits() (names []string) {
+	for _, u := range m.units {
+		if m.needsMergedPins(u) {
+			names = append(names, u.Name)
+		}
+	}
+	return names
+}
+
+// vetPin refuses a commit that must be on the tracked ref and is not. It returns false until that can be told.
+func (m *Machine) vetPin(u *Unit) bool {
+	if !u.Pin.needsRender() || !m.needsMergedPins(u) {
+		return true
+	}
+	j, feed := u.Pin.Job, u.Spec.Feed()
+	newest := m.Branch.Attempted
+	if u.HasSource() {
+		newest = u.Source.Latest.Revision
+	}
+	isGitDown := m.FeedOf(u).Failure != "" || feed.IsOwn() && m.Branch.Fetches.Failing
+	failure := m.Fleet.lineFailures[KeyOf(feed)]
+	switch {
+	case failure != "":
+		j.Phase, j.Err = Refused, errors.New(failure)
+	case isGitDown:
+		j.Phase, j.Err = Refused, errors.New("git cannot be read, so it is not known to be on the tracked ref")
+	case !m.HasLineTo(feed, newest):
+		m.do(Poll{feed})
+		m.do(Queue{Unit: u.Name, After: maxRetry})
+		return false
+	case m.Fleet.lines[KeyOf(feed)][j.snapshot.Revision] == 0:
+		j.Phase, j.Err = Refused, ErrNotMerged
+	}
+	return true
 }
 
 // hasPinApplied reports whether the book holds all of the pinned commit. No sync may be running.

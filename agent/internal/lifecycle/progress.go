@@ -93,6 +93,9 @@ func (m *Machine) mayGoOn(u *Unit, now time.Time) bool {
 	if u.Work == Unreported || mayPass && r.Attempts < onceAttempts {
 		return true
 	}
+	if r.Wait.Reason == record.ReasonPromotion && u.Promotion.isUnread() {
+		return m.Branch.isCurrent()
+	}
 	waitsInVain := r.Wait.isForPeople() || r.Wait.Reason == record.ReasonOtherTool || m.IsSuspended(u) || !m.Branch.isCurrent()
 	if r.Wait.Reason == "" || waitsInVain {
 		return false

@@ -31,10 +31,11 @@ func (b *Board) hasSyncRequest() bool {
 // Holds returns the requests that keep units from following git.
 func (b *Board) Holds() ledger.Holds {
 	r := b.Requests
-	if !r.Suspend && r.Pin == "" {
+	holds := ledger.Holds{Record: b.uid, Suspend: r.Suspend, SuspendReason: r.SuspendReason, Pin: r.Pin, FreezeUntil: r.FreezeUntil, FreezeReason: r.FreezeReason}
+	if holds.IsEmpty() {
 		return ledger.Holds{}
 	}
-	return ledger.Holds{Record: b.uid, Suspend: r.Suspend, SuspendReason: r.SuspendReason, Pin: r.Pin}
+	return holds
 }
 
 // read takes in a record, which may be nil. Deleting a record is not taken for a
@@ -54,6 +55,9 @@ func (b *Board) read(c *corev1.ConfigMap) {
 	if b.Requests.Pin != "" {
 		b.Owed.Pin = ""
 	}
+	if b.Requests.FreezeUntil != "" {
+		b.Owed.FreezeUntil, b.Owed.FreezeReason = "", ""
+	}
 	if b.Owed.IsEmpty() {
 		return
 	}
@@ -62,6 +66,8 @@ func (b *Board) read(c *corev1.ConfigMap) {
 	b.Requests.Suspend = b.Requests.Suspend || b.Owed.Suspend
 	b.Requests.SuspendReason = cmp.Or(b.Requests.SuspendReason, b.Owed.SuspendReason)
 	b.Requests.Pin = cmp.Or(b.Requests.Pin, b.Owed.Pin)
+	b.Requests.FreezeUntil = cmp.Or(b.Requests.FreezeUntil, b.Owed.FreezeUntil)
+	b.Requests.FreezeReason = cmp.Or(b.Requests.FreezeReason, b.Owed.FreezeReason)
 }
 
 // keepHolds copies the holds to the unit's book, for a record that is deleted while no agent runs.
@@ -143,8 +149,14 @@ func (m *Machine) obey(u *Unit) {
 	m.touch(u)
 	m.obeyPin(u)
 	isOverridden := u.Board.Requests.OverrideWindow != "" || m.Board.Requests.OverrideWindow != ""
-	if (isOverridden || u.Board.Requests.Promote != "") && u.Result.Wait.isForPeople() {
+	freeze, left := m.Freeze(u, m.now)
+	mayPass := isOverridden || u.Board.Requests.Promote != ""
+	isFreezeNews := freeze != nil || u.Result.Wait.Reason == record.ReasonFrozen
+	if (mayPass || isFreezeNews) && (u.Result.Wait.isForPeople() || u.Change.Phase == Ready && u.Promotion.Interim != nil) {
 		m.demand(u)
+	}
+	if left > 0 {
+		m.do(Queue{Unit: u.Name, After: left}) // Its record says that it is frozen.
 	}
 	aimed := m.desired.Unit(u.Name)
 	wasSuspended := aimed.Turn != 0 && aimed.Suspended

@@ -93,6 +93,7 @@ func (u *Unit) noteBegun(render *desired.Render, outcome plan.Outcome) {
 func (m *Machine) retire(u *Unit, outcome plan.Outcome) {
 	m.announce("", "UnitRemoved", strings.TrimSuffix("unit "+u.Name+" is removed: "+changes(outcome), ": "))
 	m.Branch.LastRemoval = m.Branch.Attempted
+	m.noteRemoval(u.Name)
 	i, _ := m.find(u.Name)
 	m.units = slices.Concat(m.units[:i], m.units[i+1:])
 	m.desired = m.desired.Without(u.Name)
@@ -110,13 +111,13 @@ func (m *Machine) retire(u *Unit, outcome plan.Outcome) {
 
 // conclude takes in a sync that has run for the unit's present target.
 func (m *Machine) conclude(u *Unit, e Synced) {
-	order, isHead := e.Task.Order, e.appliesHead()
+	order, j := e.Task.Order, e.Task.choice.job
 	u.Pin.Turning, u.Rollback.Returning = false, false
 	next := resultOf(u, e)
 	// Without git, a sync from the store cannot show that an earlier failure has passed.
 	isBlind := order.Render == nil && !order.Current && !u.Change.IsOpen()
 	if next.Failure != "" && next.Failure != u.Result.Failure {
-		m.announceFailure(u, next.Failure)
+		m.announceFailure(u, j, next.Failure)
 	}
 	if next.Failure != "" || !isBlind {
 		u.Result = next
@@ -124,17 +125,19 @@ func (m *Machine) conclude(u *Unit, e Synced) {
 		u.awaitGit()
 	}
 	m.notePause(u)
-	if isHead {
+	if j != nil {
 		u.Diary.SkippedHooks = prose.Texts(e.Outcome.Skipped)
 	}
-	if isHead && e.hasApplied() && u.Meta().Inputs != nil {
-		u.Change.Phase, u.Store = Applied, Sound
+	if j != nil && e.hasApplied() && u.Meta().Inputs != nil {
+		j.Phase, u.Store = Applied, Sound
 	}
 	m.retryRenders(u)
 	if again := m.nextAttempt(u, e, next); again > 0 {
 		m.do(Queue{Unit: u.Name, After: again})
 	}
-	if u.Change.Phase == Rendering {
+	// After an earlier commit, the record must say what the newest waits for.
+	hasNewer := j != nil && j != u.Change && j.isDone()
+	if u.Change.Phase == Rendering || hasNewer {
 		m.demand(u)
 	}
 }
@@ -148,15 +151,11 @@ func (u *Unit) awaitGit() {
 	}
 }
 
-func (e Synced) appliesHead() bool {
-	return e.Task.Order.Render != nil && e.Task.Order.Render == e.Task.change.Render
-}
-
 func (e Synced) hasApplied() bool { return e.Outcome.Applied && e.Err == nil }
 
 // retryRenders has what was unavailable rendered again, also while nothing else calls for a sync.
 func (m *Machine) retryRenders(u *Unit) {
-	for _, j := range []*Job{u.Change, u.Pin.Job} {
+	for _, j := range []*Job{u.Change, u.Pin.Job, u.Return, u.Promotion.Interim} {
 		if j != nil && j.Phase == Unavailable {
 			j.Phase = Retrying
 			m.do(Queue{Unit: u.Name, After: maxRetry})
@@ -170,7 +169,7 @@ func (m *Machine) nextAttempt(u *Unit, e Synced, result Result) time.Duration {
 	if result.Attempts > 0 {
 		again = soonest(again, min(minRetry<<min(result.Attempts-1, 20), result.retryLimit))
 	}
-	if wait := e.Task.choice.Wait; wait.Reason == record.ReasonWindow {
+	if wait := e.Task.choice.Wait; wait.Reason == record.ReasonWindow || wait.Reason == record.ReasonFrozen {
 		again = soonest(again, clockCheck)
 		if !wait.Opens.IsZero() {
 			again = soonest(again, max(wait.Opens.Sub(m.now), time.Millisecond))
@@ -224,7 +223,7 @@ func retryLimit(u *Unit, e Synced) time.Duration {
 	problems := e.Outcome.Problems
 	isUnserved := func(p plan.Problem) bool { return p.Unserved }
 	mayPass := func(p plan.Problem) bool { return !p.Invalid }
-	needsCommit := u.Pin.Job == nil && !slices.Contains([]Phase{Unavailable, Retrying}, u.Change.Phase)
+	needsCommit := u.Pin.Job == nil && u.Return == nil && !slices.Contains([]Phase{Unavailable, Retrying}, u.Change.Phase)
 	switch {
 	case u.Store == OfLaterRelease:
 		return 0

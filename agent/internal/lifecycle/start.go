@@ -21,6 +21,8 @@ type Opened struct {
 	Holds map[string]ledger.Holds
 	// SingleSync is set if the agent ends after its first sync.
 	SingleSync bool
+	// Namespace is the agent's own.
+	Namespace string
 }
 
 // OpenedStore is one unit's store, as it was found.
@@ -33,12 +35,14 @@ type OpenedStore struct {
 }
 
 func (e Opened) happen(m *Machine) {
-	m.isSingleSync = e.SingleSync
+	m.isSingleSync, m.namespace = e.SingleSync, e.Namespace
 	before := record.Read(m.records.Get(""))
 	b := &m.Branch
 	b.Attempted, b.Applied, b.Healthy, b.Commits = before.AttemptedRevision, before.AppliedRevision, before.HealthyRevision, before.Commits
 	b.Reached, b.Proved, b.LastRemoval = before.Reached, before.Proved, before.LastRemoval
 	_ = json.Unmarshal(before.Notifications, &b.Notifications) // The next commit has them too.
+	b.Cluster = before.Settings.ClusterName
+	m.Fleet.URL, m.Fleet.Removed, m.Fleet.watch, m.Fleet.Stamped = before.Fleet.URL, before.Fleet.Removed, before.Fleet.Watch, before.Fleet.Watch
 	var kept ledger.Holds
 	for _, store := range e.Stores {
 		u := m.add(store, e.Holds[store.Unit])
@@ -64,7 +68,7 @@ func (m *Machine) openBoard(name string, kept, owed ledger.Holds) Board {
 	c := m.records.Get(name)
 	handled := record.ReadSummary(c).SyncHandled
 	b := Board{
-		Requests: record.Requests{Suspend: kept.Suspend, SuspendReason: kept.SuspendReason, Pin: kept.Pin},
+		Requests: record.Requests{Suspend: kept.Suspend, SuspendReason: kept.SuspendReason, Pin: kept.Pin, FreezeUntil: kept.FreezeUntil, FreezeReason: kept.FreezeReason},
 		Taken:    handled, Handled: handled, Owed: owed, uid: kept.Record,
 	}
 	b.read(c)
@@ -96,17 +100,21 @@ func (m *Machine) add(store OpenedStore, owed ledger.Holds) *Unit {
 	// What a new store lacks stays blank, and the unit is then rendered.
 	_ = json.Unmarshal(meta.Inputs, &u.Change.Inputs)
 	_ = json.Unmarshal(meta.Settings, &settings)
-	_ = json.Unmarshal(settings.Caller, &u.Spec)
+	var stored storedSpec
+	_ = json.Unmarshal(settings.Caller, &stored)
+	u.Spec, u.earlier = stored.Spec, stored.Earlier
+	u.Promotion.reached = u.storedPlace()
 	u.Health.IsPaused, u.Diary.healthyAtStart = before.Paused, meta.HealthyRevision
 	u.rules, u.digest = rulesOf(settings), u.Spec.Digest()
 	u.Family.said = catalog.Said{Unit: u.Spec.Unit, Digest: u.digest, Declarations: meta.Declarations}
 	u.Board = m.openBoard(name, meta.Requests.Unit, owed)
 	u.Asked.Approval = u.Board.Requests.ApprovePrune
 	if before.Health == object.Degraded {
-		u.Health.unwell = m.now.Add(-time.Duration(u.Spec.Timeout))
+		u.Health.unwell = m.now.Add(-time.Duration(u.InForce().Timeout))
 	}
 	u.Rollback.Returning = meta.Rejected != nil && !meta.IsProven()
-	if !meta.Whole {
+	// The time that its checks have taken is not kept.
+	if !meta.Whole || len(u.InForce().Checks) > 0 {
 		u.Health.resumed = m.now
 	}
 	return u

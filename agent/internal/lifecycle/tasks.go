@@ -1,9 +1,12 @@
 package lifecycle
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/below/address"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
@@ -32,6 +35,10 @@ func (e Taken) happen(m *Machine) {
 	m.renderAgainIfEarly(u)
 	if u.Pin.Job != nil && u.Pin.Job.Phase == Refused {
 		u.Pin.Job = m.pinJob(u, u.Pin.Request)
+	}
+	if !m.vetPin(u) {
+		u.Work = u.Work.demanded()
+		return
 	}
 	if e.Observed && u.Change.Phase != Rendering && m.IsOverdue(u.Name, m.now) {
 		m.rollBack(u)
@@ -71,8 +78,8 @@ func (m *Machine) NeedsRender(u *Unit) bool { return m.nextRender(u) != nil }
 func (m *Machine) nextRender(u *Unit) *Job {
 	goesBack := u.Rollback.Returning || u.Pin.Job != nil && u.Pin.Turning
 	switch {
-	case u.Pin.needsRender():
-		return u.Pin.Job
+	case u.earlierToRender() != nil:
+		return u.earlierToRender()
 	case goesBack && !m.IsSuspended(u), !u.Change.needsRender():
 		return nil
 	default:
@@ -80,13 +87,35 @@ func (m *Machine) nextRender(u *Unit) *Job {
 	}
 }
 
+// earlierToRender returns the job of another commit than git's newest, if that needs a render.
+func (u *Unit) earlierToRender() *Job {
+	for _, j := range []*Job{u.Pin.Job, u.Return, u.Promotion.Interim} {
+		if j.needsRender() {
+			return j
+		}
+	}
+	return nil
+}
+
 func (m *Machine) renderTask(u *Unit, j *Job) Render {
 	task := Render{Unit: u.Name, Job: j, Spec: j.spec, Home: m.home(), Snapshot: j.snapshot, Since: u.AnswersSince(m.now), Rerun: j.rerun}
 	if u.Store == Lost {
 		task.Recorded = u.Release()
 	}
-	if j == u.Pin.Job {
-		task.Spec, task.Pin = u.Spec, j.snapshot.Revision
+	switch j {
+	case u.Pin.Job, u.Return:
+		task.Spec, task.Pin, task.Proof = u.Spec, j.snapshot.Revision, j.proof
+	case u.Promotion.Interim:
+		task.Spec, task.Proof = u.Spec, j.proof
+		for _, above := range m.declarers(u) {
+			task.Declarers = append(task.Declarers, above.Name)
+		}
+		if meta := u.Meta(); meta.IsGitsWord() && meta.Rejected == nil {
+			task.Applied = decodeInputs(meta.Inputs)
+			if !versionsOf(task.Applied).Agree(j.proof.Versions) {
+				task.Applied = catalog.Inputs{}
+			}
+		}
 	}
 	if j.Phase == Retrying {
 		task.Since = m.now // What was fetched may be the cause.
@@ -99,7 +128,7 @@ func (m *Machine) syncTask(u *Unit) Sync {
 	task := Sync{Spec: u.Spec, IsSuspended: m.IsSuspended(u), choice: c, change: u.Change, pin: u.Pin.Job, request: u.Board.Handled}
 	task.Order = plan.Order{
 		Unit: u.Name, Turn: m.desired.Unit(u.Name).Turn, Render: c.Render, Current: c.Current,
-		Approval: u.Asked.Approval, NoHooks: u.Store == Lost, NoWait: !u.Spec.Waits(),
+		Approval: u.Asked.Approval, NoHooks: u.Store == Lost, NoWait: !u.InForce().Waits(),
 	}
 	if !u.awaitsAnswers() {
 		task.request, task.Order.Restore = u.Board.Taken, u.Asked.Retry == Open
@@ -114,8 +143,10 @@ func (m *Machine) syncTask(u *Unit) Sync {
 		return task
 	}
 	task.Retire = u.Listing == Removed && u.Change.Phase != Unread && m.parentGate(u).Reason == ""
-	if c.Render != nil && c.Render == u.Change.Render && !c.Render.Past {
-		task.Committed = u.Change.snapshot.Time
+	u.syncing = cmp.Or(c.Render, u.syncing)
+	if c.job != nil && !c.Render.Past {
+		task.Committed = c.job.snapshot.Time
+		m.notePlace(u, c.job)
 		u.book.Reject(nil, "")
 		m.touch(u)
 	}
@@ -125,10 +156,14 @@ func (m *Machine) syncTask(u *Unit) Sync {
 // Rendered is the end of a Render.
 type Rendered struct {
 	Task Render
-	// Namespace is the default one of the settings that were rendered.
-	Namespace string
-	Result    catalog.Rendered
-	Err       error
+	// Settings are those that were rendered.
+	Settings config.Unit
+	// Revision is the source's, if the task had a place to render.
+	Revision string
+	// IsAsApplied is set if the task's applied inputs hold, so that nothing was rendered.
+	IsAsApplied bool
+	Result      catalog.Rendered
+	Err         error
 	// Cancelled is set if CancelRender has ended it.
 	Cancelled bool
 }
@@ -137,7 +172,7 @@ func (e Rendered) happen(m *Machine) {
 	u, j := m.Unit(e.Task.Unit), e.Task.Job
 	u.Work = Idle
 	m.demand(u)
-	isWanted := j == u.Change || j == u.Pin.Job
+	isWanted := slices.Contains([]*Job{u.Change, u.Pin.Job, u.Return, u.Promotion.Interim}, j)
 	if !isWanted || e.Cancelled {
 		return
 	}
@@ -146,13 +181,16 @@ func (e Rendered) happen(m *Machine) {
 	if e.Err == nil {
 		j.Phase = Ready
 		j.Render = &desired.Render{
-			Revision: j.snapshot.Revision, Manifests: e.Result.Manifests, Declarations: e.Result.Declarations, Namespace: e.Namespace, Past: j.past,
+			Revision: cmp.Or(e.Revision, j.snapshot.Revision), Manifests: e.Result.Manifests, Declarations: e.Result.Declarations, Namespace: e.Settings.Namespace, Past: j.past,
 			Release: e.Result.Release, Rerun: j.rerun, Mask: e.Result.Secrets.MaskText,
 		}
 	}
-	if j == u.Change {
+	switch {
+	case j == u.Change:
 		m.noteRender(u, e)
-	} else if e.Err != nil && u.hasPinApplied() {
+	case j == u.Promotion.Interim:
+		m.noteInterim(u, e)
+	case j == u.Pin.Job && e.Err != nil && u.hasPinApplied():
 		j.Phase, j.Err = Stored, nil
 	}
 }

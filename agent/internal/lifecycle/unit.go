@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
@@ -23,7 +24,10 @@ type Unit struct {
 	Attempted string
 	Pin       Pin
 	Rollback  Rollback
-	Work      Work
+	Promotion Promotion
+	// Return is the render that a pin took the unit from, while it has to go back there.
+	Return *Job
+	Work   Work
 	// Began is when the unit last got something new to do.
 	Began  time.Time
 	Result Result
@@ -42,6 +46,11 @@ type Unit struct {
 	blocked error
 	// begun is a render that is partly applied, to be finished if a window holds a newer one.
 	begun *desired.Render
+	// syncing is the render of the latest sync that had one.
+	syncing *desired.Render
+	// earlier are the settings in force, if those are not the Spec's. settledBy is the job that was last let through.
+	earlier   *config.Unit
+	settledBy *Job
 }
 
 // Listing says whether git has a unit.

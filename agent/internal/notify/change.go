@@ -10,6 +10,8 @@ import (
 
 // Change is one write of a record.
 type Change struct {
+	// Cluster is empty if it has no name.
+	Cluster string
 	// Unit is empty for the agent's own record.
 	Unit          string
 	Before, After record.Summary

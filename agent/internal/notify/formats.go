@@ -58,7 +58,7 @@ func (n *Notifier) request(kind string, secret map[string][]byte, e event) (*htt
 }
 
 func (n *Notifier) subject(e event) string {
-	return strings.TrimSuffix(n.options.Agent+"/"+e.Unit, "/")
+	return strings.Trim(e.Cluster+"/"+n.options.Agent+"/"+e.Unit, "/")
 }
 
 func (n *Notifier) headline(e event) string {
@@ -71,11 +71,15 @@ func encode[T any](value T) []byte {
 }
 
 func (n *Notifier) generic(e event) []byte {
-	return encode(map[string]string{
+	body := map[string]string{
 		"agent": n.options.Agent, "unit": e.Unit, "time": e.time.UTC().Format(time.RFC3339),
 		"state": string(e.After.State), "previousState": string(e.Before.State), "health": string(e.After.Health), "message": e.After.Message,
 		"attemptedRevision": e.After.AttemptedRevision, "appliedRevision": e.After.AppliedRevision,
-	})
+	}
+	if e.Cluster != "" {
+		body["cluster"] = e.Cluster
+	}
+	return encode(body)
 }
 
 // slack puts the message in plain_text, in which nothing mentions anyone or links anywhere.

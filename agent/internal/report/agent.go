@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
@@ -22,6 +23,12 @@ func (r Report) Summary() record.Record {
 	// The targets are kept for a restart during an outage of git.
 	if len(b.Notifications) > 0 {
 		out.Notifications, _ = json.Marshal(b.Notifications) // The type always encodes.
+	}
+	out.Settings.ClusterName = b.Cluster
+	if f := &m.Fleet; f.URL != "" {
+		out.Fleet = record.Fleet{URL: f.URL, Watch: f.Stamped, Removed: f.Removed}
+		out.Notes = slices.DeleteFunc([]string{f.PushFailure, f.Heard.Failure}, func(note string) bool { return note == "" })
+		out.Message = cmp.Or(out.Message, abridged(out.Notes, 1))
 	}
 	wanted := cmp.Or(b.Pin, b.Attempted)
 	switch {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -45,15 +46,21 @@ func (r Report) waitMessage(u *lifecycle.Unit, wait lifecycle.Wait) string {
 	if deadline := u.Deadline(); wait.Advice != "" && !deadline.IsZero() && r.Now.After(deadline) {
 		return wait.Text + "; " + wait.Advice
 	}
+	if wait.Reason == record.ReasonPromotion && (u.Promotion.Awaited != "" || wait.Text == "") {
+		return u.PromotionMessage()
+	}
 	if wait.Text != "" {
 		return wait.Text
 	}
 	switch wait.Reason {
 	case record.ReasonWindow:
 		return fmt.Sprintf("%s is held: %s; to apply it now, run: %s",
-			prose.Revision(u.Attempted), opening(u, wait.Opens), r.annotate(u, object.AnnotationOverrideWindow, u.Attempted))
+			prose.Revision(u.NextInTurn()), opening(u, wait.Opens), r.annotate(u, object.AnnotationOverrideWindow, u.Attempted))
 	case record.ReasonApproval:
-		return fmt.Sprintf("%s waits for approval; to see it and let it through, run: holdfast promote %s", prose.Revision(u.Attempted), u.Name)
+		return fmt.Sprintf("%s waits for approval; to see it and let it through, run: holdfast promote %s", prose.Revision(u.NextInTurn()), u.Name)
+	case record.ReasonFrozen:
+		freeze, _ := r.Machine.Freeze(u, r.Now)
+		return fmt.Sprintf("%s is held, since the unit is %s; to apply it now, run: holdfast promote %s", prose.Revision(u.NextInTurn()), frozenMessage(freeze), u.Name)
 	case record.ReasonDependency:
 		return fmt.Sprintf("it depends on unit %s, which is not yet applied and healthy", wait.Unit)
 	case record.ReasonParent:
@@ -69,6 +76,21 @@ func (r Report) waitMessage(u *lifecycle.Unit, wait lifecycle.Wait) string {
 	default:
 		return ""
 	}
+}
+
+// frozenMessage takes nil for a freeze that has just ended.
+func frozenMessage(freeze *record.Requests) string {
+	if freeze == nil {
+		return "frozen"
+	}
+	until := policy.Pause(freeze.FreezeUntil).String()
+	if freeze.FreezeUntil == "forever" {
+		until = "until holdfast unfreeze"
+	}
+	if freeze.FreezeReason == "" {
+		return "frozen " + until
+	}
+	return fmt.Sprintf("frozen %s (%s)", until, prose.Line(freeze.FreezeReason, record.MaxLine/4))
 }
 
 func opening(u *lifecycle.Unit, opens time.Time) string {

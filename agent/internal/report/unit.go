@@ -58,6 +58,7 @@ func (r Report) Unit(u *lifecycle.Unit) record.Record {
 	out.State, out.Reason = r.state(u, meta)
 	out.AttemptedRevision, out.AppliedRevision, out.HealthyRevision = u.Attempted, meta.Revision, meta.HealthyRevision
 	out.Health, out.HeldPrune, out.SyncHandled = health.State, u.Health.Token, u.Board.Handled
+	out.HealthySince = r.healthySince(u.Name, out.Summary)
 	if drift, ok := r.latestDrift(u); ok {
 		out.Drift = drift.String()
 	}
@@ -69,7 +70,7 @@ func (r Report) Unit(u *lifecycle.Unit) record.Record {
 	}
 	out.Message = r.message(u, out, health)
 	// An earlier render that keeps failing must not hide the one that mends it.
-	out.Gated = r.gated(u)
+	out.Gated, out.GatedEarlier = r.gated(u, u.Change), r.gated(u, u.Promotion.Interim)
 	if out.State == record.Failed && out.Gated.Token != "" {
 		out.Message = prose.Line(out.Message, record.MaxLine/2) + "; a newer change waits for holdfast promote " + u.Name
 	}
@@ -80,13 +81,24 @@ func (r Report) Unit(u *lifecycle.Unit) record.Record {
 	return out
 }
 
-func (r Report) gated(u *lifecycle.Unit) record.Gated {
+// healthySince goes by what the record has shown, so that a blip which was never written costs no write.
+func (r Report) healthySince(unit string, now record.Summary) string {
+	if now.Health != object.Healthy {
+		return ""
+	}
+	if before := record.ReadSummary(r.Records.Get(unit)); before.HealthySince != "" && before.AppliedRevision == now.AppliedRevision {
+		return before.HealthySince
+	}
+	return r.Now.UTC().Format(time.RFC3339)
+}
+
+func (r Report) gated(u *lifecycle.Unit, j *lifecycle.Job) record.Gated {
 	const mostListed = 200
-	render, changes := r.Machine.Gated(u)
+	render, changes := r.Machine.Gated(u, j)
 	if render == nil {
 		return record.Gated{}
 	}
-	return record.Gated{Token: u.TokenOf(render), Changes: changes[:min(len(changes), mostListed)], Count: len(changes)}
+	return record.Gated{Token: u.TokenOf(render), Revision: render.Revision, Changes: changes[:min(len(changes), mostListed)], Count: len(changes)}
 }
 
 // noticesOf has each once, since after a restart the diary has all that the record had.
@@ -190,7 +202,7 @@ func (r Report) health(u *lifecycle.Unit, meta ledger.Meta) object.Health {
 	deadline := u.Deadline()
 	isLate := !deadline.IsZero() && r.Now.After(deadline)
 	if isLate && (now.State == object.Progressing || isUnreadable) {
-		return object.Health{State: object.Degraded, Reason: fmt.Sprintf("not healthy within %s: %s", time.Duration(u.Spec.Timeout), now.Reason)}
+		return object.Health{State: object.Degraded, Reason: fmt.Sprintf("not healthy within %s: %s", time.Duration(u.InForce().Timeout), now.Reason)}
 	}
 	return now
 }
@@ -200,6 +212,12 @@ func (r Report) notes(u *lifecycle.Unit) []string {
 	var notes []string
 	if pin := r.Machine.PinOf(u); pin != "" {
 		notes = append(notes, fmt.Sprintf("pinned at %.40s until %s is removed", pin, object.AnnotationPin))
+	}
+	if freeze, _ := r.Machine.Freeze(u, r.Now); freeze != nil {
+		notes = append(notes, frozenMessage(freeze))
+	}
+	if u.Promotion.IsBlind {
+		notes = append(notes, "the clusters in its after follow another URL or ref for it, so the commits of its source do not wait for them")
 	}
 	if b := &r.Machine.Branch; b.PinOfUnits != "" && b.PinOfUnits == u.Pin.Request {
 		notes = append(notes, "an earlier release began the agent's pin, and left out objects that had moved; to bring back any that are missing, unpin and pin again")

@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
 	"github.com/holdfast-gitops/holdfast/agent/internal/report"
 	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
@@ -206,7 +207,7 @@ func (p *process) work(unit string, await func()) {
 	switch task := p.step(lifecycle.Taken{Unit: unit, Observed: true}).(type) {
 	case lifecycle.Render:
 		await()
-		rendered := lifecycle.Rendered{Task: task, Namespace: "n", Cancelled: p.running[unit].cancelled}
+		rendered := lifecycle.Rendered{Task: task, Settings: config.Unit{Namespace: "n"}, Cancelled: p.running[unit].cancelled}
 		rendered.Result, rendered.Err = p.commits[task.Snapshot.Revision].folderOf(unit).render()
 		if task.Pin != "" && p.gitDown {
 			rendered.Err = errGitDown

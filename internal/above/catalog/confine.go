@@ -29,6 +29,10 @@ func confine(u, parent config.Unit, namespace string) (config.Unit, error) {
 		return u, fmt.Errorf("it needs approval, as unit %s does, which declares it", parent.Name)
 	case len(parent.Imposed().Windows) > 0 && !slices.Equal(u.Windows, parent.Imposed().Windows):
 		return u, fmt.Errorf("its windows must be those of unit %s, which declares it", parent.Name)
+	case !u.KeepsGateOf(parent) && !parent.IsFanOut():
+		return u, fmt.Errorf("its after must be that of unit %s, which declares it", parent.Name)
+	case parent.Pins == config.PinsMerged && u.Pins != config.PinsMerged:
+		return u, fmt.Errorf("its pins must be merged, as those of unit %s are, which declares it", parent.Name)
 	}
 	c.Derived.AnySource = parent.Derived.AnySource
 	c.VarsFrom = slices.Clone(c.VarsFrom)

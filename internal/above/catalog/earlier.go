@@ -29,18 +29,68 @@ func (f Family) Earlier(tree render.Tree, today Spec, declare func(config.Unit) 
 	if err != nil {
 		return config.Unit{}, fmt.Errorf("unit %s, which declares it: %w", parent.Name, err)
 	}
+	child, isDeclared := f.saying(i, parent, declarations).child(today.Name)
+	switch {
+	case !isDeclared:
+		return config.Unit{}, fmt.Errorf("at that commit unit %s does not declare it; a pin of the whole agent goes back across that", parent.Name)
+	case child.Problem == nil && child.Spec.Feed() != today.Feed():
+		return config.Unit{}, errors.New("at that commit the unit has another source")
+	default:
+		return child.Spec.Unit, child.Problem
+	}
+}
+
+// saying returns the family in which one member has other settings and declarations.
+func (f Family) saying(member int, settings config.Unit, declarations []desired.Declaration) Family {
 	f.Members = slices.Clone(f.Members)
-	f.Members[i].Said = Said{Unit: parent, Digest: parent.Digest(), Declarations: declarations}
+	f.Members[member].Said = Said{Unit: settings, Digest: settings.Digest(), Declarations: declarations}
+	return f
+}
+
+func (f Family) child(name string) (child Child, isDeclared bool) {
 	for _, child := range new(Resolver).Resolve(f).Children {
-		switch {
-		case child.Spec.Name != today.Name:
-		case child.Problem == nil && child.Spec.Feed() != today.Feed():
-			return config.Unit{}, errors.New("at that commit the unit has another source")
-		default:
-			return child.Spec.Unit, child.Problem
+		if child.Spec.Name == name {
+			return child, true
 		}
 	}
-	return config.Unit{}, fmt.Errorf("at that commit unit %s does not declare it; a pin of the whole agent goes back across that", parent.Name)
+	return Child{}, false
+}
+
+// Then returns a unit's settings as they were when the agent's repository had that tree, whatever its source.
+// declarers are the units that its settings come from, each after its own. declare renders one as it was then.
+func (f Family) Then(tree render.Tree, unit string, declarers []string, declare func(config.Unit) ([]desired.Declaration, error)) (config.Unit, error) {
+	var inUse []config.HealthCheck
+	for _, m := range f.Members {
+		inUse = append(inUse, m.Spec.HealthChecks...)
+	}
+	listed, err := Load(tree, f.Home, inUse...)
+	if err != nil {
+		return config.Unit{}, err
+	}
+	for _, name := range declarers {
+		settings, err := f.settingsIn(listed, name)
+		if err != nil {
+			return config.Unit{}, err
+		}
+		declarations, err := declare(settings)
+		if err != nil {
+			return config.Unit{}, fmt.Errorf("unit %s, which declares it or its source: %w", name, err)
+		}
+		if i := slices.IndexFunc(f.Members, func(m Member) bool { return m.Spec.Name == name }); i >= 0 {
+			f = f.saying(i, settings, declarations)
+		}
+	}
+	return f.settingsIn(listed, unit)
+}
+
+func (f Family) settingsIn(listed config.Config, name string) (config.Unit, error) {
+	if i := slices.IndexFunc(listed.Units, func(u config.Unit) bool { return u.Name == name }); i >= 0 {
+		return listed.Units[i], nil
+	}
+	if child, isDeclared := f.child(name); isDeclared {
+		return child.Spec.Unit, child.Problem
+	}
+	return config.Unit{}, fmt.Errorf("this cluster has no unit %s there", name)
 }
 
 // earlierListed returns a unit's settings in another tree of its source. One that was

@@ -52,6 +52,7 @@ func checkCommand() *cobra.Command {
 			defer w.close()
 			w.offline.Placeholders, w.offline.KeepGoing = true, true
 			found, at := w.surveyDisk(cmd.Context(), at)
+			w.checkGates(cmd.Context(), &found, at)
 			report := check(found)
 			if err := show(cmd, f, report, func(o output) { report.print(o, at, f.name == "github") }); err != nil || len(report.Problems) == 0 {
 				return err

@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/declared"
 	"github.com/holdfast-gitops/holdfast/internal/above/explore"
+	"github.com/holdfast-gitops/holdfast/internal/above/fleet"
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -27,6 +28,8 @@ type survey struct {
 	// faults and notices are those of the configurations themselves.
 	faults  []error
 	notices []string
+	// clusters has one for each configuration that can be read.
+	clusters fleet.Topology
 }
 
 type surveyed struct {
@@ -76,9 +79,11 @@ func (w *workspace) survey(ctx context.Context, tree render.Tree, at place, list
 			s.notices = append(s.notices, configs[i].Notices...)
 			explorer := skippingUnreachable(w.explorer(tree, home))
 			explorer.ListedTakeData = listedTakeData
-			for _, u := range explorer.Explore(ctx, configs[i]) {
+			units := explorer.Explore(ctx, configs[i])
+			for _, u := range units {
 				s.units = append(s.units, surveyed{Unit: u, dir: dir})
 			}
+			s.clusters = append(s.clusters, clusterOf(configs[i], units))
 		}
 	}
 	return s

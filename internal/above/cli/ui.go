@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -14,6 +15,7 @@ import (
 func uiCommand() *cobra.Command {
 	var t target
 	var listen string
+	var access fleetAccess
 	cmd := &cobra.Command{
 		Use:     "ui",
 		Short:   "Serve a live, read-only status page on this machine",
@@ -23,19 +25,33 @@ func uiCommand() *cobra.Command {
 			if !(address.Address{Host: listen}).IsLoopback() {
 				return errors.New("--listen must be a loopback address, since the page has no login and shows what your kubeconfig may see")
 			}
-			client, _, _, err := t.load(cmd, "")
-			if err != nil {
+			client, view, _, err := t.load(cmd, "")
+			if err != nil && access.given() == "" {
 				return err
+			}
+			page := ui.Page{Client: client}
+			if err != nil {
+				page.Client = nil
+				newOutput(cmd).say("Only the fleet is shown: %v", err)
+			}
+			if url := cmp.Or(access.given(), view.Agent.Fleet.URL); url != "" {
+				read, done, err := access.open(url, nil)
+				if err != nil {
+					return err
+				}
+				defer done()
+				page.Fleet = read
 			}
 			listener, err := new(net.ListenConfig).Listen(cmd.Context(), "tcp", listen)
 			if err != nil {
 				return fmt.Errorf("%w; choose another port with --listen", err)
 			}
 			newOutput(cmd).say("The page is at http://%s until Ctrl-C.", listener.Addr())
-			return ui.Serve(cmd.Context(), listener, client)
+			return ui.Serve(cmd.Context(), listener, page)
 		},
 	}
 	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:7878", "a loopback address")
+	access.addFlags(cmd)
 	t.addFlags(cmd)
 	return cmd
 }

@@ -8,22 +8,34 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/control"
+	"github.com/holdfast-gitops/holdfast/internal/above/fleet"
 )
 
 func waitCommand() *cobra.Command {
 	var t target
 	var goal control.Goal
 	var keepWaiting bool
+	var access fleetAccess
+	var clusters []string
 	w := &waiter{}
 	cmd := &cobra.Command{
-		Use:     "wait --revision COMMIT",
-		Short:   "Wait until a commit is applied, for a pipeline",
-		Long:    "Wait exits 0 once the commit, or a later one that contains it, is applied, and 1 if that fails or takes too long.",
-		Example: "  holdfast wait --revision $(git rev-parse HEAD) --healthy\n  holdfast wait --revision 4f2a9c1 --unit 'shop-*' --timeout 10m",
-		Args:    noArgs,
+		Use:   "wait --revision COMMIT",
+		Short: "Wait until a commit is applied, for a pipeline",
+		Long:  "Wait exits 0 once the commit, or a later one that contains it, is applied, and 1 if that fails or takes too long.",
+		Example: "  holdfast wait --revision $(git rev-parse HEAD) --healthy\n  holdfast wait --revision 4f2a9c1 --unit 'shop-*' --timeout 10m\n" +
+			"  holdfast wait --revision 4f2a9c1 --healthy --clusters 'prod-*' --url ssh://git@example.com/fleet-status.git --timeout 3h",
+		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !revisionForm.MatchString(goal.Revision) {
 				return errors.New("--revision must be a commit's hash, as git rev-parse HEAD prints it")
+			}
+			if len(clusters) > 0 {
+				waiter := &fleetWaiter{out: newOutput(cmd), keepWaiting: keepWaiting, shown: map[string]string{}}
+				waiter.goal = &fleet.Goal{Revision: goal.Revision, Healthy: goal.Healthy, Clusters: clusters, Units: goal.Units}
+				return waiter.run(cmd, &t, &access, w.timeout)
+			}
+			if access.url != "" {
+				return errors.New("--url needs --clusters, the names or globs of those to wait for")
 			}
 			client, view, _, err := t.load(cmd, "")
 			if err != nil {
@@ -57,6 +69,9 @@ func waitCommand() *cobra.Command {
 	f.StringSliceVar(&goal.Units, "unit", nil, "only the units with these names or globs")
 	f.BoolVar(&keepWaiting, "keep-waiting", false, "outlast failures, which the agent retries")
 	f.DurationVar(&w.timeout, "timeout", 10*time.Minute, "how long to wait")
+	f.StringSliceVar(&clusters, "clusters", nil, "wait for the clusters with these names or globs, by their reports")
+	access.addFlags(cmd)
+	cmd.MarkFlagsMutuallyExclusive("clusters", "exact")
 	t.addFlags(cmd)
 	_ = cmd.RegisterFlagCompletionFunc("unit", t.completeUnit) // The flag exists.
 	return cmd

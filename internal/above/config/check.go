@@ -79,7 +79,7 @@ func check(u Unit, written layer) error {
 	case u.Path != "" && !fs.ValidPath(u.Path):
 		return files.Errorf(written["path"].at, "%w", files.ErrOutside)
 	}
-	if err := cmp.Or(checkRights(u, written), checkMetadata(u, written)); err != nil {
+	if err := cmp.Or(checkRights(u, written), checkMetadata(u, written), checkPromotion(u, written)); err != nil {
 		return err
 	}
 	if err := u.Source.check(u); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
 	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
 	"github.com/holdfast-gitops/holdfast/internal/below/schedule"
+	"github.com/holdfast-gitops/holdfast/object"
 )
 
 const (
@@ -29,7 +30,9 @@ type File struct {
 	APIVersion    string          `json:"apiVersion" enum:"holdfast.dev/v1" doc:"The version of this file's format."`
 	Kind          string          `json:"kind" enum:"Config" doc:"What this file is."`
 	Include       []string        `json:"include,omitempty" doc:"Files or globs to read first. Units of the same name merge, and this file wins."`
-	Cluster       foreign.Cluster `json:"cluster,omitzero" doc:"Who this cluster is, for Argo CD's destinations and generators."`
+	Cluster       foreign.Cluster `json:"cluster,omitzero" doc:"Who this cluster is, in reports and notifications, and for Argo CD's destinations and generators."`
+	Fleet         Fleet           `json:"fleet,omitzero" doc:"Where clusters report to each other."`
+	Prometheus    Prometheus      `json:"prometheus,omitzero" doc:"Where checks ask."`
 	PruneLimit    PruneLimit      `json:"pruneLimit,omitzero" doc:"Holds a commit that deletes more than both of these."`
 	Defaults      Unit            `json:"defaults,omitzero" doc:"Settings for every unit."`
 	Units         []Unit          `json:"units,omitempty" doc:"Sets of objects that are rendered, applied and reported together."`
@@ -62,6 +65,9 @@ type Unit struct {
 	HealthChecks    []HealthCheck     `json:"healthChecks,omitempty" doc:"How to judge the health of a kind."`
 	Windows         []Window          `json:"windows,omitempty" doc:"When changes are allowed or denied."`
 	Approval        string            `json:"approval,omitempty" enum:"none,required" doc:"Whether each change waits for holdfast promote."`
+	After           *After            `json:"after,omitempty" doc:"The clusters that must have proved a change first."`
+	Checks          []Check           `json:"checks,omitempty" doc:"Queries that must hold after a rollout, before the render counts as healthy."`
+	Pins            string            `json:"pins,omitempty" enum:"any,merged" doc:"Whether a pin may name any commit, or only one of the tracked ref."`
 	Source          *Source           `json:"source,omitempty" doc:"The unit's own repository."`
 	ServiceAccount  string            `json:"serviceAccount,omitempty" doc:"The namespace/name that the unit's requests impersonate."`
 	Exclude         []string          `json:"exclude,omitempty" doc:"Gitignore patterns for files that a plain folder leaves out."`
@@ -171,6 +177,8 @@ type Config struct {
 	// HasUnits is false if no file lists units, so that the folder is the unit root.
 	HasUnits      bool
 	Cluster       foreign.Cluster
+	Fleet         Fleet
+	Prometheus    Prometheus
 	PruneLimit    PruneLimit
 	Units         []Unit
 	Notifications []Notification
@@ -178,6 +186,8 @@ type Config struct {
 	Included []string
 	// Blocked has the units that must not change, because a window of theirs is invalid.
 	Blocked map[string]error
+	// GatesAt has the place of each unit's after.
+	GatesAt map[string]object.Position
 	// Notices are about settings that work, and may not be meant.
 	Notices []string
 

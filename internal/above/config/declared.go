@@ -75,10 +75,15 @@ func heritage(parent Unit, written layer) layer {
 	_ = json.Unmarshal(gates, &all)
 	all["prune"], all["namespace"] = parent.Prune, cmp.Or(parent.TargetNamespace, parent.Namespace)
 	inherited := layer{}
-	for _, key := range []string{"namespace", "serviceAccount", "read", "timeout", "rollback", "windows", "approval", "prune", "onError", "drift", "ignoreFields"} {
+	for _, key := range []string{"namespace", "serviceAccount", "read", "timeout", "rollback", "windows", "approval", "pins", "prune", "onError", "drift", "ignoreFields"} {
 		if value := all[key]; value != nil && written[key].value == nil {
 			inherited[key] = setting{value: value}
 		}
+	}
+	// What is written is merged into this.
+	if after, isGated := all["after"].(map[string]any); isGated {
+		delete(after, "unit")
+		inherited["after"] = setting{value: after}
 	}
 	return inherited
 }
@@ -117,6 +122,9 @@ func withoutPlace(err error) error {
 
 // IsFanOut reports whether the unit only declares one for each folder that its path matches.
 func (u Unit) IsFanOut() bool { return u.Derived.Render.EachFolder }
+
+// InheritPromotion gives another tool's unit the parent's after and pins.
+func (u *Unit) InheritPromotion(parent Unit) { u.After, u.Pins = parent.After.passedOn(), parent.Pins }
 
 // InFolder returns the unit for one of those folders.
 func (u Unit) InFolder(dir string) (Unit, error) {

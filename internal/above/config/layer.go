@@ -54,10 +54,10 @@ func (s setting) item(i int) object.Position {
 	return object.Position{File: s.at.File, Line: itemNode(s.node, i).Line}
 }
 
-// merge lays other over l. Variables, metadata and a chart's values merge key by key.
+// merge lays other over l. Variables, metadata, after and a chart's values merge key by key.
 func (l layer) merge(other layer) {
 	for key, s := range other {
-		if slices.Contains([]string{"vars", "labels", "annotations", helmPrefix + "values"}, key) {
+		if slices.Contains([]string{"vars", "labels", "annotations", "after", helmPrefix + "values"}, key) {
 			s.value = merged(l[key].value, s.value)
 		}
 		l[key] = s

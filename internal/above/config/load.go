@@ -21,7 +21,7 @@ import (
 func Load(tree files.Tree, dir string, inUse ...HealthCheck) (Config, error) {
 	// People write a path in a repository with a leading slash too.
 	dir = path.Join(".", dir)
-	l := &loader{files: files.NewReader(tree), pruneLimit: defaultPruneLimit, defaults: layer{}, units: map[string]layer{}, included: map[string]bool{}, inUse: inUse}
+	l := &loader{files: files.NewReader(tree), pruneLimit: defaultPruneLimit, defaults: layer{}, services: layer{}, units: map[string]layer{}, included: map[string]bool{}, inUse: inUse}
 	if err := l.checkFolder(dir); err != nil {
 		return Config{}, files.Errorf(object.Position{File: dir}, "%w", err)
 	}
@@ -36,16 +36,18 @@ func Load(tree files.Tree, dir string, inUse ...HealthCheck) (Config, error) {
 		at := object.Position{File: dir}
 		l.add(RootUnit, layer{"name": {value: RootUnit, at: at}, "path": {value: dir, at: at}})
 	}
-	loaded := Config{File: file, HasUnits: l.hasUnits, Cluster: l.cluster, PruneLimit: l.pruneLimit, Notifications: l.notifications, Included: sortedKeys(l.included), Blocked: map[string]error{}, read: l.files}
+	loaded := Config{File: file, HasUnits: l.hasUnits, Cluster: l.cluster, PruneLimit: l.pruneLimit, Notifications: l.notifications, Included: sortedKeys(l.included), Blocked: map[string]error{}, GatesAt: map[string]object.Position{}, read: l.files}
 	return loaded, l.finish(&loaded)
 }
 
 // loader merges a file with those that it includes.
 type loader struct {
-	files         *files.Reader
-	pruneLimit    PruneLimit
-	cluster       foreign.Cluster
-	defaults      layer
+	files      *files.Reader
+	pruneLimit PruneLimit
+	cluster    foreign.Cluster
+	defaults   layer
+	// services has fleet and prometheus.
+	services      layer
 	hasUnits      bool
 	units         map[string]layer
 	order         []string
@@ -109,6 +111,7 @@ func (l *loader) read(file string, includedBy []string) error {
 			return &files.Error{Position: top["cluster"].at, Err: err}
 		}
 	}
+	l.readServices(top)
 	if err := l.readNotifications(top); err != nil {
 		return err
 	}

@@ -36,6 +36,10 @@ func schemaOf(t *testing.T, of reflect.Type) schema {
 		return schema{OneOf: []schema{{Type: "string"}, objectSchema(t, of)}}
 	case of == reflect.TypeFor[json.RawMessage](), kind == reflect.Map:
 		return schema{Type: "object"}
+	case of == reflect.TypeFor[Span](), of == reflect.TypeFor[Quorum]():
+		return schema{OneOf: []schema{{Type: "string"}, {Type: "integer"}}}
+	case kind == reflect.Float64:
+		return schema{Type: "number"}
 	case kind == reflect.String, of == reflect.TypeFor[Duration]():
 		return schema{Type: "string"}
 	case kind == reflect.Bool:

@@ -30,6 +30,13 @@ func checkShape(d yamldoc.Document, node *yaml.Node, value any, field reflect.St
 		}
 		return nil
 	}
+	if t == reflect.TypeFor[Span]() || t == reflect.TypeFor[Quorum]() {
+		encoded, _ := json.Marshal(value) // It came from YAML that is also JSON.
+		if err := json.Unmarshal(encoded, reflect.New(t).Interface()); err != nil {
+			return want(err.Error())
+		}
+		return nil
+	}
 	fields, isMapping := value.(map[string]any)
 	switch {
 	case t == reflect.TypeFor[Remote]() && isText, t == reflect.TypeFor[json.RawMessage]() && isMapping:
@@ -64,6 +71,10 @@ func checkShape(d yamldoc.Document, node *yaml.Node, value any, field reflect.St
 	case reflect.Bool:
 		if _, ok := value.(bool); !ok {
 			return want("true or false")
+		}
+	case reflect.Float64:
+		if encoded, _ := json.Marshal(value); json.Unmarshal(encoded, new(float64)) != nil {
+			return want("a number")
 		}
 	case reflect.Int:
 		var n uint32
@@ -128,7 +139,7 @@ func enumOf(field reflect.StructField) []string {
 }
 
 // decode fills a struct from values whose shape has been checked.
-func decode[T Unit | PruneLimit | []Notification | foreign.Cluster](values any, into *T) error {
+func decode[T Unit | PruneLimit | []Notification | foreign.Cluster | Fleet | Prometheus](values any, into *T) error {
 	encoded, err := json.Marshal(values)
 	if err == nil {
 		err = json.Unmarshal(encoded, into)

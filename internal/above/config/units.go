@@ -100,6 +100,9 @@ func (l *loader) settingOf(item layer, key string) setting {
 }
 
 func (l *loader) finish(into *Config) error {
+	if err := l.finishServices(into); err != nil {
+		return err
+	}
 	layers := map[string]layer{}
 	for _, name := range l.order {
 		layers[name] = l.defaultsFor(l.units[name])
@@ -107,7 +110,7 @@ func (l *loader) finish(into *Config) error {
 		isFanOut := layers[name]["source"].node != nil && files.IsGlob(layers[name].text("path"))
 		unit, err := complete(layers[name], isFanOut)
 		if err == nil {
-			err = checkAll(unit, layers[name], l.inUse...)
+			err = cmp.Or(checkAll(unit, layers[name], l.inUse...), into.checkServed(unit, layers[name]))
 		}
 		if err == nil {
 			unit.DependsOn, err = l.dependencies(unit, layers[name]["dependsOn"])
@@ -117,6 +120,9 @@ func (l *loader) finish(into *Config) error {
 		}
 		if _, i, err := unit.Schedule(); err != nil {
 			into.Blocked[name] = files.Errorf(layers[name]["windows"].item(i), "invalid window: %w", err)
+		}
+		if unit.Gate() != nil {
+			into.GatesAt[name] = layers[name]["after"].at
 		}
 		unit.deriveFromRead()
 		into.Notices = append(into.Notices, noticeInherited(unit, l.units[name], layers[name])...)
@@ -206,6 +212,12 @@ func (u *Unit) replaceDir() {
 	}
 	for i := range u.Patches {
 		u.Patches[i].Path = inDir(u.Patches[i].Path)
+	}
+	for i := range u.Checks {
+		u.Checks[i].Query = inDir(u.Checks[i].Query)
+	}
+	if u.After != nil {
+		u.After.Unit = inDir(u.After.Unit)
 	}
 	for i := range u.Components {
 		u.Components[i] = inDir(u.Components[i])

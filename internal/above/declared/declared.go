@@ -61,6 +61,7 @@ func (r Request) Heritage() config.Unit {
 	u.Name, u.Derived.Name = r.ID.Name, r.ID.Name
 	u.Read, u.AllowRemote, u.Source, u.ServiceAccount = parent.Read, parent.AllowRemote, parent.Source, parent.ServiceAccount
 	u.Windows, u.Approval = parent.Imposed().Windows, parent.Imposed().Approval
+	u.InheritPromotion(parent)
 	u.Derived.AnySource = parent.Derived.AnySource || !parent.IsConfined()
 	return u
 }

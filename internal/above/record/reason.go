@@ -26,8 +26,11 @@ const (
 
 // The reasons of Waiting. Each names what is waited for.
 const (
-	ReasonWindow     Reason = "Window"
-	ReasonApproval   Reason = "Approval"
+	ReasonWindow   Reason = "Window"
+	ReasonApproval Reason = "Approval"
+	ReasonFrozen   Reason = "Frozen"
+	// ReasonPromotion is for the clusters that the unit's after names.
+	ReasonPromotion  Reason = "Promotion"
 	ReasonDependency Reason = "Dependency"
 	// ReasonDependant is for a removed unit, which goes after those that depend on it.
 	ReasonDependant Reason = "Dependant"

@@ -8,12 +8,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/internal/decide/proof"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -70,6 +72,7 @@ type Summary struct {
 	Outcome
 	Health          object.HealthState `json:"health"`
 	HealthyRevision string             `json:"healthyRevision,omitempty"`
+	HealthySince    string             `json:"healthySince,omitempty"`
 	Reason          Reason             `json:"reason,omitempty"`
 	Message         string             `json:"message,omitempty"`
 	Drift           string             `json:"latestDrift,omitempty"`
@@ -118,8 +121,12 @@ type Detail struct {
 	SourceFailed bool `json:"sourceFailed,omitempty"`
 	// WaitsFor is the unit that the reason is about, if any.
 	WaitsFor string `json:"waitsFor,omitempty"`
-	// Gated is the render that waits for approval or for a window, if any.
-	Gated Gated `json:"gated,omitzero"`
+	// Gated is git's newest render, if a gate holds it. GatedEarlier is an earlier one
+	// that other clusters have proved, if another gate holds that.
+	Gated        Gated `json:"gated,omitzero"`
+	GatedEarlier Gated `json:"gatedEarlier,omitzero"`
+	// Fleet is set for an agent that reports.
+	Fleet Fleet `json:"fleet,omitzero"`
 	// Pin is the request that a unit follows. PinOfUnits is the agent's, if each unit follows it by itself.
 	Pin        string `json:"pin,omitempty"`
 	PinOfUnits string `json:"pinOfUnits,omitempty"`
@@ -133,10 +140,20 @@ type Detail struct {
 	Drifts  []object.Drift `json:"drift,omitempty"`
 }
 
+// Fleet is what an agent's reports rest on, beyond its units.
+type Fleet struct {
+	// URL has no credentials.
+	URL   string      `json:"url"`
+	Watch proof.Watch `json:"watch,omitzero"`
+	// Removed has the time at which each of the latest removed units went.
+	Removed map[string]time.Time `json:"removed,omitempty"`
+}
+
 // Gated is a render that a person can let through.
 type Gated struct {
 	// Token stands for exactly that render.
-	Token string `json:"token"`
+	Token    string `json:"token"`
+	Revision string `json:"revision,omitempty"`
 	// Changes are the first of Count.
 	Changes []string `json:"changes,omitempty"`
 	Count   int      `json:"count"`
@@ -164,8 +181,9 @@ type Settings struct {
 	// Read are the tools that the agent's --read names, and Refs the names for what it follows.
 	Read []string `json:"read,omitempty"`
 	Refs []string `json:"refs,omitempty"`
-	// Cluster is the agent's --cluster.
-	Cluster string `json:"cluster,omitempty"`
+	// Cluster is the agent's --cluster, and ClusterName the name that it goes by, from there or from holdfast.yaml.
+	Cluster     string `json:"cluster,omitempty"`
+	ClusterName string `json:"clusterName,omitempty"`
 	// IsVerified is set if the agent takes only signed revisions.
 	IsVerified bool `json:"verified,omitempty"`
 }
@@ -233,6 +251,7 @@ func (s *Summary) fields() map[string]*string {
 		object.AnnotationAttemptedRevision: &s.AttemptedRevision,
 		object.AnnotationAppliedRevision:   &s.AppliedRevision,
 		object.AnnotationHealthyRevision:   &s.HealthyRevision,
+		object.AnnotationHealthySince:      &s.HealthySince,
 		object.AnnotationReason:            (*string)(&s.Reason),
 		object.AnnotationMessage:           &s.Message,
 		object.AnnotationHeldPrune:         &s.HeldPrune,
@@ -345,6 +364,8 @@ type Requests struct {
 	Pin            string `json:"pin,omitempty"`
 	Promote        string `json:"promote,omitempty"`
 	OverrideWindow string `json:"overrideWindow,omitempty"`
+	FreezeUntil    string `json:"freezeUntil,omitempty"`
+	FreezeReason   string `json:"freezeReason,omitempty"`
 }
 
 // ReadRequests returns the requests on a ConfigMap, which may be nil.
@@ -363,5 +384,7 @@ func ReadRequests(c *corev1.ConfigMap) Requests {
 		Pin:            strings.TrimSpace(c.Annotations[object.AnnotationPin]),
 		Promote:        strings.TrimSpace(c.Annotations[object.AnnotationPromote]),
 		OverrideWindow: strings.TrimSpace(c.Annotations[object.AnnotationOverrideWindow]),
+		FreezeUntil:    strings.TrimSpace(c.Annotations[object.AnnotationFreezeUntil]),
+		FreezeReason:   c.Annotations[object.AnnotationFreezeReason],
 	}
 }

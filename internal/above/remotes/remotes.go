@@ -43,6 +43,8 @@ type Pool struct {
 }
 
 type entry struct {
+	// using is held for each use of the source.
+	using  sync.Mutex
 	source *sources.Source
 	// fetching is closed when the fetch under way ends.
 	fetching chan struct{}
@@ -86,7 +88,9 @@ func (p *Pool) Fetch(ctx context.Context, key Key, since time.Time) (render.Fetc
 func (p *Pool) start(e *entry) {
 	e.began, e.fetching = time.Now(), make(chan struct{})
 	p.running.Go(func() {
+		e.using.Lock()
 		snapshot, err := e.source.Poll(p.ctx)
+		e.using.Unlock()
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if e.err = err; err == nil {
@@ -95,6 +99,16 @@ func (p *Pool) start(e *entry) {
 		close(e.fetching)
 		e.fetching = nil
 	})
+}
+
+// History returns the commits that a git remote's ref contains, as it was last fetched.
+func (p *Pool) History(ctx context.Context, key Key) ([]string, error) {
+	p.mu.Lock()
+	e := p.entry(key)
+	p.mu.Unlock()
+	e.using.Lock()
+	defer e.using.Unlock()
+	return e.source.History(ctx)
 }
 
 func (p *Pool) entry(key Key) *entry {

@@ -19,6 +19,7 @@ type overview struct {
 	Namespace string          `json:"namespace"`
 	Agent     row             `json:"agent"`
 	Settings  record.Settings `json:"settings"`
+	HasFleet  bool            `json:"hasFleet,omitempty"`
 	// Warning says why the rest may be out of date.
 	Warning string   `json:"warning,omitempty"`
 	Units   []row    `json:"units"`

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/control"
+	"github.com/holdfast-gitops/holdfast/internal/above/fleet"
 	"github.com/holdfast-gitops/holdfast/internal/below/address"
 )
 
@@ -30,8 +31,16 @@ const (
 //go:embed page
 var files embed.FS
 
+// Page says what is shown. Either field may be nil.
+type Page struct {
+	Client *control.Client
+	// Fleet reads the reports of all clusters. It is never called twice at once.
+	Fleet func(context.Context) fleet.Reading
+}
+
 type server struct {
-	client *control.Client
+	client   *control.Client
+	hasFleet bool
 
 	mu      sync.Mutex
 	view    control.View
@@ -40,19 +49,28 @@ type server struct {
 }
 
 // Serve serves the page until ctx ends.
-func Serve(ctx context.Context, listener net.Listener, client *control.Client) error {
-	s := &server{client: client, changed: make(chan struct{})}
+func Serve(ctx context.Context, listener net.Listener, shown Page) error {
+	client := shown.Client
+	s := &server{client: client, hasFleet: shown.Fleet != nil, changed: make(chan struct{})}
 	page, _ := fs.Sub(files, "page") // It is embedded.
 	mux := http.NewServeMux()
 	mux.Handle("GET /", http.FileServerFS(page))
-	mux.HandleFunc("GET /events", s.serveEvents)
-	mux.HandleFunc("GET /units/{name}", s.serveUnit)
+	if client != nil {
+		mux.HandleFunc("GET /events", s.serveEvents)
+		mux.HandleFunc("GET /units/{name}", s.serveUnit)
+	} else {
+		mux.Handle("GET /{$}", http.RedirectHandler("fleet.html", http.StatusFound))
+	}
+	mux.Handle("GET /fleet", &fleetServer{read: shown.Fleet, hasAgent: client != nil})
 	web := &http.Server{Handler: guarded(mux), ReadHeaderTimeout: 10 * time.Second}
 
 	group, running := errgroup.WithContext(ctx)
 	context.AfterFunc(running, func() { _ = web.Close() })
 	group.Go(func() error { return web.Serve(listener) })
 	group.Go(func() error {
+		if client == nil {
+			return nil
+		}
 		return client.Watch(running, func(v control.View) bool {
 			s.update(func() { s.view, s.outage = v, "" })
 			return false
@@ -103,7 +121,9 @@ func (s *server) serveEvents(w http.ResponseWriter, r *http.Request) {
 		if outage == "" && time.Since(checked) >= heartbeat {
 			stale, checked = s.client.Stale(ctx), time.Now()
 		}
-		encoded, err := json.Marshal(overviewOf(view, cmp.Or(outage, stale), time.Now()))
+		shown := overviewOf(view, cmp.Or(outage, stale), time.Now())
+		shown.HasFleet = s.hasFleet
+		encoded, err := json.Marshal(shown)
 		if err == nil {
 			_, err = fmt.Fprintf(w, "data: %s\n\n", encoded)
 		}

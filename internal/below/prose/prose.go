@@ -4,6 +4,7 @@ package prose
 import (
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -126,4 +127,24 @@ func Texts[T fmt.Stringer](items []T) []string {
 		texts[i] = item.String()
 	}
 	return texts
+}
+
+// Span writes a time as people do: 1h, and not 1h0m0s.
+func Span(d time.Duration) string {
+	text := d.String()
+	if strings.HasSuffix(text, "m0s") {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	if strings.HasSuffix(text, "h0m") {
+		text = strings.TrimSuffix(text, "0m")
+	}
+	return text
+}
+
+// Elapsed is Span in whole minutes, or seconds at first, since each change of a message costs a write.
+func Elapsed(d time.Duration) string {
+	if d >= time.Minute {
+		d = d.Truncate(time.Minute)
+	}
+	return Span(d.Truncate(time.Second))
 }

@@ -66,6 +66,11 @@ type Unit struct {
 	// Newest is what git has. Target is what the cluster is held to, which a
 	// pin, a rollback or a gate may keep at an older commit.
 	Newest, Target Intent
+	// PassedOver has the objects that only commits between those two declare, while the unit may yet be promoted to one.
+	PassedOver *Render
+	// HasChecks is set if a render is healthy only once its fingerprint is Checked.
+	HasChecks bool
+	Checked   string
 	// Seen is the newest revision of the unit's own repository, if it has one.
 	// Siblings with other credentials learn of a commit at other times.
 	Seen string

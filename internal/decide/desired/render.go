@@ -38,10 +38,10 @@ type Render struct {
 	// Mask, if set, hides the values that the render decrypted or read from a Secret.
 	Mask func(text string) string
 
-	summing, indexing sync.Once
-	fingerprint       string
-	kinds             map[schema.GroupKind]bool
-	index             map[object.ID]*object.Manifest
+	summing, indexing    sync.Once
+	fingerprint, objects string
+	kinds                map[schema.GroupKind]bool
+	index                map[object.ID]*object.Manifest
 }
 
 // Fingerprint is the same for renders with the same objects, in any order, and the same revision. It is part
@@ -49,6 +49,33 @@ type Render struct {
 func (r *Render) Fingerprint() string {
 	r.summing.Do(r.sum)
 	return cmp.Or(r.Digest, r.fingerprint)
+}
+
+// ObjectsDigest is the same for renders with the same objects, whatever they declare and whichever revision they are.
+func (r *Render) ObjectsDigest() string {
+	r.summing.Do(r.sum)
+	return r.objects
+}
+
+// Dropped returns a render of the objects that earlier ones have and this one lacks, or nil if there are none.
+func (r *Render) Dropped(earlier ...*Render) *Render {
+	var dropped []object.Manifest
+	for _, other := range earlier {
+		if other == nil {
+			continue
+		}
+		for _, m := range other.Manifests {
+			m.ID.Namespace = other.NamespaceOf(m.ID)
+			if r.find(m.ID) == nil {
+				dropped = append(dropped, m)
+			}
+		}
+	}
+	if len(dropped) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(dropped, func(a, b object.Manifest) int { return a.ID.Compare(b.ID) })
+	return &Render{Manifests: slices.CompactFunc(dropped, func(a, b object.Manifest) bool { return a.ID == b.ID })}
 }
 
 // IsRecalled reports whether the render comes from the ledger, which has no hooks.
@@ -73,6 +100,7 @@ func (r *Render) sum() {
 		r.kinds[m.ID.GroupKind()] = true
 		add(m.JSON)
 	}
+	r.objects = manifest.Digest(fmt.Append(nil, r.Namespace, total))
 	for _, d := range r.Declarations {
 		add(append([]byte(d.ID.String()), d.JSON...))
 	}

@@ -71,7 +71,7 @@ func (v View) wants(u *desired.Unit, id object.ID) bool {
 	book := v.books.Find(u.Name)
 	_, inTarget := book.Declares(u.Target, id)
 	_, inGit := book.Declares(u.Newest, id)
-	return inTarget || inGit
+	return inTarget || inGit || u.PassedOver.DeclaresOrdinary(id)
 }
 
 // awaitsRenders reports whether it is too early to tell moves, or to count deletions.

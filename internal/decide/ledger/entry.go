@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/below/release"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/internal/decide/proof"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -76,6 +77,19 @@ type Meta struct {
 	Outdated bool `json:"outdated,omitempty"`
 	// Requests are a copy of those on the records, in case a record is deleted.
 	Requests Requests `json:"requests,omitzero"`
+
+	// Admitted is the last render that passed the gates, once a pin has taken the unit from it.
+	Admitted *Admitted `json:"admitted,omitempty"`
+	// Place is that of the last render that passed the gates, and Runs are the
+	// unit's latest. Both are kept only in a cluster that has a fleet.
+	Place proof.Place `json:"place,omitempty"`
+	Runs  proof.Runs  `json:"runs,omitempty"`
+}
+
+// Admitted is a render that a unit may return to while its gates are closed.
+type Admitted struct {
+	Revision string          `json:"revision"`
+	Inputs   json.RawMessage `json:"inputs,omitempty"`
 }
 
 // Requests are the holds on a unit's own record, and on the agent's.
@@ -91,10 +105,12 @@ type Holds struct {
 	Suspend       bool      `json:"suspend,omitempty"`
 	SuspendReason string    `json:"suspendReason,omitempty"`
 	Pin           string    `json:"pin,omitempty"`
+	FreezeUntil   string    `json:"freezeUntil,omitempty"`
+	FreezeReason  string    `json:"freezeReason,omitempty"`
 }
 
 // IsEmpty reports whether nothing is held.
-func (h Holds) IsEmpty() bool { return !h.Suspend && h.Pin == "" }
+func (h Holds) IsEmpty() bool { return !h.Suspend && h.Pin == "" && h.FreezeUntil == "" }
 
 // Rejected is a render that is not tried again until its inputs change.
 type Rejected struct {

@@ -69,6 +69,9 @@ func (b *Book) Generation() int64 {
 // the first write.
 func (b *Book) Begin(render *desired.Render, now time.Time) {
 	b.UpdateMeta(func(m *Meta) {
+		if !render.Past {
+			m.Admitted = nil
+		}
 		if m.HasBegun(render) {
 			return
 		}
@@ -140,6 +143,10 @@ func (b *Book) NoteHealthy(unit *desired.Unit) {
 	}
 	// Someone is going back from this render, and must not find it there.
 	if target.Render != nil && target.Render.Past && !m.HasBegun(target.Render) {
+		return
+	}
+	awaitsChecks := unit.HasChecks && unit.Checked != m.Render
+	if awaitsChecks && m.HealthyRender != m.Render {
 		return
 	}
 	revision := m.Revision

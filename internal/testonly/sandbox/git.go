@@ -69,11 +69,11 @@ func (r Repo) write(name, content string) error {
 	return os.WriteFile(path, []byte(content), 0o600)
 }
 
-// Handler serves the repository at /repo.git through git http-backend.
+// Handler serves the repository at /repo.git through git http-backend, for fetches and pushes.
 func (r Repo) Handler() (http.Handler, error) {
 	git, err := exec.LookPath("git")
 	return &cgi.Handler{
 		Path: git, Args: []string{"http-backend"}, Root: "/repo.git",
-		Env: append([]string{"GIT_PROJECT_ROOT=" + filepath.Join(r.Dir, ".git"), "GIT_HTTP_EXPORT_ALL=1"}, gitEnvironment...),
+		Env: append([]string{"GIT_PROJECT_ROOT=" + filepath.Join(r.Dir, ".git"), "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=sandbox"}, gitEnvironment...),
 	}, err
 }

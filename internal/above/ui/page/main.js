@@ -35,6 +35,7 @@ function show(view) {
   say(byId("source"), [settings.source, settings.ref, settings.path !== "." && settings.path].filter(text => text).join(" · "));
   fill(byId("summary"), [agent.state, agent.health, agent.appliedRevision], ([state, health, revision]) =>
     [pill(state), pill(health), revision && el("code", { title: `applied: ${revision}` }, short(revision))]);
+  byId("fleet-link").hidden = !view.hasFleet;
   say(byId("warning"), view.warning);
   say(byId("message"), agent.state === "Held" ? "" : agent.message);
   byId("message").className = `banner ${toneOf(agent)}`;

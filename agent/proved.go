@@ -1,0 +1,123 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/holdfast-gitops/holdfast/agent/internal/feeds"
+	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/above/remotes"
+	"github.com/holdfast-gitops/holdfast/internal/below/address"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/internal/decide/proof"
+	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/sources"
+)
+
+// provedTrees opens the sources as they were at a proved place, and keeps them until release.
+type provedTrees struct {
+	feeds    *feeds.Feeds
+	proof    proof.Proof
+	releases []func()
+}
+
+func (p *provedTrees) release() {
+	for _, release := range p.releases {
+		release()
+	}
+}
+
+func (p *provedTrees) of(ctx context.Context, feed catalog.Feed) (sources.Snapshot, error) {
+	key := lifecycle.KeyOf(feed)
+	// A ref that git has since replaced, such as an earlier tag, has no line. Only its tip is known to be on it.
+	snapshot, release, err := p.feeds.At(ctx, feeds.Key{Feed: feed, Pin: cmp.Or(p.proof.Place[key], feed.Ref, "HEAD")})
+	p.releases = append(p.releases, release)
+	reported := p.proof.Reported[key]
+	if err == nil && p.proof.Place[key] == "" && reported != "" && reported != snapshot.Revision {
+		err = fmt.Errorf("%s has moved since", address.Redact(feed.URL))
+	}
+	return snapshot, err
+}
+
+// renderProved renders a unit with the files, settings and versions that other clusters have proved.
+func (w *worker) renderProved(ctx context.Context, task lifecycle.Render) lifecycle.Rendered {
+	trees := &provedTrees{feeds: w.feeds, proof: task.Proof}
+	defer trees.release()
+	home, err := trees.of(ctx, catalog.Feed{})
+	if err != nil {
+		return lifecycle.Rendered{Task: task, Err: err}
+	}
+	family := look(w.term, (*lifecycle.Machine).Family)
+	settings, err := family.Then(home.Tree, w.name, task.Declarers, func(declarer config.Unit) ([]desired.Declaration, error) {
+		snapshot, err := trees.of(ctx, catalog.Spec{Unit: declarer}.Feed())
+		if err != nil {
+			return nil, err
+		}
+		return w.declarations(ctx, snapshot.Tree, declarer, task)
+	})
+	if err != nil {
+		return lifecycle.Rendered{Task: task, Err: err}
+	}
+	snapshot, err := trees.of(ctx, catalog.Spec{Unit: settings}.Feed())
+	if err != nil {
+		return lifecycle.Rendered{Task: task, Err: err}
+	}
+	if task.Applied.HoldFor(snapshot.Tree, &settings) {
+		return lifecycle.Rendered{Task: task, Settings: settings, IsAsApplied: true}
+	}
+	rendered := w.renderTree(ctx, task, snapshot.Tree, settings, nil)
+	rendered.Revision = snapshot.Revision
+	return rendered
+}
+
+// fetchProved returns a remote as it was, in place of its newest. A report can choose only among what the unit's own ref or range allows.
+func (t *term) fetchProved(ctx context.Context, key remotes.Key, proved proof.Version, since time.Time) (render.Fetched, error) {
+	var err error
+	switch sources.Kind(key.Kind) {
+	case sources.Chart:
+		err = checkInRange(proved.Name, key.Ref)
+		key.Ref = proved.Name
+	case sources.File:
+		err = errors.New("it has changed, and a URL has no earlier versions")
+	default:
+		err = t.checkOnRef(ctx, key, proved.Digest)
+		key.Ref = proved.Digest
+	}
+	var fetched render.Fetched
+	if err == nil {
+		fetched, err = t.remotes.Fetch(ctx, key, since)
+	}
+	if err == nil && fetched.Revision != proved.Digest {
+		err = errors.New("it has other content now")
+	}
+	if err != nil {
+		return render.Fetched{}, fmt.Errorf("cannot use %s at %.60s: %w", address.Redact(key.URL), cmp.Or(proved.Name, prose.Revision(proved.Digest)), err)
+	}
+	return fetched, nil
+}
+
+func checkInRange(version, within string) error {
+	parsed, versionErr := semver.NewVersion(version)
+	constraint, rangeErr := semver.NewConstraint(cmp.Or(within, "*"))
+	if versionErr != nil || rangeErr != nil || !constraint.Check(parsed) {
+		return fmt.Errorf("that is not in the range %q", within)
+	}
+	return nil
+}
+
+func (t *term) checkOnRef(ctx context.Context, key remotes.Key, commit string) error {
+	history, err := t.remotes.History(ctx, key)
+	if err == nil && !slices.Contains(history, commit) {
+		err = errors.New("that commit is not on the ref that the kustomization names")
+	}
+	return err
+}

@@ -1,0 +1,194 @@
+package proof
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// Witness is what one cluster says of one unit.
+type Witness struct {
+	Cluster string
+	// Fault says why its report proves nothing, if so.
+	Fault string
+	// Seen are the latest commits that the cluster has followed, newest first.
+	Seen []string
+
+	// HasUnit is false if it has no such unit, and Condition is that one's state or health, in a word or two.
+	HasUnit   bool
+	Condition string
+	Runs      []Run
+	// WasRemoved is set if it had the unit until GoneFor ago.
+	WasRemoved bool
+	GoneFor    time.Duration
+}
+
+// Gate asks that some clusters have run a render for a time.
+type Gate struct {
+	Witnesses []Witness
+	Quorum    int
+	Soak      time.Duration
+	// Lines are this cluster's own, so that a report can name nothing that is not on a tracked ref.
+	Lines Lines
+}
+
+// Proof is a render that a gate lets through.
+type Proof struct {
+	Place    Place
+	Versions Versions
+	// Reported is the place as upstream has it, which may have sources that are no longer followed here.
+	Reported Place
+}
+
+// Equal reports whether two proofs ask for the same render.
+func (p Proof) Equal(other Proof) bool {
+	return maps.Equal(p.Place, other.Place) && maps.Equal(p.Versions, other.Versions)
+}
+
+// Newest returns the newest proved render that is no newer than the horizon.
+func (g Gate) Newest(horizon Place) (newest Proof, isFound bool) {
+	var candidates []Proof
+	for _, w := range g.Witnesses {
+		// Of two runs at one place, the later goes first.
+		for _, run := range slices.Backward(w.Runs) {
+			if w.Fault == "" && g.hasSoaked(run) {
+				candidates = append(candidates, g.candidatesOf(w, run, horizon)...)
+			}
+		}
+	}
+	slices.SortStableFunc(candidates, func(a, b Proof) int { return g.Lines.compare(b.Place, a.Place) })
+	for _, candidate := range slices.CompactFunc(candidates, Proof.Equal) {
+		if g.count(func(w Witness) bool { return g.proves(w, candidate) }) >= g.Quorum {
+			return candidate, true
+		}
+	}
+	return Proof{}, false
+}
+
+// ProvesRemoval reports whether a unit that this cluster lost at a place may go. That is proved by
+// clusters that have done without it since, and by those that have kept it and are well.
+func (g Gate) ProvesRemoval(at Place) bool {
+	return g.count(func(w Witness) bool { return g.provesRemoval(w, at) }) >= g.Quorum
+}
+
+func (g Gate) provesRemoval(w Witness, at Place) bool {
+	if w.HasUnit {
+		run, isFound := g.runFrom(w, at)
+		return isFound && g.hasSoaked(run)
+	}
+	return g.hasFollowed(w, at) && (!w.WasRemoved || w.GoneFor >= g.Soak)
+}
+
+func (g Gate) hasFollowed(w Witness, at Place) bool {
+	return slices.ContainsFunc(w.Seen, func(commit string) bool { return g.Lines.IsAtLeast(Place{Home: commit}, at) })
+}
+
+func (g Gate) count(agrees func(Witness) bool) (n int) {
+	for _, w := range g.Witnesses {
+		if w.Fault == "" && agrees(w) {
+			n++
+		}
+	}
+	return n
+}
+
+func (g Gate) hasSoaked(run Run) bool { return run.isSound() && run.Soaked.Duration() >= g.Soak }
+
+// candidatesOf returns the two ends of a run, as far as the horizon allows. A revision in
+// between would not do: upstream may have missed it, together with its revert.
+func (g Gate) candidatesOf(w Witness, run Run, horizon Place) []Proof {
+	newest, oldest := maps.Clone(horizon), maps.Clone(horizon)
+	for source, limit := range horizon {
+		if _, isShared := run.To[source]; !isShared && source != Home {
+			continue
+		}
+		line := g.Lines[source]
+		first, last := g.span(w, run, source)
+		if first == "" || line[first] > line[limit] {
+			return nil
+		}
+		oldest[source] = first
+		if line[last] < line[limit] {
+			newest[source] = last
+		}
+	}
+	return []Proof{{newest, run.Versions, run.To}, {oldest, run.Versions, run.From}}
+}
+
+// span returns the oldest and the newest revision of a run that are on this cluster's line, if any are.
+func (g Gate) span(w Witness, run Run, source string) (first, last string) {
+	line, from, to := g.Lines[source], run.From[source], run.To[source]
+	// Upstream may be a few commits ahead of this cluster at every look.
+	between := seenBetween(w, run, source)
+	between = slices.DeleteFunc(between, func(commit string) bool { return line[commit] == 0 || line[commit] < line[from] })
+	switch {
+	case line[to] == 0 && line[from] == 0:
+		return "", ""
+	case line[to] == 0:
+		return from, append(between, from)[0]
+	case line[from] > line[to]:
+		return to, to
+	case line[from] == 0:
+		return slices.MinFunc(append(between, to), func(a, b string) int { return line[a] - line[b] }), to
+	default:
+		return from, to
+	}
+}
+
+// seenBetween returns the commits at which a cluster has had the run that it still has, newest first.
+func seenBetween(w Witness, run Run, source string) []string {
+	newest := slices.Index(w.Seen, run.To[Home])
+	if source != Home || run.End != Running || newest < 0 {
+		return nil
+	}
+	seen := w.Seen[newest:]
+	if oldest := slices.Index(seen, run.From[Home]); oldest >= 0 {
+		seen = seen[:oldest]
+	}
+	return slices.Clone(seen)
+}
+
+// proves goes by a cluster's last run of a render. An earlier one at the same place had other data from its cluster.
+func (g Gate) proves(w Witness, wanted Proof) bool {
+	for _, run := range slices.Backward(w.Runs) {
+		if g.covers(w, run, wanted.Place) && run.Versions.Agree(wanted.Versions) {
+			return g.hasSoaked(run)
+		}
+	}
+	return false
+}
+
+func (g Gate) covers(w Witness, run Run, place Place) bool {
+	for source, revision := range place {
+		if _, isShared := run.To[source]; !isShared && source != Home {
+			continue
+		}
+		line := g.Lines[source]
+		first, last := g.span(w, run, source)
+		if first == "" || line[revision] < line[first] || line[revision] > line[last] {
+			return false
+		}
+	}
+	return true
+}
+
+// runFrom returns a cluster's last run, of those that have got as far as a place.
+func (g Gate) runFrom(w Witness, at Place) (Run, bool) {
+	for _, run := range slices.Backward(w.Runs) {
+		reached := Place{}
+		for source := range run.To {
+			_, reached[source] = g.span(w, run, source)
+		}
+		if reached[Home] != "" && g.Lines.IsAtLeast(reached, at) {
+			return run, true
+		}
+	}
+	return Run{}, false
+}
+
+// IsBlindTo reports whether a source is known to be followed by none of the clusters, so that they prove nothing of it.
+func (g Gate) IsBlindTo(source string) bool {
+	hasRuns := func(w Witness) bool { return len(w.Runs) > 0 }
+	follows := func(w Witness) bool { return hasRuns(w) && w.Runs[len(w.Runs)-1].To[source] != "" }
+	return g.count(hasRuns) > 0 && g.count(follows) == 0
+}
