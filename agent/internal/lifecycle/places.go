@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
@@ -129,7 +128,7 @@ func (m *Machine) noteReach(u *Unit) {
 			return
 		}
 	}
-	if !slices.Contains(slices.Collect(maps.Values(reached)), "") {
+	if reached.IsKnown() {
 		m.placeRun(u, j)
 		u.Promotion.reached = reached
 	}

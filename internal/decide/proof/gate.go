@@ -47,6 +47,9 @@ func (p Proof) Equal(other Proof) bool {
 
 // Newest returns the newest proved render that is no newer than the horizon.
 func (g Gate) Newest(horizon Place) (newest Proof, isFound bool) {
+	if !horizon.IsKnown() {
+		return Proof{}, false
+	}
 	var candidates []Proof
 	for _, w := range g.Witnesses {
 		// Of two runs at one place, the later goes first.

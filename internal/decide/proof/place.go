@@ -33,6 +33,11 @@ func (p Place) sources() []string {
 	return append([]string{Home}, others...)
 }
 
+// IsKnown reports whether it has a revision for each of its sources.
+func (p Place) IsKnown() bool {
+	return p[Home] != "" && !slices.Contains(slices.Collect(maps.Values(p)), "")
+}
+
 // With returns the place with one revision replaced.
 func (p Place) With(source, revision string) Place {
 	next := Place{}
