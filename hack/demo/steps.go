@@ -45,7 +45,7 @@ func (d *demo) showExamples(ctx context.Context) (err error) {
 		}
 	}
 	fmt.Printf("\nThe times of the commit and the prune include the wait for a poll, every %s.\n", pollInterval)
-	return nil
+	return d.showPromotion(ctx)
 }
 
 // measure times one step, until look finds its result in the cluster.

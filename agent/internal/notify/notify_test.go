@@ -112,3 +112,17 @@ func TestByDefaultAChatHearsOfTroubleAndItsEnd(t *testing.T) {
 		t.Errorf("it heard %v", heard)
 	}
 }
+
+func TestEachClusterHasItsOwnCommitStatus(t *testing.T) {
+	n := &Notifier{options: Options{Agent: "holdfast", Repo: "https://example.com/team/platform.git"}}
+	for change, want := range map[Change]string{
+		{}:                             `"context":"holdfast"`,
+		{Cluster: "prod"}:              `"context":"prod/holdfast"`,
+		{Cluster: "prod", Unit: "web"}: `"context":"prod/holdfast/web"`,
+	} {
+		c := call{header: http.Header{}}
+		if err := n.commitStatus(&c, "github", "token", event{Change: change}); err != nil || !strings.Contains(string(c.body), want) {
+			t.Errorf("have %s, %v; want %s", c.body, err, want)
+		}
+	}
+}

@@ -59,9 +59,27 @@ func (w *world) targetOf(unit string) (objects map[string]string, isHeldBack boo
 	return w.newestOf(unit), false
 }
 
+// heldTo is targetOf, or the earlier commit that gates have let a unit go to.
+func (p *process) heldTo(unit string) (objects map[string]string, isHeldBack bool) {
+	u := p.machine.Unit(unit)
+	objects, isHeldBack = p.targetOf(unit)
+	switch target := p.desired.Unit(unit).Target.Render; {
+	case isHeldBack || !u.Change.IsOpen():
+	case u.Return != nil || u.Promotion.Interim != nil || u.Promotion.Awaited != "":
+		revision := u.Meta().Revision
+		if target != nil {
+			revision = target.Revision
+		}
+		if revision != "" {
+			return p.objectsAt(unit, p.indexOf(revision)), true
+		}
+	}
+	return objects, isHeldBack
+}
+
 // checkDeletion holds the rule: what siblings declare before and after a change of targets keeps its UID.
 func (p *process) checkDeletion(unit, name string) {
-	_, isHeldBack := p.targetOf(unit)
+	_, isHeldBack := p.heldTo(unit)
 	switch {
 	case record.ReadRequests(p.Get(unit)).Suspend || record.ReadRequests(p.Get("")).Suspend:
 		p.fail("unit %s deletes %s while it is suspended", unit, name)
@@ -71,7 +89,7 @@ func (p *process) checkDeletion(unit, name string) {
 		p.fail("unit %s deletes %s, which has only moved", unit, name)
 	}
 	for _, u := range p.machine.Units() {
-		target, _ := p.targetOf(u.Name)
+		target, _ := p.heldTo(u.Name)
 		if target[name] != "" || u.Name != unit && p.newestOf(u.Name)[name] != "" {
 			p.fail("unit %s deletes %s, which unit %s declares", unit, name, u.Name)
 		}

@@ -46,6 +46,8 @@ type commit struct {
 	folders  map[string]folder
 	// misspelt is set if its list of units cannot be read.
 	misspelt bool
+	// isGated is set if all its units go after staging.
+	isGated bool
 }
 
 func (c *commit) String() string {
@@ -79,7 +81,7 @@ func firstCommit() *commit {
 }
 
 func (c *commit) clone() *commit {
-	next := &commit{folders: map[string]folder{}}
+	next := &commit{folders: map[string]folder{}, isGated: c.isGated}
 	for path, f := range c.folders {
 		f.objects = maps.Clone(f.objects)
 		next.folders[path] = f
@@ -185,6 +187,9 @@ func (c *commit) settings(path string) config.Unit {
 	if first, ok := c.folders[f.dependsOn]; ok && (first.parent == "" || f.parent != "") {
 		u.DependsOn = []string{first.unit}
 	}
+	if c.isGated {
+		u.After = afterStaging
+	}
 	if f.windowed {
 		u.Windows = []config.Window{{Kind: "deny", Schedule: "0 * * * *", Duration: "30m"}}
 	}
@@ -198,6 +203,9 @@ func (c *commit) read(last catalog.Commit, known map[string]catalog.Known) (*cat
 	}
 	read := &catalog.Commit{Snapshot: sources.Snapshot{Revision: c.revision}, Digests: map[string]string{}, Changed: map[string]bool{}, Declared: map[string]string{}}
 	read.PruneLimit = config.PruneLimit{Count: 100}
+	if c.isGated {
+		read.Fleet = fleetSettings
+	}
 	for _, path := range c.paths() {
 		if c.folders[path].parent != "" {
 			continue

@@ -35,11 +35,13 @@ type world struct {
 	log     []*commit
 	commits map[string]*commit
 	gitDown bool
-	cluster map[string]live
-	uids    int
-	records map[string]*corev1.ConfigMap
-	details map[string]record.Detail
-	stores  map[string]store
+	// upstream is set in every third history.
+	upstream *upstream
+	cluster  map[string]live
+	uids     int
+	records  map[string]*corev1.ConfigMap
+	details  map[string]record.Detail
+	stores   map[string]store
 
 	// followed is the commit that the agent has read and is to follow, if any.
 	followed   *commit
@@ -74,12 +76,22 @@ func runHistory(seed uint64, story *strings.Builder) (fault string) {
 		commits: map[string]*commit{}, cluster: map[string]live{}, records: map[string]*corev1.ConfigMap{},
 		details: map[string]record.Detail{}, stores: map[string]store{}, wentBack: map[string]map[string]string{},
 	}
-	w.push(firstCommit())
+	first := firstCommit()
+	first.isGated = seed%3 == 0
+	w.push(first)
+	if first.isGated {
+		w.upstream = newUpstream()
+		w.soak(0, w.everyUnit()...)
+	}
 	w.start()
 	defer func() { w.agent.kill() }()
 	w.run(untilQuiet)
 	for range 10 {
 		w.disturb()
+		if w.upstream != nil {
+			w.run(pick(w.random, 0, 10, 40))
+			w.disturbUpstream()
+		}
 		w.run(pick(w.random, 0, 5, 10, 20, 40, 80, untilQuiet))
 	}
 	w.clearTheWay()
@@ -110,7 +122,7 @@ func (w *world) run(limit int) {
 // disturb is one thing that people, time or machines do.
 func (w *world) disturb() {
 	unit, earlier := pick(w.random, append(w.recorded(), "")...), pick(w.random, w.log...)
-	switch what := pick(w.random, "commit", "commit", "commit", "commit", "revert", "pin", "roll back", "unpin", "suspend", "wait", "restart", "outage", "sync"); what {
+	switch what := pick(w.random, "commit", "commit", "commit", "commit", "revert", "pin", "roll back", "unpin", "suspend", "freeze", "wait", "restart", "outage", "sync"); what {
 	case "commit":
 		next := w.head().clone()
 		for range 1 + w.random.IntN(3) {
@@ -127,6 +139,8 @@ func (w *world) disturb() {
 		w.ask(unit, object.AnnotationPin, "")
 	case "suspend":
 		w.ask(unit, object.AnnotationSuspend, fmt.Sprint(!record.ReadRequests(w.Get(unit)).Suspend))
+	case "freeze":
+		w.ask(unit, object.AnnotationFreezeUntil, pick(w.random, "", w.now.Add(time.Minute).Format(time.RFC3339)))
 	case "wait":
 		w.now = w.now.Add(pick(w.random, time.Second, 2*time.Minute, 20*time.Minute))
 		w.trace("it is %s", w.now.Format(time.TimeOnly))
@@ -150,6 +164,10 @@ func (w *world) clearTheWay() {
 	mended := w.head().clone()
 	mended.mend()
 	w.push(mended)
+	if w.upstream != nil {
+		w.soak(len(w.log)-1, w.everyUnit()...)
+		w.upstream.isDown, w.agent.mustListen = false, true
+	}
 	for _, unit := range slices.Sorted(maps.Keys(w.records)) {
 		w.ask(unit, object.AnnotationPin, "")
 		w.ask(unit, object.AnnotationSuspend, "")

@@ -12,7 +12,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
 	"github.com/holdfast-gitops/holdfast/agent/internal/report"
 	"github.com/holdfast-gitops/holdfast/apply"
-	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
@@ -36,6 +36,8 @@ type process struct {
 	unreported map[string]bool
 	// waiting has the units that want to hear of changes in others.
 	waiting map[string]bool
+	// mustListen is set when staging's report is to be read.
+	mustListen bool
 }
 
 // task is work that pauses wherever the agent would wait for a reply.
@@ -94,6 +96,8 @@ func (p *process) step(event lifecycle.Event) (task lifecycle.Action) {
 			p.queue(a.Unit, a.After)
 		case lifecycle.Poll:
 			p.queue("", 0)
+		case lifecycle.Listen:
+			p.mustListen = p.upstream != nil
 		case lifecycle.CancelRender:
 			p.running[a.Unit].cancelled = true
 		case lifecycle.Report:
@@ -133,6 +137,9 @@ func (p *process) moves() (moves []func()) {
 		if p.running[name] == nil && !p.queued[name].After(p.now) {
 			moves = append(moves, slices.Repeat([]func(){func() { p.begin(name) }}, 3)...)
 		}
+	}
+	if p.mustListen {
+		moves = append(moves, p.listen)
 	}
 	if p.machine.Branch.Phase == lifecycle.Starting {
 		return moves
@@ -194,6 +201,10 @@ func (p *process) poll(await func()) {
 		p.followed = wanted
 	}
 	p.step(polled)
+	if own := (catalog.Feed{}); polled.FetchErr == nil && p.machine.NeedsLine(own) && !p.machine.HasLineTo(own, polled.Head) {
+		await()
+		p.step(lifecycle.Lined{Head: polled.Head, History: p.history(p.indexOf(polled.Head))})
+	}
 	if polled.FetchErr == nil && p.machine.Branch.Traced() != polled.Head {
 		p.step(lifecycle.Traced{Head: polled.Head})
 	}
@@ -207,15 +218,24 @@ func (p *process) work(unit string, await func()) {
 	switch task := p.step(lifecycle.Taken{Unit: unit, Observed: true}).(type) {
 	case lifecycle.Render:
 		await()
-		rendered := lifecycle.Rendered{Task: task, Settings: config.Unit{Namespace: "n"}, Cancelled: p.running[unit].cancelled}
-		rendered.Result, rendered.Err = p.commits[task.Snapshot.Revision].folderOf(unit).render()
-		if task.Pin != "" && p.gitDown {
-			rendered.Err = errGitDown
-		}
+		rendered := p.render(task)
+		rendered.Cancelled = p.running[unit].cancelled
 		p.step(rendered)
 	case lifecycle.Sync:
 		p.sync(task, await)
 	}
+}
+
+func (p *process) render(task lifecycle.Render) lifecycle.Rendered {
+	if task.Proof.Place != nil {
+		return p.renderProved(task)
+	}
+	rendered := lifecycle.Rendered{Task: task, Settings: task.Spec.Unit}
+	rendered.Result, rendered.Err = p.commits[task.Snapshot.Revision].folderOf(task.Unit).render()
+	if task.Pin != "" && p.gitDown {
+		rendered.Err = errGitDown
+	}
+	return rendered
 }
 
 func (p *process) sync(task lifecycle.Sync, await func()) {

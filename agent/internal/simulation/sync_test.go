@@ -96,6 +96,7 @@ func (s *syncer) sync() {
 	if p.WaitFor(plan.TooEarly).For != plan.Nothing || !s.passesPreflight(p) || !s.stands() {
 		return
 	}
+	s.checkPromotion(s.order)
 	if s.order.Render != nil {
 		s.book.Begin(s.order.Render, s.now)
 	}

@@ -1,0 +1,150 @@
+package proof
+
+import (
+	"strings"
+	"testing"
+	"time"
+)
+
+var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+
+// The commits are the letters, and this cluster has read up to f.
+var lines = Lines{Home: NewLine(strings.Split("fedcba", ""))}
+
+func at(commit string) Place { return Place{Home: commit} }
+
+// ran is a run over some commits that has been healthy for some minutes.
+func ran(from, to string, minutes int, end End) Run {
+	return Run{From: at(from), To: at(to), Since: noon, Soaked: Seconds(minutes * 60), End: end}
+}
+
+func with(run Run, version string) Run {
+	run.Versions = Versions{"chart": {Name: version, Digest: "sha256:" + version}}
+	return run
+}
+
+func witness(name string, runs ...Run) Witness {
+	return Witness{Cluster: name, HasUnit: true, Condition: "Syncing", Runs: runs}
+}
+
+func TestTheNewestProvedCommit(t *testing.T) {
+	ill := ran("a", "f", 90, Running)
+	ill.Since = time.Time{}
+	ahead := witness("eu", ran("a", "h", 60, Running))
+	ahead.Seen = []string{"h", "g", "e", "a"}
+	good, stale := witness("eu", ran("a", "f", 60, Running)), witness("us", ran("a", "f", 60, Running))
+	stale.Fault = "its report is stale"
+	for name, c := range map[string]struct {
+		witnesses    []Witness
+		quorum       int
+		want, awaits string
+	}{
+		"soaked":                     {[]Witness{good}, 1, "f", ""},
+		"soaking":                    {[]Witness{witness("eu", ran("a", "c", 90, Replaced), ran("d", "f", 12, Running))}, 1, "c", "eu: healthy for 12m of 1h"},
+		"reverted within its soak":   {[]Witness{witness("eu", ran("a", "b", 90, Replaced), ran("c", "f", 59, Replaced))}, 1, "b", "eu: that was replaced after 59m of 1h"},
+		"rolled back after it":       {[]Witness{witness("eu", ran("a", "f", 90, RolledBack))}, 1, "", "eu: it has rolled that back"},
+		"ill now":                    {[]Witness{witness("eu", ill)}, 1, "", "eu: it is Syncing"},
+		"not applied yet":            {[]Witness{witness("eu", ran("a", "c", 90, Running))}, 1, "c", "eu: it has not applied that, and is Syncing"},
+		"not on the tracked ref":     {[]Witness{witness("eu", ran("x", "y", 90, Running))}, 1, "", "eu: it has not applied that, and is Syncing"},
+		"ahead of this cluster":      {[]Witness{ahead}, 1, "e", "eu: it has not applied that, and is Syncing"},
+		"again with other data":      {[]Witness{witness("eu", ran("a", "f", 90, Replaced), ran("f", "f", 1, Running))}, 1, "a", "eu: healthy for 1m of 1h"},
+		"the slower of two":          {[]Witness{good, witness("us", ran("a", "d", 60, Replaced), ran("e", "f", 5, Running))}, 2, "d", "us: healthy for 5m of 1h"},
+		"one of two will do":         {[]Witness{good, stale}, 1, "f", ""},
+		"a stale one does not":       {[]Witness{good, stale}, 2, "", "us: its report is stale"},
+		"two of three":               {[]Witness{good, stale, {Cluster: "za"}}, 2, "", "us: its report is stale; za: it has no such unit (1 of the 2 needed have proved it)"},
+		"each has another version":   {[]Witness{witness("eu", with(good.Runs[0], "1.0.0")), witness("us", with(good.Runs[0], "1.1.0"))}, 2, "", "its clusters to prove the same commit and versions"},
+		"more than there are at all": {[]Witness{good}, 2, "", "a quorum of 2, but only 1 cluster can prove it"},
+	} {
+		gate := Gate{Witnesses: c.witnesses, Quorum: c.quorum, Soak: time.Hour, Lines: lines}
+		if have, _ := gate.Newest(at("f")); have.Place[Home] != c.want {
+			t.Errorf("%s: %q is proved, want %q", name, have.Place[Home], c.want)
+		}
+		if have := gate.Explain(Proof{Place: at("f")}); c.want != "f" && have != c.awaits {
+			t.Errorf("%s: it waits for %q, want %q", name, have, c.awaits)
+		}
+	}
+}
+
+// unit is the runs of one, with a clock.
+type unit struct {
+	Runs
+	Moment
+}
+
+func (u *unit) pass(d time.Duration) {
+	u.Now = u.Now.Add(d)
+	u.Watch.Until = u.Now
+}
+
+func (u *unit) apply(objects, commit string) {
+	u.Runs = u.Begun(objects+commit, objects, u.Moment).Placed(at(commit), nil, u.Moment)
+	u.Reached = at(commit)
+	u.is(Healthy)
+}
+
+func (u *unit) is(health Health) { u.Runs = u.Observed(health, u.Moment) }
+
+func (u *unit) restartAfter(d time.Duration) {
+	u.Now = u.Now.Add(d)
+	u.Watch = u.Watch.Resumed(u.Now)
+}
+
+func TestWhatCountsAsASoak(t *testing.T) {
+	const half = 30 * time.Minute
+	for name, c := range map[string]struct {
+		// Before it, a has soaked, and b has been healthy for half the time.
+		story func(*unit)
+		want  string
+	}{
+		"the other half":            {func(u *unit) { u.pass(half) }, "b"},
+		"a restart forgets nothing": {func(u *unit) { u.restartAfter(time.Minute); u.pass(half) }, "b"},
+		"and invents nothing":       {func(u *unit) { u.restartAfter(10 * time.Hour); u.pass(half - time.Second) }, "a"},
+		"nor does a commit at that": {func(u *unit) { u.Now = u.Now.Add(time.Hour); u.apply("z", "c") }, "a"},
+		"a break starts it over":    {func(u *unit) { u.is(Interrupted); u.is(Healthy); u.pass(half) }, "a"},
+		"but not once it is done":   {func(u *unit) { u.pass(half); u.is(Interrupted); u.is(Healthy) }, "b"},
+		"Degraded withdraws it":     {func(u *unit) { u.pass(half); u.is(Degraded); u.is(Healthy) }, "a"},
+		"so does a rollback":        {func(u *unit) { u.pass(half); u.Runs = u.WentBack("xa", u.Moment) }, "a"},
+		"and leaving it while ill":  {func(u *unit) { u.pass(half); u.is(Interrupted); u.apply("z", "c") }, "a"},
+		"other declarations go on":  {func(u *unit) { u.apply("y", "c"); u.pass(half) }, "c"},
+		"a revert needs no soak":    {func(u *unit) { u.apply("x", "c") }, "c"},
+		"unless that turns out ill": {func(u *unit) { u.apply("x", "c"); u.is(Degraded); u.is(Healthy) }, ""},
+		"many short runs push out no proof": {func(u *unit) {
+			for i := range 50 {
+				u.apply(strings.Repeat("z", i+1), "c")
+				u.pass(time.Duration(50-i) * time.Minute)
+			}
+		}, "a"},
+	} {
+		u := &unit{Moment: Moment{Now: noon, Watch: Watch{}.Resumed(noon)}}
+		u.apply("x", "a")
+		u.pass(2 * time.Hour)
+		u.apply("y", "b")
+		u.pass(half)
+		c.story(u)
+		gate := Gate{Witnesses: []Witness{witness("eu", u.Reported(u.Moment)...)}, Quorum: 1, Soak: time.Hour, Lines: lines}
+		if have, _ := gate.Newest(at("f")); have.Place[Home] != c.want || len(u.Runs) > MaxRuns {
+			t.Errorf("%s: %q is proved, want %q; the runs are %+v", name, have.Place[Home], c.want, u.Runs)
+		}
+	}
+}
+
+func TestARemovalIsProvedByItsOwnSoak(t *testing.T) {
+	seen := []string{"e", "d"}
+	for name, c := range map[string]struct {
+		witness Witness
+		awaits  string
+	}{
+		"gone for long":  {Witness{Seen: seen, WasRemoved: true, GoneFor: time.Hour}, ""},
+		"never there":    {Witness{Seen: seen}, ""},
+		"kept, and well": {witness("", ran("a", "e", 60, Running)), ""},
+		"just gone":      {Witness{Seen: seen, WasRemoved: true, GoneFor: time.Minute}, ": removed for 1m of 1h"},
+		"behind":         {Witness{Seen: []string{"c"}}, ": it has not got to that commit"},
+		"not yet gone":   {witness("", ran("a", "c", 60, Replaced)), ": it has not applied that, and is Syncing"},
+	} {
+		gate := Gate{Witnesses: []Witness{c.witness}, Quorum: 1, Soak: time.Hour, Lines: lines}
+		isProved := gate.ProvesRemoval(at("d"))
+		if have := gate.ExplainRemoval(at("d")); isProved != (c.awaits == "") || !isProved && have != c.awaits {
+			t.Errorf("%s: it is proved: %t, and waits for %q, want %q", name, isProved, have, c.awaits)
+		}
+	}
+}
