@@ -17,6 +17,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/decide/proof"
 	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/sources"
 )
 
 // environment is all that one unit's render may ask for.
@@ -28,7 +29,8 @@ type environment struct {
 	// acceptsStale is set for a render, which can do with the last good fetch of a remote that is down.
 	acceptsStale bool
 	// versions are what some remotes are to be, whatever is newest.
-	versions proof.Versions
+	// None goes back from floor.
+	versions, floor proof.Versions
 }
 
 func (e environment) forRender() render.Environment {
@@ -39,8 +41,13 @@ func (e environment) Fetch(ctx context.Context, remote render.Remote) (render.Fe
 	secret, reader := e.spec.SecretFor(remote.URL, config.Source{URL: e.options.Repo, Secret: e.resolve(catalog.Feed{}).Secret})
 	key := remotes.Key{Remote: remote, Secret: secret, Reader: readerOf(secret, reader), Ambient: e.spec.HasAgentsKeys()}
 	fetched, err := e.remotes.Fetch(ctx, key, e.since)
-	if wanted, isGiven := e.versions[lifecycle.KeyOfRemote(remote)]; isGiven && fetched.Tree != nil && fetched.Revision != wanted.Digest {
-		return e.fetchProved(ctx, key, wanted, e.since)
+	name := lifecycle.KeyOfRemote(remote)
+	wanted, isGiven := e.versions[name]
+	if isGiven && sources.Kind(remote.Kind) == sources.Chart {
+		wanted = proof.Within(remote.Ref, wanted, e.floor[name])
+	}
+	if wanted.Digest != "" && fetched.Tree != nil && fetched.Revision != wanted.Digest {
+		return e.fetchProved(ctx, key, wanted, e.floor[name], e.since)
 	}
 	if e.acceptsStale && fetched.Tree != nil {
 		return fetched, nil

@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
-
-	"github.com/Masterminds/semver/v3"
 
 	"github.com/holdfast-gitops/holdfast/agent/internal/feeds"
 	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
@@ -79,17 +76,16 @@ func (w *worker) renderProved(ctx context.Context, task lifecycle.Render) lifecy
 	return rendered
 }
 
-// fetchProved returns a remote as it was, in place of its newest. A report can choose only among what the unit's own ref or range allows.
-func (t *term) fetchProved(ctx context.Context, key remotes.Key, proved proof.Version, since time.Time) (render.Fetched, error) {
+// fetchProved returns a remote as it was, in place of its newest. A report can choose only among what the unit's own ref allows.
+func (t *term) fetchProved(ctx context.Context, key remotes.Key, proved, floor proof.Version, since time.Time) (render.Fetched, error) {
 	var err error
 	switch sources.Kind(key.Kind) {
 	case sources.Chart:
-		err = checkInRange(proved.Name, key.Ref)
 		key.Ref = proved.Name
 	case sources.File:
 		err = errors.New("it has changed, and a URL has no earlier versions")
 	default:
-		err = t.checkOnRef(ctx, key, proved.Digest)
+		err = t.checkOnRef(ctx, key, proved.Digest, floor.Digest)
 		key.Ref = proved.Digest
 	}
 	var fetched render.Fetched
@@ -105,19 +101,17 @@ func (t *term) fetchProved(ctx context.Context, key remotes.Key, proved proof.Ve
 	return fetched, nil
 }
 
-func checkInRange(version, within string) error {
-	parsed, versionErr := semver.NewVersion(version)
-	constraint, rangeErr := semver.NewConstraint(cmp.Or(within, "*"))
-	if versionErr != nil || rangeErr != nil || !constraint.Check(parsed) {
-		return fmt.Errorf("that is not in the range %q", within)
-	}
-	return nil
-}
-
-func (t *term) checkOnRef(ctx context.Context, key remotes.Key, commit string) error {
+func (t *term) checkOnRef(ctx context.Context, key remotes.Key, commit, floor string) error {
 	history, err := t.remotes.History(ctx, key)
-	if err == nil && !slices.Contains(history, commit) {
-		err = errors.New("that commit is not on the ref that the kustomization names")
+	line := proof.NewLine(history)
+	switch {
+	case err != nil:
+		return err
+	case line[commit] == 0:
+		return errors.New("that commit is not on the ref that the kustomization names")
+	case line[commit] < line[floor]:
+		return errors.New("the unit has a newer commit of it")
+	default:
+		return nil
 	}
-	return err
 }

@@ -161,7 +161,7 @@ func (w *worker) render(ctx context.Context, task lifecycle.Render) lifecycle.Re
 }
 
 func (w *worker) renderTree(ctx context.Context, task lifecycle.Render, tree render.Tree, settings config.Unit, memo *render.Memo) lifecycle.Rendered {
-	began, env := time.Now(), environment{term: w.term, spec: settings, since: task.Since, acceptsStale: true, versions: task.Proof.Versions}.forRender()
+	began, env := time.Now(), environment{term: w.term, spec: settings, since: task.Since, acceptsStale: true, versions: task.Proof.Versions, floor: task.Floor}.forRender()
 	env.Memo, env.History = memo, w.history(task, settings.Namespace)
 	result, err := catalog.Render(ctx, w.workshopFor(task.Spec).renderer, tree, settings, task.Home, env)
 	observe(w.metrics.render, began, err == nil)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-git/go-billy/v5/util"
+	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
@@ -19,6 +22,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/storer"
+	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/go-git/go-git/v5/storage/memory"
 	"github.com/hiddeco/sshsig"
 	"golang.org/x/crypto/ssh"
@@ -103,13 +107,30 @@ func replaceLocal(path string, ref *plumbing.Reference, staged *memory.Storage) 
 		err = cmp.Or(err, written)
 	}
 	if err == nil {
-		err = repo.Storer.SetReference(ref)
+		err = setAtOnce(repo, ref)
 	}
 	if err != nil {
 		// Not wrapped: the fault is the repository's, and must not read as the cache's.
 		return errors.New(err.Error())
 	}
 	return nil
+}
+
+// setAtOnce renames a ref into place. go-git would empty the file first, and others read it meanwhile.
+func setAtOnce(repo *git.Repository, ref *plumbing.Reference) error {
+	onDisk, ok := repo.Storer.(*filesystem.Storage)
+	if !ok {
+		return errors.New("the repository is not on disk")
+	}
+	folder, temporary := onDisk.Filesystem(), "holdfast-"+rand.Text()
+	if err := util.WriteFile(folder, temporary, []byte(ref.Hash().String()+"\n"), 0o666); err != nil {
+		return err
+	}
+	err := folder.Rename(temporary, ref.Name().String())
+	if err != nil {
+		_ = folder.Remove(temporary) // The first error says more.
+	}
+	return err
 }
 
 func (s *Source) replaceRemote(ctx context.Context, ref *plumbing.Reference, staged *memory.Storage) error {

@@ -253,6 +253,50 @@ func TestAUnitIsHeldAtTheProvedCommitWithItsSettings(t *testing.T) {
 	survived()
 }
 
+func TestAnObjectThatMovedInAnEarlierCommitIsKeptForThat(t *testing.T) {
+	prod := newWorld(t)
+	f := newFleet(prod)
+	staging := f.member(shared)
+	const both = "{path: ../giver}, {path: ../taker}"
+	f.commit(together(f.settingsOf(staging, "staging", "", both), f.settingsOf(prod, "prod", "after: {clusters: [staging]}", both),
+		files{"giver/a.yaml": documents(value("a", "1"), value("mover", "1")), "taker/a.yaml": value("b", "1")}))
+	staging.join("staging")
+	prod.join("prod")
+	prod.await("", "Synced")
+	survived := prod.survivors("ConfigMap/mover")
+	prod.stop()
+	moved := f.commit(files{"giver/a.yaml": value("a", "2"), "taker/a.yaml": documents(value("b", "2"), value("mover", "2"), neverReady)})
+	staging.await("taker", "", "applied-revision", moved)
+	staging.cli(0, "freeze", "taker")
+	staging.awaitText("taker", "data.notes", "frozen")
+	dropped := f.commit(files{"taker/a.yaml": value("b", "3")})
+	staging.await("taker", "Waiting", "attempted-revision", dropped)
+	f.awaitFleet("waits for the end of a freeze")
+
+	t.Log("Production has never rendered the commit of the move, which is still to become healthy in staging.")
+	prod.join("prod")
+	prod.await("giver", "Held").is("Held", "it may have moved to unit taker")
+	staging.becomeHealthy("bad", "taker", moved)
+	prod.awaitValue("mover", "2")
+	survived()
+}
+
+func TestAWaitingChangeOutlivesAForcedPush(t *testing.T) {
+	prod := newWorld(t)
+	f := newFleet(prod)
+	staging := f.member(shared)
+	f.commit(together(f.settingsOf(staging, "staging", "", "{path: ../app}"), f.settingsOf(prod, "prod", "after: {clusters: [staging]}", "{path: ../app}"),
+		files{"app/a.yaml": value("a", "1")}))
+	staging.join("staging")
+	prod.join("prod")
+	prod.awaitValue("a", "1")
+	staging.stop()
+	prod.await("app", "Waiting", "attempted-revision", f.commit(files{"app/a.yaml": value("a", "2")}))
+	f.git("commit", "--amend", "--quiet", "--message=Reworded")
+	staging.join("staging")
+	prod.awaitValue("a", "2")
+}
+
 func TestAChainPassesOnTheChartVersionAndTheTenantsCommitThatWereProved(t *testing.T) {
 	prod := newWorld(t)
 	f := newFleet(prod)
@@ -270,7 +314,7 @@ func TestAChainPassesOnTheChartVersionAndTheTenantsCommitThatWereProved(t *testi
 	}
 	publish("1.0.0", "")
 	units := fmt.Sprintf("{name: web, helm: {repo: %q, chart: web, version: 1.x, interval: 1s}}, {name: team, source: {url: %q, trusted: true}}", server.URL, team.url)
-	f.commit(together(f.settingsOf(dev, "dev", "", units),
+	f.commit(together(f.settingsOf(dev, "dev", "", strings.Replace(units, "1.x", "'>=1.0.0-0'", 1)),
 		f.settingsOf(staging, "staging", "after: {clusters: [dev]}", units), f.settingsOf(prod, "prod", "after: {clusters: [staging]}", units)))
 	dev.join("dev")
 	f.awaitFleet("team  dev      Synced  Healthy", "web   dev      Synced  Healthy")
@@ -282,13 +326,22 @@ func TestAChainPassesOnTheChartVersionAndTheTenantsCommitThatWereProved(t *testi
 	prod.join("prod")
 	prod.awaitValue("web", "1.0.0")
 	prod.awaitValue("team", "1")
-	prod.awaitText("web", "message", "waits for staging: it has 1.0.0 and not 1.1.0")
+	prod.awaitText("web", "message", "the chart's version 1.1.0 at", "waits for staging: it has 1.0.0 and not 1.1.0")
 	prod.absent("Deployment/bad", "Deployment/worse")
 	publish("1.2.0", "")
 	team.commit(files{"a.yaml": value("team", "2")})
 	prod.awaitValue("web", "1.2.0")
 	prod.awaitValue("team", "2")
 	prod.await("", "Synced")
+
+	t.Log("A version that only dev may have holds no commit, and proves no other version.")
+	publish("2.0.0", "")
+	dev.awaitValue("web", "2.0.0")
+	publish("1.3.0", "")
+	staging.awaitText("web", "message", "it has 2.0.0 and not 1.3.0")
+	f.commit(f.settingsOf(staging, "staging", "after: {clusters: [dev]}, labels: {tier: one}", units))
+	staging.awaitField("ConfigMap/web", "metadata/labels/tier", "one")
+	staging.has("ConfigMap/web", "data/key", "1.2.0")
 }
 
 // servePrometheus runs the real one, which scrapes the metric errors from a variable.
@@ -424,6 +477,7 @@ func TestCheckFindsGatesThatCanNeverOpen(t *testing.T) {
 		{"units: [{path: ../app}]", "{clusters: [staging]}", "the cluster staging has no fleet"},
 		{reports + "units: [{path: ../app}]", "{clusters: ['*'], quorum: 2}", "its quorum is 2, and it names only 1 cluster"},
 		{reports + "units: [{path: ../app, after: {clusters: [prod]}}]", "{clusters: [staging]}", "it forms a cycle: prod -> staging -> prod"},
+		{reports + "units: [{path: ../app}]", "{clusters: [staging], soak: , quorum: }", "checked 1 unit"},
 		{reports + "units: [{path: ../app}]", "{soak: 1h}", "clusters is missing"},
 		{reports + "units: [{path: ../app}]", "{clusters: [staging], quorum: 0}", "quorum must be a number of clusters"},
 	} {

@@ -52,6 +52,8 @@ type Render struct {
 	Proof     proof.Proof
 	Declarers []string
 	Applied   catalog.Inputs
+	// Floor has the versions that no remote may go back from.
+	Floor proof.Versions
 	// Since is the oldest that an answer from outside git may be.
 	Since time.Time
 	// Rerun is the newest request to run the hooks again, and Recorded the release that a lost store had.

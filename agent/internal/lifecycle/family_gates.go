@@ -20,9 +20,8 @@ func (m *Machine) parentGate(u *Unit) Wait {
 	if u.Listing == Removed {
 		return m.removalGate(u)
 	}
-	// An earlier commit has its own declarations, and its horizon has put it after them.
 	if u.Promotion.Interim != nil && !u.isPromotedAtNewest() {
-		return Wait{}
+		return m.interimGate(u)
 	}
 	for _, need := range u.Family.needs {
 		holder := m.Unit(need.Unit)
@@ -124,6 +123,16 @@ func (m *Machine) renderAgainIfEarly(u *Unit) {
 func (j *Job) mayBeEarly() bool {
 	lacksSomething := errors.Is(j.Err, render.ErrAbsent) || errors.Is(j.Err, declared.ErrUndeclared)
 	return lacksSomething || j.isEarly && j.Phase == Unavailable
+}
+
+// interimGate is parentGate for an earlier commit, whose own declarations may never be in force. Later ones will do.
+func (m *Machine) interimGate(u *Unit) Wait {
+	for _, above := range m.declarers(u) {
+		if !desired.AreSame(above.Meta().Declarations, above.Family.said.Declarations) {
+			return Wait{Reason: record.ReasonParent, Unit: above.Name}
+		}
+	}
+	return Wait{}
 }
 
 func (u *Unit) isPromotedAtNewest() bool {

@@ -97,6 +97,9 @@ func (m *Machine) reconsider() {
 		if u.Spec.Gate() != nil && u.Change.IsOpen() {
 			m.touch(u)
 		}
+		if u.Promotion.unrenderedSibling != "" && u.Health.Token != "" {
+			m.do(Queue{Unit: u.Name})
+		}
 	}
 }
 

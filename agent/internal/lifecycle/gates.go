@@ -153,7 +153,7 @@ func (m *Machine) admit(u *Unit, j *Job) Choice {
 		mayPrune := m.isCurrent(u) && u.Listing != Removed && meta.IsGitsWord() && m.windowGate(u).Reason == ""
 		return Choice{Target: asApplied, Current: mayPrune, Wait: Wait{Reason: record.ReasonPromotion}}
 	}
-	if wait := m.peoplesGate(u, render); wait.Reason != "" && !isPromoted && !wasAdmitted(meta, j) {
+	if wait := m.peoplesGate(u, render); wait.Reason != "" && !isPromoted && !u.wasAdmitted(j) {
 		return Choice{Target: asApplied, Wait: wait}
 	}
 	if wait := m.dependencyGate(u); wait.Reason != "" {

@@ -2,10 +2,12 @@ package lifecycle
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"maps"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/internal/decide/proof"
 	"github.com/holdfast-gitops/holdfast/sources"
@@ -47,7 +49,9 @@ func (m *Machine) dropInterim(u *Unit) {
 func (m *Machine) isForwards(u *Unit, proved proof.Proof) bool {
 	meta, lines := u.Meta(), m.Fleet.lines
 	if meta.Began == 0 {
-		return u.Store == Sound
+		// A unit that comes back must not get what it had before it went.
+		_, wasRemoved := m.Fleet.Removed[u.Name]
+		return u.Store == Sound && !wasRemoved
 	}
 	isBeyond, isKnown := true, false
 	for _, passed := range []proof.Place{meta.Place, u.Promotion.reached} {
@@ -59,9 +63,10 @@ func (m *Machine) isForwards(u *Unit, proved proof.Proof) bool {
 		}
 		isBeyond, isKnown = isBeyond && !lines.IsAtLeast(passed, proved.Place), true
 	}
-	hasLower, hasHigher := proved.Versions.CompareCharts(versionsOf(decodeInputs(u.admittedInputs())))
+	// Which commit of a remote base is the older shows when it is fetched.
+	applied := versionsOf(decodeInputs(u.admittedInputs()))
 	isUnfinished := !meta.IsGitsWord() && meta.Admitted == nil
-	return isKnown && !hasLower && (isBeyond || hasHigher || isUnfinished)
+	return isKnown && !proved.Versions.HasLowerChart(applied) && (isBeyond || !proved.Versions.Agree(applied) || isUnfinished)
 }
 
 var errNewerData = errors.New("it would be rendered with a ConfigMap or Secret of a later commit")
@@ -102,15 +107,17 @@ func (m *Machine) keepAdmitted(u *Unit) {
 }
 
 // wasAdmitted reports whether a render is the very one that a pin took the unit from.
-func wasAdmitted(meta ledger.Meta, j *Job) bool {
-	return meta.Admitted != nil && meta.Admitted.Inputs != nil && bytes.Equal(meta.Admitted.Inputs, j.Render.Inputs)
+func (u *Unit) wasAdmitted(j *Job) bool {
+	meta := u.Meta()
+	return !u.Spec.NeedsApproval() && meta.Admitted != nil && meta.Admitted.Inputs != nil && bytes.Equal(meta.Admitted.Inputs, j.Render.Inputs)
 }
 
 // keepReturn has that render made again once the pin has gone, for as long as gates hold all newer ones.
 func (m *Machine) keepReturn(u *Unit) {
 	meta := u.Meta()
 	isAway := meta.Admitted != nil && (meta.Revision != meta.Admitted.Revision || !meta.Whole)
-	isFree := m.PinOf(u) == "" && meta.Rejected == nil
+	// The render that it had may be the very cause of the pin, and approval is a promise that a person decides.
+	isFree := m.PinOf(u) == "" && meta.Rejected == nil && !u.Spec.NeedsApproval()
 	switch {
 	case !isAway || !isFree:
 		u.Return = nil
@@ -127,4 +134,46 @@ func (u *Unit) NextInTurn() string {
 		return j.snapshot.Revision
 	}
 	return u.Attempted
+}
+
+// unrenderedSibling names a unit that may yet be promoted to a commit, up to this unit's own,
+// of which nothing is known here. An object that this unit has lost may have moved there.
+func (m *Machine) unrenderedSibling(u *Unit) string {
+	own := cmp.Or(u.Promotion.Interim, u.Change).place
+	if !m.Fleet.IsOn() || own == nil {
+		return ""
+	}
+	for _, other := range m.units {
+		unrendered := other.Promotion.unrendered
+		if unrendered == nil || other == u {
+			continue
+		}
+		isSibling := other.rules.Source == u.rules.Source && other.rules.User == u.rules.User
+		if isSibling && m.Fleet.lines.IsAtLeast(own, unrendered) {
+			return other.Name
+		}
+	}
+	return ""
+}
+
+// unrenderedOf returns the oldest place that a unit may go to on its way to git's newest, and has no render of.
+func (m *Machine) unrenderedOf(u *Unit, gate proof.Gate) proof.Place {
+	passed := u.Promotion.reached
+	switch j := u.Promotion.Interim; {
+	case j == nil:
+	case j.Phase == Unavailable || j.Phase == Retrying:
+		return j.place
+	default:
+		passed = j.place
+	}
+	return gate.SoakingBetween(passed, u.Change.place)
+}
+
+func (u *Unit) way() desired.Way {
+	p := u.Promotion
+	way := desired.Way{PassedOver: p.passedOver, UnrenderedSibling: p.unrenderedSibling}
+	if p.Interim != nil {
+		way.Interim, way.IsRendering = p.Interim.Render, p.Interim.Phase == Rendering
+	}
+	return way
 }

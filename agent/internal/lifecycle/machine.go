@@ -141,7 +141,7 @@ func (m *Machine) aim() {
 		m.passOn(u)
 		wanted = append(wanted, desired.Unit{
 			Name: u.Name, Rules: u.rules, Newest: u.Change.intent(), Target: m.choose(u).Target,
-			PassedOver: u.Promotion.passedOver, HasChecks: len(u.InForce().Checks) > 0, Checked: u.Health.trial.checked(),
+			Way: u.way(), HasChecks: len(u.InForce().Checks) > 0, Checked: u.Health.trial.checked(),
 			Seen: u.seen(), Removed: u.Listing == Removed, Suspended: m.IsSuspended(u), Kin: m.kinOf(u),
 		})
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/decide/proof"
 	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/sources"
 )
 
 // A render depends on a commit of the agent's repository, and on one of each other source that
@@ -20,8 +21,13 @@ func KeyOf(feed catalog.Feed) string {
 	return proof.Key(feed.URL, "", feed.Ref)
 }
 
-// KeyOfRemote returns what versions call a remote.
-func KeyOfRemote(remote render.Remote) string { return proof.Key(remote.URL, remote.Chart, remote.Ref) }
+// KeyOfRemote returns what versions call a remote. A chart is the same whatever range a cluster allows it.
+func KeyOfRemote(remote render.Remote) string {
+	if sources.Kind(remote.Kind) == sources.Chart {
+		return proof.Key(remote.URL, remote.Chart, "")
+	}
+	return proof.Key(remote.URL, "", remote.Ref)
+}
 
 func versionsOf(inputs catalog.Inputs) (versions proof.Versions) {
 	for _, fact := range inputs.Render.Facts {
@@ -79,13 +85,34 @@ func (m *Machine) newestPlace(u *Unit) proof.Place {
 	return place
 }
 
-// limit lowers a place to what some units have reached. It returns the last unit
-// that has lowered it, and no place if one of them has reached none that is known.
-func (m *Machine) limit(place proof.Place, units []*Unit) (limited proof.Place, by *Unit) {
+// progress says how far a unit has got: all the way, or else to a place, which is nil if it is not known.
+type progress func(*Unit) (place proof.Place, isAllTheWay bool)
+
+// applied is the progress of what a unit has in the cluster.
+func (m *Machine) applied(u *Unit) (proof.Place, bool) { return u.Promotion.reached, m.isAtNewest(u) }
+
+// aimed is the progress of its target. To wait for more would be to wait for ever, when it needs an object from the unit that waits.
+func (m *Machine) aimed(u *Unit) (proof.Place, bool) {
+	target, interim := m.choose(u).Target.Render, u.Promotion.Interim
+	switch {
+	case target == nil || target.Past:
+		return m.applied(u)
+	case target == u.Change.Render:
+		return nil, true
+	case interim != nil && target == interim.Render:
+		return interim.place, false
+	default:
+		return m.applied(u)
+	}
+}
+
+// limit lowers a place to how far some units have got. It returns the last unit
+// that has lowered it, and no place if that is not known of one of them.
+func (m *Machine) limit(place proof.Place, units []*Unit, of progress) (limited proof.Place, by *Unit) {
 	newest := place
 	for _, other := range units {
-		reached := other.Promotion.reached
-		if m.isAtNewest(other) {
+		reached, isAllTheWay := of(other)
+		if isAllTheWay {
 			continue
 		}
 		if reached == nil {
@@ -123,7 +150,7 @@ func (m *Machine) noteReach(u *Unit) {
 	if j == u.Change {
 		// Until its declarers have applied a commit, that may have other settings for it.
 		var behind *Unit
-		reached, behind = m.limit(m.newestPlace(u), m.declarers(u))
+		reached, behind = m.limit(m.newestPlace(u), m.declarers(u), m.applied)
 		if behind != nil && !m.Fleet.lines.IsAtLeast(reached, j.place) {
 			return
 		}

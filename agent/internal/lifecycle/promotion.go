@@ -2,18 +2,13 @@ package lifecycle
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/internal/decide/proof"
-	"github.com/holdfast-gitops/holdfast/object"
-	"github.com/holdfast-gitops/holdfast/render"
 )
 
 // Promotion is how a unit stands with the clusters that go before it.
@@ -22,8 +17,8 @@ type Promotion struct {
 	Interim *Job
 	// Awaited says what git's newest waits for, if anything. It completes "waits for".
 	Awaited string
-	// IsBlind is set if they follow another source for the unit, and so prove nothing of its own.
-	IsBlind bool
+	// Unshared is a source or a chart of the unit that they have by another URL or ref, and so prove nothing of.
+	Unshared string
 
 	// proved is the Change, if that may pass.
 	proved *Job
@@ -32,6 +27,9 @@ type Promotion struct {
 	// behind is a unit of this cluster that keeps it from getting beyond horizon.
 	behind  string
 	horizon proof.Place
+	// unrendered is a place that it may yet go to, and has no render of. unrenderedSibling has one that bears on this unit.
+	unrendered        proof.Place
+	unrenderedSibling string
 	// passedOver has the objects of renders that were never applied, and lastSeen is the latest of those.
 	passedOver, lastSeen *desired.Render
 }
@@ -44,10 +42,12 @@ func (u *Unit) isProved() bool {
 // judge holds a unit's change against the reports, and finds an earlier one that may pass if that may not.
 func (m *Machine) judge(u *Unit) {
 	p, before := &u.Promotion, u.Promotion
-	p.Awaited, p.proved, p.behind = "", nil, ""
+	p.Awaited, p.proved, p.behind, p.unrendered = "", nil, "", nil
+	if u.Spec.Gate() == nil {
+		p.Unshared = ""
+	}
 	if u.Spec.Gate() == nil || u.Change.isDone() || u.Change.past {
 		p.Interim, p.passedOver, p.lastSeen = nil, nil, nil
-		p.IsBlind = p.IsBlind && u.Spec.Gate() != nil
 		return
 	}
 	p.notePassedOver(u.Change.Render)
@@ -69,6 +69,16 @@ func (p *Promotion) notePassedOver(newest *desired.Render) {
 	}
 }
 
+// isOffLine reports whether a forced push has taken away the commit at which a change came.
+func (m *Machine) isOffLine(u *Unit) bool {
+	for source, newest := range m.newestPlace(u) {
+		if line := m.Fleet.lines[source]; line[newest] != 0 && line[u.Change.place[source]] == 0 {
+			return true
+		}
+	}
+	return false
+}
+
 func (m *Machine) weigh(u *Unit) {
 	p, j := &u.Promotion, u.Change
 	if j.Phase == Ready && m.isOfThisClusterAlone(u) {
@@ -76,9 +86,10 @@ func (m *Machine) weigh(u *Unit) {
 		return
 	}
 	gate, lack := m.gateOf(u)
-	p.IsBlind = u.HasOwnFeed() && gate.IsBlindTo(KeyOf(u.Spec.Feed()))
-	if j.place == nil && j.Phase != Unread {
-		j.place = m.newestPlace(u) // It came before the fleet did.
+	p.Unshared = unshared(u, gate)
+	// It may also have come before the fleet did.
+	if j.Phase != Unread && (j.place == nil || m.isOffLine(u)) {
+		j.place = m.newestPlace(u)
 	}
 	if lack != "" || j.place == nil {
 		p.Awaited = cmp.Or(lack, "git to be read")
@@ -92,6 +103,9 @@ func (m *Machine) weigh(u *Unit) {
 	wanted := proof.Proof{Place: j.place, Versions: versionsOf(j.Inputs)}
 	newest, isFound := gate.Newest(m.noteHorizon(u))
 	isFarEnough := isFound && gate.Lines.IsAtLeast(newest.Place, wanted.Place)
+	if isFarEnough {
+		newest.Versions = u.withinRanges(newest.Versions)
+	}
 	switch {
 	case isFarEnough && j.Phase != Ready:
 		return // Its versions are not known yet, or it cannot be rendered.
@@ -103,7 +117,12 @@ func (m *Machine) weigh(u *Unit) {
 	default:
 		m.dropInterim(u)
 	}
-	p.Awaited = gate.Explain(wanted)
+	for _, fact := range j.Inputs.Render.Facts {
+		if isFixed(fact) {
+			delete(wanted.Versions, KeyOfRemote(fact.Remote))
+		}
+	}
+	p.Awaited, p.unrendered = gate.Explain(wanted), m.unrenderedOf(u, gate)
 	if p.behind != "" && !gate.Lines.IsAtLeast(p.horizon, wanted.Place) {
 		p.Awaited = "unit " + p.behind + ", which goes first"
 	}
@@ -188,7 +207,7 @@ func (m *Machine) horizonOf(u *Unit) (horizon proof.Place, behind *Unit) {
 			first = append(first, other)
 		}
 	}
-	return m.limit(m.newestPlace(u), first)
+	return m.limit(m.newestPlace(u), first, m.aimed)
 }
 
 func (m *Machine) noteHorizon(u *Unit) proof.Place {
@@ -210,45 +229,13 @@ func (m *Machine) hasSameHorizon(u *Unit) bool {
 	return behind != nil && behind.Name == u.Promotion.behind && maps.Equal(horizon, u.Promotion.horizon)
 }
 
-// isOfThisClusterAlone reports whether git's newest differs from the applied render only by what no other
-// cluster can prove: its gates, a request to run the hooks again, or a Secret that git does not have.
-func (m *Machine) isOfThisClusterAlone(u *Unit) bool {
-	meta := u.Meta()
-	if u.Listing == Removed || u.earlier != nil {
-		return false
-	}
-	if meta.HasBegun(u.Change.Render) {
-		return true
-	}
-	applied, newest := decodeInputs(u.admittedInputs()), u.Change.Inputs
-	isSameInGit := applied.Render.Digest == newest.Render.Digest && versionsOf(applied).Agree(versionsOf(newest))
-	return isSameInGit && !m.readsOtherManagedData(applied, newest)
-}
-
-// admittedInputs are those of the last render that passed the gates, if they are known.
-func (u *Unit) admittedInputs() json.RawMessage {
-	meta := u.Meta()
-	if meta.Admitted != nil {
-		return meta.Admitted.Inputs
-	}
-	return meta.Inputs
-}
-
-// readsOtherManagedData reports whether a ConfigMap or a Secret that some unit applies has changed between two renders.
-func (m *Machine) readsOtherManagedData(before, after catalog.Inputs) bool {
-	return slices.ContainsFunc(after.Render.Facts, func(fact render.Fact) bool {
-		id := object.ID{Kind: fact.Kind, Namespace: m.namespace, Name: fact.Name}
-		if namespace, name, isElsewhere := strings.Cut(fact.Name, "/"); isElsewhere {
-			id.Namespace, id.Name = namespace, name
-		}
-		return m.books.Owner(id) != nil && !slices.Contains(before.Render.Facts, fact)
-	})
-}
-
 // PromotionMessage says what git's newest waits for, and why an earlier commit that is proved does not go on.
 func (u *Unit) PromotionMessage() string {
 	p := u.Promotion
 	text := prose.Revision(u.Attempted) + " waits for " + cmp.Or(p.Awaited, "its turn")
+	if version := u.newVersion(); version != "" {
+		text = "the chart's version " + version + " at " + text
+	}
 	if u.Listing == Removed {
 		text = "its removal by " + text
 	}

@@ -123,10 +123,19 @@ func (m *Machine) healthOfRun(u *Unit) proof.Health {
 // Runs returns those of a unit as a report has them, and the newest commit of the agent's repository that it has reached.
 func (m *Machine) Runs(u *Unit) (runs []proof.Run, reached string) {
 	runs = u.Meta().Runs.Reported(m.moment(u))
-	if last := len(runs) - 1; last >= 0 && runs[last].End == proof.Running && m.healthOfRun(u) != proof.Healthy {
+	last := len(runs) - 1
+	if last >= 0 && runs[last].End == proof.Running && m.healthOfRun(u) != proof.Healthy {
 		runs[last].Since = time.Time{}
 	}
+	// With other data from the cluster a commit has another render, which the last run must not prove, even if it never gets one of its own.
+	if last >= 0 && u.Change.isAgainFor(runs[last]) {
+		runs = append(runs, proof.Run{From: u.Change.place, To: u.Change.place, Versions: runs[last].Versions})
+	}
 	return runs, u.Promotion.reached[proof.Home]
+}
+
+func (j *Job) isAgainFor(run proof.Run) bool {
+	return j.IsOpen() && run.IsSound() && maps.Equal(j.place, run.To) && versionsOf(j.Inputs).Agree(run.Versions)
 }
 
 // noteRemoval starts the soak of a unit's absence.

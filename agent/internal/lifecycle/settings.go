@@ -24,6 +24,10 @@ func (u *Unit) InForce() *config.Unit { return cmp.Or(u.earlier, &u.Spec.Unit) }
 // configure gives a unit the settings of git's newest commit.
 func (m *Machine) configure(u *Unit, spec catalog.Spec) {
 	before := *u.InForce()
+	// Another source moves on while the agent is pinned, perhaps at a commit from before the gate.
+	if m.Branch.Pin != "" && spec.Source != nil && spec.Gate() == nil {
+		spec.After = u.Spec.After
+	}
 	u.Spec, u.digest = spec, spec.Digest()
 	if u.Meta().Began == 0 && u.earlier == nil || m.Branch.Pin != "" {
 		before = spec.Unit
@@ -48,6 +52,9 @@ func (m *Machine) putInForce(u *Unit, wanted config.Unit) {
 
 // followSettings puts in force those of the commit that the gates have let through.
 func (m *Machine) followSettings(u *Unit, c Choice) {
+	if m.IsSuspended(u) {
+		return // By its end the proof may have been withdrawn.
+	}
 	switch j := c.job; {
 	case j == nil || j == u.settledBy:
 	case j == u.Change && u.earlier != nil:

@@ -43,6 +43,7 @@ func (e Taken) happen(m *Machine) {
 	if e.Observed && u.Change.Phase != Rendering && m.IsOverdue(u.Name, m.now) {
 		m.rollBack(u)
 	}
+	u.Promotion.unrenderedSibling = m.unrenderedSibling(u)
 	m.touch(u)
 	m.aim()
 	u.Work = Running
@@ -106,7 +107,7 @@ func (m *Machine) renderTask(u *Unit, j *Job) Render {
 	case u.Pin.Job, u.Return:
 		task.Spec, task.Pin, task.Proof = u.Spec, j.snapshot.Revision, j.proof
 	case u.Promotion.Interim:
-		task.Spec, task.Proof = u.Spec, j.proof
+		task.Spec, task.Proof, task.Floor = u.Spec, j.proof, versionsOf(decodeInputs(u.admittedInputs()))
 		for _, above := range m.declarers(u) {
 			task.Declarers = append(task.Declarers, above.Name)
 		}

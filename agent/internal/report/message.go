@@ -47,6 +47,9 @@ func (r Report) waitMessage(u *lifecycle.Unit, wait lifecycle.Wait) string {
 		return wait.Text + "; " + wait.Advice
 	}
 	if wait.Reason == record.ReasonPromotion && (u.Promotion.Awaited != "" || wait.Text == "") {
+		if freeze, _ := r.Machine.Freeze(u, r.Now); freeze != nil {
+			return u.PromotionMessage() + "; the unit is also " + frozenMessage(freeze)
+		}
 		return u.PromotionMessage()
 	}
 	if wait.Text != "" {

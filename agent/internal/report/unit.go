@@ -216,8 +216,8 @@ func (r Report) notes(u *lifecycle.Unit) []string {
 	if freeze, _ := r.Machine.Freeze(u, r.Now); freeze != nil {
 		notes = append(notes, frozenMessage(freeze))
 	}
-	if u.Promotion.IsBlind {
-		notes = append(notes, "the clusters in its after follow another URL or ref for it, so the commits of its source do not wait for them")
+	if url := u.Promotion.Unshared; url != "" {
+		notes = append(notes, "what is new at "+url+" does not wait for the clusters in its after, since they have another URL or ref")
 	}
 	if b := &r.Machine.Branch; b.PinOfUnits != "" && b.PinOfUnits == u.Pin.Request {
 		notes = append(notes, "an earlier release began the agent's pin, and left out objects that had moved; to bring back any that are missing, unpin and pin again")

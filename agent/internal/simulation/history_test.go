@@ -148,6 +148,7 @@ func (w *world) disturb() {
 		w.trace("restart")
 		w.agent.kill()
 		clear(w.wentBack)
+		w.forgetRemoved()
 		w.start()
 	case "outage":
 		w.gitDown = !w.gitDown

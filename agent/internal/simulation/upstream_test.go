@@ -191,3 +191,10 @@ func (p *process) checkPromotion(order plan.Order) {
 	}
 	up.passed[unit] = max(at, up.passed[unit])
 }
+
+// forgetRemoved allows for a crash between a unit's removal and the record that says so.
+func (w *world) forgetRemoved() {
+	if w.upstream != nil {
+		maps.DeleteFunc(w.upstream.passed, func(unit string, _ int) bool { return w.stores[unit].meta.Began == 0 })
+	}
+}

@@ -45,7 +45,7 @@ func (w *fleetWaiter) run(cmd *cobra.Command, t *target, access *fleetAccess, ti
 		return err
 	}
 	reached := describeReached(control.Goal{Revision: w.goal.Revision, Healthy: w.goal.Healthy}, w.goal.Revision)
-	w.out.say("%s in %s, itself or within a later commit", reached, strings.Join(w.goal.Clusters, ", "))
+	w.out.say("%s in %s, itself or within a later commit, which may have undone it", reached, strings.Join(w.goal.Clusters, ", "))
 	return nil
 }
 

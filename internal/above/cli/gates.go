@@ -9,13 +9,14 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/explore"
 	"github.com/holdfast-gitops/holdfast/internal/above/fleet"
+	"github.com/holdfast-gitops/holdfast/internal/below/address"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
 func clusterOf(loaded config.Config, units []*explore.Unit) fleet.Cluster {
-	c := fleet.Cluster{Name: loaded.Cluster.Name, File: loaded.File, Reports: loaded.Fleet.URL != "", Units: map[string]fleet.Gate{}}
+	c := fleet.Cluster{Name: loaded.Cluster.Name, File: loaded.File, Reports: loaded.Fleet.URL != "", URL: address.Redact(loaded.Fleet.URL), Units: map[string]fleet.Gate{}}
 	for _, u := range units {
-		c.Units[u.Name] = fleet.Gate{After: u.Gate(), At: cmp.Or(loaded.GatesAt[u.Name], u.At)}
+		c.Units[u.Name] = fleet.Gate{After: u.Gate(), At: cmp.Or(loaded.GatesAt[u.Name], u.At), IsDeclared: u.IsDeclared()}
 		c.MayHaveMore = c.MayHaveMore || u.Skipped != "" || u.Err != nil
 	}
 	return c

@@ -29,6 +29,9 @@ func waitCommand() *cobra.Command {
 			if !revisionForm.MatchString(goal.Revision) {
 				return errors.New("--revision must be a commit's hash, as git rev-parse HEAD prints it")
 			}
+			if len(clusters) > 0 && goal.Exact {
+				return errors.New("--exact needs a cluster's own records, and so does not go with --clusters")
+			}
 			if len(clusters) > 0 {
 				waiter := &fleetWaiter{out: newOutput(cmd), keepWaiting: keepWaiting, shown: map[string]string{}}
 				waiter.goal = &fleet.Goal{Revision: goal.Revision, Healthy: goal.Healthy, Clusters: clusters, Units: goal.Units}
@@ -71,7 +74,6 @@ func waitCommand() *cobra.Command {
 	f.DurationVar(&w.timeout, "timeout", 10*time.Minute, "how long to wait")
 	f.StringSliceVar(&clusters, "clusters", nil, "wait for the clusters with these names or globs, by their reports")
 	access.addFlags(cmd)
-	cmd.MarkFlagsMutuallyExclusive("clusters", "exact")
 	t.addFlags(cmd)
 	_ = cmd.RegisterFlagCompletionFunc("unit", t.completeUnit) // The flag exists.
 	return cmd

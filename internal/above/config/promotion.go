@@ -68,9 +68,12 @@ func (s Span) MarshalText() ([]byte, error) { return Duration(s).MarshalText() }
 
 // UnmarshalJSON takes text, or the number 0. Its error completes "must be".
 func (s *Span) UnmarshalJSON(encoded []byte) error {
+	if string(encoded) == "null" {
+		return nil
+	}
 	parsed, err := time.ParseDuration(strings.Trim(string(encoded), `"`))
 	if err != nil || parsed < 0 {
-		return errors.New("a time such as 30s or 1h")
+		return errors.New("a time such as 30s or 24h")
 	}
 	*s = Span(parsed)
 	return nil
@@ -81,6 +84,9 @@ type Quorum string
 
 // UnmarshalJSON takes a number or text. Its error completes "must be".
 func (q *Quorum) UnmarshalJSON(encoded []byte) error {
+	if string(encoded) == "null" {
+		return nil
+	}
 	*q = Quorum(strings.Trim(string(encoded), `"`))
 	n, isShare := q.parse()
 	if n < 1 || isShare && n > 100 {

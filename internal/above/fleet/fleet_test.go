@@ -115,6 +115,8 @@ func TestAReportCountsOnlyIfItIsItsClustersOwnAndFresh(t *testing.T) {
 		{says("us", 0, own), `its report is that of the cluster "us"`},
 		{says("eu", time.Hour, own), "its report is older than one that it had before"},
 		{says("eu", 0, own), ""},
+		{says("eu", -100*time.Hour, own), ""},
+		{says("eu", -24*time.Hour, own), ""},
 		{func() { must(h.repo.Git(t.Context(), "branch", "-D", "status/eu")) }, "it has no report"},
 	} {
 		h.now = h.now.Add(time.Second)

@@ -82,10 +82,16 @@ func (g *Goal) judgeCluster(name string, m Member) Standing {
 	if hasSeen && m.Report.Fault == record.ReasonConfigInvalid {
 		return Standing{Cluster: name, Awaited: "its holdfast.yaml cannot be used", IsFailure: true}
 	}
+	isOfOwnSource := slices.ContainsFunc(units, func(unit string) bool { return prose.IsRevision(g.Revision, m.Report.Units[unit].Attempted) })
+	if !hasSeen && !isOfOwnSource {
+		s.Awaited = "it has not seen " + prose.Revision(g.Revision) + " among its latest commits"
+		return s
+	}
 	if err := config.CheckGlobs(g.Units, units); err != nil || len(units) == 0 {
 		s.Awaited = "it has no such unit"
 		return s
 	}
+	isCause := false
 	for _, unit := range units {
 		u := m.Report.Units[unit]
 		if !config.Selects(g.Units, unit) || g.isMetBy(u) {
@@ -98,7 +104,10 @@ func (g *Goal) judgeCluster(name string, m Member) Standing {
 		if g.hasFailedIn(u) {
 			return Standing{Cluster: name, Awaited: text, IsFailure: true}
 		}
-		s.Awaited = cmp.Or(s.Awaited, text)
+		// The others may only wait for this one.
+		if s.Awaited == "" || u.State != record.Synced && !isCause {
+			s.Awaited, isCause = text, u.State != record.Synced
+		}
 	}
 	return s
 }

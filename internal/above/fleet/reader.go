@@ -151,6 +151,10 @@ func (r *Reader) take(name string, branch sources.Branch, now time.Time) {
 	r.known[name] = s
 	report, err := r.open(name, branch)
 	s.commit, s.report, s.fault = branch.Commit, report, ""
+	// A clock that was ahead has been put right.
+	if err == nil && report.Time.Before(s.newest) && s.newest.After(now.Add(maxSkew)) {
+		s.newest = time.Time{}
+	}
 	switch {
 	case err != nil:
 		s.fault = "its report " + prose.Line(err.Error(), MaxText)

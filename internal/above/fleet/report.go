@@ -117,7 +117,7 @@ var errTooMuch = errors.New("has more entries or longer texts than an agent writ
 func (r Report) isBounded() bool {
 	for name, u := range r.Units {
 		words := len(name) + len(u.State) + len(u.Health) + len(u.Reason) + len(u.Attempted) + len(u.Applied) + len(u.Reached)
-		if words > 2*MaxText || len(u.Waits) > 4*MaxText || len(u.Runs) > proof.MaxRuns {
+		if words > 2*MaxText || len(u.Waits) > 4*MaxText || len(u.Runs) > 2*proof.MaxRuns {
 			return false
 		}
 		for _, run := range u.Runs {
@@ -146,13 +146,13 @@ func (r Report) timeless() Report {
 	return r
 }
 
-// condition says in a word or two how a unit stands.
+// condition says in a word or two how a unit stands, unless all seems well.
 func (u Unit) condition() string {
 	switch {
 	case u.IsPinned:
 		return "pinned"
 	case u.State == record.Synced && u.Health == object.Healthy:
-		return "paused, or waits for the unit that declares it"
+		return ""
 	case u.State == record.Synced || u.State == record.Held:
 		return string(u.Health)
 	case u.Health == object.Degraded:

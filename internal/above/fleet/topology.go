@@ -17,7 +17,9 @@ import (
 type Cluster struct {
 	// Name is empty if only a flag can give it, and File is its holdfast.yaml.
 	Name, File string
-	Reports    bool
+	// Reports is set if it has a fleet, and URL is that one's.
+	Reports bool
+	URL     string
 	// Units has each unit's gate. MayHaveMore is set if a unit that could declare others has not been rendered.
 	Units       map[string]Gate
 	MayHaveMore bool
@@ -26,7 +28,8 @@ type Cluster struct {
 // Gate is a unit's after, which may be nil, with its place.
 type Gate struct {
 	*config.After
-	At object.Position
+	At         object.Position
+	IsDeclared bool
 }
 
 // Topology is all clusters of a repository.
@@ -46,20 +49,55 @@ func (t Topology) Check(first int) (problems []error, notices []string) {
 		if c.Reports && c.Name != "" && j >= 0 {
 			problems = append(problems, files.Errorf(object.Position{File: c.File, Line: 1}, "two clusters report as %s, this and that of %s", c.Name, t[j].File))
 		}
-		for _, unit := range slices.Sorted(maps.Keys(c.Units)) {
-			s, gate := stage{i, unit}, c.Units[unit]
+		// Declared units inherit a fault, which is said once, where it is written.
+		said := map[string]bool{}
+		for _, unit := range c.gated() {
+			problem, notice := t.judge(stage{i, unit}, closed)
+			gate := c.Units[unit]
 			switch {
-			case gate.After == nil:
-			case t.isInDoubt(s):
-				notices = append(notices, fmt.Sprintf("%s: after: no holdfast.yaml names a cluster %s; that is right only if an agent has it from --cluster", gate.At, t.unmatched(s)))
-			case t.fault(s) != "":
-				problems = append(problems, files.Errorf(gate.At, "after can never open: %s", t.fault(s)))
-			case closed[s] && t.cycleThrough(s, closed) != "":
-				problems = append(problems, files.Errorf(gate.At, "after can never open: it forms a cycle: %s", t.cycleThrough(s, closed)))
+			case gate.IsDeclared && said[problem+notice]:
+			case problem != "":
+				problems = append(problems, files.Errorf(gate.At, "after can never open: %s", problem))
+			case notice != "":
+				notices = append(notices, fmt.Sprintf("%s: after: %s", gate.At, notice))
 			}
+			said[problem+notice] = true
 		}
 	}
 	return problems, notices
+}
+
+// gated returns the units that have a gate, the listed ones first.
+func (c Cluster) gated() []string {
+	var listed, declared []string
+	for _, unit := range slices.Sorted(maps.Keys(c.Units)) {
+		switch gate := c.Units[unit]; {
+		case gate.After == nil:
+		case gate.IsDeclared:
+			declared = append(declared, unit)
+		default:
+			listed = append(listed, unit)
+		}
+	}
+	return append(listed, declared...)
+}
+
+func (t Topology) judge(s stage, closed map[stage]bool) (problem, notice string) {
+	if t.isInDoubt(s) {
+		return "", "no holdfast.yaml names a cluster " + t.unmatched(s) + "; that is right only if an agent has it from --cluster"
+	}
+	if fault := t.fault(s); fault != "" {
+		return fault, ""
+	}
+	if cycle := t.cycleThrough(s, closed); closed[s] && cycle != "" {
+		return "it forms a cycle: " + cycle, ""
+	}
+	for _, up := range t.upstream(s) {
+		if other := t[up.cluster]; other.Reports && other.URL != t[s.cluster].URL {
+			return "", fmt.Sprintf("the cluster %s reports to %s; that is right only if it is this cluster's fleet by another URL", other.Name, other.URL)
+		}
+	}
+	return "", ""
 }
 
 func (t Topology) gate(s stage) Gate { return t[s.cluster].Units[s.unit] }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/object"
 )
 
 // Knowledge says what is known of a render.
@@ -66,8 +67,7 @@ type Unit struct {
 	// Newest is what git has. Target is what the cluster is held to, which a
 	// pin, a rollback or a gate may keep at an older commit.
 	Newest, Target Intent
-	// PassedOver has the objects that only commits between those two declare, while the unit may yet be promoted to one.
-	PassedOver *Render
+	Way            Way
 	// HasChecks is set if a render is healthy only once its fingerprint is Checked.
 	HasChecks bool
 	Checked   string
@@ -80,6 +80,22 @@ type Unit struct {
 	Kin       Kin
 	// Turn is given by the State.
 	Turn Turn
+}
+
+// Way is what is known of the commits between a unit's target and git's newest, to which it may yet be promoted.
+type Way struct {
+	// Interim is the one that is proved, if any, unless that IsRendering.
+	Interim     *Render
+	IsRendering bool
+	// PassedOver has the objects that only such commits declare, as far as those were rendered.
+	PassedOver *Render
+	// UnrenderedSibling is one that has such a commit, up to this unit's own, of which nothing is known.
+	UnrenderedSibling string
+}
+
+// Declares reports whether any of them is known to declare an object.
+func (w Way) Declares(id object.ID) bool {
+	return w.Interim.DeclaresOrdinary(id) || w.PassedOver.DeclaresOrdinary(id)
 }
 
 // Kin is how a unit stands among those that declare each other.

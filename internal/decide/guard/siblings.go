@@ -71,7 +71,7 @@ func (v View) wants(u *desired.Unit, id object.ID) bool {
 	book := v.books.Find(u.Name)
 	_, inTarget := book.Declares(u.Target, id)
 	_, inGit := book.Declares(u.Newest, id)
-	return inTarget || inGit || u.PassedOver.DeclaresOrdinary(id)
+	return inTarget || inGit || u.Way.Declares(id)
 }
 
 // awaitsRenders reports whether it is too early to tell moves, or to count deletions.
@@ -82,6 +82,9 @@ func (v View) awaitsRenders() bool {
 		}
 		isSibling := other.IsSibling(v.unit)
 		if other.Is(desired.Rendering) && (isSibling || v.isPeer(other)) {
+			return true
+		}
+		if other.Way.IsRendering && isSibling {
 			return true
 		}
 		sharesCommits := isSibling && !other.Removed && !v.unit.Removed
@@ -110,6 +113,9 @@ func (v View) doubt(pass Pass) Verdict {
 		if sibling.Kin.Withholds {
 			return Verdict{Action: Hold, Code: MayHaveMoved, Why: fmt.Sprintf("it may have moved to a unit that unit %s declares, and holds back", sibling.Name)}
 		}
+	}
+	if sibling := v.unit.Way.UnrenderedSibling; sibling != "" {
+		return Verdict{Action: Hold, Code: MayHaveMoved, Why: fmt.Sprintf("it may have moved to unit %s, at a commit that other clusters have yet to prove", sibling)}
 	}
 	return v.doubtOfDeclaration()
 }

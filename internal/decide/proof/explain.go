@@ -70,6 +70,8 @@ func (g Gate) awaited(lackOf func(Witness) string) string {
 func (g Gate) lackOfRun(w Witness, wanted Proof) string {
 	run, isFound := g.runFrom(w, wanted.Place)
 	switch {
+	case !isFound && w.Condition == "":
+		return "it has not got to that commit"
 	case !isFound:
 		return "it has not applied that, and is " + w.Condition
 	case !run.Versions.Agree(wanted.Versions):
@@ -79,7 +81,7 @@ func (g Gate) lackOfRun(w Witness, wanted Proof) string {
 	case run.End == Unwell:
 		return "that was not healthy there"
 	case run.Since.IsZero():
-		return "it is " + w.Condition
+		return "it is " + cmp.Or(w.Condition, "not seen to be healthy by itself, as when an object is paused")
 	case g.hasSoaked(run):
 		return ""
 	case run.End == Replaced:

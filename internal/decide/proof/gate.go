@@ -14,7 +14,7 @@ type Witness struct {
 	// Seen are the latest commits that the cluster has followed, newest first.
 	Seen []string
 
-	// HasUnit is false if it has no such unit, and Condition is that one's state or health, in a word or two.
+	// HasUnit is false if it has no such unit, and Condition is that one's state or health, unless all seems well.
 	HasUnit   bool
 	Condition string
 	Runs      []Run
@@ -95,7 +95,7 @@ func (g Gate) count(agrees func(Witness) bool) (n int) {
 	return n
 }
 
-func (g Gate) hasSoaked(run Run) bool { return run.isSound() && run.Soaked.Duration() >= g.Soak }
+func (g Gate) hasSoaked(run Run) bool { return run.IsSound() && run.Soaked.Duration() >= g.Soak }
 
 // candidatesOf returns the two ends of a run, as far as the horizon allows. A revision in
 // between would not do: upstream may have missed it, together with its revert.
@@ -189,9 +189,26 @@ func (g Gate) runFrom(w Witness, at Place) (Run, bool) {
 	return Run{}, false
 }
 
-// IsBlindTo reports whether a source is known to be followed by none of the clusters, so that they prove nothing of it.
-func (g Gate) IsBlindTo(source string) bool {
+// SoakingBetween returns where a run begins that some cluster still has, if that is after one
+// place and the run does not reach another. The first is nil for a unit that has nothing yet.
+func (g Gate) SoakingBetween(passed, newest Place) Place {
+	for _, w := range g.Witnesses {
+		if w.Fault != "" || len(w.Runs) == 0 {
+			continue
+		}
+		run := w.Runs[len(w.Runs)-1]
+		_, reachesNewest := g.runFrom(w, newest)
+		isAhead := g.Lines[Home][run.From[Home]] > 0 && !g.Lines.IsAtLeast(passed, run.From)
+		if run.End == Running && isAhead && !reachesNewest {
+			return run.From
+		}
+	}
+	return nil
+}
+
+// IsBlindTo reports whether none of the clusters has a source or a remote, so that they prove nothing of it.
+func (g Gate) IsBlindTo(key string) bool {
 	hasRuns := func(w Witness) bool { return len(w.Runs) > 0 }
-	follows := func(w Witness) bool { return hasRuns(w) && w.Runs[len(w.Runs)-1].To[source] != "" }
-	return g.count(hasRuns) > 0 && g.count(follows) == 0
+	hasKey := func(run Run) bool { return run.To[key] != "" || run.Versions[key] != Version{} }
+	return g.count(hasRuns) > 0 && g.count(func(w Witness) bool { return slices.ContainsFunc(w.Runs, hasKey) }) == 0
 }

@@ -92,6 +92,19 @@ type Version struct {
 	Digest string `json:"digest"`
 }
 
+// Within returns the version that a chart with a range is to have, given the proved one and the applied one. One
+// outside the range says nothing of it, so it keeps what it has. If that is outside too, git has chosen, and the result is blank.
+func Within(constraint string, proved, applied Version) Version {
+	for _, version := range []Version{proved, applied} {
+		parsed, versionErr := semver.NewVersion(version.Name)
+		within, rangeErr := semver.NewConstraint(cmp.Or(constraint, "*"))
+		if versionErr == nil && rangeErr == nil && within.Check(parsed) {
+			return version
+		}
+	}
+	return Version{}
+}
+
 // Versions has those of one render, by key.
 type Versions map[string]Version
 
@@ -105,15 +118,14 @@ func (v Versions) Agree(other Versions) bool {
 	return true
 }
 
-// CompareCharts reports whether any chart that both have is at a lower version here, and any at a higher.
-func (v Versions) CompareCharts(other Versions) (hasLower, hasHigher bool) {
+// HasLowerChart reports whether any chart that both have is at a lower version here.
+func (v Versions) HasLowerChart(other Versions) bool {
 	for key, version := range v {
 		own, ownErr := semver.NewVersion(version.Name)
 		theirs, theirsErr := semver.NewVersion(other[key].Name)
-		if ownErr == nil && theirsErr == nil {
-			hasLower = hasLower || own.LessThan(theirs)
-			hasHigher = hasHigher || own.GreaterThan(theirs)
+		if ownErr == nil && theirsErr == nil && own.LessThan(theirs) {
+			return true
 		}
 	}
-	return hasLower, hasHigher
+	return false
 }

@@ -44,7 +44,8 @@ type Seconds int64
 // Duration converts it. A report may have any number.
 func (s Seconds) Duration() time.Duration { return time.Duration(min(max(s, 0), 1<<32)) * time.Second }
 
-func (r Run) isSound() bool { return !r.Since.IsZero() && (r.End == Running || r.End == Replaced) }
+// IsSound reports whether a run proves anything, once it has soaked.
+func (r Run) IsSound() bool { return !r.Since.IsZero() && (r.End == Running || r.End == Replaced) }
 
 // Kept is a run as the unit's store has it. While it lasts, To is blank and Soaked
 // leaves out the time from Since on, so that neither commits nor time call for a save.
@@ -119,7 +120,7 @@ func (r Runs) Begun(render, objects string, at Moment) Runs {
 			continue
 		}
 		next.Soaked = 0
-		if earlier.isSound() {
+		if earlier.IsSound() {
 			next.Soaked = earlier.Soaked
 		}
 	}
@@ -129,7 +130,7 @@ func (r Runs) Begun(render, objects string, at Moment) Runs {
 func (r Runs) trimmed() (kept Runs) {
 	var longest Seconds
 	for _, k := range slices.Backward(r) {
-		outlasts := k.isSound() && k.Soaked > longest
+		outlasts := k.IsSound() && k.Soaked > longest
 		if outlasts {
 			longest = k.Soaked
 		}
@@ -200,7 +201,7 @@ func (r Runs) Observed(health Health, at Moment) Runs {
 }
 
 func (r Runs) hasSoundTwin(present Kept) bool {
-	return slices.ContainsFunc(r, func(k Kept) bool { return k.Objects == present.Objects && k.isSound() })
+	return slices.ContainsFunc(r, func(k Kept) bool { return k.Objects == present.Objects && k.IsSound() })
 }
 
 // degraded also withdraws earlier runs of the same objects, which would otherwise still prove them.
