@@ -155,6 +155,8 @@ func noteOn(cluster fleet.Row, cell fleet.Cell) string {
 		return "the cluster does not follow git: " + string(cluster.Fault)
 	case cell.WaitsFor != "":
 		return revision(cmp.Or(cell.Attempted, cell.Revision)) + " waits for " + cell.WaitsFor
+	case cell.Attempted != "" && string(cell.Reason) == string(cell.State):
+		return "git has " + revision(cell.Attempted)
 	case cell.Attempted != "":
 		return string(cell.Reason) + "; git has " + revision(cell.Attempted)
 	case cell.Reason != record.ReasonApplied:

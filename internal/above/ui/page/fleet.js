@@ -7,7 +7,8 @@ let view = { units: [], clusters: [] };
 function age(seconds) {
   if (seconds < 60) return "under a minute ago";
   if (seconds < 7200) return `${Math.floor(seconds / 60)} min ago`;
-  return `${Math.floor(seconds / 3600)} h ago`;
+  if (seconds < 172_800) return `${Math.floor(seconds / 3600)} h ago`;
+  return `${Math.floor(seconds / 86_400)} days ago`;
 }
 
 function heading(cluster) {
