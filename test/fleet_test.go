@@ -84,7 +84,7 @@ func TestAGoodCommitReachesProductionAndNoBadOneDoes(t *testing.T) {
 	const overlay = "resources: [../../shop, own.yaml]"
 	const both = "{name: shop, path: shop}, {path: ../busy}"
 	f.commit(together(
-		f.settingsOf(staging, "staging-eu", "timeout: 2s, rollback: true", both, "secret: signer"),
+		f.settingsOf(staging, "staging-eu", "timeout: 5s, rollback: true", both, "secret: signer"),
 		f.settingsOf(prod, "prod", "after: {clusters: [staging-*], soak: 3s}", both, "verifySecret: keys"),
 		files{
 			"shop/kustomization.yaml": "resources: [a.yaml]", "shop/a.yaml": value("a", "1"), "busy/a.yaml": value("busy", "0"),
@@ -147,7 +147,7 @@ func TestAGoodCommitReachesProductionAndNoBadOneDoes(t *testing.T) {
 	t.Log("A report that says all is well proves nothing without staging's signature.")
 	prod.cli(0, "freeze", "--reason=launch day")
 	f.reports.gitDown.Store(false)
-	prod.awaitText("shop", "message", "frozen until holdfast unfreeze (launch day)")
+	prod.await("shop", "Waiting", "reason", "Frozen").is("Waiting", "frozen until holdfast unfreeze (launch day)")
 	staging.stop()
 	genuine := f.reports.git("rev-parse", "status/staging-eu")
 	f.reports.git("update-ref", "refs/heads/status/staging-eu", f.reports.git("commit-tree", "-m", "Forged", genuine+"^{tree}"))
@@ -344,6 +344,27 @@ func TestAChainPassesOnTheChartVersionAndTheTenantsCommitThatWereProved(t *testi
 	staging.has("ConfigMap/web", "data/key", "1.2.0")
 }
 
+func TestARemoteBaseIsTakenAtTheCommitThatWasProved(t *testing.T) {
+	prod := newWorld(t)
+	f := newFleet(prod)
+	staging := f.member(shared)
+	base := &world{t: t, name: prod.name, dir: prod.file("base")}
+	base.serveRepo()
+	base.commit(files{"base/kustomization.yaml": "resources: [a.yaml]", "base/a.yaml": value("a", "1")})
+	unit := fmt.Sprintf("{path: ../app, allowRemote: [%q]}", base.url)
+	f.commit(together(f.settingsOf(staging, "staging", "", unit), f.settingsOf(prod, "prod", "after: {clusters: [staging]}", unit),
+		files{"app/kustomization.yaml": fmt.Sprintf("resources: [%q]", base.url+"//base?ref=main")}))
+	staging.join("staging")
+	f.awaitFleet("app   staging  Synced  Healthy")
+	base.commit(files{"base/a.yaml": documents(value("a", "bad"), neverReady)})
+	staging.sync()
+	staging.awaitValue("a", "bad")
+	prod.join("prod")
+	prod.awaitValue("a", "1")
+	prod.await("app", "Waiting", "reason", "Promotion")
+	prod.absent("Deployment/bad")
+}
+
 // servePrometheus runs the real one, which scrapes the metric errors from a variable.
 func (w *world) servePrometheus(address string, errors *atomic.Int64) {
 	target := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) {
@@ -365,7 +386,7 @@ func TestChecksFeedRollbackAndPromotion(t *testing.T) {
 	staging := f.member(shared)
 	address := prod.freeAddress()
 	describe := func(query string) files {
-		own := f.settingsOf(staging, "staging", "rollback: true, timeout: 2s", "{path: ../app, checks: [{name: errors, query: '"+query+"', max: 0.5, for: 4s}]}")
+		own := f.settingsOf(staging, "staging", "rollback: true, timeout: 4s", "{path: ../app, checks: [{name: errors, query: '"+query+"', max: 0.5, for: 6s}]}")
 		own["staging/holdfast.yaml"] += "\nprometheus: {url: 'http://" + address + "'}"
 		return together(own, f.settingsOf(prod, "prod", "after: {clusters: [staging]}", "{path: ../app}"))
 	}
