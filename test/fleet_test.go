@@ -308,7 +308,9 @@ func TestAChainPassesOnTheChartVersionAndTheTenantsCommitThatWereProved(t *testi
 	server := httptest.NewServer(http.FileServer(http.Dir(charts)))
 	t.Cleanup(server.Close)
 	publish := func(version, more string) {
-		team.writeFiles(files{"../web/Chart.yaml": "{apiVersion: v2, name: web, version: " + version + "}", "../web/templates/a.yaml": documents(value("web", version), more)})
+		prod.must(os.MkdirAll(team.file("web/templates"), 0o700))
+		prod.must(os.WriteFile(team.file("web/Chart.yaml"), []byte("{apiVersion: v2, name: web, version: "+version+"}"), 0o600))
+		prod.must(os.WriteFile(team.file("web/templates/a.yaml"), []byte(documents(value("web", version), more)), 0o600))
 		prod.run("helm", "package", team.file("web"), "--destination="+charts)
 		prod.run("helm", "repo", "index", charts)
 	}

@@ -23,7 +23,7 @@ func isFixed(fact render.Fact) bool {
 
 // withinRanges returns what proved versions come to, under the ranges that git's newest has for this cluster.
 func (u *Unit) withinRanges(proved proof.Versions) proof.Versions {
-	allowed, applied := maps.Clone(proved), versionsOf(decodeInputs(u.admittedInputs()))
+	allowed, applied := maps.Clone(proved), u.passedVersions()
 	for _, fact := range u.Change.Inputs.Render.Facts {
 		key := KeyOfRemote(fact.Remote)
 		if _, isShared := proved[key]; !isShared || sources.Kind(fact.Remote.Kind) != sources.Chart {
@@ -37,9 +37,17 @@ func (u *Unit) withinRanges(proved proof.Versions) proof.Versions {
 	return allowed
 }
 
+// passedVersions are those of the last render that passed the gates. Its inputs would not do, being unknown until it is whole.
+func (u *Unit) passedVersions() proof.Versions {
+	if versions := u.Meta().Versions; versions != nil {
+		return versions
+	}
+	return versionsOf(decodeInputs(u.admittedInputs()))
+}
+
 // newVersion returns one that git's newest gives a chart in place of the applied one, if any.
 func (u *Unit) newVersion() string {
-	applied := versionsOf(decodeInputs(u.admittedInputs()))
+	applied := u.passedVersions()
 	for _, fact := range u.Change.Inputs.Render.Facts {
 		if had := applied[KeyOfRemote(fact.Remote)].Name; had != "" && had != fact.Version {
 			return fact.Version

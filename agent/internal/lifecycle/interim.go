@@ -64,7 +64,7 @@ func (m *Machine) isForwards(u *Unit, proved proof.Proof) bool {
 		isBeyond, isKnown = isBeyond && !lines.IsAtLeast(passed, proved.Place), true
 	}
 	// Which commit of a remote base is the older shows when it is fetched.
-	applied := versionsOf(decodeInputs(u.admittedInputs()))
+	applied := u.passedVersions()
 	isUnfinished := !meta.IsGitsWord() && meta.Admitted == nil
 	return isKnown && !proved.Versions.HasLowerChart(applied) && (isBeyond || !proved.Versions.Agree(applied) || isUnfinished)
 }
@@ -92,7 +92,11 @@ func (m *Machine) noteInterim(u *Unit, e Rendered) {
 
 // notePlace keeps where a render that is about to be applied comes from, so that no report takes the unit back from there.
 func (m *Machine) notePlace(u *Unit, j *Job) {
-	u.book.UpdateMeta(func(meta *ledger.Meta) { meta.Place = j.place })
+	var versions proof.Versions
+	if j.place != nil {
+		versions = versionsOf(j.Inputs)
+	}
+	u.book.UpdateMeta(func(meta *ledger.Meta) { meta.Place, meta.Versions = j.place, versions })
 }
 
 // keepAdmitted notes what a unit had when a pin took it away.

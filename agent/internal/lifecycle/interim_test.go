@@ -35,3 +35,17 @@ func TestAReportTakesNoUnitBack(t *testing.T) {
 		}
 	}
 }
+
+func TestAChartKeepsItsVersionInMidRenderWhileUpstreamIsOutOfRange(t *testing.T) {
+	chart := render.Remote{Kind: "chart", URL: "oci://example.com/web", Ref: "1.x"}
+	at := func(version string) catalog.Inputs {
+		return catalog.Inputs{Render: render.Inputs{Facts: []render.Fact{{Remote: chart, Version: version, Value: version}}}}
+	}
+	s := newStage()
+	s.notePlace(s.app, &Job{Inputs: at("1.2.0"), place: proof.Place{proof.Home: "proved"}})
+	beginApp(s)
+	s.app.Change.Inputs = at("1.3.0")
+	if have := s.app.withinRanges(versionsOf(at("2.0.0")))[KeyOfRemote(chart)].Name; have != "1.2.0" {
+		t.Errorf("it may have %q", have)
+	}
+}

@@ -107,7 +107,7 @@ func (m *Machine) renderTask(u *Unit, j *Job) Render {
 	case u.Pin.Job, u.Return:
 		task.Spec, task.Pin, task.Proof = u.Spec, j.snapshot.Revision, j.proof
 	case u.Promotion.Interim:
-		task.Spec, task.Proof, task.Floor = u.Spec, j.proof, versionsOf(decodeInputs(u.admittedInputs()))
+		task.Spec, task.Proof, task.Floor = u.Spec, j.proof, u.passedVersions()
 		for _, above := range m.declarers(u) {
 			task.Declarers = append(task.Declarers, above.Name)
 		}

@@ -80,10 +80,11 @@ type Meta struct {
 
 	// Admitted is the last render that passed the gates, once a pin has taken the unit from it.
 	Admitted *Admitted `json:"admitted,omitempty"`
-	// Place is that of the last render that passed the gates, and Runs are the
-	// unit's latest. Both are kept only in a cluster that has a fleet.
-	Place proof.Place `json:"place,omitempty"`
-	Runs  proof.Runs  `json:"runs,omitempty"`
+	// Place and Versions are those of the last render that passed the gates, and Runs
+	// are the unit's latest. All are kept only in a cluster that has a fleet.
+	Place    proof.Place    `json:"place,omitempty"`
+	Versions proof.Versions `json:"versions,omitempty"`
+	Runs     proof.Runs     `json:"runs,omitempty"`
 }
 
 // Admitted is a render that a unit may return to while its gates are closed.
