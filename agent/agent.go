@@ -37,6 +37,8 @@ type agent struct {
 	// lease is nil without an election, and leading until the replica does.
 	lease   atomic.Pointer[lease]
 	leading atomic.Pointer[term]
+	// hasBeaten is set once an agent without an election has written its Lease.
+	hasBeaten atomic.Bool
 }
 
 // newAgent takes the context whose end asks the agent to stop.
@@ -56,6 +58,9 @@ func newAgent(ctx context.Context, config *rest.Config, options Options, resync 
 // lead does the agent's work until ctx ends or the agent cannot go on. When etcd has
 // been restored it starts over, since the cluster outranks all that it remembers.
 func (a *agent) lead(ctx context.Context) error {
+	if !a.options.LeaderElect {
+		defer a.startHeartbeat(ctx)()
+	}
 	var before *term
 	for {
 		t := a.newTerm()

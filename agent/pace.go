@@ -60,11 +60,12 @@ func (t *term) delay(name string, r *record.Record, began time.Time, settled boo
 	if p.differs.IsZero() {
 		p.differs = time.Now()
 	}
+	answers := r.SyncHandled != before.SyncHandled || r.PollHandled != before.PollHandled
 	mayGoOn := !settled || r.State == record.Waiting
 	switch {
 	case t.finishing.Load():
 		return 0
-	case name != "" && r.SyncHandled != before.SyncHandled && t.hasUnwrittenFault():
+	case name != "" && answers && t.hasUnwrittenFault():
 		return gather
 	case mayGoOn && time.Since(began) < moment:
 		return moment - time.Since(began)

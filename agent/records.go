@@ -57,7 +57,8 @@ func (t *term) report(w report.Watching) report.Report {
 	settings.Read, settings.Refs, settings.IsVerified = o.Read, t.machine.Branch.Home.Refs, o.VerifySecret != ""
 	settings.Cluster = o.Cluster
 	settings.Secrets = strings.Fields(o.Secret + " " + o.VerifySecret + " " + o.WebhookSecret)
-	return report.Report{Agent: report.Agent{Name: o.Name, Namespace: o.Namespace, Settings: settings}, Machine: t.machine, Records: t.book, Watching: w, Now: time.Now()}
+	self := report.Agent{Name: o.Name, Namespace: o.Namespace, Settings: settings, HasHeartbeat: o.LeaderElect || t.hasBeaten.Load()}
+	return report.Report{Agent: self, Machine: t.machine, Records: t.book, Watching: w, Now: time.Now()}
 }
 
 func (t *term) watching() report.Watching {
@@ -254,7 +255,7 @@ func (t *term) restoreHolds(ctx context.Context, name string) error {
 		return err
 	}
 	t.step(lifecycle.RecordSeen{Unit: name})
-	t.emit(record.Event{Unit: name, Warning: true, Reason: "RequestsKept", Message: "the record was deleted or restored, and has got back " + kept + "; only removing the annotation ends that"})
+	t.emit(record.Event{Unit: name, Warning: true, Reason: "RequestsKept", Message: "the record was deleted or restored, and has got back " + kept + "; only holdfast resume, unpin or unfreeze ends that"})
 	return nil
 }
 

@@ -217,6 +217,7 @@ func (w *worker) pursue(ctx context.Context, task lifecycle.Sync) (plan.Outcome,
 func (w *worker) sync(ctx context.Context, task lifecycle.Sync) {
 	synced := lifecycle.Synced{Task: task}
 	synced.Outcome, synced.Err = w.pursue(ctx, task)
+	synced.Outcome.Locate(task.Order.Render)
 	w.check(synced.Err)
 	if ctx.Err() != nil {
 		return

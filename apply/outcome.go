@@ -130,7 +130,7 @@ func (p Problem) String() string {
 }
 
 func problem(c plan.Change, err error) plan.Problem {
-	return plan.Problem{ID: c.ID, Position: c.At, Text: err.Error(), Invalid: cluster.IsInvalid(err), Unserved: errors.Is(err, cluster.ErrUnserved)}
+	return plan.Problem{ID: c.ID, Position: c.At, Text: err.Error(), Field: cluster.FieldAtFault(err), Invalid: cluster.IsInvalid(err), Unserved: errors.Is(err, cluster.ErrUnserved)}
 }
 
 func exported(o plan.Outcome) Outcome {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/holdfast-gitops/holdfast/internal/below/health"
 	"github.com/holdfast-gitops/holdfast/internal/decide/guard"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
@@ -15,6 +17,8 @@ import (
 type Status struct {
 	// Kinds counts the objects of each kind.
 	Kinds map[string]int
+	// Namespaces are those of the objects, sorted. It is for the agent, and is no part of the stable API.
+	Namespaces []string
 	// Health is the worst object's, with that object named in the reason.
 	Health object.Health
 	// Awaits says who has to act next on that object. It is for the agent, and is no part of the stable API.
@@ -57,8 +61,9 @@ func (u *Unit) summarize() Status {
 	var held, notable []ledger.Entry
 	worst, worstEntry := healthy, ledger.Entry{}
 	var ailing []object.ID
-	proof := u.proof()
+	proof, namespaces := u.proof(), sets.New[string]()
 	u.store.Each(func(e *ledger.Entry) {
+		namespaces.Insert(e.ID.Namespace)
 		sight := u.sightOf(e.ID)
 		if h := sight.healthOf(*e, proof); h.State != object.Healthy {
 			if len(sight.waiters) > 0 {
@@ -72,6 +77,7 @@ func (u *Unit) summarize() Status {
 			notable = append(notable, *e)
 		}
 	})
+	status.Namespaces = sets.List(namespaces.Delete(""))
 	status.Health, status.Awaits = worst.Health, worst.Awaits
 	if worst.State != object.Healthy {
 		status.Health.Reason = worstEntry.ID.String() + ": " + u.quote(worstEntry, worst.Reason)

@@ -66,7 +66,7 @@ func (o *operation) isLostClaim() bool {
 }
 
 func lostClaimNote(id object.ID) string {
-	return fmt.Sprintf("%s has vanished: restore it, or annotate this record with %s to create an empty one", id, object.AnnotationSyncRequested)
+	return fmt.Sprintf("%s has vanished: restore it, or run holdfast sync to create an empty one", id)
 }
 
 // restore lets repair create the claims and paused objects that are missing.

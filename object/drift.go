@@ -21,7 +21,7 @@ type Drift struct {
 	Deleted bool     `json:"deleted,omitempty"`
 	Fields  []string `json:"fields,omitempty"`
 	// Managers are the field managers behind the change. The API server keeps
-	// none for a removed field or a deleted object.
+	// none for a removed field, a scale to zero or a deleted object.
 	Managers []string `json:"managers,omitempty"`
 	// Repaired is false when the change was only reported.
 	Repaired bool `json:"repaired"`
@@ -51,6 +51,9 @@ func (d Drift) String() string {
 		s.WriteString("; repaired")
 	default:
 		s.WriteString("; not repaired")
+	}
+	if !d.Deleted && len(d.Managers) == 0 {
+		s.WriteString(" (the API server names no manager for a removed field, or for a scale to 0)")
 	}
 	return s.String()
 }

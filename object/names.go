@@ -61,4 +61,8 @@ const (
 	AnnotationPromote        = Prefix + "promote"
 	AnnotationFreezeUntil    = Prefix + "freeze-until"
 	AnnotationFreezeReason   = Prefix + "freeze-reason"
+	// AnnotationPollRequested is AnnotationSyncRequested without the retries.
+	AnnotationPollRequested = Prefix + "poll-requested"
+	// AnnotationRequestedBy is who claims to have made the requests that were written with it.
+	AnnotationRequestedBy = Prefix + "requested-by"
 )

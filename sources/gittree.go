@@ -15,6 +15,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 )
 
 // loader reads git objects, and is safe for concurrent use.
@@ -57,6 +59,7 @@ type gitTree struct {
 	tip, commit, root plumbing.Hash
 	parents           []plumbing.Hash
 	time              time.Time
+	subject, author   string
 	modules           *modules
 
 	mu      sync.Mutex
@@ -76,12 +79,22 @@ func openTree(from *objects, tip plumbing.Hash) (*gitTree, error) {
 		case *object.Tag:
 			hash = found.Target
 		case *object.Commit:
-			return &gitTree{objects: from, tip: tip, commit: hash, root: found.TreeHash, parents: found.ParentHashes, time: found.Committer.When, folders: map[plumbing.Hash]folder{}}, err
+			subject, _, _ := strings.Cut(strings.TrimSpace(found.Message), "\n")
+			return &gitTree{
+				objects: from, tip: tip, commit: hash, root: found.TreeHash, parents: found.ParentHashes, folders: map[plumbing.Hash]folder{},
+				time: found.Committer.When, subject: prose.Line(subject, maxSubject), author: prose.Line(found.Author.Name, maxSubject),
+			}, err
 		default:
 			return nil, errors.Join(errors.New("the ref does not point at a commit"), err)
 		}
 	}
 }
+
+// maxSubject keeps a commit's words to what a history can repeat.
+const maxSubject = 120
+
+// Authorship makes the tree a files.Commit.
+func (t *gitTree) Authorship() (subject, author string) { return t.subject, t.author }
 
 // isIntact reports whether t is the tree for tip and no read of it has failed.
 func (t *gitTree) isIntact(tip plumbing.Hash) bool {

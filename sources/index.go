@@ -106,8 +106,7 @@ func chartsIn(index []byte, name string) ([]indexedChart, error) {
 		return nil, errors.New("it is not the index of a chart repository")
 	}
 	if len(parsed.Entries[name]) == 0 {
-		nearest, _ := prose.Nearest(name, slices.Sorted(maps.Keys(parsed.Entries)))
-		return nil, fmt.Errorf("it has no chart %s; the nearest is %s", name, cmp.Or(nearest, "none"))
+		return nil, fmt.Errorf("it has no chart %s%s", name, prose.Hint(name, slices.Sorted(maps.Keys(parsed.Entries))))
 	}
 	return parsed.Entries[name], nil
 }

@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
 	holdfastobject "github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -28,10 +29,14 @@ var focusSearch = chromedp.KeyEvent("/" + kb.Backspace)
 // browser is headless Chromium on the world's page.
 type browser struct {
 	*world
-	ctx context.Context
+	ctx  context.Context
+	url  string
+	page *sandbox.Process
 }
 
-func (w *world) browse() browser {
+func (w *world) browse() browser { return w.browseAs(w.cluster.Kubeconfig) }
+
+func (w *world) browseAs(kubeconfig string) browser {
 	path, err := exec.LookPath(cmp.Or(os.Getenv("CHROMIUM"), "chromium"))
 	w.must(err)
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))
@@ -42,10 +47,18 @@ func (w *world) browse() browser {
 	ctx, cancel := chromedp.NewContext(allocator)
 	w.t.Cleanup(func() { cancel(); free() })
 	address := w.freeAddress()
-	w.awaitOutput(w.background("ui", "--listen="+address), address)
-	b := browser{w, ctx}
-	b.do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate("http://"+address))
+	b := browser{w, ctx, "http://" + address + "/", w.backgroundAs(kubeconfig, "ui", "--listen="+address)}
+	w.awaitOutput(b.page, address)
+	b.do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate(b.url))
 	return b
+}
+
+// newTab opens the page once more in the same browser.
+func (b browser) newTab(fragment string) (tab browser, closeTab func()) {
+	b.ctx, closeTab = chromedp.NewContext(b.ctx)
+	b.t.Cleanup(closeTab)
+	b.do(chromedp.Navigate(b.url + fragment))
+	return b, closeTab
 }
 
 func (b browser) do(actions ...chromedp.Action[chromedp.Void]) {
@@ -124,7 +137,7 @@ func TestThePageInABrowser(t *testing.T) {
 	b.shows("#count", "1 of 7")
 	b.do(chromedp.KeyEvent(kb.ArrowDown), chromedp.KeyEvent(kb.Enter))
 	b.shows("dialog[open]", "Problems", "<img src=x", "Deployment "+w.name+"/checkout", "History")
-	b.awaitValue(`document.images.length + document.title`, "1Failed · "+w.name)
+	b.awaitValue(`document.images.length + document.title`, "1Failed, Progressing · holdfast-sandbox · "+w.name)
 	b.awaitValue(`performance.getEntriesByType("resource").every(r => r.name.startsWith(location.origin))`, "true")
 	b.prefer("light")
 	light := b.eval("getComputedStyle(document.body).backgroundColor")
@@ -149,6 +162,7 @@ func TestAThousandUnitsInABrowser(t *testing.T) {
 		}}, metav1.CreateOptions{}))
 	}
 	write("", record.Synced)
+	w.create(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: $NS, namespace: $NS-system}, spec: {renewTime: "2999-01-01T00:00:00.000000Z"}}`)
 	write("infra", record.Synced)
 	write("database", record.Synced, "infra")
 	for i := range 998 {
@@ -160,7 +174,12 @@ func TestAThousandUnitsInABrowser(t *testing.T) {
 	w.annotate(w.record("app-500"), "holdfast.dev/state", "Failed")
 	b.shows("#units li", "app-500", "Failed")
 	b.awaitValue("redrawn < 10", "true")
+	b.awaitValue(`[...document.querySelectorAll("#graph text:not(.small)")].map(name => name.textContent).sort()`, "app-500,database")
 	b.photograph("thousand")
+	b.do(chromedp.KeyEvent(kb.Tab))
+	b.awaitValue("document.activeElement.id", "search")
+	b.eval("document.activeElement.blur()")
 	b.do(focusSearch, chromedp.KeyEvent("app-99"))
 	b.shows("#count", "9 of 1000")
+	b.shows("#graph-section", "Around app-99", "infra")
 }

@@ -27,8 +27,12 @@ func platform() files {
 
 // background starts a command that keeps running.
 func (w *world) background(args ...string) *sandbox.Process {
+	return w.backgroundAs(w.cluster.Kubeconfig, args...)
+}
+
+func (w *world) backgroundAs(kubeconfig string, args ...string) *sandbox.Process {
 	p, err := sandbox.Start(w.file(args[0]+".log"), binary, []string{"GORACE=atexit_sleep_ms=0"},
-		append(args, "--kubeconfig="+w.cluster.Kubeconfig, "--name="+w.name, "--namespace="+w.system())...)
+		append(args, "--kubeconfig="+kubeconfig, "--name="+w.name, "--namespace="+w.system())...)
 	w.must(err)
 	w.t.Cleanup(p.Kill)
 	return p

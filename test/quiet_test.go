@@ -146,7 +146,7 @@ func TestVanishedBoundClaimIsReportedAndCreatedOnlyOnRequest(t *testing.T) {
 	w.deploy(files{"a.yaml": claim("data", "storageClassName: $NS,")}, fastPolls)
 	w.awaitField(ref, "status/phase", "Bound")
 	w.delete(ref)
-	w.awaitText("root", "message", "has vanished", "sync-requested")
+	w.awaitText("root", "message", "has vanished", "holdfast sync")
 	w.await("root", "Synced", "health", "Degraded")
 
 	w.agent.Kill()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/hack/internal/rig"
+	"github.com/holdfast-gitops/holdfast/internal/above/control"
 )
 
 type holdfast struct {
@@ -51,7 +52,7 @@ func (h *holdfast) profile(ctx context.Context, file, page string, after time.Du
 
 func (h *holdfast) trigger(ctx context.Context, _ string) error {
 	h.profiling.Do(func() { go h.profile(ctx, "commits.pprof", "profile?seconds=10", 0) })
-	_, err := h.Control.RequestSync(ctx, "")
+	_, err := h.Control.RequestSync(ctx, "", control.WithRetries)
 	return err
 }
 

@@ -79,7 +79,7 @@ type Sync struct {
 	change *Job
 	pin    *Job
 	// request is the sync request that the task answers.
-	request string
+	request Ticket
 }
 
 // Follow starts to poll a feed.

@@ -100,21 +100,21 @@ type Round struct {
 
 	epoch int
 	// requests are the sync requests that the poll answers, by record.
-	requests map[string]string
+	requests map[string]Ticket
 }
 
 // NextRound is for a poll that is about to begin.
 func (m *Machine) NextRound() Round {
-	round := Round{Pin: m.Branch.Pin, Last: m.Branch.last, epoch: m.Branch.epoch, requests: map[string]string{}}
+	round := Round{Pin: m.Branch.Pin, Last: m.Branch.last, epoch: m.Branch.epoch, requests: map[string]Ticket{}}
 	if round.Pin != "" {
 		round.Merged = m.mergedUnits()
 	}
 	if m.Board.hasSyncRequest() {
-		round.requests[""] = m.Board.Requests.SyncRequested
+		round.requests[""] = m.Board.ticket()
 	}
 	for _, u := range m.units {
 		if u.Board.hasSyncRequest() {
-			round.requests[u.Name] = u.Board.Requests.SyncRequested
+			round.requests[u.Name] = u.Board.ticket()
 		}
 	}
 	return round

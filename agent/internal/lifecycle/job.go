@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
+	"github.com/holdfast-gitops/holdfast/internal/below/files"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/internal/decide/proof"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -50,6 +51,8 @@ type Job struct {
 	isEarly bool
 	// rerun is the request to run the hooks again that it serves.
 	rerun string
+	// commit is what was rendered, if that was one.
+	commit files.Commit
 	// written are the objects that its syncs have written so far.
 	written []object.ID
 }

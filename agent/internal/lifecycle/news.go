@@ -94,9 +94,10 @@ func (m *Machine) remember(u *Unit, revision string, state record.State, summary
 			return
 		}
 	}
+	subject, author := u.authorship(revision)
 	u.Diary.History = record.Append(u.Diary.History, record.Sync{
 		Revision: revision, Time: m.now.UTC().Format(time.RFC3339), State: state, Summary: prose.Line(summary, 300),
-		Generation: u.Meta().Began, SameAs: u.Meta().SameAs,
+		Subject: subject, Author: author, Generation: u.Meta().Began, SameAs: u.Meta().SameAs,
 	})
 	u.markHealthy(u.Diary.healthyAtStart, func(s record.Sync) bool { return s.Generation == 0 })
 	u.markHistory()

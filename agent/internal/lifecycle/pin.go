@@ -9,12 +9,13 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
-const pinLastHealthy = "last-healthy"
+const pinLastHealthy = record.PinLastHealthy
 
 var fullRevision = regexp.MustCompile(`^([0-9a-f]{40}|sha256:[0-9a-f]{64})$`)
 

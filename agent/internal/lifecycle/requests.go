@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/object"
 )
 
 // Board is the requests on one record.
@@ -15,18 +16,30 @@ type Board struct {
 	// Requests are those in force.
 	Requests record.Requests
 	// A sync request is first taken up by a poll, and then handled.
-	Taken, Handled string
+	Taken, Handled Ticket
 	// Answered is a token that has been acted on, and is still to be cleared.
 	Answered string
 	// Owed are the holds that went with a deleted record, and are still to be put back.
 	Owed ledger.Holds
 
+	// Acts are what people have asked for, and Noted the requests that those account for.
+	Acts  []record.Act
+	Noted record.Requests
+
 	uid types.UID
+	// syncedBy has signed the latest request to sync.
+	syncedBy string
 }
 
-func (b *Board) hasSyncRequest() bool {
-	return b.Requests.SyncRequested != "" && b.Requests.SyncRequested != b.Taken
+// Ticket is the values of the two requests for a poll. Only Sync retries.
+type Ticket struct{ Sync, Poll string }
+
+// ticket keeps a value whose annotation has gone, since that asks for nothing.
+func (b *Board) ticket() Ticket {
+	return Ticket{Sync: cmp.Or(b.Requests.SyncRequested, b.Taken.Sync), Poll: cmp.Or(b.Requests.PollRequested, b.Taken.Poll)}
 }
+
+func (b *Board) hasSyncRequest() bool { return b.ticket() != b.Taken }
 
 // Holds returns the requests that keep units from following git.
 func (b *Board) Holds() ledger.Holds {
@@ -95,10 +108,14 @@ func (e RecordSeen) happen(m *Machine) {
 	}
 	before := *b
 	b.read(m.records.Get(e.Unit))
-	if *b == before {
+	if b.Requests == before.Requests && b.Owed == before.Owed && b.uid == before.uid {
 		return
 	}
-	if b.Requests.SyncRequested != before.Requests.SyncRequested && b.hasSyncRequest() {
+	if b.Requests.SyncRequested != before.Requests.SyncRequested {
+		b.syncedBy = b.Requests.Signer(before.Requests, object.AnnotationSyncRequested)
+	}
+	m.noteActs(e.Unit, b)
+	if b.ticket() != before.ticket() && b.hasSyncRequest() {
 		m.do(Poll{})
 	}
 	if e.Unit == "" {
@@ -175,10 +192,16 @@ func (m *Machine) obey(u *Unit) {
 
 // answerRequests syncs the units that have more reason to than a new commit.
 func (m *Machine) answerRequests(e Polled) {
-	for name, value := range e.Round.requests {
-		if b := m.BoardOf(name); b != nil {
-			b.Taken = value
+	retrying := map[string]*Board{}
+	for name, ticket := range e.Round.requests {
+		b := m.BoardOf(name)
+		if b == nil {
+			continue
 		}
+		if ticket.Sync != b.Taken.Sync {
+			retrying[name] = b
+		}
+		b.Taken = ticket
 	}
 	_, all := e.Round.requests[""]
 	for _, u := range m.units {
@@ -188,7 +211,9 @@ func (m *Machine) answerRequests(e Polled) {
 		}
 		switch {
 		case one, all && (m.mayHaveWork(u) || !e.IsSettled(u.Name)):
-			u.Asked.Retry, u.Result.Attempts = Open, 0
+			if b := cmp.Or(retrying[u.Name], retrying[""]); b != nil {
+				u.Asked.Retry, u.Asked.By, u.Result.Attempts = Open, b.syncedBy, 0
+			}
 			m.awaitAnswers(u)
 			m.demandAfterPoll(u)
 		case m.Branch.isCurrent() && u.book.HasUnconfirmed():

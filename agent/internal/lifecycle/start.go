@@ -66,12 +66,14 @@ func (e Opened) happen(m *Machine) {
 // openBoard takes the holds that the store has kept, and those that are owed whatever the record says.
 func (m *Machine) openBoard(name string, kept, owed ledger.Holds) Board {
 	c := m.records.Get(name)
-	handled := record.ReadSummary(c).SyncHandled
+	before := record.Read(c)
+	handled := Ticket{Sync: before.SyncHandled, Poll: before.PollHandled}
 	b := Board{
 		Requests: record.Requests{Suspend: kept.Suspend, SuspendReason: kept.SuspendReason, Pin: kept.Pin, FreezeUntil: kept.FreezeUntil, FreezeReason: kept.FreezeReason},
 		Taken:    handled, Handled: handled, Owed: owed, uid: kept.Record,
 	}
 	b.read(c)
+	m.recallActs(name, &b, before)
 	return b
 }
 

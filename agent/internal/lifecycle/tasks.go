@@ -9,6 +9,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/below/address"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 	"github.com/holdfast-gitops/holdfast/render"
@@ -65,6 +66,8 @@ func (m *Machine) awaitsBranch(u *Unit) bool {
 func (m *Machine) retryOnRequest(u *Unit) {
 	isAsked := u.Asked.Retry == Open && !u.awaitsAnswers() && !m.IsSuspended(u)
 	if isAsked && u.Meta().Rejected != nil && u.HasSnapshot() {
+		summary := "asked for " + prose.Revision(u.Source.Latest.Revision) + " again, which was rolled back"
+		m.noteAct(u.Name, &u.Board, record.Act{Verb: record.Retry, Summary: summary, By: u.Asked.By})
 		u.book.Reject(nil, "")
 		m.begin(u)
 	}
@@ -180,10 +183,10 @@ func (e Rendered) happen(m *Machine) {
 	m.touch(u)
 	j.Phase, j.Err = Unavailable, e.Err
 	if e.Err == nil {
-		j.Phase = Ready
+		j.Phase, j.commit = Ready, e.Result.Commit
 		j.Render = &desired.Render{
 			Revision: cmp.Or(e.Revision, j.snapshot.Revision), Manifests: e.Result.Manifests, Declarations: e.Result.Declarations, Namespace: e.Settings.Namespace, Past: j.past,
-			Release: e.Result.Release, Rerun: j.rerun, Mask: e.Result.Secrets.MaskText,
+			Release: e.Result.Release, Rerun: j.rerun, Mask: e.Result.Secrets.MaskText, Locate: e.Result.Locate,
 		}
 	}
 	switch {

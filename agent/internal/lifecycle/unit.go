@@ -108,6 +108,8 @@ func (w Work) ended() Work {
 type Asked struct {
 	// Retry is a request to try again what has failed, vanished or been rolled back.
 	Retry Request
+	// By has signed that request.
+	By string
 	// Answers is a request for answers from outside git that are newer than At.
 	Answers Request
 	At      time.Time

@@ -19,7 +19,8 @@ func (r Report) Summary() record.Record {
 	out.Settings, out.Commits, out.PinOfUnits = r.Agent.Settings, b.Commits, b.PinOfUnits
 	out.Reached, out.Proved, out.LastRemoval = b.Reached, b.Proved, b.LastRemoval
 	out.SourceFailed, out.LastFetch = b.Fault != "", r.lastFetch("", b.Fetches)
-	out.HeldPrune, out.SyncHandled = m.HeldToken(), m.Board.Handled
+	out.HeldPrune, out.HasHeartbeat = m.HeldToken(), r.Agent.HasHeartbeat
+	showBoard(&out, &m.Board)
 	// The targets are kept for a restart during an outage of git.
 	if len(b.Notifications) > 0 {
 		out.Notifications, _ = json.Marshal(b.Notifications) // The type always encodes.
@@ -33,7 +34,7 @@ func (r Report) Summary() record.Record {
 	wanted := cmp.Or(b.Pin, b.Attempted)
 	switch {
 	case m.Board.Requests.Suspend:
-		out.State, out.Reason, out.Message = record.Suspended, record.ReasonSuspended, suspendedMessage(m.Board.Requests.SuspendReason)
+		out.State, out.Reason, out.Message = record.Suspended, record.ReasonSuspended, r.suspendedMessage("", m.Board.Requests.SuspendReason)
 		if out.SourceFailed {
 			out.Message = withLastFetch(b.Failure, out.LastFetch) + "; " + out.Message
 		}

@@ -20,7 +20,7 @@ func (r Report) message(u *lifecycle.Unit, out record.Record, health object.Heal
 		if origin := u.Spec.Origin; origin.Suspended {
 			return fmt.Sprintf("nothing is applied, pruned or repaired while git has %s, or its source, suspended", origin.ID)
 		}
-		return suspendedMessage(cmp.Or(u.Board.Requests.SuspendReason, r.Machine.Board.Requests.SuspendReason))
+		return r.suspendedMessage(holder(u, u.Board.Requests.Suspend), cmp.Or(u.Board.Requests.SuspendReason, r.Machine.Board.Requests.SuspendReason))
 	case record.Failed:
 		return withLastFetch(cmp.Or(r.Machine.FeedOf(u).Failure, u.Result.Failure, abridged(u.Family.Faults, 3)), out.LastFetch)
 	case record.Waiting:
@@ -28,7 +28,7 @@ func (r Report) message(u *lifecycle.Unit, out record.Record, health object.Heal
 	case record.Syncing:
 		return "applying " + prose.Revision(cmp.Or(out.Pin, u.Attempted))
 	case record.RolledBack:
-		return fmt.Sprintf("%s; a new commit or %s tries again", u.Meta().Rejected.Reason, object.AnnotationSyncRequested)
+		return fmt.Sprintf("%s; a new commit or %s tries again", u.Meta().Rejected.Reason, r.command("sync", u.Name))
 	case record.Held:
 		return r.HeldMessage(u)
 	default:
@@ -58,12 +58,12 @@ func (r Report) waitMessage(u *lifecycle.Unit, wait lifecycle.Wait) string {
 	switch wait.Reason {
 	case record.ReasonWindow:
 		return fmt.Sprintf("%s is held: %s; to apply it now, run: %s",
-			prose.Revision(u.NextInTurn()), opening(u, wait.Opens), r.annotate(u, object.AnnotationOverrideWindow, u.Attempted))
+			prose.Revision(u.NextInTurn()), opening(u, wait.Opens), r.command("promote", u.Name))
 	case record.ReasonApproval:
-		return fmt.Sprintf("%s waits for approval; to see it and let it through, run: holdfast promote %s", prose.Revision(u.NextInTurn()), u.Name)
+		return fmt.Sprintf("%s waits for approval; to see it and let it through, run: %s", prose.Revision(u.NextInTurn()), r.command("promote", u.Name))
 	case record.ReasonFrozen:
 		freeze, _ := r.Machine.Freeze(u, r.Now)
-		return fmt.Sprintf("%s is held, since the unit is %s; to apply it now, run: holdfast promote %s", prose.Revision(u.NextInTurn()), frozenMessage(freeze), u.Name)
+		return fmt.Sprintf("%s is held, since the unit is %s; to apply it now, run: %s", prose.Revision(u.NextInTurn()), frozenMessage(freeze), r.command("promote", u.Name))
 	case record.ReasonDependency:
 		return fmt.Sprintf("it depends on unit %s, which is not yet applied and healthy", wait.Unit)
 	case record.ReasonParent:
@@ -110,16 +110,24 @@ func opening(u *lifecycle.Unit, opens time.Time) string {
 func (r Report) HeldMessage(u *lifecycle.Unit) string {
 	held := u.Health.Held
 	return fmt.Sprintf("%s held: %s; to delete, run: %s",
-		prose.Count(len(held), "deletion"), prose.Line(prose.List(prose.Texts(held), 3), record.MaxLine/4), r.annotate(u, object.AnnotationApprovePrune, u.Health.Token))
+		prose.Count(len(held), "deletion"), prose.Line(prose.List(prose.Texts(held), 3), record.MaxLine/4), r.command("approve", u.Name))
 }
 
-// annotate returns the command that puts a request on a unit's record.
-func (r Report) annotate(u *lifecycle.Unit, key, value string) string {
-	return fmt.Sprintf("kubectl -n %s annotate configmap %s --overwrite %s=%s", r.Agent.Namespace, record.Name(r.Agent.Name, u.Name), key, value)
+// command is about the whole agent if the unit is empty.
+func (r Report) command(verb, unit string) string {
+	return record.Command(r.Agent.Namespace, r.Agent.Name, verb+" "+unit)
 }
 
-func suspendedMessage(reason string) string {
-	return strings.TrimSuffix("nothing is applied, pruned or repaired until "+object.AnnotationSuspend+" is removed: "+reason, ": ")
+// holder names the record that has a request: the unit's own, or else the agent's.
+func holder(u *lifecycle.Unit, isOwn bool) string {
+	if isOwn {
+		return u.Name
+	}
+	return ""
+}
+
+func (r Report) suspendedMessage(holder, reason string) string {
+	return strings.TrimSuffix("nothing is applied, pruned or repaired until "+r.command("resume", holder)+": "+reason, ": ")
 }
 
 func withLastFetch(failure, lastFetch string) string {

@@ -66,9 +66,9 @@ func TestRecords(t *testing.T) {
 	}{
 		{nil, "Synced Applied: .", "Synced Applied: ."},
 		{[]change{working}, "Syncing Applying: applying abcdef1.", "Syncing Applying: unit app: applying"},
-		{[]change{held}, "Held PruneHeld: 1 deletion held: ConfigMap default/x (data); to delete, run: kubectl -n system annotate configmap agent.app --overwrite holdfast.dev/approve-prune=t0.", "Held PruneHeld"},
+		{[]change{held}, "Held PruneHeld: 1 deletion held: ConfigMap default/x (data); to delete, run: holdfast approve app -n system --name agent.", "Held PruneHeld"},
 		{[]change{held, failed}, "Failed RenderFailed: a.yaml:1: bad; 1 deletion held", "Failed RenderFailed: unit app: a.yaml:1"},
-		{[]change{failed, suspended}, "Suspended Suspended: nothing is applied, pruned or repaired until holdfast.dev/suspend is removed: a migration.", "Suspended"},
+		{[]change{failed, suspended}, "Suspended Suspended: nothing is applied, pruned or repaired until holdfast resume app -n system --name agent: a migration.", "Suspended"},
 		{[]change{pinned, turning}, "Syncing Applying: applying 1234567.", "Syncing"},
 		{[]change{pinned, rejected}, "Synced Pinned: pinned at 1234567", "Synced Pinned"},
 		{[]change{rejected}, "RolledBack RolledBack: went back; a new commit", "RolledBack"},

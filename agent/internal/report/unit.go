@@ -23,6 +23,7 @@ import (
 type Agent struct {
 	Name, Namespace string
 	Settings        record.Settings
+	HasHeartbeat    bool
 }
 
 // Watching is what the watches add to a status.
@@ -48,16 +49,17 @@ func (r Report) Unit(u *lifecycle.Unit) record.Record {
 	var out record.Record
 	out.Detail = record.Detail{
 		Problems: slices.Concat(u.Result.Problems, u.Family.Faults), Held: prose.Texts(u.Health.Held), HeldCount: len(u.Health.Held),
-		Notes: r.notes(u), Kinds: u.Health.Kinds,
+		Notes: r.notes(u), Kinds: u.Health.Kinds, Namespaces: u.Health.Namespaces,
 		Skipped: slices.Concat(diary.Skipped, diary.SkippedHooks), Notices: noticesOf(u), Fetched: diary.Fetched,
-		History: diary.History, Drifts: diary.Drifts,
+		History: diary.History, Drifts: diary.Drifts, Standing: slices.Concat(r.Watching.Fights[u.Name], u.Health.Drift),
 		Settings: settingsOf(u.Spec), Pin: r.Machine.PinOf(u), Generation: u.Generation(),
 		Unproven: !meta.IsProven(), Paused: u.Health.IsPaused,
 	}
 	out.Release = u.Release()
 	out.State, out.Reason = r.state(u, meta)
 	out.AttemptedRevision, out.AppliedRevision, out.HealthyRevision = u.Attempted, meta.Revision, meta.HealthyRevision
-	out.Health, out.HeldPrune, out.SyncHandled = health.State, u.Health.Token, u.Board.Handled
+	out.Health, out.HeldPrune = health.State, u.Health.Token
+	showBoard(&out, &u.Board)
 	out.HealthySince = r.healthySince(u.Name, out.Summary)
 	if drift, ok := r.latestDrift(u); ok {
 		out.Drift = drift.String()
@@ -69,16 +71,25 @@ func (r Report) Unit(u *lifecycle.Unit) record.Record {
 		out.LastFetch = r.lastFetch(u.Name, feed.Fetches)
 	}
 	out.Message = r.message(u, out, health)
+	hidesIllness := out.State == record.Held || out.State == record.Waiting || out.State == record.Suspended
+	if hidesIllness && health.State == object.Degraded && !strings.Contains(out.Message, u.Health.Health.Reason) {
+		out.Message = prose.Line(out.Message, record.MaxLine/2) + "; it is also Degraded: " + health.Reason
+	}
 	// An earlier render that keeps failing must not hide the one that mends it.
 	out.Gated, out.GatedEarlier = r.gated(u, u.Change), r.gated(u, u.Promotion.Interim)
 	if out.State == record.Failed && out.Gated.Token != "" {
-		out.Message = prose.Line(out.Message, record.MaxLine/2) + "; a newer change waits for holdfast promote " + u.Name
+		out.Message = prose.Line(out.Message, record.MaxLine/2) + "; a newer change waits for " + r.command("promote", u.Name)
 	}
 	hidesHold := out.State == record.Failed || out.State == record.RolledBack
 	if hidesHold && out.HeldPrune != "" && u.Listing != lifecycle.Remembered {
 		out.Message = prose.Line(out.Message, record.MaxLine/2) + "; " + r.HeldMessage(u)
 	}
 	return out
+}
+
+func showBoard(out *record.Record, b *lifecycle.Board) {
+	out.SyncHandled, out.PollHandled = b.Handled.Sync, b.Handled.Poll
+	out.Acts, out.Noted = b.Acts, b.Noted
 }
 
 // healthySince goes by what the record has shown, so that a blip which was never written costs no write.
@@ -115,6 +126,7 @@ func noticesOf(u *lifecycle.Unit) []string {
 func settingsOf(spec catalog.Spec) record.Settings {
 	settings := record.Settings{Path: spec.Path, Namespaces: strings.Fields(spec.Namespace), DependsOn: spec.DependsOn, Windows: spec.Windows, HealthChecks: spec.HealthChecks}
 	settings.Parent, settings.DeclaredBy = spec.Origin.Parent, record.DeclarationOf(spec.Origin)
+	settings.IsSuspended = spec.Origin.Suspended
 	if s := spec.Source; s != nil {
 		settings.Source, settings.Ref = address.Redact(s.URL), s.Ref
 	}
@@ -211,7 +223,7 @@ func (r Report) health(u *lifecycle.Unit, meta ledger.Meta) object.Health {
 func (r Report) notes(u *lifecycle.Unit) []string {
 	var notes []string
 	if pin := r.Machine.PinOf(u); pin != "" {
-		notes = append(notes, fmt.Sprintf("pinned at %.40s until %s is removed", pin, object.AnnotationPin))
+		notes = append(notes, fmt.Sprintf("pinned at %.40s until %s", pin, r.command("unpin", holder(u, u.Board.Requests.Pin != ""))))
 	}
 	if freeze, _ := r.Machine.Freeze(u, r.Now); freeze != nil {
 		notes = append(notes, frozenMessage(freeze))

@@ -1,6 +1,11 @@
 package catalog
 
 import (
+	"slices"
+	"sync"
+
+	"go.yaml.in/yaml/v3"
+
 	"github.com/holdfast-gitops/holdfast/internal/below/yamldoc"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -21,12 +26,14 @@ func findLines(tree render.Tree, declarations []desired.Declaration) {
 			documents, _ = yamldoc.Parse(d.At.File, yamldoc.Clean(content))
 			parsed[d.At.File] = documents
 		}
-		declarations[i].At.Line = lineOf(d.ID, documents)
+		if document := documentOf(d.ID, documents); document != nil {
+			declarations[i].At.Line = document.At(document.Root).Line
+		}
 	}
 }
 
-// lineOf looks for the only document of a kind and name, or else of that kind, since an overlay may have renamed it.
-func lineOf(id object.ID, documents []yamldoc.Document) int {
+// documentOf looks for the only document of a kind and name, or else of that kind, since an overlay may have renamed it.
+func documentOf(id object.ID, documents []yamldoc.Document) *yamldoc.Document {
 	has := func(d yamldoc.Document, value string, keys ...string) bool {
 		node := yamldoc.Find(d.Root, keys...)
 		return node != nil && node.Value == value
@@ -43,8 +50,45 @@ func lineOf(id object.ID, documents []yamldoc.Document) int {
 	}
 	for _, candidates := range [][]yamldoc.Document{ofName, ofKind} {
 		if len(candidates) == 1 {
-			return candidates[0].At(candidates[0].Root).Line
+			return &candidates[0]
 		}
 	}
-	return 0
+	return nil
+}
+
+// locatorIn returns what finds the line of an object's field, as far as its file leaves no doubt.
+func locatorIn(tree render.Tree) desired.Locator {
+	// A file often has many faults, which are looked up one after the other.
+	var mu sync.Mutex
+	var lastFile string
+	var documents []yamldoc.Document
+	return func(id object.ID, at object.Position, field string) object.Position {
+		mu.Lock()
+		defer mu.Unlock()
+		if at.File != lastFile {
+			content, _ := tree.Read(at.File) // Without the file, the place stays as it is.
+			documents, _ = yamldoc.Parse(at.File, yamldoc.Clean(content))
+			lastFile = at.File
+		}
+		return locate(documents, id, at, field)
+	}
+}
+
+func locate(documents []yamldoc.Document, id object.ID, at object.Position, field string) object.Position {
+	for _, d := range documents {
+		items := yamldoc.Find(d.Root, "items").Content
+		for _, root := range slices.Concat([]*yaml.Node{d.Root}, items) {
+			if root.Kind == yaml.MappingNode && d.At(root) == at {
+				nearest, _ := yamldoc.Follow(root, field)
+				return d.At(nearest)
+			}
+		}
+	}
+	// A tool has made the object, so only the very field shows that it was written here.
+	if d := documentOf(id, documents); d != nil && at.Line == 0 {
+		if node, isField := yamldoc.Follow(d.Root, field); isField {
+			return d.At(node)
+		}
+	}
+	return at
 }

@@ -31,12 +31,17 @@ import (
 type Rendered struct {
 	render.Result
 	Declarations []desired.Declaration
+	Locate       desired.Locator
+	// Commit is nil unless the tree is one.
+	Commit files.Commit
 }
 
 // Render renders a unit. With an error the result is as the Renderer's.
 func Render(ctx context.Context, r *render.Renderer, tree render.Tree, unit config.Unit, home declared.Home, env render.Environment) (Rendered, error) {
 	rendered, err := renderAndSplit(ctx, r, tree, unit, home, env)
 	findLines(tree, rendered.Declarations)
+	rendered.Locate = locatorIn(tree)
+	rendered.Commit, _ = tree.(files.Commit)
 	return rendered, err
 }
 

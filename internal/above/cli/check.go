@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -33,11 +35,12 @@ type checkReport struct {
 
 func checkCommand() *cobra.Command {
 	var s standIns
+	var strict bool
 	f := newFormat("github")
 	cmd := &cobra.Command{
 		Use:     "check [DIR]",
 		Short:   "Validate every holdfast.yaml below a folder, and render every unit",
-		Long:    "Check needs no cluster and no keys. It exits 1 if it finds a problem.",
+		Long:    "Check needs no cluster and no keys. It exits 1 if it finds a problem, and with --strict also for a notice or a skipped unit.",
 		Example: "  holdfast check\n  holdfast check clusters --kube-version 1.34 --var region=eu -o github",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -54,15 +57,27 @@ func checkCommand() *cobra.Command {
 			found, at := w.surveyDisk(cmd.Context(), at)
 			w.checkGates(cmd.Context(), &found, at)
 			report := check(found)
-			if err := show(cmd, f, report, func(o output) { report.print(o, at, f.name == "github") }); err != nil || len(report.Problems) == 0 {
+			if err := show(cmd, f, report, func(o output) { report.print(o, at, f.name == "github") }); err != nil {
 				return err
 			}
-			return badState{errors.New("found " + prose.Count(len(report.Problems), "problem"))}
+			return report.verdict(strict)
 		},
 	}
+	cmd.Flags().BoolVar(&strict, "strict", false, "also fail for a notice, or a unit that is skipped")
 	s.addFlags(cmd.Flags())
 	f.addFlag(cmd)
 	return cmd
+}
+
+func (r checkReport) verdict(strict bool) error {
+	switch {
+	case len(r.Problems) > 0:
+		return badState{errors.New("found " + prose.Count(len(r.Problems), "problem"))}
+	case strict && len(r.Notices)+len(r.Skipped) > 0:
+		return badState{fmt.Errorf("--strict: found %s, and skipped %s", prose.Count(len(r.Notices), "notice"), prose.Count(len(r.Skipped), "unit"))}
+	default:
+		return nil
+	}
 }
 
 func check(s survey) checkReport {
@@ -90,6 +105,7 @@ func check(s survey) checkReport {
 		r.Units, r.Objects = r.Units+1, r.Objects+len(u.Manifests)
 		r.add(u.problem(), finding{File: cmp.Or(u.At.File, filepath.Join(u.dir, "holdfast.yaml")), Line: u.At.Line, Message: "unit " + u.Name + ": "})
 		for _, m := range u.Manifests {
+			r.Notices = append(r.Notices, u.misfits(m)...)
 			key := place{u.dir, u.identify(m)}
 			if other, taken := owners[key]; taken && other.unit != u.Name && !u.Release.Shares(m.Position.File) && !other.shares {
 				r.add(files.Errorf(m.Position, "%s is also declared by unit %s at %s", m.ID, other.unit, other.at), finding{})
@@ -105,6 +121,18 @@ func check(s survey) checkReport {
 	slices.Sort(r.Notices)
 	r.Problems, r.Notices = slices.Compact(r.Problems), slices.Compact(r.Notices)
 	return r
+}
+
+// misfits are only notices, since the cluster may be of a later version than the types here.
+func (u surveyed) misfits(m object.Manifest) (notices []string) {
+	for _, misfit := range manifest.Misfits(m) {
+		at := m.Position
+		if u.Locate != nil {
+			at = u.Locate(m.ID, at, misfit.Field)
+		}
+		notices = append(notices, fmt.Sprintf("%s: %s: %s", at, m.ID, u.Result.Secrets.MaskText(misfit.Text)))
+	}
+	return notices
 }
 
 // identify cannot know which kinds have no namespace, so it can miss that two
@@ -159,5 +187,9 @@ func (r checkReport) print(o output, at place, forGitHub bool) {
 	}
 	remark("notice", r.Notices)
 	remark("skipped", r.Skipped)
-	o.say("checked %s with %s", prose.Count(r.Units, "unit"), prose.Count(r.Objects, "object"))
+	summary := fmt.Sprintf("checked %s with %s", prose.Count(r.Units, "unit"), prose.Count(r.Objects, "object"))
+	if len(r.Skipped) > 0 {
+		summary += fmt.Sprintf(", and could not check %s, for which only --strict fails", prose.Count(len(r.Skipped), "unit"))
+	}
+	o.say("%s", summary)
 }

@@ -5,13 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // A kubeconfig may have auth-provider: oidc.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/control"
+	"github.com/holdfast-gitops/holdfast/internal/below/address"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 )
 
 // connection finds a cluster as kubectl does.
@@ -56,6 +61,45 @@ func (c *connection) config() (*rest.Config, error) {
 	return config, nil
 }
 
+// flags returns those that were given to choose a cluster and a user. It has no credentials.
+func (c *connection) flags() string {
+	o := c.overrides
+	var words []string
+	add := func(flag, value string) {
+		if value != "" {
+			words = append(words, prose.ShellWord("--"+flag+"="+value))
+		}
+	}
+	if c.kubeconfig != "" {
+		absolute, _ := filepath.Abs(c.kubeconfig) // It fails only without a working folder.
+		add("kubeconfig", cmp.Or(absolute, c.kubeconfig))
+	}
+	add("context", o.CurrentContext)
+	add("cluster", o.Context.Cluster)
+	add("user", o.Context.AuthInfo)
+	if o.ClusterInfo.Server != "" {
+		add("server", address.Redact(o.ClusterInfo.Server))
+	}
+	add("as", o.AuthInfo.Impersonate)
+	for _, group := range o.AuthInfo.ImpersonateGroups {
+		add("as-group", group)
+	}
+	return strings.Join(words, " ")
+}
+
+// fix makes the choice of file and context outright, for a process that outlasts a change
+// of the current context, and whose commands are pasted into another shell.
+func (c *connection) fix() {
+	raw, err := c.loader().RawConfig()
+	if err != nil {
+		return // Connecting says why.
+	}
+	c.overrides.CurrentContext = cmp.Or(c.overrides.CurrentContext, raw.CurrentContext)
+	if files := filepath.SplitList(os.Getenv(clientcmd.RecommendedConfigPathEnvVar)); len(files) == 1 && len(raw.Contexts) > 0 {
+		c.kubeconfig = cmp.Or(c.kubeconfig, files[0])
+	}
+}
+
 // target is the agent that a command is about.
 type target struct {
 	connection
@@ -77,5 +121,9 @@ func (t *target) client() (*control.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return control.New(config, t.namespace, t.name)
+	client, err := control.New(config, t.namespace, t.name)
+	if err == nil {
+		client.Flags = t.flags()
+	}
+	return client, err
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/control"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -39,10 +38,7 @@ func freezeCommand() *cobra.Command {
 func unfreezeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "unfreeze [UNIT]", Short: "End a freeze", Example: "  holdfast unfreeze\n  holdfast unfreeze web"}
 	return steering(cmd, first, func(ctx context.Context, r *request, _ []string) error {
-		isFrozen := func(s control.Status) bool {
-			isInForce, _ := policy.Pause(s.Requests.FreezeUntil).At(time.Now())
-			return isInForce
-		}
+		isFrozen := func(s control.Status) bool { return control.IsFrozen(s.Requests) }
 		return r.withdraw(ctx, "unfreeze", "frozen", isFrozen, control.Annotations{object.AnnotationFreezeUntil: "", object.AnnotationFreezeReason: ""})
 	})
 }

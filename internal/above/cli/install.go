@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-gitops/holdfast/agent"
+	"github.com/holdfast-gitops/holdfast/internal/above/control"
 	"github.com/holdfast-gitops/holdfast/internal/above/install"
 	"github.com/holdfast-gitops/holdfast/internal/below/address"
 )
@@ -162,7 +163,7 @@ func awaitFirstSync(ctx context.Context, cmd *cobra.Command, installer install.I
 	if err := w.awaitRecord(ctx); err != nil {
 		return err
 	}
-	return w.sync(ctx, "")
+	return w.sync(ctx, "", control.WithRetries)
 }
 
 func uninstallCommand() *cobra.Command {

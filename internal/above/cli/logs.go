@@ -34,10 +34,10 @@ func logsCommand() *cobra.Command {
 			for _, unseen := range inventory.Unseen {
 				sayTo(cmd.ErrOrStderr())("warning: %s", unseen)
 			}
-			logs, err := client.Logs(cmd.Context(), inventory.Objects, lines)
-			if err != nil {
-				return err
+			if inventory.PodsUnread != nil {
+				return fmt.Errorf("cannot list the pods of unit %s: %w", status.Name, inventory.PodsUnread)
 			}
+			logs := client.Logs(cmd.Context(), inventory.Objects, lines)
 			return show(cmd, f, logs, func(o output) { printLogs(o, args[0], logs) })
 		},
 	}

@@ -33,10 +33,7 @@ func promoteCommand() *cobra.Command {
 			return badState{err}
 		}
 		r.out.say("%s", u.Message)
-		r.out.section("Unit "+u.Name+" will", gated.Changes)
-		if more := gated.Count - len(gated.Changes); more > 0 {
-			r.out.say("and %d more, which holdfast diff shows", more)
-		}
+		r.out.section("Unit "+u.Name+" will", changesOf(gated))
 		if !*yes && !r.confirm(ctx, "\nLet "+revision(gated.Revision)+" through? [y/N] ") {
 			return badState{errors.New("nothing is promoted; answer y, or give --yes")}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/control"
+	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -43,6 +44,9 @@ func steering(cmd *cobra.Command, unitIn func(args []string) string, run func(co
 		if err != nil {
 			return err
 		}
+		if unitIn(args) == "" && view.HidesAgent() {
+			return fmt.Errorf("you have no rights on the whole agent, so name a unit; %s lists yours", view.Command("status"))
+		}
 		r := &request{waiter: &waiter{Client: client, out: newOutput(cmd)}, cmd: cmd, view: view, unit: unitIn(args), status: status}
 		r.wait, _ = cmd.Flags().GetBool("wait")
 		if r.unit != "" {
@@ -73,20 +77,36 @@ func (r *request) ask(ctx context.Context, requests control.Annotations, outcome
 func syncCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "sync [UNIT]",
-		Short:   "Poll git now, and retry what has failed",
-		Example: "  holdfast sync --wait\n  holdfast sync web",
+		Short:   "Poll git now, and retry what has failed or been rolled back",
+		Example: "  holdfast sync --wait\n  holdfast sync web\n  holdfast sync --no-retry",
 	}
+	noRetry := cmd.Flags().Bool("no-retry", false, "only poll, and leave what was rolled back")
 	cmd.Flags().Bool("wait", false, "wait for the outcome, and exit 1 unless git is applied")
 	return steering(cmd, first, func(ctx context.Context, r *request, _ []string) error {
-		if r.wait {
-			return r.sync(ctx, r.unit)
+		retries := control.WithRetries
+		if *noRetry {
+			retries = control.WithoutRetries
+		} else {
+			r.nameRetries()
 		}
-		_, err := r.RequestSync(ctx, r.unit)
+		if r.wait {
+			return r.sync(ctx, r.unit, retries)
+		}
+		_, err := r.RequestSync(ctx, r.unit, retries)
 		if err == nil {
 			r.out.say("a sync is requested for %s", r.subject())
 		}
 		return err
 	})
+}
+
+// nameRetries says what a sync will deploy again, since that has done harm once.
+func (r *request) nameRetries() {
+	for _, u := range r.view.Units {
+		if u.State == record.RolledBack && (r.unit == "" || r.unit == u.Name) {
+			r.out.say("unit %s was rolled back from %s, and is deployed again; --no-retry would leave it", u.Name, revision(u.AttemptedRevision))
+		}
+	}
 }
 
 func rerunCommand() *cobra.Command {
@@ -105,7 +125,7 @@ func rerunCommand() *cobra.Command {
 		if err != nil || !r.wait {
 			return err
 		}
-		return r.sync(ctx, r.unit)
+		return r.sync(ctx, r.unit, control.WithRetries)
 	})
 }
 

@@ -25,13 +25,15 @@ func uiCommand() *cobra.Command {
 			if !(address.Address{Host: listen}).IsLoopback() {
 				return errors.New("--listen must be a loopback address, since the page has no login and shows what your kubeconfig may see")
 			}
+			t.fix()
 			client, view, _, err := t.load(cmd, "")
 			if err != nil && access.given() == "" {
 				return err
 			}
-			page := ui.Page{Client: client}
-			if err != nil {
-				page.Client = nil
+			var page ui.Page
+			if err == nil {
+				page.Agent = &ui.Agent{Client: client, First: view, Reconnect: t.client, Context: t.overrides.CurrentContext}
+			} else {
 				newOutput(cmd).say("Only the fleet is shown: %v", err)
 			}
 			if url := cmp.Or(access.given(), view.Agent.Fleet.URL); url != "" {

@@ -40,7 +40,7 @@ func waitCommand() *cobra.Command {
 			if access.url != "" {
 				return errors.New("--url needs --clusters, the names or globs of those to wait for")
 			}
-			client, view, _, err := t.load(cmd, "")
+			client, view, _, err := t.load(cmd, "", goal.Units...)
 			if err != nil {
 				return err
 			}

@@ -40,14 +40,24 @@ func (w *waiter) until(ctx context.Context, judge verdict) error {
 	}
 	var failure error
 	awaited := "the records have not been read"
-	err := w.Watch(ctx, func(v control.View) bool {
-		w.progress(v)
-		awaited, failure = judge(v)
-		return awaited == "" || failure != nil
-	}, func(err error) { awaited = err.Error() })
+	var pulse control.Pulse
+	err := w.Watch(ctx, control.Watcher{
+		Named: w.units,
+		See: func(v control.View) bool {
+			w.progress(v)
+			pulse = v.Pulse
+			awaited, failure = judge(v)
+			// A record that is about to change is no ground for giving up.
+			if unanswered := v.Unanswered(); failure != nil && unanswered != "" {
+				awaited, failure = unanswered, nil
+			}
+			return awaited == "" || failure != nil
+		},
+		Lost: func(err error) { awaited = err.Error() },
+	})
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return badState{errors.New(strings.TrimSuffix(fmt.Sprintf("%v: %s; %s", err, awaited, w.Stale(context.WithoutCancel(ctx))), "; "))}
+		return badState{errors.New(strings.TrimSuffix(fmt.Sprintf("%v: %s; %s", err, awaited, pulse.Why), "; "))}
 	case failure != nil:
 		return badState{failure}
 	default:
@@ -86,16 +96,16 @@ func (w *waiter) awaitRecord(ctx context.Context) error {
 }
 
 // sync asks for one, and waits for its outcome.
-func (w *waiter) sync(ctx context.Context, unit string) error {
-	asked, err := w.RequestSync(ctx, unit)
+func (w *waiter) sync(ctx context.Context, unit string, retries control.Retries) error {
+	isHandled, err := w.RequestSync(ctx, unit, retries)
 	if err != nil {
 		return err
 	}
 	handled := false
 	return w.until(ctx, func(v control.View) (string, error) {
 		s, err := v.Unit(unit)
-		// Someone else's later request answers this one too.
-		if handled = handled || s.SyncHandled == asked || s.SyncHandled == s.Requests.SyncRequested; err != nil || !handled {
+		handled = handled || isHandled(s)
+		if err != nil || !handled {
 			return "the agent has not finished the sync", err
 		}
 		followsAgent := unit == "" || s.Settings.Source == ""

@@ -161,8 +161,7 @@ func (l *loader) dependencies(u Unit, written setting) ([]string, error) {
 			return !matched
 		})
 		if len(matches) == 0 {
-			nearest, _ := prose.Nearest(pattern, l.order)
-			return nil, files.Errorf(written.item(i), "dependsOn: no unit matches %q; the nearest is %s", pattern, nearest)
+			return nil, files.Errorf(written.item(i), "dependsOn: no unit matches %q%s", pattern, prose.Hint(pattern, l.order))
 		}
 		if _, own := l.units[u.Name]["dependsOn"]; !own || pattern != u.Name {
 			matches = slices.DeleteFunc(matches, func(name string) bool { return name == u.Name })

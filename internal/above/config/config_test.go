@@ -81,6 +81,8 @@ func TestWithoutUnitsTheFolderIsRoot(t *testing.T) {
 
 func TestFaultsHaveFileLineAndCause(t *testing.T) {
 	for body, want := range map[string]string{
+		"read: [flux]": `3: unknown key "read"; it belongs directly in a unit, or in defaults`,
+		"units:\n- path: infra\n  replacements: []": `5: unknown key "replacements"; the known ones are after, `,
 		"unit: []":                               `3: unknown key "unit"; the nearest is units`,
 		"units:\n- path: infra\n  dependson: []": `5: unknown key "dependson"; the nearest is dependsOn`,
 		"units:":                                 "3: units is empty",

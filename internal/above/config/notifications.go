@@ -24,8 +24,8 @@ func (n Notification) check() error {
 		return errors.New("it needs a type, and secret must be the name of a Secret")
 	}
 	for _, state := range n.States {
-		if nearest, _ := prose.Nearest(state, notifiable); !slices.Contains(notifiable, state) {
-			return fmt.Errorf("%q is no state or health; the nearest is %s", state, nearest)
+		if !slices.Contains(notifiable, state) {
+			return fmt.Errorf("%q is no state or health%s", state, prose.Hint(state, notifiable))
 		}
 	}
 	for _, glob := range n.Units {

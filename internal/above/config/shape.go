@@ -101,14 +101,22 @@ func checkFields(d yamldoc.Document, node *yaml.Node, fields map[string]any, t r
 	for _, key := range sortedKeys(fields) {
 		field, ok := known[key]
 		if !ok {
-			nearest, _ := prose.Nearest(key, names)
-			return files.Errorf(d.At(yamldoc.FindKey(node, key)), "unknown key %q; the nearest is %s", key, nearest)
+			return files.Errorf(d.At(yamldoc.FindKey(node, key)), "unknown key %q%s", key, hintFor(key, names, t))
 		}
 		if err := checkShape(d, yamldoc.Find(node, key), fields[key], field, field.Type); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// hintFor knows that a unit's key is more often in the wrong place than misspelt.
+func hintFor(key string, known []string, in reflect.Type) string {
+	isOfUnits := slices.ContainsFunc(fieldsOf(reflect.TypeFor[Unit]()), func(field reflect.StructField) bool { return keyOf(field) == key })
+	if isOfUnits && in != reflect.TypeFor[Unit]() {
+		return "; it belongs directly in a unit, or in defaults"
+	}
+	return prose.Hint(key, known)
 }
 
 // fieldsOf has an embedded struct's fields in its place, as JSON does, and none that a file cannot write.

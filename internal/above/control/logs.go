@@ -2,15 +2,15 @@ package control
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
 	"github.com/holdfast-gitops/holdfast/internal/below/health"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -20,7 +20,7 @@ const (
 	maxLogBytes  = 256 << 10
 )
 
-// Log is the end of what one container of a failing pod has printed.
+// Log is the end of what one container of a pod has printed.
 type Log struct {
 	// Of is the unit's object that the pod belongs to.
 	Of        object.ID `json:"of"`
@@ -35,46 +35,50 @@ type Log struct {
 	Unread string `json:"unread,omitempty"`
 }
 
-// Logs returns those of the failing pods of objects that are not healthy, hooks among them.
-func (c *Client) Logs(ctx context.Context, objects []Object, lines int64) ([]Log, error) {
-	logs := []Log{}
-	for _, o := range objects {
-		pods, err := c.failingPods(ctx, o)
-		if err != nil {
-			return nil, fmt.Errorf("cannot list the pods of %s: %w", o.ID, cluster.Explain(err))
-		}
+// Logs returns those of the objects' failing pods, hooks' among them.
+func (c *Client) Logs(ctx context.Context, objects []Object, lines int64) []Log {
+	logs, shown := []Log{}, sets.New[types.UID]()
+	for _, o := range slices.SortedStableFunc(slices.Values(objects), ByIllness) {
+		pods := health.Ailing(o.allPods())
 		for _, pod := range pods[:min(len(pods), maxPodsShown)] {
-			logs = append(logs, c.logsOf(ctx, o.ID, &pod, lines)...)
+			if !shown.Has(pod.UID) {
+				shown.Insert(pod.UID)
+				logs = append(logs, c.logsOf(ctx, o.ID, &pod, lines, hasFailed)...)
+			}
 		}
 	}
-	return logs, nil
+	return logs
 }
 
-func (c *Client) failingPods(ctx context.Context, o Object) ([]corev1.Pod, error) {
-	options := metav1.ListOptions{LabelSelector: o.pods}
-	if o.GroupKind() == kinds.Pod {
-		options.FieldSelector = "metadata.name=" + o.Name
+// LogsOfPod returns those of all containers of one of the objects' pods.
+func (c *Client) LogsOfPod(ctx context.Context, objects []Object, namespace, name string, lines int64) ([]Log, error) {
+	for _, o := range objects {
+		for _, pod := range o.allPods() {
+			if pod.Namespace == namespace && pod.Name == name {
+				return c.logsOf(ctx, o.ID, &pod, lines, hasRun), nil
+			}
+		}
 	}
-	hasPods := o.Namespace != "" && options.LabelSelector+options.FieldSelector != ""
-	if o.Health == object.Healthy || !hasPods {
-		return nil, nil
-	}
-	pods, err := c.CoreV1().Pods(o.Namespace).List(ctx, options)
-	if err != nil {
-		return nil, err
-	}
-	return health.Ailing(pods.Items), nil
+	return nil, errors.New("the unit has no such pod now")
 }
 
-func (c *Client) logsOf(ctx context.Context, of object.ID, pod *corev1.Pod, lines int64) (logs []Log) {
+func hasRun(c corev1.ContainerStatus) bool {
+	return c.State.Waiting == nil || c.LastTerminationState.Terminated != nil
+}
+
+func hasFailed(c corev1.ContainerStatus) bool {
+	hasSucceeded := c.State.Terminated != nil && c.State.Terminated.ExitCode == 0
+	return hasRun(c) && !c.Ready && !hasSucceeded
+}
+
+func (c *Client) logsOf(ctx context.Context, of object.ID, pod *corev1.Pod, lines int64, isWanted func(corev1.ContainerStatus) bool) (logs []Log) {
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		ended := container.State.Terminated
-		hasRun := container.State.Waiting == nil || container.LastTerminationState.Terminated != nil
-		if container.Ready || !hasRun || ended != nil && ended.ExitCode == 0 {
+		if !isWanted(container) {
 			continue
 		}
 		// A container that has just started again has not yet said what went wrong.
-		l := Log{Of: of, Pod: pod.Name, Container: container.Name, Cause: health.OfPod(pod), Previous: ended == nil && container.RestartCount > 0}
+		isRestarting := !container.Ready && container.State.Terminated == nil && container.RestartCount > 0
+		l := Log{Of: of, Pod: pod.Name, Container: container.Name, Cause: health.OfPod(pod), Previous: isRestarting}
 		options := &corev1.PodLogOptions{Container: l.Container, Previous: l.Previous, TailLines: &lines, LimitBytes: new(int64(maxLogBytes))}
 		result := c.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Do(ctx)
 		if err := result.Error(); err != nil {

@@ -10,9 +10,11 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
@@ -25,16 +27,25 @@ import (
 // Object is a managed object as it is now.
 type Object struct {
 	object.ID
-	Health   object.HealthState `json:"health"`
-	Reason   string             `json:"reason,omitempty"`
-	Source   string             `json:"source"`
-	Revision string             `json:"revision"`
-	Paused   string             `json:"paused,omitempty"`
+	Health object.HealthState `json:"health"`
+	Reason string             `json:"reason,omitempty"`
+	// Source and Revision are empty for what a controller has made.
+	Source   string `json:"source"`
+	Revision string `json:"revision"`
+	Paused   string `json:"paused,omitempty"`
 	// Honoured are other tools' labels and annotations that are in force on it.
 	Honoured []string `json:"honoured,omitempty"`
+	// Warnings are its newest Events of that type.
+	Warnings []Warning `json:"warnings,omitempty"`
+	// Owned are the workloads and pods that it controls, the ill ones first. MoreOwned counts those left out.
+	Owned     []Object `json:"owned,omitempty"`
+	MoreOwned int      `json:"moreOwned,omitempty"`
 
+	uid types.UID
 	// pods selects its pods, if it has any.
 	pods string
+	// pod is set if it is one.
+	pod *corev1.Pod
 }
 
 // Inventory is a unit's objects.
@@ -42,6 +53,8 @@ type Inventory struct {
 	Objects []Object `json:"objects"`
 	// Unseen says which kinds are missing from them, and why.
 	Unseen []string `json:"unseen,omitempty"`
+	// PodsUnread says why the pods of an object that is ill could not be listed, if so.
+	PodsUnread error `json:"-"`
 }
 
 // Detail is a unit with its objects.
@@ -50,14 +63,26 @@ type Detail struct {
 	Inventory
 	// Children are the units that it declares.
 	Children []string `json:"children,omitempty"`
+	// Dependants are the units that depend on it.
+	Dependants []string `json:"dependants,omitempty"`
+	Pulse      Pulse    `json:"pulse"`
+	Timeline   []Moment `json:"timeline"`
+	// Commands are those that a person most likely wants next.
+	Commands []string `json:"commands,omitempty"`
 }
 
-// Detail asks the cluster for a unit's objects.
-func (c *Client) Detail(ctx context.Context, v View, unit Status) Detail {
-	return Detail{Status: unit, Inventory: c.Inventory(ctx, v, unit), Children: v.children(unit.Name)}
+// Detail returns all that is known of a unit.
+func (v View) Detail(unit Status, inventory Inventory) Detail {
+	d := Detail{Status: unit, Inventory: inventory, Children: v.children(unit.Name), Pulse: v.Pulse, Timeline: v.Timeline(unit.Name), Commands: v.Advice(unit)}
+	for _, other := range v.Units {
+		if slices.Contains(other.Settings.DependsOn, unit.Name) {
+			d.Dependants = append(d.Dependants, other.Name)
+		}
+	}
+	return d
 }
 
-// Inventory lists a unit's objects as far as the user's rights go.
+// Inventory lists a unit's objects, down to their pods, as far as the user's rights go.
 func (c *Client) Inventory(ctx context.Context, v View, unit Status) Inventory {
 	all := Inventory{Objects: []Object{}}
 	var mu sync.Mutex
@@ -65,7 +90,7 @@ func (c *Client) Inventory(ctx context.Context, v View, unit Status) Inventory {
 	group.SetLimit(8)
 	for _, kind := range slices.Sorted(maps.Keys(unit.Kinds)) {
 		group.Go(func() error {
-			found, err := c.objects(ctx, schema.ParseGroupKind(kind), unit, slices.Concat(v.Agent.Settings.Namespaces, unit.Settings.Namespaces))
+			found, err := c.objects(ctx, schema.ParseGroupKind(kind), unit, slices.Concat(v.Agent.Settings.Namespaces, unit.Settings.Namespaces, unit.Namespaces))
 			mu.Lock()
 			defer mu.Unlock()
 			all.Objects = append(all.Objects, found...)
@@ -83,6 +108,7 @@ func (c *Client) Inventory(ctx context.Context, v View, unit Status) Inventory {
 	}
 	_ = group.Wait() // No call returns an error.
 	slices.SortFunc(all.Objects, func(a, b Object) int { return a.Compare(b.ID) })
+	c.descend(ctx, &all)
 	slices.Sort(all.Unseen)
 	return all
 }
@@ -115,7 +141,7 @@ func (c *Client) objects(ctx context.Context, kind schema.GroupKind, unit Status
 		o := Object{
 			ID: resource.ID(live.GetNamespace(), live.GetName()), Health: h.State, Reason: h.Reason,
 			Source: annotations[object.AnnotationSource], Revision: annotations[object.AnnotationRevision], Honoured: policy.Honoured(&live),
-			pods: health.PodSelector(&live),
+			uid: live.GetUID(), pods: health.PodSelector(&live),
 		}
 		if paused, _ := policy.PauseOf(&live).At(time.Now()); paused {
 			o.Paused = policy.PauseOf(&live).String()

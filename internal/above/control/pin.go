@@ -10,7 +10,7 @@ import (
 )
 
 // PinLastHealthy is the pin for a unit's last healthy render.
-const PinLastHealthy = "last-healthy"
+const PinLastHealthy = record.PinLastHealthy
 
 // JudgePin says what is still awaited of a pin on a unit, or on the agent for an
 // empty name, and what keeps it out of reach.

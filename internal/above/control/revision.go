@@ -31,15 +31,22 @@ func (g Goal) isIn(v View, revision string) bool {
 
 // Judge says what is still awaited, if anything, and what keeps the goal out of reach.
 func (g Goal) Judge(v View) (awaited string, failure error) {
+	if g.Healthy && v.Pulse.IsDead() {
+		return "no health is known", nil
+	}
 	if g.Exact && g.isOvertaken(v) {
 		return g.judgeOvertaken(v)
 	}
-	if len(g.Units) == 0 {
+	if len(g.Units) == 0 && v.Scope == AllRecords {
 		return g.judgeAgent(v)
+	}
+	if len(g.Units) == 0 && len(v.Units) == 0 {
+		return "you may read no unit's record", nil
 	}
 	units := slices.DeleteFunc(slices.Clone(v.Units), func(u Status) bool { return !config.Selects(g.Units, u.Name) })
 	for _, name := range v.Agent.Pending {
-		if _, err := v.Unit(name); err != nil && config.Selects(g.Units, name) {
+		mayBeOwn := v.Scope == AllRecords || slices.Contains(g.Units, name)
+		if _, err := v.Unit(name); err != nil && mayBeOwn && config.Selects(g.Units, name) {
 			return "unit " + name + " has no record yet", nil
 		}
 	}
@@ -63,6 +70,9 @@ func (g Goal) Judge(v View) (awaited string, failure error) {
 func (g Goal) unseen(v View) string {
 	if g.isIn(v, v.Agent.AttemptedRevision) {
 		return ""
+	}
+	if v.HidesAgent() {
+		return fmt.Sprintf("no unit of yours is at %s, and only the agent's record, which you may not read, tells whether it changes none", prose.Revision(g.Revision))
 	}
 	return strings.TrimSuffix(fmt.Sprintf("the agent has not seen %s, and is at %s: %s", prose.Revision(g.Revision), prose.Revision(v.Agent.AttemptedRevision), v.Agent.Message), ": ")
 }

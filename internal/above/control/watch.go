@@ -15,18 +15,27 @@ const (
 	reopens = time.Second
 )
 
-// Watch calls see with the records as they are, and again when they change, until
-// it returns true or ctx ends. It outlasts outages, and tells lost of each.
-func (c *Client) Watch(ctx context.Context, see func(View) (done bool), lost func(error)) error {
+// Watcher is told how an agent stands.
+type Watcher struct {
+	// See gets the records as they are, and again when they or the pulse change, until it returns true.
+	See func(View) (done bool)
+	// Lost, if set, is told of each outage.
+	Lost func(error)
+	// Named are units that the user has asked about.
+	Named []string
+}
+
+// Watch outlasts outages, but not a refusal. It ends with ctx, or when the Watcher is done.
+func (c *Client) Watch(ctx context.Context, w Watcher) error {
 	for {
-		done, err := c.watchOnce(ctx, see)
+		done, err := c.watchOnce(ctx, w)
 		switch {
 		case done:
 			return nil
 		case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
 			return err
-		case err != nil && lost != nil && ctx.Err() == nil:
-			lost(err)
+		case err != nil && w.Lost != nil && ctx.Err() == nil:
+			w.Lost(err)
 		}
 		select {
 		case <-time.After(reopens):
@@ -36,32 +45,75 @@ func (c *Client) Watch(ctx context.Context, see func(View) (done bool), lost fun
 	}
 }
 
-func (c *Client) watchOnce(ctx context.Context, see func(View) bool) (done bool, err error) {
+func (c *Client) watchOnce(ctx context.Context, w Watcher) (done bool, err error) {
 	r, version, err := c.list(ctx)
-	if err != nil || see(c.view(r)) {
+	if apierrors.IsForbidden(err) {
+		return c.pollOwn(ctx, w, err)
+	}
+	if err != nil {
+		return false, err
+	}
+	pulse, err := c.feelPulse(ctx)
+	if err != nil || w.See(c.view(r, AllRecords, pulse)) {
 		return err == nil, err
 	}
-	options := c.selector()
-	options.ResourceVersion, options.TimeoutSeconds = version, new(int64(300))
-	stream, err := c.watcher.CoreV1().ConfigMaps(c.Namespace).Watch(ctx, options)
+	stream, stop, err := c.openWatch(ctx, version)
 	if err != nil {
 		return false, c.explain(err, "list and watch")
 	}
-	defer stream.Stop()
-	for due := (<-chan time.Time)(nil); ; {
+	defer stop()
+	// A watch is silent when all is well and when the server hangs. Feeling the pulse tells them apart.
+	feeling := time.NewTicker(pulsePace)
+	defer feeling.Stop()
+	var due <-chan time.Time
+	for {
 		select {
-		case event := <-stream.ResultChan():
+		case event := <-stream:
 			configMap, ok := event.Object.(*corev1.ConfigMap)
 			if !ok {
 				return false, nil
 			}
-			if r.see(c.Agent, configMap, event.Type == watch.Deleted); due == nil {
+			r.see(c.Agent, configMap, event.Type == watch.Deleted)
+			if due == nil {
+				due = time.After(gather)
+			}
+		case <-feeling.C:
+			before := pulse
+			if pulse, err = c.feelPulse(ctx); err != nil {
+				return false, err
+			}
+			if pulse != before && due == nil {
 				due = time.After(gather)
 			}
 		case <-due:
-			if due = nil; see(c.view(r)) {
+			due = nil
+			if w.See(c.view(r, AllRecords, pulse)) {
 				return true, nil
 			}
 		}
 	}
+}
+
+// openWatch bounds the wait for the server's first answer, and not the stream.
+func (c *Client) openWatch(ctx context.Context, version string) (events <-chan watch.Event, stop func(), err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer time.AfterFunc(readPatience, func() { cancel(errNoAnswer) }).Stop()
+	options := c.selector()
+	options.ResourceVersion, options.TimeoutSeconds = version, new(int64(300))
+	stream, err := c.watcher.CoreV1().ConfigMaps(c.Namespace).Watch(ctx, options)
+	if err != nil {
+		cancel(nil)
+		return nil, nil, err
+	}
+	return stream.ResultChan(), func() { stream.Stop(); cancel(nil) }, nil
+}
+
+// pollOwn looks once, for a user who may only get some records.
+func (c *Client) pollOwn(ctx context.Context, w Watcher, refusal error) (done bool, err error) {
+	r, err := c.readOwn(ctx, c.ownRecords(ctx, w.Named), refusal)
+	if err != nil {
+		return false, err
+	}
+	pulse, err := c.feelPulse(ctx)
+	return err == nil && w.See(c.view(r, OwnRecords, pulse)), err
 }

@@ -50,7 +50,7 @@ func (i Installer) halt(ctx context.Context) error {
 	if err == nil {
 		ctx, cancel := context.WithTimeout(ctx, suspendPatience)
 		defer cancel()
-		_ = i.Watch(ctx, func(v control.View) bool { return v.Agent.State == record.Suspended }, nil) // It may not be running.
+		_ = i.Watch(ctx, control.Watcher{See: func(v control.View) bool { return v.Agent.State == record.Suspended }}) // It may not be running.
 	}
 	return err
 }

@@ -47,12 +47,26 @@ const (
 	maxHeld, maxHeldBytes = 2000, 400_000
 )
 
+// Heartbeat is the longest that a running agent lets pass between two renewals of its Lease.
+const Heartbeat = 5 * time.Second
+
 // Name returns the name of a unit's record, or of the agent's for an empty unit.
 func Name(agent, unit string) string {
 	if unit == "" {
 		return agent
 	}
 	return agent + "." + unit
+}
+
+// Command returns a command line about an agent.
+func Command(namespace, agent, words string) string {
+	if namespace != "holdfast-system" {
+		words += " -n " + namespace
+	}
+	if agent != "holdfast" {
+		words += " --name " + agent
+	}
+	return "holdfast " + strings.Join(strings.Fields(words), " ")
 }
 
 // UnitOf is the inverse of Name.
@@ -85,6 +99,7 @@ type Outcome struct {
 	AppliedRevision   string `json:"appliedRevision,omitempty"`
 	HeldPrune         string `json:"heldPrune,omitempty"`
 	SyncHandled       string `json:"syncHandled,omitempty"`
+	PollHandled       string `json:"pollHandled,omitempty"`
 }
 
 // Detail is the part of a record that is kept in its data, one key a field.
@@ -138,6 +153,15 @@ type Detail struct {
 	// History and Drifts are oldest first.
 	History []Sync         `json:"history,omitempty"`
 	Drifts  []object.Drift `json:"drift,omitempty"`
+	// Standing is the drift that has not been put right.
+	Standing []object.Drift `json:"standingDrift,omitempty"`
+	// Namespaces are those of the unit's objects, for a viewer who may not list across all.
+	Namespaces []string `json:"objectNamespaces,omitempty"`
+	// Acts are what people have asked of this record, oldest first. Noted are the requests that they account for.
+	Acts  []Act    `json:"acts,omitempty"`
+	Noted Requests `json:"noted,omitzero"`
+	// HasHeartbeat is set once the agent has renewed its Lease.
+	HasHeartbeat bool `json:"heartbeat,omitempty"`
 }
 
 // Fleet is what an agent's reports rest on, beyond its units.
@@ -184,6 +208,8 @@ type Settings struct {
 	// Cluster is the agent's --cluster, and ClusterName the name that it goes by, from there or from holdfast.yaml.
 	Cluster     string `json:"cluster,omitempty"`
 	ClusterName string `json:"clusterName,omitempty"`
+	// IsSuspended is set if the unit's declaration says so.
+	IsSuspended bool `json:"suspended,omitempty"`
 	// IsVerified is set if the agent takes only signed revisions.
 	IsVerified bool `json:"verified,omitempty"`
 }
@@ -236,6 +262,9 @@ type Sync struct {
 	Time     string `json:"time"`
 	State    State  `json:"state"`
 	Summary  string `json:"summary"`
+	// Subject and Author are the commit's.
+	Subject string `json:"subject,omitempty"`
+	Author  string `json:"author,omitempty"`
 	// Healthy is set once what it applied has been healthy.
 	Healthy bool `json:"healthy,omitempty"`
 	// Generation is the store's then. It is the same for commits that changed no object.
@@ -257,6 +286,7 @@ func (s *Summary) fields() map[string]*string {
 		object.AnnotationHeldPrune:         &s.HeldPrune,
 		object.AnnotationDrift:             &s.Drift,
 		object.AnnotationSyncHandled:       &s.SyncHandled,
+		annotationPollHandled:              &s.PollHandled,
 	}
 }
 
@@ -313,6 +343,8 @@ func (r Record) Encode() (annotations, data map[string]string) {
 	// Whoever approves deletions should see them all.
 	r.Held = capped(r.Held, maxHeld, min(MaxLine, maxHeldBytes/(min(len(r.Held), maxHeld)+1)))
 	r.Fetched = r.Fetched[:min(len(r.Fetched), maxItems)]
+	r.Namespaces = r.Namespaces[:min(len(r.Namespaces), maxItems)]
+	r.Standing = r.Standing[:min(len(r.Standing), MaxHistory)]
 	var fields map[string]json.RawMessage
 	encoded, _ := json.Marshal(r.Detail) // The type always encodes, as an object.
 	_ = json.Unmarshal(encoded, &fields)
@@ -350,41 +382,6 @@ func Abridge(first []string, total int) string {
 }
 
 // Append adds an entry to a history, and drops the oldest past the cap.
-func Append[T Sync | object.Drift | string](history []T, entry T) []T {
+func Append[T Sync | Act | object.Drift | string](history []T, entry T) []T {
 	return append(slices.Clone(history[max(len(history)-MaxHistory+1, 0):]), entry)
-}
-
-// Requests is what people have asked for by annotating a record.
-type Requests struct {
-	Suspend        bool   `json:"suspend,omitempty"`
-	SuspendReason  string `json:"suspendReason,omitempty"`
-	SyncRequested  string `json:"syncRequested,omitempty"`
-	RerunRequested string `json:"rerunRequested,omitempty"`
-	ApprovePrune   string `json:"approvePrune,omitempty"`
-	Pin            string `json:"pin,omitempty"`
-	Promote        string `json:"promote,omitempty"`
-	OverrideWindow string `json:"overrideWindow,omitempty"`
-	FreezeUntil    string `json:"freezeUntil,omitempty"`
-	FreezeReason   string `json:"freezeReason,omitempty"`
-}
-
-// ReadRequests returns the requests on a ConfigMap, which may be nil.
-func ReadRequests(c *corev1.ConfigMap) Requests {
-	if c == nil {
-		return Requests{}
-	}
-	suspend := strings.ToLower(strings.TrimSpace(c.Annotations[object.AnnotationSuspend]))
-	return Requests{
-		// Whoever writes "yes" wants it stopped too.
-		Suspend:        !slices.Contains([]string{"", "false", "no", "off", "0"}, suspend),
-		SuspendReason:  c.Annotations[object.AnnotationSuspendReason],
-		SyncRequested:  c.Annotations[object.AnnotationSyncRequested],
-		RerunRequested: c.Annotations[object.AnnotationRerunRequested],
-		ApprovePrune:   strings.TrimSpace(c.Annotations[object.AnnotationApprovePrune]),
-		Pin:            strings.TrimSpace(c.Annotations[object.AnnotationPin]),
-		Promote:        strings.TrimSpace(c.Annotations[object.AnnotationPromote]),
-		OverrideWindow: strings.TrimSpace(c.Annotations[object.AnnotationOverrideWindow]),
-		FreezeUntil:    strings.TrimSpace(c.Annotations[object.AnnotationFreezeUntil]),
-		FreezeReason:   c.Annotations[object.AnnotationFreezeReason],
-	}
 }

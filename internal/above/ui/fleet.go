@@ -2,7 +2,6 @@ package ui
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"sync"
 	"time"
@@ -32,8 +31,7 @@ type fleetServer struct {
 
 func (s *fleetServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	reading := s.reading(r.Context())
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(fleetView{Matrix: reading.Matrix(nil), Failure: reading.Failure, HasAgent: s.hasAgent}) // The page has gone.
+	answer(w, fleetView{Matrix: reading.Matrix(nil), Failure: reading.Failure, HasAgent: s.hasAgent})
 }
 
 func (s *fleetServer) reading(ctx context.Context) fleet.Reading {

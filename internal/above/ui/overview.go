@@ -20,12 +20,19 @@ type overview struct {
 	Agent     row             `json:"agent"`
 	Settings  record.Settings `json:"settings"`
 	HasFleet  bool            `json:"hasFleet,omitempty"`
+	// Context and Server say which cluster this is.
+	Context string        `json:"context,omitempty"`
+	Server  string        `json:"server"`
+	Life    control.Life  `json:"life"`
+	Scope   control.Scope `json:"scope,omitempty"`
 	// Warning says why the rest may be out of date.
 	Warning string   `json:"warning,omitempty"`
 	Units   []row    `json:"units"`
 	Held    []held   `json:"held"`
 	Windows []window `json:"windows"`
-	Drift   []drift  `json:"drift"`
+	// Standing is the drift that has not been put right, and Drift the latest of all.
+	Standing []drift `json:"standing"`
+	Drift    []drift `json:"drift"`
 }
 
 type row struct {
@@ -45,7 +52,9 @@ type held struct {
 // window is the next change of the windows that some units share.
 type window struct {
 	Units []string `json:"units"`
-	Open  bool     `json:"open"`
+	// Waiting are those of them with a change that it holds.
+	Waiting []string `json:"waiting,omitempty"`
+	Open    bool     `json:"open"`
 	// Until is zero if no change is in sight.
 	Until time.Time `json:"until,omitzero"`
 }
@@ -63,26 +72,67 @@ func rowOf(s control.Status) row {
 	return r
 }
 
-func overviewOf(v control.View, warning string, now time.Time) overview {
-	o := overview{Namespace: v.Namespace, Agent: rowOf(v.Agent), Settings: v.Agent.Settings, Warning: warning, Units: []row{}, Held: []held{}, Windows: []window{}, Drift: []drift{}}
-	shared := map[string]int{}
+func overviewOf(v control.View, now time.Time) overview {
+	o := overview{
+		Namespace: v.Namespace, Agent: rowOf(v.Agent), Settings: v.Agent.Settings, Life: v.Pulse.Life, Scope: v.Scope, Warning: v.Pulse.Why,
+		Units: []row{}, Held: []held{}, Windows: windowsOf(v.Units, now),
+	}
 	for _, u := range v.Units {
-		if o.Units = append(o.Units, rowOf(u)); u.HeldPrune != "" {
+		o.Units = append(o.Units, rowOf(u))
+		if u.HeldPrune != "" {
 			o.Held = append(o.Held, held{Unit: u.Name, Objects: u.Held, Command: v.Command("approve " + u.Name)})
 		}
-		for _, d := range u.Drifts {
-			o.Drift = append(o.Drift, drift{u.Name, d})
+	}
+	if v.Scope == control.OwnRecords {
+		o.Agent.Summary = worstOf(v.Units)
+	}
+	o.Standing = newestDrift(v.Units, func(u control.Status) []object.Drift { return u.Standing })
+	o.Drift = newestDrift(v.Units, func(u control.Status) []object.Drift { return u.Drifts })
+	return o
+}
+
+// worstOf sums up a team's units, as the agent's record does all.
+func worstOf(units []control.Status) (worst record.Summary) {
+	for i, u := range units {
+		if i == 0 || u.State.Outranks(worst.State) {
+			worst.State = u.State
 		}
-		if key := fmt.Sprint(u.Settings.Windows); len(u.Settings.Windows) > 0 {
-			if _, known := shared[key]; !known {
-				shared[key], o.Windows = len(o.Windows), append(o.Windows, nextChange(u.Settings.Windows, now))
-			}
-			o.Windows[shared[key]].Units = append(o.Windows[shared[key]].Units, u.Name)
+		if i == 0 || u.Health.WorseThan(worst.Health) {
+			worst.Health = u.Health
 		}
 	}
-	slices.SortStableFunc(o.Drift, func(a, b drift) int { return b.Time.Compare(a.Time) })
-	o.Drift = o.Drift[:min(len(o.Drift), maxTimeline)]
-	return o
+	return worst
+}
+
+func newestDrift(units []control.Status, of func(control.Status) []object.Drift) []drift {
+	all := []drift{}
+	for _, u := range units {
+		for _, d := range of(u) {
+			all = append(all, drift{u.Name, d})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b drift) int { return b.Time.Compare(a.Time) })
+	return all[:min(len(all), maxTimeline)]
+}
+
+func windowsOf(units []control.Status, now time.Time) []window {
+	windows, places := []window{}, map[string]int{}
+	for _, u := range units {
+		if len(u.Settings.Windows) == 0 {
+			continue
+		}
+		key := fmt.Sprint(u.Settings.Windows)
+		if _, isKnown := places[key]; !isKnown {
+			places[key] = len(windows)
+			windows = append(windows, nextChange(u.Settings.Windows, now))
+		}
+		w := &windows[places[key]]
+		w.Units = append(w.Units, u.Name)
+		if u.Reason == record.ReasonWindow {
+			w.Waiting = append(w.Waiting, u.Name)
+		}
+	}
+	return windows
 }
 
 func nextChange(written []config.Window, now time.Time) window {

@@ -20,6 +20,7 @@ var (
 	schemaWords    = regexp.MustCompile(`^failed to create typed patch object \([^)]*\): (errors:\s*)?`)
 	immutableWords = regexp.MustCompile(`(?i)immutable|may not (be )?change|cannot (be )?(change|update|modif)|updates to .* (are|is) forbidden`)
 	versionWords   = regexp.MustCompile(`(?i)resource ?version`)
+	fieldWords     = regexp.MustCompile(`(?:^|\s)(\.\S+): |unknown field "([^"]+)"`)
 	takenWords     = regexp.MustCompile(`already allocated`)
 )
 
@@ -95,6 +96,17 @@ func IsInvalid(err error) bool {
 	return IsMalformed(err) || slices.ContainsFunc(Causes(err), func(cause metav1.StatusCause) bool {
 		return !takenWords.MatchString(cause.Message)
 	})
+}
+
+// FieldAtFault returns the path of the first field that the server has refused, or "".
+func FieldAtFault(err error) string {
+	if causes := Causes(err); len(causes) > 0 {
+		return causes[0].Field
+	}
+	if found := fieldWords.FindStringSubmatch(status(err).Message); found != nil && IsMalformed(err) {
+		return found[1] + found[2]
+	}
+	return ""
 }
 
 // IsTooLarge reports whether validation refused a size or a count, which no one field is to blame for.

@@ -49,6 +49,11 @@ type Tree interface {
 	Read(name string) ([]byte, error)
 }
 
+// Commit is a Tree that comes from git.
+type Commit interface {
+	Authorship() (subject, author string)
+}
+
 // Reader reads one Tree. It is not safe for concurrent use.
 type Reader struct {
 	tree    Tree

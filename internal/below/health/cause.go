@@ -134,7 +134,7 @@ func OfWarnings(events []corev1.Event) string {
 	if len(events) == 0 {
 		return ""
 	}
-	newest := slices.MaxFunc(events, func(a, b corev1.Event) int { return lastSeen(a).Compare(lastSeen(b)) })
+	newest := slices.MaxFunc(events, func(a, b corev1.Event) int { return LastSeen(a).Compare(LastSeen(b)) })
 	// These quote what a probe or a lifecycle hook has printed.
 	if newest.Reason == "Unhealthy" || strings.HasSuffix(newest.Reason, "Hook") || newest.Reason == "ProbeWarning" {
 		head, _, _ := strings.Cut(newest.Message, ":")
@@ -144,7 +144,8 @@ func OfWarnings(events []corev1.Event) string {
 	return steady(newest.Message)
 }
 
-func lastSeen(e corev1.Event) time.Time {
+// LastSeen returns when an Event last happened.
+func LastSeen(e corev1.Event) time.Time {
 	if e.Series != nil {
 		return e.Series.LastObservedTime.Time
 	}

@@ -3,6 +3,8 @@ package prose
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -33,9 +35,12 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
+// longestWord is the most that a cut gives up to stay between words.
+const longestWord = 80
+
 // Line turns text from anywhere into one line of at most limit bytes, without
 // control characters. It cuts from the middle, because an error names its
-// place first and its cause last.
+// place first and its cause last, and between words unless one is very long.
 func Line(text string, limit int) string {
 	text = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "?"), isGap), " ")
 	if len(text) <= limit {
@@ -43,7 +48,14 @@ func Line(text string, limit int) string {
 	}
 	const ellipsis = " … "
 	half := (limit - len(ellipsis)) / 2
-	return strings.ToValidUTF8(text[:half]+ellipsis+text[len(text)-half:], "")
+	head, tail := text[:half], text[len(text)-half:]
+	if gap := strings.LastIndexByte(text[:half+1], ' '); gap > 0 && half-gap <= longestWord {
+		head = text[:gap]
+	}
+	if gap := strings.IndexByte(text[len(text)-half-1:], ' '); gap >= 0 && gap <= longestWord {
+		tail = tail[gap:]
+	}
+	return strings.ToValidUTF8(head+ellipsis+tail, "")
 }
 
 func isGap(r rune) bool {
@@ -59,6 +71,27 @@ func Nearest(word string, known []string) (nearest string, edits int) {
 		}
 	}
 	return nearest, edits
+}
+
+// Meant returns the known word that word is most likely a slip for, or "" if all are far off.
+func Meant(word string, known []string) string {
+	nearest, edits := Nearest(word, known)
+	if edits > max(1, (len(word)+1)/3) {
+		return ""
+	}
+	return nearest
+}
+
+// Hint ends a sentence about an unknown word: with the one that was meant, or else with those that there are.
+func Hint(word string, known []string) string {
+	const mostListed = 40
+	if meant := Meant(word, known); meant != "" {
+		return "; the nearest is " + meant
+	}
+	if len(known) == 0 || len(known) > mostListed {
+		return ""
+	}
+	return "; the known ones are " + List(slices.Sorted(slices.Values(known)), mostListed)
 }
 
 // distance counts the insertions, deletions, changes and swaps of neighbours
@@ -147,4 +180,14 @@ func Elapsed(d time.Duration) string {
 		d = d.Truncate(time.Minute)
 	}
 	return Span(d.Truncate(time.Second))
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// ShellWord returns text as one word of a POSIX shell's command line.
+func ShellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -1,6 +1,7 @@
 package prose
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -18,6 +19,17 @@ func TestList(t *testing.T) {
 	for n, want := range []string{"", "a", "a and b", "a, b and c", "a, b, c and 1 more"} {
 		if have := List([]string{"a", "b", "c", "d"}[:n], 3); have != want {
 			t.Errorf("have %q, want %q", have, want)
+		}
+	}
+}
+
+func TestLineCutsBetweenWords(t *testing.T) {
+	words := strings.Fields("the quick brown foxes jumped over seventeen lazy dogs yesterday")
+	for limit := 25; limit < 60; limit++ {
+		for _, word := range strings.Fields(Line(strings.Join(words, " "), limit)) {
+			if word != "…" && !slices.Contains(words, word) {
+				t.Errorf("at %d it leaves %q", limit, word)
+			}
 		}
 	}
 }

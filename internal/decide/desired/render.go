@@ -37,12 +37,17 @@ type Render struct {
 	Rerun string
 	// Mask, if set, hides the values that the render decrypted or read from a Secret.
 	Mask func(text string) string
+	// Locate is set while the files are at hand.
+	Locate Locator
 
 	summing, indexing    sync.Once
 	fingerprint, objects string
 	kinds                map[schema.GroupKind]bool
 	index                map[object.ID]*object.Manifest
 }
+
+// Locator returns the place of a field of the object that is written at another.
+type Locator func(id object.ID, at object.Position, field string) object.Position
 
 // Fingerprint is the same for renders with the same objects, in any order, and the same revision. It is part
 // of the store's format: with another value, an upgrade would run every hook again.

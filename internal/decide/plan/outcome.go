@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -83,6 +84,8 @@ type Problem struct {
 	ID       object.ID
 	Position object.Position
 	Text     string
+	// Field is the first that the server has refused, if it says.
+	Field string
 	// Invalid is set when the object is wrong in itself, and Unserved when the cluster lacks its kind.
 	Invalid  bool
 	Unserved bool
@@ -109,4 +112,13 @@ func (p Plan) Conclude(o *Outcome) {
 	}
 	// A wave that waits for such an object has no reason of its own.
 	o.Wait = cmp.Or(p.WaitFor(TooEarly), p.WaitFor(Awaited), o.Wait, p.WaitFor(Forgone))
+}
+
+// Locate moves each problem from its object's first line to that of the field at fault. The render may be nil.
+func (o *Outcome) Locate(render *desired.Render) {
+	for i, p := range o.Problems {
+		if p.Field != "" && render != nil && render.Locate != nil {
+			o.Problems[i].Position = render.Locate(p.ID, p.Position, p.Field)
+		}
+	}
 }

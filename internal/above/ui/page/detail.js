@@ -1,76 +1,123 @@
-import { byId, el, empty, fill, link, nameOf, pill, rank, short, timeline, when } from "./dom.js";
+import { byId, command, doubted, drift, el, empty, fill, link, pill, short, when } from "./dom.js";
+import { select } from "./graph.js";
+import { closeLogs, openLogs, tree } from "./objects.js";
+import { leaveUnit, onMove, openUnit } from "./place.js";
 
-const dialog = byId("detail"), body = byId("detail-body"), maxObjects = 500;
-let loading = false, again = false;
+const dialog = byId("detail"), body = byId("detail-body"), refreshMs = 5000, maxLinks = 20;
+// content is the open unit's detail, or a sentence. doubt is what the overview knows of the agent.
+let content = "", doubt = { life: "CannotTell" }, lastRow;
+let isLoading = false, isDue = false;
 
-function chosen() {
-  try { return decodeURIComponent(location.hash.slice(1)); } catch { return ""; }
-}
-
-const part = (title, content) => content && [el("h3", {}, title), content];
+const part = (title, inner) => inner && [el("h3", {}, title), inner].flat();
 const lines = items => items?.length > 0 && el("ul", { class: "lines" }, items.map(text => el("li", {}, text)));
 
-const links = names => names?.flatMap((name, i) => [i > 0 && ", ", link(name)]);
+function links(names) {
+  return names && [...names.slice(0, maxLinks).flatMap((name, i) => [i > 0 && ", ", link(name)]), names.length > maxLinks && ` and ${names.length - maxLinks} more`];
+}
 
-function table(head, rows) {
-  return rows.length > 0 && el("div", { class: "wide" }, el("table", {}, el("tr", {}, head.map(text => el("th", {}, text))),
-    rows.map(cells => el("tr", {}, cells.map(content => el("td", {}, content))))));
+function commit(u, revision) {
+  const known = u.timeline.find(moment => moment.revision === revision && moment.subject);
+  return revision && [el("code", {}, short(revision)), known && ` ${known.subject}`, known && el("span", { class: "quiet" }, ` by ${known.by}`)];
 }
 
 function facts(u) {
-  const settings = u.settings ?? {}, code = revision => revision && el("code", {}, short(revision));
-  const by = settings.declaredBy;
+  const settings = u.settings ?? {}, by = settings.declaredBy;
   return el("dl", {}, [
-    ["Path", settings.path], ["Source", settings.source], ["Depends on", links(settings.dependsOn)],
+    ["Running", commit(u, u.appliedRevision)], ["Attempted", u.attemptedRevision !== u.appliedRevision && commit(u, u.attemptedRevision)],
+    ["Last healthy", u.healthyRevision !== u.appliedRevision && commit(u, u.healthyRevision)],
+    ["Path", settings.path], ["Source", settings.source], ["Depends on", links(settings.dependsOn)], ["Needed by", links(u.dependants)],
     ["Declared by", by && [`${by.kind}/${by.namespace}/${by.name} in `, link(settings.parent)]], ["Declares", links(u.children)],
-    ["Applied", code(u.appliedRevision)], ["Attempted", u.attemptedRevision !== u.appliedRevision && code(u.attemptedRevision)], ["Last healthy", code(u.healthyRevision)],
   ].filter(([, value]) => value).flatMap(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
 }
 
-function draw(u) {
-  const byHealth = o => rank({ state: "Synced", health: o.health });
-  const objects = u.objects.toSorted((a, b) => byHealth(a) - byHealth(b));
-  const more = objects.length > maxObjects ? [`${objects.length - maxObjects} more, which holdfast get lists`] : [];
+function waiting(gated) {
+  if (!gated) return false;
+  const changes = gated.changes ?? [], more = gated.count - changes.length;
+  return part(`Changes that wait, from ${short(gated.revision)}`, lines(more > 0 ? [...changes, `and ${more} more, which holdfast diff shows`] : changes));
+}
+
+function moment(m) {
+  if (!m.revision) {
+    const by = m.by ? ["asked by ", el("strong", {}, m.by), ", as claimed"] : "asked by an annotation that names nobody";
+    return el("li", { class: "busy" }, el("div", { class: "quiet" }, when(m.time), " · ", by), m.unit ? m.summary : `the whole agent: ${m.summary}`);
+  }
+  const health = m.health === "Healthy" && doubt.life !== "Running" ? "was healthy" : m.health;
+  const isBad = m.what !== "Synced" || health === "Degraded";
+  return el("li", { class: isBad ? "bad" : health === "Healthy" ? "good" : "idle" },
+    el("div", { class: "quiet" }, when(m.time), ` · ${m.what}`, health && ` · ${health}`, m.by && ` · ${m.by}`),
+    el("code", {}, short(m.revision)), " ", el("strong", {}, m.subject), el("div", {}, m.summary));
+}
+
+function draw(detail) {
+  const u = doubted(detail, doubt.life), drifts = drift(u.standingDrift ?? [], (u.drift ?? []).toReversed()).filter(node => node);
   return [
+    doubt.warning && el("p", { class: "banner warn" }, doubt.warning[0].toUpperCase() + doubt.warning.slice(1)),
     el("p", {}, pill(u.state), " ", pill(u.health)), u.message && u.message !== u.problems?.[0] && el("p", {}, u.message), facts(u),
-    part("Problems", lines(u.problems)), part("Held deletions", lines(u.held)), part("Notes", lines([...u.notes ?? [], ...u.notices ?? []])),
-    part("Objects", table(["Object", "Health", "Detail"], objects.slice(0, maxObjects).map(o => [nameOf(o), pill(o.health), o.paused ? `paused ${o.paused}` : o.reason || o.source]))),
-    part("Not shown", lines([...u.unseen ?? [], ...more])),
-    part("History", table(["Time", "Revision", "State", "Summary"], (u.history ?? []).toReversed().map(s => [when(s.time), el("code", {}, short(s.revision)), pill(s.state), s.summary]))),
-    part("Drift", u.drift && timeline(u.drift.toReversed())),
+    part("Problems", lines(u.problems)), part("What you can run", u.commands?.map(command)),
+    part("Held deletions", lines(u.held)), waiting(u.gatedEarlier), waiting(u.gated),
+    part("Notes", lines([...u.notes ?? [], ...u.notices ?? []])),
+    part("Objects", tree(u.name, u.objects, redraw)), part("Not shown", lines(u.unseen)),
+    part("History", u.timeline.length > 0 && el("ol", { class: "timeline", id: "history" }, u.timeline.toReversed().map(moment))),
+    part("Drift", drifts.length > 0 && drifts),
   ];
 }
 
+function redraw() {
+  fill(body, [content, doubt, openLogs()], () => typeof content === "string" ? empty(content) : draw(content));
+}
+
 // One request runs at a time, since each lists the unit's objects in the cluster.
-export async function refreshDetail() {
-  const name = chosen();
-  again = loading;
-  if (!name || loading) return;
-  loading = true;
+async function refresh() {
+  const name = openUnit();
+  isDue = isLoading || document.hidden;
+  if (!name || isDue) return;
+  isLoading = true;
+  let fetched;
   try {
     const reply = await fetch("units/" + encodeURIComponent(name));
-    const content = reply.ok ? await reply.json() : await reply.text();
-    if (name === chosen()) fill(body, content, reply.ok ? draw : empty);
+    fetched = reply.ok ? await reply.json() : await reply.text();
   } catch {
-    fill(body, "This cannot be loaded. Is holdfast ui still running?", empty);
+    fetched = "This cannot be loaded. Is holdfast ui still running?";
   }
-  loading = false;
-  if (again) refreshDetail();
+  isLoading = false;
+  if (name === openUnit()) content = fetched;
+  redraw();
+  if (isDue) refresh();
 }
 
 function follow() {
-  if (!chosen()) return dialog.close();
-  byId("detail-name").textContent = chosen();
-  fill(body, "Loading…", empty);
+  closeLogs();
+  if (!openUnit()) return dialog.close();
+  byId("detail-name").textContent = openUnit();
+  content = "Loading…";
+  redraw();
   if (!dialog.open) dialog.showModal();
-  refreshDetail();
+  select(openUnit());
+  refresh();
 }
 
-export const openUnit = chosen;
+// showDetail brings the open panel up to date with an overview.
+export function showDetail({ units, life, warning }) {
+  const row = JSON.stringify([units.find(u => u.name === openUnit()), life]);
+  doubt = { life, warning };
+  redraw();
+  if (row !== lastRow) refresh();
+  lastRow = row;
+}
 
-dialog.onclose = () => history.replaceState(null, "", location.pathname);
-dialog.onclick = event => event.target === dialog && dialog.close();
-window.onhashchange = follow;
+// The panel closes only by way of the address, so that the two never disagree.
+byId("close").onclick = leaveUnit;
+dialog.addEventListener("click", event => {
+  if (event.target === dialog) leaveUnit();
+});
+dialog.addEventListener("cancel", event => {
+  if (!event.cancelable) return;
+  event.preventDefault();
+  leaveUnit();
+});
+dialog.addEventListener("close", () => dialog.open || leaveUnit());
+document.addEventListener("visibilitychange", refresh);
+onMove(follow);
 // An object's health can change while its unit's does not.
-setInterval(() => document.hidden || refreshDetail(), 10_000);
+setInterval(refresh, refreshMs);
 follow();

@@ -24,7 +24,7 @@ export function fill(node, data, draw) {
 
 export function say(node, text) {
   node.hidden = !text;
-  if (node.textContent !== (text ?? "")) node.textContent = text ?? "";
+  if (node.textContent !== (text || "")) node.textContent = text || "";
 }
 
 const tones = {
@@ -33,9 +33,25 @@ const tones = {
 };
 const order = ["bad", "warn", "busy", "idle", "good"];
 
-export const rank = unit => Math.min(...[unit.state, unit.health].map(word => order.indexOf(tones[word] ?? "idle")));
+
+// A word that is in doubt keeps a bad tone, and loses any other.
+function toneOfWord(word = "") {
+  const tone = tones[word.replace(/^was |\?$/, "")];
+  return tones[word] ?? (tone === "bad" || tone === "warn" ? tone : "idle");
+}
+
+export const rank = unit => Math.min(...[unit.state, unit.health].map(word => order.indexOf(toneOfWord(word))));
 export const toneOf = unit => order[rank(unit)];
-export const pill = word => el("span", { class: `pill ${tones[word] ?? "idle"}` }, word || "Unknown");
+export const isIll = unit => rank(unit) <= order.indexOf("warn");
+export const pill = word => el("span", { class: `pill ${toneOfWord(word)}` }, word || "Unknown");
+
+// doubted gives a record words that claim no more than is known of the agent.
+export function doubted(unit, life) {
+  if (life === "Running" || !unit.state) return unit;
+  if (life === "CannotTell") return { ...unit, state: `${unit.state}?`, health: `${unit.health}?` };
+  return { ...unit, state: `was ${unit.state}`, health: "Unknown" };
+}
+
 export const short = revision => (revision ?? "").replace("sha256:", "").slice(0, 7);
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 export const href = name => "#" + encodeURIComponent(name);
@@ -50,9 +66,27 @@ export function when(stamp) {
   return el("time", { datetime: stamp, title: stamp }, at.toLocaleString([], { ...day, hour: "2-digit", minute: "2-digit" }));
 }
 
-export function timeline(drifts) {
-  return el("ol", { class: "timeline" }, drifts.map(d => el("li", { class: d.repaired && !d.fight ? "good" : "warn" },
-    el("div", { class: "quiet" }, when(d.time), " · ", d.fight ? "fight" : d.repaired ? "repaired" : "not repaired", d.unit && " · ", d.unit && link(d.unit)),
+export function command(text) {
+  const copy = el("button", { "data-key": text, class: "copy" }, "Copy");
+  copy.onclick = () => navigator.clipboard.writeText(text).then(() => { copy.textContent = "Copied"; }, () => { copy.textContent = "Not copied"; });
+  return el("div", { class: "command" }, el("code", {}, text), copy);
+}
+
+function driftItem(d, tone, outcome) {
+  const by = d.managers ? ` by ${d.managers.join(", ")}` : !d.deleted && el("div", { class: "quiet" }, "The API server names no manager for a removed field, or for a scale to 0.");
+  return el("li", { class: tone },
+    el("div", { class: "quiet" }, when(d.time), ` · ${outcome}`, d.unit && " · ", d.unit && link(d.unit)),
     el("strong", {}, nameOf(d.object)),
-    el("div", {}, d.deleted ? "was deleted" : el("code", {}, (d.fields ?? []).join(", ")), d.managers && ` by ${d.managers.join(", ")}`))));
+    el("div", {}, d.deleted ? "was deleted" : el("code", {}, (d.fields ?? []).join(", ")), by));
+}
+
+// drift shows what still differs from git apart from what is over. Both are newest first.
+export function drift(standing, latest) {
+  const stands = d => standing.some(other => !d.repaired && nameOf(other.object) === nameOf(d.object));
+  const past = latest.filter(d => !stands(d));
+  return [
+    standing.length > 0 && el("div", { class: "standing banner warn" }, el("h4", {}, "Differs from git now"),
+      el("ol", { class: "timeline" }, standing.map(d => driftItem(d, "warn", d.fight ? "keeps coming back" : "not repaired")))),
+    past.length > 0 && el("ol", { class: "timeline past" }, past.map(d => driftItem(d, "idle", d.repaired ? "repaired" : "reported, and over"))),
+  ];
 }

@@ -1,0 +1,6 @@
+# Roles for people, to be bound to your own groups: see docs/cli.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- viewer.yaml
+- operator.yaml
