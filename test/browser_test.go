@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	corev1 "k8s.io/api/core/v1"
@@ -49,7 +50,9 @@ func (w *world) browseAs(kubeconfig string) browser {
 	address := w.freeAddress()
 	b := browser{w, ctx, "http://" + address + "/", w.backgroundAs(kubeconfig, "ui", "--listen="+address)}
 	w.awaitOutput(b.page, address)
-	b.do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate(b.url))
+	b.do(chromedp.EmulateViewport(1280, 800))
+	must(chromedp.Call(b.ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: noteThrown}))
+	b.do(chromedp.Navigate(b.url))
 	return b
 }
 
@@ -65,8 +68,12 @@ func (b browser) do(actions ...chromedp.Action[chromedp.Void]) {
 	b.must(chromedp.Do(b.ctx, actions...))
 }
 
+const noteThrown = `addEventListener("error", e => window.thrown = e.error); addEventListener("unhandledrejection", e => window.thrown = e.reason)`
+
+// eval fails once the page's own code has.
 func (b browser) eval(expression string) string {
-	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
+	b.t.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("if (window.thrown) throw window.thrown; String(("+expression+"))"))
 	b.must(err)
 	return value
 }
@@ -176,7 +183,7 @@ func TestAThousandUnitsInABrowser(t *testing.T) {
 	b.awaitValue("redrawn < 10", "true")
 	b.awaitValue(`[...document.querySelectorAll("#graph text:not(.small)")].map(name => name.textContent).sort()`, "app-500,database")
 	b.photograph("thousand")
-	b.do(chromedp.KeyEvent(kb.Tab))
+	b.do(chromedp.KeyEvent(kb.Tab + kb.Tab))
 	b.awaitValue("document.activeElement.id", "search")
 	b.eval("document.activeElement.blur()")
 	b.do(focusSearch, chromedp.KeyEvent("app-99"))

@@ -57,7 +57,7 @@ func TestGetAndHistorySayWhatBrokeAndWhoDidWhat(t *testing.T) {
 	w.deploy(platform())
 	w.await("web", "Synced", "health", "Healthy")
 	w.writeFiles(files{"web/web.yaml": deployment("web", "replicas: 1,", "")})
-	w.run("git", "-c", "user.name=Release bot", "-c", "user.email=bot@example.com", "commit", "--all", "--message=Start the shop\n\nAt last.")
+	w.run("git", "commit", "--author=Release bot <bot@example.com>", "--all", "--message=Start the shop\n\nAt last.")
 	w.sync()
 	pod := w.crash("web")
 	w.says(w.cli(0, "get", "web"), ". ReplicaSet", ". . Pod", pod, "container main keeps crashing", "exit code 3",

@@ -73,7 +73,7 @@ func (r Report) Unit(u *lifecycle.Unit) record.Record {
 	out.Message = r.message(u, out, health)
 	hidesIllness := out.State == record.Held || out.State == record.Waiting || out.State == record.Suspended
 	if hidesIllness && health.State == object.Degraded && !strings.Contains(out.Message, u.Health.Health.Reason) {
-		out.Message = prose.Line(out.Message, record.MaxLine/2) + "; it is also Degraded: " + health.Reason
+		out.Message = prose.Line(health.Reason, record.MaxLine/2) + "; " + out.Message
 	}
 	// An earlier render that keeps failing must not hide the one that mends it.
 	out.Gated, out.GatedEarlier = r.gated(u, u.Change), r.gated(u, u.Promotion.Interim)

@@ -3,7 +3,7 @@ import { select } from "./graph.js";
 import { closeLogs, openLogs, tree } from "./objects.js";
 import { leaveUnit, onMove, openUnit } from "./place.js";
 
-const dialog = byId("detail"), body = byId("detail-body"), refreshMs = 5000, maxLinks = 20;
+const dialog = byId("detail"), body = byId("detail-body"), refreshMs = 5000, maxLinks = 20, fewObjects = 20;
 // content is the open unit's detail, or a sentence. doubt is what the overview knows of the agent.
 let content = "", doubt = { life: "CannotTell" }, lastRow;
 let isLoading = false, isDue = false;
@@ -50,13 +50,17 @@ function moment(m) {
 
 function draw(detail) {
   const u = doubted(detail, doubt.life), drifts = drift(u.standingDrift ?? [], (u.drift ?? []).toReversed()).filter(node => node);
+  const objects = [part("Objects", tree(u.name, u.objects, redraw)), part("Not shown", lines(u.unseen))].flat();
+  const commands = part("What you can run", u.commands?.map(command)) || [];
+  const objectsFirst = u.objects.length <= fewObjects && u.objects.some(o => o.health !== "Healthy");
   return [
     doubt.warning && el("p", { class: "banner warn" }, doubt.warning[0].toUpperCase() + doubt.warning.slice(1)),
     el("p", {}, pill(u.state), " ", pill(u.health)), u.message && u.message !== u.problems?.[0] && el("p", {}, u.message), facts(u),
-    part("Problems", lines(u.problems)), part("What you can run", u.commands?.map(command)),
+    part("Problems", lines(u.problems)),
     part("Held deletions", lines(u.held)), waiting(u.gatedEarlier), waiting(u.gated),
     part("Notes", lines([...u.notes ?? [], ...u.notices ?? []])),
-    part("Objects", tree(u.name, u.objects, redraw)), part("Not shown", lines(u.unseen)),
+    // Of a unit that is ill, the first question is why. But a long list of objects would bury the commands.
+    objectsFirst ? [...objects, ...commands] : [...commands, ...objects],
     part("History", u.timeline.length > 0 && el("ol", { class: "timeline", id: "history" }, u.timeline.toReversed().map(moment))),
     part("Drift", drifts.length > 0 && drifts),
   ];
@@ -69,7 +73,7 @@ function redraw() {
 // One request runs at a time, since each lists the unit's objects in the cluster.
 async function refresh() {
   const name = openUnit();
-  isDue = isLoading || document.hidden;
+  isDue = isLoading;
   if (!name || isDue) return;
   isLoading = true;
   let fetched;
@@ -116,8 +120,7 @@ dialog.addEventListener("cancel", event => {
   leaveUnit();
 });
 dialog.addEventListener("close", () => dialog.open || leaveUnit());
-document.addEventListener("visibilitychange", refresh);
 onMove(follow);
 // An object's health can change while its unit's does not.
-setInterval(refresh, refreshMs);
+setInterval(() => document.hidden || refresh(), refreshMs);
 follow();

@@ -18,7 +18,7 @@ function windowItem(w) {
   const waiting = w.waiting ?? [];
   return el("li", { class: w.open ? "good" : "warn" },
     el("strong", {}, w.open ? "Open" : "Closed"), w.until ? [" until ", when(w.until)] : " with no end in sight",
-    el("div", { class: "quiet" }, `for ${count(w.units.length, "unit")}`, waiting.length > 0 ? `, of which ${waiting.length} with a change that waits:` : !w.open && ", and no change waits"),
+    el("div", { class: "quiet" }, `for ${count(w.units.length, "unit")}`, waiting.length > 0 ? `; it holds a change of ${waiting.length}:` : !w.open && ", and no change waits"),
     el("ul", { class: "inline" }, some(waiting.length > 0 || w.units.length > 3 ? waiting : w.units, 30, name => el("li", {}, link(name)))));
 }
 
