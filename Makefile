@@ -55,4 +55,4 @@ lint:
 	.tools/bin/golangci-lint run
 
 tools:
-	@hack/tools.sh $(CONTROL_PLANE) kustomize helm sops prometheus registry holdfast-released
+	@hack/tools.sh $(CONTROL_PLANE) kustomize helm sops cosign cosign2 prometheus registry holdfast-released

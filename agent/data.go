@@ -18,14 +18,6 @@ import (
 
 var errNoSecret = errors.New("the Secret is not found")
 
-// readerOf lets all units share what they fetch with the agent's own Secrets.
-func readerOf(secret, reader string) string {
-	if !strings.Contains(secret, "/") {
-		return ""
-	}
-	return reader
-}
-
 // dataAs reads one outside the agent's namespace with an account's rights.
 func (t *term) dataAs(ctx context.Context, account, kind, name string) (data map[string][]byte, found bool, err error) {
 	if !strings.Contains(name, "/") {
@@ -70,7 +62,7 @@ func (t *term) seeDataLocked(kind, name string) {
 	}
 	t.feeds.PollNow(func(feed catalog.Feed) bool {
 		feed = t.resolve(feed)
-		return kind == "Secret" && (slices.Contains(config.SplitSecrets(feed.Secret), name) || feed.VerifySecret == name)
+		return kind == "Secret" && slices.Contains(feed.Secrets(), name)
 	})
 }
 

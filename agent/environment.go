@@ -38,8 +38,9 @@ func (e environment) forRender() render.Environment {
 }
 
 func (e environment) Fetch(ctx context.Context, remote render.Remote) (render.Fetched, error) {
-	secret, reader := e.spec.SecretFor(remote.URL, config.Source{URL: e.options.Repo, Secret: e.resolve(catalog.Feed{}).Secret})
-	key := remotes.Key{Remote: remote, Secret: secret, Reader: readerOf(secret, reader), Ambient: e.spec.HasAgentsKeys()}
+	own := e.resolve(catalog.Feed{})
+	access := e.spec.AccessTo(remote, config.Source{URL: own.URL, Secret: own.Secret, Provider: own.Provider})
+	key := remotes.Key{Remote: remote, Access: access, Ambient: e.spec.HasAgentsKeys()}
 	fetched, err := e.remotes.Fetch(ctx, key, e.since)
 	name := lifecycle.KeyOfRemote(remote)
 	wanted, isGiven := e.versions[name]

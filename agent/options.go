@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,7 +36,11 @@ type Options struct {
 	Secret, SecretDir string
 	// VerifySecret names the Secret with the keys that must have signed a revision.
 	VerifySecret string
-	Interval     time.Duration
+	// VerifyIdentity is "issuer=ISSUER,subject=SUBJECT", of who may sign an artifact keyless.
+	VerifyIdentity string
+	// Provider is the cloud whose identity reads the repository.
+	Provider string
+	Interval time.Duration
 	// Resync is the cron schedule of the full sweep.
 	Resync          string
 	Name, Namespace string
@@ -109,6 +114,10 @@ func (o Options) check() (resync cron.Schedule, err error) {
 		return nil, fmt.Errorf("--namespace %q must be at most 63 %s", o.Namespace, label)
 	case o.Secret != "" && o.SecretDir != "":
 		return nil, errors.New("give --secret or --secret-dir, not both")
+	case o.Provider != "" && !slices.Contains(config.Providers, o.Provider):
+		return nil, errors.New("--provider must be " + strings.Join(config.Providers, " or "))
+	case o.VerifyIdentity != "" && o.identity().Check() != nil:
+		return nil, fmt.Errorf("--verify-identity must be issuer=ISSUER,subject=SUBJECT, and %w", o.identity().Check())
 	case o.WebhookListen != "" && o.WebhookSecret == "":
 		return nil, errors.New("--webhook-listen needs --webhook-secret: a Secret with the key token")
 	}
@@ -134,4 +143,29 @@ func (o Options) check() (resync cron.Schedule, err error) {
 		return nil, fmt.Errorf("--resync %q: %w", o.Resync, err)
 	}
 	return resync, nil
+}
+
+func (o Options) identity() (identity config.Identity) {
+	if rest, ok := strings.CutPrefix(o.VerifyIdentity, "issuer="); ok {
+		identity.Issuer, identity.Subject, _ = strings.Cut(rest, ",subject=")
+	}
+	return identity
+}
+
+// verification returns who must have signed the repository, or nil.
+func (o Options) verification() *config.Verify {
+	switch {
+	case o.VerifyIdentity != "":
+		return &config.Verify{Identities: []config.Identity{o.identity()}, TrustedRoot: o.VerifySecret}
+	case o.VerifySecret != "":
+		return &config.Verify{Secret: o.VerifySecret}
+	default:
+		return nil
+	}
+}
+
+// secrets returns those that the options name.
+func (o Options) secrets() []string {
+	names := slices.Concat([]string{o.Secret}, o.verification().Secrets(), []string{o.WebhookSecret})
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }

@@ -25,7 +25,7 @@ func (a *agent) resolve(feed catalog.Feed) catalog.Feed {
 		return feed
 	}
 	o := a.options
-	feed = catalog.Feed{URL: o.Repo, Ref: o.Ref, Secret: o.Secret, VerifySecret: o.VerifySecret}
+	feed = catalog.Feed{URL: o.Repo, Ref: o.Ref, Secret: o.Secret, Provider: o.Provider, Trust: o.verification().Trust()}
 	if o.SecretDir != "" {
 		feed.Secret = secretDir
 	}
@@ -36,17 +36,35 @@ func (a *agent) resolve(feed catalog.Feed) catalog.Feed {
 func (t *term) newSource(key feeds.Key, cacheDir string) *sources.Source {
 	feed := t.resolve(key.Feed)
 	options := sources.Options{URL: feed.URL, Ref: cmp.Or(key.Pin, feed.Ref), Layer: feed.Layer, Ambient: key.IsOwn(), CacheDir: cacheDir}
-	if feed.Secret != "" {
-		options.Credentials = func(ctx context.Context) (sources.Credentials, error) {
-			return t.credentials(ctx, feed.Secret, feed.Reader)
-		}
-	}
-	if feed.VerifySecret != "" {
-		options.Signers = func(ctx context.Context) (sources.Signers, error) {
-			return parseSecret(ctx, t, "the signing keys", feed.VerifySecret, feed.Reader, sources.ParseSigners)
-		}
-	}
+	t.equip(&options, config.Access{Secret: feed.Secret, Reader: feed.Reader, Provider: feed.Provider, Trust: feed.Trust})
 	return sources.New(options)
+}
+
+func (t *term) equip(options *sources.Options, access config.Access) {
+	options.Provider = access.Provider
+	if access.Secret != "" {
+		options.Credentials = func(ctx context.Context) (sources.Credentials, error) {
+			return t.credentials(ctx, access.Secret, access.Reader)
+		}
+	}
+	if v := access.Trust.Verify(); v != nil {
+		options.Signers = func(ctx context.Context) (sources.Signers, error) { return t.signers(ctx, v, access.Reader) }
+	}
+}
+
+func (t *term) signers(ctx context.Context, v *config.Verify, reader string) (sources.Signers, error) {
+	identities := make([]sources.Identity, len(v.Identities))
+	for i, identity := range v.Identities {
+		identities[i] = sources.Identity(identity)
+	}
+	what := "the signing keys"
+	if len(identities) > 0 {
+		what = "Sigstore's trusted_root.json"
+	}
+	signers, err := parseSecret(ctx, t, what, config.JoinSecrets(v.Secrets()...), reader, func(data map[string][]byte) (sources.Signers, error) {
+		return sources.ParseKeylessSigners(data, identities)
+	})
+	return signers.InGit(v.InGit), err
 }
 
 // cacheDir returns a folder that no other agent shares, nor this one with another repository.
@@ -105,7 +123,7 @@ func (a *agent) aboutSecret(what, name string, err error) error {
 
 // credentialNames returns the Secrets that the agent cannot work without. The caller holds the lock.
 func (t *term) credentialNames() []string {
-	names := []string{t.options.Secret, t.options.VerifySecret, t.options.WebhookSecret, t.machine.Fleet.Settings.Secret, t.machine.Fleet.Settings.VerifySecret}
+	names := append(t.options.secrets(), t.machine.Fleet.Settings.Secret, t.machine.Fleet.Settings.VerifySecret)
 	for _, u := range t.machine.Units() {
 		if u.Listing != lifecycle.Removed {
 			names = append(names, u.Spec.Secrets()...)

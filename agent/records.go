@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -54,9 +53,9 @@ func (t *term) touchOrphans() {
 func (t *term) report(w report.Watching) report.Report {
 	o := t.options
 	settings := record.Settings{Source: address.Redact(o.Repo), Ref: o.Ref, Path: o.Path, Namespaces: o.WatchNamespaces}
-	settings.Read, settings.Refs, settings.IsVerified = o.Read, t.machine.Branch.Home.Refs, o.VerifySecret != ""
+	settings.Read, settings.Refs, settings.IsVerified = o.Read, t.machine.Branch.Home.Refs, o.verification() != nil
 	settings.Cluster = o.Cluster
-	settings.Secrets = strings.Fields(o.Secret + " " + o.VerifySecret + " " + o.WebhookSecret)
+	settings.Secrets = o.secrets()
 	self := report.Agent{Name: o.Name, Namespace: o.Namespace, Settings: settings, HasHeartbeat: o.LeaderElect || t.hasBeaten.Load()}
 	return report.Report{Agent: self, Machine: t.machine, Records: t.book, Watching: w, Now: time.Now()}
 }

@@ -141,7 +141,7 @@ func (t *term) run(parent context.Context, before *term) error {
 	t.elsewhere = elsewhere.New(ctx, t.config, elsewhere.Listener{Changed: t.seeData, IsWanted: t.usesData})
 	t.rival = takeover.New(t.client)
 	t.feeds = feeds.New(ctx, t.cacheDir("feeds"), t.newSource)
-	t.remotes = remotes.New(ctx, t.cacheDir("remotes"), t.credentials)
+	t.remotes = remotes.New(ctx, t.cacheDir("remotes"), t.equip)
 	for _, shutDown := range []func(){t.tasks.ShutDown, t.records.ShutDown, t.reviews.ShutDown, t.probes.ShutDown, t.audits.ShutDown} {
 		context.AfterFunc(ctx, shutDown)
 	}

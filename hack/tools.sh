@@ -13,6 +13,8 @@ kubernetes=1.34.3
 kustomize=5.8.1
 helm=4.2.0
 sops=3.13.1
+cosign=3.0.4
+cosign2=2.6.0
 prometheus=2.34.0
 golangci_lint=2.12.2
 # The commit whose API and stored formats every later one must keep.
@@ -56,6 +58,10 @@ from_makers() {
     sops)
       base=$github/getsops/sops/releases/download/v$sops/sops-v$sops
       download "$base.$platform_os.$platform_arch" "$base.checksums.txt" "$2/sops" ;;
+    cosign | cosign2)
+      base=$github/sigstore/cosign/releases/download/v${!1}
+      download "$base/cosign-$platform_os-$platform_arch" "$base/cosign_checksums.txt" "$2/cosign"
+      set -- cosign "$2" ;;
     prometheus)
       base=$github/prometheus/prometheus/releases/download/v$prometheus
       archive=prometheus-$prometheus.$platform_os-$platform_arch
@@ -116,12 +122,13 @@ locate() {
     kustomize) package=kustomize=$kustomize ;;
     helm) package=kubernetes-helm=$helm ;;
     sops) package=go-sops=$sops ;;
+    cosign | cosign2) package=cosign=${!1} ;;
     prometheus) package=prometheus=$prometheus ;;
     golangci-lint) package=golangci-lint=$golangci_lint ;;
     *) die "$1 is not a program that this script knows" ;;
   esac
   dir=$tools/${package/=/-}
-  path=$dir/bin/$1
+  path=$dir/bin/${1%2}
   [ ! -x "$path" ] || return 0
   echo "tools: installing $1 ${package#*=}" >&2
   if command -v micromamba >/dev/null; then

@@ -26,7 +26,7 @@ func TestArtifactsByTagDigestAndRange(t *testing.T) {
 	fails(t, newSource(t, Options{URL: a.url, Credentials: secret{"username": "user", "password": "wrong"}.credentials}), "(401)")
 	trusting := with(a.url, "")
 	trusting.options.Signers = secret{"a.sshpub": strings.SplitN(newSSHServer(t).secret(1)["known_hosts"], " ", 2)[1]}.signers
-	fails(t, trusting, "only git's signatures")
+	fails(t, trusting, "no key *.pub")
 
 	source := with(a.url, "")
 	expect(t, source, latest, "file", "3")

@@ -104,12 +104,17 @@ func TestProxyVariables(t *testing.T) {
 	s.expect(newSource(t, Options{URL: "http://git.invalid/repo.git"}), s.commit(map[string]string{"file": "0"}), "file", "0")
 }
 
-// GitHub's API is imitated.
+// GitHub's API is imitated, by docs.github.com/rest/apps/apps.
 func TestGitHubAppTokensAreKeptUntilTheyExpire(t *testing.T) {
 	s := newServer(t)
 	revision := s.commit(map[string]string{"file": "0"})
 	var issued atomic.Int32
 	api := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// An owner is an organisation or a user, each with its own route.
+		if r.URL.Path == "/users/someone/installation" && strings.HasPrefix(r.Header.Get("Authorization"), "Bearer ey") {
+			_, _ = io.WriteString(w, `{"id": 2}`)
+			return
+		}
 		if r.URL.Path != "/app/installations/2/access_tokens" || !strings.HasPrefix(r.Header.Get("Authorization"), "Bearer ey") {
 			http.NotFound(w, r)
 			return
@@ -130,6 +135,13 @@ func TestGitHubAppTokensAreKeptUntilTheyExpire(t *testing.T) {
 	s.expect(source, revision, "file", "0")
 	app["githubAppInstallationID"] = "3"
 	fails(t, source, "cannot get a token for the GitHub App: not found (404)")
+	app["githubAppInstallationOwner"] = "nobody"
+	fails(t, source, "it has both")
+	delete(app, "githubAppInstallationID")
+	fails(t, source, `no organisation or user "nobody"`)
+	app["githubAppInstallationOwner"] = "someone"
+	s.password.Store("token-4")
+	s.expect(source, revision, "file", "0")
 }
 
 func TestSSH(t *testing.T) {

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/holdfast-gitops/holdfast/sources/internal/wire"
 )
 
 func noise(size int) string {
@@ -30,8 +32,8 @@ func TestEachFaultIsNamedAndPasses(t *testing.T) {
 	}
 	half := func(method string, then func(*http.Request)) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {
-			whole := httptest.NewRecorder()
-			if s.backend.ServeHTTP(whole, r); r.Method != method {
+			whole, isListing := httptest.NewRecorder(), asksForRefs(r)
+			if s.backend.ServeHTTP(whole, r); r.Method != method || isListing {
 				_, _ = w.Write(whole.Body.Bytes())
 				return
 			}
@@ -58,13 +60,13 @@ func TestEachFaultIsNamedAndPasses(t *testing.T) {
 		revision := s.commit(map[string]string{"file": content})
 		for _, source := range []*Source{used, newSource(t, Options{URL: s.url})} {
 			if s.fault.Store(&c.fault); strings.Contains(c.want, "time") {
-				source.options.Timeout = 300 * time.Millisecond
+				source.endpoint.Timeout = 300 * time.Millisecond
 			}
 			if strings.Contains(fails(t, source, c.want), "body") {
 				t.Errorf("the error for %q quotes the reply", c.want)
 			}
 			s.fault.Store(nil)
-			source.options.Timeout = time.Minute
+			source.endpoint.Timeout = time.Minute
 			s.expect(source, revision, "file", content)
 		}
 	}
@@ -99,10 +101,10 @@ func TestADownloadIsCapped(t *testing.T) {
 
 func TestALargeFileIsNotKeptAndTheCacheStaysBounded(t *testing.T) {
 	s, cache := newServer(t), t.TempDir()
-	source, large := newSource(t, Options{URL: s.url, CacheDir: cache}), strings.Repeat("0", maxFileSize+1)
+	source, large := newSource(t, Options{URL: s.url, CacheDir: cache}), strings.Repeat("0", wire.MaxFileSize+1)
 	for _, ending := range []string{"", "as a delta"} {
 		s.expect(source, s.commit(map[string]string{"large": large + ending, "file": "0"}), "file", "0")
-		if _, err := must(source.Poll(t.Context())).Tree.Read("large"); !errors.Is(err, errFileTooLarge) {
+		if _, err := must(source.Poll(t.Context())).Tree.Read("large"); !errors.Is(err, wire.ErrFileTooLarge) {
 			t.Errorf("a large file gives %v", err)
 		}
 	}
@@ -128,7 +130,7 @@ func TestDamageNeverLooksLikeADeletedFileAndHeals(t *testing.T) {
 	must(source.Poll(t.Context()))
 	revision := s.commit(map[string]string{"dir/file": "1"})
 	tree := must(source.Poll(t.Context())).Tree
-	stored := must(filepath.Glob(filepath.Join(cache, storePrefix+"*")))[0]
+	stored := must(filepath.Glob(filepath.Join(cache, "store-*")))[0]
 	must(0, os.WriteFile(stored, bytes.ReplaceAll(must(os.ReadFile(stored)), []byte("100644 file"), []byte("100644 fill")), 0o600))
 	if _, _, err := tree.Stat("dir/file"); err == nil || errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a damaged subtree gives %v", err)
@@ -147,6 +149,7 @@ func TestDamageNeverLooksLikeADeletedFileAndHeals(t *testing.T) {
 func TestAServerThatDemandsMultiAck(t *testing.T) {
 	s := newServer(t)
 	s.fault.Store(new(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Del("Git-Protocol")
 		body := must(io.ReadAll(r.Body))
 		if r.Body = io.NopCloser(bytes.NewReader(body)); r.Method == http.MethodPost && !bytes.Contains(body, []byte("multi_ack")) {
 			w.WriteHeader(http.StatusBadRequest)
@@ -163,33 +166,4 @@ func TestAServerThatDemandsMultiAck(t *testing.T) {
 	if n := s.packBytes.Load(); n > 10<<10 {
 		t.Errorf("three commits took %d bytes", n)
 	}
-}
-
-func FuzzProtocol(f *testing.F) {
-	f.Add([]byte("001e# service=git-upload-pack\n00000033" + strings.Repeat("a", 40) + " HEAD\x00\n0000"))
-	f.Add([]byte("0010\x00no ref here"))
-	f.Add([]byte("0008NAK\n0011\x01PACK\x00\x00\x00\x02\x00\x00\x00\x010000"))
-	f.Add([]byte("tree a\ngpgsig -----BEGIN SSH SIGNATURE-----\n a\n\nmessage\n-----BEGIN PGP SIGNATURE-----\n"))
-	f.Fuzz(func(t *testing.T, stream []byte) {
-		if _, err := readAdvertisement(bytes.NewReader(stream), ""); err == nil && !bytes.Contains(stream, []byte("000")) {
-			t.Errorf("a list without its end is accepted")
-		}
-		if pack, err := packIn(bytes.NewReader(stream)); err == nil {
-			_ = unpack(pack, commitLog{}, 1<<20)
-		}
-		for _, split := range []func([]byte) ([]byte, []byte){splitCommit, splitTag} {
-			if (Signers{}).check(split(stream)) == nil {
-				t.Errorf("it is trusted without a key")
-			}
-		}
-	})
-}
-
-func FuzzIndex(f *testing.F) {
-	f.Add([]byte("apiVersion: v1\nentries:\n  a:\n  - version: 1.0.0\n    urls: [a.tgz]\n  b:\n  - version: 2.0.0\ngenerated: now\n"))
-	f.Fuzz(func(t *testing.T, index []byte) {
-		if charts, err := chartsIn(index, "a"); err == nil && len(charts) == 0 {
-			t.Errorf("no version and no error")
-		}
-	})
 }

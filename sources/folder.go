@@ -7,6 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+
+	"github.com/holdfast-gitops/holdfast/sources/internal/git"
+	"github.com/holdfast-gitops/holdfast/sources/internal/wire"
 )
 
 // Folder returns the files below dir as they are on disk, committed or not.
@@ -28,7 +31,7 @@ func (t diskTree) Stat(name string) (fs.FileMode, string, error) {
 		return mode, "", nil
 	case !mode.IsRegular() && mode != fs.ModeSymlink:
 		return fs.ModeIrregular, "", nil
-	case info.Size() > maxFileSize:
+	case info.Size() > wire.MaxFileSize:
 		return mode, "too large to read", nil
 	default:
 		content, err := t.Read(name)
@@ -41,7 +44,7 @@ func (t diskTree) isUnfetched(name string) bool {
 	if entries, err := fs.ReadDir(t.fsys, name); err != nil || len(entries) > 0 {
 		return false
 	}
-	urls, _ := declared(t)
+	urls, _ := git.Submodules(t)
 	return urls[name] != ""
 }
 
@@ -63,9 +66,9 @@ func (t diskTree) Read(name string) ([]byte, error) {
 		target, err := fs.ReadLink(t.fsys, name)
 		return []byte(target), cause(err)
 	case !info.Mode().IsRegular():
-		return nil, errNoFile
-	case info.Size() > maxFileSize:
-		return nil, errFileTooLarge
+		return nil, wire.ErrNoFile
+	case info.Size() > wire.MaxFileSize:
+		return nil, wire.ErrFileTooLarge
 	}
 	content, err := fs.ReadFile(t.fsys, name)
 	return content, cause(err)

@@ -16,6 +16,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"strings"
 	"sync"
@@ -99,6 +100,13 @@ func (w countingWriter) Write(p []byte) (int, error) {
 	return w.ResponseWriter.Write(p)
 }
 
+type counter struct{ n *atomic.Int64 }
+
+func (c counter) Write(p []byte) (int, error) {
+	c.n.Add(int64(len(p)))
+	return len(p), nil
+}
+
 func newServer(t *testing.T) *server {
 	s := &server{t: t, repo: must(sandbox.NewRepo(t.Context(), t.TempDir()))}
 	s.backend = must(s.repo.Handler())
@@ -115,7 +123,7 @@ func serve(t *testing.T, handler http.Handler) string {
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, password, _ := r.BasicAuth()
 	password += strings.TrimPrefix(strings.Split(r.Header.Get("Authorization"), "Basic ")[0], "Bearer ")
-	if r.Method == http.MethodPost {
+	if r.Method == http.MethodPost && !asksForRefs(r) {
 		w = countingWriter{w, &s.packBytes}
 	}
 	switch fault := s.fault.Load(); {
@@ -126,6 +134,12 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		s.backend.ServeHTTP(w, r)
 	}
+}
+
+func asksForRefs(r *http.Request) bool {
+	body := must(io.ReadAll(r.Body))
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return bytes.Contains(body, []byte("command=ls-refs"))
 }
 
 func (s *server) commit(files map[string]string) string {
@@ -154,6 +168,9 @@ type sshServer struct {
 	address  string
 	hostKeys []ssh.Signer
 	key      ed25519.PrivateKey
+	// refusesEnv is as sshd without AcceptEnv. sent counts what the commands have printed.
+	refusesEnv atomic.Bool
+	sent       atomic.Int64
 }
 
 func newSSHServer(t *testing.T) *sshServer {
@@ -180,7 +197,7 @@ func newSSHServer(t *testing.T) *sshServer {
 				if _, channels, requests, err := ssh.NewServerConn(conn, config); err == nil {
 					running.Go(func() { ssh.DiscardRequests(requests) })
 					for channel := range channels {
-						running.Go(func() { runCommand(t.Context(), channel) })
+						running.Go(func() { s.runCommand(t.Context(), channel) })
 					}
 				}
 			})
@@ -189,18 +206,24 @@ func newSSHServer(t *testing.T) *sshServer {
 	return s
 }
 
-func runCommand(ctx context.Context, offered ssh.NewChannel) {
+func (s *sshServer) runCommand(ctx context.Context, offered ssh.NewChannel) {
 	channel, requests, err := offered.Accept()
 	if err != nil {
 		return
 	}
 	defer func() { _ = channel.Close() }()
-	request := <-requests
+	request, env := <-requests, os.Environ()
+	for ; request != nil && request.Type == "env"; request = <-requests {
+		var variable struct{ Name, Value string }
+		if ssh.Unmarshal(request.Payload, &variable) == nil && !s.refusesEnv.Load() {
+			env = append(env, variable.Name+"="+variable.Value)
+		}
+	}
 	if request == nil || request.Reply(true, nil) != nil {
 		return
 	}
 	cmd := exec.CommandContext(ctx, "sh", "-c", strings.Replace(string(request.Payload[4:]), "git-", "git ", 1))
-	cmd.Stdout, cmd.Stderr = channel, channel.Stderr()
+	cmd.Env, cmd.Stdout, cmd.Stderr = env, io.MultiWriter(counter{&s.sent}, channel), channel.Stderr()
 	stdin := must(cmd.StdinPipe())
 	go func() { _, _ = io.Copy(stdin, channel); _ = stdin.Close() }()
 	_ = cmd.Run()

@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -44,10 +45,18 @@ func TestOnlyWhatTrustedKeysHaveSignedIsReturned(t *testing.T) {
 		fails(t, at("light"), "is not signed")
 		fails(t, at("semver:*"), "made under another name")
 
+		demanding := func(ref, what string) *Source {
+			return newSource(t, Options{URL: s.url, Ref: ref, Signers: func(ctx context.Context) (Signers, error) { return must(keys.signers(ctx)).InGit(what), nil }})
+		}
+		s.expect(demanding("v1.0.0", "tag"), unsigned, "file", "0")
+		fails(t, demanding("v1.0.0", "both"), "commit "+unsigned[:7], "is not signed")
+		fails(t, demanding("v1.0.0", "commit"), "is not signed")
+
 		good := signed(trusted, commit...)
 		s.expect(source, good, "file", "0")
 		s.expect(newSource(t, Options{URL: s.repo.Dir, Signers: keys.signers}), good, "file", "0")
 		fails(t, at(unsigned), "is not signed")
+		fails(t, demanding("", "tag"), "a signed tag is required")
 		s.git("tag", "--annotate", "--message=1", "annotated")
 		fails(t, at("annotated"), "tag annotated", "is not signed")
 

@@ -9,17 +9,16 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/address"
-)
-
-// maxFileSize bounds what one Read may hold in memory.
-const maxFileSize = 32 << 20
-
-var (
-	errFileTooLarge = fmt.Errorf("the file is larger than the limit of %d MiB", maxFileSize>>20)
-	errNoFile       = errors.New("it is not a file")
+	"github.com/holdfast-gitops/holdfast/sources/internal/blobs"
+	"github.com/holdfast-gitops/holdfast/sources/internal/charts"
+	"github.com/holdfast-gitops/holdfast/sources/internal/git"
+	"github.com/holdfast-gitops/holdfast/sources/internal/registry"
+	"github.com/holdfast-gitops/holdfast/sources/internal/verify"
+	"github.com/holdfast-gitops/holdfast/sources/internal/wire"
 )
 
 // Tree is a read-only file tree, safe for concurrent use. Names are
@@ -74,6 +73,9 @@ type Options struct {
 	// Credentials, if set, is called before each poll, so that they can rotate.
 	// It takes precedence over credentials in the URL.
 	Credentials func(context.Context) (Credentials, error)
+	// Provider is "aws", "azure" or "gcp", for the process's own identity at that cloud. It is used
+	// if the credentials name nobody, and only for that cloud's registries and for Azure DevOps.
+	Provider string
 	// Ambient allows the user's own ssh-agent, SSH files and Docker configuration.
 	Ambient bool
 	// Signers, if set, is called on each poll. Only what they have signed is returned.
@@ -90,107 +92,106 @@ type Options struct {
 // Source follows one ref of one URL. It is not safe for concurrent use, but the
 // trees that it returns are.
 type Source struct {
-	options Options
-	address address.Address
-	invalid error
-
-	web     *web
-	git     gitSource
-	archive archiveSource
-	// refusal is repeated without a request until the server's Retry-After.
-	refusal *statusError
+	options  Options
+	endpoint *wire.Endpoint
+	// The URL and the kind say which of these is polled.
+	git      *git.Source
+	registry *registry.Source
+	charts   *charts.Source
 }
 
 // New returns a Source. Faults in the options surface in Poll, like any other
 // reason for which the source cannot be read.
 func New(options Options) *Source {
-	options.Timeout, options.MaxDownload = cmp.Or(options.Timeout, 5*time.Minute), cmp.Or(options.MaxDownload, 1<<30)
-	s := &Source{options: options}
-	s.address, s.invalid = address.Parse(options.URL)
-	s.git.cache, s.git.modules, s.archive.blobs = cache{root: options.CacheDir, limit: options.MaxDownload}, newModules(s), blobsIn(options.CacheDir)
+	endpoint := wire.NewEndpoint(wire.Options{
+		URL: options.URL, Provider: options.Provider, Ambient: options.Ambient, CacheDir: options.CacheDir,
+		Timeout: cmp.Or(options.Timeout, 5*time.Minute), MaxDownload: cmp.Or(options.MaxDownload, 1<<30),
+	})
+	if options.Credentials != nil {
+		endpoint.Credentials = func(ctx context.Context) (wire.Credentials, error) {
+			given, err := options.Credentials(ctx)
+			return given.inner, err
+		}
+	}
+	cache := blobs.NewCache(options.CacheDir)
+	s := &Source{options: options, endpoint: endpoint, git: git.New(endpoint, options.Ref), registry: &registry.Source{Endpoint: endpoint, Cache: cache}}
+	s.charts = &charts.Source{Endpoint: endpoint, Cache: cache, Chart: options.Chart, InRegistry: s.registry.PollChart}
 	return s
 }
 
 // Poll returns the newest snapshot, and fetches only if the ref has moved. A
 // snapshot may become unreadable once a later one has been returned. It fetches
 // a submodule when that is first read, for as long as ctx lasts.
-func (s *Source) Poll(ctx context.Context) (snapshot Snapshot, err error) {
-	s.git.modules.lastFor(ctx)
-	err = s.converse(ctx, func(ctx context.Context) (err error) {
-		snapshot, err = s.poll(ctx)
-		return err
-	})
+func (s *Source) Poll(ctx context.Context) (Snapshot, error) {
+	poll := s.pollArchive
+	if s.options.Kind == Repository && s.endpoint.Address.Scheme != address.OCI {
+		poll = s.pollGit
+	}
+	found, err := poll(ctx)
+	if _, isRefused := errors.AsType[verify.Refusal](err); isRefused {
+		return Snapshot{}, fmt.Errorf("cannot use %s: %w", s, err)
+	}
 	if err != nil {
 		return Snapshot{}, fmt.Errorf("cannot read %s: %w", s, err)
 	}
-	if err := s.verify(ctx, snapshot); err != nil {
-		return Snapshot{}, fmt.Errorf("cannot use %s: %w", s, err)
-	}
-	return snapshot, nil
+	return Snapshot{Revision: found.Revision, Version: found.Version, Time: found.Time, Tree: found.Tree}, nil
 }
 
-// converse runs one exchange with the remote under the limits, and is the one
-// way out for its errors.
-func (s *Source) converse(ctx context.Context, exchange func(context.Context) error) error {
-	if s.invalid != nil {
-		return s.invalid
+func (s *Source) pollGit(ctx context.Context) (wire.Snapshot, error) {
+	found, err := s.git.Poll(ctx)
+	if err != nil || s.options.Signers == nil {
+		return found, err
 	}
-	if s.refusal != nil && time.Now().Before(s.refusal.retryAt) {
-		return s.refusal
-	}
-	ctx, stop := metered(ctx, s.options)
-	defer stop()
-	err := s.connect(ctx)
+	signers, err := s.options.Signers(ctx)
 	if err == nil {
-		err = exchange(ctx)
+		err = s.git.Verify(signers.inner, signers.inGit)
 	}
-	if err == nil {
-		return nil
+	if err != nil {
+		return wire.Snapshot{}, verify.Refuse("%w", err)
 	}
-	err = explain(cmp.Or(context.Cause(ctx), err))
-	s.refusal, _ = errors.AsType[*statusError](err)
-	return s.web.mask(err)
+	return found, nil
 }
 
-// connect takes up the current credentials.
-func (s *Source) connect(ctx context.Context) (err error) {
-	credentials := credentialsIn(s.address)
-	if s.options.Credentials != nil {
-		given, err := s.options.Credentials(ctx)
+func (s *Source) pollArchive(ctx context.Context) (found wire.Snapshot, err error) {
+	var signers *verify.Signers
+	if s.options.Signers != nil {
+		given, err := s.options.Signers(ctx)
 		if err != nil {
-			return err
+			return found, verify.Refuse("%w", err)
 		}
-		credentials = given.over(credentials)
+		signers = &given.inner
 	}
-	if s.web == nil || !s.web.credentials.equal(credentials) {
-		s.web.close()
-		s.web, err = newWeb(s.address, credentials)
-	}
-	return err
+	err = s.endpoint.Converse(ctx, func(ctx context.Context) (err error) {
+		found, err = s.fetchArchive(ctx, signers)
+		return err
+	})
+	return found, err
 }
 
-func (s *Source) poll(ctx context.Context) (Snapshot, error) {
-	switch kind, scheme := s.options.Kind, s.address.Scheme; {
-	case scheme == address.OCI && kind == Repository:
-		return s.pollArtifact(ctx)
-	case scheme == address.OCI && kind == Chart:
-		return s.pollRegistryChart(ctx, s.address, s.options.Ref)
-	case kind == Repository:
-		return s.pollGit(ctx)
-	case scheme != address.HTTPS && scheme != address.HTTP:
-		return Snapshot{}, fmt.Errorf("a %s cannot be fetched from this kind of URL", kind)
-	case s.options.Chart != "":
-		return s.pollIndexedChart(ctx)
+func (s *Source) fetchArchive(ctx context.Context, signers *verify.Signers) (wire.Snapshot, error) {
+	o, at := s.options, s.endpoint.Address
+	switch {
+	case at.Scheme == address.OCI && o.Kind == Repository:
+		return s.registry.PollArtifact(ctx, o.Ref, o.Layer, signers)
+	case at.Scheme == address.OCI && o.Kind == Chart:
+		return s.registry.PollChart(ctx, at, o.Ref, signers)
+	case at.Scheme != address.HTTPS && at.Scheme != address.HTTP:
+		return wire.Snapshot{}, fmt.Errorf("a %s cannot be fetched from this kind of URL", o.Kind)
+	case o.Chart != "":
+		return s.charts.PollIndexed(ctx, o.Ref, signers)
+	case o.Kind == Chart:
+		return s.charts.PollFile(ctx, wire.AsStored(), signers)
 	default:
-		return s.pollFile(ctx, s.address.URL(), "")
+		return s.charts.PollFile(ctx, http.Header{}, signers)
 	}
 }
 
 // Close ends the Source's idle connections.
-func (s *Source) Close() {
-	s.web.close()
-	s.git.modules.close()
-}
+func (s *Source) Close() { s.git.Close() }
 
 // String returns the URL without credentials.
-func (s *Source) String() string { return address.Redact(s.options.URL) }
+func (s *Source) String() string { return s.endpoint.String() }
+
+// IsOutOfReach reports whether a poll failed for want of a network, a server or
+// credentials, and not because what it asked for is wrong.
+func IsOutOfReach(err error) bool { return wire.IsOutOfReach(err) }

@@ -84,7 +84,7 @@ func TestOnlyWhatMovedIsFetched(t *testing.T) {
 func TestRefs(t *testing.T) {
 	s := newServer(t)
 	for _, url := range []string{s.url, s.repo.Dir} {
-		if _, err := newSource(t, Options{URL: url}).Poll(t.Context()); !errors.Is(err, errEmptyRepository) {
+		if _, err := newSource(t, Options{URL: url}).Poll(t.Context()); !strings.Contains(fmt.Sprint(err), "has no commits") {
 			t.Errorf("an empty repository gives %v", err)
 		}
 	}

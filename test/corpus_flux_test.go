@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -29,6 +28,7 @@ import (
 	orasremote "oras.land/oras-go/v2/registry/remote"
 
 	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/testonly/sigstore"
 )
 
 // internet stands in for the hosts that a repository names. The agent reaches it as its proxy, so nothing leaves loopback.
@@ -54,32 +54,10 @@ func (w *world) standInForHosts() internet {
 	server.StartTLS()
 	w.t.Cleanup(server.Close)
 
-	proxy := httptest.NewServer(tunnelTo(server.Listener.Addr().String()))
+	proxy := httptest.NewServer(sandbox.TunnelTo(server.Listener.Addr().String()))
 	w.t.Cleanup(proxy.Close)
 	w.env = []string{"HTTPS_PROXY=" + proxy.URL, "HTTP_PROXY=" + proxy.URL, "NO_PROXY=", "no_proxy=", "SSL_CERT_FILE=" + w.file("ca.pem")}
 	return i
-}
-
-// tunnelTo answers every CONNECT with one address.
-func tunnelTo(address string) http.HandlerFunc {
-	return func(rw http.ResponseWriter, r *http.Request) {
-		server, err := new(net.Dialer).DialContext(r.Context(), "tcp", address)
-		if err != nil {
-			http.Error(rw, err.Error(), http.StatusBadGateway)
-			return
-		}
-		defer func() { _ = server.Close() }()
-		client, _, err := http.NewResponseController(rw).Hijack()
-		if err != nil {
-			return
-		}
-		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
-		go func() {
-			_, _ = io.Copy(client, server)
-			_ = client.Close()
-		}()
-		_, _ = io.Copy(server, client)
-	}
 }
 
 // packageChart returns an archive that Helm has made.
@@ -140,11 +118,11 @@ func TestCorpusFluxExampleSyncsUnchanged(t *testing.T) {
 	w.none("write after a restart", since.managedWrites())
 }
 
-func TestCorpusFluxTenantsSyncsButForItsSignature(t *testing.T) {
+func TestCorpusFluxTenantsSyncsUnchanged(t *testing.T) {
 	w := newIsolatedWorld(t)
 	hosts := w.standInForHosts()
 	hosts.servePodinfo()
-	hosts.pushManifests("kyverno/manifests/kyverno", "v1.14.4", openCRD("kyverno.io", "ClusterPolicy", "clusterpolicies", "Cluster"))
+	kyverno := hosts.pushManifests("kyverno/manifests/kyverno", "v1.14.4", openCRD("kyverno.io", "ClusterPolicy", "clusterpolicies", "Cluster"))
 	team := w.tenant()
 	team.commit(files{"production/podinfo.yaml": documents(
 		fluxObject("source.toolkit.fluxcd.io/v1", "HelmRepository", "apps/podinfo", "url: 'https://stefanprodan.github.io/podinfo'"),
@@ -157,12 +135,13 @@ func TestCorpusFluxTenantsSyncsButForItsSignature(t *testing.T) {
 	w.must(os.CopyFS(w.repo.Dir, os.DirFS(filepath.Join(corpus(t), "flux-tenants"))))
 	w.commit(nil)
 	w.start(readingProduction...)
-	w.await("kyverno-controller", "Failed").is("Failed", "infrastructure/kyverno/source.yaml:1", "spec.verify")
+	w.await("kyverno-controller", "Failed").is("Failed", "sigstore-trusted-root")
 	w.await("tenants", "Waiting")
 
-	const source = "infrastructure/kyverno/source.yaml"
-	unverified, _, _ := strings.Cut(string(must(os.ReadFile(filepath.Join(w.repo.Dir, source)))), "  verify:")
-	w.commit(files{source: unverified})
+	authority := sigstore.NewAuthority()
+	w.create(secret("$NS-system/sigstore-trusted-root", fmt.Sprintf("trusted_root.json: %q", authority.Root())))
+	w.awaitText("kyverno-controller", "message", "no signature")
+	authority.SignAsCosign2(t.Context(), kyverno, "v1.14.4", "release@example.com")
 	w.sync()
 	w.await("", "Synced")
 	w.has("ClusterPolicy/verify-flux-images", unitLabel, "kyverno-policies")
@@ -176,7 +155,7 @@ func TestCorpusFluxTenantsSyncsButForItsSignature(t *testing.T) {
 }
 
 // pushManifests pushes an artifact as flux push does.
-func (i internet) pushManifests(name, tag, manifests string) {
+func (i internet) pushManifests(name, tag, manifests string) *orasremote.Repository {
 	var layer bytes.Buffer
 	zipped := gzip.NewWriter(&layer)
 	archive := tar.NewWriter(zipped)
@@ -186,4 +165,5 @@ func (i internet) pushManifests(name, tag, manifests string) {
 	layers := []ocispec.Descriptor{must(oras.PushBytes(ctx, repository, "application/vnd.cncf.flux.content.v1.tar+gzip", layer.Bytes()))}
 	manifest := must(oras.PackManifest(ctx, repository, oras.PackManifestVersion1_0, "application/vnd.cncf.flux.config.v1+json", oras.PackManifestOptions{Layers: layers}))
 	i.must(repository.Tag(ctx, manifest, tag))
+	return repository
 }

@@ -92,6 +92,45 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	w.says(w.cli(0, "install", "--export", "--repo=https://example.com/x.git", "--image=i", "--name=123", "--namespace=shop"), "name: shop\n", "name: shop.123\n", `name: "123"`)
 }
 
+// Azure DevOps and Bitbucket hand out clone URLs with a user and no password.
+func TestInstallingAgainKeepsTheCredentials(t *testing.T) {
+	w := newWorld(t)
+	const repo, stored = "--repo=https://org@example.com/x.git", "Secret/$NS-system/$NS-git"
+	install := func(want int, args ...string) string {
+		t.Helper()
+		return w.cli(want, append([]string{"install", "--image=i", "--timeout=0"}, args...)...)
+	}
+	has := func(login string) {
+		t.Helper()
+		if have := w.decoded(stored, "username") + ":" + w.decoded(stored, "password"); have != login {
+			t.Fatalf("the login is %s, want %s", have, login)
+		}
+	}
+	for name, content := range map[string][]byte{"one": []byte("one"), "two": []byte("two"), "ca": w.cluster.Config.CAData} {
+		w.must(os.WriteFile(w.file(name), content, 0o600))
+	}
+	install(0, "--repo=https://first-token@example.com/x.git")
+	install(0, "--repo=https://second-token@example.com/x.git")
+	has("second-token:x-oauth-basic")
+	install(0, repo, "--password-file="+w.file("one"))
+	install(0, repo)
+	install(0, repo, "--ca-file="+w.file("ca"))
+	has("org:one")
+	install(0, "--password-file="+w.file("two"))
+	has("org:two")
+	w.says(w.decoded(stored, "ca.crt"), "CERTIFICATE")
+
+	w.says(install(2, repo, "--secret=mine", "--password-file="+w.file("one")), "--secret names a Secret of yours")
+	install(0, repo, "--secret=mine")
+	install(0, repo)
+	pod := w.field("Deployment/$NS-system/$NS", "spec/template")
+	w.says(pod, `"mine"`)
+	// OpenShift's restricted-v2 admits only a user from the namespace's own range.
+	if strings.Contains(pod, "runAsUser") {
+		t.Errorf("the pod asks for a user: %s", pod)
+	}
+}
+
 func TestAConfinedAgentNeedsNoClusterWideRights(t *testing.T) {
 	w := newWorld(t)
 	w.create(namespace("$NS-b"))

@@ -1,9 +1,11 @@
 package test
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -126,9 +128,11 @@ func (w *world) serveRepo() {
 	backend, err := w.repo.Handler()
 	w.must(err)
 	w.gitHandler = http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body) // What is cut short fails in the backend.
+		r.Body = io.NopCloser(bytes.NewReader(body))
 		if r.Method == http.MethodGet {
 			w.polls.Add(1)
-		} else {
+		} else if !bytes.Contains(body, []byte("command=ls-refs")) {
 			w.fetches.Add(1)
 		}
 		if w.gitDown.Load() {

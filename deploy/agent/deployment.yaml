@@ -25,9 +25,8 @@ spec:
       # A Service named holdfast-webhook would otherwise set variables that look like flags.
       enableServiceLinks: false
       securityContext:
+        # The image names its user. OpenShift gives each pod another, and refuses one that asks for its own.
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:

@@ -40,7 +40,10 @@ func (n *Notifier) request(kind string, secret map[string][]byte, e event) (*htt
 			return nil, err
 		}
 	case kind == "slack":
-		c.body = slack(n.headline(e), e.After.Message)
+		c.body = slack(value("channel"), n.headline(e), e.After.Message)
+		if token != "" {
+			c.header.Set("Authorization", "Bearer "+token)
+		}
 	case kind == "teams":
 		c.body = teams(n.headline(e), e.After.Message)
 	default:
@@ -83,10 +86,15 @@ func (n *Notifier) generic(e event) []byte {
 }
 
 // slack puts the message in plain_text, in which nothing mentions anyone or links anywhere.
-func slack(headline, message string) []byte {
+func slack(channel, headline, message string) []byte {
 	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
-	return fmt.Appendf(nil, `{"text":%s,"blocks":[{"type":"section","text":{"type":"plain_text","emoji":false,"text":%s}}]}`,
-		encode(escape(headline)), encode(strings.TrimSpace(headline+"\n"+escape(prose.Line(message, 550)))))
+	// An incoming webhook has its own channel, and chat.postMessage needs one.
+	to := ""
+	if channel != "" {
+		to = fmt.Sprintf(`"channel":%s,`, encode(channel))
+	}
+	return fmt.Appendf(nil, `{%s"text":%s,"blocks":[{"type":"section","text":{"type":"plain_text","emoji":false,"text":%s}}]}`,
+		to, encode(escape(headline)), encode(strings.TrimSpace(headline+"\n"+escape(prose.Line(message, 550)))))
 }
 
 // teams is an Adaptive Card. Unlike a TextBlock, a TextRun has no Markdown.
@@ -130,4 +138,24 @@ func (n *Notifier) commitStatus(c *call, kind, token string, e event) error {
 	}
 	c.url, c.body = strings.TrimSuffix(cmp.Or(c.url, root), "/")+path, encode(body)
 	return nil
+}
+
+// slackRefusal returns the code of a failure that Slack's API reports with the status 200, or "".
+func slackRefusal(body []byte) string {
+	var answer struct {
+		OK    *bool
+		Error string
+	}
+	if json.Unmarshal(body, &answer) != nil || answer.OK == nil || *answer.OK {
+		return ""
+	}
+	return prose.Line(cmp.Or(answer.Error, "an error"), 100)
+}
+
+// passingAtSlack are the codes for which its documentation advises another try.
+var passingAtSlack = []string{"ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+
+// hasStatusAlready knows GitLab's refusal to go from running to running, which has no code of its own.
+func hasStatusAlready(code int, body []byte) bool {
+	return code == http.StatusBadRequest && bytes.Contains(body, []byte("Cannot transition status via :run from :running"))
 }

@@ -152,12 +152,15 @@ func (n *Notifier) try(to config.Notification, e event) (after time.Duration, ag
 	} else if err != nil {
 		return 0, true, err
 	}
-	_, _ = io.CopyN(io.Discard, reply.Body, 64<<10)
+	body, _ := io.ReadAll(io.LimitReader(reply.Body, 64<<10))
 	_ = reply.Body.Close()
-	if reply.StatusCode/100 == 2 {
+	after = retryAfter(reply.Header.Get("Retry-After"))
+	if code := slackRefusal(body); to.Type == "slack" && code != "" {
+		return after, slices.Contains(passingAtSlack, code), fmt.Errorf("the receiver in Secret %s answered %s", to.Secret, code)
+	}
+	if reply.StatusCode/100 == 2 || to.Type == "gitlab" && hasStatusAlready(reply.StatusCode, body) {
 		return 0, false, nil
 	}
-	after = retryAfter(reply.Header.Get("Retry-After"))
 	again = after > 0 || reply.StatusCode >= 500 || slices.Contains([]int{http.StatusTooManyRequests, http.StatusRequestTimeout, http.StatusConflict}, reply.StatusCode)
 	return after, again, fmt.Errorf("the receiver in Secret %s answered %d %s", to.Secret, reply.StatusCode, http.StatusText(reply.StatusCode))
 }

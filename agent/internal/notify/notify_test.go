@@ -3,6 +3,7 @@ package notify
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -123,6 +124,35 @@ func TestEachClusterHasItsOwnCommitStatus(t *testing.T) {
 		c := call{header: http.Header{}}
 		if err := n.commitStatus(&c, "github", "token", event{Change: change}); err != nil || !strings.Contains(string(c.body), want) {
 			t.Errorf("have %s, %v; want %s", c.body, err, want)
+		}
+	}
+}
+
+// Slack's Web API answers 200 with "ok": false (api.slack.com/web#responses). GitLab's state machine
+// for a CommitStatus has no event from running to running, and its API passes that on as a 400.
+func TestWhatAnAnswerMeans(t *testing.T) {
+	for _, c := range []struct {
+		kind       string
+		code       int
+		body, want string
+	}{
+		{"slack", 200, `{"ok": true}`, "<nil>"},
+		{"slack", 200, "ok", "<nil>"},
+		{"slack", 200, `{"ok": false, "error": "channel_not_found"}`, "answered channel_not_found"},
+		{"gitlab", 400, `{"message":"Cannot transition status via :run from :running (Reason(s): Status cannot transition via \"run\")"}`, "<nil>"},
+		{"gitlab", 400, `{"error":"state does not have a valid value"}`, "answered 400"},
+	} {
+		var outcome, token string
+		n := newNotifier("https://git.example.com/o/r", "https://example.com/api/chat.postMessage", func(w http.ResponseWriter, r *http.Request) {
+			token = r.Header.Get("Authorization") + r.Header.Get("Private-Token")
+			w.WriteHeader(c.code)
+			_, _ = io.WriteString(w, c.body)
+		}, func(err error) { outcome = fmt.Sprint(err) })
+		n.Send([]config.Notification{{Type: c.kind, Units: []string{"*"}}},
+			Change{Unit: "web", Before: summary(record.Synced, object.Healthy, ""), After: summary(record.Failed, object.Healthy, "")})
+		n.Close()
+		if !strings.Contains(outcome, c.want) || !strings.HasSuffix(token, "token") {
+			t.Errorf("%s %s gives %q, with the token %q", c.kind, c.body, outcome, token)
 		}
 	}
 }

@@ -66,8 +66,14 @@ func (s Spec) AsDropped(parent *Spec) Spec {
 // Feed is a repository with all that decides what a poll of it returns. The zero
 // value stands for the agent's own.
 type Feed struct {
-	URL, Ref, Secret, VerifySecret string
-	Layer, Reader                  string
+	URL, Ref, Layer          string
+	Secret, Reader, Provider string
+	Trust                    config.Trust
+}
+
+// Secrets returns those that a poll reads.
+func (f Feed) Secrets() []string {
+	return append(config.SplitSecrets(f.Secret), f.Trust.Verify().Secrets()...)
 }
 
 // IsOwn reports whether the feed is the agent's own repository.
@@ -79,7 +85,7 @@ func (s Spec) Feed() Feed {
 		return Feed{}
 	}
 	from := s.Source
-	return Feed{URL: from.URL, Ref: from.Ref, Secret: from.Secret, VerifySecret: from.VerifySecret, Layer: from.Layer, Reader: from.Reader}
+	return Feed{URL: from.URL, Ref: from.Ref, Secret: from.Secret, Provider: from.Provider, Trust: from.Verification().Trust(), Layer: from.Layer, Reader: from.Reader}
 }
 
 // Inputs are all that a unit's objects depend on. The zero value matches no tree.

@@ -57,6 +57,16 @@ func (c *confinement) own(secret string) string {
 	return config.Elsewhere(c.namespace, secret)
 }
 
+// ownKeys leaves the default trusted root the agent's, since that is public.
+func (c *confinement) ownKeys(v *config.Verify) *config.Verify {
+	if v == nil {
+		return nil
+	}
+	own := *v
+	own.Secret, own.TrustedRoot = c.own(v.Secret), c.own(v.TrustedRoot)
+	return &own
+}
+
 func (c *confinement) checkAllowed(location string) error {
 	wanted, err := address.Parse(location)
 	if err != nil || wanted.IsLocal() {
@@ -88,12 +98,13 @@ func (c *confinement) confineSource() error {
 		return nil
 	}
 	source.Secret, source.VerifySecret = c.own(source.Secret), c.own(source.VerifySecret)
-	if source.Secret+source.VerifySecret != "" {
+	source.Verify = c.ownKeys(source.Verify)
+	if source.Secret != "" || source.Verification() != nil {
 		source.Reader = c.parent.ServiceAccount
 	}
 	// Otherwise one signed commit would open the way for any number that are not.
-	if theirs != nil && theirs.VerifySecret != "" && source.VerifySecret == "" {
-		return fmt.Errorf("its source needs a verifySecret, as that of unit %s has", c.parent.Name)
+	if theirs != nil && theirs.Verification() != nil && source.Verification() == nil {
+		return fmt.Errorf("its source needs a verifySecret or verify, as that of unit %s has", c.parent.Name)
 	}
 	return c.checkAllowed(source.URL)
 }
@@ -104,6 +115,7 @@ func (c *confinement) confineChart() error {
 	}
 	h := *c.Helm
 	c.Helm, h.Secret, h.ValuesFrom = &h, c.own(h.Secret), slices.Clone(h.ValuesFrom)
+	h.Verify = c.ownKeys(h.Verify)
 	for i := range h.ValuesFrom {
 		h.ValuesFrom[i].Namespace = cmp.Or(h.ValuesFrom[i].Namespace, c.namespace)
 	}

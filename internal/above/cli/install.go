@@ -69,6 +69,9 @@ func (o *installOptions) run(cmd *cobra.Command) (err error) {
 		if before, err = installer.Installed(cmd.Context()); err != nil {
 			return err
 		}
+		if before.Credentials, err = installer.Credentials(cmd.Context(), before); err != nil {
+			return err
+		}
 	}
 	switch {
 	case before.ManagedBy != "" && !o.force:
@@ -76,7 +79,7 @@ func (o *installOptions) run(cmd *cobra.Command) (err error) {
 	case before.Foreign && !o.force:
 		return fmt.Errorf("the Deployment %s/%s did not come from holdfast install; give --force to replace its settings", o.namespace, o.name)
 	}
-	settings, secrets, err := o.settings(cmd, before.Settings)
+	settings, secrets, err := o.settings(cmd, before)
 	if err != nil {
 		return err
 	}
@@ -91,8 +94,8 @@ func (o *installOptions) run(cmd *cobra.Command) (err error) {
 	return awaitFirstSync(ctx, cmd, installer)
 }
 
-func (o *installOptions) settings(cmd *cobra.Command, before install.Settings) (s install.Settings, secrets map[string]map[string][]byte, err error) {
-	s, f := before, cmd.Flags()
+func (o *installOptions) settings(cmd *cobra.Command, before install.Installed) (s install.Settings, secrets map[string]map[string][]byte, err error) {
+	s, f := before.Settings, cmd.Flags()
 	s.Image, s.Flags = cmp.Or(o.image, image, before.Image), map[string]string{}
 	maps.Copy(s.Flags, before.Flags)
 	for _, name := range install.Flags {
@@ -100,7 +103,7 @@ func (o *installOptions) settings(cmd *cobra.Command, before install.Settings) (
 			s.Flags[name] = f.Lookup(name).Value.String()
 		}
 	}
-	if secrets, err = o.keys.secrets(&s); err != nil {
+	if secrets, err = o.keys.secrets(&s, f, before.Credentials); err != nil {
 		return s, nil, err
 	}
 	maps.DeleteFunc(s.Flags, func(_, value string) bool { return value == "" })
@@ -115,6 +118,7 @@ func (o *installOptions) settings(cmd *cobra.Command, before install.Settings) (
 
 func checkSettings(s install.Settings) error {
 	options := agent.Options{Name: s.Name, Namespace: s.Namespace, Repo: s.Flags["repo"], Resync: s.Flags["resync"], Secret: s.Flags["secret"], VerifySecret: s.Flags["verify-secret"]}
+	options.VerifyIdentity, options.Provider = s.Flags["verify-identity"], s.Flags["provider"]
 	if list := s.Flags["watch-namespaces"]; list != "" {
 		options.WatchNamespaces = strings.Split(list, ",")
 	}

@@ -48,6 +48,8 @@ func runCommand() *cobra.Command {
 	f.StringVar(&options.Secret, "secret", "", "the Secret with the repository's credentials")
 	f.StringVar(&options.SecretDir, "secret-dir", "", "a folder whose files stand for that Secret's keys")
 	f.StringVar(&options.VerifySecret, "verify-secret", "", "the Secret with trusted signing keys; with it, only signed revisions are used")
+	f.StringVar(&options.VerifyIdentity, "verify-identity", "", "issuer=ISSUER,subject=SUBJECT, of who may sign an artifact keyless")
+	f.StringVar(&options.Provider, "provider", "", "aws, azure or gcp, to read the repository with the pod's identity at that cloud")
 	f.DurationVar(&options.Interval, "interval", options.Interval, "the time between polls, with jitter")
 	f.StringVar(&options.Resync, "resync", options.Resync, "the cron schedule on which every object is compared with git")
 	f.StringVar(&options.Name, "name", options.Name, "this agent's identity; several may share a cluster")

@@ -88,11 +88,18 @@ func (w *workspace) close() {
 	_ = os.RemoveAll(w.cache) // It is a temporary folder.
 }
 
-func (w *workspace) Fetch(ctx context.Context, remote render.Remote) (render.Fetched, error) {
+// fetcher is the workspace, for one unit.
+type fetcher struct {
+	*workspace
+	unit config.Unit
+}
+
+func (w fetcher) Fetch(ctx context.Context, remote render.Remote) (render.Fetched, error) {
 	if w.isOffNetwork {
 		return render.Fetched{}, fmt.Errorf("%s %w", address.Redact(remote.URL), errNoNetwork)
 	}
-	return w.remotes.Fetch(ctx, remotes.Key{Remote: remote, Ambient: true}, w.began)
+	access := config.Access{IsArtifact: w.unit.AccessTo(remote, config.Source{}).IsArtifact}
+	return w.remotes.Fetch(ctx, remotes.Key{Remote: remote, Access: access, Ambient: true}, w.began)
 }
 
 // render gives a unit the tree of its source, which for most is own.
@@ -114,7 +121,7 @@ func (w *workspace) render(ctx context.Context, own render.Tree, home declared.H
 		}
 		tree = snapshot.Tree
 	}
-	env.Fetcher = w
+	env.Fetcher = fetcher{w, spec.Unit}
 	rendered, err := catalog.Render(ctx, w.renderer, tree, spec.Unit, home, env)
 	return explore.Outcome{Rendered: rendered, Err: err}
 }

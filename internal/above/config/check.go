@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -43,7 +44,7 @@ func CheckTranslated(u Unit) error {
 		return files.ErrOutside
 	}
 	_, err := Compile(u.HealthChecks)
-	return withoutPlace(cmp.Or(checkRights(u, layer{}), err))
+	return withoutPlace(cmp.Or(checkRights(u, layer{}), u.CheckProvider(), err))
 }
 
 func checkRights(u Unit, written layer) error {
@@ -88,6 +89,9 @@ func check(u Unit, written layer) error {
 	if key, err := u.Helm.check(); err != nil {
 		return files.Errorf(written[helmPrefix+key].at, "%s%s %w", helmPrefix, key, err)
 	}
+	if err := u.CheckProvider(); err != nil {
+		return files.Errorf(cmp.Or(written[helmPrefix+"provider"].at, written["source"].at), "%w", err)
+	}
 	if err := u.Decryption.check(); err != nil {
 		return files.Errorf(written["decryption"].at, "%w", err)
 	}
@@ -115,6 +119,10 @@ func (s *Source) check(u Unit) error {
 		return errors.New("secret must be the name of a Secret")
 	case s.VerifySecret != "" && !isName(s.VerifySecret):
 		return errors.New("verifySecret must be the name of a Secret")
+	case s.VerifySecret != "" && s.Verify != nil:
+		return errors.New("give verify or verifySecret, not both")
+	case s.Verify.check() != nil:
+		return fmt.Errorf("verify %w", s.Verify.check())
 	case u.ServiceAccount == "" && !s.Trusted:
 		return errors.New("a unit with its own source needs a serviceAccount, or trusted: true to give that repository all the agent's rights")
 	default:

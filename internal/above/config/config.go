@@ -119,6 +119,8 @@ type Source struct {
 	Ref          string   `json:"ref,omitempty" doc:"A branch, tag, full ref, commit or semver:RANGE. The default is its HEAD."`
 	Secret       string   `json:"secret,omitempty" doc:"The Secret in the agent's namespace with its credentials."`
 	VerifySecret string   `json:"verifySecret,omitempty" doc:"The Secret with the keys that must have signed its revisions."`
+	Verify       *Verify  `json:"verify,omitempty" doc:"Who must have signed its revisions, in place of verifySecret."`
+	Provider     string   `json:"provider,omitempty" enum:"aws,azure,gcp" doc:"The cloud whose identity of the agent's pod reads it."`
 	Interval     Duration `json:"interval,omitempty" doc:"The time between polls. The default is the agent's."`
 	Trusted      bool     `json:"trusted,omitempty" doc:"Whether it may be applied with the agent's own rights."`
 

@@ -33,6 +33,9 @@ type Derived struct {
 	// ReviewInterval is the time between looks at what it fetches, if not the usual one.
 	ReviewInterval Duration `json:"reviewInterval,omitempty"`
 
+	// ChartIsArtifact is set for a chart from Flux's OCIRepository, whose ranges count tags with a v too.
+	ChartIsArtifact bool `json:"chartIsArtifact,omitempty"`
+
 	// ArgoCD is set for an Application and for an ApplicationSet.
 	ArgoCD *ArgoCD `json:"argocd,omitempty"`
 }

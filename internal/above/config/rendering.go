@@ -20,6 +20,8 @@ type Helm struct {
 	Repo        string          `json:"repo,omitempty" doc:"The URL of a chart repository."`
 	Version     string          `json:"version,omitempty" doc:"A version or a range. The default is the newest release."`
 	Secret      string          `json:"secret,omitempty" doc:"The Secret in the agent's namespace with credentials for the chart."`
+	Verify      *Verify         `json:"verify,omitempty" doc:"Who must have signed the chart."`
+	Provider    string          `json:"provider,omitempty" enum:"aws,azure,gcp" doc:"The cloud whose identity of the agent's pod reads the chart."`
 	Interval    Duration        `json:"interval,omitempty" doc:"The time between looks for a new version. The default is 10m."`
 	ReleaseName string          `json:"releaseName,omitempty" doc:"The default is the unit's name."`
 	ValuesFiles []string        `json:"valuesFiles,omitempty" doc:"Files with values, relative to this file. Later ones win."`
@@ -176,10 +178,10 @@ func (u Unit) SecretFor(location string, own Source) (secret, reader string) {
 // Secrets returns those without which the unit cannot be fetched or decrypted.
 func (u Unit) Secrets() (names []string) {
 	if u.Source != nil {
-		names = append(SplitSecrets(u.Source.Secret), u.Source.VerifySecret)
+		names = append(SplitSecrets(u.Source.Secret), u.Source.Verification().Secrets()...)
 	}
 	if u.Helm != nil {
-		names = append(names, SplitSecrets(u.Helm.Secret)...)
+		names = slices.Concat(names, SplitSecrets(u.Helm.Secret), u.Helm.Verify.Secrets())
 	}
 	if u.Decryption != nil {
 		names = append(names, Elsewhere(u.Decryption.Namespace, u.Decryption.Secret))
@@ -205,6 +207,10 @@ func (h *Helm) check() (key string, err error) {
 		return "repo", errors.New("must be an https://, http:// or oci:// URL")
 	case h.Version != "" && h.Chart == "":
 		return "version", errors.New("is only for a chart that is fetched")
+	case h.Verify != nil && h.Chart == "":
+		return "verify", errors.New("is only for a chart that is fetched")
+	case h.Verify.check() != nil:
+		return "verify", h.Verify.check()
 	case h.Version != "" && rangeErr != nil:
 		return "version", errors.New("must be a version such as 1.2.3, or a range such as 1.2.x")
 	case h.ReleaseName != "" && (!isName(h.ReleaseName) || len(h.ReleaseName) > 53):

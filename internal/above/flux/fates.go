@@ -3,9 +3,9 @@ package flux
 import "github.com/holdfast-gitops/holdfast/internal/above/declared"
 
 const (
-	unverified = "its signatures would not be checked; for git, give a listed unit a source with verifySecret, or the agent --verify-secret"
-	noIdentity = "no cloud identity is used for a source; give it a secretRef"
-	onChange   = "work follows change, and a failure is tried again by itself"
+	keyless      = "verify. Without a Secret it is keyless, under the trusted root in the agent's Secret sigstore-trusted-root unless it names another"
+	podsIdentity = "provider, which is the identity of the agent's pod, and is not lent to a unit with an account"
+	onChange     = "work follows change, and a failure is tried again by itself"
 )
 
 // fates has every field of the kinds that are read, by kind. The manual has the same tables.
@@ -32,7 +32,8 @@ var fates = map[string]declared.Fields{
 	HelmRelease.Kind: {
 		{Paths: "chartRef chart.spec.chart chart.spec.version chart.spec.sourceRef chart.spec.interval chart.spec.valuesFiles chart.spec.ignoreMissingValuesFiles", Fate: declared.Translated, Note: "the unit's chart. One from an OCIRepository has the digest in its version"},
 		{Paths: "chart.spec.reconcileStrategy", Fate: declared.Translated, Note: "a chart in git is applied when its files change, with a notice if Flux would wait for its version"},
-		{Paths: "chart.spec.verify", Fate: declared.Refused, Note: unverified},
+		{Paths: "chart.spec.verify.secretRef chart.spec.verify.matchOIDCIdentity", Fate: declared.Translated, Note: keyless},
+		{Paths: "chart.spec.verify.provider", Fate: declared.Refused, Unless: "cosign", Note: "only cosign's signatures are checked"},
 		{Paths: "releaseName targetNamespace storageNamespace install.createNamespace", Fate: declared.Translated, Note: "the release, with Flux's defaults. Helm's record is read at adoption"},
 		{Paths: "values valuesFrom", Fate: declared.Translated, Note: "values, typed and ordered as in Flux"},
 		{Paths: "postRenderers.kustomize.patches postRenderers.kustomize.patchesStrategicMerge postRenderers.kustomize.patchesJson6902 postRenderers.kustomize.images postRenderStrategy commonMetadata", Fate: declared.Translated, Note: "patches, labels and annotations"},
@@ -62,9 +63,9 @@ var fates = map[string]declared.Fields{
 		{Paths: "ignore sparseCheckout", Fate: declared.Translated, Note: "files are left out as in Flux, with those of .sourceignore"},
 		{Paths: "suspend", Fate: declared.Translated, Note: "its units are suspended"},
 		{Paths: "recurseSubmodules timeout gitImplementation accessFrom", Fate: declared.NoBearing, Note: "submodules are fetched when a file in one is read"},
-		{Paths: "provider", Fate: declared.Refused, Unless: "generic github", Note: noIdentity},
-		{Paths: "serviceAccountName", Fate: declared.Refused, Note: noIdentity},
-		{Paths: "verify", Fate: declared.Refused, Note: unverified},
+		{Paths: "provider", Fate: declared.Translated, Note: podsIdentity + ". It serves for Azure DevOps"},
+		{Paths: "serviceAccountName", Fate: declared.Refused, Note: "only the agent's own cloud identity reads a source; give it a secretRef"},
+		{Paths: "verify.mode verify.secretRef", Fate: declared.Translated, Note: "verify, with keys named *.asc or *.sshpub. The agent's own repository needs --verify-secret"},
 		{Paths: "include", Fate: declared.Refused, Note: "use a submodule or a remote base"},
 		{Paths: "proxySecretRef", Fate: declared.Noticed, Note: "set HTTPS_PROXY for the agent"},
 	},
@@ -72,9 +73,10 @@ var fates = map[string]declared.Fields{
 		{Paths: "url ref.digest ref.semver ref.tag layerSelector secretRef certSecretRef interval ignore suspend", Fate: declared.Translated, Note: "a source, or a chart"},
 		{Paths: "ref.semverFilter", Fate: declared.Refused, Note: "narrow the range, or name a tag"},
 		{Paths: "timeout", Fate: declared.NoBearing, Note: "a fetch has five minutes"},
-		{Paths: "provider", Fate: declared.Refused, Unless: "generic", Note: noIdentity},
-		{Paths: "verify", Fate: declared.Refused, Note: unverified},
-		{Paths: "serviceAccountName", Fate: declared.Noticed, Note: "its image pull Secrets are not read; give the source a secretRef"},
+		{Paths: "provider", Fate: declared.Translated, Note: podsIdentity},
+		{Paths: "verify.secretRef verify.matchOIDCIdentity verify.trustedRootSecretRef", Fate: declared.Translated, Note: keyless},
+		{Paths: "verify.provider", Fate: declared.Refused, Unless: "cosign", Note: "only cosign's signatures are checked"},
+		{Paths: "serviceAccountName", Fate: declared.Noticed, Note: "its image pull Secrets and its cloud identity are not used; give the source a secretRef"},
 		{Paths: "insecure", Fate: declared.Noticed, Note: "only a registry on loopback is reached without TLS"},
 		{Paths: "proxySecretRef", Fate: declared.Noticed, Note: "set HTTPS_PROXY for the agent"},
 	},
@@ -82,13 +84,14 @@ var fates = map[string]declared.Fields{
 		{Paths: "url secretRef certSecretRef interval", Fate: declared.Translated, Note: "helm.repo and its credentials"},
 		{Paths: "suspend", Fate: declared.Translated, Note: "its units with a range of versions are suspended"},
 		{Paths: "type timeout accessFrom", Fate: declared.NoBearing, Note: "the URL tells the type, and a fetch has five minutes"},
-		{Paths: "provider", Fate: declared.Refused, Unless: "generic", Note: noIdentity},
+		{Paths: "provider", Fate: declared.Translated, Note: podsIdentity},
 		{Paths: "passCredentials", Fate: declared.Noticed, Note: "credentials go only to the repository's own host"},
 		{Paths: "insecure", Fate: declared.Noticed, Note: "only a registry on loopback is reached without TLS"},
 	},
 	helmChart: {
 		{Paths: "chart version sourceRef interval reconcileStrategy valuesFiles ignoreMissingValuesFiles suspend", Fate: declared.Translated, Note: "as a HelmRelease's chart"},
-		{Paths: "verify", Fate: declared.Refused, Note: unverified},
+		{Paths: "verify.secretRef verify.matchOIDCIdentity verify.trustedRootSecretRef", Fate: declared.Translated, Note: keyless},
+		{Paths: "verify.provider", Fate: declared.Refused, Unless: "cosign", Note: "only cosign's signatures are checked"},
 	},
 	externalArtifact: {
 		{Paths: "sources artifacts.name artifacts.copy.from artifacts.copy.to artifacts.copy.exclude", Fate: declared.Translated, Note: "the unit sees those copies of one source"},

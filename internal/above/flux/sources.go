@@ -27,14 +27,16 @@ const (
 
 // repositorySpec has the fields of all three kinds of repository.
 type repositorySpec struct {
-	URL            string    `json:"url"`
-	Ref            ref       `json:"ref"`
-	Interval       string    `json:"interval"`
-	Suspend        bool      `json:"suspend"`
-	SecretRef      reference `json:"secretRef"`
-	CertSecretRef  reference `json:"certSecretRef"`
-	Ignore         string    `json:"ignore"`
-	SparseCheckout []string  `json:"sparseCheckout"`
+	URL            string      `json:"url"`
+	Ref            ref         `json:"ref"`
+	Interval       string      `json:"interval"`
+	Suspend        bool        `json:"suspend"`
+	SecretRef      reference   `json:"secretRef"`
+	CertSecretRef  reference   `json:"certSecretRef"`
+	Provider       string      `json:"provider"`
+	Verify         *verifySpec `json:"verify"`
+	Ignore         string      `json:"ignore"`
+	SparseCheckout []string    `json:"sparseCheckout"`
 	LayerSelector  struct {
 		MediaType string `json:"mediaType"`
 	} `json:"layerSelector"`
@@ -143,16 +145,20 @@ func (t *translation) takeFiles(to reference, namespace string) error {
 	}
 	view.Patterns, view.Only = spec.Ignore, spec.SparseCheckout
 	t.unit.Suspended = t.unit.Suspended || spec.Suspend
-	source := &config.Source{URL: spec.URL, Ref: spec.Ref.inGit(), Secret: spec.secret(id.Namespace)}
+	source := &config.Source{URL: spec.URL, Ref: spec.Ref.inGit(), Secret: spec.secret(id.Namespace), Provider: spec.cloud()}
+	var unverifiable error
 	if id.Kind == ociRepository {
 		source.Ref, source.Layer = spec.Ref.inRegistry(), cmp.Or(spec.LayerSelector.MediaType, "*")
+		source.Verify, unverifiable = t.inRegistry(spec.Verify, id.Namespace)
+	} else {
+		source.Verify, unverifiable = spec.Verify.inGit(id.Namespace)
 	}
 	if t.isOwn(id, source) {
 		t.unit.Source = nil
-		return t.unlessVerifiedAnyway(id, err)
+		return t.refusalOfOwn(id, err)
 	}
 	t.unit.Source = source
-	return cmp.Or(err, takeDuration(&source.Interval, id.String()+": interval", spec.Interval))
+	return cmp.Or(err, unverifiable, takeDuration(&source.Interval, id.String()+": interval", spec.Interval))
 }
 
 func isBootstraps(id object.ID) bool {
@@ -181,28 +187,33 @@ func (t *translation) isRootsSource(id object.ID) bool {
 	return isSame && inSource(spec.Path) == inSource(t.Home.Path)
 }
 
-// unlessVerifiedAnyway drops the refusal of a field that only says how the agent's own repository is reached.
-func (t *translation) unlessVerifiedAnyway(id object.ID, refusal error) error {
+// refusalOfOwn drops that of a field which only says how the agent's own repository is reached. The agent's flags say that.
+func (t *translation) refusalOfOwn(id object.ID, refusal error) error {
 	d, _ := t.Find(id)
 	spec, _ := declared.Spec[struct {
 		Verify  *struct{}  `json:"verify"`
 		Include []struct{} `json:"include"`
 	}](d.JSON)
-	if len(spec.Include) > 0 || spec.Verify != nil && !t.Home.IsVerified && !t.Home.IsCheckout {
+	switch {
+	case len(spec.Include) > 0:
 		return refusal
+	case spec.Verify != nil && !t.Home.IsVerified && !t.Home.IsCheckout:
+		return fmt.Errorf("%s at %s: spec.verify %w: it is the agent's own repository, so give the agent --verify-secret or --verify-identity", id, d.At, declared.ErrRefused)
+	default:
+		return nil
 	}
-	return nil
 }
 
 type chartSpec struct {
-	Chart                    string    `json:"chart"`
-	Version                  string    `json:"version"`
-	SourceRef                reference `json:"sourceRef"`
-	Interval                 string    `json:"interval"`
-	ReconcileStrategy        string    `json:"reconcileStrategy"`
-	ValuesFiles              []string  `json:"valuesFiles"`
-	IgnoreMissingValuesFiles bool      `json:"ignoreMissingValuesFiles"`
-	Suspend                  bool      `json:"suspend"`
+	Chart                    string      `json:"chart"`
+	Version                  string      `json:"version"`
+	SourceRef                reference   `json:"sourceRef"`
+	Interval                 string      `json:"interval"`
+	ReconcileStrategy        string      `json:"reconcileStrategy"`
+	ValuesFiles              []string    `json:"valuesFiles"`
+	IgnoreMissingValuesFiles bool        `json:"ignoreMissingValuesFiles"`
+	Suspend                  bool        `json:"suspend"`
+	Verify                   *verifySpec `json:"verify"`
 }
 
 func (t *translation) takeChartSpec(spec chartSpec, namespace string) error {
@@ -213,6 +224,9 @@ func (t *translation) takeChartSpec(spec chartSpec, namespace string) error {
 		return errors.New("the chart has no name")
 	}
 	if spec.SourceRef.Kind != helmRepository {
+		if spec.Verify != nil {
+			return errors.New("only a chart from a registry can have spec.verify; put that on its source")
+		}
 		u.Path = inSource(spec.Chart)
 		if spec.ReconcileStrategy != "Revision" {
 			u.Notices = append(u.Notices, "a change to its chart in git is applied at once, and does not wait for a new version in Chart.yaml")
@@ -226,13 +240,19 @@ func (t *translation) takeChartSpec(spec chartSpec, namespace string) error {
 	}
 	repository, err := t.repository(id)
 	u.Helm.Repo, u.Helm.Secret = repository.URL, repository.secret(id.Namespace)
+	// As in Flux, a repository with an index has no use for one.
+	if strings.HasPrefix(repository.URL, "oci://") {
+		u.Helm.Provider = repository.cloud()
+	}
+	verify, unverifiable := t.inRegistry(spec.Verify, namespace)
+	u.Helm.Verify = verify
 	if spec.Version != "*" {
 		u.Helm.Version = spec.Version
 	}
 	// A suspended repository keeps its index, so that a range stays at its version.
 	_, notExact := semver.StrictNewVersion(strings.TrimPrefix(spec.Version, "v"))
 	u.Suspended = u.Suspended || repository.Suspend && notExact != nil
-	return cmp.Or(err, takeDuration(&u.Helm.Interval, "the chart's interval", cmp.Or(spec.Interval, repository.Interval)))
+	return cmp.Or(err, unverifiable, takeDuration(&u.Helm.Interval, "the chart's interval", cmp.Or(spec.Interval, repository.Interval)))
 }
 
 func (t *translation) takeChartRef(to reference) error {
@@ -265,11 +285,13 @@ func (t *translation) takeRegistryChart(id object.ID) error {
 	case r.Digest != "":
 		u.Helm.Chart += "@" + r.Digest
 	case r.SemVer != "":
-		u.Helm.Version = r.SemVer
+		u.Helm.Version, u.Derived.ChartIsArtifact = r.SemVer, true
 	default:
 		u.Helm.Chart += ":" + strings.ReplaceAll(r.inRegistry(), "+", "_")
 	}
 	u.Suspended = u.Suspended || spec.Suspend
 	u.Derived.Render.Chart.DigestInVersion = !t.lockdown.noDigestTracking
-	return cmp.Or(err, takeDuration(&u.Helm.Interval, id.String()+": interval", spec.Interval))
+	verify, unverifiable := t.inRegistry(spec.Verify, id.Namespace)
+	u.Helm.Verify, u.Helm.Provider = verify, spec.cloud()
+	return cmp.Or(err, unverifiable, takeDuration(&u.Helm.Interval, id.String()+": interval", spec.Interval))
 }

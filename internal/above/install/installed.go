@@ -26,6 +26,8 @@ type Installed struct {
 	Foreign bool
 	// granted are the namespaces in which any install may have given rights.
 	granted []string
+	// Credentials are the data of the Secret that an earlier install made for the repository, if that is in use.
+	Credentials map[string][]byte
 }
 
 // The receipt is a ConfigMap that is written first and outlives the Deployment.
@@ -88,4 +90,14 @@ func (found Installed) parts() ([]*unstructured.Unstructured, error) {
 	s.Components, s.Flags = nil, map[string]string{"watch-namespaces": strings.Join(found.granted, ",")}
 	confined, err := s.Manifests()
 	return append(all, confined...), err
+}
+
+// Credentials returns those for Installed.
+func (i Installer) Credentials(ctx context.Context, before Installed) (map[string][]byte, error) {
+	name := i.Agent + "-git"
+	if before.Flags["secret"] != name {
+		return nil, nil
+	}
+	data, _, err := i.Data(ctx, "Secret", i.Namespace, name)
+	return data, err
 }

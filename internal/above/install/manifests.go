@@ -124,4 +124,4 @@ func encode[T any](value T) string {
 }
 
 // Flags are those of "holdfast run" that an install passes on.
-var Flags = []string{"repo", "ref", "path", "read", "cluster", "interval", "resync", "secret", "verify-secret", "watch-namespaces"}
+var Flags = []string{"repo", "ref", "path", "read", "cluster", "interval", "resync", "secret", "verify-secret", "verify-identity", "provider", "watch-namespaces"}

@@ -8,9 +8,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
@@ -21,22 +25,22 @@ const unusedLife = 24 * time.Hour
 // Key is a remote with the means to reach it. Units with other means share nothing.
 type Key struct {
 	render.Remote
-	// Secret names the credentials, Reader the account that reads them, and Ambient allows the user's own.
-	Secret, Reader string
-	Ambient        bool
+	config.Access
+	// Ambient allows the user's own credentials.
+	Ambient bool
 }
 
-// Credentials returns those in a Secret.
-type Credentials func(ctx context.Context, secret, reader string) (sources.Credentials, error)
+// Equip gives a source's options the credentials and the signers that an Access names.
+type Equip func(*sources.Options, config.Access)
 
 // Pool is safe for concurrent use.
 type Pool struct {
 	// ctx outlives any one render, as fetches and their submodules do.
-	ctx         context.Context
-	stop        context.CancelFunc
-	dir         string
-	credentials Credentials
-	running     sync.WaitGroup
+	ctx     context.Context
+	stop    context.CancelFunc
+	dir     string
+	equip   Equip
+	running sync.WaitGroup
 
 	mu      sync.Mutex
 	entries map[string]*entry
@@ -54,10 +58,10 @@ type entry struct {
 	began, used time.Time
 }
 
-// New returns a Pool whose cache is dir.
-func New(ctx context.Context, dir string, credentials Credentials) *Pool {
+// New returns a Pool whose cache is dir. Without equip, it reads no Secret and checks no signature.
+func New(ctx context.Context, dir string, equip Equip) *Pool {
 	ctx, stop := context.WithCancel(ctx)
-	return &Pool{ctx: ctx, stop: stop, dir: dir, credentials: credentials, entries: map[string]*entry{}}
+	return &Pool{ctx: ctx, stop: stop, dir: dir, equip: equip, entries: map[string]*entry{}}
 }
 
 // Fetch returns a remote as it was at some time after since. With an error it
@@ -119,10 +123,11 @@ func (p *Pool) entry(key Key) *entry {
 		if key.Kind != "git" {
 			options.Kind = sources.Kind(key.Kind)
 		}
-		if key.Secret != "" {
-			options.Credentials = func(ctx context.Context) (sources.Credentials, error) {
-				return p.credentials(ctx, key.Secret, key.Reader)
-			}
+		if _, notExact := semver.StrictNewVersion(strings.TrimPrefix(key.Ref, "v")); key.IsArtifact && key.Ref != "" && notExact != nil {
+			options.Ref = "semver:" + key.Ref
+		}
+		if p.equip != nil {
+			p.equip(&options, key.Access)
 		}
 		p.entries[name] = &entry{source: sources.New(options)}
 	}
