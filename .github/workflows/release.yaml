@@ -15,10 +15,13 @@ jobs:
     steps:
     - uses: actions/checkout@v4
       with:
+        fetch-depth: 0
         persist-credentials: false
     - uses: actions/setup-go@v5
       with:
         go-version: "1.26"
+    - name: Let tests make their own network namespaces
+      run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
     - run: make test
     - run: make dist
     - name: Publish the image

@@ -1,0 +1,31 @@
+name: check
+on:
+  push:
+    branches: [main]
+  pull_request:
+permissions:
+  contents: read
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+jobs:
+  check:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [lint, apidiff, test]
+    steps:
+    - uses: actions/checkout@v4
+      with:
+        # The upgrade tests and apidiff build the release from the history.
+        fetch-depth: 0
+        persist-credentials: false
+    - uses: actions/setup-go@v5
+      with:
+        go-version: "1.26"
+    - name: Let tests make their own network namespaces
+      if: matrix.target == 'test'
+      run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+    - run: make ${{ matrix.target }}
