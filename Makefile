@@ -21,9 +21,9 @@ demo: build
 
 # The variables of these two are described in docs/performance.md.
 bench: build
-	@hack/tools.sh $(CONTROL_PLANE)
+	@hack/tools.sh $(CONTROL_PLANE) kustomize
 	@$(BUILD) -o bin/bench ./hack/bench
-	@exec bin/bench -only "$${ONLY:-*/*}" -flux "$$FLUX" -corpus "$$HOLDFAST_CORPUS" -profiles "$$PROFILES" -controllers="$${CONTROLLERS:-false}"
+	@exec bin/bench -only "$${ONLY:-*/*}" -flux "$$FLUX" -corpus "$$HOLDFAST_CORPUS" -profiles "$$PROFILES" -chart "$$CHART" -runs "$${RUNS:-3}" -controllers="$${CONTROLLERS:-true}"
 
 soak: build
 	@hack/tools.sh $(CONTROL_PLANE)

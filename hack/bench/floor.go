@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -99,7 +100,7 @@ func applyAll(ctx context.Context, client *cluster.Client, kinds *cluster.Kinds,
 		group.Go(func() error {
 			resource, err := awaitKind(ctx, kinds, obj.GroupVersionKind())
 			if err == nil {
-				_, err = client.For(resource, resource.ID(obj.GetNamespace(), "")).Apply(ctx, obj.GetName(), obj, metav1.ApplyOptions{FieldManager: "floor", Force: true})
+				_, err = client.For(resource, resource.ID(cmp.Or(obj.GetNamespace(), rig.Namespace), "")).Apply(ctx, obj.GetName(), obj, metav1.ApplyOptions{FieldManager: "floor", Force: true})
 			}
 			return err
 		})

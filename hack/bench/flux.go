@@ -26,9 +26,12 @@ import (
 var (
 	repositories   = schema.GroupVersionResource{Group: "source.toolkit.fluxcd.io", Version: "v1", Resource: "gitrepositories"}
 	kustomizations = schema.GroupVersionResource{Group: "kustomize.toolkit.fluxcd.io", Version: "v1", Resource: "kustomizations"}
+	helmReleases   = schema.GroupVersionResource{Group: "helm.toolkit.fluxcd.io", Version: "v2", Resource: "helmreleases"}
 )
 
-// flux is its two controllers, with one GitRepository and a Kustomization for each unit.
+const fluxSystem = "flux-system"
+
+// flux is the controllers that a workload needs, with one GitRepository and a Kustomization for each unit.
 type flux struct {
 	*trial
 	running   []*sandbox.Process
@@ -49,15 +52,16 @@ func (f *flux) prepare(ctx context.Context) (err error) {
 		definitions = append(definitions, parse(string(content)))
 	}
 	objects := []*unstructured.Unstructured{parse(fmt.Sprintf(
-		`{apiVersion: %s, kind: GitRepository, metadata: {name: repo, namespace: %s}, spec: {url: %q, ref: {branch: main}, interval: 1h}}`, repositories.GroupVersion(), rig.System, f.URL))}
+		`{apiVersion: %s, kind: GitRepository, metadata: {name: flux-system, namespace: %s}, spec: {url: %q, ref: {branch: main}, interval: 1h}}`, repositories.GroupVersion(), fluxSystem, f.URL))}
 	for _, dir := range f.paths {
 		objects = append(objects, parse(fmt.Sprintf(`{apiVersion: %s, kind: Kustomization, metadata: {name: %s, namespace: %s},
-  spec: {path: %q, prune: true, interval: 1h, retryInterval: 2s, sourceRef: {kind: GitRepository, name: repo}}}`, kustomizations.GroupVersion(), path.Base(dir), rig.System, dir)))
+  spec: {path: %q, prune: true, interval: 1h, retryInterval: 2s, sourceRef: {kind: GitRepository, name: flux-system}}}`, kustomizations.GroupVersion(), path.Base(dir), fluxSystem, dir)))
 	}
 	if f.addresses, err = sandbox.FreeAddresses(ctx, 1); len(definitions) == 0 {
 		return fmt.Errorf("%s has no CRDs as *.yaml", *fluxDir)
 	}
 	kinds := cluster.NewKinds(f.Client)
+	definitions = append(definitions, parse("{apiVersion: v1, kind: Namespace, metadata: {name: "+fluxSystem+"}}"))
 	return errors.Join(err, applyAll(ctx, f.Client, kinds, definitions...), applyAll(ctx, f.Client, kinds, objects...))
 }
 
@@ -66,11 +70,16 @@ func (f *flux) start() error {
 	if err := os.MkdirAll(f.File("artifacts"), 0o700); err != nil {
 		return err
 	}
-	for name, flags := range map[string][]string{
+	controllers := map[string][]string{
 		"source-controller":    {"--storage-path=" + f.File("artifacts"), "--storage-addr=" + f.addresses[0], "--storage-adv-addr=" + f.addresses[0]},
 		"kustomize-controller": {"--concurrent=20", "--requeue-dependency=1s"},
-	} {
-		p, err := sandbox.Start(f.File(name+".log"), filepath.Join(*fluxDir, name), []string{"KUBECONFIG=" + f.SubjectKubeconfig, "RUNTIME_NAMESPACE=" + rig.System, "TMPDIR=" + f.Dir},
+	}
+	if f.Releases == sandbox.Declared {
+		controllers["source-controller"] = append(controllers["source-controller"], "--concurrent=20")
+		controllers["helm-controller"] = controllers["kustomize-controller"]
+	}
+	for name, flags := range controllers {
+		p, err := sandbox.Start(f.File(name+".log"), filepath.Join(*fluxDir, name), []string{"KUBECONFIG=" + f.SubjectKubeconfig, "RUNTIME_NAMESPACE=" + fluxSystem, "TMPDIR=" + f.Dir},
 			append(flags, "--metrics-addr=0", "--health-addr=0")...)
 		if err != nil {
 			return err
@@ -85,38 +94,53 @@ func (f *flux) sync(ctx context.Context) error {
 	if close(f.started); err != nil {
 		return err
 	}
-	return f.awaitApplied(ctx)
-}
-
-// awaitApplied watches, since listing every Kustomization again and again would take CPU from Flux.
-func (f *flux) awaitApplied(ctx context.Context) error {
-	stream, err := f.Watch(ctx, kustomizations, rig.System, metav1.ListOptions{})
-	if err != nil {
+	if err := f.awaitApplied(ctx); err != nil || f.Releases != sandbox.Declared {
 		return err
 	}
-	defer stream.Stop()
-	for applied := map[string]bool{}; len(applied) < len(f.paths); {
-		select {
-		case <-f.running[0].Done():
-			return errors.New(f.running[0].Output())
-		case <-f.running[1].Done():
-			return errors.New(f.running[1].Output())
-		case event := <-stream.ResultChan():
-			k, ok := event.Object.(*unstructured.Unstructured)
-			if !ok {
-				return fmt.Errorf("the watch ended when Flux had applied %d of %d Kustomizations", len(applied), len(f.paths))
-			}
-			if revision, _, _ := unstructured.NestedString(k.Object, "status", "lastAppliedRevision"); revision == "main@sha1:"+f.revision {
-				applied[k.GetName()] = true
+	return f.awaitAll(ctx, helmReleases, f.Apps, func(release *unstructured.Unstructured) bool {
+		history, _, _ := unstructured.NestedSlice(release.Object, "status", "history")
+		return len(history) > 0
+	})
+}
+
+func (f *flux) awaitApplied(ctx context.Context) error {
+	return f.awaitAll(ctx, kustomizations, len(f.paths), func(k *unstructured.Unstructured) bool {
+		revision, _, _ := unstructured.NestedString(k.Object, "status", "lastAppliedRevision")
+		return revision == "main@sha1:"+f.revision
+	})
+}
+
+// awaitAll watches, since listing them all again and again would take CPU from Flux.
+func (f *flux) awaitAll(ctx context.Context, resource schema.GroupVersionResource, n int, isDone func(*unstructured.Unstructured) bool) error {
+	done := map[string]bool{}
+	return rig.Await(ctx, resource.Resource, time.Millisecond, func(ctx context.Context) (bool, error) {
+		for _, p := range f.running {
+			select {
+			case <-p.Done():
+				return false, errors.New(p.Output())
+			default:
 			}
 		}
-	}
-	return nil
+		stream, err := f.Watch(ctx, resource, fluxSystem, metav1.ListOptions{})
+		if err != nil {
+			return false, err
+		}
+		defer stream.Stop()
+		for event := range stream.ResultChan() {
+			if obj, ok := event.Object.(*unstructured.Unstructured); ok && isDone(obj) {
+				done[obj.GetName()] = true
+			}
+			if len(done) == n {
+				return true, nil
+			}
+		}
+		return false, nil
+	})
 }
 
 func (f *flux) trigger(ctx context.Context, _ string) error {
 	patch := control.Annotations{"reconcile.fluxcd.io/requestedAt": time.Now().Format(time.RFC3339Nano)}.Patch()
-	if _, err := f.Client.Dynamic.Resource(repositories).Namespace(rig.System).Patch(ctx, "repo", types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+	if _, err := f.Client.Dynamic.Resource(repositories).Namespace(fluxSystem).Patch(ctx, fluxSystem, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 		return err
 	}
 	return f.awaitApplied(ctx)

@@ -2,32 +2,44 @@ package main
 
 import (
 	"context"
+	"net/http"
 	"sync"
 	"syscall"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/holdfast-gitops/holdfast/hack/internal/rig"
-	"github.com/holdfast-gitops/holdfast/internal/above/control"
+	"github.com/holdfast-gitops/holdfast/internal/below/webhook"
+	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
 )
 
 type holdfast struct {
 	*trial
 	agent     *rig.Agent
+	webhook   string
 	started   chan struct{}
 	profiling sync.Once
 }
 
 func newHoldfast(t *trial) subject { return &holdfast{trial: t, started: make(chan struct{})} }
 
-func (*holdfast) prepare(context.Context) error { return nil }
+const webhookToken = "bench"
+
+func (h *holdfast) prepare(ctx context.Context) error {
+	addresses, err := sandbox.FreeAddresses(ctx, 1)
+	if err != nil {
+		return err
+	}
+	h.webhook = addresses[0]
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "webhook"}, StringData: map[string]string{"token": webhookToken}}
+	_, err = h.Client.CoreV1().Secrets(rig.System).Create(ctx, secret, metav1.CreateOptions{})
+	return err
+}
 
 func (h *holdfast) start(ctx context.Context) (err error) {
-	// Without a holdfast.yaml, the one unit is its folder.
-	path := h.paths[0]
-	if h.Fleet {
-		path = "."
-	}
-	h.agent, err = h.StartAgent(ctx, "--path", path)
+	h.agent, err = h.StartAgent(ctx, append(h.flags, "--webhook-secret=webhook", "--webhook-listen="+h.webhook)...)
 	return err
 }
 
@@ -52,8 +64,16 @@ func (h *holdfast) profile(ctx context.Context, file, page string, after time.Du
 
 func (h *holdfast) trigger(ctx context.Context, _ string) error {
 	h.profiling.Do(func() { go h.profile(ctx, "commits.pprof", "profile?seconds=10", 0) })
-	_, err := h.Control.RequestSync(ctx, "", control.WithRetries)
-	return err
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+h.webhook, nil)
+	if err != nil {
+		return err
+	}
+	request.Header.Set(webhook.SignatureHeader, webhook.Sign([]byte(webhookToken), nil))
+	reply, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	return reply.Body.Close()
 }
 
 func (*holdfast) drifted(context.Context, string) error { return nil }

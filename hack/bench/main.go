@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/holdfast-gitops/holdfast/hack/internal/rig"
 	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
@@ -18,9 +20,11 @@ import (
 
 var (
 	only        = flag.String("only", "*/*", "comma-separated globs of WORKLOAD/SUBJECT to run")
-	fluxDir     = flag.String("flux", "", "a folder with Flux's source-controller, kustomize-controller and their CRDs")
+	fluxDir     = flag.String("flux", "", "a folder with Flux's three controllers and their CRDs")
 	corpus      = flag.String("corpus", "", "a folder with kube-prometheus")
-	controllers = flag.Bool("controllers", false, "leave kube-controller-manager running, on the same cores")
+	controllers = flag.Bool("controllers", true, "leave kube-controller-manager running, on the same cores")
+	chart       = flag.String("chart", "", "the folder of a large chart, with its dependencies")
+	runs        = flag.Int("runs", 3, "how many first syncs to take the median of")
 	profiles    = flag.String("profiles", "", "a folder for the agent's profiles, and for the requests that were counted")
 )
 
@@ -38,16 +42,29 @@ func run(ctx context.Context) error {
 	apps := func(n int, fleet bool) sandbox.Workload {
 		return sandbox.Workload{Apps: n, Namespace: rig.Namespace, Fleet: fleet}
 	}
+	releases := func(n int, where sandbox.Releases) sandbox.Workload {
+		return sandbox.Workload{Apps: n, Namespace: rig.Namespace, Releases: where}
+	}
+	filled := func(n int) sandbox.Workload { return sandbox.Workload{Apps: n, Namespace: rig.Namespace, Filler: 36} }
 	subjects := []named{{"floor", newFloor}, {"holdfast", newHoldfast}, {"kubectl", newKubectl}, {"flux", newFlux}}
 	if *fluxDir == "" {
 		fmt.Println("Flux is left out: FLUX names no folder.")
 		subjects = subjects[:3]
 	}
+	forCharts := slices.Concat(subjects[:2], subjects[3:])
 	scenarios := []scenario{
 		{"fleet", subjects, appsScenario(apps(250, true))},
 		{"flat", subjects, appsScenario(apps(500, false))},
 		{"fleet-x10", subjects[:2], appsScenario(apps(2500, true))},
 		{"flat-x10", subjects[:2], appsScenario(apps(5000, false))},
+		{"charts-25", forCharts, appsScenario(releases(25, sandbox.Declared))},
+		{"charts-250", forCharts, appsScenario(releases(250, sandbox.Declared))},
+		{"charts-1000", forCharts, appsScenario(releases(1000, sandbox.Declared))},
+		{"listed-25", subjects[1:2], appsScenario(releases(25, sandbox.Listed))},
+		{"listed-250", subjects[1:2], appsScenario(releases(250, sandbox.Listed))},
+		{"listed-1000", subjects[1:2], appsScenario(releases(1000, sandbox.Listed))},
+		{"objects-1000", subjects[:2], appsScenario(filled(25))},
+		{"objects-100000", subjects[:2], appsScenario(filled(2500))},
 		{"busy", subjects[1:2], busyCluster(apps(500, false))},
 		{"history", subjects[1:2], largeRepository(apps(25, false))},
 	}
@@ -55,6 +72,11 @@ func run(ctx context.Context) error {
 		fmt.Println("kube-prometheus is left out: HOLDFAST_CORPUS names no folder.")
 	} else {
 		scenarios = append(scenarios, scenario{"kube-prometheus", subjects, kubePrometheus})
+	}
+	if *chart == "" {
+		fmt.Println("large-chart is left out: CHART names no folder.")
+	} else {
+		scenarios = append(scenarios, scenario{"large-chart", subjects[:2], largeChart})
 	}
 	if !slices.ContainsFunc(scenarios, func(s scenario) bool { return len(s.chosen()) > 0 }) {
 		return fmt.Errorf("%q matches no WORKLOAD/SUBJECT, as fleet/* would", *only)
@@ -87,28 +109,37 @@ func (s scenario) chosen() []named {
 	})
 }
 
-// run gives each subject a cluster of its own.
 func (s scenario) run(ctx context.Context) error {
 	t := table{cells: map[[2]string]string{}}
 	for _, subject := range s.chosen() {
 		fmt.Fprintf(os.Stderr, "running %s/%s\n", s.name, subject.name)
 		t.columns = append(t.columns, subject.name)
-		r, err := rig.Start(ctx)
-		if err == nil {
-			if !*controllers {
-				r.StopControllers()
-			}
-			one := &trial{Rig: r, name: s.name + "-" + subject.name, note: t.note}
-			one.subject = subject.make(one)
-			err = s.measure(ctx, one)
-			one.stop()
+		var firstSyncs []time.Duration
+		err := errTimed
+		for errors.Is(err, errTimed) {
+			err = s.try(ctx, subject, &trial{name: s.name + "-" + subject.name, note: t.note, firstSyncs: &firstSyncs})
 		}
-		if r.Stop(); err != nil {
+		if err != nil {
 			return fmt.Errorf("%s/%s: %w", s.name, subject.name, err)
 		}
 	}
 	t.print(s.name)
 	return nil
+}
+
+// try gives a subject a cluster of its own.
+func (s scenario) try(ctx context.Context, subject named, t *trial) (err error) {
+	t.Rig, err = rig.Start(ctx)
+	defer t.Rig.Stop()
+	if err != nil {
+		return err
+	}
+	if !*controllers {
+		t.StopControllers()
+	}
+	t.subject = subject.make(t)
+	defer t.stop()
+	return s.measure(ctx, t)
 }
 
 type table struct {

@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-gitops/holdfast/hack/internal/rig"
+	"github.com/holdfast-gitops/holdfast/internal/above/control"
 	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
 )
 
@@ -26,14 +27,17 @@ const separator = "\n---\n"
 func deploymentIn(app string) string { return strings.Split(app, separator)[2] }
 
 func (t *trial) commitApps(ctx context.Context, w sandbox.Workload) (err error) {
-	t.Workload, t.paths = w, []string{"apps"}
-	if w.Fleet {
-		t.paths = nil
-	}
+	t.Workload = w
 	for i := range w.Apps {
-		if t.manifests = append(t.manifests, strings.Split(w.Plain(i, 1), separator)...); w.Fleet {
-			t.paths = append(t.paths, fmt.Sprint("apps/app-", i))
-		}
+		t.manifests = append(t.manifests, strings.Split(w.Plain(i, 1), separator)...)
+		t.manifests = append(t.manifests, w.Fill(i)...)
+		t.paths = append(t.paths, fmt.Sprint("apps/app-", i))
+	}
+	switch {
+	case w.Releases == sandbox.Declared:
+		t.paths, t.flags = []string{"cluster"}, []string{"--path=cluster", "--read=flux"}
+	case w.Releases == sandbox.NoReleases && !w.Fleet && w.Filler == 0:
+		t.paths, t.flags = []string{"apps"}, []string{"--path=apps"}
 	}
 	if t.revision, err = t.Repo.Commit(ctx, w.Files(1)); err == nil {
 		_, err = t.Repo.Git(ctx, "repack", "-adq") // As on any host.
@@ -51,6 +55,9 @@ func appsScenario(w sandbox.Workload) func(context.Context, *trial) error {
 			return err
 		}
 		err = t.repeat(ctx, "One-object commit", "commit", 0, t.commit)
+		if _, isFloor := t.subject.(*floor); isFloor && err == nil && w.Releases == sandbox.Declared {
+			err = t.timeKustomize(ctx)
+		}
 		if _, repairs := t.subject.(repairer); repairs && err == nil {
 			err = t.repeat(ctx, "Drift undone", "repair", 10, t.drift)
 		}
@@ -61,11 +68,35 @@ func appsScenario(w sandbox.Workload) func(context.Context, *trial) error {
 	}
 }
 
-func kubePrometheus(ctx context.Context, t *trial) (err error) {
-	if err := os.CopyFS(filepath.Join(t.Repo.Dir, "manifests"), os.DirFS(filepath.Join(*corpus, "kube-prometheus/manifests"))); err != nil {
+// timeKustomize notes what any tool must spend on a commit to one of many HelmReleases.
+func (t *trial) timeKustomize(ctx context.Context) error {
+	kustomize, err := sandbox.Tool("kustomize")
+	began := time.Now()
+	if err == nil {
+		err = exec.CommandContext(ctx, kustomize, "build", filepath.Join(t.Repo.Dir, "cluster")).Run()
+	}
+	t.note("kustomize build of the HelmReleases", "%d ms", time.Since(began).Milliseconds())
+	return err
+}
+
+func kubePrometheus(ctx context.Context, t *trial) error {
+	t.paths, t.flags = []string{"manifests"}, []string{"--path=manifests"}
+	return t.syncCopy(ctx, filepath.Join(*corpus, "kube-prometheus/manifests"), nil)
+}
+
+// largeChart leaves out the hooks, which would wait for a node.
+func largeChart(ctx context.Context, t *trial) error {
+	t.paths = []string{"large"}
+	config := "apiVersion: holdfast.dev/v1\nkind: Config\nunits: [{path: large, namespace: " + rig.Namespace + ", helm: {hooks: false}}]\n"
+	return t.syncCopy(ctx, *chart, map[string]string{"holdfast.yaml": config})
+}
+
+// syncCopy measures a first sync and a restart of a folder, which becomes the trial's one path.
+func (t *trial) syncCopy(ctx context.Context, dir string, beside map[string]string) (err error) {
+	if err := os.CopyFS(filepath.Join(t.Repo.Dir, t.paths[0]), os.DirFS(dir)); err != nil {
 		return err
 	}
-	if t.revision, err = t.Repo.Commit(ctx, nil); err != nil {
+	if t.revision, err = t.Repo.Commit(ctx, beside); err != nil {
 		return err
 	}
 	self, _ := os.Executable()
@@ -73,11 +104,12 @@ func kubePrometheus(ctx context.Context, t *trial) (err error) {
 	if err != nil {
 		return err
 	}
-	t.manifests, t.paths = strings.Split(string(rendered), separator), []string{"manifests"}
+	t.manifests = strings.Split(string(rendered), separator)
 	finish, err := t.firstSync(ctx)
 	if err != nil {
 		return err
 	}
+	t.note("… objects", "%d", len(t.manifests))
 	finish()
 	return t.measureRestart(ctx)
 }
@@ -139,14 +171,19 @@ func largeRepository(w sandbox.Workload) func(context.Context, *trial) error {
 		agent := t.subject.(*holdfast).agent
 		err = errors.Join(err, t.trigger(ctx, ""))
 		t.UntilQuiet(ctx, 0)
-		t.note("Packs of an idle poll", "%d bytes", t.Fetched.Swap(0))
+		t.note("An idle poll's list of refs", "%d bytes", t.Fetched.Swap(0))
 		_, commitErr := t.commit(ctx, 0)
-		t.note("Packs of a one-file commit", "%d bytes", t.Fetched.Swap(0))
+		t.note("List and pack of a one-file commit", "%d bytes", t.Fetched.Swap(0))
 		first := rig.SizeOf(t.File("cache"))
 		largest := first
+		// A webhook would wait a second between polls.
+		poll := func() error {
+			_, err := t.Control.RequestSync(ctx, "", control.WithRetries)
+			return err
+		}
 		for i := 0; i < 1000 && errors.Join(err, commitErr) == nil; i++ {
 			if t.revision, err = t.Repo.Commit(ctx, w.App(i%w.Apps, 3+i)); err == nil {
-				_, err = t.timeUntil(ctx, i%w.Apps, func() error { return t.trigger(ctx, "") }, nil, t.Image(3+i))
+				_, err = t.timeUntil(ctx, i%w.Apps, poll, nil, t.Image(3+i))
 			}
 			largest = max(largest, rig.SizeOf(t.File("cache")))
 		}

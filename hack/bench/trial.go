@@ -50,7 +50,12 @@ type trial struct {
 	name string
 	note func(row, format string, args ...any)
 
+	// firstSyncs has the times of this trial's and of earlier ones.
+	firstSyncs *[]time.Duration
+
 	sandbox.Workload
+	// flags are the agent's, for the repository's layout.
+	flags    []string
 	revision string
 	// manifests are the rendered objects, and paths the folders of the units.
 	manifests, paths []string
@@ -83,6 +88,9 @@ func (t *trial) awaitControllers(ctx context.Context) error {
 	})
 }
 
+// errTimed ends a trial that was only for the time of its first sync.
+var errTimed = errors.New("another first sync is due")
+
 // firstSync returns what ends the watch on memory.
 func (t *trial) firstSync(ctx context.Context) (finish func(), err error) {
 	if err := t.prepare(ctx); err != nil {
@@ -91,10 +99,14 @@ func (t *trial) firstSync(ctx context.Context) (finish func(), err error) {
 	from, began, synced := len(t.Requests()), time.Now(), make(chan error)
 	go func() { synced <- t.sync(ctx) }()
 	peak := rig.WatchMemory(t.processes()...)
-	if err = <-synced; err == nil {
-		t.note("First sync", "%.1f s", time.Since(began).Seconds())
-		err = t.awaitControllers(ctx)
+	err = <-synced
+	*t.firstSyncs = append(*t.firstSyncs, time.Since(began))
+	if err != nil || len(*t.firstSyncs) < *runs {
+		peak()
+		return nil, cmp.Or(err, errTimed)
 	}
+	t.note("First sync", "%.1f s", slices.Sorted(slices.Values(*t.firstSyncs))[len(*t.firstSyncs)/2].Seconds())
+	err = t.awaitControllers(ctx)
 	t.note("… requests per object", "%.1f", float64(len(t.countUntilQuiet(ctx, "first", from)))/float64(len(t.manifests)))
 	if cpu := rig.UsageOf(t.processes()...).CPU; cpu > 0 {
 		t.note("CPU of the first sync", "%.1f s", cpu.Seconds())

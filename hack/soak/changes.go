@@ -15,8 +15,15 @@ import (
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-// Beside the apps, two plain units pass the ConfigMap "moving" back and forth,
-// and gain and lose those named "passing".
+// Beside the apps, two plain units and a declared one pass the ConfigMap "moving" around, and one
+// gains and loses those named "passing". The unit "gated" goes after the same unit of a second agent.
+
+const (
+	clusterSettings = "apiVersion: holdfast.dev/v1\nkind: Config\ncluster: {name: %s}\nfleet: {url: %q}\nunits: [%s]\n"
+	declaration     = "{apiVersion: holdfast.dev/v1, kind: Unit, metadata: {name: %s}, spec: {path: ../../declared/%[1]s}}\n"
+)
+
+var homesOfMoving = []string{"apps/left", "apps/right", "declared/staying"}
 
 func configMap(name string, value int) string {
 	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: %s}, data: {key: '%d'}}\n", name, rig.Namespace, value)
@@ -25,6 +32,16 @@ func configMap(name string, value int) string {
 func (s *soak) commitFirst(ctx context.Context) (err error) {
 	files := s.Files(1)
 	files["apps/left/a.yaml"], files["apps/right/a.yaml"], files["apps/left/moving.yaml"] = configMap("left", 0), configMap("right", 0), configMap("moving", 0)
+	for _, name := range []string{"staying", "visiting"} {
+		files["apps/right/"+name+".yaml"], files["declared/"+name+"/a.yaml"] = fmt.Sprintf(declaration, name), configMap("passing-"+name, 0)
+	}
+	files["declared/staying/a.yaml"], files["gated/a.yaml"] = configMap("declared", 0), configMap("gated", 0)
+	reports := s.File("reports.git")
+	if _, err := s.Repo.Git(ctx, "init", "--quiet", "--bare", reports); err != nil {
+		return err
+	}
+	files["holdfast.yaml"] = fmt.Sprintf(clusterSettings, "production", reports, "{path: apps/*}, {path: gated, after: {clusters: [staging], soak: 2s}}")
+	files["staging/holdfast.yaml"] = fmt.Sprintf(clusterSettings, "staging", reports, "{path: ../gated, targetNamespace: default}")
 	s.revision, err = s.Repo.Commit(ctx, files)
 	return err
 }
@@ -35,14 +52,20 @@ func (s *soak) commit(ctx context.Context, n int) (err error) {
 	}
 	// Versions recur, so that ReplicaSets do not pile up.
 	files := s.App(s.random.IntN(s.Apps), 1+s.random.IntN(5))
-	switch passing := fmt.Sprint("passing-", s.random.IntN(8)); s.random.IntN(6) {
+	switch passing := fmt.Sprint("passing-", s.random.IntN(8)); s.random.IntN(9) {
 	case 0:
-		sides := []string{"apps/left/moving.yaml", "apps/right/moving.yaml"}
-		files[sides[n%2]], files[sides[1-n%2]] = configMap("moving", n), ""
+		for _, home := range homesOfMoving {
+			files[home+"/moving.yaml"] = ""
+		}
+		files[homesOfMoving[n%len(homesOfMoving)]+"/moving.yaml"] = configMap("moving", n)
 	case 1:
 		files["apps/left/"+passing+".yaml"] = configMap(passing, n)
 	case 2:
 		files["apps/left/"+passing+".yaml"] = ""
+	case 3:
+		files["gated/a.yaml"] = configMap("gated", n)
+	case 4:
+		files["apps/right/visiting.yaml"] = []string{"", fmt.Sprintf(declaration, "visiting")}[n%2]
 	}
 	// With this the cache fills, and must be replaced, every two minutes.
 	padding := make([]byte, 64<<10)

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -57,10 +59,16 @@ func (s *soak) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { s.agent.Kill() }()
+	staging, err := s.StartAgent(ctx, "--name=staging", "--path=staging", "--interval=1s", "--cache-dir="+s.File("staging-cache"))
+	if err != nil {
+		return err
+	}
+	defer staging.Kill()
 	if err := s.agent.AwaitApplied(ctx, s.revision); err != nil {
 		return err
 	}
 	s.firstUIDs, err = s.uids(ctx)
+	maps.DeleteFunc(s.firstUIDs, func(name string, _ types.UID) bool { return strings.Contains(name, "passing-") })
 	began := time.Now()
 	for second := 1; err == nil && time.Since(began) < *length; second++ {
 		// One process lives through the last two thirds, since a kill would hide a leak.

@@ -53,7 +53,7 @@ type Rig struct {
 	Dir  string
 	Repo sandbox.Repo
 	URL  string
-	// GitDown makes the server answer 503. Fetched counts the bytes of its packs.
+	// GitDown makes the server answer 503. Fetched counts the bytes of its lists of refs and its packs.
 	GitDown atomic.Bool
 	Fetched atomic.Int64
 
@@ -136,11 +136,11 @@ func (r *Rig) serveGit(ctx context.Context) (err error) {
 	return errors.Join(err, configErr)
 }
 
-// Requests returns the subject's so far. A watch counts once.
+// Requests returns the subject's so far. A watch counts once, and a heartbeat not at all.
 func (r *Rig) Requests() []sandbox.Request {
 	all, _ := r.Audit.Requests("system:serviceaccount:" + System + ":" + account) // The server has made the log.
 	return slices.DeleteFunc(slices.Clone(all), func(request sandbox.Request) bool {
-		return request.Verb == "watch" && request.Stage != "ResponseStarted"
+		return request.Verb == "watch" && request.Stage != "ResponseStarted" || request.ObjectRef.Resource == "leases"
 	})
 }
 

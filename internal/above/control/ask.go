@@ -42,10 +42,14 @@ func (c *Client) Ask(ctx context.Context, unit string, requests Annotations) err
 
 // user returns the name that the API server knows the user by, or "" if it does not say.
 func (c *Client) user(ctx context.Context) string {
+	if known := c.username.Load(); known != nil {
+		return *known
+	}
 	review, err := c.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	if err != nil {
 		return ""
 	}
+	c.username.Store(&review.Status.UserInfo.Username)
 	return review.Status.UserInfo.Username
 }
 

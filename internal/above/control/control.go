@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,8 +42,9 @@ type Client struct {
 	// Flags are those that a command needs to reach the same cluster, ready for a shell.
 	Flags string
 	// watcher has no timeout.
-	watcher kubernetes.Interface
-	clock   *serverClock
+	watcher  kubernetes.Interface
+	clock    *serverClock
+	username atomic.Pointer[string]
 }
 
 // New makes no request.

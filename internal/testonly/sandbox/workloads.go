@@ -13,7 +13,35 @@ type Workload struct {
 	Namespace string
 	// Fleet makes each app a unit and an overlay of one base, and not a plain file.
 	Fleet bool
+	// Filler, if set, makes each app a unit of plain files, with that many ConfigMaps beside it.
+	Filler int
+	// Releases, if set, makes each app a release of one chart.
+	Releases Releases
 }
+
+// Releases says where a workload's releases are written.
+type Releases int
+
+// The values of Releases. Declared ones are Flux's HelmReleases, in the one kustomization of the folder cluster.
+const (
+	NoReleases Releases = iota
+	Listed
+	Declared
+)
+
+const configHead = "apiVersion: holdfast.dev/v1\nkind: Config\nunits:\n"
+
+const helmRelease = `apiVersion: helm.toolkit.fluxcd.io/v2
+kind: HelmRelease
+metadata: {name: app-%d, namespace: flux-system}
+spec:
+  interval: 1h
+  releaseName: app-%[1]d
+  targetNamespace: %s
+  driftDetection: {mode: enabled}
+  chart: {spec: {chart: ./chart, sourceRef: {kind: GitRepository, name: flux-system}}}
+  values: {image: %q}
+`
 
 const app = `apiVersion: v1
 kind: ServiceAccount
@@ -62,25 +90,65 @@ func (w Workload) Plain(i, version int) string {
 	return strings.NewReplacer("NAMESPACE", w.Namespace, "NAME", w.Name(i), "IMAGE", w.Image(version)).Replace(app)
 }
 
+// Fill returns the ConfigMaps beside an app.
+func (w Workload) Fill(i int) (manifests []string) {
+	for n := range w.Filler {
+		manifests = append(manifests, fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s-%d, namespace: %s}\ndata: {level: info, region: eu-west-1, retries: '%[2]d'}\n", w.Name(i), n, w.Namespace))
+	}
+	return manifests
+}
+
 // App returns the one file that puts an app at a version.
 func (w Workload) App(i, version int) map[string]string {
-	if !w.Fleet {
-		return map[string]string{fmt.Sprintf("apps/app-%d.yaml", i): w.Plain(i, version)}
+	file := func(name, content string) map[string]string { return map[string]string{fmt.Sprintf(name, i): content} }
+	switch {
+	case w.Releases == Listed:
+		return file("values/app-%d.yaml", "image: "+w.Image(version)+"\n")
+	case w.Releases == Declared:
+		return file("cluster/app-%d.yaml", fmt.Sprintf(helmRelease, i, w.Namespace, w.Image(version)))
+	case w.Filler > 0:
+		return file("apps/app-%d/app.yaml", w.Plain(i, version))
+	case w.Fleet:
+		return file("apps/app-%d/kustomization.yaml", fmt.Sprintf("resources: [../../base]\nnamePrefix: app-%d-\nimages: [{name: example.com/web, newTag: v%d}]\n", i, version))
+	default:
+		return file("apps/app-%d.yaml", w.Plain(i, version))
 	}
-	return map[string]string{fmt.Sprintf("apps/app-%d/kustomization.yaml", i): fmt.Sprintf(
-		"resources: [../../base]\nnamePrefix: app-%d-\nimages: [{name: example.com/web, newTag: v%d}]\n", i, version)}
 }
 
 // Files returns the whole repository, with every app at one version.
 func (w Workload) Files(version int) map[string]string {
 	files := map[string]string{}
-	if w.Fleet {
-		files["holdfast.yaml"] = "apiVersion: holdfast.dev/v1\nkind: Config\nunits:\n- path: apps/*\n"
+	switch {
+	case w.Releases != NoReleases:
+		files = w.chartFiles()
+	case w.Filler > 0:
+		files["holdfast.yaml"] = configHead + "- path: apps/*\n"
+	case w.Fleet:
+		files["holdfast.yaml"] = configHead + "- path: apps/*\n"
 		files["base/kustomization.yaml"] = "resources: [app.yaml]\n"
 		files["base/app.yaml"] = strings.NewReplacer("NAMESPACE", w.Namespace, "NAME", "web", "IMAGE", "example.com/web").Replace(app)
 	}
 	for i := range w.Apps {
 		maps.Copy(files, w.App(i, version))
+		if w.Filler > 0 {
+			files[fmt.Sprintf("apps/app-%d/settings.yaml", i)] = strings.Join(w.Fill(i), "---\n")
+		}
+	}
+	return files
+}
+
+func (w Workload) chartFiles() map[string]string {
+	template := strings.NewReplacer("NAMESPACE", w.Namespace, "NAME", `"{{ .Release.Name }}-web"`, "IMAGE", "{{ .Values.image }}").Replace(app)
+	files := map[string]string{"chart/Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}\n", "chart/templates/app.yaml": template}
+	var units, resources strings.Builder
+	for i := range w.Apps {
+		fmt.Fprintf(&units, "- {name: app-%d, path: chart, namespace: %s, helm: {valuesFiles: [values/app-%[1]d.yaml]}}\n", i, w.Namespace)
+		fmt.Fprintf(&resources, "- app-%d.yaml\n", i)
+	}
+	if w.Releases == Listed {
+		files["holdfast.yaml"] = configHead + units.String()
+	} else {
+		files["cluster/kustomization.yaml"] = "resources:\n" + resources.String()
 	}
 	return files
 }
