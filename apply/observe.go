@@ -205,6 +205,9 @@ func (u *Unit) see(s object.Sighting) (now seen, changed bool) {
 	if stale {
 		return now, false
 	}
+	if before.uid != now.uid {
+		u.store.Stir(s.ID)
+	}
 	if before.health != now.health || before.ending != now.ending || before.gone != now.gone {
 		u.healthChanged(s.ID)
 	}

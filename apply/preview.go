@@ -72,7 +72,7 @@ func (u *Unit) Preview(ctx context.Context, render *Render, everything bool) ([]
 	u.Suspend(false)
 	p := &previewer{syncer: u.newSyncer(ctx, u.orderFor(Request{Render: render, Current: true}))}
 	defer p.turn.end()
-	if err := p.prepare(ctx, func(ledger.Entry) bool { return everything }); err != nil {
+	if err := p.prepare(ctx, func(ledger.Entry) bool { return everything }, nil); err != nil {
 		return nil, nil, err
 	}
 	p.previewWrites(ctx)

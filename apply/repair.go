@@ -58,6 +58,8 @@ type repair struct {
 	*operation
 	found *object.Drift
 	again time.Duration
+	// known is the difference that an earlier attempt has found, if any.
+	known difference
 }
 
 func (r *repair) run(ctx context.Context, u *Unit, e ledger.Entry) (err error) {
@@ -196,7 +198,7 @@ func (r *repair) compare(ctx context.Context) error {
 		return r.adopt(ctx)
 	}
 	before, reported := r.live, r.unit.sightOf(r.entry.ID).drift
-	changed, taken, err := r.dryRun(ctx)
+	changed, taken, err := r.findDifference(ctx)
 	added := r.added().Difference(taken)
 	drift := &object.Drift{ID: r.entry.ID, Time: time.Now(), Fields: changed, Managers: r.owners.Names(taken.Union(added))}
 	if cluster.IsRace(err) || err != nil && r.wishes.ReportDrift && added.Empty() {
@@ -254,29 +256,6 @@ func (r *repair) toolBehind(drift *object.Drift) string {
 	return ""
 }
 
-// dryRun returns the declared fields that differ, and those that the agent no
-// longer owns, to which the fingerprint is blind.
-func (r *repair) dryRun(ctx context.Context) (changed []string, taken *fields.Set, err error) {
-	reply, err := r.send(ctx, dryRun)
-	if err != nil {
-		return nil, &fields.Set{}, err
-	}
-	owners, err := r.unit.applier.managers.Owners(reply)
-	changed = r.diff(r.live, reply)
-	// With no entry of ours, a field that git drops later could never be removed.
-	if len(changed) == 0 && !r.unit.applier.managers.Applied(r.live) {
-		changed = []string{"metadata.managedFields"}
-	}
-	return changed, owners.Ours().Difference(r.owners.Ours()), err
-}
-
-// diff names the fields in which an apply's result differs from the live object.
-func (o *operation) diff(live, applied *unstructured.Unstructured) []string {
-	declared := o.manifest.DeepCopy()
-	o.unit.mark(declared, o.version)
-	return fields.Diff(live, applied, declared)
-}
-
 // acceptFound is accept for an object that someone else may have created. Git
 // may have dropped the name since it was last read, so that proves nothing yet.
 func (r *repair) acceptFound(matching *unstructured.Unstructured, blind bool) error {
@@ -298,7 +277,6 @@ func (r *repair) acceptFound(matching *unstructured.Unstructured, blind bool) er
 
 func (r *repair) repaired(drift *object.Drift) error {
 	drift.Repaired, r.found = true, drift
-	r.unit.store.Expedite()
 	r.unit.applier.signals.Status(r.unit.name)
 	return nil
 }

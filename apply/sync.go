@@ -145,7 +145,7 @@ func (s *syncer) sync(ctx context.Context) error {
 	if s.order.Restore {
 		s.unit.restore()
 	}
-	if err := s.prepare(ctx, s.differs); err != nil {
+	if err := s.prepare(ctx, s.differs, s.memo()); err != nil {
 		return err
 	}
 	defer s.plan.Conclude(&s.outcome)
@@ -173,14 +173,14 @@ func (s *syncer) sync(ctx context.Context) error {
 }
 
 // prepare makes the plan, with its hooks.
-func (s *syncer) prepare(ctx context.Context, differs func(ledger.Entry) bool) error {
+func (s *syncer) prepare(ctx context.Context, differs func(ledger.Entry) bool, memo *plan.Memo) error {
 	a := s.unit.applier
 	scopes, err := s.scopes(ctx)
 	if err != nil {
 		return err
 	}
 	state := a.desired.Load()
-	s.plan = plan.Make(state, a.ledger, s.order, plan.Cluster{Scopes: scopes, Namespaces: a.options.Namespaces, Limits: s.unit.Settings().Limits, Differs: differs})
+	s.plan = plan.Make(state, a.ledger, s.order, plan.Cluster{Scopes: scopes, Namespaces: a.options.Namespaces, Limits: s.unit.Settings().Limits, Differs: differs, Memo: memo})
 	if len(s.plan.Contests) > 0 || s.plan.Replaces != "" {
 		s.unit.waiting.Store(true)
 		// News that came before the unit said that it waits has woken nobody.
@@ -191,6 +191,20 @@ func (s *syncer) prepare(ctx context.Context, differs func(ledger.Entry) bool) e
 	s.defined, s.outcome.Problems = s.plan.DefinedKinds(), s.plan.Problems
 	s.noteShared()
 	return s.planHooks()
+}
+
+// minMemoObjects is the size below which a unit is planned whole quickly enough.
+const minMemoObjects = 100
+
+// memo returns the unit's, if differs depends on nothing but an object's entry and its live UID.
+func (s *syncer) memo() *plan.Memo {
+	u := s.unit
+	isUsual := s.order.IsGitsWord() && !s.before.Outdated && !s.settings.ReportDrift
+	if !isUsual || s.size < minMemoObjects {
+		u.memo = plan.Memo{}
+		return nil
+	}
+	return &u.memo
 }
 
 // noteShared names the CRDs that another release has in another form.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/store"
+	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -33,6 +34,8 @@ type Unit struct {
 	// that has passed its dry runs, while that is under way.
 	syncing sync.Mutex
 	checked string
+	// syncing guards memo too.
+	memo plan.Memo
 
 	mu     sync.Mutex
 	turn   turn

@@ -25,33 +25,49 @@ var toolGroups = []string{"holdfast.dev", "kustomize.config.k8s.io", "kind.x-k8s
 // belongs to another tool. What is nearly a manifest is an error, because an
 // object that was passed over would be pruned.
 func parseManifests(file string, content []byte, edit editor) (manifests []object.Manifest, foreign bool, err error) {
-	documents, err := yamldoc.Parse(file, content)
-	if err != nil {
-		// Other tools have comments in JSON, and templates in YAML.
-		if text := prose.Decode(content); len(documents) == 0 && isOthersSyntax.Match(text) && !objectWords.Match(text) {
+	// Documents wait until one of them shows that the file has manifests.
+	var waiting []yamldoc.Document
+	hasObjects := false
+	for document, err := range yamldoc.Each(file, content) {
+		if err != nil && isOthersText(prose.Decode(content)) {
 			return nil, true, nil
 		}
-		return nil, false, err
+		if err != nil {
+			return nil, false, err
+		}
+		waiting, hasObjects = append(waiting, document), hasObjects || resemblesObject(document.Root)
+		if !hasObjects {
+			continue
+		}
+		found, err := objectsOf(waiting, edit)
+		if err != nil {
+			return nil, false, err
+		}
+		manifests, waiting = append(manifests, found...), nil
 	}
-	if !slices.ContainsFunc(documents, func(d yamldoc.Document) bool { return resemblesObject(d.Root) }) {
-		return nil, len(documents) > 0, nil
-	}
+	return manifests, len(waiting) > 0, nil
+}
+
+func objectsOf(documents []yamldoc.Document, edit editor) (manifests []object.Manifest, err error) {
 	for _, document := range documents {
 		if belongsToTool(document.Root) {
 			continue
 		}
 		value, err := document.Value(document.Root)
 		if err != nil {
-			return nil, false, err
+			return nil, err
 		}
 		found, err := objectsIn(value, document.Root, document.At, edit)
 		if err != nil {
-			return nil, false, err
+			return nil, err
 		}
 		manifests = append(manifests, found...)
 	}
-	return manifests, false, nil
+	return manifests, nil
 }
+
+// isOthersText allows for other tools' comments in JSON, and templates in YAML.
+func isOthersText(text []byte) bool { return isOthersSyntax.Match(text) && !objectWords.Match(text) }
 
 var (
 	isOthersSyntax = regexp.MustCompile(`(?m)^\s*(\{\{|//|/\*)`)
@@ -162,6 +178,9 @@ func newManifest(fields map[string]any, node *yaml.Node, at locator) (object.Man
 		return object.Manifest{}, c.err
 	}
 	id.Group = groupVersion.Group
+	if err := yamldoc.CheckObject(fields); err != nil {
+		return object.Manifest{}, files.Errorf(at(node), "%s %w", id, err)
+	}
 	encoded, err := json.Marshal(fields)
 	if isEncrypted(fields, encoded) {
 		return object.Manifest{}, files.Errorf(at(yamldoc.Search(node, "ENC[AES256_GCM")),

@@ -14,6 +14,8 @@ import (
 	"path"
 	"slices"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/redact"
@@ -27,7 +29,7 @@ import (
 // Limits on one unit.
 const (
 	maxObjects = 50_000
-	maxOutput  = 256 << 20
+	maxOutput  = worker.MaxOutput
 )
 
 // ServeIfWorker returns at once in an ordinary process. In a process that a
@@ -56,12 +58,13 @@ type Result struct {
 
 // Renderer renders units. It is safe for concurrent use.
 type Renderer struct {
-	workers *worker.Pool
+	workers     *worker.Pool
+	largeParses *semaphore.Weighted
 }
 
 // New returns a Renderer. Close it to end its workers.
 func New() *Renderer {
-	return &Renderer{workers: worker.NewPool(worker.Limits{})}
+	return &Renderer{workers: worker.NewPool(worker.Limits{}), largeParses: semaphore.NewWeighted(1)}
 }
 
 // Close ends the workers. No render may be running.
@@ -120,16 +123,16 @@ func (j *job) result(ctx context.Context, err error) (Result, error) {
 
 func (r *Renderer) newJob(tree Tree, unit Unit, env Environment, marked map[string]object.ID) *job {
 	return &job{
-		workers: r.workers, unit: unit, files: &space{repository: files.NewReader(unit.Foreign.View.Over(tree)), made: map[string][]byte{}}, outside: outside{Environment: env},
+		Renderer: r, unit: unit, files: &space{repository: files.NewReader(unit.Foreign.View.Over(tree)), made: map[string][]byte{}}, outside: outside{Environment: env},
 		secrets: redact.Values{}, visited: map[string]bool{}, marked: marked,
 	}
 }
 
 // job is one render in progress.
 type job struct {
-	workers *worker.Pool
-	unit    Unit
-	files   *space
+	*Renderer
+	unit  Unit
+	files *space
 	outside
 
 	// vars is nil while substitution is off, and keys until a file needs them.
@@ -242,6 +245,11 @@ func (j *job) notice(format string, args ...any) {
 }
 
 func (j *job) checkUnique() error {
+	if slices.EqualFunc(j.earlier.distinct, j.manifests, func(id object.ID, m object.Manifest) bool { return id == m.ID }) {
+		j.parsed.distinct = j.earlier.distinct
+		return nil
+	}
+	ids := make([]object.ID, 0, len(j.manifests))
 	first := make(map[manifest.Identity]object.Position, len(j.manifests))
 	for _, m := range j.manifests {
 		id := manifest.IdentityOf(m)
@@ -249,6 +257,12 @@ func (j *job) checkUnique() error {
 			return files.Errorf(m.Position, "%s is also declared at %s", m.ID, other)
 		}
 		first[id] = m.Position
+		if id.Hook == "" {
+			ids = append(ids, m.ID)
+		}
+	}
+	if len(ids) == len(j.manifests) {
+		j.parsed.distinct = ids
 	}
 	return nil
 }

@@ -103,17 +103,3 @@ func TestExcludeIsNotPassedOverInAKustomization(t *testing.T) {
 	contains(t, objects(t, content, render.Unit{Path: "app", Exclude: []string{"a.yaml"}}, render.Environment{}), "app/a.yaml: exclude matches")
 	contains(t, objects(t, content, render.Unit{Path: "app", Exclude: []string{"b.yaml"}}, render.Environment{}), `"name":"a"`)
 }
-
-func TestInputPastALimitIsRefused(t *testing.T) {
-	var many strings.Builder
-	for range 50_001 {
-		many.WriteString(`{"apiVersion":"v1","kind":"A","metadata":{"name":"a"}},`)
-	}
-	for want, content := range map[string]string{
-		"limit of 32 MiB":        configMap("a") + "#" + strings.Repeat("x", 32<<20),
-		"nested more than":       configMap("a") + "a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300),
-		"limit of 50000 objects": `{"apiVersion":"v1","kind":"List","items":[` + strings.TrimSuffix(many.String(), ",") + "]}",
-	} {
-		contains(t, summary(t, files{"app/a.yaml": content}), "app/a.yaml", want)
-	}
-}

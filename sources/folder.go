@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"syscall"
@@ -41,11 +42,25 @@ func (t diskTree) Stat(name string) (fs.FileMode, string, error) {
 
 // isUnfetched reports whether a folder stands for a submodule that is not checked out.
 func (t diskTree) isUnfetched(name string) bool {
-	if entries, err := fs.ReadDir(t.fsys, name); err != nil || len(entries) > 0 {
+	if !t.isEmpty(name) {
 		return false
 	}
 	urls, _ := git.Submodules(t)
 	return urls[name] != ""
+}
+
+// isEmpty reads one entry at most, since each unit asks it of the folder that has them all.
+func (t diskTree) isEmpty(name string) bool {
+	file, err := t.fsys.Open(name)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	folder, isFolder := file.(fs.ReadDirFile)
+	if isFolder {
+		_, err = folder.ReadDir(1)
+	}
+	return errors.Is(err, io.EOF)
 }
 
 func (t diskTree) List(name string) ([]string, error) {

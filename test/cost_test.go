@@ -1,6 +1,7 @@
 package test
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -9,6 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
@@ -55,8 +58,8 @@ func TestRequestsFollowChange(t *testing.T) {
 
 			w.edit("Service/"+apps.Name(3), "{spec: {selector: {app: edited}}}")
 			w.awaitField("Service/"+apps.Name(3), "spec/selector/app", "web")
-			inAll("a repair", 8)
-			costs("a repair", 3, 1)
+			inAll("a repair", 6)
+			costs("a repair", 3, 0)
 
 			w.stop()
 			since = w.tally()
@@ -111,4 +114,43 @@ func TestTheAgentBoundsItsRequestsAndBacksOffOn429(t *testing.T) {
 	if seen.Load() != 132 || tooMany.Load() || strings.Contains(w.log(), "SyncFailed") {
 		t.Errorf("100 objects and 32 refusals took %d requests, over 16 at a time: %v", seen.Load(), tooMany.Load())
 	}
+}
+
+func TestARepairThatLosesARaceMakesNoSecondDryRunAndHeedsAPause(t *testing.T) {
+	w := newWorld(t)
+	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(w.config.Host)))
+	proxy.Transport, proxy.FlushInterval = must(rest.TransportFor(w.config)), -1
+	// Each token is an annotation that someone sets just before the agent's next write.
+	rivals := make(chan [2]string, 1)
+	var dryRuns atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Method != http.MethodPatch || !strings.HasSuffix(r.URL.Path, "/configmaps/raced"):
+		case r.URL.Query().Has("dryRun"):
+			dryRuns.Add(1)
+		case len(rivals) > 0:
+			rival := <-rivals
+			patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q}}}`, rival[0], rival[1])
+			if _, err := w.cluster.Client.CoreV1().ConfigMaps(w.name).Patch(r.Context(), "raced", types.MergePatchType, patch, metav1.PatchOptions{FieldManager: "controller"}); err != nil {
+				t.Error(err)
+			}
+		}
+		proxy.ServeHTTP(rw, r)
+	}))
+	defer server.Close()
+	defer func() { w.agent.Kill() }()
+	w.must(sandbox.WriteKubeconfig(w.file("kubeconfig"), &rest.Config{Host: server.URL}))
+	w.deploy(files{"a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: raced, namespace: $NS}, data: {key: git}}"})
+
+	rivals <- [2]string{"example.com/seen", "yes"}
+	w.edit("ConfigMap/raced", "{data: {key: edited}}")
+	w.awaitText("root", "drift", "data.key", "repaired")
+	if len(rivals) > 0 || dryRuns.Load() != 1 {
+		t.Errorf("the repair made %d dry runs, and met %d rivals", dryRuns.Load(), 1-len(rivals))
+	}
+
+	rivals <- [2]string{"holdfast.dev/pause-until", "forever"}
+	w.edit("ConfigMap/raced", "{data: {key: mended}}")
+	w.awaitText("root", "message", "paused")
+	w.awaitField("ConfigMap/raced", "data/key", "mended")
 }

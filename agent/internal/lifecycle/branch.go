@@ -261,7 +261,7 @@ func (m *Machine) reconfigure(next catalog.Commit) {
 			m.remove(u, next.Revision)
 		}
 	}
-	m.kin.isStale = true
+	m.kin.isStale, m.kin.hasMoved = true, true
 	m.Branch.Notifications = next.Notifications
 	m.do(Catalogued{})
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/declared"
@@ -33,6 +35,7 @@ type Family struct {
 	assumes  object.ID
 	// isAdrift is set while nothing declares it, and a render under way may yet.
 	isAdrift bool
+	isParked bool
 }
 
 // kinship is the Machine's state about all families.
@@ -40,8 +43,10 @@ type kinship struct {
 	resolver catalog.Resolver
 	// isStale is set when a declaration has changed, and isPending while any unit's standing matters.
 	isStale, isPending bool
-	// parked are the units whose next task waits for a render above them.
-	parked []string
+	// parked are the units whose next task waits for a render above them. They are
+	// looked at only when hasMoved says that a standing or a family has changed.
+	parked   []*Unit
+	hasMoved bool
 }
 
 // Family returns all units as the catalog has them.
@@ -95,6 +100,7 @@ func (m *Machine) listen(u *Unit, target desired.Intent) {
 	if f.standing >= catalog.Complete {
 		f.said = catalog.Said{Unit: u.Spec.Unit, Digest: u.digest, Declarations: u.declarationsOf(target)}
 	}
+	m.kin.hasMoved = m.kin.hasMoved || f.standing != before.standing
 	isReconfigured := f.said.Digest != before.said.Digest && len(f.said.Declarations) > 0
 	isNews := isReconfigured || !desired.AreSame(f.said.Declarations, before.said.Declarations)
 	if isNews || m.kin.isPending && f.standing != before.standing {
@@ -144,7 +150,14 @@ func (m *Machine) kinOf(u *Unit) desired.Kin {
 }
 
 func withholds(newest, said []desired.Declaration) bool {
-	return !desired.AreSame(newest, said) && slices.ContainsFunc(newest, func(d desired.Declaration) bool { return !slices.ContainsFunc(said, d.Says) })
+	if desired.AreSame(newest, said) {
+		return false
+	}
+	byID := map[object.ID][]desired.Declaration{}
+	for _, d := range said {
+		byID[d.ID] = append(byID[d.ID], d)
+	}
+	return slices.ContainsFunc(newest, func(d desired.Declaration) bool { return !slices.ContainsFunc(byID[d.ID], d.Says) })
 }
 
 // regroup makes, changes and removes the declared units. Before the agent's repository has been
@@ -154,8 +167,8 @@ func (m *Machine) regroup() {
 		return
 	}
 	resolved := m.kin.resolver.Resolve(m.Family())
-	m.kin.isStale, m.kin.isPending = false, resolved.IsPending
-	isChanged := false
+	m.kin.isStale, m.kin.isPending, m.kin.hasMoved = false, resolved.IsPending, true
+	isChanged, dropped := false, sets.New(resolved.Dropped...)
 	for _, child := range resolved.Children {
 		isChanged = m.adopt(child) || isChanged
 	}
@@ -163,7 +176,7 @@ func (m *Machine) regroup() {
 		isUnread := u.Spec.IsDeclared() && u.Listing == Removed && u.Change.Phase == Unread
 		// While its deletions are held, its parent may come to want them kept.
 		isKeptNow := u.Spec.IsDeclared() && u.Listing == Removed && u.Spec.Prune && !m.asDropped(u).Prune
-		if isUnread || isKeptNow || slices.Contains(resolved.Dropped, u.Name) {
+		if isUnread || isKeptNow || dropped.Has(u.Name) {
 			m.removeChild(u)
 			isChanged = true
 		}
@@ -250,10 +263,10 @@ func (m *Machine) removeChild(u *Unit) {
 }
 
 func (m *Machine) noteFamilies(resolved catalog.Resolution) {
-	children := map[string][]string{}
+	children, adrift := map[string][]string{}, sets.New(resolved.Adrift...)
 	for _, u := range m.units {
 		children[u.Spec.Origin.Parent] = append(children[u.Spec.Origin.Parent], u.Name)
-		u.Family.isAdrift = slices.Contains(resolved.Adrift, u.Name)
+		u.Family.isAdrift = adrift.Has(u.Name)
 	}
 	for _, u := range m.units {
 		f, before := &u.Family, u.Family
@@ -283,20 +296,21 @@ func (m *Machine) awaitsRenderAbove(u *Unit) bool {
 
 func (m *Machine) park(u *Unit) {
 	u.Work = u.Work.demanded()
-	if !slices.Contains(m.kin.parked, u.Name) {
-		m.kin.parked = append(m.kin.parked, u.Name)
+	if !u.Family.isParked {
+		u.Family.isParked, m.kin.parked = true, append(m.kin.parked, u)
 	}
 }
 
 func (m *Machine) releaseParked() {
-	m.kin.parked = slices.DeleteFunc(m.kin.parked, func(name string) bool {
-		u := m.Unit(name)
-		if u != nil && m.awaitsRenderAbove(u) {
-			return false
-		}
-		if u != nil {
+	if !m.kin.hasMoved {
+		return
+	}
+	m.kin.hasMoved = false
+	m.kin.parked = slices.DeleteFunc(m.kin.parked, func(u *Unit) bool {
+		exists := m.Unit(u.Name) == u
+		if u.Family.isParked = exists && m.awaitsRenderAbove(u); exists && !u.Family.isParked {
 			m.demand(u)
 		}
-		return true
+		return !u.Family.isParked
 	})
 }

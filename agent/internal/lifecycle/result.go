@@ -98,7 +98,7 @@ func (m *Machine) retire(u *Unit, outcome plan.Outcome) {
 	m.units = slices.Concat(m.units[:i], m.units[i+1:])
 	m.desired = m.desired.Without(u.Name)
 	m.do(Drop{u.Name})
-	m.kin.isStale = m.kin.isStale || u.Spec.IsDeclared()
+	m.kin.isStale, m.kin.hasMoved = m.kin.isStale || u.Spec.IsDeclared(), true
 	if parent := m.Parent(u); parent != nil {
 		parent.Family.Children = slices.DeleteFunc(slices.Clone(parent.Family.Children), func(name string) bool { return name == u.Name })
 		m.touch(parent)

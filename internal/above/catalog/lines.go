@@ -14,42 +14,47 @@ import (
 
 // findLines gives declarations the lines that kustomize has lost, where their files leave no doubt.
 func findLines(tree render.Tree, declarations []desired.Declaration) {
-	parsed := map[string][]yamldoc.Document{}
+	byFile := map[string][]*desired.Declaration{}
 	for i, d := range declarations {
-		if d.At.Line > 0 || d.At.File == "" {
-			continue
+		if d.At.Line == 0 && d.At.File != "" {
+			byFile[d.At.File] = append(byFile[d.At.File], &declarations[i])
 		}
-		documents, isParsed := parsed[d.At.File]
-		if !isParsed {
-			// A file that is not in the tree, such as a remote base's, keeps its name alone.
-			content, _ := tree.Read(d.At.File)
-			documents, _ = yamldoc.Parse(d.At.File, yamldoc.Clean(content))
-			parsed[d.At.File] = documents
-		}
-		if document := documentOf(d.ID, documents); document != nil {
-			declarations[i].At.Line = document.At(document.Root).Line
+	}
+	for name, inFile := range byFile {
+		file := readIndexed(tree, name)
+		for _, d := range inFile {
+			if document := file.documentOf(d.ID); document != nil {
+				d.At.Line = document.At(document.Root).Line
+			}
 		}
 	}
 }
 
-// documentOf looks for the only document of a kind and name, or else of that kind, since an overlay may have renamed it.
-func documentOf(id object.ID, documents []yamldoc.Document) *yamldoc.Document {
-	has := func(d yamldoc.Document, value string, keys ...string) bool {
-		node := yamldoc.Find(d.Root, keys...)
-		return node != nil && node.Value == value
-	}
-	var ofKind, ofName []yamldoc.Document
+// indexedFile has a file's documents by their kind and name, and by their kind alone.
+type indexedFile struct {
+	documents []yamldoc.Document
+	index     map[object.ID][]yamldoc.Document
+}
+
+// readIndexed finds nothing in a file that is not in the tree, such as a remote base's.
+func readIndexed(tree render.Tree, name string) indexedFile {
+	content, _ := tree.Read(name)
+	documents, _ := yamldoc.Parse(name, content)
+	file := indexedFile{documents: documents, index: map[object.ID][]yamldoc.Document{}}
 	for _, d := range documents {
-		if !has(d, id.Kind, "kind") {
-			continue
-		}
-		ofKind = append(ofKind, d)
-		if has(d, id.Name, "metadata", "name") {
-			ofName = append(ofName, d)
+		id := object.ID{Kind: yamldoc.Find(d.Root, "kind").Value}
+		file.index[id] = append(file.index[id], d)
+		if id.Name = yamldoc.Find(d.Root, "metadata", "name").Value; id.Name != "" {
+			file.index[id] = append(file.index[id], d)
 		}
 	}
-	for _, candidates := range [][]yamldoc.Document{ofName, ofKind} {
-		if len(candidates) == 1 {
+	return file
+}
+
+// documentOf looks for the only document of a kind and name, or else of that kind, since an overlay may have renamed it.
+func (f indexedFile) documentOf(id object.ID) *yamldoc.Document {
+	for _, key := range []object.ID{{Kind: id.Kind, Name: id.Name}, {Kind: id.Kind}} {
+		if candidates := f.index[key]; len(candidates) == 1 {
 			return &candidates[0]
 		}
 	}
@@ -61,21 +66,19 @@ func locatorIn(tree render.Tree) desired.Locator {
 	// A file often has many faults, which are looked up one after the other.
 	var mu sync.Mutex
 	var lastFile string
-	var documents []yamldoc.Document
+	var file indexedFile
 	return func(id object.ID, at object.Position, field string) object.Position {
 		mu.Lock()
 		defer mu.Unlock()
 		if at.File != lastFile {
-			content, _ := tree.Read(at.File) // Without the file, the place stays as it is.
-			documents, _ = yamldoc.Parse(at.File, yamldoc.Clean(content))
-			lastFile = at.File
+			lastFile, file = at.File, readIndexed(tree, at.File)
 		}
-		return locate(documents, id, at, field)
+		return file.locate(id, at, field)
 	}
 }
 
-func locate(documents []yamldoc.Document, id object.ID, at object.Position, field string) object.Position {
-	for _, d := range documents {
+func (f indexedFile) locate(id object.ID, at object.Position, field string) object.Position {
+	for _, d := range f.documents {
 		items := yamldoc.Find(d.Root, "items").Content
 		for _, root := range slices.Concat([]*yaml.Node{d.Root}, items) {
 			if root.Kind == yaml.MappingNode && d.At(root) == at {
@@ -85,7 +88,7 @@ func locate(documents []yamldoc.Document, id object.ID, at object.Position, fiel
 		}
 	}
 	// A tool has made the object, so only the very field shows that it was written here.
-	if d := documentOf(id, documents); d != nil && at.Line == 0 {
+	if d := f.documentOf(id); d != nil && at.Line == 0 {
 		if node, isField := yamldoc.Follow(d.Root, field); isField {
 			return d.At(node)
 		}

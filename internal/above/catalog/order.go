@@ -19,12 +19,12 @@ func (s *resolution) link() {
 	for _, c := range s.Children {
 		named[c.Spec.Origin.Identity] = c.Spec.Name
 	}
-	waves := s.waves()
+	waves, written := s.waves(), s.writtenNames()
 	for i := range s.Children {
 		c := &s.Children[i]
 		s.linkWave(c, waves[c.Spec.Origin.Parent])
 		if c.Spec.Origin.ID.GroupKind() == kinds.Unit {
-			s.linkPatterns(c)
+			s.linkPatterns(c, written[c.Spec.Origin.Parent])
 		}
 		s.linkDeclarations(c, named)
 		c.Digest = s.kept[c.Spec.Origin.Identity].digestOf(c.Spec)
@@ -61,7 +61,10 @@ func (s *resolution) linkWave(c *Child, waves map[int][]string) {
 func (s *resolution) linkDeclarations(c *Child, named map[Identity]string) {
 	for _, id := range s.after[c.Spec.Name] {
 		own, platforms := Identity{Account: c.Spec.Origin.Account, ID: id}, Identity{ID: id}
-		name := cmp.Or(named[own], named[platforms], s.anyNamed(id))
+		name := cmp.Or(named[own], named[platforms])
+		if name == "" {
+			name = s.anyNamed(id)
+		}
 		isInstallation := name == "" && s.kept[platforms] != nil
 		switch {
 		case s.isBelow(name, c.Spec.Name): // Flux gets past this once, when someone applies both by hand.
@@ -95,19 +98,30 @@ func (s *resolution) anyNamed(id object.ID) string {
 	return ""
 }
 
+// writtenNames has the children of each parent by the name in their declaration.
+func (s *resolution) writtenNames() map[string]map[string][]string {
+	all := map[string]map[string][]string{}
+	for _, c := range s.Children {
+		parent, written := c.Spec.Origin.Parent, c.Spec.Derived.Name
+		if all[parent] == nil {
+			all[parent] = map[string][]string{}
+		}
+		all[parent][written] = append(all[parent][written], c.Spec.Name)
+	}
+	return all
+}
+
 // linkPatterns takes a name for that of a declaration beside the child's, if there is one, and else for a unit's.
-func (s *resolution) linkPatterns(c *Child) {
+func (s *resolution) linkPatterns(c *Child, beside map[string][]string) {
 	patterns := c.Spec.DependsOn
 	c.Spec.DependsOn = nil
 	for _, pattern := range patterns {
 		var matches []string
-		for _, other := range s.Children {
-			if other.Spec.Origin.Parent == c.Spec.Origin.Parent && config.Selects([]string{pattern}, other.Spec.Derived.Name) {
-				matches = append(matches, other.Spec.Name)
-			}
+		for _, written := range config.Matching(beside, pattern) {
+			matches = append(matches, beside[written]...)
 		}
 		if len(matches) == 0 {
-			matches = slices.DeleteFunc(slices.Collect(maps.Keys(s.names)), func(name string) bool { return !config.Selects([]string{pattern}, name) })
+			matches = config.Matching(s.names, pattern)
 		}
 		if len(matches) == 0 {
 			c.Missing = append(c.Missing, "unit "+pattern)

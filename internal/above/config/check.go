@@ -164,10 +164,7 @@ func Compile(checks []HealthCheck) (health.Checks, error) {
 func (l *loader) dependencies(u Unit, written setting) ([]string, error) {
 	var names []string
 	for i, pattern := range u.DependsOn {
-		matches := slices.DeleteFunc(slices.Clone(l.order), func(name string) bool {
-			matched, _ := path.Match(pattern, name)
-			return !matched
-		})
+		matches := Matching(l.units, pattern)
 		if len(matches) == 0 {
 			return nil, files.Errorf(written.item(i), "dependsOn: no unit matches %q%s", pattern, prose.Hint(pattern, l.order))
 		}
@@ -181,15 +178,17 @@ func (l *loader) dependencies(u Unit, written setting) ([]string, error) {
 }
 
 func checkCycles(units []Unit, layers map[string]layer) error {
-	dependsOn, done := map[string][]string{}, map[string]bool{}
+	dependsOn, begun, done := map[string][]string{}, map[string]bool{}, map[string]bool{}
 	for _, u := range units {
 		dependsOn[u.Name] = u.DependsOn
 	}
 	var visit func(name string, chain []string) error
 	visit = func(name string, chain []string) error {
-		if i := slices.Index(chain, name); i >= 0 {
-			return files.Errorf(layers[name]["dependsOn"].at, "dependsOn forms a cycle: %s", strings.Join(append(chain[i:], name), " -> "))
+		if begun[name] && !done[name] {
+			cycle := append(chain[slices.Index(chain, name):], name)
+			return files.Errorf(layers[name]["dependsOn"].at, "dependsOn forms a cycle: %s", strings.Join(cycle, " -> "))
 		}
+		begun[name] = true
 		for i := 0; !done[name] && i < len(dependsOn[name]); i++ {
 			if err := visit(dependsOn[name][i], append(chain, name)); err != nil {
 				return err

@@ -49,6 +49,19 @@ func Selects(globs []string, name string) bool {
 	})
 }
 
+// Matching returns the keys of an index that match a glob, in no order. A plain name takes no search.
+func Matching[T any](index map[string]T, glob string) (names []string) {
+	if _, exists := index[glob]; exists && !files.IsGlob(glob) {
+		return []string{glob}
+	}
+	for name := range index {
+		if Selects([]string{glob}, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // CheckGlobs returns an error for one that matches none of the units' names.
 func CheckGlobs(globs, names []string) error {
 	for _, glob := range globs {

@@ -101,8 +101,12 @@ func (e Explorer) Explore(ctx context.Context, loaded config.Config) []*Unit {
 			x.units = append(x.units, &Unit{Spec: spec, digest: listed.Digest(), isNamed: true})
 		}
 	}
+	isListed := map[string]bool{}
+	for _, u := range x.units {
+		isListed[u.Name] = true
+	}
 	for _, spec := range e.Earlier {
-		if x.named(spec.Name) == nil {
+		if !isListed[spec.Name] {
 			x.units = append(x.units, &Unit{Spec: spec, digest: spec.Digest(), isEarlier: true})
 		}
 	}
@@ -117,13 +121,6 @@ func (e Explorer) Explore(ctx context.Context, loaded config.Config) []*Unit {
 	}
 	x.judge()
 	return inFamilyOrder(x.units)
-}
-
-func (x *exploration) named(name string) *Unit {
-	if i := slices.IndexFunc(x.units, func(u *Unit) bool { return u.Name == name }); i >= 0 {
-		return x.units[i]
-	}
-	return nil
 }
 
 // renderStale reports whether there was anything to render.

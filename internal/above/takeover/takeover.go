@@ -28,7 +28,7 @@ import (
 // Patience is how soon a unit that waits for the tool looks again.
 const Patience = 2 * time.Second
 
-// memory is for how long one look at a controller serves all units.
+// memory is for how long one look at a controller, or at a missing kind, serves all units.
 const memory = time.Second
 
 // versions has those of each kind that the tools have served, newest first.
@@ -45,6 +45,8 @@ type Rival struct {
 
 	mu          sync.Mutex
 	controllers map[object.ID]sighting
+	// unserved has when each version of a kind was last found missing.
+	unserved map[schema.GroupVersionKind]time.Time
 }
 
 type sighting struct {
@@ -56,7 +58,7 @@ type sighting struct {
 
 // New makes no request.
 func New(client *cluster.Client) *Rival {
-	return &Rival{client: client, controllers: map[object.ID]sighting{}}
+	return &Rival{client: client, controllers: map[object.ID]sighting{}, unserved: map[schema.GroupVersionKind]time.Time{}}
 }
 
 // counterpart returns the tool's object for a unit, if it can have one.
@@ -101,6 +103,10 @@ func (r *Rival) isRunning(ctx context.Context, controller object.ID) bool {
 
 func (r *Rival) get(ctx context.Context, id object.ID) *unstructured.Unstructured {
 	for _, version := range versions[id.GroupKind()] {
+		kind := id.GroupKind().WithVersion(version)
+		if r.wasUnserved(kind) {
+			continue
+		}
 		resource := schema.GroupVersionResource{Group: id.Group, Version: version, Resource: strings.ToLower(id.Kind) + "s"}
 		live, err := r.client.Dynamic.Resource(resource).Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
 		if err == nil {
@@ -109,8 +115,21 @@ func (r *Rival) get(ctx context.Context, id object.ID) *unstructured.Unstructure
 		if cluster.IsGone(err) || !apierrors.IsNotFound(err) {
 			return nil
 		}
+		r.noteUnserved(kind)
 	}
 	return nil
+}
+
+func (r *Rival) wasUnserved(kind schema.GroupVersionKind) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return time.Since(r.unserved[kind]) < memory
+}
+
+func (r *Rival) noteUnserved(kind schema.GroupVersionKind) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.unserved[kind] = time.Now()
 }
 
 // Strays names what the tool's inventory has for a unit, and its render does not.

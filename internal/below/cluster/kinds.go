@@ -84,6 +84,9 @@ type Catalog struct {
 	read time.Time
 	// served has each kind's versions, the preferred one first.
 	served map[schema.GroupKind][]served
+	// apis is made once, since every chart asks for it.
+	listing sync.Once
+	apis    []string
 }
 
 type served struct {
@@ -198,14 +201,18 @@ func (c *Catalog) Groups(kind string) []string {
 
 // APIs lists what is served as Helm does, and the versions that did not answer.
 func (c *Catalog) APIs() (apis, down []string) {
-	for _, versions := range c.served {
-		for _, s := range versions {
-			apis = append(apis, s.GroupVersion().String(), s.GroupVersion().String()+"/"+s.Kind)
-		}
-	}
 	for _, version := range c.Down {
-		apis, down = append(apis, version.String()), append(down, version.String())
+		down = append(down, version.String())
 	}
-	slices.Sort(apis)
-	return slices.Compact(apis), down
+	c.listing.Do(func() {
+		all := slices.Clone(down)
+		for _, versions := range c.served {
+			for _, s := range versions {
+				all = append(all, s.GroupVersion().String(), s.GroupVersion().String()+"/"+s.Kind)
+			}
+		}
+		slices.Sort(all)
+		c.apis = slices.Compact(all)
+	})
+	return slices.Clone(c.apis), down
 }

@@ -10,7 +10,10 @@ func TestLineIsOneSafeLineThatKeepsBothEnds(t *testing.T) {
 	if have := Line(" a\r\n\x1b[31mb\u202e\xff ", 100); have != "a [31mb ?" {
 		t.Errorf("have %q", have)
 	}
-	if have := Line("place "+strings.Repeat("é", 100)+" cause", 30); have != "place ééé … ééé cause" {
+	if have := Line("place "+strings.Repeat("é", 100)+" cause", 30); have != "place … cause" {
+		t.Errorf("have %q", have)
+	}
+	if have := Line(strings.Repeat("é", 100), 20); have != "ééé … ééé" {
 		t.Errorf("have %q", have)
 	}
 }

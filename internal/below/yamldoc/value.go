@@ -10,14 +10,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
 )
 
-// Limits far above real manifests, which stop a circular anchor or a
-// "billion laughs" document.
-const (
-	maxDepth        = 200
-	maxAliasedNodes = 500_000
-	maxAliasedBytes = 32 << 20
-)
-
 // Value converts a node of d to the values of encoding/json, with aliases and
 // merge keys expanded. Like kubectl it reads unquoted yes, no, on and off as
 // booleans. Integers keep all their digits, and dates stay text.

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"iter"
 	"regexp"
 	"strconv"
 
@@ -17,9 +18,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
-
-// maxValues bounds the memory of parsing, which is about 200 bytes a value.
-const maxValues = 2_000_000
 
 // Document is one non-empty document of a file.
 type Document struct {
@@ -47,24 +45,38 @@ func Clean(content []byte) []byte {
 }
 
 // Parse returns the documents in a file.
-func Parse(file string, content []byte) ([]Document, error) {
-	text := Clean(content)
-	if err := cmp.Or(CheckPointer(file, text), checkMarkers(file, text), checkSize(file, text)); err != nil {
-		return nil, err
-	}
-	var documents []Document
-	expanded := &expansion{}
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var node yaml.Node
-		err := decoder.Decode(&node)
-		if errors.Is(err, io.EOF) {
-			return documents, nil
-		}
+func Parse(file string, content []byte) (documents []Document, err error) {
+	for document, err := range Each(file, content) {
 		if err != nil {
-			return nil, syntaxError(file, text, err)
+			return nil, err
 		}
-		if root := node.Content[0]; root.ShortTag() != "!!null" {
-			documents = append(documents, Document{File: file, Root: root, expanded: expanded})
+		documents = append(documents, document)
+	}
+	return documents, nil
+}
+
+// Each is Parse for a file that may be large: it holds one document at a time. An error comes last.
+func Each(file string, content []byte) iter.Seq2[Document, error] {
+	return func(yield func(Document, error) bool) {
+		text := Clean(content)
+		if err := cmp.Or(CheckPointer(file, text), checkMarkers(file, text), CheckSize(file, text)); err != nil {
+			yield(Document{}, err)
+			return
+		}
+		expanded := &expansion{}
+		for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+			var node yaml.Node
+			err := decoder.Decode(&node)
+			if errors.Is(err, io.EOF) {
+				return
+			}
+			if err != nil {
+				yield(Document{}, syntaxError(file, text, err))
+				return
+			}
+			if root := node.Content[0]; root.ShortTag() != "!!null" && !yield(Document{File: file, Root: root, expanded: expanded}, nil) {
+				return
+			}
 		}
 	}
 }
@@ -75,21 +87,6 @@ var conflictMarker = regexp.MustCompile(`(?m)^(<{7}|>{7}) `)
 func CheckPointer(file string, content []byte) error {
 	if bytes.HasPrefix(content, []byte("version https://git-lfs.")) {
 		return files.Errorf(object.Position{File: file, Line: 1}, "this is a Git LFS pointer, not the file itself")
-	}
-	return nil
-}
-
-// checkSize counts the marks of which every value needs one.
-func checkSize(file string, text []byte) error {
-	values := 0
-	for i := 0; len(text) > maxValues && i < len(text); i++ {
-		spaced := i+1 == len(text) || text[i+1] <= ' ' || text[i+1] == '"'
-		if c := text[i]; c == ',' || c == '[' || c == '{' || spaced && (c == '-' || c == ':' || c == '?') {
-			values++
-		}
-	}
-	if values > maxValues {
-		return files.Errorf(object.Position{File: file}, "it holds more than the limit of %d values; split it", maxValues)
 	}
 	return nil
 }

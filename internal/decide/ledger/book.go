@@ -20,6 +20,8 @@ type Book struct {
 	entries table
 	// touched holds the objects whose entry has changed since the last Snapshot.
 	touched map[object.ID]Touch
+	// stirred is what TakeStirred returns next. It is nil until that is first called.
+	stirred map[object.ID]bool
 	// changes counts all changes; due is the last one that must be saved soon.
 	changes, due int
 	// savedBegan is Meta.Began as the store has it.
@@ -53,6 +55,7 @@ func (b *Book) Load(meta Meta, entries map[object.ID]Entry) {
 		b.entries.set(e)
 	}
 	clear(b.touched)
+	b.stirred = nil
 }
 
 // Snapshot is a Book at one moment.
@@ -201,6 +204,7 @@ func (b *Book) Update(id object.ID, change func(*Entry)) {
 		b.entries.set(after)
 	}
 	b.touched[id] = max(b.touched[id], TouchOf(before, after))
+	b.stir(id)
 	b.changes++
 	// These follow controllers' edits, and a stale one costs only a dry run.
 	before.Fingerprint, before.Content, before.Replicas = after.Fingerprint, after.Content, after.Replicas

@@ -123,7 +123,7 @@ func (p *Plan) settleOwners(state *desired.State, books *ledger.Ledger, unit str
 		return contest.Standing != Refused
 	})
 	if len(leftOut) > 0 {
-		p.Declared = slices.DeleteFunc(p.Declared, func(d Declaration) bool { return leftOut[d.ID] })
+		p.Declared = slices.DeleteFunc(slices.Clone(p.Declared), func(d Declaration) bool { return leftOut[d.ID] })
 	}
 }
 

@@ -103,10 +103,17 @@ type Cluster struct {
 	Limits *foreign.Limits
 	// Differs, if set, reports whether an object must be written although git has not changed it.
 	Differs func(ledger.Entry) bool
+	// Memo, if set, is the unit's. Differs must then change its mind about an object only if that is stirred.
+	Memo *Memo
 }
 
 func (c Cluster) differs(e ledger.Entry) bool {
 	return e.Arriving || c.Differs != nil && c.Differs(e)
+}
+
+func (c Cluster) needsWrite(e ledger.Entry, version *ledger.Version) bool {
+	isApplied := version == e.Applied && e.Pending == nil && e.Removal == nil
+	return !isApplied || c.differs(e)
 }
 
 // Make returns the plan for an order.
@@ -118,7 +125,7 @@ func Make(state *desired.State, books *ledger.Ledger, order Order, cluster Clust
 	case order.Render == nil:
 		return Unfinished(book, cluster)
 	}
-	p, skipped := compare(order.Render, book, cluster)
+	p, skipped := cluster.Memo.compare(order.Render, book, cluster)
 	p.confine(cluster.Namespaces)
 	p.limit(cluster.Limits)
 	p.settleOwners(state, books, order.Unit, skipped)
@@ -170,8 +177,7 @@ func compare(render *desired.Render, book *ledger.Book, cluster Cluster) (p Plan
 			skipped = append(skipped, c)
 		default:
 			p.Declared = append(p.Declared, Declaration{ID: id, At: m.Position, Wave: version.Wave, DependsOn: version.DependsOn})
-			isApplied := version == e.Applied && e.Pending == nil && e.Removal == nil
-			if !isApplied || cluster.differs(e) {
+			if cluster.needsWrite(e, version) {
 				p.Changes = append(p.Changes, c)
 			}
 		}

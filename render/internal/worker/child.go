@@ -3,12 +3,15 @@ package worker
 import (
 	"encoding/gob"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"runtime/debug"
 	"runtime/metrics"
 	"strconv"
 	"time"
+
+	"github.com/holdfast-gitops/holdfast/internal/below/yamldoc"
 )
 
 // ServeIfChild serves builds and exits, if a Pool started this process.
@@ -34,11 +37,28 @@ func ServeIfChild() {
 		default:
 			outcome = kustomize(p, message.Name)
 		}
+		if err := checkOutput(outcome.Objects); err != nil {
+			outcome.Objects, outcome.Err = nil, err.Error()
+		}
 		close(done)
 		shrink := time.AfterFunc(idleLife, debug.FreeOSMemory)
 		message = p.ask(outcome)
 		shrink.Stop()
 	}
+}
+
+// checkOutput keeps from the parent what it could not safely hold or decode.
+func checkOutput(objects []Object) error {
+	size := 0
+	for _, o := range objects {
+		if size += len(o.JSON); size > MaxOutput {
+			return fmt.Errorf("it makes more than the limit of %d MiB; split it", MaxOutput>>20)
+		}
+		if err := yamldoc.CheckSize(o.Origin, o.JSON); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // guard ends a child whose build outgrows its limit or outlives its parent.

@@ -17,6 +17,9 @@ const childVariable = "HOLDFAST_RENDER_WORKER"
 // exitOutOfMemory is the exit code of a child that passed its memory limit.
 const exitOutOfMemory = 3
 
+// MaxOutput is the most that one build may return, in bytes.
+const MaxOutput = 256 << 20
+
 // AnnotationUnnamed marks an object whose generateName stands in for a name
 // while kustomize has it.
 const AnnotationUnnamed = "internal.holdfast.dev/unnamed"

@@ -1,0 +1,26 @@
+package ledger
+
+import "github.com/holdfast-gitops/holdfast/object"
+
+// TakeStirred returns the objects whose entry has changed in any way since the last call,
+// and those given to Stir. The result is nil if that is not known, as at the first call.
+func (b *Book) TakeStirred() map[object.ID]bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	taken := b.stirred
+	b.stirred = map[object.ID]bool{}
+	return taken
+}
+
+// Stir has the next plan look at an object whose entry is as it was.
+func (b *Book) Stir(id object.ID) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.stir(id)
+}
+
+func (b *Book) stir(id object.ID) {
+	if b.stirred != nil {
+		b.stirred[id] = true
+	}
+}
