@@ -31,6 +31,9 @@ func (t tally) where(match func(request) bool) []request {
 // isNoWatch also leaves out the renewals of a Lease, which never pause.
 func isNoWatch(r request) bool { return r.Verb != "watch" && r.ObjectRef.Resource != "leases" }
 
+// isChange is a write other than the agent's heartbeat.
+func isChange(r request) bool { return isNoWatch(r) && r.IsWrite() }
+
 // managed returns the requests for single objects, other than the agent's own
 // records, store and Events.
 func (t tally) managed() []request {

@@ -63,8 +63,8 @@ func TestEveryCommandSaysWhatIsInItsWay(t *testing.T) {
 	}
 	looker := w.tokenFor("looker", `{apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}`)
 	w.eventually(func() string {
-		_, stderr, _ := holdfast(t, nil, "status", "--kubeconfig="+looker, "--name="+w.name, "--namespace="+w.system())
-		return stderr
+		_, stderr, code := holdfast(t, nil, "status", "--kubeconfig="+looker, "--name="+w.name, "--namespace="+w.system())
+		return unless(code == 0, "%s", stderr)
 	})
 	w.says(w.cliAs(looker, 0, "get", "infra"), "Secret: 1 object not shown (you may not list them)")
 	w.cliAs(looker, 0, "history")
@@ -221,7 +221,7 @@ func TestDiffShowsTheAgentsPlanAndChangesNothing(t *testing.T) {
 	w.says(plan, "update Deployment $NS/web", "-  replicas: 0\n+  replicas: 2\n", "create ConfigMap $NS/new", "adopt ConfigMap $NS/stranger", "create Widget $NS/w",
 		"move ConfigMap $NS/moves (unit web): from unit infra", "recreate Job $NS/once", "delete ConfigMap $NS/goes", "delete Namespace $NS-gone", "release ConfigMap $NS/a",
 		"hold PersistentVolumeClaim $NS/data (unit infra): it may hold data", "+  password: (hidden, changed)", "+  added: (hidden)")
-	w.none("write by diff", since.where(request.IsWrite))
+	w.none("write by diff", since.where(isChange))
 	offline := w.cliAs("", 1, "diff", w.repo.Dir, "--against=HEAD", "-o", "markdown")
 	w.says(offline, "````diff\n# add ConfigMap $NS/new", "remove ConfigMap $NS/goes", "+  password: (hidden, changed)", "move ConfigMap $NS/moves")
 	for _, value := range []string{"horse", "staple", "Y29ycmVj", "YmF0dGVy", "problem"} {

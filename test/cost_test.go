@@ -66,7 +66,7 @@ func TestRequestsFollowChange(t *testing.T) {
 			w.start(fastPolls, "--listen="+address)
 			w.awaitPolls(2)
 			w.settle()
-			if all, writes := since.all(), since.where(request.IsWrite); len(all) > 50 || len(writes) > 0 {
+			if all, writes := since.all(), since.where(isChange); len(all) > 50 || len(writes) > 0 {
 				t.Errorf("a restart made %d requests, and wrote %v", len(all), writes)
 			}
 			if _, metrics := w.page("http://" + address + "/metrics"); !strings.Contains(metrics, "holdfast_fetch") || strings.Contains(metrics, "holdfast_render") {

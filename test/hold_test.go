@@ -34,8 +34,10 @@ func TestEmptyRenderIsHeldAndDeclaringAgainCancels(t *testing.T) {
 func TestTheCommandInTheMessageReleasesTheHold(t *testing.T) {
 	w := newWorld(t)
 	w.deploy(files{"a.yaml": configMap("a", "1")})
-	_, command, _ := strings.Cut(w.push(files{"a.yaml": ""}).is("Held").fields["message"], "run: kubectl ")
-	w.kubectl("", strings.Fields(command)...)
+	_, command, _ := strings.Cut(w.push(files{"a.yaml": ""}).is("Held").fields["message"], "run: holdfast ")
+	if _, stderr, code := holdfast(t, []string{"KUBECONFIG=" + w.cluster.Kubeconfig}, append(strings.Fields(command), "--yes")...); code != 0 {
+		t.Fatalf("%q exits %d: %s", command, code, stderr)
+	}
 	w.awaitGone("ConfigMap/a")
 	w.await("root", "Synced", "approve-prune", "", "held-prune", "")
 }

@@ -115,7 +115,7 @@ func TestRestartWritesNothingAndPrunesWhatLeftMeanwhile(t *testing.T) {
 	w.start(fastPolls)
 	w.awaitPolls(1)
 	w.settle()
-	w.none("write after a restart", since.where(request.IsWrite))
+	w.none("write after a restart", since.where(isChange))
 	if w.fetches.Load() != fetches {
 		t.Errorf("the agent fetched a commit that it had")
 	}

@@ -67,7 +67,7 @@ func TestAStandbyWritesNothingAndTakesOver(t *testing.T) {
 	_, standby := w.replica("--webhook-listen="+hooks, "--webhook-secret=hook")
 	w.awaitPage(standby+"/metrics", "holdfast_leader 0")
 	w.awaitPolls(10)
-	w.none("write by a standby", since.where(func(r request) bool { return isNoWatch(r) && r.IsWrite() }))
+	w.none("write by a standby", since.where(isChange))
 
 	slow.Store(true)
 	w.commit(files{"a.yaml": configMap("a", "2")})
@@ -119,7 +119,7 @@ func TestALeaderThatLostItsLeaseWritesNothing(t *testing.T) {
 	if w.agent = frozen; w.exitCode() == 0 {
 		t.Errorf("it exited as if all were well")
 	}
-	w.none("write without the Lease", since.where(func(r request) bool { return isNoWatch(r) && r.IsWrite() }))
+	w.none("write without the Lease", since.where(isChange))
 }
 
 func TestStatusIsMirroredOnTheAgentsOwnDeployment(t *testing.T) {
