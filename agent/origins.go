@@ -52,6 +52,8 @@ func (t *term) equip(options *sources.Options, access config.Access) {
 	}
 }
 
+const trustedRootKey = "trusted_root.json"
+
 func (t *term) signers(ctx context.Context, v *config.Verify, reader string) (sources.Signers, error) {
 	identities := make([]sources.Identity, len(v.Identities))
 	for i, identity := range v.Identities {
@@ -59,12 +61,30 @@ func (t *term) signers(ctx context.Context, v *config.Verify, reader string) (so
 	}
 	what := "the signing keys"
 	if len(identities) > 0 {
-		what = "Sigstore's trusted_root.json"
+		what = "Sigstore's " + trustedRootKey
 	}
-	signers, err := parseSecret(ctx, t, what, config.JoinSecrets(v.Secrets()...), reader, func(data map[string][]byte) (sources.Signers, error) {
-		return sources.ParseKeylessSigners(data, identities)
-	})
-	return signers.InGit(v.InGit), err
+	var signers sources.Signers
+	data, err := t.trusted(ctx, v, reader)
+	if err == nil {
+		signers, err = sources.ParseKeylessSigners(data, identities)
+	}
+	return signers.InGit(v.InGit), t.aboutSecret(what, config.JoinSecrets(v.Secrets()...), err)
+}
+
+// trusted takes only the root from the Secret that has it, since keys beside that are not those of signers.
+func (t *term) trusted(ctx context.Context, v *config.Verify, reader string) (data map[string][]byte, err error) {
+	data = map[string][]byte{}
+	if v.Secret != "" {
+		data, err = t.secretAs(ctx, reader, v.Secret)
+	}
+	if err != nil || len(v.Identities) == 0 {
+		return data, err
+	}
+	beside, err := t.secretAs(ctx, reader, v.RootSecret())
+	if root, found := beside[trustedRootKey]; found {
+		data[trustedRootKey] = root
+	}
+	return data, err
 }
 
 // cacheDir returns a folder that no other agent shares, nor this one with another repository.

@@ -143,7 +143,8 @@ func TestAChartsProvenance(t *testing.T) {
 	// An old release is offered as a new one.
 	charts := b.artifacts("charts/app")
 	must(0, charts.repository.Tag(t.Context(), charts.resolve("1.0.0"), "4.0.0"))
-	b.write("index.yaml", strings.Replace(b.read("index.yaml"), "  app:\n", "  app:\n  - {version: 4.0.0, urls: [app-1.0.0.tgz]}\n", 1))
+	offers := "  - {version: 4.0.0, urls: [app-1.0.0.tgz]}\n  - {version: 5.0.0, urls: ['" + b.chart() + ":1.0.0']}\n"
+	b.write("index.yaml", strings.Replace(b.read("index.yaml"), "  app:\n", "  app:\n"+offers, 1))
 
 	for _, keys := range []secret{{"pubring.gpg": b.run("gpg", "--export", "trusted@localhost")}, {"a.asc": b.run("gpg", "--armor", "--export", "trusted@localhost")}} {
 		for _, options := range []Options{{URL: b.chart()}, {URL: b.repo, Chart: "app"}} {
@@ -156,6 +157,7 @@ func TestAChartsProvenance(t *testing.T) {
 			fails(t, at("3.0.0"), "has no provenance file")
 			fails(t, at("4.0.0"), "app-4.0.0.tgz", "not valid")
 		}
+		fails(t, newSource(t, Options{Kind: Chart, URL: b.repo, Chart: "app", Ref: "5.0.0", Signers: keys.signers}), "app-5.0.0.tgz", "not valid")
 		must(newSource(t, Options{Kind: Chart, URL: b.chart() + "@" + charts.resolve("1.0.0").Digest.String(), Signers: keys.signers}).Poll(t.Context()))
 		must(newSource(t, Options{Kind: Chart, URL: b.repo + "/app-1.0.0.tgz", Signers: keys.signers}).Poll(t.Context()))
 	}

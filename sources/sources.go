@@ -174,7 +174,7 @@ func (s *Source) fetchArchive(ctx context.Context, signers *verify.Signers) (wir
 	case at.Scheme == address.OCI && o.Kind == Repository:
 		return s.registry.PollArtifact(ctx, o.Ref, o.Layer, signers)
 	case at.Scheme == address.OCI && o.Kind == Chart:
-		return s.registry.PollChart(ctx, at, o.Ref, signers)
+		return s.registry.PollChart(ctx, at, o.Ref, "", signers)
 	case at.Scheme != address.HTTPS && at.Scheme != address.HTTP:
 		return wire.Snapshot{}, fmt.Errorf("a %s cannot be fetched from this kind of URL", o.Kind)
 	case o.Chart != "":

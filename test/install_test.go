@@ -120,6 +120,12 @@ func TestInstallingAgainKeepsTheCredentials(t *testing.T) {
 	has("org:two")
 	w.says(w.decoded(stored, "ca.crt"), "CERTIFICATE")
 
+	w.says(install(0, "--repo=https://example.org/x.git"), "given for another host")
+	install(0, "--repo=https://third-token@example.net/x.git")
+	has("third-token:x-oauth-basic")
+	w.run("COSIGN_PASSWORD=", "cosign", "generate-key-pair", "--output-key-prefix="+w.file("cosign"))
+	w.says(install(2, "--repo=oci://example.com/x", "--verify-identity=issuer=a,subject=b", "--verify-key-file="+w.file("cosign.pub")), "does not go with")
+
 	w.says(install(2, repo, "--secret=mine", "--password-file="+w.file("one")), "--secret names a Secret of yours")
 	install(0, repo, "--secret=mine")
 	install(0, repo)

@@ -214,6 +214,8 @@ func TestAFaultIsPlacedAtItsField(t *testing.T) {
 	w.push(files{"a.yaml": strings.Replace(mended, ": 80", ": 80000", 1)}).is("Failed", "a.yaml:18: ")
 	w.push(files{"a.yaml": strings.Replace(mended, ": 80", ": web", 1), "kustomization.yaml": "{namePrefix: my-, resources: [a.yaml]}"}).is("Failed", "a.yaml:18: ")
 	w.says(w.cliAs("", 0, "check", w.repo.Dir), "containerPort has a value of the type string, and takes int32")
+	w.commit(files{"a.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {volumes: [{name: v, secret: {optional: maybe}}]}}"})
+	w.says(w.cliAs("", 0, "check", w.repo.Dir), "spec.volumes.secret.optional has a value")
 	w.commit(files{"a.yaml": mended})
 	w.cliAs("", 0, "check", "--strict", w.repo.Dir)
 	w.commit(files{"holdfast.yaml": units("{name: far, helm: {chart: 'oci://" + w.freeAddress() + "/far'}}")})

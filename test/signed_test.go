@@ -7,6 +7,7 @@ import (
 	"testing/fstest"
 
 	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/testonly/sigstore"
 )
 
 func TestAChartIsAppliedOnlyOnceItIsSigned(t *testing.T) {
@@ -44,6 +45,13 @@ func TestAChartIsAppliedOnlyOnceItIsSigned(t *testing.T) {
 	sign("1.1.0")
 	w.sync()
 	w.awaitField("ConfigMap/strict", "data/key", "1.1.0")
+
+	// A key that lies beside the trusted root is not that of a signer.
+	w.create(secret("$NS-system/root", fmt.Sprintf("cosign.pub: %q, trusted_root.json: %q", must(os.ReadFile(w.file("cosign.pub"))), sigstore.NewAuthority().Root())))
+	keyless := "{name: keyless, " + chart + ", verify: {trustedRoot: root, identities: [{issuer: a, subject: b}]}}}"
+	w.push(files{"holdfast.yaml": units(keyless)})
+	w.awaitText("keyless", "message", "not trusted")
+	w.absent("ConfigMap/keyless")
 
 	w.push(files{"holdfast.yaml": units("{name: strict, serviceAccount: $NS/team, " + chart + ", provider: aws}}")}).is("Failed", "holdfast.yaml:", "is not lent")
 }

@@ -93,7 +93,8 @@ func (c *confinement) confineSource() error {
 	source := *c.Source
 	c.Source = &source
 	isSame := theirs != nil && source.URL == theirs.URL && source.Ref == theirs.Ref && source.Layer == theirs.Layer
-	if isSame {
+	asksForMore := isSame && source.Verification() != nil && source.Verification().Trust() != theirs.Verification().Trust()
+	if isSame && !asksForMore {
 		c.Source = theirs
 		return nil
 	}

@@ -103,8 +103,15 @@ func (o *installOptions) settings(cmd *cobra.Command, before install.Installed) 
 			s.Flags[name] = f.Lookup(name).Value.String()
 		}
 	}
-	if secrets, err = o.keys.secrets(&s, f, before.Credentials); err != nil {
+	stored := before.Credentials
+	if hasMoved(before.Flags["repo"], s.Flags["repo"]) {
+		stored = nil
+	}
+	if secrets, err = o.keys.secrets(&s, f, stored); err != nil {
 		return s, nil, err
+	}
+	if own := s.Name + "-git"; len(before.Credentials) > 0 && stored == nil && secrets[own] == nil && s.Flags["secret"] == own {
+		cmd.PrintErrf("notice: the credentials in the Secret %s were given for another host, and now go to this one; --secret= stops that\n", own)
 	}
 	maps.DeleteFunc(s.Flags, func(_, value string) bool { return value == "" })
 	s.Components = slices.DeleteFunc([]string{install.HA, install.Webhook, install.Monitoring}, func(name string) bool {
@@ -114,6 +121,13 @@ func (o *installOptions) settings(cmd *cobra.Command, before install.Installed) 
 		return !slices.Contains(before.Components, name) && secrets[s.Name+"-"+name] == nil
 	})
 	return s, secrets, checkSettings(s)
+}
+
+// hasMoved reports whether a repository is now at another host.
+func hasMoved(before, now string) bool {
+	from, _ := address.Parse(before) // checkSettings refuses what is no address.
+	to, _ := address.Parse(now)
+	return !from.SameOrigin(to)
 }
 
 func checkSettings(s install.Settings) error {
@@ -131,6 +145,8 @@ func checkSettings(s install.Settings) error {
 		return options.Validate()
 	case err != nil || interval <= 0:
 		return errors.New("--interval must be a positive time such as 30s")
+	case options.VerifyIdentity != "" && options.VerifySecret == s.Name+"-signers":
+		return errors.New("--verify-identity does not go with keys from --verify-key-file; --verify-secret= takes earlier ones away")
 	case repoErr != nil:
 		return fmt.Errorf("--repo: %w", repoErr)
 	case repo.IsLocal():

@@ -38,10 +38,13 @@ func (v *Verify) Secrets() []string {
 	}
 	names := SplitSecrets(v.Secret)
 	if len(v.Identities) > 0 {
-		names = append(names, cmp.Or(v.TrustedRoot, DefaultTrustedRoot))
+		names = append(names, v.RootSecret())
 	}
 	return names
 }
+
+// RootSecret returns the Secret that vouches for its identities.
+func (v *Verify) RootSecret() string { return cmp.Or(v.TrustedRoot, DefaultTrustedRoot) }
 
 // Trust is a Verify in a form that can be compared. It is empty if no signature is needed.
 type Trust string

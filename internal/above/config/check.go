@@ -44,7 +44,12 @@ func CheckTranslated(u Unit) error {
 		return files.ErrOutside
 	}
 	_, err := Compile(u.HealthChecks)
-	return withoutPlace(cmp.Or(checkRights(u, layer{}), u.CheckProvider(), err))
+	// A fetched chart has its parent's source only to follow its declaration, and reads nothing there.
+	reading := u
+	if u.Helm != nil && u.Helm.Chart != "" {
+		reading.Source = nil
+	}
+	return withoutPlace(cmp.Or(checkRights(u, layer{}), reading.CheckProvider(), err))
 }
 
 func checkRights(u Unit, written layer) error {

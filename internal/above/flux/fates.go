@@ -65,7 +65,7 @@ var fates = map[string]declared.Fields{
 		{Paths: "recurseSubmodules timeout gitImplementation accessFrom", Fate: declared.NoBearing, Note: "submodules are fetched when a file in one is read"},
 		{Paths: "provider", Fate: declared.Translated, Note: podsIdentity + ". It serves for Azure DevOps"},
 		{Paths: "serviceAccountName", Fate: declared.Refused, Note: "only the agent's own cloud identity reads a source; give it a secretRef"},
-		{Paths: "verify.mode verify.secretRef", Fate: declared.Translated, Note: "verify, with keys named *.asc or *.sshpub. The agent's own repository needs --verify-secret"},
+		{Paths: "verify.mode verify.secretRef", Fate: declared.Translated, Note: "verify, with keys named *.asc or *.sshpub. For the agent's own repository, --verify-secret has the keys, and the mode is not followed"},
 		{Paths: "include", Fate: declared.Refused, Note: "use a submodule or a remote base"},
 		{Paths: "proxySecretRef", Fate: declared.Noticed, Note: "set HTTPS_PROXY for the agent"},
 	},

@@ -32,12 +32,20 @@ func declaration(text string) (desired.Declaration, error) {
 
 // translate takes the first of the objects, which can refer to the others.
 func translate(objects ...string) (declared.Unit, error) {
+	r, err := request(objects...)
+	if err != nil {
+		return declared.Unit{}, err
+	}
+	return Translate(r)
+}
+
+func request(objects ...string) (declared.Request, error) {
 	all := map[object.ID]desired.Declaration{}
 	r := declared.Request{Parent: config.Default(), Home: declared.Home{Path: "cluster", URL: ownURL, Refs: []string{"main"}}}
 	for _, text := range slices.Backward(objects) {
 		d, err := declaration(text)
 		if err != nil {
-			return declared.Unit{}, err
+			return r, err
 		}
 		r.Declaration, all[d.ID] = d, d
 	}
@@ -45,7 +53,7 @@ func translate(objects ...string) (declared.Unit, error) {
 		d, found := all[id]
 		return d, found
 	}
-	return Translate(r)
+	return r, nil
 }
 
 const (
@@ -78,6 +86,7 @@ var translations = []struct{ objects, want []string }{
 	{[]string{inOCI, registry + "layerSelector: {mediaType: m}, suspend: true"}, []string{`"ref":"latest"`, `"layer":"m"`, `"Suspended":true`}},
 	{[]string{byRef, registry + "ref: {tag: 1.0.0+a}"}, []string{`"chart":"oci://example.com/c:1.0.0_a"`, `"releaseName":"a"`, `"crds":"create"`, `"drift":"report"`, `"digestInVersion":true`, `!"rollback"`}},
 	{[]string{inGit, otherGit + "provider: azure, verify: {mode: TagAndHEAD, secretRef: {name: k}}"}, []string{`"verify":{"secret":"n/k","inGit":"both"}`, `"provider":"azure"`}},
+	{[]string{inGit, "GitRepository n/s url: '" + ownURL + "', ref: {branch: main}, verify: {mode: Tag, secretRef: {name: k}}"}, []string{"spec.verify.mode is not followed"}},
 	{[]string{inOCI, registry + "provider: generic, verify: {provider: cosign}"}, []string{`"identities":[{"issuer":".*","subject":".*"}]`, "anyone at all", `!"provider"`}},
 	{[]string{byRef, registry + "provider: aws, ref: {semver: 1.x}, verify: {provider: cosign, matchOIDCIdentity: [{issuer: ^i$, subject: s}]}"},
 		[]string{`"subject":".*(?:s).*"`, `"provider":"aws"`, `"chartIsArtifact":true`}},
@@ -95,7 +104,12 @@ var translations = []struct{ objects, want []string }{
 
 func TestTranslations(t *testing.T) {
 	for _, c := range translations {
-		unit, err := translate(c.objects...)
+		r, err := request(c.objects...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.Home.IsVerified = true
+		unit, err := Translate(r)
 		encoded, _ := json.Marshal(unit)
 		for _, want := range c.want {
 			text, mustLack := strings.CutPrefix(want, "!")
@@ -103,6 +117,17 @@ func TestTranslations(t *testing.T) {
 				t.Errorf("%q: want %s, have %v and %s", c.objects, want, err, encoded)
 			}
 		}
+	}
+}
+
+func TestAFetchedChartDoesNotUseItsParentsProvider(t *testing.T) {
+	r, err := request(byRef+"serviceAccountName: team", registry)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.Parent.Source = &config.Source{URL: "oci://example.com/fleet", Provider: "aws"}
+	if _, err := Translate(r); err != nil {
+		t.Error(err)
 	}
 }
 

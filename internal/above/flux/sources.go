@@ -191,9 +191,12 @@ func (t *translation) isRootsSource(id object.ID) bool {
 func (t *translation) refusalOfOwn(id object.ID, refusal error) error {
 	d, _ := t.Find(id)
 	spec, _ := declared.Spec[struct {
-		Verify  *struct{}  `json:"verify"`
-		Include []struct{} `json:"include"`
+		Verify  *verifySpec `json:"verify"`
+		Include []struct{}  `json:"include"`
 	}](d.JSON)
+	if spec.Verify != nil && gitModes[spec.Verify.Mode] != gitModes[""] {
+		t.unit.Notices = append(t.unit.Notices, fmt.Sprintf("%s: spec.verify.mode is not followed for the agent's own repository, where what the ref points at must be signed", id))
+	}
 	switch {
 	case len(spec.Include) > 0:
 		return refusal

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,11 +42,15 @@ func Misfits(m object.Manifest) (misfits []Misfit) {
 	return misfits
 }
 
+// embeddedType is the name of a Go type in a path, which no manifest has there.
+var embeddedType = regexp.MustCompile(`(^|\.)(?:[A-Z]\w*\.)+`)
+
 func mistyped(err error) Misfit {
 	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	if !ok {
 		return Misfit{Text: "a value does not fit its field: " + err.Error()}
 	}
 	given, _, _ := strings.Cut(wrong.Value, " ")
-	return Misfit{Field: wrong.Field, Text: fmt.Sprintf("%s has a value of the type %s, and takes %s", wrong.Field, given, wrong.Type)}
+	field := embeddedType.ReplaceAllString(wrong.Field, "$1")
+	return Misfit{Field: field, Text: fmt.Sprintf("%s has a value of the type %s, and takes %s", field, given, wrong.Type)}
 }

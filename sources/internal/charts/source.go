@@ -32,7 +32,7 @@ type Source struct {
 	// Chart is the name in the index, if the URL is that of a repository.
 	Chart string
 	// InRegistry polls a chart that an index has in one.
-	InRegistry func(ctx context.Context, at address.Address, version string, signers *verify.Signers) (wire.Snapshot, error)
+	InRegistry func(ctx context.Context, at address.Address, version, signedAs string, signers *verify.Signers) (wire.Snapshot, error)
 
 	// etag and indexed belong to the last index or file that was downloaded.
 	etag    string
@@ -57,8 +57,10 @@ func (s *Source) PollIndexed(ctx context.Context, wanted string, signers *verify
 	if err != nil || len(chart.URLs) == 0 {
 		return wire.Snapshot{}, fmt.Errorf("its index has no valid URL for %s %s", s.Chart, version)
 	}
+	// The index is not signed, so its name for the file proves nothing.
+	signedAs := s.Chart + "-" + version + ".tgz"
 	if from.Scheme == address.OCI {
-		return s.InRegistry(ctx, address.Address{Scheme: address.OCI, Host: from.Host, Path: from.Path}, version, signers)
+		return s.InRegistry(ctx, address.Address{Scheme: address.OCI, Host: from.Host, Path: from.Path}, version, signedAs, signers)
 	}
 	if s.Web.IsOwn(from) {
 		from.RawQuery = cmp.Or(from.RawQuery, s.Address.Query)
@@ -68,8 +70,7 @@ func (s *Source) PollIndexed(ctx context.Context, wanted string, signers *verify
 		err = fmt.Errorf("%w in the index, which may be stale: Helm does not check that, and helm repo index mends it", err)
 	}
 	if err == nil {
-		// The index is not signed, so its name for the file proves nothing.
-		err = s.checkProvenance(ctx, from, s.Chart+"-"+version+".tgz", snapshot, signers)
+		err = s.checkProvenance(ctx, from, signedAs, snapshot, signers)
 	}
 	if err != nil {
 		return wire.Snapshot{}, fmt.Errorf("%s %s: %w", s.Chart, version, wire.Explain(err))

@@ -47,7 +47,7 @@ func (s *Source) approve(found ocispec.Descriptor, signers *verify.Signers, chec
 }
 
 // checkChart is content with either kind of signature.
-func (s *Source) checkChart(ctx context.Context, r *repository, found ocispec.Descriptor, tag string, signers verify.Signers) error {
+func (s *Source) checkChart(ctx context.Context, r *repository, found ocispec.Descriptor, tag, signedAs string, signers verify.Signers) error {
 	if !signers.HasKeyring() {
 		return r.checkCosign(ctx, found, signers)
 	}
@@ -62,7 +62,7 @@ func (s *Source) checkChart(ctx context.Context, r *repository, found ocispec.De
 	if !versions.IsExact(version) {
 		version = manifest.Annotations[ocispec.AnnotationVersion]
 	}
-	name := prose.Line(path.Base(r.Reference.Repository)+"-"+version+".tgz", 200)
+	name := prose.Line(cmp.Or(signedAs, path.Base(r.Reference.Repository)+"-"+version+".tgz"), 200)
 	layers, err := oneLayer(manifest.Layers, provenanceLayer)
 	if err != nil {
 		return verify.Refuse("%s has no provenance file", name)

@@ -108,7 +108,8 @@ func (r *repository) unpack(ctx context.Context, layer ocispec.Descriptor, into 
 }
 
 // PollChart takes a tag or digest in the URL before the version. A version that begins with semver: is chosen as for an artifact.
-func (s *Source) PollChart(ctx context.Context, at address.Address, version string, signers *verify.Signers) (wire.Snapshot, error) {
+// signedAs is the file that a provenance must name, or "" for the one that the URL implies.
+func (s *Source) PollChart(ctx context.Context, at address.Address, version, signedAs string, signers *verify.Signers) (wire.Snapshot, error) {
 	r, err := s.open(at)
 	if err != nil {
 		return wire.Snapshot{}, err
@@ -119,7 +120,7 @@ func (s *Source) PollChart(ctx context.Context, at address.Address, version stri
 	}
 	found, tag, err := r.find(ctx, ref)
 	if err == nil {
-		err = s.approve(found, signers, func() error { return s.checkChart(ctx, r, found, tag, *signers) })
+		err = s.approve(found, signers, func() error { return s.checkChart(ctx, r, found, tag, signedAs, *signers) })
 	}
 	if err != nil || s.Cache.Has(found.Digest.String()) {
 		return s.Cache.Last, err
