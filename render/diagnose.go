@@ -134,8 +134,12 @@ func addAssigned(values redact.Values, assignment string) {
 }
 
 func addSecretsInText(values redact.Values, text string) {
-	documents, _ := yamldoc.Values("", []byte(text))
-	addSecretsIn(values, documents)
+	for document, err := range yamldoc.Each("", []byte(text)) {
+		if err == nil {
+			value, _ := document.Value(document.Root)
+			addSecretsIn(values, value)
+		}
+	}
 }
 
 func addSecretsIn(values redact.Values, value any) {

@@ -100,7 +100,7 @@ type servedFiles struct {
 	origins map[string]string
 	parsed  []yamldoc.Document
 	bases   []string
-	visits  int
+	walked  walked
 
 	read []servedFile
 	// refused is the latest read that failed in a way that no build survives.

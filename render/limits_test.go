@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/holdfast-gitops/holdfast/render"
 )
 
 func TestInputPastALimitIsRefused(t *testing.T) {
@@ -57,4 +59,36 @@ func TestAWorkerKeepsAHugeObjectFromItsParent(t *testing.T) {
 	template := configMap("a") + `a: [{{ repeat 500000 "0," }}]`
 	chart := files{"app/templates/a.yaml": template, "app/Chart.yaml": "{apiVersion: v2, name: a, version: 1.0.0}"}
 	contains(t, summary(t, chart), "templates/a.yaml", "limit of 500000 values")
+}
+
+func TestCommasInAToolsOutputAreNoValues(t *testing.T) {
+	generated := files{"app/a.csv": strings.Repeat(`\",`, 300_000) + strings.Repeat(",", 300_000), "app/kustomization.yaml": "configMapGenerator: [{name: table, files: [a.csv]}]"}
+	contains(t, summary(t, generated), "@app/kustomization.yaml")
+}
+
+func TestALargeTableOfDataIsPassedOver(t *testing.T) {
+	table := "[" + strings.Repeat("[1,2],", 200_000) + "0]"
+	contains(t, summary(t, files{"app/a.yaml": configMap("a"), "app/data.json": table}), "a@app/a.yaml")
+}
+
+func TestEveryVisitOfAKustomizationCounts(t *testing.T) {
+	repeated := files{
+		"app/kustomization.yaml":  "resources: [" + strings.Repeat("../base,", 30) + "]",
+		"base/kustomization.yaml": "buildMetadata: [" + strings.Repeat("a,", 10_000) + "]",
+	}
+	contains(t, summary(t, repeated), "base/kustomization.yaml", "limit of 250000 values")
+}
+
+func TestValuesAreHeldWholeAndSoHaveTheLimitOfOneDocument(t *testing.T) {
+	values := strings.Repeat("a: ["+strings.Repeat("0,", 300_000)+"]\n---\n", 2)
+	chart := files{"app/Chart.yaml": "{apiVersion: v2, name: a, version: 1.0.0}", "values.yaml": values}
+	contains(t, summaryOf(t, chart, render.Unit{Path: "app", Helm: &render.Helm{ValuesFiles: []string{"values.yaml"}}}), "values.yaml", "limit of 500000 values")
+}
+
+// Its objects would otherwise be pruned.
+func TestAJSONFileThatIsTooLargeToSpareFailsTheUnit(t *testing.T) {
+	unit := render.Unit{Path: "app"}
+	unit.Foreign.Scan, unit.Foreign.SparesJSON = true, true
+	large := `{"apiVersion": "v1", "kind": "A", "metadata": {"name": "a"}, "a": [` + strings.Repeat("0,", 100_000) + "0]}"
+	contains(t, summaryOf(t, files{"app/a.json": large, "app/b.yaml": configMap("b")}, unit), "app/a.json", "limit of 100000 values")
 }

@@ -3,10 +3,12 @@ package render
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,31 +23,49 @@ import (
 // toolGroups are the API groups of files that configure a tool and look like objects.
 var toolGroups = []string{"holdfast.dev", "kustomize.config.k8s.io", "kind.x-k8s.io", "k3d.io", "skaffold", "kpt.dev", "backstage.io", "eksctl.io"}
 
+// largeFile is the size above which the process parses one file at a time, since that can take a hundred times the size.
+const largeFile = 128 << 10
+
+var largeParse sync.Mutex
+
+// takeTurn returns what to call once the content is parsed.
+func takeTurn(content []byte) (done func()) {
+	if len(content) <= largeFile {
+		return func() {}
+	}
+	largeParse.Lock()
+	return largeParse.Unlock
+}
+
 // parseManifests returns the objects in a file, or reports that the whole file
 // belongs to another tool. What is nearly a manifest is an error, because an
 // object that was passed over would be pruned.
 func parseManifests(file string, content []byte, edit editor) (manifests []object.Manifest, foreign bool, err error) {
-	// Documents wait until one of them shows that the file has manifests.
+	defer takeTurn(content)()
+	// A document that is no object is a fault once a later one shows that the file has manifests. The first is enough.
 	var waiting []yamldoc.Document
 	hasObjects := false
 	for document, err := range yamldoc.Each(file, content) {
-		if err != nil && isOthersText(prose.Decode(content)) {
+		if err != nil && isOthersText(prose.Decode(content), err) {
 			return nil, true, nil
 		}
 		if err != nil {
 			return nil, false, err
 		}
-		waiting, hasObjects = append(waiting, document), hasObjects || resemblesObject(document.Root)
-		if !hasObjects {
+		hasObjects = hasObjects || resemblesObject(document.Root)
+		if foreign = !hasObjects; foreign {
+			if waiting == nil && !belongsToTool(document.Root) {
+				waiting = []yamldoc.Document{document}
+			}
 			continue
 		}
-		found, err := objectsOf(waiting, edit)
+		found, err := objectsOf(append(waiting, document), edit)
 		if err != nil {
 			return nil, false, err
 		}
 		manifests, waiting = append(manifests, found...), nil
 	}
-	return manifests, len(waiting) > 0, nil
+	return manifests, foreign, nil
 }
 
 func objectsOf(documents []yamldoc.Document, edit editor) (manifests []object.Manifest, err error) {
@@ -66,8 +86,10 @@ func objectsOf(documents []yamldoc.Document, edit editor) (manifests []object.Ma
 	return manifests, nil
 }
 
-// isOthersText allows for other tools' comments in JSON, and templates in YAML.
-func isOthersText(text []byte) bool { return isOthersSyntax.Match(text) && !objectWords.Match(text) }
+// isOthersText allows for other tools' comments in JSON, templates in YAML, and large tables of data.
+func isOthersText(text []byte, fault error) bool {
+	return (errors.Is(fault, yamldoc.ErrTooLarge) || isOthersSyntax.Match(text)) && !objectWords.Match(text)
+}
 
 var (
 	isOthersSyntax = regexp.MustCompile(`(?m)^\s*(\{\{|//|/\*)`)

@@ -13,9 +13,6 @@ import (
 // minMemoFiles is the size below which a unit parses quickly enough.
 const minMemoFiles = 20
 
-// largeFile is the size above which a Renderer parses one file at a time, since that can take a hundred times the size.
-const largeFile = 128 << 10
-
 // Memo lets one unit's renders parse each plain file once for each content. The
 // zero value is empty. It serves one render at a time.
 type Memo struct {
@@ -46,12 +43,6 @@ func (j *job) parseFile(ctx context.Context, name, resolved string) (parsedFile,
 	content, err := j.read(ctx, name)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return parsedFile{}, err
-	}
-	if len(content) > largeFile {
-		if err := j.largeParses.Acquire(ctx, 1); err != nil {
-			return parsedFile{}, err
-		}
-		defer j.largeParses.Release(1)
 	}
 	file := parsedFile{hash: hash}
 	file.manifests, file.foreign, err = parseManifests(name, content, j.editor(ctx))

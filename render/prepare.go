@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -22,8 +23,29 @@ import (
 // URLs are fetched and their charts rendered, and they are rewritten to name the
 // results. So a worker needs no network, and never waits for one.
 
-// maxKustomizations bounds a walk through bases that include each other many times.
-const maxKustomizations = 10_000
+// These bound a walk through bases that include each other many times. Each visit counts, since each is kept.
+const (
+	maxKustomizations      = 10_000
+	maxKustomizationValues = 250_000
+	maxKustomizationBytes  = 32 << 20
+)
+
+// walked is what the kustomizations of a build add up to.
+type walked struct{ visits, values, bytes int }
+
+func (w *walked) add(content []byte) error {
+	w.visits++
+	w.values += yamldoc.CountValues(content)
+	w.bytes += len(content)
+	switch {
+	case w.visits > maxKustomizations:
+		return fmt.Errorf("the build has more than the limit of %d kustomizations", maxKustomizations)
+	case w.values > maxKustomizationValues || w.bytes > maxKustomizationBytes:
+		return fmt.Errorf("the build's kustomizations hold more than the limit of %d values or %d MiB", maxKustomizationValues, maxKustomizationBytes>>20)
+	default:
+		return nil
+	}
+}
 
 // role is what a file is to a build.
 type role int
@@ -73,12 +95,12 @@ func (s *servedFiles) prepare(ctx context.Context, v visit) error {
 	if name == "" || slices.Contains(v.above, v.dir) {
 		return nil
 	}
-	if s.visits++; s.visits > maxKustomizations {
-		return files.Errorf(object.Position{File: name}, "the build has more than the limit of %d kustomizations", maxKustomizations)
-	}
 	content, err := s.job.read(ctx, name)
 	if err != nil {
 		return err
+	}
+	if err := s.walked.add(content); err != nil {
+		return &files.Error{Position: object.Position{File: name}, Err: err}
 	}
 	documents, err := yamldoc.Parse(name, content)
 	if err != nil || len(documents) == 0 {

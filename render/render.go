@@ -14,8 +14,6 @@ import (
 	"path"
 	"slices"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/redact"
@@ -58,13 +56,12 @@ type Result struct {
 
 // Renderer renders units. It is safe for concurrent use.
 type Renderer struct {
-	workers     *worker.Pool
-	largeParses *semaphore.Weighted
+	workers *worker.Pool
 }
 
 // New returns a Renderer. Close it to end its workers.
 func New() *Renderer {
-	return &Renderer{workers: worker.NewPool(worker.Limits{}), largeParses: semaphore.NewWeighted(1)}
+	return &Renderer{workers: worker.NewPool(worker.Limits{})}
 }
 
 // Close ends the workers. No render may be running.

@@ -53,7 +53,12 @@ func configMap(name string) string {
 // summary renders the folder "app", and lists each object with its place.
 func summary(t *testing.T, content files, exclude ...string) string {
 	t.Helper()
-	result, err := renderer.Render(t.Context(), tree(t, content), render.Unit{Path: "app", Exclude: exclude}, render.Environment{})
+	return summaryOf(t, content, render.Unit{Path: "app", Exclude: exclude})
+}
+
+func summaryOf(t *testing.T, content files, unit render.Unit) string {
+	t.Helper()
+	result, err := renderer.Render(t.Context(), tree(t, content), unit, render.Environment{})
 	if err != nil {
 		if len(result.Manifests) > 0 {
 			t.Errorf("a failed render has objects")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/yamldoc"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -79,7 +80,10 @@ func (j *job) scan(dir string) (found []string, err error) {
 				found = append(found, name)
 			}
 			if path.Ext(name) == ".json" && j.unit.Foreign.SparesJSON {
-				j.spare(name)
+				err = j.spare(name)
+			}
+			if err != nil {
+				return nil, err
 			}
 			continue
 		}
@@ -98,14 +102,19 @@ func (j *job) scan(dir string) (found []string, err error) {
 }
 
 // spare has a file's objects neither applied nor pruned. The unit may have applied them before it read Flux.
-func (j *job) spare(name string) {
+func (j *job) spare(name string) error {
 	content, _ := j.files.Read(name) // A tree that cannot be read fails the render by itself.
-	manifests, _, _ := parseManifests(name, content, asWritten)
+	manifests, _, err := parseManifests(name, content, asWritten)
+	// What is no valid manifest was never applied, but what is too large now may have been.
+	if errors.Is(err, yamldoc.ErrTooLarge) {
+		return err
+	}
 	for _, m := range manifests {
 		j.notice("%s: Flux reads no JSON file, so its objects are neither applied nor pruned; rename it to .yaml", name)
 		m.JSON = withMetadata(m, nil, map[string]string{object.AnnotationApply: "skip"})
 		j.manifests = append(j.manifests, m)
 	}
+	return nil
 }
 
 func (j *job) scanUnlessGit(dir string) ([]string, error) {

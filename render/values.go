@@ -105,6 +105,7 @@ func (j *job) parseValues(name string, content []byte, substitute substitution) 
 
 // asJSON returns a file's documents, in a form that YAML parsers read too.
 func (j *job) asJSON(name string, content []byte, substitute substitution) ([][]byte, error) {
+	defer takeTurn(content)()
 	documents, err := yamldoc.Parse(name, content)
 	encoded := make([][]byte, len(documents))
 	for i, d := range documents {

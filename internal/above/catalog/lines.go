@@ -3,6 +3,7 @@ package catalog
 import (
 	"slices"
 	"sync"
+	"weak"
 
 	"go.yaml.in/yaml/v3"
 
@@ -36,7 +37,7 @@ type indexedFile struct {
 	index     map[object.ID][]yamldoc.Document
 }
 
-// readIndexed finds nothing in a file that is not in the tree, such as a remote base's.
+// readIndexed finds nothing in a file that is not in the tree, such as a remote base's, nor in one too large to hold whole.
 func readIndexed(tree render.Tree, name string) indexedFile {
 	content, _ := tree.Read(name)
 	documents, _ := yamldoc.Parse(name, content)
@@ -63,15 +64,18 @@ func (f indexedFile) documentOf(id object.ID) *yamldoc.Document {
 
 // locatorIn returns what finds the line of an object's field, as far as its file leaves no doubt.
 func locatorIn(tree render.Tree) desired.Locator {
-	// A file often has many faults, which are looked up one after the other.
+	// A file often has many faults, which are looked up one after the other. It is held
+	// weakly, since a render lives long and a parsed file can be a hundred times its size.
 	var mu sync.Mutex
 	var lastFile string
-	var file indexedFile
+	var last weak.Pointer[indexedFile]
 	return func(id object.ID, at object.Position, field string) object.Position {
 		mu.Lock()
 		defer mu.Unlock()
-		if at.File != lastFile {
-			lastFile, file = at.File, readIndexed(tree, at.File)
+		file := last.Value()
+		if file == nil || at.File != lastFile {
+			file = new(readIndexed(tree, at.File))
+			lastFile, last = at.File, weak.Make(file)
 		}
 		return file.locate(id, at, field)
 	}

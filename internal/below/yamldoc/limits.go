@@ -2,6 +2,8 @@ package yamldoc
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
@@ -24,39 +26,73 @@ const (
 	maxAliasedBytes = 32 << 20
 )
 
-// CheckSize refuses YAML or JSON that would take too much memory to parse.
+// ErrTooLarge is in the error for too many values.
+var ErrTooLarge = errors.New("more than the limit")
+
+// CheckSize refuses YAML or JSON that would take too much memory to parse, a document at a time.
 func CheckSize(file string, text []byte) error {
 	if len(text) <= maxDocumentValues {
 		return nil
 	}
 	var inFile, inDocument int
 	number, document := 0, object.Position{File: file}
-	for line := range bytes.Lines(text) {
+	for line := range bytes.Lines(withoutStrings(text)) {
 		number++
 		if isSeparator(line) {
 			inDocument, document.Line = 0, number
 		}
-		marks := countMarks(line)
-		inFile, inDocument = inFile+marks, inDocument+marks
+		values := CountValues(line)
+		inFile, inDocument = inFile+values, inDocument+values
 		if inDocument > maxDocumentValues {
-			return files.Errorf(document, "one document holds more than the limit of %d values; split it", maxDocumentValues)
+			return tooLarge(document, "one document", maxDocumentValues)
 		}
 	}
 	if inFile > maxFileValues {
-		return files.Errorf(object.Position{File: file}, "it holds more than the limit of %d values; split it", maxFileValues)
+		return tooLarge(object.Position{File: file}, "it", maxFileValues)
 	}
 	return nil
+}
+
+// checkWhole is for a file whose documents are all held at once.
+func checkWhole(file string, text []byte) error {
+	if len(text) > maxDocumentValues && CountValues(withoutStrings(text)) > maxDocumentValues {
+		return tooLarge(object.Position{File: file}, "it", maxDocumentValues)
+	}
+	return nil
+}
+
+func tooLarge(at object.Position, what string, limit int) error {
+	return files.Errorf(at, "%s holds %w of %d values (in YAML, commas in text count too); split it", what, ErrTooLarge, limit)
+}
+
+// withoutStrings empties those of JSON. Where YAML's strings end, only a parser can tell.
+func withoutStrings(text []byte) []byte {
+	if !json.Valid(text) {
+		return text
+	}
+	var rest []byte
+	for i := 0; i < len(text); i++ {
+		if rest = append(rest, text[i]); text[i] != '"' {
+			continue
+		}
+		for i++; text[i] != '"'; i++ {
+			if text[i] == '\\' {
+				i++
+			}
+		}
+	}
+	return rest
 }
 
 func isSeparator(line []byte) bool {
 	return bytes.HasPrefix(line, []byte("---")) && (len(line) == 3 || line[3] <= ' ')
 }
 
-// countMarks counts the characters of which every value needs one.
-func countMarks(line []byte) (marks int) {
-	for i, c := range line {
+// CountValues counts the characters of which every value needs one.
+func CountValues(text []byte) (marks int) {
+	for i, c := range text {
 		// YAML also ends a line with some characters beyond ASCII.
-		isSpaced := i+1 == len(line) || line[i+1] <= ' ' || line[i+1] == '"' || line[i+1] > '~'
+		isSpaced := i+1 == len(text) || text[i+1] <= ' ' || text[i+1] == '"' || text[i+1] > '~'
 		if c == ',' || c == '[' || c == '{' || isSpaced && (c == '-' || c == ':' || c == '?') {
 			marks++
 		}
@@ -71,7 +107,7 @@ func CheckObject(fields map[string]any) error {
 		return fmt.Errorf("is nested more than %d levels deep", maxDepth)
 	}
 	if values > maxObjectValues {
-		return fmt.Errorf("holds more than the limit of %d values", maxObjectValues)
+		return fmt.Errorf("holds %w of %d values", ErrTooLarge, maxObjectValues)
 	}
 	return nil
 }

@@ -46,6 +46,9 @@ func Clean(content []byte) []byte {
 
 // Parse returns the documents in a file.
 func Parse(file string, content []byte) (documents []Document, err error) {
+	if err := checkWhole(file, prose.Decode(content)); err != nil {
+		return nil, err
+	}
 	for document, err := range Each(file, content) {
 		if err != nil {
 			return nil, err
