@@ -130,7 +130,7 @@ func (s scenario) run(ctx context.Context) error {
 // try gives a subject a cluster of its own.
 func (s scenario) try(ctx context.Context, subject named, t *trial) (err error) {
 	t.Rig, err = rig.Start(ctx)
-	defer t.Rig.Stop()
+	defer t.Stop()
 	if err != nil {
 		return err
 	}

@@ -190,7 +190,7 @@ func checkCycles(units []Unit, layers map[string]layer) error {
 	var visit func(name string, chain []string) error
 	visit = func(name string, chain []string) error {
 		if begun[name] && !done[name] {
-			cycle := append(chain[slices.Index(chain, name):], name)
+			cycle := slices.Concat(chain[slices.Index(chain, name):], []string{name})
 			return files.Errorf(layers[name]["dependsOn"].at, "dependsOn forms a cycle: %s", strings.Join(cycle, " -> "))
 		}
 		begun[name] = true
