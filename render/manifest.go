@@ -122,7 +122,9 @@ func resemblesObject(node *yaml.Node) bool {
 
 func belongsToTool(node *yaml.Node) bool {
 	group, _, _ := strings.Cut(yamldoc.Find(node, "apiVersion").Value, "/")
-	declaresUnit := group == "holdfast.dev" && yamldoc.Find(node, "kind").Value == "Unit"
+	// One with a name is meant as a Unit, however its kind is spelt. If it were passed over, its unit would be deleted.
+	kind, hasMetadata := yamldoc.Find(node, "kind").Value, yamldoc.Find(node, "metadata") != node
+	declaresUnit := group == "holdfast.dev" && (kind == "Unit" || kind != "Config" && hasMetadata)
 	return slices.Contains(toolGroups, group) && !declaresUnit
 }
 

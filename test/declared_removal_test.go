@@ -2,6 +2,7 @@ package test
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 )
@@ -85,6 +86,34 @@ func TestAChildStaysWhenItsParentGetsAnAccount(t *testing.T) {
 	w.sync()
 	w.awaitText("app", "message", `:team" cannot`)
 	survived()
+}
+
+func TestAMistypedDeclarationFailsItsParentAndDeletesNothing(t *testing.T) {
+	w := newWorld(t)
+	declarations := files{
+		"top/flux.yaml": kustomization("flux", "path: ./flux, prune: true"),
+		"top/own.yaml":  "{apiVersion: holdfast.dev/v1, kind: Unit, metadata: {name: own}, spec: {path: ../own}}",
+	}
+	w.commit(declarations)
+	w.deploy(files{"holdfast.yaml": units("{path: top, read: [flux]}"), "top/k.yaml": kept, "flux/a.yaml": configMap("a", "1"), "own/b.yaml": configMap("b", "1")})
+	w.await("flux", "Synced")
+	w.await("own", "Synced")
+	survived := w.survivors("ConfigMap/a", "ConfigMap/b")
+	for _, slip := range [][3]string{{"top/flux.yaml", "Kustomization", "kustomization"}, {"top/flux.yaml", "kustomize.", "kustomise."}, {"top/own.yaml", "Unit", "unit"}} {
+		mistyped := maps.Clone(declarations)
+		mistyped[slip[0]] = strings.Replace(mistyped[slip[0]], slip[1], slip[2], 1)
+		w.push(mistyped)
+		w.awaitText("top", "message", slip[0], slip[2])
+	}
+	w.push(declarations).is("Synced")
+	survived()
+
+	// A removal goes on by itself once the parent's failure has passed.
+	w.push(files{"top/own.yaml": "", "top/late.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: late, namespace: $NS-late}}"})
+	w.awaitText("own", "message", "has not applied every object")
+	survived()
+	w.create(namespace("$NS-late"))
+	w.awaitGone("ConfigMap/b")
 }
 
 func TestReadCanBeTurnedOnAndOffWithNoDeletion(t *testing.T) {

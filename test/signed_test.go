@@ -50,7 +50,7 @@ func TestAChartIsAppliedOnlyOnceItIsSigned(t *testing.T) {
 	w.create(secret("$NS-system/root", fmt.Sprintf("cosign.pub: %q, trusted_root.json: %q", must(os.ReadFile(w.file("cosign.pub"))), sigstore.NewAuthority().Root())))
 	keyless := "{name: keyless, " + chart + ", verify: {trustedRoot: root, identities: [{issuer: a, subject: b}]}}}"
 	w.push(files{"holdfast.yaml": units(keyless)})
-	w.awaitText("keyless", "message", "not trusted")
+	w.awaitText("keyless", "message", "no trusted key")
 	w.absent("ConfigMap/keyless")
 
 	w.push(files{"holdfast.yaml": units("{name: strict, serviceAccount: $NS/team, " + chart + ", provider: aws}}")}).is("Failed", "holdfast.yaml:", "is not lent")

@@ -80,6 +80,19 @@ func (m *Machine) ancestors(u *Unit) (above []*Unit) {
 	return above
 }
 
+// dropperOf returns the nearest unit above a removed one that stays, or nil.
+func (m *Machine) dropperOf(u *Unit) *Unit {
+	if u.Listing != Removed {
+		return nil
+	}
+	for _, above := range m.ancestors(u) {
+		if above.Listing != Removed {
+			return above
+		}
+	}
+	return nil
+}
+
 // AwaitedChildren returns those that count towards a unit's health.
 func (m *Machine) AwaitedChildren(u *Unit) (children []*Unit) {
 	if !u.InForce().Waits() {
@@ -137,6 +150,9 @@ func (m *Machine) kinOf(u *Unit) desired.Kin {
 	kin.NeedsConsent = slices.ContainsFunc(append(m.ancestors(u), u), func(one *Unit) bool {
 		return one.Listing == Removed && one.Spec.Origin.NeedsConsent
 	})
+	if dropper := m.dropperOf(u); dropper != nil {
+		kin.Dropper = dropper.Name
+	}
 	if newest := u.Change.intent(); newest.Knowledge == desired.Rendered {
 		kin.Withholds = u.Family.standing != catalog.Rendering && withholds(newest.Render.Declarations, u.Family.said.Declarations)
 	}
@@ -281,7 +297,8 @@ func (m *Machine) noteFamilies(resolved catalog.Resolution) {
 		if !isSame {
 			m.do(Report{u.Name})
 		}
-		if !isSame || len(f.Children) > 0 && m.kinOf(u) != m.desired.Unit(u.Name).Kin {
+		followsOthers := len(f.Children) > 0 || u.Listing == Removed
+		if !isSame || followsOthers && m.kinOf(u) != m.desired.Unit(u.Name).Kin {
 			m.touch(u)
 		}
 	}

@@ -77,16 +77,32 @@ func (m *Machine) removalGate(u *Unit) Wait {
 	for _, above := range m.ancestors(u) {
 		isInForce := slices.ContainsFunc(above.Meta().Declarations, func(d desired.Declaration) bool { return d.ID == dropped.Spec.Origin.ID })
 		isAlike := above.Spec.ServiceAccount == dropped.Spec.Origin.Account
+		// Once it has failed, the guard holds the deletions instead, so that they can be approved.
+		isUnderWay := !above.Meta().Whole && above.Result.Failure == ""
 		switch {
 		case above.Listing == Removed && !m.IsSuspended(above):
 			dropped = above
 		case above.Listing == Removed, isInForce && isAlike:
 			return Wait{Reason: record.ReasonParent, Unit: above.Name}
+		case isUnderWay:
+			return Wait{Reason: record.ReasonParent, Unit: above.Name, Text: "it is removed once unit " + above.Name + ", which has dropped it, has applied all its objects"}
 		default:
 			return Wait{}
 		}
 	}
 	return Wait{}
+}
+
+// releaseDropped has the removals judged again that were held until a unit had applied its render.
+func (m *Machine) releaseDropped(u *Unit) {
+	if len(u.Family.Children) == 0 {
+		return
+	}
+	for _, other := range m.units {
+		if m.dropperOf(other) == u {
+			m.demand(other)
+		}
+	}
 }
 
 // isReadyFor is isReady with the children that a unit waits for, unless the one that asks is among its own.

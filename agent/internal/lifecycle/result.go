@@ -131,6 +131,9 @@ func (m *Machine) conclude(u *Unit, e Synced) {
 	if j != nil && e.hasApplied() && u.Meta().Inputs != nil {
 		j.Phase, u.Store = Applied, Sound
 	}
+	if order.Render != nil && u.Meta().Whole {
+		m.releaseDropped(u)
+	}
 	m.retryRenders(u)
 	if again := m.nextAttempt(u, e, next); again > 0 {
 		m.do(Queue{Unit: u.Name, After: again})

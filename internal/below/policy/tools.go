@@ -81,10 +81,20 @@ func (set Toolset) Tools() (members []Tool) {
 // ReadsFlux takes the setting read.
 func ReadsFlux(names []string) bool { return slices.Contains(names, Flux) }
 
-// IsFluxGroup reports whether an API group is Flux's, or its operator's.
-func IsFluxGroup(group string) bool {
-	return strings.HasSuffix(group, ".toolkit.fluxcd.io") || group == "source.extensions.fluxcd.io" || group == "fluxcd.controlplane.io"
+// fluxGroups are the API groups of Flux and its operator, with their kinds. A mistyped kind is not
+// Flux's, so the server refuses it. Taken out of the render, it would have its unit deleted.
+var fluxGroups = map[string][]string{
+	"kustomize.toolkit.fluxcd.io":    {"Kustomization"},
+	"helm.toolkit.fluxcd.io":         {"HelmRelease"},
+	"source.toolkit.fluxcd.io":       {"GitRepository", "OCIRepository", "HelmRepository", "HelmChart", "Bucket", "ExternalArtifact"},
+	"notification.toolkit.fluxcd.io": {"Alert", "Provider", "Receiver"},
+	"image.toolkit.fluxcd.io":        {"ImageRepository", "ImagePolicy", "ImageUpdateAutomation"},
+	"source.extensions.fluxcd.io":    {"ArtifactGenerator"},
+	"fluxcd.controlplane.io":         {"FluxInstance", "FluxReport", "ResourceSet", "ResourceSetInputProvider"},
 }
+
+// IsFluxGroup reports whether an API group is Flux's, or its operator's.
+func IsFluxGroup(group string) bool { return fluxGroups[group] != nil }
 
 const partOf = "app.kubernetes.io/part-of"
 
@@ -96,7 +106,7 @@ func isFluxs(id object.ID, obj metav1.Object) bool {
 	labels := obj.GetLabels()
 	// People label their dashboards and monitors as part of Flux too.
 	isInstalled := labels[partOf] == Flux && labels["app.kubernetes.io/instance"] != "" && slices.Contains(fluxsKinds, id.Kind)
-	return IsFluxGroup(id.Group) || id.Kind == "CustomResourceDefinition" && IsFluxGroup(defined) || isInstalled
+	return slices.Contains(fluxGroups[id.Group], id.Kind) || id.Kind == "CustomResourceDefinition" && IsFluxGroup(defined) || isInstalled
 }
 
 func isArgoCDs(id object.ID, obj metav1.Object) bool {

@@ -102,6 +102,8 @@ func (w Way) Declares(id object.ID) bool {
 type Kin struct {
 	// Parent is the unit that declares it, if any, and the others are that one's own repository and account.
 	Parent, ParentSource, ParentUser string
+	// Dropper is the nearest unit above a removed one that stays.
+	Dropper string
 	// NeedsConsent is set if its declaration, or one above it, has asked for that.
 	NeedsConsent bool
 	// Withholds is set while git has declarations in the unit that are not in force, as under a pin.

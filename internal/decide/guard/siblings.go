@@ -136,6 +136,10 @@ func (v View) doubtOfDeclaration() Verdict {
 			return Verdict{Action: Hold, Code: MayHaveMoved, Why: fmt.Sprintf("its unit may be declared by unit %s now, which fails to render or is held back", other.Name)}
 		}
 	}
+	// What has failed there may be this very declaration, mistyped.
+	if kin.Dropper != "" && !v.books.Find(kin.Dropper).Meta().Whole {
+		return Verdict{Action: Hold, Code: MayHaveMoved, Why: fmt.Sprintf("unit %s, which has dropped its unit, has not applied every object of the commit", kin.Dropper)}
+	}
 	parent, left := v.state.Unit(kin.Parent), v.books.Find(kin.Parent).Meta()
 	if !parent.Removed && !parent.Kin.MayBeEmpty && left.Size == 0 && len(left.Declarations) == 0 {
 		return Verdict{Action: Hold, Code: MayHaveMoved, Why: fmt.Sprintf("unit %s, which declared its unit, renders nothing", kin.Parent)}
