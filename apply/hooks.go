@@ -176,10 +176,12 @@ func (s *syncer) outcomeOf(h hook) object.Health {
 		return healthy.Health // Helm waits for no other kind.
 	}
 	health := s.unit.await(h.ID, s.unit)
-	if health.State == object.Degraded && s.unit.lookUpCause(s.turn.ctx, h.ID) {
-		return s.unit.await(h.ID, s.unit)
+	if health.State != object.Degraded {
+		return health
 	}
-	return health
+	// It is asked again even if this look learns nothing, since the record's own may just have found the cause.
+	s.unit.lookUpCause(s.turn.ctx, h.ID)
+	return s.unit.await(h.ID, s.unit)
 }
 
 // runFailureHooks starts the sync-fail hooks. Nothing waits for them.
