@@ -3,6 +3,7 @@ package agent
 import (
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -13,6 +14,8 @@ const (
 	// moment is how long a sync may run before its record says Syncing, and the
 	// least time between writes that change no outcome.
 	moment = time.Second
+	// restPerObject spaces the walks over a unit's objects, so that they take a small part of a core while many roll out.
+	restPerObject = 25 * time.Microsecond
 )
 
 // pace is how the writes of one record have gone.
@@ -27,13 +30,18 @@ type pace struct {
 	listed bool
 }
 
-// spareSync lets a running sync's unit be looked at only once a moment, since that
-// walks all its objects and holds the sync up. The sync's end asks for a look anyway.
-func (w *worker) spareSync() (again time.Duration) {
+// spaceLooks limits how often a unit is looked at, since that walks all its objects. It
+// also holds a running sync up, whose end asks for a look anyway.
+func (w *worker) spaceLooks() (again time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if u := w.machine.Unit(w.name); u != nil && u.Work.IsRunning() && !w.finishing.Load() {
-		again = moment - min(time.Since(w.desk.pace.looked), time.Since(u.Began))
+	u, sinceLook := w.machine.Unit(w.name), time.Since(w.desk.pace.looked)
+	switch {
+	case u == nil, w.finishing.Load(), u.Work == lifecycle.Unreported:
+	case u.Work.IsRunning():
+		again = moment - min(sinceLook, time.Since(u.Began))
+	default:
+		again = min(time.Duration(u.Meta().Size)*restPerObject, moment) - sinceLook
 	}
 	if again > 0 {
 		return again

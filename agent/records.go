@@ -128,7 +128,7 @@ type draft struct {
 }
 
 func (w *worker) writeRecord(ctx context.Context) (again time.Duration, err error) {
-	if again := w.spareSync(); again > 0 {
+	if again := w.spaceLooks(); again > 0 {
 		return again, nil
 	}
 	listed, watching := w.detector.Listed(), w.watching()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -19,6 +20,9 @@ const (
 	readUsage    = "flux or argocd, to run that tool's objects as units instead of applying them"
 	clusterUsage = "this cluster's name, in place of that in holdfast.yaml"
 )
+
+// gcPercent is half of Go's, since the agent's heap is mostly state that stays, and its CPU is mostly idle.
+const gcPercent = 50
 
 func runCommand() *cobra.Command {
 	options := agent.Defaults()
@@ -82,6 +86,9 @@ func run(cmd *cobra.Command, connection *connection, options agent.Options) erro
 	options.Logger = slog.New(slog.NewJSONHandler(os.Stderr, nil))
 	if term.IsTerminal(int(os.Stderr.Fd())) {
 		options.Logger = slog.New(slog.NewTextHandler(os.Stderr, nil))
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 	err = agent.Run(cmd.Context(), config, options)
 	if errors.Is(err, agent.ErrNotApplied) {

@@ -146,6 +146,7 @@ func (r *Road) admit() {
 		for l.free > 0 && len(l.queue) > 0 {
 			s := l.queue[0]
 			p := s.waiting[0]
+			s.waiting[0] = nil // The array would otherwise keep every piece that has ended.
 			l.queue, s.waiting = l.queue[1:], s.waiting[1:]
 			if len(s.waiting) > 0 {
 				l.queue = append(l.queue, s)
