@@ -132,7 +132,9 @@ func TestAGoodCommitReachesProductionAndNoBadOneDoes(t *testing.T) {
 	if code != 1 || !strings.Contains(stderr, "staging-eu: unit shop is RolledBack") {
 		t.Errorf("wait exits %d: %s", code, stderr)
 	}
-	prod.says(prod.cli(0, "fleet"), "shop  prod        Waiting", "waits for staging-eu: it has rolled that back", "RolledBack")
+	// A report follows its record by up to a second.
+	f.awaitFleet("shop  prod        Waiting", "waits for staging-eu: it has rolled that back", "RolledBack")
+	prod.says(prod.cli(0, "fleet"), "waits for staging-eu: it has rolled that back")
 	prod.has("ConfigMap/a", "data/key", "2")
 
 	t.Log("With the fleet's repository down nothing is proved, and repair goes on.")
