@@ -53,7 +53,8 @@ func parseManifests(file string, content []byte, edit editor) (manifests []objec
 			return nil, false, err
 		}
 		hasObjects = hasObjects || resemblesObject(document.Root)
-		if foreign = !hasObjects; foreign {
+		foreign = !hasObjects
+		if foreign {
 			if waiting == nil && !belongsToTool(document.Root) {
 				waiting = []yamldoc.Document{document}
 			}
@@ -122,10 +123,20 @@ func resemblesObject(node *yaml.Node) bool {
 
 func belongsToTool(node *yaml.Node) bool {
 	group, _, _ := strings.Cut(yamldoc.Find(node, "apiVersion").Value, "/")
-	// One with a name is meant as a Unit, however its kind is spelt. If it were passed over, its unit would be deleted.
-	kind, hasMetadata := yamldoc.Find(node, "kind").Value, yamldoc.Find(node, "metadata") != node
-	declaresUnit := group == "holdfast.dev" && (kind == "Unit" || kind != "Config" && hasMetadata)
+	declaresUnit := group == "holdfast.dev" && isMeantAsUnit(node)
 	return slices.Contains(toolGroups, group) && !declaresUnit
+}
+
+// isMeantAsUnit allows for a mistyped kind. If that were passed over, its unit would be deleted.
+func isMeantAsUnit(node *yaml.Node) bool {
+	switch yamldoc.Find(node, "kind").Value {
+	case "Unit":
+		return true
+	case "Config":
+		return false
+	default:
+		return yamldoc.Find(node, "metadata") != node
+	}
 }
 
 // locator gives the place of a node.

@@ -110,7 +110,10 @@ func (o *installOptions) settings(cmd *cobra.Command, before install.Installed) 
 	if secrets, err = o.keys.secrets(&s, f, stored); err != nil {
 		return s, nil, err
 	}
-	if own := s.Name + "-git"; len(before.Credentials) > 0 && stored == nil && secrets[own] == nil && s.Flags["secret"] == own {
+	own := s.Name + "-git"
+	isOfOtherHost := len(before.Credentials) > 0 && stored == nil
+	staysInUse := secrets[own] == nil && s.Flags["secret"] == own
+	if isOfOtherHost && staysInUse {
 		cmd.PrintErrf("notice: the credentials in the Secret %s were given for another host, and now go to this one; --secret= stops that\n", own)
 	}
 	maps.DeleteFunc(s.Flags, func(_, value string) bool { return value == "" })

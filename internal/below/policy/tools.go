@@ -106,7 +106,9 @@ func isFluxs(id object.ID, obj metav1.Object) bool {
 	labels := obj.GetLabels()
 	// People label their dashboards and monitors as part of Flux too.
 	isInstalled := labels[partOf] == Flux && labels["app.kubernetes.io/instance"] != "" && slices.Contains(fluxsKinds, id.Kind)
-	return slices.Contains(fluxGroups[id.Group], id.Kind) || id.Kind == "CustomResourceDefinition" && IsFluxGroup(defined) || isInstalled
+	isOfItsKinds := slices.Contains(fluxGroups[id.Group], id.Kind)
+	isDefinition := id.Kind == "CustomResourceDefinition" && IsFluxGroup(defined)
+	return isOfItsKinds || isDefinition || isInstalled
 }
 
 func isArgoCDs(id object.ID, obj metav1.Object) bool {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -54,8 +55,11 @@ func CheckSize(file string, text []byte) error {
 }
 
 // checkWhole is for a file whose documents are all held at once.
-func checkWhole(file string, text []byte) error {
-	if len(text) > maxDocumentValues && CountValues(withoutStrings(text)) > maxDocumentValues {
+func checkWhole(file string, content []byte) error {
+	if len(content) <= maxDocumentValues {
+		return nil
+	}
+	if CountValues(withoutStrings(prose.Decode(content))) > maxDocumentValues {
 		return tooLarge(object.Position{File: file}, "it", maxDocumentValues)
 	}
 	return nil

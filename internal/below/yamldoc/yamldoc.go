@@ -46,7 +46,7 @@ func Clean(content []byte) []byte {
 
 // Parse returns the documents in a file.
 func Parse(file string, content []byte) (documents []Document, err error) {
-	if err := checkWhole(file, prose.Decode(content)); err != nil {
+	if err := checkWhole(file, content); err != nil {
 		return nil, err
 	}
 	for document, err := range Each(file, content) {
