@@ -49,10 +49,12 @@ apidiff:
 	@hack/tools.sh apidiff holdfast-released
 	hack/apidiff.sh
 
+# The linter's cache holds absolute paths. Shared between checkouts, it looks for
+# nolint comments in another one's files, which may have changed or be gone.
 lint:
 	@hack/tools.sh golangci-lint
 	go vet -tags=browser,corpus,node ./...
-	.tools/bin/golangci-lint run
+	GOLANGCI_LINT_CACHE='$(CURDIR)/.tools/lint-cache' .tools/bin/golangci-lint run
 
 tools:
 	@hack/tools.sh $(CONTROL_PLANE) kustomize helm sops cosign cosign2 prometheus registry holdfast-released
