@@ -178,32 +178,38 @@ func (g Gate) covers(w Witness, run Run, place Place) bool {
 // runFrom returns a cluster's last run, of those that have got as far as a place.
 func (g Gate) runFrom(w Witness, at Place) (Run, bool) {
 	for _, run := range slices.Backward(w.Runs) {
-		reached := Place{}
-		for source := range run.To {
-			_, reached[source] = g.span(w, run, source)
-		}
-		if reached[Home] != "" && g.Lines.IsAtLeast(reached, at) {
+		if g.reaches(w, run, at) {
 			return run, true
 		}
 	}
 	return Run{}, false
 }
 
-// SoakingBetween returns where a run begins that some cluster still has, if that is after one
-// place and the run does not reach another. The first is nil for a unit that has nothing yet.
-func (g Gate) SoakingBetween(passed, newest Place) Place {
+func (g Gate) reaches(w Witness, run Run, at Place) bool {
+	reached := Place{}
+	for source := range run.To {
+		_, reached[source] = g.span(w, run, source)
+	}
+	return reached[Home] != "" && g.Lines.IsAtLeast(reached, at)
+}
+
+// SoakingBetween returns where the oldest run begins that may yet get its quorum, of those that are after
+// one place and do not reach another. The first is nil for a unit that has nothing yet.
+func (g Gate) SoakingBetween(passed, newest Place) (oldest Place) {
+	// A report that is stale counts here, since its cluster may come back.
 	for _, w := range g.Witnesses {
-		if w.Fault != "" || len(w.Runs) == 0 {
-			continue
-		}
-		run := w.Runs[len(w.Runs)-1]
-		_, reachesNewest := g.runFrom(w, newest)
-		isAhead := g.Lines[Home][run.From[Home]] > 0 && !g.Lines.IsAtLeast(passed, run.From)
-		if run.End == Running && isAhead && !reachesNewest {
-			return run.From
+		for _, run := range w.Runs {
+			mayProve := run.End == Running || g.hasSoaked(run)
+			isAhead := g.Lines[Home][run.From[Home]] > 0 && !g.Lines.IsAtLeast(passed, run.From)
+			if !mayProve || !isAhead || g.reaches(w, run, newest) {
+				continue
+			}
+			if oldest == nil || g.Lines.compare(run.From, oldest) < 0 {
+				oldest = run.From
+			}
 		}
 	}
-	return nil
+	return oldest
 }
 
 // IsBlindTo reports whether none of the clusters has a source or a remote, so that they prove nothing of it.

@@ -148,3 +148,29 @@ func TestARemovalIsProvedByItsOwnSoak(t *testing.T) {
 		}
 	}
 }
+
+// A sibling's deletions are held for such a run, since an object may have moved here in it.
+func TestARunOnTheWayToTheNewestIsFound(t *testing.T) {
+	passed, newest := ran("a", "b", 90, Replaced), ran("e", "f", 1, Running)
+	soaked, behind := witness("eu", passed, ran("c", "d", 60, Replaced), newest), witness("us", ran("a", "b", 90, Running))
+	stale := witness("us", passed, ran("c", "d", 1, Running))
+	stale.Fault = "its report is stale"
+	for name, c := range map[string]struct {
+		witnesses []Witness
+		want      string
+	}{
+		"none in between":            {[]Witness{witness("eu", passed, newest), behind}, ""},
+		"soaking":                    {[]Witness{witness("eu", passed, ran("c", "d", 1, Running))}, "c"},
+		"soaked, short of a quorum":  {[]Witness{soaked, behind}, "c"},
+		"in a report that is stale":  {[]Witness{witness("eu", passed, newest), stale}, "c"},
+		"the oldest of several":      {[]Witness{witness("us", passed, ran("d", "d", 1, Running)), soaked}, "c"},
+		"replaced within its soak":   {[]Witness{witness("eu", passed, ran("c", "d", 59, Replaced), newest)}, ""},
+		"rolled back":                {[]Witness{witness("eu", passed, ran("c", "d", 60, RolledBack), newest)}, ""},
+		"not on this cluster's line": {[]Witness{witness("eu", passed, ran("x", "y", 1, Running))}, ""},
+	} {
+		gate := Gate{Witnesses: c.witnesses, Quorum: 2, Soak: time.Hour, Lines: lines}
+		if have := gate.SoakingBetween(at("b"), at("e"))[Home]; have != c.want {
+			t.Errorf("%s: it may yet go to %q, want %q", name, have, c.want)
+		}
+	}
+}
