@@ -162,11 +162,11 @@ func (s *syncer) adviceOn(h hook) string {
 	case h.phase == policy.PostDelete:
 		return ""
 	case h.phase == policy.PreDelete:
-		return "; " + object.AnnotationSyncRequested + " runs it again"
+		return "; holdfast sync runs it again"
 	case h.run == &s.chartRun:
-		return "; a change of the chart or its values, or " + object.AnnotationSyncRequested + ", runs it again"
+		return "; a change of the chart or its values, or holdfast sync, runs it again"
 	default:
-		return "; a change of the unit's objects, or " + object.AnnotationSyncRequested + ", runs it again"
+		return "; a change of the unit's objects, or holdfast sync, runs it again"
 	}
 }
 
