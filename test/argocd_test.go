@@ -64,6 +64,40 @@ func TestAnArgoCDRepositoryRunsAsItIs(t *testing.T) {
 	}
 }
 
+func TestTheTakeoverWaitsForArgoCDAndLeavesItsMarks(t *testing.T) {
+	w := newIsolatedWorld(t)
+	const controller, tracking = "Deployment/$NS-system/argocd-application-controller", "argocd.argoproj.io/tracking-id"
+	first, second := w.application("first", "", fullyAutomated), w.application("second", "", fullyAutomated)
+	w.create(deployment("$NS-system/argocd-application-controller", "replicas: 1,", ""), configMap("stray", "1"), `{apiVersion: apiextensions.k8s.io/v1,
+	  kind: CustomResourceDefinition, metadata: {name: applications.argoproj.io}, spec: {group: argoproj.io, scope: Namespaced,
+	  names: {kind: Application, plural: applications}, versions: [{name: v1alpha1, served: true, storage: true,
+	  schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
+	w.create(first, second)
+	w.edit("Application/$NS-system/first", "{status: {resources: [{group: apps, kind: Deployment, namespace: $NS, name: web}, {kind: ConfigMap, namespace: $NS, name: stray}]}}")
+	web := deployment("web", "replicas: 0,", "")
+	w.createAs("argocd-controller", annotated(web, tracking+": 'first:apps/Deployment:$NS/web', "))
+	survived, template := w.survivors("Deployment/web", "ConfigMap/stray", "Application/$NS-system/first", controller), w.field("Deployment/web", "spec/template")
+
+	w.commit(files{"cluster/apps.yaml": documents(first, second), "first/x.yaml": web, "second/x.yaml": configMap("second", "1")})
+	w.start(readingArgo...)
+	w.await("first", "Waiting", "reason", "OtherTool").is("Waiting", "Argo CD still reconciles", "--replicas=0")
+	w.await("second", "Waiting", "reason", "OtherTool")
+	w.absent("ConfigMap/second")
+
+	// One Application can be handed over while the controller runs.
+	w.edit("Application/$NS-system/second", "{metadata: {annotations: {argocd.argoproj.io/skip-reconcile: 'true'}}}")
+	w.await("second", "Synced")
+	w.has("Deployment/web", unitLabel, "")
+
+	w.edit(controller, "{spec: {replicas: 0}}")
+	w.await("", "Synced")
+	w.awaitText("first", "data.notices", "stray is in the inventory")
+	w.has("Deployment/web", unitLabel, "first")
+	w.has("Deployment/web", "metadata/annotations/"+strings.Replace(tracking, "/", "~1", 1), w.expand("first:apps/Deployment:$NS/web"))
+	w.has("Deployment/web", "spec/template", template)
+	survived()
+}
+
 func TestTheSyncPolicyKeepsItsMeaning(t *testing.T) {
 	w := newWorld(t)
 	w.commit(files{

@@ -97,11 +97,33 @@ func TestMovesAreToldFromRemovals(t *testing.T) {
 		"a commit during the pass":     {later: rendering, want: guard.AwaitRenders},
 		"a revert during the pass":     {later: units(scene.Following("a", "kept", "x")), want: guard.Stop},
 		"a sibling has seen more":      {unit: func(u *desired.Unit) { u.Seen = "other" }, others: units(scene.Following("b")), want: guard.AwaitRenders},
+		"a sibling may be promoted":    {unit: func(u *desired.Unit) { u.Way.UnrenderedSibling = "b" }, want: guard.Hold, says: "yet to prove"},
 		"an object fails":              {failing: true, want: guard.Hold, says: "not every object"},
 		"a pin undoes its creation":    {unit: goesBack, want: guard.Delete},
 		"a pin undoes its adoption":    {unit: goesBack, entry: func(e *ledger.Entry) { e.Adopted = true }, want: guard.Release},
 		"a pin undoes its reprieve":    {unit: goesBack, entry: func(e *ledger.Entry) { e.Reprieved = true }, want: guard.Hold, says: "never approved"},
 		"a pin undoes its move":        {unit: goesBack, entry: func(e *ledger.Entry) { e.Handovers = 1 }, want: guard.Wait},
+	})
+}
+
+func TestTheRemovalOfADeclaredUnitMayBeAMove(t *testing.T) {
+	withKin := func(kin desired.Kin) func(*desired.Unit) {
+		kin.Parent = "top"
+		return func(u *desired.Unit) { u.Source, u.Removed, u.Kin = "own", true, kin }
+	}
+	// Nothing has been applied in top, and a is no sibling of the others.
+	top, broken, withholding := scene.Following("top"), scene.Known("b", desired.Broken), scene.Following("b")
+	top.Kin.MayBeEmpty, withholding.Kin.Withholds = true, true
+	dropped := withKin(desired.Kin{})
+	check(t, map[string]removal{
+		"nothing else can declare it":    {unit: dropped, others: units(top), want: guard.Delete},
+		"its parent renders nothing":     {unit: dropped, others: units(scene.Following("top")), want: guard.Hold, says: "renders nothing"},
+		"another parent is broken":       {unit: dropped, others: units(top, broken), want: guard.Hold, says: "may be declared by unit b"},
+		"another parent is held back":    {unit: dropped, others: units(top, withholding), want: guard.Hold, says: "may be declared by unit b"},
+		"a tenant is broken":             {unit: dropped, others: units(top, scene.Tenant(broken)), want: guard.Delete},
+		"it asks for consent":            {unit: withKin(desired.Kin{NeedsConsent: true}), others: units(top), want: guard.Hold, says: "confirmation"},
+		"its parent has yet to apply":    {unit: withKin(desired.Kin{Dropper: "top"}), others: units(top), want: guard.Hold, says: "has not applied"},
+		"a unit that it declares leaves": {unit: withKin(desired.Kin{Leaving: "c"}), others: units(top), want: guard.Wait, says: "until unit c is removed"},
 	})
 }
 
