@@ -95,7 +95,8 @@ func TestTheAgentBoundsItsRequestsAndBacksOffOn429(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/namespaces/"+w.name+"/") {
 			defer running.Add(-1)
-			if running.Add(1) > 16 {
+			// A unit can have places in both lanes, once some of its requests have proved slow.
+			if running.Add(1) > 2*16 {
 				tooMany.Store(true)
 			}
 			if seen.Add(1) <= 32 {
@@ -112,7 +113,7 @@ func TestTheAgentBoundsItsRequestsAndBacksOffOn429(t *testing.T) {
 	manifest, _ := configMaps("c", 100)
 	w.deploy(files{"a.yaml": manifest})
 	if seen.Load() != 132 || tooMany.Load() || strings.Contains(w.log(), "SyncFailed") {
-		t.Errorf("100 objects and 32 refusals took %d requests, over 16 at a time: %v", seen.Load(), tooMany.Load())
+		t.Errorf("100 objects and 32 refusals took %d requests, over 32 at a time: %v", seen.Load(), tooMany.Load())
 	}
 }
 
