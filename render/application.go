@@ -181,7 +181,7 @@ func (p *part) readDirectoryFile(ctx context.Context, name string) error {
 	case path.Ext(name) == ".jsonnet":
 		return files.Errorf(object.Position{File: name}, "Jsonnet is not evaluated; commit its output as YAML or JSON")
 	}
-	manifests, isForeign, err := parseManifests(name, content, asWritten)
+	manifests, isForeign, err := dialect(p.leniently).parseManifests(name, content, asWritten)
 	// A fault counts once the file has any of an object's words, since what is passed over is pruned.
 	mayBeMeant := has("apiVersion") || has("kind:") || has(`"kind"`)
 	if isForeign || err != nil && !mayBeMeant {

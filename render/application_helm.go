@@ -55,8 +55,12 @@ func (p *part) renderChart(ctx context.Context, c chart) (err error) {
 // values are in the order of Helm's flags: files, the Application's own, --set, --set-string and --set-file.
 func (p *part) values(ctx context.Context) (values []worker.Value, err error) {
 	h := p.Helm
-	for _, name := range h.ValueFiles {
-		more, err := p.valuesIn(ctx, name)
+	valueFiles, err := p.valueFiles(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range valueFiles {
+		more, err := p.valuesIn(ctx, file)
 		if err != nil {
 			return nil, err
 		}
@@ -66,7 +70,7 @@ func (p *part) values(ctx context.Context) (values []worker.Value, err error) {
 	if len(h.ValuesObject) > 0 && string(h.ValuesObject) != "null" {
 		own = h.ValuesObject
 	}
-	documents, err := p.parseValues("helm.values", own, nil)
+	documents, err := p.parseValues("helm.values of Application "+p.app.Name, own, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -109,37 +113,64 @@ func escapeCommas(value string) string {
 	return strings.NewReplacer(`\,`, `\,`, ",", `\,`).Replace(value)
 }
 
-func (p *part) valuesIn(ctx context.Context, written string) (values []worker.Value, err error) {
-	isOptional := p.Helm.IgnoreMissingValueFiles
-	name, err := p.locate(ctx, written)
-	if err != nil {
-		return nil, err
-	}
-	if name == "" {
-		return []worker.Value{{File: path.Join(".", p.expand(written)), IsOptional: isOptional}}, nil
-	}
-	names, err := p.matches(name)
-	if err == nil && len(names) == 0 && !isOptional {
-		err = files.Errorf(object.Position{File: name}, "it matches no file of values")
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range names {
-		documents, err := p.readValues(ctx, name, nil)
-		if err != nil && (!isOptional || !errors.Is(err, fs.ErrNotExist)) {
-			return nil, err
-		}
-		values = append(values, asValues(documents)...)
-	}
-	return values, nil
+// valueFile is one in the job's space, or else in a packaged chart.
+type valueFile struct {
+	name       string
+	isPackaged bool
 }
 
-// matches returns a name itself, or the files that match it if it is a glob.
-func (p *part) matches(name string) (names []string, err error) {
-	if !files.IsGlob(name) {
-		return []string{name}, nil
+// valueFiles has each file once: where it is first named, or else where a glob first matches it.
+func (p *part) valueFiles(ctx context.Context) (all []valueFile, err error) {
+	named := make([]valueFile, len(p.Helm.ValueFiles))
+	for i, written := range p.Helm.ValueFiles {
+		if named[i].name, err = p.locate(ctx, written); err != nil {
+			return nil, err
+		}
+		if named[i].name == "" {
+			named[i] = valueFile{name: path.Join(".", p.expand(written)), isPackaged: true}
+		}
 	}
+	for _, file := range named {
+		found, err := p.filesOf(file, named)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, slices.DeleteFunc(found, func(f valueFile) bool { return slices.Contains(all, f) })...)
+	}
+	return all, nil
+}
+
+// filesOf returns a file itself, or if it is a glob its matches that are not named.
+func (p *part) filesOf(file valueFile, named []valueFile) (found []valueFile, err error) {
+	if file.isPackaged || !files.IsGlob(file.name) {
+		return []valueFile{file}, nil
+	}
+	names, err := p.matches(file.name)
+	if err == nil && len(names) == 0 && !p.Helm.IgnoreMissingValueFiles {
+		err = files.Errorf(object.Position{File: file.name}, "it matches no file of values")
+	}
+	for _, name := range names {
+		if match := (valueFile{name: name}); !slices.Contains(named, match) {
+			found = append(found, match)
+		}
+	}
+	return found, err
+}
+
+func (p *part) valuesIn(ctx context.Context, file valueFile) ([]worker.Value, error) {
+	isOptional := p.Helm.IgnoreMissingValueFiles
+	if file.isPackaged {
+		return []worker.Value{{File: file.name, IsOptional: isOptional}}, nil
+	}
+	documents, err := p.readValues(ctx, file.name, nil)
+	if isOptional && errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return asValues(documents), err
+}
+
+// matches returns the files that match a glob.
+func (p *part) matches(name string) (names []string, err error) {
 	fixed, _ := doublestar.SplitPattern(name)
 	err = p.walk(fixed, func(found string, isDir bool) (bool, error) {
 		if isMatch, _ := doublestar.Match(name, found); isMatch && !isDir {
@@ -163,9 +194,13 @@ func (p *part) locate(ctx context.Context, written string) (string, error) {
 		}
 		return p.files.join(root, path.Join(".", p.expand(rest)))
 	}
-	switch name := p.expand(written); {
+	name := p.expand(written)
+	scheme, _, hasScheme := strings.Cut(name, "://")
+	switch {
 	case strings.HasPrefix(first, "$") && !strings.Contains(first, "ARGOCD_"):
 		return "", fmt.Errorf("%s: no source has the ref %s", written, first[1:])
+	case hasScheme && scheme != "http" && scheme != "https":
+		return "", fmt.Errorf("a file of values with the scheme %q needs a Helm plugin, and none is run", scheme)
 	case isURL(name):
 		return p.mountFile(ctx, Remote{Kind: remoteFile, URL: name})
 	case p.dir == "":

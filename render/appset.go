@@ -41,13 +41,14 @@ func (j *job) evaluateSet(ctx context.Context, set foreign.Set) error {
 
 // repositoryAt returns the root of a repository in the job's space, and fetches it unless it is the unit's own.
 func (j *job) repositoryAt(ctx context.Context, own foreign.Repository, url, revision string) (string, error) {
+	url = foreign.CloneURL(url)
 	if own.Is(url, revision) {
 		return ".", nil
 	}
 	return j.mountTarget(ctx, target{repository: Remote{Kind: remoteGit, URL: url, Ref: foreign.RefOf(revision)}, folder: "."})
 }
 
-// search matches folders element by element, and files as git's pathspecs do, in which * passes through folders.
+// search matches folders element by element, and files as git's pathspecs do.
 func (j *job) search(ctx context.Context, own foreign.Repository, s appset.Search) (appset.Found, error) {
 	root, err := j.repositoryAt(ctx, own, s.URL, s.Revision)
 	if err != nil {
@@ -63,13 +64,13 @@ func (j *job) search(ctx context.Context, own foreign.Repository, s appset.Searc
 	err = j.walk(start, func(name string, isDir bool) (goesOn bool, err error) {
 		inner := relative(root, name)
 		switch {
-		case s.ForFiles && !isDir && foreign.Glob(pattern, inner):
+		case s.ForFiles && !isDir && isInPathspec(pattern, inner):
 			found[inner], err = j.files.Read(name)
 		case s.ForFiles:
 		case !isDir || strings.HasPrefix(path.Base(name), "."):
 			return false, nil
 		default:
-			if isMatch, _ := path.Match(pattern, inner); isMatch {
+			if isMatch, _ := path.Match(s.Pattern, inner); isMatch {
 				found[inner] = nil
 			}
 			return strings.Count(inner, "/") < depth, nil
@@ -77,6 +78,17 @@ func (j *job) search(ctx context.Context, own foreign.Repository, s appset.Searc
 		return true, err
 	})
 	return found, err
+}
+
+// isInPathspec reports whether git ls-files lists a file for a pattern: one that is its
+// name or its folder's, or a glob in which * also passes through folders.
+func isInPathspec(pattern, name string) bool {
+	if pattern == "." || strings.HasPrefix(name+"/", pattern+"/") {
+		return true
+	}
+	glob := strings.NewReplacer("/", "\x00", "[!", "[^").Replace(pattern)
+	isMatch, _ := path.Match(glob, strings.ReplaceAll(name, "/", "\x00"))
+	return isMatch
 }
 
 // walk visits what is below a folder, which may be missing, and follows no link. It enters a folder if visit says so.

@@ -24,9 +24,9 @@ type Environment struct {
 	Offline Offline
 	// Memo, if set, makes the unit's next render quicker.
 	Memo *Memo
-	// Sealed has placeholders stand for encrypted values in a unit without decryption. It is for the
-	// agent, and is no part of the stable API.
-	Sealed bool
+	// Skims is for finding the declaration that stands for a unit's own folder. Placeholders stand for what cannot
+	// be decrypted, and a plain folder's subfolders are left out. It is for the agent, and is no part of the stable API.
+	Skims bool
 	// History makes the unit's chart a release with revisions. It is for the agent, and is no part of the stable API.
 	History release.History
 }

@@ -140,6 +140,9 @@ func (j *job) readEntry(ctx context.Context, name string) error {
 	}
 	// Through links, one file or folder can be met again, even inside itself.
 	j.visited[resolved] = true
+	if isDir && j.Skims {
+		return nil
+	}
 	if isDir {
 		return j.readFolder(ctx, name)
 	}

@@ -53,7 +53,7 @@ func (s *servedFiles) chartsIn(ctx context.Context, name string) []chartGenerato
 		return nil
 	}
 	content, _ := s.job.read(ctx, name)
-	documents, _ := s.job.asJSON(name, content, nil)
+	documents, _ := asJSON(name, content, strictly, nil)
 	charts := make([]chartGenerator, len(documents))
 	for i, document := range documents {
 		if json.Unmarshal(document, &charts[i]) != nil || charts[i].Kind != "HelmChartInflationGenerator" {

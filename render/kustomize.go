@@ -27,7 +27,7 @@ type build struct {
 
 func (j *job) kustomize(ctx context.Context, kustomization string) error {
 	if j.unit.Foreign.Scan && j.unit.hasOverlay() {
-		return j.kustomizeWith(ctx, kustomization, addOverlay)
+		return j.kustomizeWith(ctx, kustomization, j.unit.addOverlay)
 	}
 	return j.kustomizeWith(ctx, kustomization, nil)
 }

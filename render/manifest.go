@@ -37,10 +37,24 @@ func takeTurn(content []byte) (done func()) {
 	return largeParse.Unlock
 }
 
+// dialect says how a document is read where YAML parsers differ.
+type dialect func(yamldoc.Document) yamldoc.Document
+
+func strictly(d yamldoc.Document) yamldoc.Document { return d }
+
+// leniently is for a file that Helm or Argo CD would read.
+func (j *job) leniently(d yamldoc.Document) yamldoc.Document {
+	return d.Lenient(func(at object.Position) { j.notice("%s: a key is given again, and this one counts", at) })
+}
+
 // parseManifests returns the objects in a file, or reports that the whole file
 // belongs to another tool. What is nearly a manifest is an error, because an
 // object that was passed over would be pruned.
 func parseManifests(file string, content []byte, edit editor) (manifests []object.Manifest, foreign bool, err error) {
+	return dialect(strictly).parseManifests(file, content, edit)
+}
+
+func (read dialect) parseManifests(file string, content []byte, edit editor) (manifests []object.Manifest, foreign bool, err error) {
 	defer takeTurn(content)()
 	// A document that is no object is a fault once a later one shows that the file has manifests. The first is enough.
 	var waiting []yamldoc.Document
@@ -60,7 +74,7 @@ func parseManifests(file string, content []byte, edit editor) (manifests []objec
 			}
 			continue
 		}
-		found, err := objectsOf(append(waiting, document), edit)
+		found, err := objectsOf(append(waiting, read(document)), edit)
 		if err != nil {
 			return nil, false, err
 		}

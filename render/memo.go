@@ -45,7 +45,11 @@ func (j *job) parseFile(ctx context.Context, name, resolved string) (parsedFile,
 		return parsedFile{}, err
 	}
 	file := parsedFile{hash: hash}
-	file.manifests, file.foreign, err = parseManifests(name, content, j.editor(ctx))
+	edit := j.editor(ctx)
+	if j.unit.Foreign.Scan {
+		edit = unlessKustomizeDiffers(edit)
+	}
+	file.manifests, file.foreign, err = parseManifests(name, content, edit)
 	file.remarks = findRemarks(file.manifests)
 	if err == nil && j.unusual == unusual {
 		j.parsed.files[name] = file
@@ -55,7 +59,7 @@ func (j *job) parseFile(ctx context.Context, name, resolved string) (parsedFile,
 
 // openMemo comes once the variables are known.
 func (j *job) openMemo() {
-	j.parsed = Memo{vars: sha256.Sum256(fmt.Appendf(nil, "%#v %t", j.vars, j.unit.FluxVars))}
+	j.parsed = Memo{vars: sha256.Sum256(fmt.Appendf(nil, "%#v %t %t", j.vars, j.unit.FluxVars, j.unit.Foreign.Scan))}
 	if j.Memo != nil && j.Memo.vars == j.parsed.vars {
 		j.earlier = *j.Memo
 	}

@@ -22,9 +22,23 @@ func (u Unit) hasOverlay() bool {
 	return hasLists || u.TargetNamespace+f.NamePrefix+f.NameSuffix != ""
 }
 
+// overlays returns those that run over the unit's objects, in their order.
+func (u Unit) overlays() (all []Unit) {
+	renderers, rest := u.Foreign.Chart.PostRenderers, u.Patches
+	if len(renderers) == 0 {
+		all = append(all, u)
+	}
+	for _, renderer := range renderers {
+		step := u
+		step.Patches, step.Foreign.Images = rest[:renderer.Patches], renderer.Images
+		all, rest = append(all, step), rest[renderer.Patches:]
+	}
+	return slices.DeleteFunc(all, func(step Unit) bool { return !step.hasOverlay() })
+}
+
 // addOverlay puts the overlay into the kustomization of a visit, where it wins.
-func addOverlay(ctx context.Context, s *servedFiles, v visit, k *types.Kustomization) error {
-	u, f := s.job.unit, s.job.unit.Foreign
+func (u Unit) addOverlay(ctx context.Context, s *servedFiles, v visit, k *types.Kustomization) error {
+	f := u.Foreign
 	k.Namespace = cmp.Or(u.TargetNamespace, k.Namespace)
 	k.NamePrefix, k.NameSuffix = cmp.Or(f.NamePrefix, k.NamePrefix), cmp.Or(f.NameSuffix, k.NameSuffix)
 	if len(f.BuildMetadata) > 0 {
@@ -40,7 +54,7 @@ func addOverlay(ctx context.Context, s *servedFiles, v visit, k *types.Kustomiza
 			k.Images[i].NewTag, k.Images[i].Digest = image.NewTag, image.Digest
 		}
 	}
-	patches, err := s.job.patches(ctx)
+	patches, err := s.job.patches(ctx, u.Patches)
 	if err != nil {
 		return err
 	}

@@ -22,8 +22,20 @@ import (
 // annotationIndex ties a patched object to the place that it came from.
 const annotationIndex = "internal.holdfast.dev/index"
 
-// patch runs the unit's objects through a kustomization that has only its overlay.
-func (j *job) patch(ctx context.Context) error {
+func (j *job) applyOverlays(ctx context.Context) error {
+	if j.unit.Foreign.Scan {
+		return nil // Its overlay was in the folder's own kustomization.
+	}
+	for _, overlay := range j.unit.overlays() {
+		if err := j.patch(ctx, overlay); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// patch runs the unit's objects through a kustomization that has only an overlay.
+func (j *job) patch(ctx context.Context, overlay Unit) error {
 	subjects := j.takeSubjects()
 	objects, err := annotated(subjects, func(i int) (string, string) { return annotationIndex, strconv.Itoa(i) })
 	if err != nil {
@@ -31,7 +43,7 @@ func (j *job) patch(ctx context.Context) error {
 	}
 	k := types.Kustomization{Resources: []string{"objects.yaml"}, SortOptions: &types.SortOptions{Order: types.FIFOSortOrder}}
 	served := j.serve(ctx)
-	if err := addOverlay(ctx, served, visit{dir: overlayFolder}, &k); err != nil {
+	if err := overlay.addOverlay(ctx, served, visit{dir: overlayFolder}, &k); err != nil {
 		return err
 	}
 	kustomization, err := json.Marshal(k)
@@ -107,9 +119,9 @@ func takePosition(value any, subjects []object.Manifest, origin string) object.P
 }
 
 // patches returns the unit's own with their text.
-func (j *job) patches(ctx context.Context) ([]types.Patch, error) {
-	patches := make([]types.Patch, len(j.unit.Patches))
-	for i, p := range j.unit.Patches {
+func (j *job) patches(ctx context.Context, written []Patch) ([]types.Patch, error) {
+	patches := make([]types.Patch, len(written))
+	for i, p := range written {
 		text, err := j.patchText(ctx, i, p)
 		if err != nil {
 			return nil, err
@@ -134,7 +146,11 @@ func (j *job) patchText(ctx context.Context, i int, p Patch) (text []byte, err e
 			return nil, err
 		}
 	}
-	documents, err := j.asJSON(name, content, j.patchSubstitution())
+	documents, err := asJSON(name, content, strictly, j.patchSubstitution())
+	// Flux gives kustomize the text itself, in which an unquoted off is no boolean.
+	if f := j.unit.Foreign; f.Scan || len(f.Chart.PostRenderers) > 0 {
+		return yamldoc.Clean(content), err
+	}
 	return bytes.Join(documents, []byte("\n---\n")), err
 }
 

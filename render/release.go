@@ -83,8 +83,8 @@ var besideChart = regexp.MustCompile(`\.md$|(^|/)[^/]*values[^/]*(/.*)?\.ya?ml$`
 
 // contentOf is a digest of what makes a new revision, beside the values.
 func (j *job) contentOf(ctx context.Context, c chart) (string, error) {
-	patches, err := j.patches(ctx)
-	overlay, _ := json.Marshal([]any{patches, j.unit.TargetNamespace, j.unit.Components, j.unit.Foreign.Images, c.Defaults}) // These types always encode.
+	patches, err := j.patches(ctx, j.unit.Patches)
+	overlay, _ := json.Marshal([]any{patches, j.unit.TargetNamespace, j.unit.Components, j.unit.Foreign.Chart.PostRenderers, c.Defaults}) // These types always encode.
 	sum := sha256.New()
 	// A hash never fails to write.
 	_, _ = fmt.Fprintf(sum, "%q %t %t\n", overlay, c.SkipHooks, c.Wanted.AsTemplate)

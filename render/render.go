@@ -194,10 +194,8 @@ func (j *job) run(ctx context.Context) error {
 	if err := j.checkUnique(); err != nil {
 		return err
 	}
-	if j.unit.hasOverlay() && !j.unit.Foreign.Scan {
-		if err := j.patch(ctx); err != nil {
-			return err
-		}
+	if err := j.applyOverlays(ctx); err != nil {
+		return err
 	}
 	if err := j.substituteAsFlux(); err != nil {
 		return err

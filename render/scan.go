@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"path"
+	"regexp"
 	"slices"
 
+	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
 
@@ -30,35 +32,85 @@ func (j *job) readScanned(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	if !j.unit.hasOverlay() {
-		return j.readEach(ctx, found)
+	if j.unit.hasOverlay() {
+		return j.buildAll(ctx, dir, found)
 	}
+	return j.readEach(ctx, dir, found)
+}
+
+// buildAll builds the kustomization that lists these files.
+func (j *job) buildAll(ctx context.Context, dir string, names []string) error {
 	var k types.Kustomization
 	k.Kind = types.KustomizationKind
-	for _, name := range found {
+	for _, name := range names {
 		if isKustomization(name) {
 			name = path.Dir(name)
 		}
 		k.Resources = append(k.Resources, "./"+relative(dir, name))
 	}
-	kustomization = path.Join(dir, konfig.DefaultKustomizationFileName())
+	kustomization := path.Join(dir, konfig.DefaultKustomizationFileName())
 	j.files.made[kustomization], _ = json.Marshal(k) // The type always encodes.
 	return j.kustomize(ctx, kustomization)
 }
 
-// readEach gives what that kustomization would, without the cost of a build.
-func (j *job) readEach(ctx context.Context, names []string) error {
+// readEach gives what buildAll would, and spares the build if kustomize would leave every file as it is.
+func (j *job) readEach(ctx context.Context, dir string, names []string) error {
+	spared := slices.Clone(j.manifests)
+	var resources []string
+	needsBuild := false
 	for _, name := range names {
-		read := j.readEntry
-		if isKustomization(name) {
-			read = j.kustomize
-		}
-		if err := read(ctx, name); err != nil {
+		isResource, err := j.readResource(ctx, name)
+		if err != nil && !errors.Is(err, errNeedsBuild) {
 			return err
 		}
+		if isResource {
+			resources = append(resources, name)
+		}
+		needsBuild = needsBuild || err != nil
 	}
-	return nil
+	if !needsBuild {
+		return nil
+	}
+	parsed := j.manifests
+	j.manifests, j.remarks, j.size = spared, nil, 0
+	err := j.buildAll(ctx, dir, resources)
+	if err != nil {
+		// They may declare the unit that has the faulty file.
+		j.manifests = parsed
+	}
+	return err
 }
+
+var errNeedsBuild = errors.New("only kustomize can tell what it makes of this")
+
+func (j *job) readResource(ctx context.Context, name string) (isResource bool, err error) {
+	// The names that a kustomization generates also reach the files beside it.
+	if isKustomization(name) {
+		return true, errNeedsBuild
+	}
+	skipped := len(j.skipped)
+	err = j.readEntry(ctx, name)
+	return len(j.skipped) == skipped, err
+}
+
+// unlessKustomizeDiffers refuses an object that kustomize may read otherwise than kubectl, or change.
+func unlessKustomizeDiffers(edit editor) editor {
+	return func(fields map[string]any, node *yaml.Node, at locator) (map[string]any, error) {
+		metadata, _ := fields["metadata"].(map[string]any)
+		annotations, _ := metadata["annotations"].(map[string]any)
+		for key, value := range annotations {
+			if _, isText := value.(string); !isText || kustomizesAnnotation.MatchString(key) {
+				return nil, errNeedsBuild
+			}
+		}
+		if yamldoc.IsAmbiguous(node) {
+			return nil, errNeedsBuild
+		}
+		return edit(fields, node, at)
+	}
+}
+
+var kustomizesAnnotation = regexp.MustCompile(`config\.(kubernetes|k8s)\.io/`)
 
 // toolFiles are YAML files that Flux leaves out by default, and Holdfast's own.
 var toolFiles = []string{".sops.yaml", "holdfast.yaml"}

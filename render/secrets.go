@@ -59,7 +59,7 @@ func (j *job) editor(ctx context.Context) editor {
 }
 
 func (j *job) decrypt(ctx context.Context, name string, content []byte) ([]byte, error) {
-	if j.unit.Decryption == nil && j.Sealed {
+	if j.unit.Decryption == nil && j.Skims {
 		plain, _, err := sops.Placeholders(name, content)
 		return plain, err
 	}

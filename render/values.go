@@ -96,7 +96,7 @@ func (j *job) readValues(ctx context.Context, name string, substitute substituti
 }
 
 func (j *job) parseValues(name string, content []byte, substitute substitution) ([][]byte, error) {
-	documents, err := j.asJSON(name, content, substitute)
+	documents, err := asJSON(name, content, j.leniently, substitute)
 	if slices.ContainsFunc(documents, func(document []byte) bool { return document[0] != '{' }) {
 		return nil, files.Errorf(object.Position{File: name}, "values must be a mapping")
 	}
@@ -104,12 +104,12 @@ func (j *job) parseValues(name string, content []byte, substitute substitution) 
 }
 
 // asJSON returns a file's documents, in a form that YAML parsers read too.
-func (j *job) asJSON(name string, content []byte, substitute substitution) ([][]byte, error) {
+func asJSON(name string, content []byte, read dialect, substitute substitution) ([][]byte, error) {
 	defer takeTurn(content)()
 	documents, err := yamldoc.Parse(name, content)
 	encoded := make([][]byte, len(documents))
 	for i, d := range documents {
-		value, err := d.Value(d.Root)
+		value, err := read(d).Value(d.Root)
 		if err == nil && substitute != nil {
 			value, err = substitute(value, d.Root, d.At)
 		}
@@ -147,9 +147,10 @@ func (j *job) valuesFrom(ctx context.Context, from ValuesFrom) ([]worker.Value, 
 		return []worker.Value{{Path: from.TargetPath, Text: string(content), IsTyped: slices.Contains(j.unit.Foreign.Chart.TypedPaths, from.TargetPath)}}, nil
 	}
 	name := fmt.Sprintf("%s %s, key %s", from.Kind, from.Name, key)
-	if values, _ := yamldoc.Values(name, content); from.Kind == kindSecret {
+	documents, err := j.parseValues(name, content, nil)
+	for i := 0; from.Kind == kindSecret && i < len(documents); i++ {
+		values, _ := yamldoc.Values(name, documents[i]) // They have just been encoded.
 		j.secrets.AddAll(values)
 	}
-	documents, err := j.parseValues(name, content, nil)
 	return asValues(documents), err
 }

@@ -31,10 +31,14 @@ type applicationSpec struct {
 
 // all lets sources take the place of source.
 func (spec applicationSpec) all() []foreign.Source {
-	if len(spec.Sources) > 0 || spec.Source == nil {
-		return spec.Sources
+	sources := slices.Clone(spec.Sources)
+	if len(sources) == 0 && spec.Source != nil {
+		sources = append(sources, *spec.Source)
 	}
-	return []foreign.Source{*spec.Source}
+	for i := range sources {
+		sources[i].RepoURL = foreign.CloneURL(sources[i].RepoURL)
+	}
+	return sources
 }
 
 type difference struct {

@@ -148,8 +148,8 @@ func unreadSettings(d desired.Declaration, obj *unstructured.Unstructured) strin
 }
 
 // Bootstrap looks among a listed unit's declarations for the Application that stands for the unit's
-// own folder. That one is then all that the unit declares, with its project. Without one the result is nil.
-func Bootstrap(unit config.Unit, home declared.Home, all []desired.Declaration) []desired.Declaration {
+// own folder. That one is then all that the unit declares, with its project.
+func Bootstrap(unit config.Unit, home declared.Home, all []desired.Declaration) declared.Bootstrap {
 	own := repositoryOf(unit.Source, home)
 	for _, d := range all {
 		spec, _ := declared.Spec[applicationSpec](d.JSON) // A faulty one is reported as a unit.
@@ -168,9 +168,9 @@ func Bootstrap(unit config.Unit, home declared.Home, all []desired.Declaration) 
 		})
 		// One of the others may be what declares its project.
 		if len(kept) == 1 && cmp.Or(spec.Project, defaultProject) != defaultProject {
-			return all
+			return declared.Bootstrap{Kept: all, NeedsOthers: true}
 		}
-		return kept
+		return declared.Bootstrap{Kept: kept}
 	}
-	return nil
+	return declared.Bootstrap{}
 }

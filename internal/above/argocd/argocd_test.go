@@ -80,6 +80,8 @@ var translations = []struct {
 	{usual + "syncPolicy: {preserveResourcesOnDeletion: true}}", "", []string{"has no such field", "<nil>"}},
 	{"spec: {" + here + "source: {repoURL: 'https://example.com/fleet', targetRevision: 1.*}}", "", []string{`"ref":"semver:1.*"`, `"secret":"argocd/argocd:default:https://example.com/fleet"`}},
 	{"spec: {" + here + "source: {repoURL: example.com/charts, chart: c, targetRevision: 1.0.0}}", "", []string{`"repo":"oci://example.com/charts"`, `"mode":"template"`}},
+	{"spec: {" + here + "source: {repoURL: git@example.com/fleet}}", "", []string{`!"source":`, "<nil>"}},
+	{"spec: {" + here + "source: {repoURL: git@example.com/team/a}}", "", []string{`"url":"git@example.com:team/a"`, "<nil>"}},
 	{"spec: {" + here + "source: {repoURL: /etc}}", "", []string{"must be an https://"}},
 	{"spec: {" + here + "source: {repoURL: 'https://example.com/a', plugin: {name: cdk}}}", "", []string{"spec.source.plugin cannot be honoured"}},
 	{"spec: {" + own + "destination: {server: 'https://kubernetes.default.svc'}}", "", []string{"<nil>"}},

@@ -50,21 +50,20 @@ func renderAndSplit(ctx context.Context, r *render.Renderer, tree render.Tree, u
 		env.Cluster = limitedCluster{env.Cluster, limits}
 	}
 	result, err := r.Render(ctx, tree, unit.Render(), env)
-	// The keys may be named by a Kustomization in the very folder that needs them.
-	if policy.ReadsFlux(unit.Read) && !unit.IsDeclared() && errors.Is(err, render.ErrNoDecryption) {
-		env.Sealed, env.Memo = true, nil
-		if sealed, sealedErr := r.Render(ctx, tree, unit.Render(), env); sealedErr == nil {
-			if only, ok := onlyBootstrap(unit, home, split(unit, sealed)); ok {
-				return only, nil
-			}
+	if mayBeMendedByBootstrap(unit, err) {
+		env.Skims, env.Memo = true, nil
+		skimmed, skimErr := r.Render(ctx, tree, unit.Render(), env)
+		// A part of the folder's declarations must not be taken for all.
+		if b := bootstrapOf(unit, home, split(unit, skimmed)); skimErr == nil && b.Kept != nil && !b.NeedsOthers {
+			return onlyDeclaring(b, skimmed), nil
 		}
 	}
 	if err == nil && unit.IsFanOut() && len(result.Manifests) == 0 && !unit.Optional {
 		err = files.Errorf(object.Position{File: unit.Path}, "it matches no folder; if it may, give the unit optional: true")
 	}
 	rendered := split(unit, result)
-	if only, ok := onlyBootstrap(unit, home, rendered); ok {
-		return only, nil
+	if b := bootstrapOf(unit, home, rendered); b.Kept != nil {
+		return onlyDeclaring(b, result), nil
 	}
 	if err := cmp.Or(err, checkDeclarations(unit, rendered.Declarations)); err != nil {
 		return Rendered{Result: render.Result{Inputs: result.Inputs}}, withAdvice(err, unit, result.Inputs)
@@ -74,6 +73,15 @@ func renderAndSplit(ctx context.Context, r *render.Renderer, tree render.Tree, u
 	}
 	rendered.Notices = slices.Concat(rendered.Notices, passedOver(tree, unit), unreadOverrides(tree, unit))
 	return rendered, nil
+}
+
+// mayBeMendedByBootstrap reports whether a fault may not matter to a declaration that stands for the unit's folder.
+// A Kustomization may name the keys that the folder needs, and an Application may read none of its subfolders.
+func mayBeMendedByBootstrap(unit config.Unit, fault error) bool {
+	if unit.IsDeclared() || fault == nil {
+		return false
+	}
+	return policy.ReadsFlux(unit.Read) && errors.Is(fault, render.ErrNoDecryption) || slices.Contains(unit.Read, policy.ArgoCD)
 }
 
 const recursionAdvice = `a unit reads its subfolders, as Argo CD does only with recurse; if they are not meant, give it exclude: ["*/"] in holdfast.yaml`
@@ -132,16 +140,20 @@ func checkDeclarations(unit config.Unit, all []desired.Declaration) error {
 	return nil
 }
 
-func onlyBootstrap(unit config.Unit, home declared.Home, all Rendered) (Rendered, bool) {
+func bootstrapOf(unit config.Unit, home declared.Home, all Rendered) declared.Bootstrap {
 	if unit.IsDeclared() {
-		return Rendered{}, false
+		return declared.Bootstrap{}
 	}
 	for _, tool := range unit.Read {
-		if kept := translators[tool].bootstrap(unit, home, all.Declarations); kept != nil {
-			return Rendered{Result: render.Result{Inputs: all.Inputs, Secrets: all.Secrets}, Declarations: kept}, true
+		if b := translators[tool].bootstrap(unit, home, all.Declarations); b.Kept != nil {
+			return b
 		}
 	}
-	return Rendered{}, false
+	return declared.Bootstrap{}
+}
+
+func onlyDeclaring(b declared.Bootstrap, from render.Result) Rendered {
+	return Rendered{Result: render.Result{Inputs: from.Inputs, Secrets: from.Secrets}, Declarations: b.Kept}
 }
 
 func split(unit config.Unit, result render.Result) Rendered {

@@ -18,7 +18,7 @@ type translator struct {
 	// take returns what a unit keeps of one of the tool's objects, and a notice if it has no effect.
 	take func(desired.Declaration) (kept []desired.Declaration, notice string)
 	// bootstrap returns the declarations that stand for a listed unit's own folder, if there are any.
-	bootstrap func(config.Unit, declared.Home, []desired.Declaration) []desired.Declaration
+	bootstrap func(config.Unit, declared.Home, []desired.Declaration) declared.Bootstrap
 }
 
 // translators are by the tools' names.

@@ -66,6 +66,14 @@ func (r Request) Heritage() config.Unit {
 	return u
 }
 
+// Bootstrap is what a listed unit declares when one of its declarations stands for its own folder.
+type Bootstrap struct {
+	// Kept is nil if there is no such declaration.
+	Kept []desired.Declaration
+	// NeedsOthers is set if that one cannot run alone, so that all are kept.
+	NeedsOthers bool
+}
+
 // Request asks for the unit that a declaration stands for.
 type Request struct {
 	desired.Declaration

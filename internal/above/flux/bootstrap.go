@@ -17,7 +17,7 @@ import (
 // Bootstrap looks among a listed unit's declarations for the Kustomization that stands for the
 // unit's own folder. Flux renders the folder with that one's patches, variables and keys, so it is all
 // that the unit is to declare, with its source. Without one the result is nil.
-func Bootstrap(unit config.Unit, home declared.Home, all []desired.Declaration) []desired.Declaration {
+func Bootstrap(unit config.Unit, home declared.Home, all []desired.Declaration) declared.Bootstrap {
 	for _, d := range all {
 		if d.ID.GroupKind() != Kustomization {
 			continue
@@ -34,10 +34,10 @@ func Bootstrap(unit config.Unit, home declared.Home, all []desired.Declaration) 
 			kept = append(kept, spec.substituteIn(all[i]))
 		}
 		if isFromSameRepository(unit, home, kept) {
-			return kept
+			return declared.Bootstrap{Kept: kept}
 		}
 	}
-	return nil
+	return declared.Bootstrap{}
 }
 
 // substituteIn gives a declaration as it is once Flux has applied the Kustomization to itself.

@@ -117,8 +117,9 @@ func (t *translation) takeChart(spec helmReleaseSpec) error {
 func (t *translation) takePostRenderers(spec helmReleaseSpec) {
 	r := &t.unit.Derived.Render
 	for _, renderer := range spec.PostRenderers {
+		before := len(t.unit.Patches)
 		t.takePatches(renderer.Kustomize.patches)
-		r.Images = append(r.Images, renderer.Kustomize.Images...)
+		r.Chart.PostRenderers = append(r.Chart.PostRenderers, foreign.PostRenderer{Patches: len(t.unit.Patches) - before, Images: renderer.Kustomize.Images})
 	}
 	r.Chart.UnpatchedHooks = spec.PostRenderStrategy == "nohooks"
 }

@@ -61,7 +61,15 @@ type Chart struct {
 	PathsWin bool `json:"pathsWin,omitempty"`
 	// SkippedHooks has any of install, upgrade and delete.
 	SkippedHooks []string `json:"skippedHooks,omitempty"`
+	// PostRenderers run one after the other. Each has the next so many of the unit's patches.
+	PostRenderers []PostRenderer `json:"postRenderers,omitempty"`
 	// UnpatchedHooks keeps the unit's patches from the chart's hooks.
 	UnpatchedHooks bool `json:"unpatchedHooks,omitempty"`
 	SkipSchema     bool `json:"skipSchema,omitempty"`
+}
+
+// PostRenderer is one run of kustomize over a chart's objects.
+type PostRenderer struct {
+	Patches int     `json:"patches,omitempty"`
+	Images  []Image `json:"images,omitempty"`
 }

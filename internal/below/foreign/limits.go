@@ -125,6 +125,11 @@ func NormalURL(url string) string {
 	return strings.TrimPrefix(strings.TrimSuffix(url, ".git"), "ssh://")
 }
 
+var slashedSCPForm = regexp.MustCompile(`^(git@[^/:@]+)/`)
+
+// CloneURL mends git@host/path, which Argo CD takes for the git@host:path of a repository that it knows.
+func CloneURL(url string) string { return slashedSCPForm.ReplaceAllString(url, "$1:") }
+
 // IsDenial reports whether a pattern names what is not permitted.
 func IsDenial(pattern string) bool { return strings.HasPrefix(pattern, "!") }
 

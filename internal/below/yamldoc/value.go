@@ -2,12 +2,16 @@ package yamldoc
 
 import (
 	"encoding/json"
+	"fmt"
+	"maps"
 	"math"
 	"regexp"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/object"
 )
 
 // Value converts a node of d to the values of encoding/json, with aliases and
@@ -16,6 +20,15 @@ import (
 func (d Document) Value(node *yaml.Node) (any, error) {
 	return (&converter{Document: d}).value(node, 0)
 }
+
+// Lenient returns the document as Helm and Argo CD read it, through sigs.k8s.io/yaml. A key that
+// is given or merged in again replaces the earlier one, and a key that is no text is converted.
+func (d Document) Lenient(onRepeat func(object.Position)) Document {
+	d.onRepeat = onRepeat
+	return d
+}
+
+func (d Document) isLenient() bool { return d.onRepeat != nil }
 
 // Values returns the value of each document in a file.
 func Values(file string, content []byte) ([]any, error) {
@@ -80,48 +93,82 @@ func (c *converter) sequence(node *yaml.Node, depth int) (any, error) {
 
 func (c *converter) mapping(node *yaml.Node, depth int) (any, error) {
 	fields := make(map[string]any, len(node.Content)/2)
-	var merged []any
+	// merged has the keys whose value has come from <<.
+	var merged map[string]bool
 	for i := 0; i < len(node.Content); i += 2 {
-		key := Deref(node.Content[i])
-		if err := c.count(node.Content[i]); err != nil {
+		key, err := c.key(node.Content[i])
+		if err != nil {
 			return nil, err
-		}
-		if key.Kind != yaml.ScalarNode {
-			return nil, files.Errorf(c.At(key), "a key must be text; is this an unrendered {{ template }}?")
 		}
 		value, err := c.value(node.Content[i+1], depth+1)
 		if err != nil {
 			return nil, err
 		}
-		_, duplicate := fields[key.Value]
-		switch list, isList := value.([]any); {
-		case key.ShortTag() == "!!merge" && isList:
-			merged = append(merged, list...)
-		case key.ShortTag() == "!!merge":
-			merged = append(merged, value)
-		case duplicate:
-			return nil, files.Errorf(c.At(node.Content[i]), "duplicate key %q", key.Value)
-		default:
-			fields[key.Value] = value
+		if Deref(node.Content[i]).ShortTag() == "!!merge" {
+			if merged, err = c.merge(node, fields, merged, value); err != nil {
+				return nil, err
+			}
+			continue
 		}
+		if _, isSet := fields[key]; isSet && !merged[key] {
+			if !c.isLenient() {
+				return nil, files.Errorf(c.At(node.Content[i]), "duplicate key %q", key)
+			}
+			c.onRepeat(c.At(node.Content[i]))
+		}
+		fields[key] = value
+		delete(merged, key)
 	}
-	return fields, c.merge(node, fields, merged)
+	return fields, nil
 }
 
-// merge adds the keys that fields lacks. Earlier sources win.
-func (c *converter) merge(node *yaml.Node, fields map[string]any, sources []any) error {
-	for _, source := range sources {
+func (c *converter) key(node *yaml.Node) (string, error) {
+	if err := c.count(node); err != nil {
+		return "", err
+	}
+	key := Deref(node)
+	if key.Kind != yaml.ScalarNode {
+		return "", files.Errorf(c.At(key), "a key must be text; is this an unrendered {{ template }}?")
+	}
+	if !c.isLenient() {
+		return key.Value, nil
+	}
+	value, err := c.scalar(key)
+	return fmt.Sprint(value), err
+}
+
+// merge adds the keys of a mapping, or of a list of them in which earlier ones win. It returns merged with those keys.
+func (c *converter) merge(node *yaml.Node, fields map[string]any, merged map[string]bool, value any) (map[string]bool, error) {
+	sources, isList := value.([]any)
+	if !isList {
+		sources = []any{value}
+	}
+	all := map[string]any{}
+	for _, source := range slices.Backward(sources) {
 		defaults, ok := source.(map[string]any)
 		if !ok {
-			return files.Errorf(c.At(node), "<< needs a mapping or a list of mappings")
+			return nil, files.Errorf(c.At(node), "<< needs a mapping or a list of mappings")
 		}
-		for key, value := range defaults {
-			if _, set := fields[key]; !set {
-				fields[key] = value
-			}
+		maps.Copy(all, defaults)
+	}
+	if merged == nil {
+		merged = map[string]bool{}
+	}
+	for key, item := range all {
+		if _, isSet := fields[key]; !isSet || c.isLenient() {
+			fields[key], merged[key] = item, true
 		}
 	}
-	return nil
+	return merged, nil
+}
+
+// IsAmbiguous reports whether a node has a word that kubectl and kustomize read differently, such as an unquoted off or date.
+func IsAmbiguous(node *yaml.Node) bool {
+	if node.Kind == yaml.ScalarNode {
+		_, isBoolean := yaml11Booleans[node.Value]
+		return isBoolean && node.Style == 0 || node.ShortTag() == "!!timestamp"
+	}
+	return node.Kind == yaml.AliasNode || slices.ContainsFunc(node.Content, IsAmbiguous)
 }
 
 var (

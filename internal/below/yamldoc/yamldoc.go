@@ -25,6 +25,7 @@ type Document struct {
 	Root *yaml.Node
 
 	expanded *expansion
+	onRepeat func(object.Position)
 }
 
 // At returns the place of one of the document's nodes.

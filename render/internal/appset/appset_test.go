@@ -53,7 +53,8 @@ var cases = map[string]string{
 	"generators: [{merge: {mergeKeys: [name], generators: [{clusters: {values: {v: a}}}, {list: {elements: [{name: Prod_1, values.v: b}, {name: x}]}}]}}]" + named("{{values.v}}"): "b+",
 	`generators: [{list: {elements: [{s: A long Name}]}}], goTemplate: true, templatePatch: "{metadata: {name: {{ slugify 6 .s }} }, spec: {project: other}}"` + named("a"):        "a-long+",
 
-	"generators: [{clusters: {selector: {matchExpressions: [{key: env, operator: in, values: [prod]}]}}}]" + named("a"): "needs In or NotIn",
+	"generators: [{clusters: {selector: {matchExpressions: [{key: env, operator: in, values: [prod]}]}}}]" + named("a"):                                                           "needs In or NotIn",
+	"goTemplate: true, generators: [{merge: {mergeKeys: [name], generators: [{clusters: {values: {v: a}}}, {list: {elements: [{name: Prod_1, values: {v: b}}]}}]}}]" + named("a"): "cannot be merged",
 	"generators: [{pullRequest: {github: {}}}]" + named("a"):                                                            "pullRequest calls a service",
 	"generators: [{matrix: {generators: [{list: {elements: [{a: x}]}}, {list: {elements: [{a: z}]}}]}}]" + named("a"):   "both generators of a matrix give a",
 	"generators: [{list: {elements: [{}]}}], goTemplate: true, goTemplateOptions: [missingkey=error]" + named("{{.a}}"): "no entry for key",

@@ -253,7 +253,13 @@ func (e *evaluation) combine(second, first parameters) error {
 	return e.override(second, first)
 }
 
-func (e *evaluation) override(values, with parameters) error {
+func (e *evaluation) override(values, with parameters) (err error) {
+	// The library panics, here as in Argo CD.
+	defer func() {
+		if recover() != nil {
+			err = errors.New("a list or a file gives values or metadata that cannot be merged with another generator's; give them another key")
+		}
+	}()
 	if e.IsGo {
 		return mergo.Merge(&values, with, mergo.WithOverride)
 	}

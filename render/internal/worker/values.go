@@ -146,11 +146,11 @@ func (r *chartRender) compareTypes(prefix string, values, defaults map[string]an
 			r.compareTypes(prefix+key+".", below, standard)
 		case bool:
 			if isText {
-				r.notices = append(r.notices, fmt.Sprintf("the value %s is text where the chart has a boolean, and any text but none counts as true; leave out the quotes, or write ${name|boolean}", prefix+key))
+				r.notices = append(r.notices, fmt.Sprintf("the value %s is text where the chart has a boolean, and any text but none counts as true; leave out the quotes, or in a Holdfast variable write ${name|boolean}", prefix+key))
 			}
 		case float64, int64:
 			if isText && notNumber == nil {
-				r.notices = append(r.notices, fmt.Sprintf("the value %s is text where the chart has a number; leave out the quotes, or write ${name|number}", prefix+key))
+				r.notices = append(r.notices, fmt.Sprintf("the value %s is text where the chart has a number; leave out the quotes, or in a Holdfast variable write ${name|number}", prefix+key))
 			}
 		}
 	}
