@@ -41,6 +41,18 @@ func TestWhatProtectsADeclarationProtectsItsUnit(t *testing.T) {
 	w.awaitGone("ConfigMap/below", w.record("confirm"))
 }
 
+func TestAParentCanStillKeepAChildWhoseDeletionsAreHeld(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(files{"holdfast.yaml": units("{path: top}"), "top/k.yaml": kept,
+		"top/a.yaml": annotated(unit("a", "path: ../a"), "holdfast.dev/prune: confirm"), "a/x.yaml": configMap("a", "1")})
+	survived := w.survivors("ConfigMap/a")
+	w.push(files{"top/a.yaml": ""})
+	w.await("a", "Held")
+	w.push(files{"holdfast.yaml": units("{path: top, prune: false}")})
+	w.awaitGone(w.record("a"))
+	survived()
+}
+
 func TestAnOrphanPolicyOutlastsItsSource(t *testing.T) {
 	w := newWorld(t)
 	team := w.tenant()

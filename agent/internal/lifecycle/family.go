@@ -114,7 +114,7 @@ func (m *Machine) listen(u *Unit, target desired.Intent) {
 		f.said = catalog.Said{Unit: u.Spec.Unit, Digest: u.digest, Declarations: u.declarationsOf(target)}
 	}
 	m.kin.hasMoved = m.kin.hasMoved || f.standing != before.standing
-	isReconfigured := f.said.Digest != before.said.Digest && len(f.said.Declarations) > 0
+	isReconfigured := f.said.Digest != before.said.Digest && len(f.said.Declarations)+len(f.Children) > 0
 	isNews := isReconfigured || !desired.AreSame(f.said.Declarations, before.said.Declarations)
 	if isNews || m.kin.isPending && f.standing != before.standing {
 		m.kin.isStale = true

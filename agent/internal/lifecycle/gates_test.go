@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
@@ -49,6 +50,14 @@ func beginApp(s stage) { s.app.book.Begin(s.app.Change.Render, noon) }
 func changeDB(s stage) { s.db.Change = &Job{Phase: Rendering} }
 func reject(s stage)   { s.app.book.Reject(s.app.Change.Render.Inputs, "unhealthy") }
 func pinApp(s stage)   { s.app.Pin = Pin{Request: pinLastHealthy, Job: s.pinJob(s.app, pinLastHealthy)} }
+
+func dropApp(s stage) { s.app.Listing, s.app.Spec.Origin.Parent = Removed, "db" }
+
+// assumeProject makes app a new Application in a project that nothing has declared so far.
+func assumeProject(s stage) {
+	s.app.Family.assumes = object.ID{Kind: "AppProject", Name: "default"}
+	s.app.book.UpdateMeta(func(m *ledger.Meta) { m.Began = 0 })
+}
 
 func (s stage) describe() string {
 	s.keepWayBack(s.app)
@@ -105,6 +114,13 @@ func TestGates(t *testing.T) {
 		"it has not been healthy":    {steps{func(s stage) { s.db.book.Begin(scene.Render("other"), noon) }}, "newest, Dependency db"},
 		"it may bring a Secret":      {steps{changeDB, func(s stage) { s.app.Change = &Job{Phase: Unavailable, Err: render.ErrAbsent} }}, "broken, Dependency db"},
 		"a dependant is removed too": {steps{func(s stage) { s.app.Listing, s.db.Listing, s.db.Spec.DependsOn = Removed, Removed, []string{"app"} }}, "newest, Dependant db"},
+
+		"its parent has yet to apply it": {steps{func(s stage) { s.app.Family.needs = []catalog.Need{{Unit: "db"}} }}, "newest, Parent db"},
+		"its project may be coming":      {steps{assumeProject, func(s stage) { s.db.Family.standing = catalog.Rendering }}, "newest, Siblings db"},
+		"no render may have that":        {steps{assumeProject, func(s stage) { s.db.Family.standing = catalog.Complete }}, admitted},
+		"its parent has dropped it":      {steps{dropApp}, admitted},
+		"and is still applying":          {steps{dropApp, func(s stage) { s.db.book.Begin(scene.Render("other"), noon) }}, "newest, Parent db"},
+		"its own child goes first":       {steps{dropApp, func(s stage) { s.app.Family.Children = []string{"child"} }}, "newest, Dependant child"},
 
 		"rolled back":               {steps{beginApp, reject}, goesBack},
 		"a newer commit":            {steps{reject, func(s stage) { s.app.Change.Render.Inputs = []byte("1") }}, admitted},

@@ -65,6 +65,18 @@ func TestAChildNamesOnlyItsTeamsSecrets(t *testing.T) {
 		if reader := child.Spec.Derived.Reader; reader != "team/deployer" {
 			t.Errorf("%s is read as %q", settings, reader)
 		}
+		if source := child.Spec.Source; source != nil && source.Reader != "team/deployer" {
+			t.Errorf("%s is read as %q", settings, source.Reader)
+		}
+	}
+}
+
+func TestATenantCannotNameTheAgentsOwnRepository(t *testing.T) {
+	parent := tenant(t, "source: {url: 'https://example.com/team/a'}").Unit
+	child := parent
+	child.Source = nil
+	if _, err := confine(child, parent, "team"); !strings.Contains(fmt.Sprint(err), "the agent's own repository") {
+		t.Errorf("have %v", err)
 	}
 }
 

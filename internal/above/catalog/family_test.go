@@ -87,6 +87,28 @@ func TestAChildIsDroppedOnlyWhenNoRenderMayDeclareIt(t *testing.T) {
 	}
 }
 
+func TestAUnitThatMovesPastTheLimitOnDepthStays(t *testing.T) {
+	app, deepest := unit("app", "path: app"), listed("top")
+	members := []Member{declaring(t, childOf(t, deepest, app).Spec)}
+	for i := range MaxDepth {
+		next := unit(fmt.Sprint("u", i), "path: next")
+		members, deepest = append(members, declaring(t, deepest, next)), childOf(t, deepest, next).Spec
+	}
+	have := resolve(append(members, declaring(t, deepest, app))...)
+	if len(have.Dropped)+len(have.Adrift) > 0 || len(have.Faults) != 1 {
+		t.Errorf("%v are dropped, %v adrift, and the faults are %v", have.Dropped, have.Adrift, have.Faults)
+	}
+}
+
+func TestAnApplicationThatGoesToAnotherClusterKeepsItsObjectsHere(t *testing.T) {
+	here := application("finalizers: [resources-finalizer.argocd.argoproj.io]", automated)
+	moved := declaring(t, listed("top"), strings.Replace(here, "in-cluster", "far", 1))
+	children := resolve(moved, declaring(t, childOf(t, listed("top"), here).Spec)).Children
+	if len(children) != 1 || children[0].Problem == nil || children[0].Spec.AsDropped(nil).Prune {
+		t.Errorf("have %+v", children)
+	}
+}
+
 func TestTheLimitOnUnitsPushesOutNoneThatExists(t *testing.T) {
 	var manifests []string
 	for i := range MaxUnits + 1 {

@@ -126,7 +126,8 @@ func (v View) doubtOfDeclaration() Verdict {
 	if !v.unit.Removed || kin.Parent == "" {
 		return Verdict{}
 	}
-	if kin.NeedsConsent {
+	// Where nothing is deleted, no hold would be shown that anyone could approve.
+	if kin.NeedsConsent && !v.unit.KeepRemoved {
 		return Verdict{Action: Hold, Code: MayHaveMoved, Why: "the declaration of its unit, or of one above, asks for confirmation"}
 	}
 	for other := range v.state.Units() {
