@@ -44,8 +44,10 @@ var corrections = map[string]func(*unstructured.Unstructured) (Verdict, bool){
 	"Pod":                               pod,
 	"Service":                           service,
 	"PersistentVolumeClaim":             claim,
+	"PersistentVolume":                  volume,
+	"ReplicationController":             replicationController,
 	"Deployment.apps":                   deployment,
-	"StatefulSet.apps":                  onDelete,
+	"StatefulSet.apps":                  statefulSet,
 	"DaemonSet.apps":                    onDelete,
 	"APIService.apiregistration.k8s.io": apiService,
 }
@@ -82,9 +84,35 @@ func claim(live *unstructured.Unstructured) (Verdict, bool) {
 	if phase == "Lost" {
 		return degraded("its volume is lost"), true
 	}
+	for _, failure := range []string{"ControllerResizeError", "NodeResizeError"} {
+		if failed, message := Condition(live, failure); failed {
+			return degraded(because("it cannot be resized", message)), true
+		}
+	}
 	class, _, _ := unstructured.NestedString(live.Object, "spec", "storageClassName")
 	_, provisioning := live.GetAnnotations()["volume.kubernetes.io/storage-provisioner"]
 	return healthy, phase == "Pending" && class != "" && !provisioning
+}
+
+// volume: kstatus does not read its phase.
+func volume(live *unstructured.Unstructured) (Verdict, bool) {
+	phase, _, _ := unstructured.NestedString(live.Object, "status", "phase")
+	return degraded(because("failed", statusOf(live).message())), phase == "Failed"
+}
+
+// replicationController: kstatus does not count its pods.
+func replicationController(live *unstructured.Unstructured) (Verdict, bool) {
+	return progressing(because(readiness(live), ownCause(live))), readiness(live) != ""
+}
+
+// statefulSet: kstatus does not wait for minReadySeconds.
+func statefulSet(live *unstructured.Unstructured) (Verdict, bool) {
+	want, available := count(live, "spec", "replicas"), count(live, "status", "availableReplicas")
+	isReady := readiness(live) == "" && !statusOf(live).isBehind
+	if isReady && count(live, "spec", "minReadySeconds") > 0 && available < want {
+		return progressing(fmt.Sprintf("%d of %d available", available, want)), true
+	}
+	return onDelete(live)
 }
 
 // apiService: kstatus does not read its Available condition.
@@ -105,8 +133,8 @@ func deployment(live *unstructured.Unstructured) (Verdict, bool) {
 		return behind, true
 	case updated < all:
 		return paused(fmt.Sprintf("its rollout is paused, with %d of %d updated", updated, all)), true
-	case count(live, "status", "readyReplicas") < all:
-		return progressing(readiness(live)), readiness(live) != ""
+	case count(live, "status", "readyReplicas") < all, ownCause(live) != "":
+		return progressing(because(readiness(live), ownCause(live))), readiness(live) != ""
 	default:
 		return healthy, true
 	}
@@ -138,7 +166,8 @@ func readiness(live *unstructured.Unstructured) string {
 	if live.GetKind() == "DaemonSet" {
 		want, ready = count(live, "status", "desiredNumberScheduled"), count(live, "status", "numberReady")
 	}
-	if ready >= want || live.GroupVersionKind().Group != "apps" {
+	isWorkload := live.GroupVersionKind().Group == "apps" || live.GetKind() == "ReplicationController"
+	if ready >= want || !isWorkload {
 		return ""
 	}
 	return fmt.Sprintf("%d of %d ready", ready, want)

@@ -17,12 +17,12 @@ import (
 // kind that nobody has listed, and call it healthy where they say nothing.
 
 var (
-	failureWords  = regexp.MustCompile(`(?i)fail|error|degraded|invalid|unhealthy|crash|reject|denied|forbidden|abort|broken|timeout|timedout|exceeded|exception|fatal|critical|conflict|unable|cannot|^err|^red$|^lost$`)
+	failureWords  = regexp.MustCompile(`(?i)fail|error|degraded|invalid|unhealthy|crash|reject|denied|forbidden|abort|broken|timeout|timedout|exceeded|exception|fatal|critical|conflict|unable|cannot|backoff|unreachable|^err|^red$|^lost$`)
 	negatedWords  = regexp.MustCompile(`(?i)^(no|not|without)[ _-]?(fail|error|degraded|conflict|timeout|exceeded|reject|crash|invalid|exception)[a-z]*`)
 	failover      = regexp.MustCompile(`(?i)failover`)
 	progressWords = regexp.MustCompile(`(?i)pending|progress|creating|provisioning|initiali[sz]ing|starting|updating|upgrading|deploying|reconciling|waiting|installing|` +
 		`scaling|restoring|recovering|deleting|terminating|stopping|preparing|processing|configuring|building|applying|syncing|migrating|rolling|queued|` +
-		`not[ _-]?ready|unready|unavailable|^(new|init|unknown|yellow|submitted)$`)
+		`not[ _-]?(ready|available)|unready|unavailable|^(new|init|unknown|yellow|submitted)$`)
 
 	// summaryTypes speak for the whole object when they are False, and partTypes for some of it.
 	summaryTypes = []string{"Ready", "Available", "Healthy", "Synced", "Reconciled", "ReconcileSuccess", "Succeeded", "Accepted", "Valid", "Programmed", "ResolvedRefs", "Admitted"}
@@ -114,6 +114,9 @@ func (r report) ofCondition(c condition) Verdict {
 		return healthy
 	case isSummary, partTypes.MatchString(c.kind) && !isNegated && !r.isVouchedFor():
 		return ofUnmet(c)
+	// The old pods of a rollout that is stuck keep it available.
+	case c.reason == "ProgressDeadlineExceeded":
+		return degraded(c.describe())
 	case saysFailure(c.reason) && !partFailureTypes.MatchString(c.kind) && !r.isVouchedFor():
 		return degraded(c.describe())
 	default:
@@ -165,7 +168,7 @@ func (r report) ofField(key string) Verdict {
 			return degraded(message)
 		}
 	case key == "ready" || key == "healthy":
-		if value == false {
+		if strings.EqualFold(text(value), "false") {
 			return progressing(because("status."+key+" is false", r.message()))
 		}
 	case slices.Contains(phaseFields, key), isPartPhase:

@@ -71,6 +71,13 @@ func TestKstatusIsCorrected(t *testing.T) {
 		{"apps/v1 StatefulSet", onDelete + "status: {observedGeneration: 2, replicas: 2, readyReplicas: 1}", object.Progressing, "1 of 2 ready"},
 		{"apps/v1 DaemonSet", onDelete + "status: {observedGeneration: 2, desiredNumberScheduled: 3, numberReady: 3}", object.Healthy, ""},
 		{"apps/v1 DaemonSet", onDelete + "status: {desiredNumberScheduled: 0, numberReady: 0}", object.Progressing, "has not seen"},
+		{"apps/v1 Deployment", "spec: {paused: true, replicas: 3}, status: {conditions: [{type: ReplicaFailure, status: 'True', message: no quota}]}", object.Progressing, "no quota"},
+		{"apps/v1 StatefulSet", "spec: {replicas: 1, minReadySeconds: 600}, status: {replicas: 1, readyReplicas: 1, currentReplicas: 1}", object.Progressing, "0 of 1 available"},
+		{"apps/v1 StatefulSet", "spec: {replicas: 1, minReadySeconds: 600}, status: {replicas: 1, readyReplicas: 1, currentReplicas: 1, availableReplicas: 1}", object.Healthy, ""},
+		{"v1 ReplicationController", "spec: {replicas: 2}, status: {replicas: 2, readyReplicas: 1}", object.Progressing, "1 of 2 ready"},
+		{"v1 ReplicationController", "spec: {replicas: 2}, status: {replicas: 2, readyReplicas: 2}", object.Healthy, ""},
+		{"v1 PersistentVolume", "status: {phase: Failed, message: no such disk}", object.Degraded, "no such disk"},
+		{"v1 PersistentVolumeClaim", "status: {phase: Bound, conditions: [{type: ControllerResizeError, status: 'True', message: too large}]}", object.Degraded, "too large"},
 		{"apiregistration.k8s.io/v1 APIService", "status: {conditions: [{type: Available, status: 'False'}]}", object.Progressing, ""},
 	})
 }
@@ -99,6 +106,12 @@ func TestGeneralRules(t *testing.T) {
 		{thing, with("{type: Progressing, status: 'True', reason: PodsNotReady}"), object.Progressing, "PodsNotReady"},
 		{thing, "status: {phase: FailoverFailed}", object.Degraded, "FailoverFailed"},
 		{thing, "status: {conditions: {Ready: {status: 'False'}}}", object.Progressing, "Ready is False"},
+		{thing, with("{type: ready, status: 'FALSE'}"), object.Progressing, "Ready is False"},
+		{thing, with("{type: Available, status: 'True'}, {type: Progressing, status: 'False', reason: ProgressDeadlineExceeded}"), object.Degraded, "Deadline"},
+		{thing, "status: {ready: 'False'}", object.Progressing, "status.ready is false"},
+		{thing, "status: {phase: ImagePullBackOff}", object.Degraded, "ImagePullBackOff"},
+		{thing, "status: {phase: Unreachable}", object.Degraded, "Unreachable"},
+		{thing, "status: {phase: NotAvailable}", object.Progressing, "NotAvailable"},
 		{thing, "status: {conditions: broken}", object.HealthUnknown, "status.conditions"},
 		{thing, "status: {observedGeneration: abc}", object.HealthUnknown, "status.observedGeneration"},
 	})

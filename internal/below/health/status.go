@@ -95,7 +95,10 @@ func readConditions(value any) (conditions []condition, unreadable string) {
 		}
 		c := condition{kind: text(fields["type"]), status: text(fields["status"]), reason: text(fields["reason"]), message: text(fields["message"]), severity: text(fields["severity"])}
 		if c.status != "" {
-			c.status = strings.ToUpper(c.status[:1]) + c.status[1:]
+			c.status = strings.ToUpper(c.status[:1]) + strings.ToLower(c.status[1:])
+		}
+		if c.kind == "ready" {
+			c.kind = "Ready"
 		}
 		c.generation, _ = number(fields["observedGeneration"])
 		c.fields = maps.Clone(fields)
