@@ -75,7 +75,7 @@ func (i *inquiry) contents(ctx context.Context, client *cluster.Client) ([]item,
 			continue
 		}
 		found, err := list(ctx, client, resource, i.entry.ID.Name)
-		items, faults = append(items, slices.DeleteFunc(found, isDefault)...), append(faults, err)
+		items, faults = append(items, slices.DeleteFunc(found, i.isUnclaimedDefault)...), append(faults, err)
 	}
 	return items, cmp.Or(faults...)
 }
@@ -91,6 +91,11 @@ func (i *inquiry) instances(ctx context.Context, client *cluster.Client, catalog
 		return nil, errors.New("none of its versions is served")
 	}
 	return list(ctx, client, resource, metav1.NamespaceAll)
+}
+
+// isUnclaimedDefault leaves out a default that git declares, or that someone has marked.
+func (i *inquiry) isUnclaimedDefault(item item) bool {
+	return isDefault(item) && i.unit.applier.owner(item.id) == nil && !i.isSheltered(item)
 }
 
 // isDefault reports whether Kubernetes made an object by itself, and would again.

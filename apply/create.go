@@ -23,6 +23,9 @@ var neverSeen = strconv.FormatInt(math.MaxInt64, 10)
 
 func (o *operation) create(ctx context.Context) error {
 	o.live = nil
+	if err := o.decideScale(ctx); err != nil {
+		return err
+	}
 	reply, err := o.send(ctx, forReal)
 	if namespace := o.entry.ID.Namespace; cluster.IsGone(err) && namespace != "" && namespace == o.unit.Settings().CreateNamespace {
 		_, err = o.client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
@@ -43,7 +46,7 @@ func (o *operation) newBody() *unstructured.Unstructured {
 	// A workload whose scale git leaves open comes back as large as it was.
 	spec, _ := body.Object["spec"].(map[string]any)
 	leavesScaleOpen := spec != nil && spec["replicas"] == nil
-	if leavesScaleOpen && o.resource.HasScale && o.entry.Replicas != nil {
+	if (leavesScaleOpen || spec != nil && o.keepsScale) && o.resource.HasScale && o.entry.Replicas != nil {
 		spec["replicas"] = *o.entry.Replicas
 	}
 	o.unit.mark(body, o.version)

@@ -120,6 +120,8 @@ func (s sight) liveHealth(e ledger.Entry) health.Verdict {
 		return verdictOf(object.Degraded, "it was deleted before its result was seen", health.Cluster)
 	case e.Newest().Hook && s.ending.State != "":
 		return health.Verdict{Health: s.ending}
+	case s.gone && e.HasFailed() && e.Pending == nil:
+		return verdictOf(object.Degraded, "it has failed, and its TTL has removed it (holdfast sync runs it again): "+e.Failure.Why, health.Cluster)
 	case !s.gone && s.tolerated != contentGone:
 		return s.health
 	case s.tolerated == "":

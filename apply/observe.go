@@ -172,7 +172,7 @@ func (u *Unit) reduce(s object.Sighting) seen {
 	}
 	now.digest, _, _ = unstructured.NestedString(s.Object.Object, "metadata", "annotations", object.AnnotationDigest)
 	now.uid, now.print = s.Object.GetUID(), u.applier.managers.Print(s.Object, s.Resource.Whole)
-	if now.owners, now.finalized = s.Object.GetOwnerReferences(), len(s.Object.GetFinalizers()) > 0; len(now.owners) > 0 {
+	if now.owners, now.finalized = s.Object.GetOwnerReferences(), needsController(s); len(now.owners) > 0 {
 		wishes, _ := policy.Of(s.Object)
 		now.never, now.neverWithUnit = wishes.Prune == policy.PruneNever, wishes.WithUnit == policy.PruneNever
 	}
@@ -207,6 +207,9 @@ func (u *Unit) see(s object.Sighting) (now seen, changed bool) {
 	}
 	if before.uid != now.uid {
 		u.store.Stir(s.ID)
+	}
+	if now.ending.State == object.Degraded && s.Object != nil {
+		u.noteFailedJob(s.ID, s.Object, now.ending.Reason)
 	}
 	if before.health != now.health || before.ending != now.ending || before.gone != now.gone {
 		u.healthChanged(s.ID)

@@ -51,6 +51,8 @@ type operation struct {
 	resets []reset
 	// credentials are the version's values for the keys in which the live value wins.
 	credentials map[string]string
+	// keepsScale is set if the object is created with the replicas in its entry, and not its manifest's.
+	keepsScale bool
 	// adoptionRollsOut is set if adopting the object changes its pod template.
 	adoptionRollsOut bool
 	// doubt is a sentence on what could not be made sure of, and displaced one on what others have lost.

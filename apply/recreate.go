@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/internal/decide/guard"
+	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -63,6 +64,9 @@ func (o *operation) recreate(ctx context.Context, refusal error) (written, error
 	if err := o.checkRecreate(ctx, refusal); err != nil {
 		return written{}, err
 	}
+	if err := o.noteScale(ctx); err != nil {
+		return written{}, err
+	}
 	result, err := o.replace(ctx, o.propagation(ctx))
 	if err == nil && !result.changed {
 		err = fmt.Errorf("it is being recreated, and waits for %s", finalizersOf(o.live))
@@ -73,7 +77,13 @@ func (o *operation) recreate(ctx context.Context, refusal error) (written, error
 // mayRecreate also lets an ordinary Job take the place of a hook's that has its name.
 func (o *operation) mayRecreate() bool {
 	followsHook := o.entry.Applied != nil && o.entry.Applied.Hook && kinds.Ends(o.entry.ID)
-	return o.wishes.Recreate || followsHook
+	return o.wishes.Recreate || followsHook || o.undoesRecreation()
+}
+
+// undoesRecreation reports whether the unit goes back from a manifest that has asked for it. Nobody can annotate the earlier one.
+func (o *operation) undoesRecreation() bool {
+	target := o.unit.desire().Target.Render
+	return target != nil && target.Past && o.entry.Applied != nil && (ledger.Entry{Applied: o.entry.Applied}).Wishes().Recreate
 }
 
 func (o *operation) checkRecreate(ctx context.Context, refusal error) error {

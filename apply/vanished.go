@@ -7,6 +7,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/below/health"
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/internal/below/release"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -42,6 +43,18 @@ func hasTTL(job *unstructured.Unstructured) bool {
 	return found
 }
 
+// noteFailedJob keeps a failure that would otherwise go with its Job.
+func (u *Unit) noteFailedJob(id object.ID, job *unstructured.Unstructured, why string) {
+	if id.GroupKind() != kinds.Job || !hasTTL(job) {
+		return
+	}
+	u.store.Update(id, func(e *ledger.Entry) {
+		if e.Newest() != nil && !e.Newest().Hook {
+			e.Failure = &ledger.Failure{UID: job.GetUID(), Why: prose.Line(why, maxReason)}
+		}
+	})
+}
+
 // isSpentJob reports whether a missing object is a Job that ran with this
 // manifest and was cleaned up, as far as anyone can tell.
 func (o *operation) isSpentJob() bool {
@@ -69,9 +82,9 @@ func lostClaimNote(id object.ID) string {
 	return fmt.Sprintf("%s has vanished: restore it, or run holdfast sync to create an empty one", id)
 }
 
-// restore lets repair create the claims and paused objects that are missing.
+// restore lets repair create the claims, paused objects and failed Jobs that are missing.
 func (u *Unit) restore() {
-	for _, e := range u.store.Select(func(e ledger.Entry) bool { return e.ID.GroupKind() == kinds.Claim || e.Pause != "" }) {
+	for _, e := range u.store.Select(func(e ledger.Entry) bool { return e.ID.GroupKind() == kinds.Claim || e.Pause != "" || e.HasFailed() }) {
 		if !u.sightOf(e.ID).gone {
 			continue
 		}

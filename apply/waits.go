@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -63,12 +64,14 @@ func (i *inquiry) goesFirst(ctx context.Context) (string, error) {
 	return "", nil
 }
 
-// mayFinalize keeps what an operator may need while a removed custom resource has a
-// finalizer to be cleared: all that left with the same commit, and a later workload
+// mayFinalize keeps what an operator may need while a removed object has a
+// finalizer of its to be cleared: all that left with the same commit, and a later workload
 // whose ServiceAccount can write to that resource.
 func (i *inquiry) mayFinalize(ctx context.Context) (*ledger.Entry, error) {
 	id, since := i.entry.ID, i.entry.Removal.Since
-	if !mayServeOperator(id) || i.version.Hook || i.facts.Wish == policy.PruneAllow {
+	// Two Services that both have such a finalizer must not wait for each other.
+	isFinalizedToo := isBalanced(id) && i.unit.sightOf(id).finalized
+	if !mayServeOperator(id) || isFinalizedToo || i.version.Hook || i.facts.Wish == policy.PruneAllow {
 		return nil, nil
 	}
 	for _, e := range i.survey.finalizing() {
@@ -99,15 +102,29 @@ func mayServeOperator(id object.ID) bool {
 	return isAccess || isNetwork || isProgram || kinds.IsConfig(id)
 }
 
-// finalizing returns the family's custom resources that git has dropped and
-// that still have a finalizer, or have not been seen.
+// isBalanced reports whether a controller in the cluster may make a load balancer for such an object.
+func isBalanced(id object.ID) bool {
+	return id.GroupKind() == kinds.Ingress || id.GroupKind() == kinds.Service
+}
+
+// needsController reports whether an object has a finalizer that the control plane does not clear by itself.
+func needsController(s object.Sighting) bool {
+	return slices.ContainsFunc(s.Object.GetFinalizers(), func(finalizer string) bool {
+		return kinds.IsCustom(s.ID) || isBalanced(s.ID) && finalizer != cloudFinalizer && strings.Contains(finalizer, "/")
+	})
+}
+
+const cloudFinalizer = "service.kubernetes.io/load-balancer-cleanup"
+
+// finalizing returns the family's objects that git has dropped and that still
+// have such a finalizer, and its custom resources that have not been seen.
 func (s *survey) finalizing() []ledger.Entry {
 	found, _ := s.unfinalized.get(struct{}{}, func() (found []ledger.Entry, _ error) {
 		for _, u := range s.unit.family() {
 			view := u.view()
-			for _, e := range u.store.Select(func(e ledger.Entry) bool { return kinds.IsCustom(e.ID) && e.Applied != nil }) {
+			for _, e := range u.store.Select(func(e ledger.Entry) bool { return (kinds.IsCustom(e.ID) || isBalanced(e.ID)) && e.Applied != nil }) {
 				sight := u.sightOf(e.ID)
-				mayHaveFinalizer := sight.finalized || sight.version == ""
+				mayHaveFinalizer := sight.finalized || sight.version == "" && kinds.IsCustom(e.ID)
 				if !sight.gone && mayHaveFinalizer && view.Drops(e) {
 					found = append(found, e)
 				}

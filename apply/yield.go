@@ -7,25 +7,15 @@ import (
 	"fmt"
 	"slices"
 
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
 	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
-	"github.com/holdfast-gitops/holdfast/object"
 )
-
-const replicasPointer = "/spec/replicas"
-
-var replicasField = fieldpath.NewSet(fieldpath.MakePathOrDie("spec", "replicas"))
 
 // yield changes body so that it leaves alone the fields that are others' to set.
 func (o *operation) yield(ctx context.Context, body *unstructured.Unstructured) error {
@@ -40,8 +30,22 @@ func (o *operation) yield(ctx context.Context, body *unstructured.Unstructured) 
 	ignored := o.ignored()
 	o.yields = o.yields || len(ignored) > 0 || len(o.guests) > 0
 	o.owners.Yield(body.Object, ignored)
+	o.resetRules(body)
 	return nil
 }
+
+// resetRules is for a ClusterRole that begins or ceases to be aggregated. Nobody else would take its earlier rights away.
+func (o *operation) resetRules(body *unstructured.Unstructured) {
+	if o.entry.ID.GroupKind() != kinds.ClusterRole || o.entry.Applied == nil {
+		return
+	}
+	if isAggregated(o.applied()) != isAggregated(o.manifest.Object) {
+		rules, _ := o.manifest.DeepCopy().Object["rules"].([]any)
+		body.Object["rules"] = append([]any{}, rules...)
+	}
+}
+
+func isAggregated(role map[string]any) bool { return role["aggregationRule"] != nil }
 
 // noteGuests finds the keys that controllers have added to atomic maps. It comes before
 // any claim or write, after which the server no longer says whose they are.
@@ -114,7 +118,7 @@ func placeholders(kind schema.GroupKind, obj *unstructured.Unstructured) []strin
 		}
 	}
 	switch {
-	case kind == kinds.ClusterRole && obj.Object["aggregationRule"] != nil:
+	case kind == kinds.ClusterRole && isAggregated(obj.Object):
 		pointers = append(pointers, "/rules")
 	case kind == kinds.Claim:
 		ifBlank(obj.Object, "/spec/volumeName", "spec", "volumeName")
@@ -130,84 +134,6 @@ func placeholders(kind schema.GroupKind, obj *unstructured.Unstructured) []strin
 		}
 	}
 	return pointers
-}
-
-func replicasOf(obj *unstructured.Unstructured) *int64 {
-	if replicas, found, _ := unstructured.NestedInt64(obj.Object, "spec", "replicas"); found {
-		return &replicas
-	}
-	return nil
-}
-
-// yieldReplicas keeps a workload's scale where git does not set it or an
-// autoscaler does. Left to server-side apply, it would fall to one.
-func (o *operation) yieldReplicas(ctx context.Context, body *unstructured.Unstructured) error {
-	live, wanted := replicasOf(o.live), replicasOf(body)
-	declared, _, _ := unstructured.NestedFieldNoCopy(body.Object, "spec", "replicas")
-	// A value of the wrong type goes to the server, to be refused.
-	if live == nil || !o.resource.HasScale || declared != nil && wanted == nil {
-		return nil
-	}
-	if body.Object["spec"] == nil {
-		body.Object["spec"] = map[string]any{}
-	}
-	if wanted == nil && o.isScaledByHand() {
-		wanted = o.entry.Replicas
-	}
-	if wanted != nil {
-		autoscaled := false
-		if *wanted != *live {
-			var err error
-			if autoscaled, err = o.isAutoscaled(ctx); err != nil {
-				return fmt.Errorf("cannot tell whether an autoscaler sets its replicas: %w", err)
-			}
-		}
-		if !autoscaled {
-			return unstructured.SetNestedField(body.Object, *wanted, "spec", "replicas")
-		}
-	}
-	o.yields = true
-	o.owners.Yield(body.Object, fields.Pointers(replicasPointer))
-	return nil
-}
-
-// isScaledByHand reports whether a person has changed the replicas since they
-// were last accepted. A scale of a field that nobody owned records no manager.
-func (o *operation) isScaledByHand() bool {
-	return !o.isAdopting() && o.wishes.Apply != policy.ApplyMerge && o.entry.Replicas != nil &&
-		*o.entry.Replicas != *replicasOf(o.live) && o.owners.ByControllers().Intersection(replicasField).Empty()
-}
-
-// isAutoscaled asks the cluster, since the autoscaler need not be in git.
-func (o *operation) isAutoscaled(ctx context.Context) (bool, error) {
-	id := o.entry.ID
-	if id.Namespace == "" {
-		return false, nil
-	}
-	list, err := o.client.AutoscalingV2().HorizontalPodAutoscalers(id.Namespace).List(ctx, metav1.ListOptions{})
-	if apierrors.IsForbidden(err) {
-		// The best evidence left: a controller has used the scale subresource.
-		return o.owners.ByHand().Intersection(replicasField).Empty() &&
-			slices.ContainsFunc(o.live.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Subresource == "scale" }), nil
-	}
-	if err != nil {
-		return false, err
-	}
-	return slices.ContainsFunc(list.Items, func(autoscaler autoscalingv2.HorizontalPodAutoscaler) bool {
-		target := autoscaler.Spec.ScaleTargetRef
-		group := schema.FromAPIVersionAndKind(target.APIVersion, target.Kind).Group
-		return target.Kind == id.Kind && target.Name == id.Name && (group == id.Group || target.APIVersion == "")
-	}), nil
-}
-
-// doubtTarget has the replicas of a deleted autoscaler's target checked, since
-// they are git's again.
-func (a *Applier) doubtTarget(autoscaler *unstructured.Unstructured) {
-	ref, _, _ := unstructured.NestedStringMap(autoscaler.Object, "spec", "scaleTargetRef")
-	group := schema.FromAPIVersionAndKind(ref["apiVersion"], ref["kind"]).Group
-	target := object.ID{Group: group, Kind: ref["kind"], Namespace: autoscaler.GetNamespace(), Name: ref["name"]}
-	a.Doubt(target)
-	a.signals.Repair(target)
 }
 
 // meantLive returns the live object with its repeated items merged, as a manifest's are.

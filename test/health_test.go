@@ -108,6 +108,42 @@ func TestAHotfixProvesNothing(t *testing.T) {
 	}
 }
 
+func TestAScaleToZeroUnderAnAutoscalerProvesNothing(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(files{"a.yaml": documents(deployment("web", "", ""), autoscaler("web"))})
+	w.kubectl("", "scale", "deployment/web", "--replicas=0")
+	w.awaitField("Deployment/web", "spec/replicas", "1")
+	w.await("root", "Synced", "health", "Progressing", "healthy-revision", "")
+
+	// Once the release has worked, that is how people switch the autoscaler off.
+	w.becomeHealthy("web", "root", w.status("root").fields["applied-revision"])
+	since := w.tally()
+	w.kubectl("", "scale", "deployment/web", "--replicas=0")
+	since.awaitCheck("web")
+	w.awaitField("Deployment/web", "status/replicas", "")
+	w.has("Deployment/web", "spec/replicas", "0")
+}
+
+func TestAFailedJobStaysFailedWhenItsTTLHasRemovedIt(t *testing.T) {
+	w := newWorld(t)
+	revision := w.commit(files{"holdfast.yaml": units("{path: job}, {path: next, dependsOn: [job]}"),
+		"job/a.yaml": job("once", "ttlSecondsAfterFinished: 0,", "example.com/a:1"), "next/a.yaml": configMap("next", "1")})
+	w.start()
+	w.ail("once", exited, "job", "Job "+w.name+"/once", "its TTL has removed it")
+	w.absent("Job/once")
+	w.stop()
+	w.start()
+	w.await("job", "Synced", "health", "Degraded", "healthy-revision", "")
+	w.await("next", "Waiting")
+	w.absent("Job/once", "ConfigMap/next")
+
+	w.ask("job", "sync-requested", "again")
+	w.setPods("once", "Succeeded", func() string {
+		return unless(w.status("job").fields["healthy-revision"] == revision, "it is not healthy")
+	})
+	w.await("next", "Synced")
+}
+
 func TestRollbackLeavesAReleaseThatCrashesLater(t *testing.T) {
 	w := newWorld(t)
 	w.commit(files{"holdfast.yaml": units("{path: web}")})

@@ -155,6 +155,15 @@ func TestConsentForANamespaceIsNoneForAProtectedObjectInIt(t *testing.T) {
 	survived()
 }
 
+func TestANamespaceIsHeldForADefaultAccountThatGitDeclares(t *testing.T) {
+	w := newWorld(t)
+	account := "{apiVersion: v1, kind: ServiceAccount, " + meta("$NS-a/default", nil) + ", imagePullSecrets: [{name: registry}]}"
+	w.deploy(files{"holdfast.yaml": units("{path: a}, {path: b, dependsOn: [a]}"), "a/kept.yaml": kept, "a/space.yaml": namespace("$NS-a"), "b/account.yaml": account})
+	survived := w.survivors("Namespace/$NS-a", "ServiceAccount/$NS-a/default")
+	w.push(files{"a/space.yaml": ""}).is("Held", "it holds ServiceAccount")
+	survived()
+}
+
 func TestCRDIsHeldForInstancesThatAreNotPrunedWithIt(t *testing.T) {
 	w := newWorld(t)
 	gadgets := crdWith("$NS.example.com", "Gadget", []string{"v1"})

@@ -33,6 +33,18 @@ func TestArgoCDsDeleteOptionsCountWhenTheUnitGoes(t *testing.T) {
 	survived()
 }
 
+func TestArgoCDsDeleteOptionsCountForAUnitThatAnObjectWasMovingTo(t *testing.T) {
+	w := newWorld(t)
+	moving := documents(configMap("keep", "1", syncOptions("Delete=false")), configMap("ask", "1", syncOptions("Delete=confirm")))
+	w.deploy(files{"holdfast.yaml": units("{path: a}"), "a/k.yaml": kept, "a/x.yaml": moving})
+	survived := w.survivors("ConfigMap/keep", "ConfigMap/ask")
+	w.push(files{"holdfast.yaml": units("{path: a}, {path: b, approval: required}"), "a/x.yaml": "", "b/x.yaml": moving})
+	w.awaitText("a", "message", "until unit b takes it over")
+	w.push(files{"holdfast.yaml": units("{path: a}"), "b/x.yaml": ""})
+	w.awaitText("a", "data.held", "/ask", "confirmation")
+	survived()
+}
+
 func TestOtherToolsRequestsAreHonouredOrNamed(t *testing.T) {
 	w := newWorld(t)
 	w.deploy(files{"a.yaml": documents(
@@ -75,6 +87,52 @@ func TestRecreateKeepsThePodsThatTheNewObjectAdopts(t *testing.T) {
 	w.awaitField("Pod/db-0", "metadata/ownerReferences/0/uid", w.uid("StatefulSet/db"))
 	w.awaitGone(stray)
 	survived()
+}
+
+// A StatefulSet that comes back smaller may delete the claims of its other pods.
+func TestAWorkloadIsCreatedAgainAtTheScaleThatOthersHaveSet(t *testing.T) {
+	w := newWorld(t)
+	const ignoring = "holdfast.dev/ignore-fields: /spec/replicas"
+	version := func(service string, replicas int) files {
+		spec := fmt.Sprintf("replicas: %d, serviceName: %s,", replicas, service)
+		return files{"a.yaml": documents(workload("StatefulSet", "auto", spec, "", "", recreate), strings.Replace(autoscaler("auto"), "Deployment", "StatefulSet", 1),
+			workload("StatefulSet", "ignored", spec, "", "", recreate, ignoring), workload("StatefulSet", "plain", spec, "", "", recreate))}
+	}
+	w.deploy(version("a", 1))
+	for _, ref := range []string{"StatefulSet/auto", "StatefulSet/ignored"} {
+		w.patchAs("kube-controller-manager", ref, "{spec: {replicas: 3}}", "scale")
+	}
+	w.push(version("b", 2))
+	for ref, want := range map[string]string{"StatefulSet/auto": "3", "StatefulSet/ignored": "3", "StatefulSet/plain": "2"} {
+		w.awaitField(ref, "spec/serviceName", "b")
+		w.has(ref, "spec/replicas", want)
+	}
+	w.await("", "Synced")
+	for _, ref := range []string{"StatefulSet/auto", "StatefulSet/ignored"} {
+		uid := w.uid(ref)
+		w.delete(ref)
+		w.awaitRecreated(ref, uid)
+		w.has(ref, "spec/replicas", "3")
+	}
+}
+
+func TestAnIngressWithAFinalizerKeepsItsController(t *testing.T) {
+	w := newWorld(t)
+	ingress := "{apiVersion: networking.k8s.io/v1, kind: Ingress, " + meta("web", nil) + ", spec: {defaultBackend: {service: {name: web, port: {number: 80}}}}}"
+	finalized := func(manifest string) string {
+		return strings.Replace(manifest, "metadata: {", "metadata: {finalizers: [example.com/balancer], ", 1)
+	}
+	w.deploy(files{"kept.yaml": kept, "a.yaml": documents(finalized(ingress), finalized(service("a", "ports: [{port: 80}]")), deployment("controller", "replicas: 0,", ""))})
+	survived := w.survivors("Deployment/controller")
+	w.push(files{"a.yaml": ""}).is("Synced", "is kept until")
+	for _, ref := range []string{"Ingress/web", "Service/a"} {
+		w.eventually(func() string {
+			return unless(w.field(ref, "metadata/deletionTimestamp") != "", "%s is not being deleted", ref)
+		})
+		survived()
+		w.patchAs("controller", ref, "{metadata: {finalizers: null}}")
+	}
+	w.awaitGone("Deployment/controller")
 }
 
 func TestAFinalizerKeepsItsConfigurationUntilItIsDone(t *testing.T) {

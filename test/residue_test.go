@@ -1,6 +1,7 @@
 package test
 
 import (
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -38,6 +39,21 @@ func TestADroppedServiceAccountGoesInOneRollout(t *testing.T) {
 
 	w.kubectl("", "set", "serviceaccount", "deployment/ours", "admin")
 	w.awaitField("Deployment/ours", podSpec+"serviceAccountName", "")
+}
+
+func TestARolesRulesGoWhenItBeginsOrCeasesToBeAggregated(t *testing.T) {
+	w := newWorld(t)
+	role := func(fields string) files {
+		return files{"a.yaml": "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS-role}, " + fields + "}"}
+	}
+	const ref, from = "ClusterRole/$NS-role", "aggregationRule: {clusterRoleSelectors: [{matchLabels: {%s: 'true'}}]}"
+	w.deploy(role(fmt.Sprintf(from, "rbac.authorization.k8s.io/aggregate-to-edit")))
+	w.eventually(func() string { return unless(w.field(ref, "rules/0/verbs/0") != "", "nothing is aggregated") })
+	w.push(role("")).is("Synced")
+	w.has(ref, "rules/0/verbs/0", "")
+	w.push(role("rules: [{apiGroups: [''], resources: [secrets], verbs: [get]}]")).is("Synced")
+	w.push(role(fmt.Sprintf(from, "example.com/nothing"))).is("Synced")
+	w.has(ref, "rules/0/verbs/0", "")
 }
 
 func TestADroppedFieldGoesAlsoIfAScriptOwnsIt(t *testing.T) {

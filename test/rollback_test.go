@@ -2,6 +2,7 @@ package test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 )
@@ -33,6 +34,35 @@ func TestRollbackReturnsUnderTheGuardsAndDoesNotTryAgain(t *testing.T) {
 	fixed := w.commit(files{"app/a.yaml": documents(configMap("a", "3"), claim("data", "storageClassName: none,"))})
 	w.await("", "Synced", "healthy-revision", fixed)
 	survived()
+}
+
+func TestAUnitThatIsRolledBackStillWantsWhatHasMovedOut(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(files{"holdfast.yaml": units("{path: a, rollback: true, timeout: 2s}, {path: b}"), "a/k.yaml": kept, "a/x.yaml": configMap("x", "1"), "b/k.yaml": configMap("b", "1")}, fastPolls)
+	w.await("a", "Synced", "health", "Healthy")
+	survived := w.survivors("ConfigMap/x")
+	w.commit(files{"a/x.yaml": unready("web", "a"), "b/x.yaml": configMap("x", "2")})
+	w.awaitField("ConfigMap/x", unitLabel, "b")
+	w.await("a", "RolledBack")
+	w.awaitText("a", "message", "/x, which has moved to unit b")
+	w.commit(files{"b/x.yaml": ""})
+	w.awaitField("ConfigMap/x", "data/key", "1")
+	w.has("ConfigMap/x", unitLabel, "a")
+	survived()
+}
+
+func TestARollbackUndoesARecreation(t *testing.T) {
+	w := newWorld(t)
+	frozen := func(value string, annotations ...string) string {
+		return strings.Replace(configMap("c", value, annotations...), " data:", " immutable: true, data:", 1)
+	}
+	w.deploy(files{"a.yaml": frozen("1")})
+	w.await("root", "Synced", "health", "Healthy")
+	w.push(files{"a.yaml": documents(frozen("2", recreate), unready("web", "a"))})
+	w.awaitField("ConfigMap/c", "data/key", "2")
+	w.ask("root", "pin", "last-healthy")
+	w.awaitField("ConfigMap/c", "data/key", "1")
+	w.awaitGone("Deployment/web")
 }
 
 func TestPinHoldsAUnitAtACommitAndKeepsRepairing(t *testing.T) {

@@ -28,7 +28,11 @@ func (r Report) message(u *lifecycle.Unit, out record.Record, health object.Heal
 	case record.Syncing:
 		return "applying " + prose.Revision(cmp.Or(out.Pin, u.Attempted))
 	case record.RolledBack:
-		return fmt.Sprintf("%s; a new commit or %s tries again", u.Meta().Rejected.Reason, r.command("sync", u.Name))
+		why := u.Meta().Rejected.Reason
+		if lacksWhatHasMoved(u) {
+			why += "; " + u.Result.Wait.Text
+		}
+		return fmt.Sprintf("%s; a new commit or %s tries again", why, r.command("sync", u.Name))
 	case record.Held:
 		return r.HeldMessage(u)
 	default:

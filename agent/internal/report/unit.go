@@ -133,6 +133,11 @@ func settingsOf(spec catalog.Spec) record.Settings {
 	return settings
 }
 
+// lacksWhatHasMoved reports whether a unit has applied all of its target but what another has now. That must not hide a rollback.
+func lacksWhatHasMoved(u *lifecycle.Unit) bool {
+	return u.Result.Wait.Reason == record.ReasonHandover && u.Meta().Whole
+}
+
 func (r Report) state(u *lifecycle.Unit, meta ledger.Meta) (record.State, record.Reason) {
 	m := r.Machine
 	isTurning := u.Rollback.Returning || u.Pin.Turning
@@ -148,6 +153,8 @@ func (r Report) state(u *lifecycle.Unit, meta ledger.Meta) (record.State, record
 		return record.Failed, record.ReasonDeclarationInvalid
 	case isTurning:
 		return record.Syncing, record.ReasonApplying
+	case m.IsRolledBack(u) && lacksWhatHasMoved(u):
+		return record.RolledBack, record.ReasonRolledBack
 	case u.Result.Wait.Reason != "":
 		return record.Waiting, u.Result.Wait.Reason
 	case m.IsRolledBack(u):

@@ -112,7 +112,10 @@ func (p *process) checkStatus(unit string, r record.Record) {
 	}
 	target, _ := p.targetOf(unit)
 	for name, value := range target {
-		if now := p.cluster[name]; now.value != value || now.unit != unit {
+		now := p.cluster[name]
+		// A rollback does without what another unit has taken over since.
+		hasMovedOut := r.State == record.RolledBack && now.moved && now.unit != unit
+		if !hasMovedOut && (now.value != value || now.unit != unit) {
 			p.fail("unit %s is %s, but %s is %+v instead of %s", unit, r.State, name, now, value)
 		}
 	}

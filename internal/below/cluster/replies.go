@@ -18,7 +18,7 @@ import (
 var (
 	admissionWords = regexp.MustCompile(`admission webhook "|failed calling webhook|ValidatingAdmissionPolicy '`)
 	schemaWords    = regexp.MustCompile(`^failed to create typed patch object \([^)]*\): (errors:\s*)?`)
-	immutableWords = regexp.MustCompile(`(?i)immutable|may not (be )?change|cannot (be )?(change|update|modif)|updates to .* (are|is) forbidden`)
+	immutableWords = regexp.MustCompile(`(?i)immutable|may not (be )?change|can ?not (be )?(change|update|modif)|updates to .* (are|is) forbidden`)
 	versionWords   = regexp.MustCompile(`(?i)resource ?version`)
 	fieldWords     = regexp.MustCompile(`(?:^|\s)(\.\S+): |unknown field "([^"]+)"`)
 	takenWords     = regexp.MustCompile(`already allocated`)

@@ -27,6 +27,7 @@ var (
 	Pod            = schema.GroupKind{Kind: "Pod"}
 	Deployment     = schema.GroupKind{Group: "apps", Kind: "Deployment"}
 	Service        = schema.GroupKind{Kind: "Service"}
+	Ingress        = schema.GroupKind{Group: "networking.k8s.io", Kind: "Ingress"}
 	NetworkPolicy  = schema.GroupKind{Group: "networking.k8s.io", Kind: "NetworkPolicy"}
 	Job            = schema.GroupKind{Group: "batch", Kind: "Job"}
 	ClusterRole    = schema.GroupKind{Group: RBACGroup, Kind: "ClusterRole"}

@@ -14,11 +14,13 @@ var (
 	kustomizeName = regexp.MustCompile(`^(.+)-[2456789bcdfghkmt]{10}$`)
 	// checksumName is what charts make of a checksum. It could also be an identifier.
 	checksumName = regexp.MustCompile(`^(.+)-[0-9a-f]{7,64}$`)
+	// numberedName ends in a date or a count, far more likely than in a hash.
+	numberedName = regexp.MustCompile(`-[0-9]+$`)
 )
 
 // stemOf returns a generated object's identity without its hash.
 func stemOf(id object.ID) (stem object.ID, isGenerated bool) {
-	if !kinds.IsConfig(id) {
+	if !kinds.IsConfig(id) || numberedName.MatchString(id.Name) {
 		return id, false
 	}
 	for _, pattern := range []*regexp.Regexp{kustomizeName, checksumName} {

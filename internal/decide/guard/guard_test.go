@@ -178,6 +178,7 @@ func TestAGeneratedNameWithASuccessorIsNotCounted(t *testing.T) {
 		"of another kind":   {dropped: hashed, unit: declaring("Secret/x-tttttttttt"), want: guard.Hold},
 		"one of a series":   {dropped: series, unit: declaring("x-0000005"), want: guard.Hold},
 		"several remain":    {dropped: hashed, unit: declaring("x-tttttttttt", "x-mmmmmmmmmm"), want: guard.Hold},
+		"nor is a date":     {dropped: []string{"x-20300101", "y-20300101", "z-20300101"}, unit: declaring("x-20290101"), want: guard.Hold},
 		"a word is no hash": {dropped: []string{"x-production", "y-production", "z-production"}, unit: declaring("x-processing"), want: guard.Hold},
 	})
 }

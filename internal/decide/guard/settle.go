@@ -25,7 +25,7 @@ func (v View) Settle(pass Pass) {
 	for _, e := range v.book.SelectEventful(ledger.Entry.IsLeaving) {
 		switch {
 		case v.whyWanted(e) != "":
-			v.book.UpdateRemoval(e.ID, func(r *ledger.Removal) { r.Final, r.Approved = false, false })
+			v.book.UpdateRemoval(e.ID, func(r *ledger.Removal) { r.Final, r.Approved, r.WasMoving = false, false, true })
 		case e.Removal.Final:
 		case v.isSpentHook(e):
 			v.book.UpdateRemoval(e.ID, func(r *ledger.Removal) { r.Final = true })

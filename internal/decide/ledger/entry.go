@@ -37,7 +37,7 @@ type Meta struct {
 	Inputs json.RawMessage `json:"inputs,omitempty"`
 	// Past is set if that render was gone back to, and so has run no hook.
 	Past bool `json:"past,omitempty"`
-	// Recalled is set if it came from the book, which lacks what has moved away since its commit.
+	// Recalled is set if it came from the book, which may lack what has moved away since its commit.
 	Recalled bool `json:"recalled,omitempty"`
 	// Settings lets repair go on without git.
 	Settings json.RawMessage `json:"settings,omitempty"`
@@ -188,9 +188,20 @@ type Entry struct {
 	// Reprieved is set from the end of a held deletion, by declaring the object again, until
 	// a render has been healthy. The last healthy one may be that which dropped it.
 	Reprieved bool `json:"reprieved,omitempty"`
+	// Failure is set for a Job that has failed, and that its TTL removes.
+	Failure *Failure `json:"failure,omitempty"`
 	// Removal is set once git no longer declares the object.
 	Removal *Removal `json:"removal,omitempty"`
 }
+
+// Failure is how the Job with this UID has ended.
+type Failure struct {
+	UID types.UID `json:"uid"`
+	Why string    `json:"why"`
+}
+
+// HasFailed reports whether that is the entry's own Job, and no earlier one.
+func (e Entry) HasFailed() bool { return e.Failure != nil && e.Failure.UID == e.UID }
 
 // Newest returns the version that git declared last.
 func (e Entry) Newest() *Version { return cmp.Or(e.Pending, e.Applied) }
@@ -228,6 +239,8 @@ type Removal struct {
 	Bulk string `json:"bulk,omitempty"`
 	// IsShared is set for an object of a chart's crds folder.
 	IsShared bool `json:"shared,omitempty"`
+	// WasMoving is set once another unit has wanted it. It may then go with that unit, and not by itself.
+	WasMoving bool `json:"wasMoving,omitempty"`
 	// Final is set before any deletion, so that repair does not undo it.
 	Final bool `json:"final,omitempty"`
 	// Hold says why the deletion waits for consent.

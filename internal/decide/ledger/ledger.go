@@ -4,6 +4,7 @@
 package ledger
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/holdfast-gitops/holdfast/object"
@@ -104,13 +105,16 @@ type Handover struct {
 	From, To *Book
 }
 
-// Copy makes the object part of the receiver's last healthy render, as it came,
-// so that a rollback does not delete it.
+// Copy makes the object part of the receiver's last healthy render, so that a rollback does
+// not delete it: as it was last healthy in either unit, or else as it came.
 func (h Handover) Copy() {
 	given, _ := h.From.Get(h.ID)
-	given.ID, given.Removal, given.Healthy = h.ID, nil, given.Applied
+	given.ID, given.Removal = h.ID, nil
 	given.Handovers, given.Arriving = given.Handovers+1, true
-	h.To.Update(h.ID, func(e *Entry) { *e = given })
+	h.To.Update(h.ID, func(e *Entry) {
+		given.Healthy = cmp.Or(e.Healthy, given.Healthy, given.Applied)
+		*e = given
+	})
 }
 
 // Complete makes the receiver the owner. It reports false if the object has gone,
@@ -128,11 +132,11 @@ func (l *Ledger) Complete(h Handover) bool {
 	return true
 }
 
-// disown drops all trace of an object that is another unit's now. If the applied
-// render still names it, the entries no longer stand for that render.
+// disown drops an object that is another unit's now. The last healthy render keeps it, or a rollback would
+// not know that it lacks it. If the applied render still names it, the entries no longer stand for that render.
 func (l *Ledger) disown(book *Book, id object.ID) {
 	if e, _ := book.Get(id); e.Removal == nil {
 		book.UpdateMeta(func(m *Meta) { m.Inputs, m.LeftOut = nil, m.LeftOut+1 })
 	}
-	l.Erase(book, id)
+	l.Forget(book, id)
 }
