@@ -178,6 +178,9 @@ func (e Polled) happen(m *Machine) {
 	}
 	hasRecovered := fault != b.Fault && b.isCurrent()
 	for _, u := range m.units {
+		if hasRecovered {
+			m.placeAfresh(u)
+		}
 		if phase != Following || hasRecovered {
 			m.demand(u)
 		}

@@ -176,6 +176,10 @@ func (m *Machine) unrenderedOf(u *Unit, gate proof.Gate) proof.Place {
 func (u *Unit) way() desired.Way {
 	p := u.Promotion
 	way := desired.Way{PassedOver: p.passedOver, UnrenderedSibling: p.unrenderedSibling}
+	// It will go to none of those commits, and may itself be waiting for a unit that keeps their objects.
+	if u.Listing == Removed && p.proved == u.Change {
+		way.PassedOver = nil
+	}
 	if p.Interim != nil {
 		way.Interim, way.IsRendering = p.Interim.Render, p.Interim.Phase == Rendering
 	}

@@ -79,6 +79,14 @@ func (m *Machine) isOffLine(u *Unit) bool {
 	return false
 }
 
+// placeAfresh is for the end of an outage. The commits that were missed may have given another render, and it may be that which was proved.
+func (m *Machine) placeAfresh(u *Unit) {
+	isWaiting := u.Promotion.Awaited != "" && u.Listing == Listed && u.HasSnapshot()
+	if isWaiting && u.Change.snapshot.Revision != u.Source.Latest.Revision {
+		m.begin(u)
+	}
+}
+
 func (m *Machine) weigh(u *Unit) {
 	p, j := &u.Promotion, u.Change
 	if j.Phase == Ready && m.isOfThisClusterAlone(u) {

@@ -161,6 +161,8 @@ func (r Report) state(u *lifecycle.Unit, meta ledger.Meta) (record.State, record
 		return record.RolledBack, record.ReasonRolledBack
 	case u.IsBusy() && hasNews:
 		return record.Syncing, record.ReasonApplying
+	case u.Change.IsOpen() && u.Promotion.Awaited != "" && m.PinOf(u) == "":
+		return record.Waiting, record.ReasonPromotion
 	case meta.Outdated:
 		return record.Waiting, record.ReasonStoreOutdated
 	case u.Health.Token != "":

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
 	"github.com/holdfast-gitops/holdfast/internal/above/record"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -108,6 +109,10 @@ func (p *process) checkDeletion(unit, name string) {
 // checkStatus holds that Synced and RolledBack mean that the cluster has the unit's target.
 func (p *process) checkStatus(unit string, r record.Record) {
 	if r.State != record.Synced && r.State != record.RolledBack {
+		return
+	}
+	// Git may have it all the same, below a parent that is held back.
+	if p.machine.Unit(unit).Listing == lifecycle.Removed {
 		return
 	}
 	target, _ := p.targetOf(unit)

@@ -70,6 +70,15 @@ func TestHistories(t *testing.T) {
 	}
 }
 
+// These are rarer than one in the usual number of histories.
+func TestHistoriesThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{10127, 16873, 18198, 27759, 39246, 45069, 47769, 63486, 75776, 91301} {
+		if fault := runHistory(seed, nil); fault != "" {
+			t.Errorf("-seed %d: %s", seed, fault)
+		}
+	}
+}
+
 func runHistory(seed uint64, story *strings.Builder) (fault string) {
 	w := &world{
 		random: rand.New(rand.NewPCG(seed, 0)), now: time.Date(2030, 1, 1, 0, 20, 0, 0, time.UTC), story: story,

@@ -1,12 +1,15 @@
 package catalog
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/holdfast-gitops/holdfast/internal/above/config"
 	"github.com/holdfast-gitops/holdfast/internal/above/declared"
+	"github.com/holdfast-gitops/holdfast/render"
 )
 
 // These tests are about what one of Argo CD's objects passes on to those below it.
@@ -81,5 +84,22 @@ func TestNothingBelowAProjectEscapesItsLimits(t *testing.T) {
 	}
 	if childOf(t, parent, applicationSet("")).Spec.Limits() == nil {
 		t.Errorf("a set has lost the limits")
+	}
+}
+
+// everything is a render's cluster in which every object exists.
+type everything struct{ render.Cluster }
+
+func (everything) Lookup(context.Context, string, string, string, string) (json.RawMessage, error) {
+	return json.RawMessage("{}"), nil
+}
+
+func TestARenderSeesOnlyWhatItsProjectPermits(t *testing.T) {
+	project := argoObject("AppProject", "team", "", "sourceRepos: ['*'], destinations: [{server: '*', namespace: shop}]")
+	cluster := limitedCluster{everything{}, childOf(t, listed("top"), project, application("", "project: team")).Spec.Limits()}
+	for namespace, isSeen := range map[string]bool{"shop": true, "kube-system": false} {
+		if found, err := cluster.Lookup(t.Context(), "v1", "Secret", namespace, "password"); err != nil || (found != nil) != isSeen {
+			t.Errorf("in %s it finds %s (%v)", namespace, found, err)
+		}
 	}
 }

@@ -106,6 +106,19 @@ func TestMovesAreToldFromRemovals(t *testing.T) {
 	})
 }
 
+func TestAnObjectMayHaveMovedIntoAChildThatIsNotInForce(t *testing.T) {
+	gated := func(u *desired.Unit) { u.Newest, u.Kin.Withholds = desired.Of(scene.Render("kept")), true }
+	broken := func(u *desired.Unit) { u.Newest = desired.Intent{Knowledge: desired.Broken} }
+	pinned := func(u *desired.Unit) { *u = scene.Pinned(*u, "kept"); broken(u) }
+	wasMoving := func(e *ledger.Entry) { e.Removal = &ledger.Removal{WasMoving: true} }
+	check(t, map[string]removal{
+		"a gate holds the declaration": {unit: gated, want: guard.Wait, says: "may have moved"},
+		"the newest commit is broken":  {unit: broken, want: guard.Wait, says: "may have moved"},
+		"a pin undoes its creation":    {unit: pinned, want: guard.Delete},
+		"a pin meets it on its way":    {unit: pinned, entry: wasMoving, want: guard.Wait, says: "may have moved"},
+	})
+}
+
 func TestTheRemovalOfADeclaredUnitMayBeAMove(t *testing.T) {
 	withKin := func(kin desired.Kin) func(*desired.Unit) {
 		kin.Parent = "top"

@@ -50,7 +50,20 @@ func (v View) whyWanted(e ledger.Entry) string {
 	if e.Handovers > 0 && v.unit.IsHeldBack() && mayBeInGit {
 		return fmt.Sprintf("%s is kept, since it has moved here from another unit", e.ID)
 	}
+	if !declared && v.mayHaveMovedBelow(e) {
+		return fmt.Sprintf("%s is kept, since it may have moved to a unit that git's newest commit declares here", e.ID)
+	}
 	return ""
+}
+
+// mayHaveMovedBelow reports whether a unit that is held back may be about to declare the one that has the object now.
+func (v View) mayHaveMovedBelow(e ledger.Entry) bool {
+	u := v.unit
+	// Undoing an object's creation must not depend on git, which may be broken or down.
+	goesBack := u.Target.Render != nil && u.Target.Render.Past
+	hasMoved := e.Handovers > 0 || e.IsLeaving() && e.Removal.WasMoving
+	isInDoubt := !u.Newest.IsKnown() && (hasMoved || !goesBack)
+	return u.IsHeldBack() && (u.Kin.Withholds || isInDoubt)
 }
 
 // receiver returns a sibling that declares an object, now or in a change that is held

@@ -239,7 +239,7 @@ type Removal struct {
 	Bulk string `json:"bulk,omitempty"`
 	// IsShared is set for an object of a chart's crds folder.
 	IsShared bool `json:"shared,omitempty"`
-	// WasMoving is set once another unit has wanted it. It may then go with that unit, and not by itself.
+	// WasMoving is set once another unit has wanted it, or may have. It may then go with that unit, and not by itself.
 	WasMoving bool `json:"wasMoving,omitempty"`
 	// Final is set before any deletion, so that repair does not undo it.
 	Final bool `json:"final,omitempty"`
