@@ -52,7 +52,7 @@ func (i *inquiry) isSheltered(item item) bool {
 		}
 	}
 	wishes, _ := policy.Of(&item.ObjectMeta)
-	return i.unit.pruneWish(wishes) == policy.PruneNever
+	return i.unit.pruneWish(i.entry, wishes) == policy.PruneNever
 }
 
 // contents returns the objects that go with a Namespace or CRD. With an error

@@ -148,13 +148,13 @@ func (s *survey) ownersOf(ctx context.Context, one stayer, namespace string) ([]
 // isMarkedNever looks in git and at the live object as last seen.
 func (u *Unit) isMarkedNever(e ledger.Entry) bool {
 	sight := u.sightOf(e.ID)
-	isMarkedLive := sight.never || sight.neverWithUnit && u.desire().Removed
-	return isMarkedLive || u.pruneWish(e.Wishes()) == policy.PruneNever
+	isMarkedLive := sight.never || sight.neverWithUnit && u.view().MayGoWithAUnit(e)
+	return isMarkedLive || u.pruneWish(e, e.Wishes()) == policy.PruneNever
 }
 
 // pruneWish returns what one of the unit's objects asks to happen if it is dropped now.
-func (u *Unit) pruneWish(wishes policy.Policy) policy.Prune {
-	return wishes.PruneIf(u.desire().Removed)
+func (u *Unit) pruneWish(e ledger.Entry, wishes policy.Policy) policy.Prune {
+	return wishes.PruneIf(u.view().MayGoWithAUnit(e))
 }
 
 // addOwners walks up from a dependant. With an error, a chain has broken off.

@@ -79,7 +79,7 @@ func (i *inquiry) notePresence() {
 		}
 	}
 	wishes, _ := policy.Of(i.live) // What does not parse is no consent.
-	i.facts.Wish = i.unit.pruneWish(wishes)
+	i.facts.Wish = i.unit.pruneWish(i.entry, wishes)
 }
 
 // hasAlias catches a kind that two API groups serve, so that a changed apiVersion

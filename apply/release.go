@@ -32,7 +32,7 @@ func (o *operation) release(ctx context.Context, protected bool) (err error) {
 	// Git's wish may never have been written, and is about to be forgotten.
 	// One that counts only as this unit goes must also hold against the next to be pruned.
 	live, _ := policy.Of(o.live)
-	isNever := max(o.unit.pruneWish(o.wishes), o.unit.pruneWish(live)) == policy.PruneNever
+	isNever := max(o.unit.pruneWish(o.entry, o.wishes), o.unit.pruneWish(o.entry, live)) == policy.PruneNever
 	if protected && isNever && live.Prune != policy.PruneNever {
 		patch.Annotations[object.AnnotationPrune] = new("never")
 	}

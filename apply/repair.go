@@ -173,7 +173,7 @@ func (r *repair) recreateMissing(ctx context.Context) error {
 		return r.tolerate(drift, lostClaimNote(e.ID))
 	case e.Pending != nil:
 		return r.tolerate(nil, "")
-	case r.wishes.ReportDrift:
+	case r.wishes.ReportDrift && !r.isRetriedJob():
 		return r.tolerate(drift, "")
 	}
 	// Without this note a crash would leave an object that cannot be proved ours.

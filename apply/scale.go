@@ -107,7 +107,7 @@ func mayScaleToZero(autoscaler autoscalingv2.HorizontalPodAutoscaler) bool {
 	return len(autoscaler.OwnerReferences) > 0 || least != nil && *least == 0
 }
 
-// isEmptiedUnproved reports whether a workload has been scaled to zero before its manifest was ever healthy.
+// isEmptiedUnproved reports whether a workload has been scaled to zero before its unit was ever healthy with its manifest.
 // If that stood, it would pass for healthy.
 func (o *operation) isEmptiedUnproved() bool {
 	e := o.entry
@@ -134,18 +134,21 @@ func (o *operation) noteScale(ctx context.Context) error {
 
 // decideScale has a workload that is created again come back as large as it was, if others set its
 // scale. A smaller one would lose pods, and a StatefulSet perhaps their claims.
-func (o *operation) decideScale(ctx context.Context) (err error) {
+func (o *operation) decideScale(ctx context.Context) error {
 	wanted, last := replicasOf(o.manifest), o.entry.Replicas
 	wasApplied := o.entry.Applied != nil && !o.version.Hook && last != nil
 	if o.keepsScale || !wasApplied || wanted == nil || *wanted == *last {
 		return nil
 	}
-	if o.keepsScale = o.ignoresScale(); o.keepsScale {
+	if o.ignoresScale() {
+		o.keepsScale = true
 		return nil
 	}
-	if o.keepsScale, err = o.isAutoscaled(ctx); err != nil {
+	isAutoscaled, err := o.isAutoscaled(ctx)
+	if err != nil {
 		return fmt.Errorf("cannot tell whether an autoscaler sets its replicas: %w", err)
 	}
+	o.keepsScale = isAutoscaled
 	return nil
 }
 

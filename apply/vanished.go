@@ -63,6 +63,11 @@ func (o *operation) isSpentJob() bool {
 		(fate == fateIrreplaceable || fate == fateUnknown && hasTTL(o.manifest))
 }
 
+// isRetriedJob reports whether a missing object is a Job that failed, and that someone has asked to run again.
+func (o *operation) isRetriedJob() bool {
+	return o.entry.HasFailed() && o.unit.sightOf(o.entry.ID).fate == fateReplaceable
+}
+
 // isJobSpentUnderHelm is that for a Job of the very revision that is adopted.
 func (o *operation) isJobSpentUnderHelm() bool {
 	if o.entry.ID.GroupKind() != kinds.Job || o.entry.Applied != nil || o.version.Hook || !hasTTL(o.manifest) {

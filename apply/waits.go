@@ -125,7 +125,9 @@ func (s *survey) finalizing() []ledger.Entry {
 			for _, e := range u.store.Select(func(e ledger.Entry) bool { return (kinds.IsCustom(e.ID) || isBalanced(e.ID)) && e.Applied != nil }) {
 				sight := u.sightOf(e.ID)
 				mayHaveFinalizer := sight.finalized || sight.version == "" && kinds.IsCustom(e.ID)
-				if !sight.gone && mayHaveFinalizer && view.Drops(e) {
+				// Load balancers are too common to wait for one that a pin or a gate keeps.
+				isKept := isBalanced(e.ID) && !e.IsLeaving() && (u.desire().IsHeldBack() || u.desire().Suspended)
+				if !sight.gone && mayHaveFinalizer && !isKept && view.Drops(e) {
 					found = append(found, e)
 				}
 			}

@@ -87,6 +87,12 @@ func TestAnApplicationsValuesAreReadAsHelmReadsThem(t *testing.T) {
 	contains(t, objectsIn(t, dir, plugin, env), `the scheme "secrets" needs a Helm plugin`)
 }
 
+func TestAListedUnitsValuesKeepTheirKeys(t *testing.T) {
+	content := shop.with(files{"own.yaml": "base: &base {x: 1}\nmerged: {x: 2, <<: *base, y: 3}", "twice.yaml": "a: 1\na: 2"})
+	contains(t, objects(t, content, chartUnit(".", render.Helm{ValuesFiles: []string{"own.yaml"}}), render.Environment{}), `\"merged\":{\"x\":2,\"y\":3}`)
+	contains(t, objects(t, content, chartUnit(".", render.Helm{ValuesFiles: []string{"twice.yaml"}}), render.Environment{}), `twice.yaml:2: duplicate key "a"`)
+}
+
 func TestTheLastOfTwoKeysCountsInAnApplicationsFolder(t *testing.T) {
 	text := configMap("a") + "data: {a: first}\ndata: {b: last}"
 	same(t, "objects", objects(t, files{"app/a.yaml": text}, applicationOf(foreign.Source{Path: "app"}), render.Environment{}), asObjects(text))

@@ -55,7 +55,7 @@ func (j *job) buildAll(ctx context.Context, dir string, names []string) error {
 
 // readEach gives what buildAll would, and spares the build if kustomize would leave every file as it is.
 func (j *job) readEach(ctx context.Context, dir string, names []string) error {
-	spared := slices.Clone(j.manifests)
+	before := slices.Clone(j.manifests)
 	var resources []string
 	needsBuild := false
 	for _, name := range names {
@@ -72,7 +72,8 @@ func (j *job) readEach(ctx context.Context, dir string, names []string) error {
 		return nil
 	}
 	parsed := j.manifests
-	j.manifests, j.remarks, j.size = spared, nil, 0
+	// The build gives all of those again.
+	j.manifests, j.remarks, j.size = before, nil, 0
 	err := j.buildAll(ctx, dir, resources)
 	if err != nil {
 		// They may declare the unit that has the faulty file.

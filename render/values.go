@@ -96,7 +96,11 @@ func (j *job) readValues(ctx context.Context, name string, substitute substituti
 }
 
 func (j *job) parseValues(name string, content []byte, substitute substitution) ([][]byte, error) {
-	documents, err := asJSON(name, content, j.leniently, substitute)
+	read := dialect(strictly)
+	if j.unit.Foreign.ReadsValuesAsHelm() {
+		read = j.leniently
+	}
+	documents, err := asJSON(name, content, read, substitute)
 	if slices.ContainsFunc(documents, func(document []byte) bool { return document[0] != '{' }) {
 		return nil, files.Errorf(object.Position{File: name}, "values must be a mapping")
 	}

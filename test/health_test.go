@@ -126,7 +126,7 @@ func TestAScaleToZeroUnderAnAutoscalerProvesNothing(t *testing.T) {
 
 func TestAFailedJobStaysFailedWhenItsTTLHasRemovedIt(t *testing.T) {
 	w := newWorld(t)
-	revision := w.commit(files{"holdfast.yaml": units("{path: job}, {path: next, dependsOn: [job]}"),
+	revision := w.commit(files{"holdfast.yaml": units("{path: job, drift: report}, {path: next, dependsOn: [job]}"),
 		"job/a.yaml": job("once", "ttlSecondsAfterFinished: 0,", "example.com/a:1"), "next/a.yaml": configMap("next", "1")})
 	w.start()
 	w.ail("once", exited, "job", "Job "+w.name+"/once", "its TTL has removed it")

@@ -35,13 +35,17 @@ func TestArgoCDsDeleteOptionsCountWhenTheUnitGoes(t *testing.T) {
 
 func TestArgoCDsDeleteOptionsCountForAUnitThatAnObjectWasMovingTo(t *testing.T) {
 	w := newWorld(t)
-	moving := documents(configMap("keep", "1", syncOptions("Delete=false")), configMap("ask", "1", syncOptions("Delete=confirm")))
+	moving := documents(configMap("keep", "1", syncOptions("Delete=false")), configMap("ask", "1", syncOptions("Delete=confirm")), configMap("live", "1"))
 	w.deploy(files{"holdfast.yaml": units("{path: a}"), "a/k.yaml": kept, "a/x.yaml": moving})
-	survived := w.survivors("ConfigMap/keep", "ConfigMap/ask")
+	w.annotate("ConfigMap/live", "argocd.argoproj.io/sync-options", "Delete=false")
+	survived := w.survivors("ConfigMap/keep", "ConfigMap/ask", "ConfigMap/live")
 	w.push(files{"holdfast.yaml": units("{path: a}, {path: b, approval: required}"), "a/x.yaml": "", "b/x.yaml": moving})
 	w.awaitText("a", "message", "until unit b takes it over")
 	w.push(files{"holdfast.yaml": units("{path: a}"), "b/x.yaml": ""})
 	w.awaitText("a", "data.held", "/ask", "confirmation")
+	for _, ref := range []string{"ConfigMap/keep", "ConfigMap/live"} {
+		w.awaitField(ref, "metadata/annotations/holdfast.dev~1prune", "never")
+	}
 	survived()
 }
 
@@ -133,6 +137,16 @@ func TestAnIngressWithAFinalizerKeepsItsController(t *testing.T) {
 		w.patchAs("controller", ref, "{metadata: {finalizers: null}}")
 	}
 	w.awaitGone("Deployment/controller")
+}
+
+func TestAPinnedUnitsIngressKeepsNothingOfItsSiblings(t *testing.T) {
+	w := newWorld(t)
+	balanced := strings.Replace(service("a", "ports: [{port: 80}]"), "metadata: {", "metadata: {finalizers: [example.com/balancer], ", 1)
+	first := w.deploy(files{"holdfast.yaml": units("{path: a}, {path: b}"), "a/k.yaml": kept, "a/s.yaml": balanced,
+		"b/k.yaml": configMap("b", "1"), "b/x.yaml": configMap("x", "1")}).fields["applied-revision"]
+	w.cli(0, "pin", "a", first)
+	w.push(files{"a/s.yaml": "", "b/x.yaml": ""})
+	w.awaitGone("ConfigMap/x")
 }
 
 func TestAFinalizerKeepsItsConfigurationUntilItIsDone(t *testing.T) {

@@ -62,7 +62,7 @@ func renderAndSplit(ctx context.Context, r *render.Renderer, tree render.Tree, u
 		err = files.Errorf(object.Position{File: unit.Path}, "it matches no folder; if it may, give the unit optional: true")
 	}
 	rendered := split(unit, result)
-	if b := bootstrapOf(unit, home, rendered); b.Kept != nil {
+	if b := bootstrapOf(unit, home, rendered); err == nil && b.Kept != nil {
 		return onlyDeclaring(b, result), nil
 	}
 	if err := cmp.Or(err, checkDeclarations(unit, rendered.Declarations)); err != nil {

@@ -125,6 +125,13 @@ func TestWhatIsDeclared(t *testing.T) {
 		}, []string{"err[a/b.yaml:1: Kustomization flux-system/b: spec.kubeConfig"}},
 		"an operator's patch of the root": {repository{"top/a.yaml": `{apiVersion: fluxcd.controlplane.io/v1, kind: FluxInstance, metadata: {name: flux, namespace: flux-system},
   spec: {kustomize: {patches: [{target: {kind: Kustomization}, patch: "[{op: add, path: /spec/postBuild, value: {}}]"}]}}}`}, []string{"which git does not have"}},
+		"a HelmRelease's values and post-renderers": {repository{
+			"top/a.yaml": `{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: a, namespace: flux-system}, spec: {chart: {spec: {chart: ./c, sourceRef: {kind: GitRepository, name: flux-system}}},
+  valuesFrom: [{kind: ConfigMap, name: v, valuesKey: key}], postRenderers: [{kustomize: {images: [{name: first, newTag: "1"}]}},
+  {kustomize: {patches: [{target: {kind: Pod}, patch: "- {op: replace, path: /spec/containers/0/image, value: 'first:2'}"}]}}]}}`,
+			"top/v.yaml": configMap("v", "name: a\nname: b"), "c/Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}",
+			"c/templates/a.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: {{ .Values.name }}, image: first}]}}",
+		}, []string{`"image":"first:2","name":"b"`}},
 		"a chart among the generators": {repository{
 			"top/kustomization.yaml": "generators: [g.yaml]", "top/g.yaml": "{apiVersion: builtin, kind: HelmChartInflationGenerator, metadata: {name: g}, name: c, valuesInline: {a: b}}",
 			"top/charts/c/Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}", "top/charts/c/values.yaml": "a: a", "top/charts/c/templates/a.yaml": configMap("a", "{{ .Values.a }}"),

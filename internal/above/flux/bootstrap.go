@@ -16,7 +16,7 @@ import (
 
 // Bootstrap looks among a listed unit's declarations for the Kustomization that stands for the
 // unit's own folder. Flux renders the folder with that one's patches, variables and keys, so it is all
-// that the unit is to declare, with its source. Without one the result is nil.
+// that the unit is to declare, with its source.
 func Bootstrap(unit config.Unit, home declared.Home, all []desired.Declaration) declared.Bootstrap {
 	for _, d := range all {
 		if d.ID.GroupKind() != Kustomization {

@@ -159,6 +159,7 @@ func crdPolicy(install, upgrade action) string {
 
 func (t *translation) takeValues(spec helmReleaseSpec) error {
 	h, chart := t.unit.Helm, &t.unit.Derived.Render.Chart
+	chart.IsHelmRelease = true
 	switch values := string(spec.Values); {
 	case strings.HasPrefix(values, "{"):
 		h.Values = spec.Values

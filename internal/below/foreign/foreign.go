@@ -37,6 +37,11 @@ type Render struct {
 	Chart Chart `json:"chart,omitzero"`
 }
 
+// ReadsValuesAsHelm reports whether Helm's own rules for YAML hold for the unit's values, as they do under the other tool.
+func (r Render) ReadsValuesAsHelm() bool {
+	return r.Scan || r.Application != nil || r.Chart.IsHelmRelease
+}
+
 // Image is as in a kustomization.
 type Image struct {
 	Name    string `json:"name"`
@@ -47,6 +52,8 @@ type Image struct {
 
 // Chart is those for a unit's own chart.
 type Chart struct {
+	// IsHelmRelease is set for a unit that Flux's kind of that name declares.
+	IsHelmRelease bool `json:"isHelmRelease,omitempty"`
 	// StorageNamespace is where Helm's records are, if not with the release.
 	StorageNamespace string `json:"storageNamespace,omitempty"`
 	// DigestInVersion ends the chart's version with the digest that it was fetched by.

@@ -166,7 +166,7 @@ func (v View) judgeProtection(pass Pass, e ledger.Entry, facts Facts) (verdict V
 			return Verdict{Action: Release, Why: "it is " + tool.Title + "'s own"}, true
 		}
 	}
-	verdict, protected = protection(e, wishOf(e, facts, v.mayGoWithAUnit(e)), v.unit.KeepRemoved, facts)
+	verdict, protected = protection(e, wishOf(e, facts, v.MayGoWithAUnit(e)), v.unit.KeepRemoved, facts)
 	if protected && verdict.Action != Release {
 		return verdict, true
 	}

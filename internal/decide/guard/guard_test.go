@@ -110,12 +110,14 @@ func TestAnObjectMayHaveMovedIntoAChildThatIsNotInForce(t *testing.T) {
 	gated := func(u *desired.Unit) { u.Newest, u.Kin.Withholds = desired.Of(scene.Render("kept")), true }
 	broken := func(u *desired.Unit) { u.Newest = desired.Intent{Knowledge: desired.Broken} }
 	pinned := func(u *desired.Unit) { *u = scene.Pinned(*u, "kept"); broken(u) }
-	wasMoving := func(e *ledger.Entry) { e.Removal = &ledger.Removal{WasMoving: true} }
+	undone := func(e *ledger.Entry) { e.Removal = &ledger.Removal{Undoes: true} }
 	check(t, map[string]removal{
 		"a gate holds the declaration": {unit: gated, want: guard.Wait, says: "may have moved"},
 		"the newest commit is broken":  {unit: broken, want: guard.Wait, says: "may have moved"},
-		"a pin undoes its creation":    {unit: pinned, want: guard.Delete},
-		"a pin meets it on its way":    {unit: pinned, entry: wasMoving, want: guard.Wait, says: "may have moved"},
+		"a pin undoes its creation":    {unit: pinned, entry: undone, want: guard.Delete},
+		"a pin meets it on its way":    {unit: pinned, want: guard.Wait, says: "may have moved"},
+		"or goes to where it left":     {unit: pinned, entry: func(e *ledger.Entry) { e.Removal = &ledger.Removal{Undoes: true, WasMoving: true} }, want: guard.Wait},
+		"a sibling is broken too":      {unit: pinned, entry: undone, others: units(scene.Known("b", desired.Broken)), want: guard.Hold, says: "unit b"},
 	})
 }
 

@@ -27,8 +27,8 @@ func Disposable(e ledger.Entry, facts Facts) Verdict {
 	return Verdict{Action: Delete}
 }
 
-// mayGoWithAUnit reports whether the wishes count that an object has for the removal of its whole unit.
-func (v View) mayGoWithAUnit(e ledger.Entry) bool { return v.unit.Removed || e.Removal.WasMoving }
+// MayGoWithAUnit reports whether the wishes count that an object has for the removal of its whole unit.
+func (v View) MayGoWithAUnit(e ledger.Entry) bool { return v.unit.Removed || e.WasMoving() }
 
 // wishOf is the more careful of the wishes in git and on the live object, except
 // that consent on the live object answers git's request for it.
@@ -117,7 +117,7 @@ func hold(e ledger.Entry, wish policy.Prune, facts Facts) (verdict Verdict, held
 }
 
 func (v View) holdUnlessConsented(pass Pass, e ledger.Entry, facts Facts) (verdict Verdict, held bool) {
-	wish := wishOf(e, facts, v.mayGoWithAUnit(e))
+	wish := wishOf(e, facts, v.MayGoWithAUnit(e))
 	if e.Removal.Approved || wish == policy.PruneAllow {
 		return shelter(e, facts)
 	}

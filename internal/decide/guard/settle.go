@@ -20,7 +20,7 @@ func (v View) Settle(pass Pass) {
 	if !pass.Order.Stands(v.state) {
 		return
 	}
-	doubt, tooEarly := v.doubt(pass), v.awaitsRenders()
+	inDoubt, tooEarly := v.doubt(pass).Action == Hold, v.awaitsRenders()
 	var bulk *string
 	for _, e := range v.book.SelectEventful(ledger.Entry.IsLeaving) {
 		switch {
@@ -33,10 +33,7 @@ func (v View) Settle(pass Pass) {
 			if bulk == nil {
 				bulk = new(v.bulk(e.Removal.Since))
 			}
-			v.book.UpdateRemoval(e.ID, func(r *ledger.Removal) {
-				r.Final, r.Bulk = doubt.Action != Hold, cmp.Or(r.Bulk, *bulk)
-				r.WasMoving = r.WasMoving || doubt.Code == MayHaveMoved
-			})
+			v.book.UpdateRemoval(e.ID, func(r *ledger.Removal) { r.Final, r.Bulk = !inDoubt, cmp.Or(r.Bulk, *bulk) })
 		}
 	}
 }

@@ -60,9 +60,9 @@ func (v View) whyWanted(e ledger.Entry) string {
 func (v View) mayHaveMovedBelow(e ledger.Entry) bool {
 	u := v.unit
 	// Undoing an object's creation must not depend on git, which may be broken or down.
-	goesBack := u.Target.Render != nil && u.Target.Render.Past
-	hasMoved := e.Handovers > 0 || e.IsLeaving() && e.Removal.WasMoving
-	isInDoubt := !u.Newest.IsKnown() && (hasMoved || !goesBack)
+	hasMoved := e.Handovers > 0 || e.WasMoving()
+	undoesCreation := e.IsLeaving() && e.Removal.Undoes && !hasMoved
+	isInDoubt := !u.Newest.IsKnown() && !undoesCreation
 	return u.IsHeldBack() && (u.Kin.Withholds || isInDoubt)
 }
 

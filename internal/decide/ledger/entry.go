@@ -239,7 +239,9 @@ type Removal struct {
 	Bulk string `json:"bulk,omitempty"`
 	// IsShared is set for an object of a chart's crds folder.
 	IsShared bool `json:"shared,omitempty"`
-	// WasMoving is set once another unit has wanted it, or may have. It may then go with that unit, and not by itself.
+	// Undoes is set if it began with a rollback or a pin, and not with a commit.
+	Undoes bool `json:"undoes,omitempty"`
+	// WasMoving is set once another unit has wanted it. It may then go with that unit, and not by itself.
 	WasMoving bool `json:"wasMoving,omitempty"`
 	// Final is set before any deletion, so that repair does not undo it.
 	Final bool `json:"final,omitempty"`
@@ -256,6 +258,9 @@ func (e Entry) IsBlank() bool { return e.Newest() == nil && e.Healthy == nil }
 
 // IsLeaving reports whether the unit has dropped the object.
 func (e Entry) IsLeaving() bool { return e.Removal != nil }
+
+// WasMoving reports whether the unit has dropped the object, and another has wanted it since.
+func (e Entry) WasMoving() bool { return e.IsLeaving() && e.Removal.WasMoving }
 
 // Stay ends the object's removal.
 func (e *Entry) Stay() { e.Removal, e.Reprieved = nil, e.Reprieved || e.IsHeld() }

@@ -51,7 +51,7 @@ func (p Plan) Finish(book *ledger.Book, order Order, ending Ending, keeps func(l
 		return ending == Complete
 	}
 	if order.Current {
-		p.markLeaving(book, render.Revision, keeps)
+		p.markLeaving(book, render, keeps)
 	}
 	leftOut := p.countLeftOut()
 	applied = ending == Complete && p.WaitFor(TenantHolds).For == Nothing
@@ -126,13 +126,13 @@ func (p Plan) confirm(book *ledger.Book) {
 
 // markLeaving notes the removals that the render calls for, and no others: a
 // declared object keeps none, even if it could not be written.
-func (p Plan) markLeaving(book *ledger.Book, revision string, keeps func(ledger.Entry) bool) {
+func (p Plan) markLeaving(book *ledger.Book, render *desired.Render, keeps func(ledger.Entry) bool) {
 	for _, e := range book.Select(func(e ledger.Entry) bool { return e.IsLeaving() || p.isLeaving(e.ID) }) {
 		leaves := p.isLeaving(e.ID) && !keeps(e)
 		switch {
 		case leaves && !e.IsLeaving():
 			shared := isShared(book, e)
-			book.UpdateRemoval(e.ID, func(r *ledger.Removal) { r.Since, r.IsShared = revision, shared })
+			book.UpdateRemoval(e.ID, func(r *ledger.Removal) { r.Since, r.IsShared, r.Undoes = render.Revision, shared, render.Past })
 		case !leaves && e.IsLeaving():
 			book.Update(e.ID, (*ledger.Entry).Stay)
 		}
