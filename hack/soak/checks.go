@@ -92,15 +92,17 @@ type sample map[string]float64
 
 // slack is how much each may grow all the same. The cache rises by 8 MiB before it
 // is replaced, and histories take a while to fill.
-var slack = sample{"anonymous memory, MiB": 5, "goroutines": 10, "open files": 5, "cache, MiB": 4, "largest record, KiB": 4, "store, KiB": 20}
+var slack = sample{"anonymous memory, MiB": 5, "largest worker, MiB": 5, "goroutines": 10, "open files": 5, "cache, MiB": 4, "largest record, KiB": 4, "store, KiB": 20}
 
 func (s *soak) sample(ctx context.Context) error {
 	metrics, err := s.agent.Metrics(ctx)
 	if err != nil {
 		return fmt.Errorf("the agent does not answer: %w\n%s", err, s.agent.Output()[max(len(s.agent.Output())-2000, 0):])
 	}
+	// Workers come and go with the load, so their sum says nothing of a leak.
+	own, worker := rig.AnonymousOf(s.agent.ID())
 	one := sample{
-		"anonymous memory, MiB": rig.UsageOf(s.agent.ID()).Anonymous, "goroutines": metrics["go_goroutines"], "open files": metrics["process_open_fds"],
+		"anonymous memory, MiB": own, "largest worker, MiB": worker, "goroutines": metrics["go_goroutines"], "open files": metrics["process_open_fds"],
 		"cache, MiB": float64(rig.SizeOf(s.File("cache"))) / (1 << 20),
 	}
 	records, recordsErr := s.Client.CoreV1().ConfigMaps(rig.System).List(ctx, metav1.ListOptions{})

@@ -38,6 +38,15 @@ func UsageOf(ids ...int) (u Usage) {
 	return u
 }
 
+// AnonymousOf returns a process's own anonymous memory in MiB, and that of its largest child.
+func AnonymousOf(id int) (own, largestChild float64) {
+	for _, child := range childrenOf(id) {
+		largestChild = max(largestChild, UsageOf(child).Anonymous)
+	}
+	rollup, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", id)) // One that has ended uses none.
+	return mebibytes(string(rollup), "Pss_Anon"), largestChild
+}
+
 func mebibytes(rollup, key string) float64 {
 	var kibibytes float64
 	_, rest, _ := strings.Cut(rollup, "\n"+key+":")
