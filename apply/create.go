@@ -43,10 +43,11 @@ func (o *operation) create(ctx context.Context) error {
 // newBody returns the manifest as an object is created from it.
 func (o *operation) newBody() *unstructured.Unstructured {
 	body := o.manifest.DeepCopy()
-	// A workload whose scale git leaves open comes back as large as it was.
+	// A workload whose scale git leaves open, or others set, comes back as large as it was.
 	spec, _ := body.Object["spec"].(map[string]any)
-	leavesScaleOpen := spec != nil && spec["replicas"] == nil
-	if (leavesScaleOpen || spec != nil && o.keepsScale) && o.resource.HasScale && o.entry.Replicas != nil {
+	hasEarlierScale := spec != nil && o.resource.HasScale && o.entry.Replicas != nil
+	isOthersToSet := spec["replicas"] == nil || o.keepsScale
+	if hasEarlierScale && isOthersToSet {
 		spec["replicas"] = *o.entry.Replicas
 	}
 	o.unit.mark(body, o.version)

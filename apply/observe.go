@@ -172,7 +172,8 @@ func (u *Unit) reduce(s object.Sighting) seen {
 	}
 	now.digest, _, _ = unstructured.NestedString(s.Object.Object, "metadata", "annotations", object.AnnotationDigest)
 	now.uid, now.print = s.Object.GetUID(), u.applier.managers.Print(s.Object, s.Resource.Whole)
-	if now.owners, now.finalized = s.Object.GetOwnerReferences(), needsController(s); len(now.owners) > 0 {
+	now.owners, now.finalized = s.Object.GetOwnerReferences(), needsController(s)
+	if len(now.owners) > 0 {
 		wishes, _ := policy.Of(s.Object)
 		now.never, now.neverWithUnit = wishes.Prune == policy.PruneNever, wishes.WithUnit == policy.PruneNever
 	}

@@ -137,7 +137,7 @@ func (s *syncer) lookAt(changes []plan.Change) (found presence, fault error) {
 	var mu sync.Mutex
 	each(s, changes, func(c plan.Change) {
 		exists, differs, err := s.compareLive(s.turn.ctx, c)
-		isSign := showsInstall(c.ID, ledger.Entry{Applied: c.Version}.Wishes())
+		isSign := showsInstall(c.ID, c.Version.Wishes())
 		mu.Lock()
 		defer mu.Unlock()
 		if err != nil && s.stands() {

@@ -19,7 +19,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/below/prose"
 	"github.com/holdfast-gitops/holdfast/internal/decide/guard"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -83,7 +82,8 @@ func (o *operation) mayRecreate() bool {
 // undoesRecreation reports whether the unit goes back from a manifest that has asked for it. Nobody can annotate the earlier one.
 func (o *operation) undoesRecreation() bool {
 	target := o.unit.desire().Target.Render
-	return target != nil && target.Past && o.entry.Applied != nil && (ledger.Entry{Applied: o.entry.Applied}).Wishes().Recreate
+	goesBack := target != nil && target.Past
+	return goesBack && o.entry.Applied != nil && o.entry.Applied.Wishes().Recreate
 }
 
 func (o *operation) checkRecreate(ctx context.Context, refusal error) error {

@@ -136,8 +136,9 @@ func (o *operation) noteScale(ctx context.Context) error {
 // scale. A smaller one would lose pods, and a StatefulSet perhaps their claims.
 func (o *operation) decideScale(ctx context.Context) error {
 	wanted, last := replicasOf(o.manifest), o.entry.Replicas
-	wasApplied := o.entry.Applied != nil && !o.version.Hook && last != nil
-	if o.keepsScale || !wasApplied || wanted == nil || *wanted == *last {
+	wasApplied := o.entry.Applied != nil && !o.version.Hook
+	differs := wanted != nil && last != nil && *wanted != *last
+	if o.keepsScale || !wasApplied || !differs {
 		return nil
 	}
 	if o.ignoresScale() {

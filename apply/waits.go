@@ -109,8 +109,12 @@ func isBalanced(id object.ID) bool {
 
 // needsController reports whether an object has a finalizer that the control plane does not clear by itself.
 func needsController(s object.Sighting) bool {
-	return slices.ContainsFunc(s.Object.GetFinalizers(), func(finalizer string) bool {
-		return kinds.IsCustom(s.ID) || isBalanced(s.ID) && finalizer != cloudFinalizer && strings.Contains(finalizer, "/")
+	finalizers := s.Object.GetFinalizers()
+	if kinds.IsCustom(s.ID) {
+		return len(finalizers) > 0
+	}
+	return isBalanced(s.ID) && slices.ContainsFunc(finalizers, func(name string) bool {
+		return name != cloudFinalizer && strings.Contains(name, "/")
 	})
 }
 
@@ -123,11 +127,7 @@ func (s *survey) finalizing() []ledger.Entry {
 		for _, u := range s.unit.family() {
 			view := u.view()
 			for _, e := range u.store.Select(func(e ledger.Entry) bool { return (kinds.IsCustom(e.ID) || isBalanced(e.ID)) && e.Applied != nil }) {
-				sight := u.sightOf(e.ID)
-				mayHaveFinalizer := sight.finalized || sight.version == "" && kinds.IsCustom(e.ID)
-				// Load balancers are too common to wait for one that a pin or a gate keeps.
-				isKept := isBalanced(e.ID) && !e.IsLeaving() && (u.desire().IsHeldBack() || u.desire().Suspended)
-				if !sight.gone && mayHaveFinalizer && !isKept && view.Drops(e) {
+				if u.mayAwaitController(e) && view.Drops(e) {
 					found = append(found, e)
 				}
 			}
@@ -135,6 +135,21 @@ func (s *survey) finalizing() []ledger.Entry {
 		return found, nil
 	})
 	return found
+}
+
+// mayAwaitController reports whether a custom resource, Ingress or Service may need its controller in order to go.
+func (u *Unit) mayAwaitController(e ledger.Entry) bool {
+	sight := u.sightOf(e.ID)
+	if sight.gone {
+		return false
+	}
+	if kinds.IsCustom(e.ID) {
+		return sight.finalized || sight.version == ""
+	}
+	// Load balancers are too common to wait for one that a pin or a gate keeps.
+	isSetAside := u.desire().IsHeldBack() || u.desire().Suspended
+	isKept := isSetAside && !e.IsLeaving()
+	return sight.finalized && !isKept
 }
 
 func (i *inquiry) canWrite(ctx context.Context, e ledger.Entry) (bool, error) {

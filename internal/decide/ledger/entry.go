@@ -275,8 +275,11 @@ func (e Entry) Knows(digest string) bool {
 }
 
 // Wishes returns what the newest manifest asks for.
-func (e Entry) Wishes() policy.Policy {
-	wishes, _ := policy.Of(manifest.Parse(e.Newest().Manifest)) // Planning has refused a faulty one.
+func (e Entry) Wishes() policy.Policy { return e.Newest().Wishes() }
+
+// Wishes returns what the manifest asks for.
+func (v *Version) Wishes() policy.Policy {
+	wishes, _ := policy.Of(manifest.Parse(v.Manifest)) // Planning has refused a faulty one.
 	return wishes
 }
 

@@ -90,7 +90,7 @@ func (p Plan) noteRelease(m *ledger.Meta, render *desired.Render) {
 // DeleteHooks returns the render's hooks that run when its unit is removed.
 func (p Plan) DeleteHooks() (hooks []ledger.DeleteHook) {
 	for _, c := range p.HookManifests {
-		if wishes := (ledger.Entry{Applied: c.Version}).Wishes(); len(wishes.Phases(policy.Removal)) > 0 {
+		if wishes := c.Version.Wishes(); len(wishes.Phases(policy.Removal)) > 0 {
 			hooks = append(hooks, ledger.DeleteHook{ID: c.ID, Version: c.Version})
 		}
 	}
