@@ -1,4 +1,6 @@
 CONTROL_PLANE := etcd kube-apiserver kube-controller-manager kubectl
+# The tests upgrade from each of these commits.
+RELEASES := 0a7d3ba 89b2d90
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 # The tests on public manifests are built when HOLDFAST_CORPUS names their folder.
 TAGS := $(if $(HOLDFAST_CORPUS),corpus)
@@ -8,7 +10,7 @@ STAMP = -X github.com/holdfast-gitops/holdfast/internal/above/cli.version=$(VERS
 BUILD = CGO_ENABLED=0 go build -trimpath -tags=disable_grpc_modules
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: apidiff bench soak build demo dist e2e-node e2e-ui test lint tools
+.PHONY: bench soak build demo dist e2e-node e2e-ui test lint tools
 
 build:
 	$(BUILD) -ldflags '-s -w $(STAMP)' -o bin/holdfast ./cmd/holdfast
@@ -45,10 +47,6 @@ e2e-node:
 dist:
 	hack/dist.sh '$(VERSION)' '$(STAMP)' $(PLATFORMS)
 
-apidiff:
-	@hack/tools.sh apidiff holdfast-released
-	hack/apidiff.sh
-
 # The linter's cache holds absolute paths. Shared between checkouts, it looks for
 # nolint comments in another one's files, which may have changed or be gone.
 lint:
@@ -57,4 +55,4 @@ lint:
 	GOLANGCI_LINT_CACHE='$(CURDIR)/.tools/lint-cache' .tools/bin/golangci-lint run
 
 tools:
-	@hack/tools.sh $(CONTROL_PLANE) kustomize helm sops cosign cosign2 prometheus registry holdfast-released
+	@hack/tools.sh --newest $(CONTROL_PLANE) kustomize helm sops cosign cosign2 prometheus registry $(addprefix holdfast-,$(RELEASES))

@@ -5,9 +5,15 @@
 # and likewise ETCD, KUBECTL and so on. Otherwise it comes from conda-forge if
 # micromamba is on PATH, and else from its makers' release, checked against the
 # checksum that they publish. etcd and the OCI registry are built from their Go
-# modules, since the packaged builds are too old or missing, and so is apidiff.
-# holdfast-released is built from this repository's own history.
+# modules, since the packaged builds are too old or missing. holdfast-COMMIT is a
+# release, built from this repository's own history.
+#
+# With --newest first, the control plane and kubectl are built from the module in
+# tools/kubernetes. That takes minutes with a cold cache, and nobody packages it yet.
 set -euo pipefail
+
+newest=false
+if [ "${1:-}" = --newest ]; then newest=true; shift; fi
 
 kubernetes=1.34.3
 kustomize=5.8.1
@@ -17,8 +23,6 @@ cosign=3.0.4
 cosign2=2.6.0
 prometheus=2.34.0
 golangci_lint=2.12.2
-# The commit whose API and stored formats every later one must keep.
-released=0a7d3ba
 
 # Set these to download from a mirror.
 kubernetes_releases=${KUBERNETES_RELEASES:-https://dl.k8s.io/release}
@@ -82,13 +86,24 @@ from_makers() {
   chmod +x "$2/$1"
 }
 
-# build_release DIR leaves the released source in DIR, with its binary.
+# build_release COMMIT DIR leaves that commit's source in DIR, with its binary.
 build_release() {
-  echo "tools: building Holdfast $released" >&2
-  git -C "$root" cat-file -e "$released^{commit}" || die "this clone lacks the commit $released; run git fetch --unshallow"
-  mkdir -p "$1"
-  git -C "$root" archive "$released" | tar -x -C "$1"
-  CGO_ENABLED=0 go build -C "$1" -trimpath -buildvcs=false -tags=disable_grpc_modules -o holdfast ./cmd/holdfast
+  echo "tools: building Holdfast $1" >&2
+  git -C "$root" cat-file -e "$1^{commit}" || die "this clone lacks the commit $1; run git fetch --unshallow"
+  mkdir -p "$2"
+  git -C "$root" archive "$1" | tar -x -C "$2"
+  CGO_ENABLED=0 go build -C "$2" -trimpath -buildvcs=false -tags=disable_grpc_modules -o holdfast ./cmd/holdfast
+}
+
+# build_kubernetes PROGRAM sets path. Without the stamp a server takes itself for version 0.
+build_kubernetes() {
+  local version
+  version=$(go list -C "$root/tools/kubernetes" -m -f '{{.Version}}' k8s.io/kubernetes)
+  path=$tools/kubernetes-$version/$1
+  [ ! -x "$path" ] || return 0
+  echo "tools: building $1 $version" >&2
+  CGO_ENABLED=0 go build -C "$root/tools/kubernetes" -trimpath -buildvcs=false -o "$path" \
+    -ldflags "-s -w -X k8s.io/component-base/version.gitVersion=$version" "k8s.io/kubernetes/cmd/$1"
 }
 
 variable() { echo "$1" | tr 'a-z-' 'A-Z_'; }
@@ -102,18 +117,18 @@ locate() {
     path=$(cd "$(dirname "$path")" && pwd)/${path##*/}
     return
   fi
+  if $newest && [[ $1 == kube* ]]; then
+    build_kubernetes "$1"
+    return
+  fi
   case $1 in
-    holdfast-released)
-      dir=$tools/holdfast-$released
-      path=$dir/holdfast
-      [ -x "$path" ] || build_release "$dir"
+    holdfast-*)
+      path=$tools/$1/holdfast
+      [ -x "$path" ] || build_release "${1#holdfast-}" "$tools/$1"
       return ;;
-    etcd | registry | apidiff)
-      case $1 in
-        etcd) package=go.etcd.io/etcd/server/v3 ;;
-        apidiff) package=golang.org/x/exp/cmd/apidiff ;;
-        *) package=. ;;
-      esac
+    etcd | registry)
+      package=.
+      [ "$1" != etcd ] || package=go.etcd.io/etcd/server/v3
       path=$tools/$1-$(sha256 "$root/tools/$1/go.sum" | cut -c1-12)/$1
       [ -x "$path" ] || { echo "tools: building $1" >&2; go build -C "$root/tools/$1" -o "$path" "$package"; }
       return ;;

@@ -13,7 +13,7 @@ import (
 func (w *world) useRelease() {
 	w.t.Helper()
 	var err error
-	w.program, err = sandbox.Tool("holdfast-released")
+	w.program, err = sandbox.Tool("holdfast-0a7d3ba")
 	w.must(err)
 }
 

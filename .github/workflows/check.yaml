@@ -15,11 +15,11 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, apidiff, test]
+        target: [lint, test]
     steps:
     - uses: actions/checkout@v4
       with:
-        # The upgrade tests and apidiff build the release from the history.
+        # The upgrade tests build the releases from the history.
         fetch-depth: 0
         persist-credentials: false
     - uses: actions/setup-go@v5

@@ -16,9 +16,9 @@ import (
 // The API server gives these replies no code of their own, so only their words
 // tell them apart. Tests on a real server hold each pattern.
 var (
-	admissionWords = regexp.MustCompile(`admission webhook "|failed calling webhook|ValidatingAdmissionPolicy '`)
+	admissionWords = regexp.MustCompile(`admission webhook "|failed calling webhook|ValidatingAdmissionPolicy '|\bpolicy ('[^']*' with binding '[^']*'|"[^"]*") denied request`)
 	schemaWords    = regexp.MustCompile(`^failed to create typed patch object \([^)]*\): (errors:\s*)?`)
-	immutableWords = regexp.MustCompile(`(?i)immutable|may not (be )?change|can ?not (be )?(change|update|modif)|updates to .* (are|is) forbidden`)
+	immutableWords = regexp.MustCompile(`(?i)immutable|may not (be )?change|can ?not (be )?(change|update|modif)|cannot be (set once created|cleared once set)|updates to .* (are|is) forbidden`)
 	versionWords   = regexp.MustCompile(`(?i)resource ?version`)
 	fieldWords     = regexp.MustCompile(`(?:^|\s)(\.\S+): |unknown field "([^"]+)"`)
 	takenWords     = regexp.MustCompile(`already allocated`)
