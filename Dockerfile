@@ -7,7 +7,7 @@ COPY . .
 ARG TARGETARCH
 ARG VERSION=devel
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -tags=disable_grpc_modules -o /holdfast \
-    -ldflags "-s -w -X github.com/holdfast-gitops/holdfast/internal/above/cli.version=$VERSION" ./cmd/holdfast
+    -ldflags "-s -w -X github.com/holdfast-gitops/holdfast/cmd/holdfast/cli.version=$VERSION" ./cmd/holdfast
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

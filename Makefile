@@ -5,7 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 # The tests on public manifests are built when HOLDFAST_CORPUS names their folder.
 TAGS := $(if $(HOLDFAST_CORPUS),corpus)
 
-STAMP = -X github.com/holdfast-gitops/holdfast/internal/above/cli.version=$(VERSION) -X github.com/holdfast-gitops/holdfast/internal/above/cli.image=$(IMAGE)
+STAMP = -X github.com/holdfast-gitops/holdfast/cmd/holdfast/cli.version=$(VERSION) -X github.com/holdfast-gitops/holdfast/cmd/holdfast/cli.image=$(IMAGE)
 # As in the Dockerfile. The tag leaves out parts of gRPC that SOPS links and never uses here.
 BUILD = CGO_ENABLED=0 go build -trimpath -tags=disable_grpc_modules
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/client-go/rest"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/home"
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/agent/namespacecache"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
 )
 
 // errRewound ends a term whose knowledge is of a history that the cluster no longer has.
@@ -25,8 +25,8 @@ type agent struct {
 	config  *rest.Config
 	resync  cron.Schedule
 	log     *slog.Logger
-	client  *cluster.Client
-	home    *home.Watch
+	client  *kube.Client
+	home    *namespacecache.Watch
 	metrics *metrics
 	vitals  vitals
 	started time.Time
@@ -47,11 +47,11 @@ func newAgent(ctx context.Context, config *rest.Config, options Options, resync 
 		options: options, resync: resync, log: options.Logger, started: time.Now().Truncate(time.Second),
 		noise: rate.NewLimiter(1, 50), pushes: make(chan struct{}, 1),
 	}
-	a.config = cluster.Fence(config, func() bool { return a.lease.Load().isHeld() }, ctx.Done())
+	a.config = kube.Fence(config, func() bool { return a.lease.Load().isHeld() }, ctx.Done())
 	a.metrics = newMetrics(a)
 	var clientErr, homeErr error
-	a.client, clientErr = cluster.NewClient(a.config)
-	a.home, homeErr = home.New(config, options.Namespace)
+	a.client, clientErr = kube.NewClient(a.config)
+	a.home, homeErr = namespacecache.New(config, options.Namespace)
 	return a, cmp.Or(clientErr, homeErr)
 }
 

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
-	"github.com/holdfast-gitops/holdfast/agent/internal/probe"
-	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/prometheus"
 )
 
 const probeWorkers = 16
@@ -39,5 +39,5 @@ func (t *term) ask(ctx context.Context, server config.Prometheus, query string) 
 	if err != nil {
 		return nil, err
 	}
-	return probe.Ask(ctx, server.URL, secret, query)
+	return prometheus.Ask(ctx, server.URL, secret, query)
 }

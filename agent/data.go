@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
-	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
-	"github.com/holdfast-gitops/holdfast/internal/above/config"
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/render"
 )
 
@@ -60,7 +60,7 @@ func (t *term) seeDataLocked(kind, name string) {
 	if settings := t.machine.Fleet.Settings; kind == "Secret" && (name == settings.Secret || name == settings.VerifySecret) {
 		signal(t.readings)
 	}
-	t.feeds.PollNow(func(feed catalog.Feed) bool {
+	t.feeds.PollNow(func(feed units.Feed) bool {
 		feed = t.resolve(feed)
 		return kind == "Secret" && slices.Contains(feed.Secrets(), name)
 	})

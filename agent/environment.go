@@ -9,13 +9,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/home"
-	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
-	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
-	"github.com/holdfast-gitops/holdfast/internal/above/config"
-	"github.com/holdfast-gitops/holdfast/internal/above/remotes"
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/decide/proof"
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/namespacecache"
+	"github.com/holdfast-gitops/holdfast/agent/promotion/proof"
+	"github.com/holdfast-gitops/holdfast/agent/remotes"
+	"github.com/holdfast-gitops/holdfast/agent/units"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
@@ -38,7 +38,7 @@ func (e environment) forRender() render.Environment {
 }
 
 func (e environment) Fetch(ctx context.Context, remote render.Remote) (render.Fetched, error) {
-	own := e.resolve(catalog.Feed{})
+	own := e.resolve(units.Feed{})
 	access := e.spec.AccessTo(remote, config.Source{URL: own.URL, Secret: own.Secret, Provider: own.Provider})
 	key := remotes.Key{Remote: remote, Access: access, Ambient: e.spec.HasAgentsKeys()}
 	fetched, err := e.remotes.Fetch(ctx, key, e.since)
@@ -59,9 +59,9 @@ func (e environment) Fetch(ctx context.Context, remote render.Remote) (render.Fe
 // Data reads a ConfigMap or Secret of the agent's namespace, as last seen.
 func (a *agent) Data(ctx context.Context, kind, name string) (data map[string][]byte, found bool, err error) {
 	if kind == "Secret" {
-		return a.home.Data(ctx, home.Secret, name)
+		return a.home.Data(ctx, namespacecache.Secret, name)
 	}
-	return a.home.Data(ctx, home.ConfigMap, name)
+	return a.home.Data(ctx, namespacecache.ConfigMap, name)
 }
 
 func (e environment) Data(ctx context.Context, kind, name string) (data map[string][]byte, found bool, err error) {
@@ -94,7 +94,7 @@ type serverVersion struct {
 	read  time.Time
 }
 
-func (v *serverVersion) get(ctx context.Context, client *cluster.Client, since time.Time) (string, error) {
+func (v *serverVersion) get(ctx context.Context, client *kube.Client, since time.Time) (string, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if now := time.Now(); !v.read.After(since) {

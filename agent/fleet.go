@@ -5,11 +5,11 @@ import (
 	"context"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
-	"github.com/holdfast-gitops/holdfast/agent/internal/report"
-	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
-	"github.com/holdfast-gitops/holdfast/internal/above/config"
-	"github.com/holdfast-gitops/holdfast/internal/above/fleet"
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/promotion/fleet"
+	"github.com/holdfast-gitops/holdfast/agent/status"
+	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
@@ -155,7 +155,7 @@ func (t *term) offerReport(ctx context.Context, reporter *fleet.Reporter, member
 	err := cmp.Or(fleet.CheckName(member.cluster), secretErr, t.aboutSecret("the credentials", member.Secret, signerErr))
 	t.mu.Lock()
 	t.stepLocked(lifecycle.Sighted{IsInSight: isInSight})
-	draft, now, failure := t.report(report.Watching{}).Fleet(), time.Now(), t.machine.Fleet.PushFailure
+	draft, now, failure := t.report(status.Watching{}).Fleet(), time.Now(), t.machine.Fleet.PushFailure
 	t.mu.Unlock()
 	if !isInSight {
 		return
@@ -175,7 +175,7 @@ func (t *term) offerReport(ctx context.Context, reporter *fleet.Reporter, member
 }
 
 // line tells the lifecycle what a feed's tracked ref contains, if a gate or a pin needs that.
-func (t *term) line(ctx context.Context, feed catalog.Feed, source *sources.Source, head string) {
+func (t *term) line(ctx context.Context, feed units.Feed, source *sources.Source, head string) {
 	if !look(t, func(m *lifecycle.Machine) bool { return m.NeedsLine(feed) && !m.HasLineTo(feed, head) }) {
 		return
 	}

@@ -9,8 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/holdfast-gitops/holdfast/internal/above/record"
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/agent/status/record"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
 )
 
 // heart renews the Lease of an agent without an election, which is how viewers know that
@@ -56,7 +56,7 @@ func (h *heart) beat(ctx context.Context) {
 	}
 	h.lease = nil
 	if apierrors.IsForbidden(err) && !h.hasWarned {
-		h.log.Warn("cannot keep a heartbeat, so viewers cannot tell whether the agent runs", "cause", cluster.Explain(err))
+		h.log.Warn("cannot keep a heartbeat, so viewers cannot tell whether the agent runs", "cause", kube.Explain(err))
 		h.hasWarned = true
 	}
 }

@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/home"
-	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/namespacecache"
 )
 
 // A namespace that is being deleted refuses the store until it is gone.
@@ -22,9 +22,9 @@ const (
 type audit struct{ secret, version string }
 
 // seeHome follows a change in the agent's namespace.
-func (t *term) seeHome(c home.Change) {
+func (t *term) seeHome(c namespacecache.Change) {
 	name := c.Object.GetName()
-	if c.Kind == home.StoreSecret {
+	if c.Kind == namespacecache.StoreSecret {
 		seen := audit{secret: name}
 		if !c.Deleted {
 			seen.version = c.Object.GetResourceVersion()

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
 )
 
 // A leader writes for renewDeadline after a renewal, and a standby waits for
@@ -43,7 +43,7 @@ type lease struct {
 }
 
 func newLease(config *rest.Config, o Options) (*lease, error) {
-	config = cluster.Tune(config)
+	config = kube.Tune(config)
 	config.Timeout = renewDeadline / 2
 	client, err := coordinationv1.NewForConfig(config)
 	name, _ := os.Hostname()
@@ -96,7 +96,7 @@ func (l *lease) note(held resourcelock.LeaderElectionRecord, err error) error {
 // noteFailure logs what the election itself keeps quiet about, once a minute.
 func (l *lease) noteFailure(err error) {
 	if time.Since(l.failedAt) > time.Minute && !errors.Is(err, context.Canceled) {
-		l.log.Warn("cannot take part in the election", "lease", l.Describe(), "cause", cluster.Explain(err))
+		l.log.Warn("cannot take part in the election", "lease", l.Describe(), "cause", kube.Explain(err))
 		l.failedAt = time.Now()
 	}
 }

@@ -3,9 +3,9 @@ package agent
 import (
 	"context"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/notify"
-	"github.com/holdfast-gitops/holdfast/internal/above/config"
-	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/status/notify"
+	"github.com/holdfast-gitops/holdfast/agent/status/record"
 )
 
 func (t *term) newNotifier() *notify.Notifier {

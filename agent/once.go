@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
-	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/status/record"
 )
 
 // once waits for the outcome of the first sync, and repairs the drift that the

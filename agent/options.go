@@ -15,8 +15,8 @@ import (
 	"github.com/robfig/cron/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/holdfast-gitops/holdfast/internal/above/config"
-	"github.com/holdfast-gitops/holdfast/internal/below/schedule"
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/internal/schedule"
 )
 
 // maxNameLength keeps the agent's field manager, which holds its namespace and

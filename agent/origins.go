@@ -8,11 +8,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/feeds"
-	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
-	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
-	"github.com/holdfast-gitops/holdfast/internal/above/config"
-	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/feeds"
+	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/units"
+	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
@@ -20,12 +20,12 @@ import (
 const secretDir = "/"
 
 // resolve fills in the agent's own feed.
-func (a *agent) resolve(feed catalog.Feed) catalog.Feed {
+func (a *agent) resolve(feed units.Feed) units.Feed {
 	if !feed.IsOwn() {
 		return feed
 	}
 	o := a.options
-	feed = catalog.Feed{URL: o.Repo, Ref: o.Ref, Secret: o.Secret, Provider: o.Provider, Trust: o.verification().Trust()}
+	feed = units.Feed{URL: o.Repo, Ref: o.Ref, Secret: o.Secret, Provider: o.Provider, Trust: o.verification().Trust()}
 	if o.SecretDir != "" {
 		feed.Secret = secretDir
 	}
@@ -90,7 +90,7 @@ func (t *term) trusted(ctx context.Context, v *config.Verify, reader string) (da
 // cacheDir returns a folder that no other agent shares, nor this one with another repository.
 func (a *agent) cacheDir(use string) string {
 	o := a.options
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", a.config.Host, o.Namespace, o.Name, a.resolve(catalog.Feed{})))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", a.config.Host, o.Namespace, o.Name, a.resolve(units.Feed{})))
 	return filepath.Join(o.CacheDir, fmt.Sprintf("%x", sum[:8]), use)
 }
 

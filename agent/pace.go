@@ -3,8 +3,8 @@ package agent
 import (
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
-	"github.com/holdfast-gitops/holdfast/internal/above/record"
+	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/feeds"
-	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
-	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
-	"github.com/holdfast-gitops/holdfast/internal/above/declared"
-	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
+	"github.com/holdfast-gitops/holdfast/agent/feeds"
+	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/units"
+	"github.com/holdfast-gitops/holdfast/agent/units/declared"
+	"github.com/holdfast-gitops/holdfast/internal/foreign"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
@@ -57,7 +57,7 @@ func (p *poller) poll(ctx context.Context, source *sources.Source) (interval tim
 		p.feeds.Tidy()
 	}
 	if err == nil {
-		p.line(ctx, catalog.Feed{}, source, head.Revision)
+		p.line(ctx, units.Feed{}, source, head.Revision)
 		p.trace(ctx, source, head.Revision)
 	}
 	return p.options.Interval, err == nil && pinErr == nil
@@ -92,7 +92,7 @@ func (p *poller) vetPin(ctx context.Context, source *sources.Source, head source
 		}
 		return merged, err
 	}
-	if newest, err := catalog.Load(head.Tree, polled.Home); err == nil {
+	if newest, err := units.Load(head.Tree, polled.Home); err == nil {
 		merged = newest.WithMergedPins()
 	}
 	if len(merged) > 0 {
@@ -117,8 +117,8 @@ func (p *poller) pin(ctx context.Context, revision string) (err error) {
 	return err
 }
 
-func (p *poller) read(snapshot sources.Snapshot, home declared.Home, last catalog.Commit) (*catalog.Commit, error) {
-	commit, err := catalog.Read(snapshot, home, last, look(p.term, (*lifecycle.Machine).Known))
+func (p *poller) read(snapshot sources.Snapshot, home declared.Home, last units.Commit) (*units.Commit, error) {
+	commit, err := units.Read(snapshot, home, last, look(p.term, (*lifecycle.Machine).Known))
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +135,7 @@ func (p *poller) trace(ctx context.Context, source *sources.Source, head string)
 }
 
 // feedPoll returns the poll of a repository that units name as their source.
-func (t *term) feedPoll(feed catalog.Feed) feeds.Poll {
+func (t *term) feedPoll(feed units.Feed) feeds.Poll {
 	return func(ctx context.Context, source *sources.Source) (time.Duration, bool) {
 		all := look(t, func(m *lifecycle.Machine) []lifecycle.Subscription { return m.Subscriptions(feed) })
 		began := time.Now()

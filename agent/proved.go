@@ -7,15 +7,15 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/feeds"
-	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
-	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
-	"github.com/holdfast-gitops/holdfast/internal/above/config"
-	"github.com/holdfast-gitops/holdfast/internal/above/remotes"
-	"github.com/holdfast-gitops/holdfast/internal/below/address"
-	"github.com/holdfast-gitops/holdfast/internal/below/prose"
-	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
-	"github.com/holdfast-gitops/holdfast/internal/decide/proof"
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/feeds"
+	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/promotion/proof"
+	"github.com/holdfast-gitops/holdfast/agent/remotes"
+	"github.com/holdfast-gitops/holdfast/agent/units"
+	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/internal/address"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
@@ -33,7 +33,7 @@ func (p *provedTrees) release() {
 	}
 }
 
-func (p *provedTrees) of(ctx context.Context, feed catalog.Feed) (sources.Snapshot, error) {
+func (p *provedTrees) of(ctx context.Context, feed units.Feed) (sources.Snapshot, error) {
 	key := lifecycle.KeyOf(feed)
 	// A ref that git has since replaced, such as an earlier tag, has no line. Only its tip is known to be on it.
 	snapshot, release, err := p.feeds.At(ctx, feeds.Key{Feed: feed, Pin: cmp.Or(p.proof.Place[key], feed.Ref, "HEAD")})
@@ -49,13 +49,13 @@ func (p *provedTrees) of(ctx context.Context, feed catalog.Feed) (sources.Snapsh
 func (w *worker) renderProved(ctx context.Context, task lifecycle.Render) lifecycle.Rendered {
 	trees := &provedTrees{feeds: w.feeds, proof: task.Proof}
 	defer trees.release()
-	home, err := trees.of(ctx, catalog.Feed{})
+	home, err := trees.of(ctx, units.Feed{})
 	if err != nil {
 		return lifecycle.Rendered{Task: task, Err: err}
 	}
 	family := look(w.term, (*lifecycle.Machine).Family)
 	settings, err := family.Then(home.Tree, w.name, task.Declarers, func(declarer config.Unit) ([]desired.Declaration, error) {
-		snapshot, err := trees.of(ctx, catalog.Spec{Unit: declarer}.Feed())
+		snapshot, err := trees.of(ctx, units.Spec{Unit: declarer}.Feed())
 		if err != nil {
 			return nil, err
 		}
@@ -64,7 +64,7 @@ func (w *worker) renderProved(ctx context.Context, task lifecycle.Render) lifecy
 	if err != nil {
 		return lifecycle.Rendered{Task: task, Err: err}
 	}
-	snapshot, err := trees.of(ctx, catalog.Spec{Unit: settings}.Feed())
+	snapshot, err := trees.of(ctx, units.Spec{Unit: settings}.Feed())
 	if err != nil {
 		return lifecycle.Rendered{Task: task, Err: err}
 	}

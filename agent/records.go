@@ -9,13 +9,13 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
-	"github.com/holdfast-gitops/holdfast/agent/internal/report"
-	"github.com/holdfast-gitops/holdfast/internal/above/record"
-	"github.com/holdfast-gitops/holdfast/internal/below/address"
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/health"
-	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/status"
+	"github.com/holdfast-gitops/holdfast/agent/status/record"
+	"github.com/holdfast-gitops/holdfast/apply/health"
+	"github.com/holdfast-gitops/holdfast/internal/address"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -50,18 +50,18 @@ func (t *term) touchOrphans() {
 }
 
 // report must be used under the lock.
-func (t *term) report(w report.Watching) report.Report {
+func (t *term) report(w status.Watching) status.Report {
 	o := t.options
 	settings := record.Settings{Source: address.Redact(o.Repo), Ref: o.Ref, Path: o.Path, Namespaces: o.WatchNamespaces}
 	settings.Read, settings.Refs, settings.IsVerified = o.Read, t.machine.Branch.Home.Refs, o.verification() != nil
 	settings.Cluster = o.Cluster
 	settings.Secrets = o.secrets()
-	self := report.Agent{Name: o.Name, Namespace: o.Namespace, Settings: settings, HasHeartbeat: o.LeaderElect || t.hasBeaten.Load()}
-	return report.Report{Agent: self, Machine: t.machine, Records: t.book, Watching: w, Now: time.Now()}
+	self := status.Agent{Name: o.Name, Namespace: o.Namespace, Settings: settings, HasHeartbeat: o.LeaderElect || t.hasBeaten.Load()}
+	return status.Report{Agent: self, Machine: t.machine, Records: t.book, Watching: w, Now: time.Now()}
 }
 
-func (t *term) watching() report.Watching {
-	w := report.Watching{Problems: map[string]string{}, Fights: map[string][]object.Drift{}}
+func (t *term) watching() status.Watching {
+	w := status.Watching{Problems: map[string]string{}, Fights: map[string][]object.Drift{}}
 	for kind, problem := range t.detector.Problems() {
 		w.Problems[kind.String()] = problem
 	}
@@ -102,7 +102,7 @@ func (t *term) writeRecord(ctx context.Context, name string) (again time.Duratio
 		return again
 	}
 	if d.pace.failures == 0 {
-		t.log.Warn("cannot write status", "record", record.Name(t.options.Name, name), "cause", cluster.Explain(err))
+		t.log.Warn("cannot write status", "record", record.Name(t.options.Name, name), "cause", kube.Explain(err))
 	}
 	d.pace.failures++
 	return min(minWriteRetry<<min(d.pace.failures-1, 10), maxWriteRetry)
@@ -162,7 +162,7 @@ func (w *worker) writeRecord(ctx context.Context) (again time.Duration, err erro
 	return d.delay, err
 }
 
-func (w *worker) draft(listed bool, watching report.Watching) (d draft, exists bool) {
+func (w *worker) draft(listed bool, watching status.Watching) (d draft, exists bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	u := w.machine.Unit(w.name)

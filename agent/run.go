@@ -24,7 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
 )
 
 // connectPatience lets an agent that starts beside its API server wait for it.
@@ -91,17 +91,17 @@ func (a *agent) connect(ctx context.Context) (err error) {
 		if err = a.ensureNamespace(ctx); err == nil {
 			_, err = a.client.CoreV1().ConfigMaps(a.options.Namespace).List(ctx, metav1.ListOptions{Limit: 1})
 		}
-		if err == nil || cluster.IsRefusal(err) || a.options.Once || time.Now().After(deadline) {
+		if err == nil || kube.IsRefusal(err) || a.options.Once || time.Now().After(deadline) {
 			return true, nil
 		}
 		if !warned {
-			a.log.Warn("waiting for the cluster", "server", a.config.Host, "cause", cluster.Explain(err))
+			a.log.Warn("waiting for the cluster", "server", a.config.Host, "cause", kube.Explain(err))
 			warned = true
 		}
 		return false, nil
 	})
 	if err != nil {
-		return fmt.Errorf("cannot use the cluster at %s: %w", a.config.Host, cluster.Explain(err))
+		return fmt.Errorf("cannot use the cluster at %s: %w", a.config.Host, kube.Explain(err))
 	}
 	return nil
 }
@@ -126,7 +126,7 @@ func (a *agent) newManager(config *rest.Config) (manager.Manager, error) {
 	if a.options.LeaderElect {
 		a.lease.Store(lock)
 	}
-	mgr, err := manager.New(cluster.Tune(config), manager.Options{
+	mgr, err := manager.New(kube.Tune(config), manager.Options{
 		Logger:                              logr.Discard(),
 		Metrics:                             metricsserver.Options{BindAddress: "0"},
 		LeaderElection:                      a.options.LeaderElect,

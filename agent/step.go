@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
-	"github.com/holdfast-gitops/holdfast/agent/internal/report"
+	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/status"
+	"github.com/holdfast-gitops/holdfast/agent/status/record"
+	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/apply"
-	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
-	"github.com/holdfast-gitops/holdfast/internal/above/record"
 )
 
 // step feeds an event to the lifecycle.
@@ -62,7 +62,7 @@ func (t *term) carryOut(action lifecycle.Action) {
 	case lifecycle.Unfollow:
 		t.feeds.Unfollow(a.Feed)
 	case lifecycle.Poll:
-		t.feeds.PollNow(func(feed catalog.Feed) bool { return feed == a.Feed })
+		t.feeds.PollNow(func(feed units.Feed) bool { return feed == a.Feed })
 	case lifecycle.Review:
 		t.reviews.Add(a.Unit)
 	case lifecycle.Listen:
@@ -74,7 +74,7 @@ func (t *term) carryOut(action lifecycle.Action) {
 	case lifecycle.Announce:
 		t.emit(record.Event(a))
 	case lifecycle.AnnounceHold:
-		t.emit(record.Event{Unit: a.Unit, Warning: true, Reason: "PruneHeld", Message: t.report(report.Watching{}).HeldMessage(t.machine.Unit(a.Unit))})
+		t.emit(record.Event{Unit: a.Unit, Warning: true, Reason: "PruneHeld", Message: t.report(status.Watching{}).HeldMessage(t.machine.Unit(a.Unit))})
 	case lifecycle.Log:
 		t.log.Info(a.Message, "unit", a.Unit)
 	}

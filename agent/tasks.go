@@ -6,18 +6,18 @@ import (
 	"sync"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/feeds"
-	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/feeds"
+	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/apply"
-	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
-	"github.com/holdfast-gitops/holdfast/internal/above/config"
-	"github.com/holdfast-gitops/holdfast/internal/above/takeover"
-	"github.com/holdfast-gitops/holdfast/internal/below/health"
-	"github.com/holdfast-gitops/holdfast/internal/below/lanes"
-	"github.com/holdfast-gitops/holdfast/internal/below/release"
-	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
-	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/apply/health"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/internal/lanes"
+	"github.com/holdfast-gitops/holdfast/interop/takeover"
 	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/render/helm/release"
 )
 
 // homePatience is how long a sync waits to learn of suspensions, after an outage.
@@ -41,7 +41,7 @@ func (t *term) workerFor(name string) *worker {
 	return &worker{term: t, name: name, objects: t.applier.Unit(name), desk: t.desks[name]}
 }
 
-func (t *term) workshopFor(spec catalog.Spec) workshop {
+func (t *term) workshopFor(spec units.Spec) workshop {
 	if spec.Source != nil {
 		return t.tenants
 	}
@@ -163,7 +163,7 @@ func (w *worker) render(ctx context.Context, task lifecycle.Render) lifecycle.Re
 func (w *worker) renderTree(ctx context.Context, task lifecycle.Render, tree render.Tree, settings config.Unit, memo *render.Memo) lifecycle.Rendered {
 	began, env := time.Now(), environment{term: w.term, spec: settings, since: task.Since, acceptsStale: true, versions: task.Proof.Versions, floor: task.Floor}.forRender()
 	env.Memo, env.History = memo, w.history(task, settings.Namespace)
-	result, err := catalog.Render(ctx, w.workshopFor(task.Spec).renderer, tree, settings, task.Home, env)
+	result, err := units.Render(ctx, w.workshopFor(task.Spec).renderer, tree, settings, task.Home, env)
 	observe(w.metrics.render, began, err == nil)
 	if err == nil && w.objects.Progress().Revision == "" {
 		result.Notices = append(result.Notices, w.rival.Strays(ctx, task.Spec, result)...)
@@ -182,7 +182,7 @@ func (w *worker) earlier(ctx context.Context, tree render.Tree, task lifecycle.R
 // declarations renders a unit above the task's.
 func (w *worker) declarations(ctx context.Context, tree render.Tree, above config.Unit, task lifecycle.Render) ([]desired.Declaration, error) {
 	env := environment{term: w.term, spec: above, since: task.Since, acceptsStale: true}.forRender()
-	result, err := catalog.Render(ctx, w.workshopFor(task.Spec).renderer, tree, above, task.Home, env)
+	result, err := units.Render(ctx, w.workshopFor(task.Spec).renderer, tree, above, task.Home, env)
 	return result.Declarations, err
 }
 

@@ -11,19 +11,19 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/holdfast-gitops/holdfast/agent/internal/elsewhere"
-	"github.com/holdfast-gitops/holdfast/agent/internal/feeds"
-	"github.com/holdfast-gitops/holdfast/agent/internal/home"
-	"github.com/holdfast-gitops/holdfast/agent/internal/lifecycle"
-	"github.com/holdfast-gitops/holdfast/agent/internal/notify"
+	"github.com/holdfast-gitops/holdfast/agent/feeds"
+	"github.com/holdfast-gitops/holdfast/agent/inputcache"
+	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/namespacecache"
+	"github.com/holdfast-gitops/holdfast/agent/remotes"
+	"github.com/holdfast-gitops/holdfast/agent/status/notify"
+	"github.com/holdfast-gitops/holdfast/agent/status/record"
+	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/drift"
-	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
-	"github.com/holdfast-gitops/holdfast/internal/above/record"
-	"github.com/holdfast-gitops/holdfast/internal/above/remotes"
-	"github.com/holdfast-gitops/holdfast/internal/above/takeover"
-	"github.com/holdfast-gitops/holdfast/internal/below/lanes"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/internal/lanes"
+	"github.com/holdfast-gitops/holdfast/interop/takeover"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render"
 )
@@ -56,7 +56,7 @@ type term struct {
 	applier  *apply.Applier
 	detector *drift.Detector
 	// elsewhere reads what units name outside the agent's namespace, and rival looks at the tool that they come from.
-	elsewhere *elsewhere.Reader
+	elsewhere *inputcache.Reader
 	rival     *takeover.Rival
 	// Other sources have their own, so that their builds delay none of the platform's.
 	platform, tenants workshop
@@ -138,7 +138,7 @@ func (t *term) run(parent context.Context, before *term) error {
 	ctx, abort := context.WithCancelCause(parent)
 	defer abort(nil)
 	t.abort = abort
-	t.elsewhere = elsewhere.New(ctx, t.config, elsewhere.Listener{Changed: t.seeData, IsWanted: t.usesData})
+	t.elsewhere = inputcache.New(ctx, t.config, inputcache.Listener{Changed: t.seeData, IsWanted: t.usesData})
 	t.rival = takeover.New(t.client)
 	t.feeds = feeds.New(ctx, t.cacheDir("feeds"), t.newSource)
 	t.remotes = remotes.New(ctx, t.cacheDir("remotes"), t.equip)
@@ -177,7 +177,7 @@ func (t *term) open(ctx context.Context, before *term) (err error) {
 		InteractiveManagers: t.options.InteractiveManagers,
 		Signals: apply.Signals{
 			Sync:   t.tasks.Add,
-			Poll:   func() { t.feeds.PollNow(catalog.Feed.IsOwn) },
+			Poll:   func() { t.feeds.PollNow(units.Feed.IsOwn) },
 			Status: t.touch,
 			Repair: func(id object.ID) { t.detector.Enqueue(id) },
 			Kinds:  func() { t.detector.Refresh() },
@@ -197,14 +197,14 @@ func (t *term) open(ctx context.Context, before *term) (err error) {
 	if err := t.home.AwaitCurrent(listing); err != nil {
 		return err
 	}
-	t.home.Listen(&home.Listener{Changed: t.seeHome, Rewound: func() { t.abort(errRewound) }})
+	t.home.Listen(&namespacecache.Listener{Changed: t.seeHome, Rewound: func() { t.abort(errRewound) }})
 	t.start(before)
 	t.log.Info("started", "name", t.options.Name, "namespace", t.options.Namespace)
 	return nil
 }
 
 func (t *term) start(before *term) {
-	opened := lifecycle.Opened{SingleSync: t.options.Once, Namespace: t.options.Namespace, Holds: map[string]ledger.Holds{}}
+	opened := lifecycle.Opened{SingleSync: t.options.Once, Namespace: t.options.Namespace, Holds: map[string]inventory.Holds{}}
 	for _, u := range t.applier.Units() {
 		opened.Stores = append(opened.Stores, lifecycle.OpenedStore{Unit: u.Name(), Damage: u.Damage(), Refused: u.Refused() != nil, Status: u.Status()})
 	}
@@ -229,7 +229,7 @@ func (t *term) start(before *term) {
 // work returns once ctx has ended, and all that it has started.
 func (t *term) work(ctx context.Context) {
 	var running sync.WaitGroup
-	t.feeds.Follow(catalog.Feed{}, (&poller{term: t}).poll)
+	t.feeds.Follow(units.Feed{}, (&poller{term: t}).poll)
 	running.Go(func() { t.events.Run(ctx) })
 	running.Go(func() { t.detector.Watch(ctx) })
 	running.Go(func() { t.followPushes(ctx) })

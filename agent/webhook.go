@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/internal/above/catalog"
-	"github.com/holdfast-gitops/holdfast/internal/below/webhook"
+	"github.com/holdfast-gitops/holdfast/agent/units"
+	"github.com/holdfast-gitops/holdfast/internal/webhook"
 )
 
 // pushGap is the least time between the polls that webhooks cause.
@@ -73,7 +73,7 @@ func (t *term) followPushes(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		t.feeds.PollNow(func(catalog.Feed) bool { return true })
+		t.feeds.PollNow(func(units.Feed) bool { return true })
 		select {
 		case <-time.After(pushGap):
 		case <-ctx.Done():

@@ -16,12 +16,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/apply/internal/store"
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/lanes"
-	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/inventory/store"
+	"github.com/holdfast-gitops/holdfast/apply/write/fields"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/lanes"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -96,14 +96,14 @@ type Applier struct {
 	signals Signals
 	config  *rest.Config
 	// client is the agent's own, and clients has one for each impersonated user.
-	client   *cluster.Client
-	clients  memo[string, *cluster.Client]
-	kinds    *cluster.Kinds
-	schemas  *cluster.Schemas
+	client   *kube.Client
+	clients  memo[string, *kube.Client]
+	kinds    *kube.Kinds
+	schemas  *kube.Schemas
 	managers fields.Managers
 	requests *lanes.Road
 	locks    objectLocks
-	ledger   *ledger.Ledger
+	ledger   *inventory.Index
 
 	// desired is replaced whole, by whoever holds desiring.
 	desiring sync.Mutex
@@ -121,9 +121,9 @@ type Applier struct {
 // Open loads the agent's stores. Its units begin suspended.
 func Open(ctx context.Context, config *rest.Config, options Options) (*Applier, error) {
 	if options.Preview {
-		config = cluster.ReadOnly(config)
+		config = kube.ReadOnly(config)
 	}
-	client, err := cluster.NewClient(config)
+	client, err := kube.NewClient(config)
 	if err != nil {
 		return nil, err
 	}
@@ -132,21 +132,21 @@ func Open(ctx context.Context, config *rest.Config, options Options) (*Applier, 
 		signals:  options.Signals.withDefaults(),
 		config:   config,
 		client:   client,
-		kinds:    cluster.NewKinds(client),
-		schemas:  cluster.NewSchemas(client),
+		kinds:    kube.NewKinds(client),
+		schemas:  kube.NewSchemas(client),
 		managers: fields.Managers{Ours: fields.AgentManager(options.Namespace, options.Name), Interactive: options.InteractiveManagers},
 		requests: lanes.New(agentConcurrency),
 		units:    map[string]*Unit{},
-		ledger:   ledger.New(),
+		ledger:   inventory.NewIndex(),
 
 		unitsByKind: map[schema.GroupVersionKind]int{},
 	}
 	if _, err := a.kinds.Since(ctx, time.Now()); err != nil {
-		return nil, cluster.Explain(err)
+		return nil, kube.Explain(err)
 	}
 	stores, err := store.Load(ctx, client.CoreV1().Secrets(options.Namespace), options.Name)
 	if err != nil {
-		return nil, fmt.Errorf("cannot load the store: %w", cluster.Explain(err))
+		return nil, fmt.Errorf("cannot load the store: %w", kube.Explain(err))
 	}
 	var all []desired.Unit
 	for name, s := range stores {
@@ -155,7 +155,7 @@ func Open(ctx context.Context, config *rest.Config, options Options) (*Applier, 
 			return nil, fmt.Errorf("the saved settings of unit %s: %w", name, err)
 		}
 		a.units[name] = u
-		a.ledger.Add(s.Book)
+		a.ledger.Add(s.Inventory)
 		all = append(all, desired.Unit{Name: name, Rules: u.Settings().rules(), Suspended: true})
 	}
 	a.desired.Store(new(desired.State).With(all...))
@@ -168,7 +168,7 @@ func (a *Applier) Unit(name string) *Unit {
 	u := a.units[name]
 	if u == nil {
 		// Empty settings need only a client like the one that Open has made.
-		u, _ = newUnit(a, store.New(a.client.CoreV1().Secrets(a.options.Namespace), a.options.Name, a.ledger.Book(name)))
+		u, _ = newUnit(a, store.New(a.client.CoreV1().Secrets(a.options.Namespace), a.options.Name, a.ledger.Of(name)))
 		a.units[name] = u
 	}
 	a.mu.Unlock()
@@ -186,7 +186,7 @@ func (a *Applier) named(name string) *Unit {
 }
 
 // Ledger returns what all units have applied. It is for the agent, and is no part of the stable API.
-func (a *Applier) Ledger() *ledger.Ledger { return a.ledger }
+func (a *Applier) Ledger() *inventory.Index { return a.ledger }
 
 // SetCredentials names the Secrets in the agent's namespace that it needs, and
 // so never deletes.

@@ -12,11 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/apply/write/fields"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 // Server-side apply removes only fields that the applier alone owns. To remove
@@ -148,7 +148,7 @@ func (o *operation) noteAdoptionRollout(ctx context.Context) {
 // be one that cannot be removed, and it then stays.
 func (o *operation) unblamed(claimed *fields.Set, refusal error) *fields.Set {
 	rest := claimed
-	for _, cause := range cluster.Causes(refusal) {
+	for _, cause := range kube.Causes(refusal) {
 		field, _, _ := strings.Cut(cause.Field, "[")
 		rest = rest.Difference(o.owners.Below(strings.Split(field, ".")...))
 	}
@@ -170,7 +170,7 @@ func (o *operation) claimAndSend(ctx context.Context, wanted claim) (*unstructur
 		return nil, err
 	}
 	reply, err := o.send(ctx, forReal)
-	if cluster.IsRefusal(err) && !cluster.IsRace(err) {
+	if kube.IsRefusal(err) && !kube.IsRace(err) {
 		if err := o.setManagedFields(ctx, before); err != nil {
 			return nil, err
 		}

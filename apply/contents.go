@@ -9,13 +9,13 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/health"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
-	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/apply/health"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 // item is any object in the cluster, managed or not.
@@ -57,7 +57,7 @@ func (i *inquiry) isSheltered(item item) bool {
 
 // contents returns the objects that go with a Namespace or CRD. With an error
 // it returns those that it could list.
-func (i *inquiry) contents(ctx context.Context, client *cluster.Client) ([]item, error) {
+func (i *inquiry) contents(ctx context.Context, client *kube.Client) ([]item, error) {
 	catalog, err := i.unit.applier.kinds.Since(ctx, i.began)
 	if err != nil {
 		return nil, err
@@ -80,11 +80,11 @@ func (i *inquiry) contents(ctx context.Context, client *cluster.Client) ([]item,
 	return items, cmp.Or(faults...)
 }
 
-func (i *inquiry) instances(ctx context.Context, client *cluster.Client, catalog *cluster.Catalog) ([]item, error) {
+func (i *inquiry) instances(ctx context.Context, client *kube.Client, catalog *kube.Catalog) ([]item, error) {
 	kind, _ := manifest.Definition(i.live)
 	resource, err := catalog.Find(kind.WithVersion(""))
 	// A CRD that never was established has no instances. One that serves no version may.
-	if established, _ := health.Condition(i.live, "Established"); errors.Is(err, cluster.ErrUnserved) && !established {
+	if established, _ := health.Condition(i.live, "Established"); errors.Is(err, kube.ErrUnserved) && !established {
 		return nil, nil
 	}
 	if err != nil {

@@ -11,10 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 )
 
 // neverSeen is a resource version that no object has. An apply that carries it
@@ -27,7 +27,7 @@ func (o *operation) create(ctx context.Context) error {
 		return err
 	}
 	reply, err := o.send(ctx, forReal)
-	if namespace := o.entry.ID.Namespace; cluster.IsGone(err) && namespace != "" && namespace == o.unit.Settings().CreateNamespace {
+	if namespace := o.entry.ID.Namespace; kube.IsGone(err) && namespace != "" && namespace == o.unit.Settings().CreateNamespace {
 		_, err = o.client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
 		if err == nil || apierrors.IsAlreadyExists(err) {
 			reply, err = o.send(ctx, forReal)
@@ -36,7 +36,7 @@ func (o *operation) create(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	o.update(func(e *ledger.Entry) { e.Preexisting, e.Adopted, e.Provisional = false, false, false })
+	o.update(func(e *inventory.Entry) { e.Preexisting, e.Adopted, e.Provisional = false, false, false })
 	return o.accept(reply, false)
 }
 
@@ -60,7 +60,7 @@ func (o *operation) sendNew(ctx context.Context, how mode) (*unstructured.Unstru
 	body := o.newBody()
 	body.SetResourceVersion(neverSeen)
 	reply, err := o.apply(ctx, body, how)
-	if !cluster.MayRefuseApplyAsCreate(err) {
+	if !kube.MayRefuseApplyAsCreate(err) {
 		return reply, err
 	}
 	created, err := o.post(ctx, o.newBody(), how)
@@ -72,7 +72,7 @@ func (o *operation) sendNew(ctx context.Context, how mode) (*unstructured.Unstru
 	}
 	// The object is the agent's own now, whatever becomes of the apply.
 	o.unsure = true
-	o.update(func(e *ledger.Entry) {
+	o.update(func(e *inventory.Entry) {
 		e.UID, e.Preexisting, e.Adopted, e.Provisional = created.GetUID(), false, false, false
 	})
 	if err := o.setLive(created); err != nil {
@@ -86,7 +86,7 @@ func (o *operation) post(ctx context.Context, body *unstructured.Unstructured, h
 	return o.request(how, func() (*unstructured.Unstructured, error) { return o.api().Create(ctx, body, options) })
 }
 
-func isTaken(err error) bool { return apierrors.IsAlreadyExists(err) && !cluster.IsAdmission(err) }
+func isTaken(err error) bool { return apierrors.IsAlreadyExists(err) && !kube.IsAdmission(err) }
 
 // bodyAsNew returns the manifest as it would be created if the live object were not there.
 func (o *operation) bodyAsNew() *unstructured.Unstructured {

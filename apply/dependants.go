@@ -12,11 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 // The garbage collector deletes what a deleted object owns, past every guard.
@@ -54,7 +54,7 @@ func (i *inquiry) dependant(ctx context.Context) (string, error) {
 
 // precious returns the owners of the objects that hold data, and that an
 // object in the namespace, or else a cluster-scoped one, could own.
-func (s *survey) precious(ctx context.Context, client *cluster.Client, namespace string) (dependants, error) {
+func (s *survey) precious(ctx context.Context, client *kube.Client, namespace string) (dependants, error) {
 	return s.dependants.get(vantage{client, namespace}, func() (dependants, error) {
 		a, wanted := s.unit.applier, []schema.GroupKind{kinds.Claim}
 		switch namespace {
@@ -94,7 +94,7 @@ type stayer struct {
 
 func (u *Unit) stayers() (all []stayer) {
 	for _, member := range u.family() {
-		member.store.Each(func(e *ledger.Entry) {
+		member.store.Each(func(e *inventory.Entry) {
 			sight := member.sightOf(e.ID)
 			unseen := sight.version == "" && e.UID != ""
 			if !unseen && len(sight.owners) == 0 {
@@ -146,14 +146,14 @@ func (s *survey) ownersOf(ctx context.Context, one stayer, namespace string) ([]
 }
 
 // isMarkedNever looks in git and at the live object as last seen.
-func (u *Unit) isMarkedNever(e ledger.Entry) bool {
+func (u *Unit) isMarkedNever(e inventory.Entry) bool {
 	sight := u.sightOf(e.ID)
 	isMarkedLive := sight.never || sight.neverWithUnit && u.view().MayGoWithAUnit(e)
 	return isMarkedLive || u.pruneWish(e, e.Wishes()) == policy.PruneNever
 }
 
 // pruneWish returns what one of the unit's objects asks to happen if it is dropped now.
-func (u *Unit) pruneWish(e ledger.Entry, wishes policy.Policy) policy.Prune {
+func (u *Unit) pruneWish(e inventory.Entry, wishes policy.Policy) policy.Prune {
 	return wishes.PruneIf(u.view().MayGoWithAUnit(e))
 }
 
@@ -166,7 +166,7 @@ func (s *survey) addOwners(ctx context.Context, owned dependants, dependant obje
 		owned[ref.UID] = dependant
 		owner, err := s.owner(ctx, dependant.Namespace, ref)
 		if err != nil {
-			err = fmt.Errorf("an owner of %s cannot be read: %w", dependant, cluster.Explain(err))
+			err = fmt.Errorf("an owner of %s cannot be read: %w", dependant, kube.Explain(err))
 		} else if owner != nil {
 			err = s.addOwners(ctx, owned, dependant, owner.OwnerReferences)
 		}

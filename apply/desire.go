@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/lanes"
-	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
-	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/internal/lanes"
 )
 
 // Knowledge says what is known of a unit's newest render, which need not be

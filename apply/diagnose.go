@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/health"
+	"github.com/holdfast-gitops/holdfast/apply/health"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -114,7 +114,7 @@ func (u *Unit) lookUpCause(ctx context.Context, id object.ID) (learnt bool) {
 }
 
 // causeOf asks an object's pods, then the warnings about the newest ill one, then those about the object.
-func causeOf(ctx context.Context, client *cluster.Client, namespace string, s seen) (string, error) {
+func causeOf(ctx context.Context, client *kube.Client, namespace string, s seen) (string, error) {
 	var ailing []corev1.Pod
 	if s.pods != "" && namespace != "" {
 		pods, err := client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: s.pods, Limit: maxPodsRead})
@@ -137,7 +137,7 @@ func causeOf(ctx context.Context, client *cluster.Client, namespace string, s se
 	return newestWarning(ctx, client, cmp.Or(namespace, metav1.NamespaceDefault), s.uid)
 }
 
-func newestWarning(ctx context.Context, client *cluster.Client, namespace string, about types.UID) (string, error) {
+func newestWarning(ctx context.Context, client *kube.Client, namespace string, about types.UID) (string, error) {
 	events, err := client.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning,involvedObject.uid=" + string(about)})
 	if err != nil {
 		return "", err

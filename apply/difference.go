@@ -5,13 +5,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/write/fields"
 )
 
 // difference is what a dry run of a version has found in the object with a fingerprint.
 type difference struct {
-	version     *ledger.Version
+	version     *inventory.Version
 	fingerprint string
 	changed     []string
 	taken       *fields.Set

@@ -4,14 +4,14 @@ import (
 	"context"
 	"errors"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
-	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 )
 
 // receive carries out handovers. The receiver's store is saved first and wins
 // after a crash, and each giver repairs until then.
-func (u *Unit) receive(ctx context.Context, handovers []ledger.Handover) error {
+func (u *Unit) receive(ctx context.Context, handovers []inventory.Handover) error {
 	if len(handovers) == 0 {
 		return nil
 	}
@@ -40,7 +40,7 @@ func (u *Unit) receive(ctx context.Context, handovers []ledger.Handover) error {
 }
 
 // take completes a handover and returns the giver, unless that has changed its mind or lost the object.
-func (u *Unit) take(h ledger.Handover) *Unit {
+func (u *Unit) take(h inventory.Handover) *Unit {
 	a := u.applier
 	defer a.locks.lock(h.ID)()
 	giver := a.owner(h.ID)
@@ -67,12 +67,12 @@ func (u *Unit) take(h ledger.Handover) *Unit {
 // passOnShared hands what the unit drops of a crds folder to a release that shares it, which needs no render for that.
 func (s *syncer) passOnShared(ctx context.Context) error {
 	a := s.unit.applier
-	for _, e := range s.unit.store.SelectEventful(ledger.Entry.IsLeaving) {
+	for _, e := range s.unit.store.SelectEventful(inventory.Entry.IsLeaving) {
 		heir := a.named(s.unit.view().Sharer(e))
 		if heir == nil || a.options.Preview || plan.ContestFor(a.desired.Load(), a.ledger, heir.name, e.ID).Standing != plan.Given {
 			continue
 		}
-		if err := heir.receive(ctx, []ledger.Handover{{ID: e.ID, From: s.unit.store.Book, To: heir.store.Book}}); err != nil {
+		if err := heir.receive(ctx, []inventory.Handover{{ID: e.ID, From: s.unit.store.Inventory, To: heir.store.Inventory}}); err != nil {
 			return err
 		}
 		heir.refreshKinds()

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/health"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
-	"github.com/holdfast-gitops/holdfast/internal/below/prose"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/apply/health"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 // maxReason bounds what is quoted of an object's own words.
@@ -75,7 +75,7 @@ func (u *Unit) proof() proof {
 
 // healthOf returns the health that counts for the unit. Until its render has been
 // healthy once, an object must also hold its manifest: a hand's fix proves nothing of git.
-func (s sight) healthOf(e ledger.Entry, proof proof) health.Verdict {
+func (s sight) healthOf(e inventory.Entry, proof proof) health.Verdict {
 	verdict := s.liveHealth(e)
 	if verdict.State != object.Healthy {
 		verdict.Reason = s.inquest.explain(verdict.Reason)
@@ -109,7 +109,7 @@ func differsFromGit(drift *object.Drift) string {
 	return "it differs from git (" + where + "), so its health proves nothing of git; undo that, or yield it with " + object.AnnotationIgnoreFields
 }
 
-func (s sight) liveHealth(e ledger.Entry) health.Verdict {
+func (s sight) liveHealth(e inventory.Entry) health.Verdict {
 	hasEnded := s.ending.State == object.Healthy || s.ending.State == object.Degraded
 	switch {
 	case e.Removal != nil:
@@ -148,6 +148,6 @@ func compareHealth(a, b health.Verdict) int {
 }
 
 // quote makes an object's own words fit for a record. A controller may repeat what it was given.
-func (u *Unit) quote(e ledger.Entry, words string) string {
+func (u *Unit) quote(e inventory.Entry, words string) string {
 	return prose.Line(u.mask(words, nil, e.Pending, e.Applied), maxReason)
 }

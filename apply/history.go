@@ -12,12 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
-	"github.com/holdfast-gitops/holdfast/internal/below/release"
-	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
+	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
+	"github.com/holdfast-gitops/holdfast/render/helm/release"
 )
 
 // History returns what the unit's next render needs to know of its release. It is for the
@@ -70,7 +70,7 @@ func (u *Unit) helmsRelease(ctx context.Context, name, namespace string) (releas
 		return release.Release{}, nil
 	}
 	if err != nil {
-		return release.Release{}, fmt.Errorf("cannot look for Helm's record of the release %s: %w", name, cluster.Explain(err))
+		return release.Release{}, fmt.Errorf("cannot look for Helm's record of the release %s: %w", name, kube.Explain(err))
 	}
 	newest := slices.MaxFunc(list.Items, func(a, b metav1.PartialObjectMetadata) int { return cmp.Compare(revisionOf(a), revisionOf(b)) })
 	secret, err := client.CoreV1().Secrets(namespace).Get(ctx, newest.Name, metav1.GetOptions{})
@@ -79,7 +79,7 @@ func (u *Unit) helmsRelease(ctx context.Context, name, namespace string) (releas
 		record, err = release.ReadRecord(secret.Data["release"])
 	}
 	if err != nil {
-		return release.Release{}, fmt.Errorf("cannot read Helm's record, the Secret %s/%s: %w", namespace, newest.Name, cluster.Explain(err))
+		return release.Release{}, fmt.Errorf("cannot read Helm's record, the Secret %s/%s: %w", namespace, newest.Name, kube.Explain(err))
 	}
 	if isGone, err := u.hasVanished(ctx, record); isGone || err != nil {
 		return release.Release{}, err

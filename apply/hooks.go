@@ -9,14 +9,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
-	"github.com/holdfast-gitops/holdfast/internal/below/release"
-	"github.com/holdfast-gitops/holdfast/internal/decide/guard"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
-	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/apply/prune"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
+	"github.com/holdfast-gitops/holdfast/render/helm/release"
 )
 
 // maxGeneratedPrefix leaves room for the suffix within a Job's 63 characters.
@@ -30,7 +30,7 @@ type hook struct {
 	order policy.Order
 	// key names it in run, whatever name its object gets.
 	key string
-	run *ledger.Hooks
+	run *inventory.Hooks
 	// isHelms is set if it behaves as under Helm.
 	isHelms bool
 }
@@ -69,7 +69,7 @@ func (s *syncer) planHooks() error {
 
 // addHook gives each run its own digest, and its own name if that is generated,
 // so that after a crash the live object shows whether this run has begun.
-func (s *syncer) addHook(c plan.Change, run *ledger.Hooks, of *release.Release) {
+func (s *syncer) addHook(c plan.Change, run *inventory.Hooks, of *release.Release) {
 	obj, wishes, _ := manifest.Normalize(c.ID, c.Version.Manifest)
 	for _, phase := range wishes.Phases(run.Occasion) {
 		h := hook{Change: c, phase: phase, step: s.plan.StepOfHook(c, phase), order: wishes.Order, run: run}
@@ -210,21 +210,21 @@ func (s *syncer) stopOvertakenHooks(ctx context.Context) {
 	if s.order.Render == nil || !s.order.Current {
 		return
 	}
-	for _, e := range u.store.SelectEventful(func(e ledger.Entry) bool { return e.Newest().Hook && !e.IsLeaving() }) {
+	for _, e := range u.store.SelectEventful(func(e inventory.Entry) bool { return e.Newest().Hook && !e.IsLeaving() }) {
 		isRunning := u.sightOf(e.ID).ending.State == object.Progressing
 		reportsFailure := slices.Contains(e.Wishes().Phases(policy.Upgrade), policy.SyncFail)
 		isWanted := slices.ContainsFunc(s.hooks, func(h hook) bool { return h.ID == e.ID })
 		if !isRunning || reportsFailure || isWanted {
 			continue
 		}
-		u.store.UpdateRemoval(e.ID, func(r *ledger.Removal) { r.Since, r.Final = s.order.Render.Revision, true })
-		s.newPruner(guard.Pass{Order: s.order, Ending: plan.Complete}).remove(ctx, e.ID)
+		u.store.UpdateRemoval(e.ID, func(r *inventory.Removal) { r.Since, r.Final = s.order.Render.Revision, true })
+		s.newPruner(prune.Pass{Order: s.order, Ending: plan.Complete}).remove(ctx, e.ID)
 	}
 }
 
 // keepsHook reports whether an entry is a hook's object that is still wanted.
 // Any other is pruned: one of an earlier run, or one whose delete policy is met.
-func (s *syncer) keepsHook(e ledger.Entry, ending plan.Ending) bool {
+func (s *syncer) keepsHook(e inventory.Entry, ending plan.Ending) bool {
 	isDeclared := slices.ContainsFunc(s.plan.HookManifests, func(c plan.Change) bool { return c.ID == e.ID })
 	// No hook runs on the way back, so nothing would make its object again.
 	if s.order.Render.Past {

@@ -6,50 +6,50 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
-	"github.com/holdfast-gitops/holdfast/internal/decide/guard"
+	"github.com/holdfast-gitops/holdfast/apply/prune"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 // inquiry reads what the guards ask about one live object. It decides nothing.
 type inquiry struct {
 	*operation
 	survey *survey
-	facts  guard.Facts
+	facts  prune.Facts
 	// pauseLeft is how long the object stays paused, if that ends by itself.
 	pauseLeft time.Duration
 }
 
 // conduct answers the judge's questions until it has a verdict. The judge has the
 // last word, so no read lies between that and what the caller does about it.
-func (i *inquiry) conduct(ctx context.Context, judge func(guard.Facts) guard.Verdict) guard.Verdict {
-	i.facts.Answers = map[guard.Question]guard.Answer{}
+func (i *inquiry) conduct(ctx context.Context, judge func(prune.Facts) prune.Verdict) prune.Verdict {
+	i.facts.Answers = map[prune.Question]prune.Answer{}
 	for {
 		verdict := judge(i.facts)
-		if verdict.Action != guard.Ask {
+		if verdict.Action != prune.Ask {
 			return verdict
 		}
 		found, err := i.answer(ctx, verdict.Question)
-		i.facts.Answers[verdict.Question] = guard.Answer{Found: found, Err: i.explain(err)}
+		i.facts.Answers[verdict.Question] = prune.Answer{Found: found, Err: i.explain(err)}
 	}
 }
 
-func (i *inquiry) answer(ctx context.Context, question guard.Question) (found string, err error) {
+func (i *inquiry) answer(ctx context.Context, question prune.Question) (found string, err error) {
 	switch question {
-	case guard.Presence:
+	case prune.Presence:
 		i.notePresence()
 		return "", nil
-	case guard.Alias:
+	case prune.Alias:
 		return textIf(i.hasAlias(), "in another API group"), nil
-	case guard.AgentPart:
+	case prune.AgentPart:
 		needed, err := i.isAgentPart(ctx)
 		return textIf(needed, "it"), err
-	case guard.Dependant:
+	case prune.Dependant:
 		return i.dependant(ctx)
-	case guard.Contents:
+	case prune.Contents:
 		return i.stayingContents(ctx)
-	case guard.Sheltered:
+	case prune.Sheltered:
 		return i.shelteredContents(ctx)
-	case guard.GoesFirst:
+	case prune.GoesFirst:
 		return i.goesFirst(ctx)
 	default:
 		return "", fmt.Errorf("question %d has no answer", question)
@@ -66,16 +66,16 @@ func textIf(condition bool, text string) string {
 func (i *inquiry) notePresence() {
 	switch {
 	case i.live == nil:
-		i.facts.Live = guard.Gone
+		i.facts.Live = prune.Gone
 		return
 	case !i.isOurs():
-		i.facts.Live = guard.Stranger
+		i.facts.Live = prune.Stranger
 	case i.live.GetDeletionTimestamp() != nil:
-		i.facts.Live = guard.Terminating
+		i.facts.Live = prune.Terminating
 	default:
-		i.facts.Live = guard.Ours
+		i.facts.Live = prune.Ours
 		if paused, left := i.notePause(); paused {
-			i.facts.Live, i.pauseLeft = guard.Paused, left
+			i.facts.Live, i.pauseLeft = prune.Paused, left
 		}
 	}
 	wishes, _ := policy.Of(i.live) // What does not parse is no consent.

@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -19,7 +19,7 @@ import (
 func (a *Applier) APIs(ctx context.Context, since time.Time) (served, down []string, err error) {
 	catalog, err := a.kinds.Since(ctx, since)
 	if err != nil {
-		return nil, nil, cluster.Explain(err)
+		return nil, nil, kube.Explain(err)
 	}
 	served, down = catalog.APIs()
 	return served, down, nil
@@ -29,22 +29,22 @@ func (a *Applier) APIs(ctx context.Context, since time.Time) (served, down []str
 // returns nil if there is none.
 func (u *Unit) Lookup(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (json.RawMessage, error) {
 	resource, err := u.applier.kinds.Find(ctx, kind, time.Now().Add(-time.Second))
-	if errors.Is(err, cluster.ErrUnserved) {
+	if errors.Is(err, kube.ErrUnserved) {
 		return nil, nil
 	} else if err != nil {
-		return nil, cluster.Explain(err)
+		return nil, kube.Explain(err)
 	}
 	client, id := u.setup.Load().client, resource.ID(namespace, name)
 	if name == "" {
 		list, err := client.For(resource, id).List(ctx, metav1.ListOptions{})
 		if err != nil {
-			return nil, cluster.Explain(err)
+			return nil, kube.Explain(err)
 		}
 		return list.MarshalJSON()
 	}
 	switch live, err := client.Get(ctx, resource, id); {
 	case err != nil:
-		return nil, cluster.Explain(err)
+		return nil, kube.Explain(err)
 	case live != nil:
 		return live.MarshalJSON()
 	default:

@@ -3,7 +3,7 @@ package apply
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -13,7 +13,7 @@ var (
 )
 
 // mark puts the agent's marks on an object's own metadata.
-func (u *Unit) mark(obj *unstructured.Unstructured, version *ledger.Version) {
+func (u *Unit) mark(obj *unstructured.Unstructured, version *inventory.Version) {
 	obj.SetLabels(with(obj.GetLabels(), markLabels, u.applier.options.Name, u.name))
 	obj.SetAnnotations(with(obj.GetAnnotations(), markAnnotations, version.Source, version.Revision, version.Digest))
 }

@@ -12,13 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/health"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/apply/health"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/write/fields"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 // sight is what this process knows of a live object, beyond its entry.
@@ -76,12 +76,12 @@ type verdict struct {
 const contentGone = "gone"
 
 // suspects reports whether the object is to be compared with its entry.
-func (s sight) suspects(e ledger.Entry) bool {
+func (s sight) suspects(e inventory.Entry) bool {
 	return !e.Newest().Hook && (s.doubted || s.mayDiffer(e))
 }
 
 // mayDiffer reports whether the object has changed since it was last compared.
-func (s sight) mayDiffer(e ledger.Entry) bool {
+func (s sight) mayDiffer(e inventory.Entry) bool {
 	switch {
 	case s.version == "":
 		return false
@@ -96,11 +96,11 @@ func (s sight) mayDiffer(e ledger.Entry) bool {
 
 // hasForeignDigest reports whether the object is marked with a manifest that its
 // entry does not know. The fingerprint is blind to the agent's own writes.
-func (s seen) hasForeignDigest(e ledger.Entry) bool { return s.digest != "" && !e.Knows(s.digest) }
+func (s seen) hasForeignDigest(e inventory.Entry) bool { return s.digest != "" && !e.Knows(s.digest) }
 
 // outranks reports whether an object that this process sees for the first time shows
 // the store to be an older copy: the agent has written to it what the entry does not know.
-func (u *Unit) outranks(live *unstructured.Unstructured, e ledger.Entry) bool {
+func (u *Unit) outranks(live *unstructured.Unstructured, e inventory.Entry) bool {
 	first := seen{digest: live.GetAnnotations()[object.AnnotationDigest]}
 	if live.GetUID() != e.UID || !first.hasForeignDigest(e) || e.Newest().Hook {
 		return false
@@ -193,7 +193,7 @@ func (u *Unit) see(s object.Sighting) (now seen, changed bool) {
 	var stale bool
 	u.updateSight(s.ID, func(known *sight) {
 		before = known.seen
-		stale = cluster.IsOlder(now.version, before.version) && !s.Rewound
+		stale = kube.IsOlder(now.version, before.version) && !s.Rewound
 		if stale {
 			return
 		}
@@ -305,7 +305,7 @@ func (a *Applier) Resource(ctx context.Context, kind schema.GroupVersionKind, si
 func (a *Applier) Objects(kind schema.GroupVersionKind) []object.ID {
 	var ids []object.ID
 	for _, u := range a.Units() {
-		for _, e := range u.store.Select(func(e ledger.Entry) bool { return e.Applied != nil && e.Kind() == kind }) {
+		for _, e := range u.store.Select(func(e inventory.Entry) bool { return e.Applied != nil && e.Kind() == kind }) {
 			ids = append(ids, e.ID)
 		}
 	}

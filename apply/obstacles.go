@@ -6,8 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/apply/write/fields"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
 )
 
 // A refusal often names another field than the one that is in the way, or none. So
@@ -15,21 +15,21 @@ import (
 
 // getPast claims what makes a valid manifest invalid in the live object, and no more.
 func (r *rehearsal) getPast(ctx context.Context, refusal error) error {
-	if !isInvalidMerge(refusal) || cluster.IsTooLarge(refusal) {
+	if !isInvalidMerge(refusal) || kube.IsTooLarge(refusal) {
 		return r.takeUnblamed(ctx, refusal)
 	}
-	if own := r.checkAsNew(ctx); cluster.IsInvalid(own) {
+	if own := r.checkAsNew(ctx); kube.IsInvalid(own) {
 		// A manifest that is only a part of its object needs what the claim would remove.
-		if err := r.takeUnblamed(ctx, refusal); len(cluster.Causes(err)) == 0 {
+		if err := r.takeUnblamed(ctx, refusal); len(kube.Causes(err)) == 0 {
 			return err
 		}
 		return finding{own}
 	}
 	err := r.removeObstacles(ctx)
-	if len(cluster.Causes(err)) > 0 && len(r.guests) > 0 {
+	if len(kube.Causes(err)) > 0 && len(r.guests) > 0 {
 		err = r.dismissGuests(ctx)
 	}
-	if len(cluster.Causes(err)) > 0 {
+	if len(kube.Causes(err)) > 0 {
 		return r.blameKept(ctx, err)
 	}
 	return err
@@ -100,12 +100,12 @@ func (r *rehearsal) removeObstacles(ctx context.Context) error {
 }
 
 // isValid takes a policy's refusal for a pass, since most have their say after validation. The write then shows.
-func isValid(err error) bool { return err == nil || cluster.IsAdmission(err) }
+func isValid(err error) bool { return err == nil || kube.IsAdmission(err) }
 
 // passesWithout reports whether the write is valid if these extras go.
 func (r *rehearsal) passesWithout(ctx context.Context, extras []fields.Extra) (bool, error) {
 	_, err := r.try(ctx, r.claimed.Union(fields.AllOf(extras)))
-	if isValid(err) || len(cluster.Causes(err)) > 0 {
+	if isValid(err) || len(kube.Causes(err)) > 0 {
 		return isValid(err), nil
 	}
 	return false, err

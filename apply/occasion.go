@@ -8,18 +8,18 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
-	"github.com/holdfast-gitops/holdfast/internal/below/release"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
-	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
+	"github.com/holdfast-gitops/holdfast/render/helm/release"
 )
 
 // A chart's hooks run once for each revision, and any others once for each render.
 
 // runFor returns the run that a hook belongs to, which it begins if need be.
-func (s *syncer) runFor(c plan.Change, order policy.Order) (*ledger.Hooks, error) {
+func (s *syncer) runFor(c plan.Change, order policy.Order) (*inventory.Hooks, error) {
 	reportsFailure := slices.Contains(order.Phases(policy.Upgrade), policy.SyncFail)
 	if s.plan.Release.Declares(c.At.File) && !reportsFailure {
 		return &s.chartRun, s.begin(&s.chartRun, s.before.ChartHooks, s.plan.Release.Key(), s.occasionOfRevision)
@@ -29,7 +29,7 @@ func (s *syncer) runFor(c plan.Change, order policy.Order) (*ledger.Hooks, error
 
 // begin goes on with the saved run if that is for the same thing, or else starts one. A
 // request to restore gives the hooks that failed another go.
-func (s *syncer) begin(run, saved *ledger.Hooks, key string, occasion func() (policy.Occasion, error)) (err error) {
+func (s *syncer) begin(run, saved *inventory.Hooks, key string, occasion func() (policy.Occasion, error)) (err error) {
 	switch {
 	case run.Run != "":
 	case saved != nil && saved.Render == key:
@@ -38,7 +38,7 @@ func (s *syncer) begin(run, saved *ledger.Hooks, key string, occasion func() (po
 			run.Run, run.Failed = rand.Text(), nil
 		}
 	default:
-		*run = ledger.Hooks{Render: key, Run: rand.Text()}
+		*run = inventory.Hooks{Render: key, Run: rand.Text()}
 		run.Occasion, err = occasion()
 	}
 	return err
@@ -46,7 +46,7 @@ func (s *syncer) begin(run, saved *ledger.Hooks, key string, occasion func() (po
 
 func (s *syncer) saveRuns() {
 	run, chartRun, deleteRun := s.run, s.chartRun, s.deleteRun
-	s.unit.store.UpdateMeta(func(m *ledger.Meta) {
+	s.unit.store.UpdateMeta(func(m *inventory.Meta) {
 		if run.Run != "" {
 			m.Hooks = &run
 		}
@@ -159,7 +159,7 @@ func (s *syncer) lookAt(changes []plan.Change) (found presence, fault error) {
 }
 
 func (s *syncer) compareLive(ctx context.Context, c plan.Change) (exists, differs bool, err error) {
-	o, err := s.unit.operate(ctx, ledger.Entry{ID: c.ID}, c.Version, s.began)
+	o, err := s.unit.operate(ctx, inventory.Entry{ID: c.ID}, c.Version, s.began)
 	if err != nil {
 		return false, true, nil //nolint:nilerr // Its kind is still to come.
 	}

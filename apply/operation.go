@@ -11,16 +11,16 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
-	"github.com/holdfast-gitops/holdfast/internal/below/redact"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
-	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/apply/write/fields"
+	"github.com/holdfast-gitops/holdfast/internal/foreign"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
+	"github.com/holdfast-gitops/holdfast/internal/redact"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 // maxRaces is how often an operation starts over because the object changed under it.
@@ -32,9 +32,9 @@ type operation struct {
 	// rules are those of the unit that select the object. What they ignore may depend on the live one.
 	rules    []foreign.Ignore
 	unit     *Unit
-	client   *cluster.Client
-	entry    ledger.Entry
-	version  *ledger.Version
+	client   *kube.Client
+	entry    inventory.Entry
+	version  *inventory.Version
 	resource object.Resource
 	manifest *unstructured.Unstructured
 	wishes   policy.Policy
@@ -65,10 +65,10 @@ type operation struct {
 }
 
 // operate begins an operation that applies a version.
-func (u *Unit) operate(ctx context.Context, e ledger.Entry, version *ledger.Version, since time.Time) (*operation, error) {
+func (u *Unit) operate(ctx context.Context, e inventory.Entry, version *inventory.Version, since time.Time) (*operation, error) {
 	resource, err := u.applier.kinds.Find(ctx, e.ID.GroupKind().WithVersion(version.APIVersion), since)
 	if err != nil {
-		return nil, cluster.Explain(err)
+		return nil, kube.Explain(err)
 	}
 	o := u.operateOn(resource, e, version)
 	if kinds.IsCustom(e.ID) && fields.HasNull(o.manifest.Object) {
@@ -80,7 +80,7 @@ func (u *Unit) operate(ctx context.Context, e ledger.Entry, version *ledger.Vers
 	return o, nil
 }
 
-func (o *operation) schema(ctx context.Context) (*cluster.Schema, error) {
+func (o *operation) schema(ctx context.Context) (*kube.Schema, error) {
 	return o.unit.applier.schemas.Of(ctx, o.resource.GroupVersion().WithKind(o.resource.Kind))
 }
 
@@ -96,7 +96,7 @@ func (o *operation) applied() map[string]any {
 	return before.Object
 }
 
-func (u *Unit) operateOn(resource object.Resource, e ledger.Entry, version *ledger.Version) *operation {
+func (u *Unit) operateOn(resource object.Resource, e inventory.Entry, version *inventory.Version) *operation {
 	o := &operation{unit: u, client: u.setup.Load().client, entry: e, version: version, resource: resource, secrets: redact.Values{}, began: time.Now()}
 	o.manifest, o.wishes, _ = manifest.Normalize(e.ID, version.Manifest) // Planning has refused a faulty one.
 	o.credentials = o.standingCredentials()
@@ -136,16 +136,16 @@ func (o *operation) ignore(pointers []string) {
 // explain is the one way out for an operation's errors. The server and its
 // webhooks quote what they were sent, and what was there before.
 func (o *operation) explain(err error) error {
-	if cluster.IsUnserved(err) {
-		err = fmt.Errorf("%w the kind %s any more", cluster.ErrUnserved, o.resource.GroupKind())
+	if kube.IsUnserved(err) {
+		err = fmt.Errorf("%w the kind %s any more", kube.ErrUnserved, o.resource.GroupKind())
 	}
 	if err == nil {
 		return nil
 	}
-	if cluster.IsInvalid(err) && kinds.IsCustom(o.entry.ID) {
+	if kube.IsInvalid(err) && kinds.IsCustom(o.entry.ID) {
 		o.unit.applier.schemas.Forget(o.resource.GroupVersion()) // Its CRD may have changed.
 	}
-	return redact.Error(cluster.Explain(err), o.mask)
+	return redact.Error(kube.Explain(err), o.mask)
 }
 
 func (o *operation) mask(text string) string {
@@ -154,7 +154,7 @@ func (o *operation) mask(text string) string {
 
 // mask also hides what was decrypted into an object of any kind. Only a render knows
 // which values those are, so of a manifest from the store all values count.
-func (u *Unit) mask(text string, secrets redact.Values, versions ...*ledger.Version) string {
+func (u *Unit) mask(text string, secrets redact.Values, versions ...*inventory.Version) string {
 	hidden, plain := redact.Values{}, redact.Values{}
 	target := u.desire().Target.Render
 	for _, version := range versions {
@@ -184,7 +184,7 @@ func (o *operation) retrying(ctx context.Context, decide func(context.Context) e
 		if err = o.read(ctx); err == nil {
 			err = decide(ctx)
 		}
-		if !cluster.IsRace(err) {
+		if !kube.IsRace(err) {
 			return err
 		}
 	}
@@ -193,7 +193,7 @@ func (o *operation) retrying(ctx context.Context, decide func(context.Context) e
 
 func (o *operation) read(ctx context.Context) error {
 	live, err := o.client.Get(ctx, o.resource, o.entry.ID)
-	if cluster.IsUnserved(err) {
+	if kube.IsUnserved(err) {
 		// The next attempt must not find the kind in a stale catalog.
 		_, _ = o.unit.applier.kinds.Since(ctx, time.Now().Add(-time.Second))
 	}
@@ -221,8 +221,8 @@ func (o *operation) setLive(live *unstructured.Unstructured) (err error) {
 }
 
 // update changes the object's entry, if it still has one.
-func (o *operation) update(change func(*ledger.Entry)) {
-	o.unit.store.Update(o.entry.ID, func(e *ledger.Entry) {
+func (o *operation) update(change func(*inventory.Entry)) {
+	o.unit.store.Update(o.entry.ID, func(e *inventory.Entry) {
 		if e.Newest() != nil {
 			change(e)
 			o.entry = *e

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/release"
-	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
-	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render/helm/release"
 )
 
 // Render is a complete set of objects for a unit.
@@ -130,7 +130,7 @@ func (p Problem) String() string {
 }
 
 func problem(c plan.Change, err error) plan.Problem {
-	return plan.Problem{ID: c.ID, Position: c.At, Text: err.Error(), Field: cluster.FieldAtFault(err), Invalid: cluster.IsInvalid(err), Unserved: errors.Is(err, cluster.ErrUnserved)}
+	return plan.Problem{ID: c.ID, Position: c.At, Text: err.Error(), Field: kube.FieldAtFault(err), Invalid: kube.IsInvalid(err), Unserved: errors.Is(err, kube.ErrUnserved)}
 }
 
 func exported(o plan.Outcome) Outcome {

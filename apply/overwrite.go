@@ -7,10 +7,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/apply/write/fields"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -37,7 +37,7 @@ func (o *operation) overwrite(ctx context.Context, wanted claim) (*unstructured.
 
 // isInvalidMerge reports whether a refusal may be the fault of what the live object has besides.
 func isInvalidMerge(err error) bool {
-	return len(cluster.Causes(err)) > 0 && len(cluster.ImmutableFields(err)) == 0
+	return len(kube.Causes(err)) > 0 && len(kube.ImmutableFields(err)) == 0
 }
 
 // needsRehearsal looks ahead, since a correction after the write would roll pods out twice.
@@ -160,7 +160,7 @@ func (o *operation) noteDoubt(c course, before, reply *unstructured.Unstructured
 // write claims and applies, and gets past a claim or an owner that cannot stand.
 func (o *operation) write(ctx context.Context, wanted claim) (*unstructured.Unstructured, error) {
 	reply, err := o.claimAndSend(ctx, wanted)
-	if err != nil && !cluster.IsRace(err) && o.hasStaleVersions(ctx) {
+	if err != nil && !kube.IsRace(err) && o.hasStaleVersions(ctx) {
 		if err := o.setManagedFields(ctx, o.withCurrentVersions()); err != nil {
 			return nil, err
 		}

@@ -9,15 +9,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 // pauseOf returns the pause that holds for an object, which may be missing.
-func pauseOf(e ledger.Entry, live *unstructured.Unstructured) policy.Pause {
+func pauseOf(e inventory.Entry, live *unstructured.Unstructured) policy.Pause {
 	if live == nil || undoChangedPause(e, live) {
 		return e.Pause
 	}
@@ -27,7 +27,7 @@ func pauseOf(e ledger.Entry, live *unstructured.Unstructured) policy.Pause {
 // undoChangedPause reports whether "kubectl rollout undo" has removed a pause or
 // brought an old one back. It replaces a Deployment's annotations with those
 // that an earlier ReplicaSet copied, and nobody means that by it.
-func undoChangedPause(e ledger.Entry, live *unstructured.Unstructured) bool {
+func undoChangedPause(e inventory.Entry, live *unstructured.Unstructured) bool {
 	if e.ID.GroupKind() != kinds.Deployment || policy.PauseOf(live) == e.Pause {
 		return false
 	}
@@ -49,7 +49,7 @@ func templateDigest(live *unstructured.Unstructured) string {
 
 // notePause keeps an object's pause in its entry. It reports whether the pause
 // is in force, and for how much longer if it ends by itself.
-func (u *Unit) notePause(e ledger.Entry, live *unstructured.Unstructured) (bool, time.Duration) {
+func (u *Unit) notePause(e inventory.Entry, live *unstructured.Unstructured) (bool, time.Duration) {
 	pause, template := pauseOf(e, live), e.PausedTemplate
 	paused, left := pause.At(time.Now())
 	if !paused {
@@ -58,7 +58,7 @@ func (u *Unit) notePause(e ledger.Entry, live *unstructured.Unstructured) (bool,
 		template = templateDigest(live)
 	}
 	if pause != e.Pause || template != e.PausedTemplate {
-		u.store.Update(e.ID, func(e *ledger.Entry) {
+		u.store.Update(e.ID, func(e *inventory.Entry) {
 			if e.Newest() != nil {
 				e.Pause, e.PausedTemplate = pause, template
 			}

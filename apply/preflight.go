@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -50,11 +50,11 @@ func (s *syncer) dryRunChanges() {
 			err = o.explain(o.retrying(ctx, o.preflight))
 		}
 		// A chart's hook may delete the object, or bring its CRD up to date.
-		if mayBeCleared && (len(cluster.ImmutableFields(err)) > 0 || kinds.IsCustom(c.ID)) {
+		if mayBeCleared && (len(kube.ImmutableFields(err)) > 0 || kinds.IsCustom(c.ID)) {
 			return
 		}
 		// Any other failure may be for want of an earlier object of the commit.
-		if cluster.IsMalformed(err) || cluster.IsInvalid(err) && !altered {
+		if kube.IsMalformed(err) || kube.IsInvalid(err) && !altered {
 			s.fail(problem(c, err))
 		}
 	})
@@ -65,7 +65,7 @@ func (o *operation) preflight(ctx context.Context) error {
 		return nil
 	}
 	reply, err := o.send(ctx, dryRun)
-	if o.live == nil && cluster.IsGone(err) && o.resource.Namespaced && o.entry.ID.GroupKind() != kinds.Pod {
+	if o.live == nil && kube.IsGone(err) && o.resource.Namespaced && o.entry.ID.GroupKind() != kinds.Pod {
 		// Its namespace is still to come, and validation is the same in any.
 		o.entry.ID.Namespace = o.unit.applier.options.Namespace
 		o.manifest.SetNamespace(o.entry.ID.Namespace)
@@ -79,17 +79,17 @@ func (o *operation) preflight(ctx context.Context) error {
 	if isInvalidMerge(err) || err == nil && o.wouldRehearse(wanted, reply) {
 		var c course
 		c, err = o.rehearse(ctx, wanted)
-		if len(cluster.Causes(c.brokeOff)) > 0 && c.result == nil {
+		if len(kube.Causes(c.brokeOff)) > 0 && c.result == nil {
 			err = c.brokeOff
 		}
 	}
-	if len(cluster.ImmutableFields(err)) == 0 {
+	if len(kube.ImmutableFields(err)) == 0 {
 		return err
 	}
 	if !o.mayRecreate() {
 		return o.immutable(err, recreateAdvice)
 	}
-	if own := o.checkAsNew(ctx); cluster.IsInvalid(own) {
+	if own := o.checkAsNew(ctx); kube.IsInvalid(own) {
 		return own
 	}
 	return nil

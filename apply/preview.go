@@ -12,16 +12,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
-	"github.com/holdfast-gitops/holdfast/internal/below/prose"
-	"github.com/holdfast-gitops/holdfast/internal/decide/guard"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
-	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/apply/prune"
+	"github.com/holdfast-gitops/holdfast/apply/write/fields"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 // Action is what a Sync would do to an object.
@@ -72,7 +72,7 @@ func (u *Unit) Preview(ctx context.Context, render *Render, everything bool) ([]
 	u.Suspend(false)
 	p := &previewer{syncer: u.newSyncer(ctx, u.orderFor(Request{Render: render, Current: true}))}
 	defer p.turn.end()
-	if err := p.prepare(ctx, func(ledger.Entry) bool { return everything }, nil); err != nil {
+	if err := p.prepare(ctx, func(inventory.Entry) bool { return everything }, nil); err != nil {
 		return nil, nil, err
 	}
 	p.previewWrites(ctx)
@@ -94,7 +94,7 @@ type previewer struct {
 }
 
 func (p *previewer) previewWrites(ctx context.Context) {
-	givers := map[object.ID]*ledger.Book{}
+	givers := map[object.ID]*inventory.Inventory{}
 	for _, h := range p.plan.Handovers {
 		givers[h.ID] = h.From
 	}
@@ -106,8 +106,8 @@ func (p *previewer) previewWrites(ctx context.Context) {
 	}
 }
 
-func (p *previewer) preview(ctx context.Context, c plan.Change, giver *ledger.Book) {
-	e, _ := cmp.Or(giver, p.unit.store.Book).Get(c.ID)
+func (p *previewer) preview(ctx context.Context, c plan.Change, giver *inventory.Inventory) {
+	e, _ := cmp.Or(giver, p.unit.store.Inventory).Get(c.ID)
 	e.ID = c.ID
 	effect := Effect{ID: c.ID, Action: Create, Why: "its kind is new, so it is not checked"}
 	effect.After, _, _ = manifest.Normalize(c.ID, c.Version.Manifest)
@@ -124,7 +124,7 @@ func (p *previewer) preview(ctx context.Context, c plan.Change, giver *ledger.Bo
 		effect.Action, effect.Why = Move, "from unit "+giver.Name()
 	}
 	// A CRD that comes with it decides what is valid.
-	awaitsKind := p.defined[c.ID.GroupKind()] || errors.Is(err, cluster.ErrUnserved) && p.unit.applier.isComing(c.ID)
+	awaitsKind := p.defined[c.ID.GroupKind()] || errors.Is(err, kube.ErrUnserved) && p.unit.applier.isComing(c.ID)
 	if err != nil && !awaitsKind {
 		p.fail(problem(c, err))
 	} else if effect.Action != "" {
@@ -132,7 +132,7 @@ func (p *previewer) preview(ctx context.Context, c plan.Change, giver *ledger.Bo
 	}
 }
 
-func (p *previewer) dryRun(ctx context.Context, e ledger.Entry, version *ledger.Version, effect *Effect) error {
+func (p *previewer) dryRun(ctx context.Context, e inventory.Entry, version *inventory.Version, effect *Effect) error {
 	o, err := p.unit.operate(ctx, e, version, p.began)
 	if err != nil {
 		return err
@@ -177,7 +177,7 @@ func (o *operation) preview(ctx context.Context) (Effect, error) {
 		if err := o.checkNamespace(ctx); err != nil {
 			return effect, err
 		}
-		if err := o.preflight(ctx); cluster.IsInvalid(err) || cluster.IsAdmission(err) {
+		if err := o.preflight(ctx); kube.IsInvalid(err) || kube.IsAdmission(err) {
 			return effect, err
 		} else if err != nil {
 			effect.Why = "its dry run fails, perhaps for want of another new object: " + o.explain(err).Error()
@@ -198,7 +198,7 @@ func (o *operation) checkNamespace(ctx context.Context) error {
 	}) {
 		return nil
 	}
-	if _, err := o.client.CoreV1().Namespaces().Get(ctx, id.Name, metav1.GetOptions{}); cluster.IsGone(err) {
+	if _, err := o.client.CoreV1().Namespaces().Get(ctx, id.Name, metav1.GetOptions{}); kube.IsGone(err) {
 		return err
 	}
 	return nil
@@ -206,7 +206,7 @@ func (o *operation) checkNamespace(ctx context.Context) error {
 
 func (o *operation) previewOverwrite(ctx context.Context, effect Effect) (Effect, error) {
 	result, removed, err := o.foresee(ctx)
-	if len(cluster.ImmutableFields(err)) > 0 {
+	if len(kube.ImmutableFields(err)) > 0 {
 		if o.entry.Applied != nil {
 			effect.Before, _, _ = manifest.Normalize(o.entry.ID, o.entry.Applied.Manifest)
 		}
@@ -284,7 +284,7 @@ func (p *previewer) previewRemovals(ctx context.Context) error {
 	ending := p.plan.End(true, len(p.outcome.Problems))
 	p.declare()
 	p.finish(ending)
-	if _, err := p.prunePass(ctx, guard.Pass{Order: p.order, Ending: ending}); err != nil {
+	if _, err := p.prunePass(ctx, prune.Pass{Order: p.order, Ending: ending}); err != nil {
 		return fmt.Errorf("cannot tell what would be pruned: %w", err)
 	}
 	for _, id := range p.outcome.Deleted {
@@ -293,7 +293,7 @@ func (p *previewer) previewRemovals(ctx context.Context) error {
 	for _, released := range p.outcome.Released {
 		p.effects = append(p.effects, Effect{ID: released.ID, Action: Release, Why: released.Why})
 	}
-	for _, e := range p.unit.store.SelectEventful(ledger.Entry.IsLeaving) {
+	for _, e := range p.unit.store.SelectEventful(inventory.Entry.IsLeaving) {
 		switch {
 		case e.IsHeld():
 			p.effects = append(p.effects, Effect{ID: e.ID, Action: Hold, Why: e.Removal.Hold})
@@ -309,7 +309,7 @@ func (p *previewer) previewRemovals(ctx context.Context) error {
 
 func (p *previewer) previewDeleteHooks() {
 	goes := slices.ContainsFunc(p.effects, func(e Effect) bool { return e.Action == Delete || e.Action == Hold })
-	moves := slices.ContainsFunc(p.unit.store.SelectEventful(ledger.Entry.IsLeaving), func(e ledger.Entry) bool {
+	moves := slices.ContainsFunc(p.unit.store.SelectEventful(inventory.Entry.IsLeaving), func(e inventory.Entry) bool {
 		return !e.Removal.IsShared && !p.unit.view().Drops(e)
 	})
 	if !goes || moves {

@@ -10,11 +10,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/decide/guard"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
-	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/apply/prune"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -26,14 +26,14 @@ const (
 
 // prune deletes what has left git. The token is checked after a first pass, so
 // that it is compared with what is held now.
-func (s *syncer) prune(ctx context.Context, pass guard.Pass) (tally, error) {
+func (s *syncer) prune(ctx context.Context, pass prune.Pass) (tally, error) {
 	applying := len(s.outcome.Problems)
 	found, err := s.prunePass(ctx, pass)
 	isAsked := s.order.Approval != "" && s.outcome.Approval != plan.ApprovalUsed
 	if err != nil || !isAsked || !s.stands() {
 		return found, err
 	}
-	s.outcome.Approval = guard.Approve(s.unit.store.Book, s.order.Approval)
+	s.outcome.Approval = prune.Approve(s.unit.store.Inventory, s.order.Approval)
 	if s.outcome.Approval != plan.ApprovalUsed {
 		return found, nil
 	}
@@ -48,12 +48,12 @@ type tally struct {
 	agreed, inTheWay int
 }
 
-func (s *syncer) prunePass(ctx context.Context, pass guard.Pass) (tally, error) {
+func (s *syncer) prunePass(ctx context.Context, pass prune.Pass) (tally, error) {
 	u := s.unit
 	if err := s.passOnShared(ctx); err != nil {
 		return tally{}, err
 	}
-	leaving := u.store.SelectEventful(ledger.Entry.IsLeaving)
+	leaving := u.store.SelectEventful(inventory.Entry.IsLeaving)
 	if len(leaving) == 0 {
 		return tally{}, nil
 	}
@@ -68,8 +68,8 @@ func (s *syncer) prunePass(ctx context.Context, pass guard.Pass) (tally, error) 
 			return tally{}, err
 		}
 	}
-	for _, stage := range slices.Backward(kinds.InStages(leaving, func(e ledger.Entry) kinds.Stage { return kinds.DeletionStageOf(e.ID) })) {
-		each(s, stage, func(e ledger.Entry) { p.remove(ctx, e.ID) })
+	for _, stage := range slices.Backward(kinds.InStages(leaving, func(e inventory.Entry) kinds.Stage { return kinds.DeletionStageOf(e.ID) })) {
+		each(s, stage, func(e inventory.Entry) { p.remove(ctx, e.ID) })
 	}
 	u.waiting.Store(p.waits)
 	if u.store.Len() < size {
@@ -80,22 +80,22 @@ func (s *syncer) prunePass(ctx context.Context, pass guard.Pass) (tally, error) 
 }
 
 // view returns the newest desired state, for the guards.
-func (u *Unit) view() guard.View {
-	return guard.See(u.applier.desired.Load(), u.applier.ledger, u.name)
+func (u *Unit) view() prune.View {
+	return prune.See(u.applier.desired.Load(), u.applier.ledger, u.name)
 }
 
 // pruner is one pass over a unit's removals. It reads what the guards ask for, and
 // carries out their verdicts.
 type pruner struct {
 	*syncer
-	pass   guard.Pass
+	pass   prune.Pass
 	survey *survey
 	// waits is set, under the syncer's lock, when a deletion waits for another unit or object.
 	waits bool
 	tally tally
 }
 
-func (s *syncer) newPruner(pass guard.Pass) *pruner {
+func (s *syncer) newPruner(pass prune.Pass) *pruner {
 	return &pruner{syncer: s, pass: pass, survey: newSurvey(s.unit)}
 }
 
@@ -107,15 +107,15 @@ func (p *pruner) remove(ctx context.Context, id object.ID) {
 		return
 	}
 	// An object that may be moving needs no request.
-	if verdict := u.view().Judge(p.pass, e, guard.Facts{}); verdict.Action != guard.Ask {
+	if verdict := u.view().Judge(p.pass, e, prune.Facts{}); verdict.Action != prune.Ask {
 		p.leave(id, verdict)
 		return
 	}
 	err := p.removeFrom(ctx, u.applier.kinds.Cached(), e)
-	if errors.Is(err, cluster.ErrUnserved) {
+	if errors.Is(err, kube.ErrUnserved) {
 		err = p.removeUnserved(ctx, e)
 	}
-	hasLostRights := apierrors.IsForbidden(err) && !cluster.IsAdmission(err) && p.settings.User != ""
+	hasLostRights := apierrors.IsForbidden(err) && !kube.IsAdmission(err) && p.settings.User != ""
 	if hasLostRights && u.desire().Removed {
 		err = p.abandon(ctx, e)
 	}
@@ -124,34 +124,34 @@ func (p *pruner) remove(ctx context.Context, id object.ID) {
 	}
 }
 
-func (p *pruner) removeFrom(ctx context.Context, catalog *cluster.Catalog, e ledger.Entry) error {
+func (p *pruner) removeFrom(ctx context.Context, catalog *kube.Catalog, e inventory.Entry) error {
 	resource, err := catalog.Closest(e.Kind())
 	if err != nil {
-		return fmt.Errorf("%w its kind", cluster.ErrUnserved)
+		return fmt.Errorf("%w its kind", kube.ErrUnserved)
 	}
 	o := p.unit.operateOn(resource, e, e.Newest())
 	o.order = p.order
 	return o.explain(o.retrying(ctx, func(ctx context.Context) error {
 		i := &inquiry{operation: o, survey: p.survey}
-		verdict := i.conduct(ctx, func(facts guard.Facts) guard.Verdict { return p.unit.view().Judge(p.pass, o.entry, facts) })
+		verdict := i.conduct(ctx, func(facts prune.Facts) prune.Verdict { return p.unit.view().Judge(p.pass, o.entry, facts) })
 		return p.carryOut(ctx, i, verdict)
 	}))
 }
 
-func (p *pruner) carryOut(ctx context.Context, i *inquiry, verdict guard.Verdict) error {
+func (p *pruner) carryOut(ctx context.Context, i *inquiry, verdict prune.Verdict) error {
 	id := i.entry.ID
 	switch verdict.Action {
-	case guard.Forget:
+	case prune.Forget:
 		p.unit.forget(id)
-	case guard.Release:
+	case prune.Release:
 		return p.release(ctx, i, verdict.Why)
-	case guard.Delete:
+	case prune.Delete:
 		return p.delete(ctx, i)
 	default:
 		i.content()
 		p.report(func(o *plan.Outcome) { o.Again = sooner(o.Again, i.pauseLeft) })
 		p.leave(id, verdict)
-		if i.facts.Live == guard.Terminating {
+		if i.facts.Live == prune.Terminating {
 			p.awaitFinalizers(i)
 		}
 	}
@@ -159,28 +159,28 @@ func (p *pruner) carryOut(ctx context.Context, i *inquiry, verdict guard.Verdict
 }
 
 // leave keeps an object for now, and notes what would be a reason to look again.
-func (p *pruner) leave(id object.ID, verdict guard.Verdict) {
-	verdict.Record(p.unit.store.Book, id)
-	if verdict.Code == guard.OutOfTurn || verdict.Code == guard.AwaitsHooks {
+func (p *pruner) leave(id object.ID, verdict prune.Verdict) {
+	verdict.Record(p.unit.store.Inventory, id)
+	if verdict.Code == prune.OutOfTurn || verdict.Code == prune.AwaitsHooks {
 		p.survey.note(id, remnantWaiting)
 	}
 	switch verdict.Action {
-	case guard.Wait:
+	case prune.Wait:
 		p.unit.updateSight(id, func(s *sight) { s.note = verdict.Why })
-	case guard.Keep, guard.Hold:
+	case prune.Keep, prune.Hold:
 		p.unit.updateSight(id, func(s *sight) { s.note = "" })
 	}
 	e, _ := p.unit.store.Get(id)
 	p.report(func(o *plan.Outcome) {
-		if verdict.Code == guard.AwaitsHooks && !e.Newest().Hook {
+		if verdict.Code == prune.AwaitsHooks && !e.Newest().Hook {
 			p.tally.agreed++
 		}
 		if verdict.HoldsUpHooks(e) {
 			p.tally.inTheWay++
 		}
-		o.Undecided = o.Undecided || verdict.Action == guard.AwaitRenders
+		o.Undecided = o.Undecided || verdict.Action == prune.AwaitRenders
 		p.waits = p.waits || verdict.DependsOnOthers(id)
-		if verdict.Code == guard.Unknown || verdict.Code == guard.Unlisted {
+		if verdict.Code == prune.Unknown || verdict.Code == prune.Unlisted {
 			o.Again = sooner(o.Again, min(max(time.Since(p.turn.began), minUnknownRetry), maxUnknownRetry))
 		}
 	})
@@ -208,7 +208,7 @@ func (p *pruner) release(ctx context.Context, i *inquiry, why string) error {
 
 func (p *pruner) delete(ctx context.Context, i *inquiry) error {
 	id, uid := i.entry.ID, i.live.GetUID()
-	guard.Verdict{Action: guard.Delete}.Record(p.unit.store.Book, id)
+	prune.Verdict{Action: prune.Delete}.Record(p.unit.store.Inventory, id)
 	deleted := func(o *plan.Outcome) { o.Deleted = append(o.Deleted, id) }
 	if p.unit.applier.options.Preview {
 		p.survey.note(id, remnantWaiting)
@@ -236,7 +236,7 @@ func (p *pruner) delete(ctx context.Context, i *inquiry) error {
 
 // abandon is for a removed unit whose rights were taken with it. The agent does
 // not lend its own to a deletion, so all that consent can do is let go.
-func (p *pruner) abandon(ctx context.Context, e ledger.Entry) error {
+func (p *pruner) abandon(ctx context.Context, e inventory.Entry) error {
 	const why = "its unit's ServiceAccount may no longer delete it"
 	u := p.unit
 	resource, err := u.applier.kinds.Cached().Closest(e.Kind())
@@ -245,30 +245,30 @@ func (p *pruner) abandon(ctx context.Context, e ledger.Entry) error {
 	}
 	switch live, err := u.applier.client.Get(ctx, resource, e.ID); {
 	case err != nil:
-		return cluster.Explain(err)
+		return kube.Explain(err)
 	case live == nil:
 		u.forget(e.ID)
 	case e.Removal.Approved:
 		p.report(func(o *plan.Outcome) { o.Released = append(o.Released, plan.Remark{ID: e.ID, Why: why}) })
 		u.forget(e.ID)
 	default:
-		p.leave(e.ID, guard.Verdict{Action: guard.Hold, Why: why + ", so approval leaves it in place"})
+		p.leave(e.ID, prune.Verdict{Action: prune.Hold, Why: why + ", so approval leaves it in place"})
 	}
 	return nil
 }
 
 // removeUnserved tells a kind that is gone, with all its objects, from one that
 // only cannot be reached.
-func (p *pruner) removeUnserved(ctx context.Context, e ledger.Entry) error {
+func (p *pruner) removeUnserved(ctx context.Context, e inventory.Entry) error {
 	catalog, err := p.unit.applier.kinds.Since(ctx, p.began)
 	if err != nil {
-		return cluster.Explain(err)
+		return kube.Explain(err)
 	}
 	_, err = catalog.Closest(e.Kind())
 	if err == nil {
 		return p.removeFrom(ctx, catalog, e)
 	}
-	if errors.Is(err, cluster.ErrUnserved) {
+	if errors.Is(err, kube.ErrUnserved) {
 		err = p.survey.checkGone(ctx, e.ID.GroupKind())
 	}
 	if err == nil {

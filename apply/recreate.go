@@ -13,12 +13,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/below/prose"
-	"github.com/holdfast-gitops/holdfast/internal/decide/guard"
+	"github.com/holdfast-gitops/holdfast/apply/prune"
+	"github.com/holdfast-gitops/holdfast/apply/write/fields"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -39,7 +39,7 @@ func (o *operation) immutable(refusal error, advice string) error {
 }
 
 func (o *operation) immutableFields(refusal error) []string {
-	names := cluster.ImmutableFields(refusal)
+	names := kube.ImmutableFields(refusal)
 	// Some kinds blame the whole spec, and list what in it may change.
 	if slices.Equal(names, []string{"spec"}) && o.entry.Applied != nil {
 		before, _ := manifest.Parse(o.entry.Applied.Manifest).Object["spec"].(map[string]any)
@@ -103,7 +103,7 @@ func (o *operation) checkRecreate(ctx context.Context, refusal error) error {
 // replace deletes the live object and creates the version, now or once it is gone.
 func (o *operation) replace(ctx context.Context, dependants metav1.DeletionPropagation) (written, error) {
 	if err := o.delete(ctx, dependants); err != nil {
-		return written{unsure: !cluster.IsRefusal(err) && !errors.Is(err, errHalted)}, err
+		return written{unsure: !kube.IsRefusal(err) && !errors.Is(err, errHalted)}, err
 	}
 	if err := o.readOnceOrphaned(ctx); err != nil {
 		return written{unsure: true}, err
@@ -121,8 +121,8 @@ func (o *operation) checkDisposable(ctx context.Context) error {
 	}
 	i := &inquiry{operation: o, survey: newSurvey(o.unit)}
 	i.notePresence()
-	verdict := i.conduct(ctx, func(facts guard.Facts) guard.Verdict { return guard.Disposable(o.entry, facts) })
-	if verdict.Action != guard.Delete {
+	verdict := i.conduct(ctx, func(facts prune.Facts) prune.Verdict { return prune.Disposable(o.entry, facts) })
+	if verdict.Action != prune.Delete {
 		return errors.New(verdict.Why)
 	}
 	if o.hasUndeclaredKeys() {
@@ -193,7 +193,7 @@ func (o *operation) delete(ctx context.Context, dependants metav1.DeletionPropag
 		Preconditions:     &metav1.Preconditions{UID: new(o.live.GetUID()), ResourceVersion: new(o.live.GetResourceVersion())},
 		PropagationPolicy: &dependants,
 	})
-	if cluster.IsGone(err) {
+	if kube.IsGone(err) {
 		return nil
 	}
 	return err

@@ -16,10 +16,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/apply/write/fields"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 // course is what a rehearsal has found out about a write.
@@ -57,8 +57,8 @@ func (o *operation) rehearse(ctx context.Context, wanted claim) (course, error) 
 	if final, ok := errors.AsType[finding](err); ok {
 		return c, final.error
 	}
-	isRefused := cluster.IsRefusal(err) && !cluster.IsRace(err) && !apierrors.IsTooManyRequests(err)
-	if isRefused || errors.Is(err, cluster.ErrNoSchema) {
+	isRefused := kube.IsRefusal(err) && !kube.IsRace(err) && !apierrors.IsTooManyRequests(err)
+	if isRefused || errors.Is(err, kube.ErrNoSchema) {
 		c.brokeOff, err = err, nil
 	}
 	return c, err
@@ -86,7 +86,7 @@ func (r *rehearsal) run(ctx context.Context) error {
 		return err
 	}
 	err = r.take(ctx, r.claimed)
-	if len(cluster.Causes(err)) > 0 {
+	if len(kube.Causes(err)) > 0 {
 		err = r.getPast(ctx, err)
 	}
 	if err != nil || r.isAdopting() && !r.rollsOut() {
@@ -110,7 +110,7 @@ func (r *rehearsal) prepare(ctx context.Context) error {
 	r.merge, err = r.owners.Merge(r.types, body)
 	if err != nil {
 		// The error may quote a value. If the manifest is at fault, the write says how.
-		return cluster.ErrNoSchema
+		return kube.ErrNoSchema
 	}
 	return nil
 }
@@ -128,7 +128,7 @@ func (r *rehearsal) take(ctx context.Context, claimed *fields.Set) error {
 func (r *rehearsal) try(ctx context.Context, claimed *fields.Set) (*unstructured.Unstructured, error) {
 	merged, err := r.merge.Result(claimed)
 	if err != nil {
-		return nil, cluster.ErrNoSchema
+		return nil, kube.ErrNoSchema
 	}
 	return r.dryRunUpdate(ctx, merged)
 }
@@ -148,7 +148,7 @@ func (r *rehearsal) dryRunUpdate(ctx context.Context, obj map[string]any) (*unst
 func (r *rehearsal) extras() ([]fields.Extra, error) {
 	all, err := r.merge.Extras(r.claimed)
 	if err != nil {
-		return nil, cluster.ErrNoSchema
+		return nil, kube.ErrNoSchema
 	}
 	var extras []fields.Extra
 	for _, extra := range all {
@@ -201,14 +201,14 @@ var listIndex = regexp.MustCompile(`\[[^\]]*\]`)
 
 // isNamed reports whether a refusal is about a field, or a part of it.
 func isNamed(path fields.Path, refusal error) bool {
-	return slices.ContainsFunc(cluster.Causes(refusal), func(cause metav1.StatusCause) bool {
+	return slices.ContainsFunc(kube.Causes(refusal), func(cause metav1.StatusCause) bool {
 		return isWithin(cause.Field, manifest.PathName(path))
 	})
 }
 
 // isBlamed also counts a refusal that is about what the field is part of.
 func isBlamed(path fields.Path, refusal error) bool {
-	return isNamed(path, refusal) || slices.ContainsFunc(cluster.Causes(refusal), func(cause metav1.StatusCause) bool {
+	return isNamed(path, refusal) || slices.ContainsFunc(kube.Causes(refusal), func(cause metav1.StatusCause) bool {
 		return isWithin(manifest.PathName(path), cause.Field)
 	})
 }

@@ -3,8 +3,8 @@ package apply
 import (
 	"context"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 // release removes the agent's marks and ownership from the live object. A

@@ -9,11 +9,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/write/fields"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 // Repair holds one object to its entry in the store, and never deletes. It
@@ -62,7 +62,7 @@ type repair struct {
 	known difference
 }
 
-func (r *repair) run(ctx context.Context, u *Unit, e ledger.Entry) (err error) {
+func (r *repair) run(ctx context.Context, u *Unit, e inventory.Entry) (err error) {
 	version := e.Applied
 	if version == nil {
 		version = e.Pending
@@ -134,7 +134,7 @@ func (r *repair) pollIfUnwatched() {
 }
 
 // turnTo goes on with another version of the manifest.
-func (r *repair) turnTo(ctx context.Context, version *ledger.Version) error {
+func (r *repair) turnTo(ctx context.Context, version *inventory.Version) error {
 	o, err := r.unit.operate(ctx, r.entry, version, r.began)
 	if err != nil {
 		return err
@@ -178,13 +178,13 @@ func (r *repair) recreateMissing(ctx context.Context) error {
 	}
 	// Without this note a crash would leave an object that cannot be proved ours.
 	// That errs on the side of not deleting, so a failure need not stop the repair.
-	r.update(func(e *ledger.Entry) { e.Attempts = []string{r.version.Digest} })
+	r.update(func(e *inventory.Entry) { e.Attempts = []string{r.version.Digest} })
 	if err := r.unit.store.Save(ctx); errors.Is(err, ErrForeignWriter) {
 		return err
 	}
 	if err := r.create(ctx); err != nil {
 		if !r.unsure {
-			r.update(func(e *ledger.Entry) { e.Attempts = nil })
+			r.update(func(e *inventory.Entry) { e.Attempts = nil })
 		}
 		return err
 	}
@@ -201,7 +201,7 @@ func (r *repair) compare(ctx context.Context) error {
 	changed, taken, err := r.findDifference(ctx)
 	added := r.added().Difference(taken)
 	drift := &object.Drift{ID: r.entry.ID, Time: time.Now(), Fields: changed, Managers: r.owners.Names(taken.Union(added))}
-	if cluster.IsRace(err) || err != nil && r.wishes.ReportDrift && added.Empty() {
+	if kube.IsRace(err) || err != nil && r.wishes.ReportDrift && added.Empty() {
 		return err
 	}
 	if err == nil && len(drift.Fields) == 0 && added.Empty() {
@@ -223,7 +223,7 @@ func (r *repair) compare(ctx context.Context) error {
 		wanted = r.takeover(ctx)
 	}
 	reply, err := r.overwrite(ctx, wanted)
-	if len(cluster.ImmutableFields(err)) > 0 {
+	if len(kube.ImmutableFields(err)) > 0 {
 		return r.immutable(err, "delete the object to have it created from git")
 	}
 	if err != nil {
@@ -261,7 +261,7 @@ func (r *repair) toolBehind(drift *object.Drift) string {
 func (r *repair) acceptFound(matching *unstructured.Unstructured, blind bool) error {
 	adopting, stranger := r.isAdopting(), !r.isOurs()
 	if stranger {
-		r.update(func(e *ledger.Entry) { e.Provisional = true })
+		r.update(func(e *inventory.Entry) { e.Provisional = true })
 	}
 	if err := r.accept(matching, blind); err != nil {
 		return err

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
+	"github.com/holdfast-gitops/holdfast/apply/write/fields"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 )
 
 // renewDefaults claims the fields that the server has derived from the earlier manifest,
@@ -23,7 +23,7 @@ func (r *rehearsal) renewDefaults(ctx context.Context) error {
 	})
 	// A refusal may be for the lack of what a controller has added, so what nobody owns gets a second try.
 	err = r.renew(ctx, suspects)
-	if cluster.IsRefusal(err) && !cluster.IsRace(err) {
+	if kube.IsRefusal(err) && !kube.IsRace(err) {
 		err = r.renew(ctx, r.unowned(suspects))
 	}
 	return err
@@ -101,7 +101,7 @@ func (r *rehearsal) kept() ([]fields.Path, error) {
 	}
 	paths, err := r.merge.LiveFields()
 	if err != nil {
-		return nil, cluster.ErrNoSchema
+		return nil, kube.ErrNoSchema
 	}
 	applied, isSpared, theirs := r.applied(), r.spares(), r.owners.Others().Difference(r.claimed)
 	ours := r.owners.Ours().Union(r.claimed)
@@ -140,7 +140,7 @@ func (r *rehearsal) tryReset(ctx context.Context, next reset) (done bool, err er
 		return true, nil
 	}
 	r.resets = before
-	if len(cluster.Causes(err)) > 0 {
+	if len(kube.Causes(err)) > 0 {
 		return false, nil
 	}
 	return false, err

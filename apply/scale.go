@@ -13,11 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/write/fields"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 const replicasPointer = "/spec/replicas"
@@ -128,7 +128,7 @@ func (o *operation) noteScale(ctx context.Context) error {
 		return err
 	}
 	o.keepsScale = true
-	o.update(func(e *ledger.Entry) { e.Replicas = cmp.Or(replicasOf(body), replicasOf(o.live)) })
+	o.update(func(e *inventory.Entry) { e.Replicas = cmp.Or(replicasOf(body), replicasOf(o.live)) })
 	return nil
 }
 

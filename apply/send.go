@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/apply/write/fields"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
 )
 
 type mode bool
@@ -76,7 +76,7 @@ func (o *operation) request(how mode, write func() (*unstructured.Unstructured, 
 		return nil, errHalted
 	}
 	reply, err := write()
-	if how == forReal && err != nil && !cluster.IsRefusal(err) {
+	if how == forReal && err != nil && !kube.IsRefusal(err) {
 		o.unsure = true
 	}
 	return reply, err

@@ -5,13 +5,13 @@ import (
 	"path"
 	"reflect"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
-	"github.com/holdfast-gitops/holdfast/internal/below/health"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
-	"github.com/holdfast-gitops/holdfast/internal/decide/desired"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/apply/health"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/internal/foreign"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 // Settings steer a unit. They are saved in its store, so that they hold after a
@@ -87,7 +87,7 @@ func (s Settings) tools() []policy.Tool { return policy.ToolsetOf(s.Reads).Tools
 // setup is Settings with what is derived from them.
 type setup struct {
 	Settings
-	client *cluster.Client
+	client *kube.Client
 	checks health.Checks
 }
 
@@ -101,12 +101,12 @@ func (a *Applier) newSetup(settings Settings) (*setup, error) {
 		return nil, err
 	}
 	s := &setup{Settings: settings, checks: compiled}
-	s.client, err = a.clients.get(settings.User, func() (*cluster.Client, error) {
+	s.client, err = a.clients.get(settings.User, func() (*kube.Client, error) {
 		config := *a.config
 		if settings.User != "" {
 			config.Impersonate.UserName = settings.User
 		}
-		return cluster.NewClient(&config)
+		return kube.NewClient(&config)
 	})
 	return s, err
 }
@@ -126,7 +126,7 @@ func (u *Unit) Configure(settings Settings) error {
 	}
 	u.setup.Store(next)
 	u.amend(func(d *desired.Unit) { d.Rules = settings.rules() })
-	u.store.UpdateMeta(func(m *ledger.Meta) { m.Settings, err = json.Marshal(settings) })
+	u.store.UpdateMeta(func(m *inventory.Meta) { m.Settings, err = json.Marshal(settings) })
 	ignoresSame := reflect.DeepEqual(before.IgnoreFields, settings.IgnoreFields) && reflect.DeepEqual(before.Ignore, settings.Ignore)
 	if before.ReportDrift != settings.ReportDrift || !ignoresSame || !reflect.DeepEqual(before.HealthChecks, settings.HealthChecks) {
 		u.compareAll()

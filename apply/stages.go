@@ -10,10 +10,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
-	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -83,11 +83,11 @@ func (s *syncer) admit(ctx context.Context, c plan.Change) error {
 	}
 	if !s.defined[c.ID.GroupKind()] {
 		if _, err := a.kinds.Find(ctx, c.Kind(), s.began); err != nil {
-			return cluster.Explain(err)
+			return kube.Explain(err)
 		}
 	}
-	owner := a.ledger.Claim(s.unit.store.Book, c.ID)
-	if owner == s.unit.store.Book {
+	owner := a.ledger.Claim(s.unit.store.Inventory, c.ID)
+	if owner == s.unit.store.Inventory {
 		return nil
 	}
 	s.unit.waiting.Store(true)
@@ -96,7 +96,7 @@ func (s *syncer) admit(ctx context.Context, c plan.Change) error {
 }
 
 func (u *Unit) markPending(c plan.Change) {
-	u.store.Update(c.ID, func(e *ledger.Entry) {
+	u.store.Update(c.ID, func(e *inventory.Entry) {
 		// An earlier pending write may have landed, unless it was knowingly put off.
 		if e.Pending != nil && !slices.Contains(e.Attempts, e.Pending.Digest) && !u.sightOf(c.ID).deferred {
 			e.Attempts = append(slices.Clip(e.Attempts), e.Pending.Digest)
@@ -149,9 +149,9 @@ func (s *syncer) patienceWith(c plan.Change, err error) time.Duration {
 	switch {
 	case !s.defined[c.ID.GroupKind()]:
 		return 0
-	case errors.Is(err, cluster.ErrUnserved) && len(s.problemsSoFar()) == 0 && s.stands():
+	case errors.Is(err, kube.ErrUnserved) && len(s.problemsSoFar()) == 0 && s.stands():
 		return newKindPatience
-	case errors.Is(err, cluster.ErrUnserved), cluster.IsInvalid(err):
+	case errors.Is(err, kube.ErrUnserved), kube.IsInvalid(err):
 		return definitionPatience
 	default:
 		return 0
@@ -175,7 +175,7 @@ func (u *Unit) withdraw(id object.ID, result written) {
 	case e.Applied == nil:
 		u.forget(id)
 	default:
-		u.store.Update(id, func(e *ledger.Entry) { e.Pending = nil })
+		u.store.Update(id, func(e *inventory.Entry) { e.Pending = nil })
 		u.updateSight(id, func(s *sight) { s.verdict = verdict{} })
 		u.applier.signals.Repair(id)
 	}

@@ -7,9 +7,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/health"
-	"github.com/holdfast-gitops/holdfast/internal/decide/guard"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/apply/health"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/prune"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -58,11 +58,11 @@ func (u *Unit) status() Status {
 
 func (u *Unit) summarize() Status {
 	status := Status{Kinds: map[string]int{}}
-	var held, notable []ledger.Entry
-	worst, worstEntry := healthy, ledger.Entry{}
+	var held, notable []inventory.Entry
+	worst, worstEntry := healthy, inventory.Entry{}
 	var ailing []object.ID
 	proof, namespaces := u.proof(), sets.New[string]()
-	u.store.Each(func(e *ledger.Entry) {
+	u.store.Each(func(e *inventory.Entry) {
 		namespaces.Insert(e.ID.Namespace)
 		sight := u.sightOf(e.ID)
 		if h := sight.healthOf(*e, proof); h.State != object.Healthy {
@@ -87,18 +87,18 @@ func (u *Unit) summarize() Status {
 	for kind, n := range u.store.Kinds() {
 		status.Kinds[kind.GroupKind().String()] += n
 	}
-	slices.SortFunc(notable, func(a, b ledger.Entry) int { return a.ID.Compare(b.ID) })
+	slices.SortFunc(notable, func(a, b inventory.Entry) int { return a.ID.Compare(b.ID) })
 	for _, e := range notable {
 		if status.note(e, u.sightOf(e.ID)); e.IsHeld() {
 			held = append(held, e)
 		}
 	}
-	status.Token = guard.Token(held)
+	status.Token = prune.Token(held)
 	slices.SortStableFunc(status.Drift, func(a, b object.Drift) int { return a.Time.Compare(b.Time) })
 	return status
 }
 
-func (s *Status) note(e ledger.Entry, sight sight) {
+func (s *Status) note(e inventory.Entry, sight sight) {
 	if e.IsHeld() {
 		s.Held = append(s.Held, Reason{ID: e.ID, Why: e.Removal.Hold})
 	}
@@ -121,7 +121,7 @@ func (s *Status) note(e ledger.Entry, sight sight) {
 func (u *Unit) IsSettled() bool {
 	m := u.store.Meta()
 	settled := m.Whole && !m.Outdated && m.Rejected == nil && u.store.Refused == nil
-	u.store.Each(func(e *ledger.Entry) {
+	u.store.Each(func(e *inventory.Entry) {
 		if settled = settled && e.Pending == nil && e.Removal == nil && e.Pause == "" && !e.Provisional; settled && !e.Applied.Hook {
 			sight := u.sightOf(e.ID)
 			settled = !sight.gone && sight.uid == e.UID

@@ -12,11 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/health"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/apply/health"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -32,7 +32,7 @@ type survey struct {
 	dependants  memo[vantage, dependants]
 	managed     memo[string, dependants]
 	unwatched   memo[listing, map[object.ID][]metav1.OwnerReference]
-	unfinalized memo[struct{}, []ledger.Entry]
+	unfinalized memo[struct{}, []inventory.Entry]
 	owners      memo[types.UID, *item]
 	gone        memo[schema.GroupKind, struct{}]
 	self        memo[struct{}, map[object.ID]bool]
@@ -45,7 +45,7 @@ type survey struct {
 
 // vantage is a namespace, or all, as one client sees it.
 type vantage struct {
-	client    *cluster.Client
+	client    *kube.Client
 	namespace string
 }
 
@@ -66,7 +66,7 @@ func (u *Unit) family() []*Unit {
 	return slices.DeleteFunc(u.applier.Units(), func(other *Unit) bool { return !ours.IsSibling(state.Unit(other.name)) })
 }
 
-func list(ctx context.Context, client *cluster.Client, resource object.Resource, namespace string) ([]item, error) {
+func list(ctx context.Context, client *kube.Client, resource object.Resource, namespace string) ([]item, error) {
 	found, err := client.List(ctx, resource, namespace)
 	items := make([]item, len(found))
 	for i, f := range found {
@@ -86,7 +86,7 @@ func (s *survey) owner(ctx context.Context, namespace string, ref metav1.OwnerRe
 		}
 		id := resource.ID(namespace, ref.Name)
 		found, err := a.client.Metadata.Resource(resource.GroupVersionResource).Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
-		if cluster.IsGone(err) || err == nil && found.UID != ref.UID {
+		if kube.IsGone(err) || err == nil && found.UID != ref.UID {
 			return nil, nil
 		}
 		if err != nil {
@@ -117,7 +117,7 @@ func (s *survey) checkGone(ctx context.Context, kind schema.GroupKind) error {
 	_, err := s.gone.get(kind, func() (struct{}, error) {
 		for _, definer := range []schema.GroupKind{kinds.CRD, kinds.APIService} {
 			if err := s.checkUndefined(ctx, kind, definer); err != nil {
-				return struct{}{}, cluster.Explain(err)
+				return struct{}{}, kube.Explain(err)
 			}
 		}
 		return struct{}{}, nil

@@ -10,11 +10,11 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/decide/guard"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
-	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/apply/prune"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 )
 
 // Sync brings the cluster to a render and prunes what left it. It never waits
@@ -75,7 +75,7 @@ type syncer struct {
 	began    time.Time
 	turn     turn
 	// before is the unit's state when the sync began, and size its number of objects.
-	before ledger.Meta
+	before inventory.Meta
 	size   int
 
 	plan plan.Plan
@@ -84,7 +84,7 @@ type syncer struct {
 	// hooks are the runs of the render's hooks. Their progress is in chartRun if they are the
 	// chart's, in deleteRun if they are for the unit's removal, and else in run.
 	hooks                    []hook
-	run, chartRun, deleteRun ledger.Hooks
+	run, chartRun, deleteRun inventory.Hooks
 	// failedAhead is the step ahead of a chart's hooks, if an object has failed there.
 	failedAhead *plan.Step
 	// isClearing is set if the sync leaves off for a hook that may clear the way.
@@ -158,7 +158,7 @@ func (s *syncer) sync(ctx context.Context) error {
 	}
 	if !s.settings.ContinueOnError && !s.passesPreflight() {
 		// What earlier commits left pending, as for a pause, does not wait for this one.
-		earlier := plan.Unfinished(s.unit.store.Book, plan.Cluster{})
+		earlier := plan.Unfinished(s.unit.store.Inventory, plan.Cluster{})
 		return cmp.Or(s.apply(ctx, earlier.Changes), s.runFailureHooks(ctx))
 	}
 	ending, err := s.applyPlan(ctx)
@@ -166,14 +166,14 @@ func (s *syncer) sync(ctx context.Context) error {
 		return err
 	}
 	s.finish(ending)
-	if !s.order.MayPrune(s.unit.store.Book) {
+	if !s.order.MayPrune(s.unit.store.Inventory) {
 		return nil
 	}
-	return s.uninstall(ctx, guard.Pass{Order: s.order, Ending: ending})
+	return s.uninstall(ctx, prune.Pass{Order: s.order, Ending: ending})
 }
 
 // prepare makes the plan, with its hooks.
-func (s *syncer) prepare(ctx context.Context, differs func(ledger.Entry) bool, memo *plan.Memo) error {
+func (s *syncer) prepare(ctx context.Context, differs func(inventory.Entry) bool, memo *plan.Memo) error {
 	a := s.unit.applier
 	scopes, err := s.scopes(ctx)
 	if err != nil {
@@ -226,8 +226,8 @@ func (s *syncer) scopes(ctx context.Context) (plan.Scopes, error) {
 	if render == nil {
 		return nil, nil
 	}
-	from := func(catalog *cluster.Catalog) plan.Scopes {
-		return plan.ScopesOf(render, s.unit.store.Book, func(kind schema.GroupKind) (namespaced, ok bool) {
+	from := func(catalog *kube.Catalog) plan.Scopes {
+		return plan.ScopesOf(render, s.unit.store.Inventory, func(kind schema.GroupKind) (namespaced, ok bool) {
 			resource, err := catalog.Find(kind.WithVersion(""))
 			return resource.Namespaced, err == nil
 		})
@@ -237,13 +237,13 @@ func (s *syncer) scopes(ctx context.Context) (plan.Scopes, error) {
 	}
 	catalog, err := s.unit.applier.kinds.Since(ctx, s.began)
 	if err != nil {
-		return nil, cluster.Explain(err)
+		return nil, kube.Explain(err)
 	}
 	return from(catalog), nil
 }
 
 // differs reports whether an object that git has not changed must be written all the same.
-func (s *syncer) differs(e ledger.Entry) bool {
+func (s *syncer) differs(e inventory.Entry) bool {
 	sight := s.unit.sightOf(e.ID)
 	unvouched := s.before.Outdated && s.order.Render != nil
 	if unvouched && sight.hasForeignDigest(e) {
@@ -282,8 +282,8 @@ func (s *syncer) applyPlan(ctx context.Context) (plan.Ending, error) {
 }
 
 func (s *syncer) finish(ending plan.Ending) {
-	keeps := func(e ledger.Entry) bool { return s.keepsHook(e, ending) }
-	s.outcome.Applied = s.plan.Finish(s.unit.store.Book, s.order, ending, keeps)
+	keeps := func(e inventory.Entry) bool { return s.keepsHook(e, ending) }
+	s.outcome.Applied = s.plan.Finish(s.unit.store.Inventory, s.order, ending, keeps)
 	if ending == plan.Complete && s.order.Render != nil {
 		s.unit.checked = ""
 	}

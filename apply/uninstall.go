@@ -5,11 +5,11 @@ import (
 	"context"
 	"slices"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
-	"github.com/holdfast-gitops/holdfast/internal/decide/guard"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
-	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/apply/prune"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 // A delete hook can destroy more than any deletion does. So a removed unit's hooks run
@@ -24,11 +24,11 @@ func (s *syncer) keepDeleteHooks() {
 	if s.order.Render.IsRecalled() {
 		hooks = s.before.HealthyDeleteHooks
 	}
-	s.unit.store.UpdateMeta(func(m *ledger.Meta) { m.DeleteHooks = hooks })
+	s.unit.store.UpdateMeta(func(m *inventory.Meta) { m.DeleteHooks = hooks })
 }
 
 func (u *Unit) dropDeleteHooks() {
-	u.store.UpdateMeta(func(m *ledger.Meta) { m.DeleteHooks, m.DeleteRun = nil, nil })
+	u.store.UpdateMeta(func(m *inventory.Meta) { m.DeleteHooks, m.DeleteRun = nil, nil })
 }
 
 // planDeleteHooks plans none for a unit that only a pin removes.
@@ -48,7 +48,7 @@ func (s *syncer) planDeleteHooks() {
 }
 
 // uninstall prunes, between the delete hooks if the unit is removed and has any.
-func (s *syncer) uninstall(ctx context.Context, pass guard.Pass) error {
+func (s *syncer) uninstall(ctx context.Context, pass prune.Pass) error {
 	deleted := len(s.outcome.Deleted)
 	defer func() {
 		if s.unit.desire().Removed && len(s.outcome.Deleted) > deleted {
@@ -68,7 +68,7 @@ func (s *syncer) uninstall(ctx context.Context, pass guard.Pass) error {
 	return err
 }
 
-func (s *syncer) seeDeleteHooksThrough(ctx context.Context, pass guard.Pass) (areOver bool, err error) {
+func (s *syncer) seeDeleteHooksThrough(ctx context.Context, pass prune.Pass) (areOver bool, err error) {
 	if s.livesOn() {
 		return true, nil
 	}
@@ -82,7 +82,7 @@ func (s *syncer) seeDeleteHooksThrough(ctx context.Context, pass guard.Pass) (ar
 		case found.agreed == 0 || s.livesOn():
 			return true, nil
 		}
-		s.unit.store.UpdateMeta(func(m *ledger.Meta) { m.DeleteRun = new(s.deleteRun) })
+		s.unit.store.UpdateMeta(func(m *inventory.Meta) { m.DeleteRun = new(s.deleteRun) })
 	}
 	if ranAll, err := s.runDeleteHooks(ctx, policy.PreDelete); !ranAll {
 		return s.offerToSkipHooks(ctx, pass, err)
@@ -91,7 +91,7 @@ func (s *syncer) seeDeleteHooksThrough(ctx context.Context, pass guard.Pass) (ar
 	if _, err := s.prune(ctx, pass); err != nil || !s.stands() {
 		return false, err
 	}
-	if len(s.unit.store.Select(func(e ledger.Entry) bool { return !guard.OutlastsHooks(e) })) > 0 {
+	if len(s.unit.store.Select(func(e inventory.Entry) bool { return !prune.OutlastsHooks(e) })) > 0 {
 		return false, nil
 	}
 	return s.runPostDeleteHooks(ctx)
@@ -127,12 +127,12 @@ func (s *syncer) runDeleteHooks(ctx context.Context, phase policy.Phase) (ranAll
 }
 
 // offerToSkipHooks holds all deletions for as long as a pre-delete hook fails. An earlier consent did not know of that.
-func (s *syncer) offerToSkipHooks(ctx context.Context, pass guard.Pass, cause error) (areSkipped bool, err error) {
+func (s *syncer) offerToSkipHooks(ctx context.Context, pass prune.Pass, cause error) (areSkipped bool, err error) {
 	if cause != nil || len(s.outcome.Problems) == 0 || !s.stands() || s.outcome.Approval == plan.ApprovalUsed {
 		return false, cause
 	}
-	for _, e := range s.unit.store.SelectEventful(ledger.Entry.IsLeaving) {
-		s.unit.store.UpdateRemoval(e.ID, func(r *ledger.Removal) { r.Approved = false })
+	for _, e := range s.unit.store.SelectEventful(inventory.Entry.IsLeaving) {
+		s.unit.store.UpdateRemoval(e.ID, func(r *inventory.Removal) { r.Approved = false })
 	}
 	pass.HookFailure = "a pre-delete hook fails, and approval deletes it with no hook"
 	if _, err := s.prune(ctx, pass); err != nil || s.outcome.Approval != plan.ApprovalUsed {
@@ -153,9 +153,9 @@ func (s *syncer) runPostDeleteHooks(ctx context.Context) (areOver bool, err erro
 // dismissHooks adds the objects of a removed unit's hooks to its removals.
 func (s *syncer) dismissHooks(isDone func(object.ID) bool) {
 	revision := cmp.Or(s.unit.store.Meta().Revision, s.before.Revision)
-	for _, e := range s.unit.store.SelectEventful(func(e ledger.Entry) bool { return e.Newest().Hook && !e.IsLeaving() }) {
+	for _, e := range s.unit.store.SelectEventful(func(e inventory.Entry) bool { return e.Newest().Hook && !e.IsLeaving() }) {
 		if isDone(e.ID) {
-			s.unit.store.UpdateRemoval(e.ID, func(r *ledger.Removal) { r.Since, r.Final = revision, true })
+			s.unit.store.UpdateRemoval(e.ID, func(r *inventory.Removal) { r.Since, r.Final = revision, true })
 		}
 	}
 }

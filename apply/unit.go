@@ -9,8 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/store"
-	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/apply/inventory/store"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -98,13 +98,13 @@ func (u *Unit) Destroy(ctx context.Context) (bool, error) {
 
 // forget drops an object's entry. The caller holds the object's lock.
 func (u *Unit) forget(id object.ID) {
-	u.applier.ledger.Forget(u.store.Book, id)
+	u.applier.ledger.Forget(u.store.Inventory, id)
 	u.dropSight(id)
 }
 
 // erase is forget for an object that is another unit's.
 func (u *Unit) erase(id object.ID) {
-	u.applier.ledger.Erase(u.store.Book, id)
+	u.applier.ledger.Erase(u.store.Inventory, id)
 	u.dropSight(id)
 }
 

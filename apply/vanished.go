@@ -5,12 +5,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/health"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/below/prose"
-	"github.com/holdfast-gitops/holdfast/internal/below/release"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/apply/health"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render/helm/release"
 )
 
 // fate says whether creating a deleted object again would undo its deletion.
@@ -48,9 +48,9 @@ func (u *Unit) noteFailedJob(id object.ID, job *unstructured.Unstructured, why s
 	if id.GroupKind() != kinds.Job || !hasTTL(job) {
 		return
 	}
-	u.store.Update(id, func(e *ledger.Entry) {
+	u.store.Update(id, func(e *inventory.Entry) {
 		if e.Newest() != nil && !e.Newest().Hook {
-			e.Failure = &ledger.Failure{UID: job.GetUID(), Why: prose.Line(why, maxReason)}
+			e.Failure = &inventory.Failure{UID: job.GetUID(), Why: prose.Line(why, maxReason)}
 		}
 	})
 }
@@ -89,11 +89,11 @@ func lostClaimNote(id object.ID) string {
 
 // restore lets repair create the claims, paused objects and failed Jobs that are missing.
 func (u *Unit) restore() {
-	for _, e := range u.store.Select(func(e ledger.Entry) bool { return e.ID.GroupKind() == kinds.Claim || e.Pause != "" || e.HasFailed() }) {
+	for _, e := range u.store.Select(func(e inventory.Entry) bool { return e.ID.GroupKind() == kinds.Claim || e.Pause != "" || e.HasFailed() }) {
 		if !u.sightOf(e.ID).gone {
 			continue
 		}
-		u.store.Update(e.ID, func(e *ledger.Entry) { e.Pause = "" })
+		u.store.Update(e.ID, func(e *inventory.Entry) { e.Pause = "" })
 		u.updateSight(e.ID, func(s *sight) { s.fate, s.doubted = fateReplaceable, true })
 		u.applier.signals.Repair(e.ID)
 	}

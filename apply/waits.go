@@ -11,11 +11,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 // Some deletions are agreed and must still wait their turn.
@@ -67,7 +67,7 @@ func (i *inquiry) goesFirst(ctx context.Context) (string, error) {
 // mayFinalize keeps what an operator may need while a removed object has a
 // finalizer of its to be cleared: all that left with the same commit, and a later workload
 // whose ServiceAccount can write to that resource.
-func (i *inquiry) mayFinalize(ctx context.Context) (*ledger.Entry, error) {
+func (i *inquiry) mayFinalize(ctx context.Context) (*inventory.Entry, error) {
 	id, since := i.entry.ID, i.entry.Removal.Since
 	// Two Services that both have such a finalizer must not wait for each other.
 	isFinalizedToo := isBalanced(id) && i.unit.sightOf(id).finalized
@@ -122,11 +122,11 @@ const cloudFinalizer = "service.kubernetes.io/load-balancer-cleanup"
 
 // finalizing returns the family's objects that git has dropped and that still
 // have such a finalizer, and its custom resources that have not been seen.
-func (s *survey) finalizing() []ledger.Entry {
-	found, _ := s.unfinalized.get(struct{}{}, func() (found []ledger.Entry, _ error) {
+func (s *survey) finalizing() []inventory.Entry {
+	found, _ := s.unfinalized.get(struct{}{}, func() (found []inventory.Entry, _ error) {
 		for _, u := range s.unit.family() {
 			view := u.view()
-			for _, e := range u.store.Select(func(e ledger.Entry) bool { return (kinds.IsCustom(e.ID) || isBalanced(e.ID)) && e.Applied != nil }) {
+			for _, e := range u.store.Select(func(e inventory.Entry) bool { return (kinds.IsCustom(e.ID) || isBalanced(e.ID)) && e.Applied != nil }) {
 				if u.mayAwaitController(e) && view.Drops(e) {
 					found = append(found, e)
 				}
@@ -138,7 +138,7 @@ func (s *survey) finalizing() []ledger.Entry {
 }
 
 // mayAwaitController reports whether a custom resource, Ingress or Service may need its controller in order to go.
-func (u *Unit) mayAwaitController(e ledger.Entry) bool {
+func (u *Unit) mayAwaitController(e inventory.Entry) bool {
 	sight := u.sightOf(e.ID)
 	if sight.gone {
 		return false
@@ -152,7 +152,7 @@ func (u *Unit) mayAwaitController(e ledger.Entry) bool {
 	return sight.finalized && !isKept
 }
 
-func (i *inquiry) canWrite(ctx context.Context, e ledger.Entry) (bool, error) {
+func (i *inquiry) canWrite(ctx context.Context, e inventory.Entry) (bool, error) {
 	a := i.unit.applier
 	resource, err := a.kinds.Cached().Closest(e.Kind())
 	if err != nil {
@@ -171,7 +171,7 @@ func (i *inquiry) canWrite(ctx context.Context, e ledger.Entry) (bool, error) {
 }
 
 func (i *inquiry) keepsWorkloadOf(commit string) bool {
-	return slices.ContainsFunc(i.unit.store.SelectEventful(ledger.Entry.IsLeaving), func(e ledger.Entry) bool {
+	return slices.ContainsFunc(i.unit.store.SelectEventful(inventory.Entry.IsLeaving), func(e inventory.Entry) bool {
 		return kinds.IsWorkload(e.ID) && e.Removal.Since == commit && i.survey.remnantOf(e.ID) == remnantWaiting
 	})
 }
@@ -182,7 +182,7 @@ func (i *inquiry) containsRemnant() (object.ID, bool) {
 		return object.ID{}, false
 	}
 	defined, _ := manifest.Definition(i.live)
-	for _, e := range i.unit.store.SelectEventful(ledger.Entry.IsLeaving) {
+	for _, e := range i.unit.store.SelectEventful(inventory.Entry.IsLeaving) {
 		inside := e.ID.GroupKind() == defined || i.entry.ID.GroupKind() == kinds.Namespace && e.ID.Namespace == i.entry.ID.Name
 		if inside && i.survey.remnantOf(e.ID) != remnantTerminating {
 			return e.ID, true
@@ -209,7 +209,7 @@ func (i *inquiry) usedByPods() (object.ID, bool) {
 
 // addOutgoingUsers maps configuration to a workload whose outgoing pods use it.
 func (u *Unit) addOutgoingUsers(users map[object.ID]object.ID, s *survey) {
-	for _, e := range u.store.Select(func(e ledger.Entry) bool {
+	for _, e := range u.store.Select(func(e inventory.Entry) bool {
 		return e.Applied != nil && (len(e.Used) > 0 || e.Pending != nil || e.Removal != nil)
 	}) {
 		sight := u.sightOf(e.ID)

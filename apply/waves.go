@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
-	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 // runSteps works through the plan until it ends, fails, or has to wait, and reports
@@ -61,7 +61,7 @@ func (s *syncer) runStep(ctx context.Context, batch plan.Batch, due []hook) (goe
 	}
 	clears := slices.ContainsFunc(due, hook.mayClearTheWay)
 	if clears {
-		s.unit.store.UpdateMeta(func(m *ledger.Meta) { m.Clearing = true })
+		s.unit.store.UpdateMeta(func(m *inventory.Meta) { m.Clearing = true })
 	}
 	if err := s.runHooks(ctx, due); err != nil {
 		return false, err
@@ -78,7 +78,7 @@ func (s *syncer) runStep(ctx context.Context, batch plan.Batch, due []hook) (goe
 // endClearing lets repair go on, unless a chart's early hook is still at work.
 func (s *syncer) endClearing() {
 	if s.unit.store.Meta().Clearing && !s.isClearing {
-		s.unit.store.UpdateMeta(func(m *ledger.Meta) { m.Clearing = false })
+		s.unit.store.UpdateMeta(func(m *inventory.Meta) { m.Clearing = false })
 		s.unit.repairSuspects()
 	}
 }

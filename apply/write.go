@@ -11,15 +11,15 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
-	"github.com/holdfast-gitops/holdfast/internal/below/prose"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
-	"github.com/holdfast-gitops/holdfast/internal/decide/plan"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/apply/write/fields"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 // unwatchedPoll is how often a sync looks at an object that it waits for and
@@ -52,7 +52,7 @@ func (u *Unit) write(ctx context.Context, order plan.Order, id object.ID, since 
 	if blind {
 		result.changed, err = true, o.create(ctx)
 	}
-	if !blind || cluster.IsRace(err) || err != nil && o.existsAfterAll(ctx) {
+	if !blind || kube.IsRace(err) || err != nil && o.existsAfterAll(ctx) {
 		err = o.retrying(ctx, func(ctx context.Context) (err error) {
 			result, err = o.sync(ctx)
 			return err
@@ -70,7 +70,7 @@ func (o *operation) existsAfterAll(ctx context.Context) bool {
 
 func (o *operation) sync(ctx context.Context) (written, error) {
 	if !o.landed(o.entry.Attempts...) {
-		o.update(func(e *ledger.Entry) { e.Attempts = nil })
+		o.update(func(e *inventory.Entry) { e.Attempts = nil })
 	}
 	_, pauseLeft := o.notePause()
 	switch o.nextWrite() {
@@ -129,7 +129,7 @@ func (o *operation) syncPresent(ctx context.Context) (written, error) {
 		return written{}, err
 	}
 	reply, err := o.overwrite(ctx, o.takeover(ctx))
-	if len(cluster.ImmutableFields(err)) > 0 {
+	if len(kube.ImmutableFields(err)) > 0 {
 		return o.recreate(ctx, err)
 	}
 	if err != nil {
@@ -172,7 +172,7 @@ func (o *operation) adopt(ctx context.Context) error {
 		return nil
 	}
 	merges := o.wishes.Apply == policy.ApplyMerge
-	o.update(func(e *ledger.Entry) { e.Adopted, e.Preexisting = true, e.Preexisting || merges })
+	o.update(func(e *inventory.Entry) { e.Adopted, e.Preexisting = true, e.Preexisting || merges })
 	// A first sync, which may adopt thousands, has no earlier render to go back to.
 	if !merges && o.unit.store.Meta().Revision == "" {
 		return nil
@@ -204,7 +204,7 @@ func (o *operation) accept(matching *unstructured.Unstructured, blind bool) erro
 		defer o.unit.applier.signals.Status(o.unit.name) // That has the store saved.
 	}
 	now := o.unit.seeReply(o.resource, o.entry.ID, matching).print
-	o.update(func(e *ledger.Entry) {
+	o.update(func(e *inventory.Entry) {
 		o.promote(e)
 		e.UID, e.Baseline, e.Used, e.Replicas = matching.GetUID(), baseline, used, replicasOf(matching)
 		e.Credentials = rotated
@@ -225,7 +225,7 @@ func (o *operation) acceptUnwritten() {
 	if o.live != nil {
 		now = o.unit.seeReply(o.resource, o.entry.ID, o.live).print
 	}
-	o.update(func(e *ledger.Entry) {
+	o.update(func(e *inventory.Entry) {
 		if o.promote(e); o.live != nil {
 			e.UID, e.Fingerprint, e.Content, e.Preexisting = o.live.GetUID(), now.Fingerprint, "", e.Preexisting || stranger
 		}
@@ -234,7 +234,7 @@ func (o *operation) acceptUnwritten() {
 	o.unit.wakeWaiters(o.entry.ID)
 }
 
-func (o *operation) promote(e *ledger.Entry) {
+func (o *operation) promote(e *inventory.Entry) {
 	e.Applied = o.version
 	if e.Pending != nil && e.Pending.Digest == o.version.Digest {
 		e.Pending, e.Arriving = nil, false

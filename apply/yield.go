@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/holdfast-gitops/holdfast/apply/internal/fields"
-	"github.com/holdfast-gitops/holdfast/internal/below/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/decide/ledger"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/write/fields"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 )
 
 // yield changes body so that it leaves alone the fields that are others' to set.
@@ -68,7 +68,7 @@ func (o *operation) keepGuests() {
 		encoded, _ = json.Marshal(o.guests) // It came from JSON.
 	}
 	if !bytes.Equal(encoded, o.entry.Guests) {
-		o.update(func(e *ledger.Entry) { e.Guests = encoded })
+		o.update(func(e *inventory.Entry) { e.Guests = encoded })
 		o.unit.applier.signals.Status(o.unit.name)
 	}
 }

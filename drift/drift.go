@@ -18,8 +18,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/below/lanes"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/lanes"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -92,7 +92,7 @@ func (d *Detector) scopes() (scopes []scope) {
 
 // New returns a Detector. Watch and Repair run it.
 func New(config *rest.Config, target Target, options Options) (*Detector, error) {
-	config = cluster.Tune(config)
+	config = kube.Tune(config)
 	full, fullErr := dynamic.NewForConfig(config)
 	partial, partialErr := metadata.NewForConfig(config)
 	if err := errors.Join(fullErr, partialErr); err != nil {

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -54,7 +54,7 @@ func (w *watcher) run(ctx context.Context) {
 			delay = minRelist
 		}
 		if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) && ctx.Err() == nil {
-			w.report(cluster.Explain(err).Error())
+			w.report(kube.Explain(err).Error())
 			// The kind may have gone, or moved to another version.
 			since = time.Now()
 		}
@@ -101,7 +101,7 @@ func (w *watcher) list(ctx context.Context, since time.Time) (err error) {
 		if err != nil {
 			return err
 		}
-		rewound = rewound || cluster.IsOlder(listMeta.GetResourceVersion(), w.version)
+		rewound = rewound || kube.IsOlder(listMeta.GetResourceVersion(), w.version)
 		w.version = listMeta.GetResourceVersion()
 		if err := meta.EachListItem(page, func(item runtime.Object) error {
 			s, err := w.sighting(item)
@@ -151,7 +151,7 @@ func (w *watcher) observeListed(s object.Sighting) {
 
 // watch follows one watch request to its end.
 func (w *watcher) watch(ctx context.Context) error {
-	request := cluster.Watch{Options: w.listOptions(), Opened: func() { w.report("") }, Handle: w.handle}
+	request := kube.Watch{Options: w.listOptions(), Opened: func() { w.report("") }, Handle: w.handle}
 	request.Options.ResourceVersion = w.version
 	request.Open = w.detector.metadata.Resource(w.resource.GroupVersionResource).Namespace(w.namespace).Watch
 	if w.resource.Whole {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/object"
-	"github.com/holdfast-gitops/holdfast/render/internal/worker"
+	"github.com/holdfast-gitops/holdfast/render/worker"
 )
 
 func (p *part) renderPackagedChart(ctx context.Context) error {

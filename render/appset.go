@@ -11,10 +11,10 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/files"
-	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
+	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/foreign"
+	"github.com/holdfast-gitops/holdfast/interop/argocd/appset"
 	"github.com/holdfast-gitops/holdfast/object"
-	"github.com/holdfast-gitops/holdfast/render/internal/appset"
 )
 
 // evaluateSet renders an ApplicationSet as the Applications that it generates.

@@ -6,8 +6,7 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
-	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 

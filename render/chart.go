@@ -12,12 +12,12 @@ import (
 
 	"helm.sh/helm/v4/pkg/ignore"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/address"
-	"github.com/holdfast-gitops/holdfast/internal/below/files"
-	"github.com/holdfast-gitops/holdfast/internal/below/prose"
+	"github.com/holdfast-gitops/holdfast/internal/address"
+	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
-	"github.com/holdfast-gitops/holdfast/render/internal/sops"
-	"github.com/holdfast-gitops/holdfast/render/internal/worker"
+	"github.com/holdfast-gitops/holdfast/render/sops"
+	"github.com/holdfast-gitops/holdfast/render/worker"
 )
 
 const (

@@ -12,11 +12,11 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/files"
-	"github.com/holdfast-gitops/holdfast/internal/below/redact"
-	"github.com/holdfast-gitops/holdfast/internal/below/yamldoc"
+	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/redact"
+	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 	"github.com/holdfast-gitops/holdfast/object"
-	"github.com/holdfast-gitops/holdfast/render/internal/worker"
+	"github.com/holdfast-gitops/holdfast/render/worker"
 )
 
 // diagnose finds the file and line behind a failed build. kustomize's own

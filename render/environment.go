@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/release"
+	"github.com/holdfast-gitops/holdfast/render/helm/release"
 )
 
 // ErrAbsent is wrapped by the error of a render that needs a ConfigMap or Secret

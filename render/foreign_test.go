@@ -7,9 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
-	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/internal/foreign"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 

@@ -12,13 +12,13 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/files"
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
-	"github.com/holdfast-gitops/holdfast/internal/below/release"
+	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
-	"github.com/holdfast-gitops/holdfast/render/internal/generated"
-	"github.com/holdfast-gitops/holdfast/render/internal/worker"
+	"github.com/holdfast-gitops/holdfast/object/policy"
+	"github.com/holdfast-gitops/holdfast/render/helm/generated"
+	"github.com/holdfast-gitops/holdfast/render/helm/release"
+	"github.com/holdfast-gitops/holdfast/render/worker"
 )
 
 // rendering is one chart being rendered, perhaps several times.

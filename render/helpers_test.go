@@ -11,9 +11,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/holdfast-gitops/holdfast/internal/above/remotes"
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
-	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/agent/remotes"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 

@@ -8,8 +8,8 @@ import (
 	"path"
 	"slices"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/files"
-	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
+	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/foreign"
 )
 
 // rendererVersion is part of every digest. Raise it with any change that can

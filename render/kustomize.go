@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/files"
-	"github.com/holdfast-gitops/holdfast/internal/below/prose"
-	"github.com/holdfast-gitops/holdfast/internal/below/yamldoc"
+	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 

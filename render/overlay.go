@@ -10,7 +10,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/types"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 

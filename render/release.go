@@ -14,10 +14,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/below/release"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
-	"github.com/holdfast-gitops/holdfast/render/internal/generated"
+	"github.com/holdfast-gitops/holdfast/render/helm/generated"
+	"github.com/holdfast-gitops/holdfast/render/helm/release"
 )
 
 func (j *job) renderRemoteChart(ctx context.Context) error {

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/below/policy"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 // remark is something that an object asks for, and does not get as written.

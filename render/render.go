@@ -14,14 +14,14 @@ import (
 	"path"
 	"slices"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/files"
-	"github.com/holdfast-gitops/holdfast/internal/below/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/below/redact"
-	"github.com/holdfast-gitops/holdfast/internal/below/release"
+	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
+	"github.com/holdfast-gitops/holdfast/internal/redact"
 	"github.com/holdfast-gitops/holdfast/object"
-	"github.com/holdfast-gitops/holdfast/render/internal/sops"
-	"github.com/holdfast-gitops/holdfast/render/internal/vars"
-	"github.com/holdfast-gitops/holdfast/render/internal/worker"
+	"github.com/holdfast-gitops/holdfast/render/helm/release"
+	"github.com/holdfast-gitops/holdfast/render/sops"
+	"github.com/holdfast-gitops/holdfast/render/vars"
+	"github.com/holdfast-gitops/holdfast/render/worker"
 )
 
 // Limits on one unit.

@@ -13,8 +13,7 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
-	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
 )
 
 const password = "correct-horse"

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/files"
+	"github.com/holdfast-gitops/holdfast/internal/files"
 )
 
 // space is the repository with the remotes that a render has fetched. Those are

@@ -3,7 +3,7 @@ package render
 import (
 	"encoding/json"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/foreign"
+	"github.com/holdfast-gitops/holdfast/internal/foreign"
 )
 
 // Unit says what to render. Its paths are relative to the tree's root.

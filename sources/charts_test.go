@@ -15,7 +15,7 @@ import (
 	orasremote "oras.land/oras-go/v2/registry/remote"
 	"sigs.k8s.io/yaml"
 
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
 )
 
 // workbench has the real helm and cosign, a registry without a password, and a chart repository.

@@ -15,7 +15,7 @@ import (
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 	orasremote "oras.land/oras-go/v2/registry/remote"
 
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sigstore"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sigstore"
 )
 
 // offline has the flags with which each cosign signs in its own format, and speaks to nothing but the registry.

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/sources/internal/wire"
+	"github.com/holdfast-gitops/holdfast/sources/wire"
 )
 
 func noise(size int) string {

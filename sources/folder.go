@@ -9,8 +9,8 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/holdfast-gitops/holdfast/sources/internal/git"
-	"github.com/holdfast-gitops/holdfast/sources/internal/wire"
+	"github.com/holdfast-gitops/holdfast/sources/git"
+	"github.com/holdfast-gitops/holdfast/sources/wire"
 )
 
 // Folder returns the files below dir as they are on disk, committed or not.

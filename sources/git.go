@@ -3,7 +3,7 @@ package sources
 import (
 	"context"
 
-	"github.com/holdfast-gitops/holdfast/sources/internal/git"
+	"github.com/holdfast-gitops/holdfast/sources/git"
 )
 
 // Ancestors returns commits that the last snapshot contains, nearest first, as

@@ -23,7 +23,7 @@ import (
 
 	"k8s.io/client-go/util/cert"
 
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
 )
 
 const aloneVariable = "HOLDFAST_TEST_ALONE"

@@ -3,9 +3,9 @@ package sources
 import (
 	"fmt"
 
-	"github.com/holdfast-gitops/holdfast/sources/internal/git"
-	"github.com/holdfast-gitops/holdfast/sources/internal/verify"
-	"github.com/holdfast-gitops/holdfast/sources/internal/wire"
+	"github.com/holdfast-gitops/holdfast/sources/git"
+	"github.com/holdfast-gitops/holdfast/sources/verify"
+	"github.com/holdfast-gitops/holdfast/sources/wire"
 )
 
 // Credentials give access to one host. They cannot be printed.

@@ -12,13 +12,13 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/address"
-	"github.com/holdfast-gitops/holdfast/sources/internal/blobs"
-	"github.com/holdfast-gitops/holdfast/sources/internal/charts"
-	"github.com/holdfast-gitops/holdfast/sources/internal/git"
-	"github.com/holdfast-gitops/holdfast/sources/internal/registry"
-	"github.com/holdfast-gitops/holdfast/sources/internal/verify"
-	"github.com/holdfast-gitops/holdfast/sources/internal/wire"
+	"github.com/holdfast-gitops/holdfast/internal/address"
+	"github.com/holdfast-gitops/holdfast/sources/blobs"
+	"github.com/holdfast-gitops/holdfast/sources/charts"
+	"github.com/holdfast-gitops/holdfast/sources/git"
+	"github.com/holdfast-gitops/holdfast/sources/oci"
+	"github.com/holdfast-gitops/holdfast/sources/verify"
+	"github.com/holdfast-gitops/holdfast/sources/wire"
 )
 
 // Tree is a read-only file tree, safe for concurrent use. Names are
@@ -96,7 +96,7 @@ type Source struct {
 	endpoint *wire.Endpoint
 	// The URL and the kind say which of these is polled.
 	git      *git.Source
-	registry *registry.Source
+	registry *oci.Source
 	charts   *charts.Source
 }
 
@@ -114,7 +114,7 @@ func New(options Options) *Source {
 		}
 	}
 	cache := blobs.NewCache(options.CacheDir)
-	s := &Source{options: options, endpoint: endpoint, git: git.New(endpoint, options.Ref), registry: &registry.Source{Endpoint: endpoint, Cache: cache}}
+	s := &Source{options: options, endpoint: endpoint, git: git.New(endpoint, options.Ref), registry: &oci.Source{Endpoint: endpoint, Cache: cache}}
 	s.charts = &charts.Source{Endpoint: endpoint, Cache: cache, Chart: options.Chart, InRegistry: s.registry.PollChart}
 	return s
 }

@@ -3,7 +3,7 @@ package test
 import (
 	"slices"
 
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
 )
 
 type request = sandbox.Request

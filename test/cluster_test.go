@@ -17,8 +17,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/yaml"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
 )
 
 type object = unstructured.Unstructured
@@ -64,7 +64,7 @@ func (w *world) get(ref string) *unstructured.Unstructured {
 	w.t.Helper()
 	api, name := w.locate(ref)
 	live, err := api.Get(w.t.Context(), name, metav1.GetOptions{})
-	if cluster.IsGone(err) || cluster.IsUnserved(err) {
+	if kube.IsGone(err) || kube.IsUnserved(err) {
 		return nil
 	}
 	w.must(err)

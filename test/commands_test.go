@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
 )
 
 func platform() files {
@@ -296,7 +296,7 @@ func TestThePageAnswersOnlyAsLocalhost(t *testing.T) {
 // A preview is not meant to write. This guard is for the day on which it tries.
 func TestAPreviewsClientSendsOnlyReadsAndDryRuns(t *testing.T) {
 	w := newWorld(t)
-	client := must(cluster.NewClient(cluster.ReadOnly(w.cluster.Config))).CoreV1().ConfigMaps(w.name)
+	client := must(kube.NewClient(kube.ReadOnly(w.cluster.Config))).CoreV1().ConfigMaps(w.name)
 	object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "a"}}
 	must(client.Create(t.Context(), object, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}))
 	if _, err := client.Create(t.Context(), object, metav1.CreateOptions{}); err == nil {

@@ -27,8 +27,8 @@ import (
 	"oras.land/oras-go/v2"
 	orasremote "oras.land/oras-go/v2/registry/remote"
 
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sigstore"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sigstore"
 )
 
 // internet stands in for the hosts that a repository names. The agent reaches it as its proxy, so nothing leaves loopback.

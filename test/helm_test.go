@@ -7,7 +7,7 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
 )
 
 // run runs a real tool in the world's repository.

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
 )
 
 var (

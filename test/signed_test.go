@@ -6,8 +6,8 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sigstore"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sigstore"
 )
 
 func TestAChartIsAppliedOnlyOnceItIsSigned(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/webhook"
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/webhook"
 )
 
 func (w *world) privateRepo(token string) (sandbox.Repo, string) {

@@ -21,8 +21,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
 )
 
 // patience bounds every wait. Only a failing test uses it up.
@@ -45,7 +45,7 @@ type tester interface {
 type world struct {
 	t       tester
 	cluster *sandbox.Cluster
-	kinds   *cluster.Kinds
+	kinds   *kube.Kinds
 	name    string
 	dir     string
 
@@ -94,7 +94,7 @@ func newIsolatedWorld(t *testing.T) *world {
 }
 
 func worldIn(t tester, c *sandbox.Cluster) *world {
-	w := &world{t: t, cluster: c, kinds: cluster.NewKinds(c.Client), name: fmt.Sprintf("w%d", worlds.Add(1))}
+	w := &world{t: t, cluster: c, kinds: kube.NewKinds(c.Client), name: fmt.Sprintf("w%d", worlds.Add(1))}
 	w.dir = filepath.Join(scratch, w.name)
 	w.serveRepo()
 	w.create(namespace("$NS"), namespace("$NS-system"),

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/holdfast-gitops/holdfast/internal/above/cli"
+	"github.com/holdfast-gitops/holdfast/cmd/holdfast/cli"
 	"github.com/holdfast-gitops/holdfast/render"
 )
 

@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/holdfast-gitops/holdfast/hack/internal/rig"
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -59,8 +59,8 @@ func inTwoSteps(manifests []string) [2][]string {
 // floor is one raw server-side apply for each object, 16 at a time.
 type floor struct {
 	oneOff
-	client *cluster.Client
-	kinds  *cluster.Kinds
+	client *kube.Client
+	kinds  *kube.Kinds
 	steps  [2][]*unstructured.Unstructured
 }
 
@@ -78,13 +78,13 @@ func (f *floor) prepare(ctx context.Context) (err error) {
 			f.steps[i] = append(f.steps[i], parse(m))
 		}
 	}
-	f.kinds = cluster.NewKinds(f.Client)
-	f.client, err = cluster.NewClient(f.Subject)
+	f.kinds = kube.NewKinds(f.Client)
+	f.client, err = kube.NewClient(f.Subject)
 	return errors.Join(err, f.prepareClone(ctx))
 }
 
 // awaitKind waits for a CRD that was just applied to be served.
-func awaitKind(ctx context.Context, kinds *cluster.Kinds, kind schema.GroupVersionKind) (resource object.Resource, err error) {
+func awaitKind(ctx context.Context, kinds *kube.Kinds, kind schema.GroupVersionKind) (resource object.Resource, err error) {
 	err = rig.Await(ctx, kind.Kind, 20*time.Millisecond, func(ctx context.Context) (bool, error) {
 		found, unserved := kinds.Find(ctx, kind, time.Now())
 		resource = found
@@ -93,7 +93,7 @@ func awaitKind(ctx context.Context, kinds *cluster.Kinds, kind schema.GroupVersi
 	return resource, err
 }
 
-func applyAll(ctx context.Context, client *cluster.Client, kinds *cluster.Kinds, objects ...*unstructured.Unstructured) error {
+func applyAll(ctx context.Context, client *kube.Client, kinds *kube.Kinds, objects ...*unstructured.Unstructured) error {
 	var group errgroup.Group
 	group.SetLimit(16)
 	for _, obj := range objects {

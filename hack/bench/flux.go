@@ -17,10 +17,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/holdfast-gitops/holdfast/cmd/holdfast/control"
 	"github.com/holdfast-gitops/holdfast/hack/internal/rig"
-	"github.com/holdfast-gitops/holdfast/internal/above/control"
-	"github.com/holdfast-gitops/holdfast/internal/below/cluster"
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
 )
 
 var (
@@ -60,7 +60,7 @@ func (f *flux) prepare(ctx context.Context) (err error) {
 	if f.addresses, err = sandbox.FreeAddresses(ctx, 1); len(definitions) == 0 {
 		return fmt.Errorf("%s has no CRDs as *.yaml", *fluxDir)
 	}
-	kinds := cluster.NewKinds(f.Client)
+	kinds := kube.NewKinds(f.Client)
 	definitions = append(definitions, parse("{apiVersion: v1, kind: Namespace, metadata: {name: "+fluxSystem+"}}"))
 	return errors.Join(err, applyAll(ctx, f.Client, kinds, definitions...), applyAll(ctx, f.Client, kinds, objects...))
 }

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/holdfast-gitops/holdfast/internal/testonly/sandbox"
+	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
 )
 
 const examplePath = "clusters/staging"

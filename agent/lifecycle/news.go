@@ -1,0 +1,134 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/holdfast-gitops/holdfast/agent/status/record"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+const nothingChanged = "no object changed"
+
+func (m *Machine) announce(unit, reason, message string) {
+	m.do(Announce{Unit: unit, Reason: reason, Message: message})
+}
+
+func (m *Machine) warn(unit, reason, message string) {
+	m.do(Announce{Unit: unit, Warning: true, Reason: reason, Message: message})
+}
+
+// announceChanges says what a sync did to the cluster, if it is news.
+func (m *Machine) announceChanges(u *Unit, e Synced) {
+	if released := e.Outcome.Released; len(released) > 0 {
+		m.warn(u.Name, "Released", "no longer managed, and not deleted: "+prose.List(prose.Texts(released), 5))
+	}
+	if displaced := e.Outcome.Displaced; len(displaced) > 0 {
+		m.warn(u.Name, "FieldsRemoved", "in the way of a valid manifest, and removed: "+prose.List(prose.Texts(displaced), 5))
+	}
+	whole := e.Outcome
+	j := e.Task.choice.job
+	if j != nil {
+		// A render that waits for a wave or a hook takes several syncs.
+		j.written = append(j.written, slices.DeleteFunc(slices.Clone(whole.Written), among(j.written))...)
+		whole.Written = j.written
+	}
+	switch summary := changes(e.Outcome); {
+	case j != nil && e.hasApplied() && u.Listing != Removed:
+		revision := u.Meta().Revision
+		summary = cmp.Or(changes(whole), nothingChanged)
+		j.written = nil
+		m.remember(u, revision, record.Synced, summary)
+		m.announce(u.Name, "Synced", fmt.Sprintf("applied %s: %s", prose.Revision(revision), summary))
+	case summary != "":
+		m.announce(u.Name, "Changed", summary)
+	}
+}
+
+func among(ids []object.ID) func(object.ID) bool {
+	set := sets.New(ids...)
+	return set.Has
+}
+
+func changes(outcome plan.Outcome) string {
+	var parts []string
+	if len(outcome.Written) > 0 {
+		parts = append(parts, "wrote "+prose.List(prose.Texts(outcome.Written), 3))
+	}
+	if len(outcome.Deleted) > 0 {
+		parts = append(parts, "deleted "+prose.List(prose.Texts(outcome.Deleted), 10))
+	}
+	if len(outcome.Released) > 0 {
+		parts = append(parts, "released "+prose.Count(len(outcome.Released), "object"))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (m *Machine) announceFailure(u *Unit, j *Job, failure string) {
+	revision := u.attemptOf(j)
+	m.remember(u, revision, record.Failed, failure)
+	m.warn(u.Name, "SyncFailed", fmt.Sprintf("%s failed: %s", prose.Revision(revision), failure))
+}
+
+// attemptOf returns the commit that news of a job, which may be nil, is about.
+func (u *Unit) attemptOf(j *Job) string {
+	if j != nil && j == u.Promotion.Interim {
+		return j.snapshot.Revision
+	}
+	return u.Attempted
+}
+
+// remember adds to the unit's history, unless that would repeat its last entry.
+func (m *Machine) remember(u *Unit, revision string, state record.State, summary string) {
+	if n := len(u.Diary.History); n > 0 {
+		last := u.Diary.History[n-1]
+		isNews := state == record.Synced && summary != nothingChanged
+		if last.Revision == revision && last.State == state && !isNews {
+			return
+		}
+	}
+	subject, author := u.authorship(revision)
+	u.Diary.History = record.Append(u.Diary.History, record.Sync{
+		Revision: revision, Time: m.now.UTC().Format(time.RFC3339), State: state, Summary: prose.Line(summary, 300),
+		Subject: subject, Author: author, Generation: u.Meta().Began, SameAs: u.Meta().SameAs,
+	})
+	u.markHealthy(u.Diary.healthyAtStart, func(s record.Sync) bool { return s.Generation == 0 })
+	u.markHistory()
+}
+
+// markHistory notes in the history that the applied render has been healthy.
+func (u *Unit) markHistory() {
+	meta := u.Meta()
+	if meta.IsProven() {
+		u.markHealthy(meta.HealthyRevision, func(s record.Sync) bool { return s.Generation == meta.Began })
+	}
+}
+
+func (u *Unit) markHealthy(revision string, isMeant func(record.Sync) bool) {
+	for i, s := range u.Diary.History {
+		isOfRevision := s.State == record.Synced && s.Revision == revision
+		if isOfRevision && !s.Healthy && isMeant(s) {
+			u.Diary.History = slices.Clone(u.Diary.History) // A record may share it.
+			u.Diary.History[i].Healthy = true
+		}
+	}
+}
+
+// summarize puts problems into one sentence.
+func summarize(problems []string) string {
+	if len(problems) == 1 {
+		return problems[0]
+	}
+	first := make([]string, min(len(problems), 3))
+	for i := range first {
+		first[i] = prose.Line(problems[i], 300)
+	}
+	return fmt.Sprintf("%d objects failed: %s", len(problems), record.Abridge(first, len(problems)))
+}

@@ -1,0 +1,73 @@
+package fleet
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/status/record"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Matrix is a reading as people see it.
+type Matrix struct {
+	// Units has every name that any cluster has.
+	Units    []string `json:"units"`
+	Clusters []Row    `json:"clusters"`
+}
+
+// Row is one cluster.
+type Row struct {
+	Name string `json:"name"`
+	// Reported is by the cluster's own clock, and AgeSeconds by this machine's.
+	Reported   time.Time `json:"reported,omitzero"`
+	AgeSeconds int       `json:"ageSeconds"`
+	// Problem says why its report cannot be relied on. Then no unit has a state, and each has the health Unknown.
+	Problem string `json:"problem,omitempty"`
+	// Fault says why it cannot use its repository, if so.
+	Fault record.Reason   `json:"fault,omitempty"`
+	Units map[string]Cell `json:"units"`
+}
+
+// Cell is one unit in one cluster.
+type Cell struct {
+	State    record.State       `json:"state,omitempty"`
+	Health   object.HealthState `json:"health"`
+	Reason   record.Reason      `json:"reason,omitempty"`
+	Revision string             `json:"revision,omitempty"`
+	// Attempted is set if it is another than Revision.
+	Attempted string `json:"attempted,omitempty"`
+	WaitsFor  string `json:"waitsFor,omitempty"`
+}
+
+// Matrix returns the units that globs select, or all.
+func (r Reading) Matrix(units []string) Matrix {
+	m, names := Matrix{Clusters: []Row{}}, map[string]bool{}
+	for _, cluster := range slices.Sorted(maps.Keys(r.Members)) {
+		member := r.Members[cluster]
+		row := Row{
+			Name: cluster, Reported: member.Report.Time, AgeSeconds: int(member.Age.Seconds()),
+			Problem: member.Fault, Fault: member.Report.Fault, Units: map[string]Cell{},
+		}
+		for name, u := range member.Report.Units {
+			if config.Selects(units, name) {
+				names[name], row.Units[name] = true, member.cellOf(u)
+			}
+		}
+		m.Clusters = append(m.Clusters, row)
+	}
+	m.Units = append([]string{}, slices.Sorted(maps.Keys(names))...)
+	return m
+}
+
+func (m Member) cellOf(u Unit) Cell {
+	if m.Fault != "" {
+		return Cell{Health: object.HealthUnknown, Revision: u.Applied}
+	}
+	cell := Cell{State: u.State, Health: u.Health, Reason: u.Reason, Revision: u.Applied, WaitsFor: u.Waits}
+	if u.Attempted != u.Applied {
+		cell.Attempted = u.Attempted
+	}
+	return cell
+}

@@ -1,0 +1,142 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/status/record"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
+)
+
+func (r Report) message(u *lifecycle.Unit, out record.Record, health object.Health) string {
+	switch out.State {
+	case record.Suspended:
+		if origin := u.Spec.Origin; origin.Suspended {
+			return fmt.Sprintf("nothing is applied, pruned or repaired while git has %s, or its source, suspended", origin.ID)
+		}
+		return r.suspendedMessage(holder(u, u.Board.Requests.Suspend), cmp.Or(u.Board.Requests.SuspendReason, r.Machine.Board.Requests.SuspendReason))
+	case record.Failed:
+		return withLastFetch(cmp.Or(r.Machine.FeedOf(u).Failure, u.Result.Failure, abridged(u.Family.Faults, 3)), out.LastFetch)
+	case record.Waiting:
+		return r.waitMessage(u, cmp.Or(u.Result.Wait, lifecycle.Wait{Reason: out.Reason}))
+	case record.Syncing:
+		return "applying " + prose.Revision(cmp.Or(out.Pin, u.Attempted))
+	case record.RolledBack:
+		why := u.Meta().Rejected.Reason
+		if lacksWhatHasMoved(u) {
+			why += "; " + u.Result.Wait.Text
+		}
+		return fmt.Sprintf("%s; a new commit or %s tries again", why, r.command("sync", u.Name))
+	case record.Held:
+		return r.HeldMessage(u)
+	default:
+		// A note, such as that of a pin, must not hide why the unit is ill.
+		sentences := slices.DeleteFunc([]string{health.Reason, abridged(out.Notes, 3)}, func(s string) bool { return s == "" })
+		return cmp.Or(strings.Join(sentences, "; "), abridged(out.Notices, 1))
+	}
+}
+
+func abridged(sentences []string, n int) string {
+	return record.Abridge(sentences[:min(len(sentences), n)], len(sentences))
+}
+
+func (r Report) waitMessage(u *lifecycle.Unit, wait lifecycle.Wait) string {
+	if deadline := u.Deadline(); wait.Advice != "" && !deadline.IsZero() && r.Now.After(deadline) {
+		return wait.Text + "; " + wait.Advice
+	}
+	if wait.Reason == record.ReasonPromotion && (u.Promotion.Awaited != "" || wait.Text == "") {
+		if freeze, _ := r.Machine.Freeze(u, r.Now); freeze != nil {
+			return u.PromotionMessage() + "; the unit is also " + frozenMessage(freeze)
+		}
+		return u.PromotionMessage()
+	}
+	if wait.Text != "" {
+		return wait.Text
+	}
+	switch wait.Reason {
+	case record.ReasonWindow:
+		return fmt.Sprintf("%s is held: %s; to apply it now, run: %s",
+			prose.Revision(u.NextInTurn()), opening(u, wait.Opens), r.command("promote", u.Name))
+	case record.ReasonApproval:
+		return fmt.Sprintf("%s waits for approval; to see it and let it through, run: %s", prose.Revision(u.NextInTurn()), r.command("promote", u.Name))
+	case record.ReasonFrozen:
+		freeze, _ := r.Machine.Freeze(u, r.Now)
+		return fmt.Sprintf("%s is held, since the unit is %s; to apply it now, run: %s", prose.Revision(u.NextInTurn()), frozenMessage(freeze), r.command("promote", u.Name))
+	case record.ReasonDependency:
+		return fmt.Sprintf("it depends on unit %s, which is not yet applied and healthy", wait.Unit)
+	case record.ReasonParent:
+		return fmt.Sprintf("it goes after unit %s, which declares it or its source, and has not applied that yet", wait.Unit)
+	case record.ReasonDependant:
+		return fmt.Sprintf("it is removed once unit %s, which depends on it, is gone", wait.Unit)
+	case record.ReasonSiblings:
+		return "its removals wait until the other units are rendered, in case they have moved there"
+	case record.ReasonUnfinished:
+		return "the last sync did not finish, and goes on once git can be read"
+	case record.ReasonStoreOutdated:
+		return "its store is older than the cluster, so nothing is repaired until git can be read"
+	default:
+		return ""
+	}
+}
+
+// frozenMessage takes nil for a freeze that has just ended.
+func frozenMessage(freeze *record.Requests) string {
+	if freeze == nil {
+		return "frozen"
+	}
+	until := policy.Pause(freeze.FreezeUntil).String()
+	if freeze.FreezeUntil == "forever" {
+		until = "until holdfast unfreeze"
+	}
+	if freeze.FreezeReason == "" {
+		return "frozen " + until
+	}
+	return fmt.Sprintf("frozen %s (%s)", until, prose.Line(freeze.FreezeReason, record.MaxLine/4))
+}
+
+func opening(u *lifecycle.Unit, opens time.Time) string {
+	if !opens.IsZero() {
+		return "the window opens at " + opens.UTC().Format(time.RFC3339)
+	}
+	if _, _, err := u.Spec.Schedule(); err != nil {
+		return "its windows are invalid"
+	}
+	return "its windows never open"
+}
+
+// HeldMessage names a unit's held deletions, and says how to release them.
+func (r Report) HeldMessage(u *lifecycle.Unit) string {
+	held := u.Health.Held
+	return fmt.Sprintf("%s held: %s; to delete, run: %s",
+		prose.Count(len(held), "deletion"), prose.Line(prose.List(prose.Texts(held), 3), record.MaxLine/4), r.command("approve", u.Name))
+}
+
+// command is about the whole agent if the unit is empty.
+func (r Report) command(verb, unit string) string {
+	return record.Command(r.Agent.Namespace, r.Agent.Name, verb+" "+unit)
+}
+
+// holder names the record that has a request: the unit's own, or else the agent's.
+func holder(u *lifecycle.Unit, isOwn bool) string {
+	if isOwn {
+		return u.Name
+	}
+	return ""
+}
+
+func (r Report) suspendedMessage(holder, reason string) string {
+	return strings.TrimSuffix("nothing is applied, pruned or repaired until "+r.command("resume", holder)+": "+reason, ": ")
+}
+
+func withLastFetch(failure, lastFetch string) string {
+	if lastFetch == "" {
+		return failure
+	}
+	return failure + " (last good fetch: " + lastFetch + ")"
+}

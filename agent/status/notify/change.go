@@ -1,0 +1,83 @@
+package notify
+
+import (
+	"slices"
+
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/status/record"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Change is one write of a record.
+type Change struct {
+	// Cluster is empty if it has no name.
+	Cluster string
+	// Unit is empty for the agent's own record.
+	Unit          string
+	Before, After record.Summary
+	// OtherSource is set for a unit whose revisions are not the agent's repository's.
+	OtherSource bool
+	// These say whether the agent's repository could not be used.
+	SourceFailed, SourceHadFailed bool
+}
+
+// verdict is a commit status.
+type verdict string
+
+const (
+	pending verdict = "pending"
+	success verdict = "success"
+	failure verdict = "failure"
+)
+
+func verdictOn(s record.Summary) verdict {
+	switch {
+	case s.State == record.Failed, s.State == record.RolledBack, s.Health == object.Degraded && s.State != record.Syncing:
+		return failure
+	case s.State == record.Synced, s.State == record.Held:
+		return success
+	default:
+		return pending
+	}
+}
+
+func isTrouble(s record.Summary) bool { return verdictOn(s) == failure || s.State == record.Held }
+
+// news returns the states that the change has entered. A state is entered anew
+// with each revision, since a quick sync never shows as Syncing.
+func (c Change) news() (states []string) {
+	b, a := c.Before, c.After
+	revised := a.AttemptedRevision != b.AttemptedRevision
+	if a.State != b.State || revised || a.HeldPrune != b.HeldPrune && a.HeldPrune != "" || c.SourceFailed != c.SourceHadFailed {
+		states = append(states, string(a.State))
+	}
+	if a.Health != b.Health || a.Health == object.Healthy && a.HealthyRevision != b.HealthyRevision {
+		states = append(states, string(a.Health))
+	}
+	return states
+}
+
+// concerns reports whether a target is to hear of the change. troubled says
+// whether the last that it heard of this record was trouble.
+func (c Change) concerns(to config.Notification, troubled bool) bool {
+	news := c.news()
+	if len(to.States) > 0 {
+		news = slices.DeleteFunc(news, func(state string) bool { return !slices.Contains(to.States, state) })
+	}
+	switch {
+	case len(news) == 0, c.Unit != "" && !config.Selects(to.Units, c.Unit):
+		return false
+	case isCommitStatus(to.Type):
+		// An outage is no fault of the last commit's. Without units, one status stands for all.
+		return !c.OtherSource && (c.Unit == "") == (len(to.Units) == 0) && len(c.After.AttemptedRevision) == 40 &&
+			(c.After.AttemptedRevision != c.Before.AttemptedRevision || verdictOn(c.After) != verdictOn(c.Before) && !c.SourceFailed)
+	case c.Unit == "" && !c.SourceFailed && !c.SourceHadFailed:
+		return false // Its units speak for themselves.
+	case len(to.States) > 0 || c.SourceFailed != c.SourceHadFailed:
+		return true
+	case isTrouble(c.After):
+		return c.After.State != record.Syncing && (slices.Contains(news, string(c.After.State)) || c.After.Health == object.Degraded)
+	default:
+		return c.After.State == record.Synced && (troubled || isTrouble(c.Before))
+	}
+}

@@ -1,0 +1,174 @@
+// Package notify reports changes of state to chats, webhooks and git hosts. It
+// never makes its caller wait.
+package notify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/agent/config"
+)
+
+const (
+	backlog  = 1000
+	attempts = 12
+	// With these, the attempts span about twenty minutes.
+	firstRetry, lastRetry = time.Second, 5 * time.Minute
+	maxRetryAfter         = time.Hour
+	requestTimeout        = 15 * time.Second
+	// stopPatience is how long Close goes on to send the backlog.
+	stopPatience = 2 * time.Second
+)
+
+// Options says who speaks. All fields are required.
+type Options struct {
+	Agent, Repo string
+	Secret      func(ctx context.Context, name string) (map[string][]byte, error)
+	// Done is called when a notification has been delivered, or given up.
+	Done func(config.Notification, error)
+}
+
+// Notifier has a queue for each receiver, so that one that is down delays no other.
+type Notifier struct {
+	options Options
+	client  *http.Client
+	ctx     context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	mu     sync.Mutex
+	queues map[receiver]*queue
+}
+
+type receiver struct{ kind, secret string }
+
+type queue struct {
+	events chan event
+	// troubled has the records whose last event was trouble.
+	troubled map[string]bool
+}
+
+type event struct {
+	Change
+	time time.Time
+}
+
+// New returns a Notifier. Close it when done.
+func New(options Options) *Notifier {
+	ctx, stop := context.WithCancel(context.Background())
+	return &Notifier{options: options, ctx: ctx, stop: stop, queues: map[receiver]*queue{}, client: &http.Client{
+		Timeout: requestTimeout,
+		// The token must not follow one.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+}
+
+// Send queues a change for the targets that it concerns, once for each receiver.
+func (n *Notifier) Send(targets []config.Notification, c Change) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	told := map[*queue]bool{}
+	for _, to := range targets {
+		q := n.queue(to)
+		if told[q] || !c.concerns(to, q.troubled[c.Unit]) {
+			continue
+		}
+		told[q], q.troubled[c.Unit] = true, isTrouble(c.After)
+		select {
+		case q.events <- event{c, time.Now()}:
+		default:
+			n.options.Done(to, fmt.Errorf("%d others are still waiting", backlog))
+		}
+	}
+}
+
+func (n *Notifier) queue(to config.Notification) *queue {
+	key := receiver{to.Type, to.Secret}
+	if n.queues[key] == nil {
+		q := &queue{events: make(chan event, backlog), troubled: map[string]bool{}}
+		n.queues[key] = q
+		n.running.Go(func() {
+			for e := range q.events {
+				if err := n.deliver(to, e); n.ctx.Err() == nil {
+					n.options.Done(to, err)
+				}
+				if len(q.events) > 0 {
+					n.sleep(pace[to.Type])
+				}
+			}
+		})
+	}
+	return n.queues[key]
+}
+
+// Close gives what is queued a moment to go out. No Send may follow.
+func (n *Notifier) Close() {
+	for _, q := range n.queues {
+		close(q.events)
+	}
+	defer time.AfterFunc(stopPatience, n.stop).Stop()
+	n.running.Wait()
+	n.stop()
+}
+
+func (n *Notifier) sleep(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-n.ctx.Done():
+	}
+}
+
+func (n *Notifier) deliver(to config.Notification, e event) error {
+	for attempt, delay := 1, firstRetry; ; attempt, delay = attempt+1, min(2*delay, lastRetry) {
+		after, again, err := n.try(to, e)
+		if !again || attempt == attempts || n.ctx.Err() != nil {
+			return err
+		}
+		n.sleep(max(delay, after))
+	}
+}
+
+// try returns errors without the URL, which is the secret of a chat's webhook.
+func (n *Notifier) try(to config.Notification, e event) (after time.Duration, again bool, err error) {
+	secret, err := n.options.Secret(n.ctx, to.Secret)
+	if err != nil {
+		return 0, true, err // It may come with the same commit.
+	}
+	request, err := n.request(to.Type, secret, e)
+	if err != nil {
+		return 0, false, fmt.Errorf("the Secret %s: %w", to.Secret, err)
+	}
+	reply, err := n.client.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return 0, true, failed.Err
+	} else if err != nil {
+		return 0, true, err
+	}
+	body, _ := io.ReadAll(io.LimitReader(reply.Body, 64<<10))
+	_ = reply.Body.Close()
+	after = retryAfter(reply.Header.Get("Retry-After"))
+	if code := slackRefusal(body); to.Type == "slack" && code != "" {
+		return after, slices.Contains(passingAtSlack, code), fmt.Errorf("the receiver in Secret %s answered %s", to.Secret, code)
+	}
+	if reply.StatusCode/100 == 2 || to.Type == "gitlab" && hasStatusAlready(reply.StatusCode, body) {
+		return 0, false, nil
+	}
+	again = after > 0 || reply.StatusCode >= 500 || slices.Contains([]int{http.StatusTooManyRequests, http.StatusRequestTimeout, http.StatusConflict}, reply.StatusCode)
+	return after, again, fmt.Errorf("the receiver in Secret %s answered %d %s", to.Secret, reply.StatusCode, http.StatusText(reply.StatusCode))
+}
+
+func retryAfter(header string) time.Duration {
+	if seconds, err := strconv.ParseUint(header, 10, 31); err == nil {
+		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
+	}
+	at, _ := http.ParseTime(header)
+	return min(max(time.Until(at), 0), maxRetryAfter)
+}

@@ -1,0 +1,107 @@
+package status
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/status/record"
+	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/internal/testing/scene"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+type noRecords struct{}
+
+func (noRecords) Get(string) *corev1.ConfigMap { return nil }
+
+// newReport has one unit, which is applied and healthy.
+func newReport() (Report, *lifecycle.Unit, *inventory.Inventory) {
+	books, now := scene.Applied(map[string][]string{"app": {"x"}}), time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+	m := lifecycle.New(books, noRecords{})
+	status := apply.Status{Health: object.Health{State: object.Healthy}, Kinds: map[string]int{"ConfigMap": 1}}
+	m.Step(lifecycle.Opened{Stores: []lifecycle.OpenedStore{{Unit: "app", Status: status}}}, now)
+	m.Branch.Phase = lifecycle.Following
+	u := m.Unit("app")
+	u.Listing, u.Change.Phase, u.Attempted = lifecycle.Listed, lifecycle.Stored, "abcdef12"
+	return Report{Agent: Agent{Name: "agent", Namespace: "system"}, Machine: m, Records: noRecords{}, Now: now}, u, books.Of("app")
+}
+
+func TestRecords(t *testing.T) {
+	type change = func(*lifecycle.Machine, *lifecycle.Unit, *inventory.Inventory)
+	unit := func(do func(*lifecycle.Unit)) change {
+		return func(_ *lifecycle.Machine, u *lifecycle.Unit, _ *inventory.Inventory) { do(u) }
+	}
+	waits := func(wait lifecycle.Wait) change { return unit(func(u *lifecycle.Unit) { u.Result.Wait = wait }) }
+	fault := func(reason record.Reason) change {
+		return func(m *lifecycle.Machine, _ *lifecycle.Unit, _ *inventory.Inventory) {
+			m.Branch.Fault, m.Branch.Failure = reason, "a fault"
+		}
+	}
+	var (
+		held = unit(func(u *lifecycle.Unit) {
+			u.Health.Token, u.Health.Held = "t0", []apply.Reason{{ID: scene.ID("x"), Why: "data"}}
+		})
+		failed    = unit(func(u *lifecycle.Unit) { u.Result.Fault, u.Result.Failure = record.ReasonRenderFailed, "a.yaml:1: bad" })
+		suspended = unit(func(u *lifecycle.Unit) {
+			u.Board.Requests = record.Requests{Suspend: true, SuspendReason: "a migration"}
+		})
+		pinned   = unit(func(u *lifecycle.Unit) { u.Pin.Request = "1234567" })
+		turning  = unit(func(u *lifecycle.Unit) { u.Pin.Turning = true })
+		working  = unit(func(u *lifecycle.Unit) { u.Change.Phase, u.Work = lifecycle.Rendering, lifecycle.Running })
+		rejected = func(_ *lifecycle.Machine, _ *lifecycle.Unit, b *inventory.Inventory) {
+			b.Reject([]byte("{}"), "went back")
+		}
+		outdated = func(_ *lifecycle.Machine, _ *lifecycle.Unit, b *inventory.Inventory) { b.MarkOutdated() }
+		opens    = time.Date(2030, 1, 2, 0, 0, 0, 0, time.UTC)
+	)
+	for _, c := range []struct {
+		changes []change
+		// want begins the unit's record, and agent the agent's.
+		want, agent string
+	}{
+		{nil, "Synced Applied: .", "Synced Applied: ."},
+		{[]change{working}, "Syncing Applying: applying abcdef1.", "Syncing Applying: unit app: applying"},
+		{[]change{held}, "Held PruneHeld: 1 deletion held: ConfigMap default/x (data); to delete, run: holdfast approve app -n system --name agent.", "Held PruneHeld"},
+		{[]change{held, failed}, "Failed RenderFailed: a.yaml:1: bad; 1 deletion held", "Failed RenderFailed: unit app: a.yaml:1"},
+		{[]change{failed, suspended}, "Suspended Suspended: nothing is applied, pruned or repaired until holdfast resume app -n system --name agent: a migration.", "Suspended"},
+		{[]change{pinned, turning}, "Syncing Applying: applying 1234567.", "Syncing"},
+		{[]change{pinned, rejected}, "Synced Pinned: pinned at 1234567", "Synced Pinned"},
+		{[]change{rejected}, "RolledBack RolledBack: went back; a new commit", "RolledBack"},
+		{[]change{outdated}, "Waiting StoreOutdated: its store is older than the cluster", "Waiting StoreOutdated"},
+		{[]change{waits(lifecycle.Wait{Reason: record.ReasonWindow, Opens: opens})}, "Waiting Window: abcdef1 is held: the window opens at 2030-01-02T00:00:00Z", "Waiting Window"},
+		{[]change{waits(lifecycle.Wait{Reason: record.ReasonDependency, Unit: "db"})}, "Waiting Dependency: it depends on unit db,", "Waiting Dependency"},
+		{[]change{fault(record.ReasonConfigInvalid)}, "Synced ConfigInvalid: it keeps its last good settings: a fault.", "Failed ConfigInvalid: a fault."},
+		{[]change{fault(record.ReasonSourceFailed)}, "Synced Applied: .", "Failed SourceFailed: a fault."},
+	} {
+		r, u, book := newReport()
+		for _, do := range c.changes {
+			do(r.Machine, u, book)
+		}
+		for i, have := range []record.Record{r.Unit(u), r.Summary()} {
+			text, want := fmt.Sprintf("%s %s: %s.", have.State, have.Reason, have.Message), []string{c.want, c.agent}[i]
+			if !strings.HasPrefix(text, want) {
+				t.Errorf("have %q, want %q", text, want)
+			}
+		}
+	}
+}
+
+func TestARenderThatIsNotWholeIsNotHealthyAndRunsOutOfTime(t *testing.T) {
+	r, u, book := newReport()
+	u.Spec.Timeout = config.Duration(time.Minute)
+	book.Begin(scene.Render("y"), r.Now)
+	began := r.Now
+	for after, want := range map[time.Duration]object.HealthState{time.Second: object.Progressing, time.Hour: object.Degraded} {
+		r.Now = began.Add(after)
+		if have := r.Unit(u).Health; have != want {
+			t.Errorf("after %s it is %s, want %s", after, have, want)
+		}
+	}
+}

@@ -1,0 +1,151 @@
+package plan_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/testing/scene"
+	"github.com/holdfast-gitops/holdfast/object/policy"
+)
+
+type owned = map[string][]string
+
+// makePlan plans for the first unit.
+func makePlan(books *inventory.Index, units []desired.Unit) (plan.Plan, plan.Order) {
+	state := new(desired.State).With(units...)
+	u := state.Unit(units[0].Name)
+	order := plan.Order{Unit: u.Name, Turn: u.Turn, Render: u.Target.Render, Current: true}
+	return plan.Make(state, books, order, plan.Cluster{Scopes: plan.Scopes{kinds.Namespace: false}}), order
+}
+
+func describe(p plan.Plan) string {
+	var lines []string
+	for _, h := range p.Handovers {
+		lines = append(lines, "take "+h.ID.Name+" from "+h.From.Name())
+	}
+	for _, batch := range p.Batches(nil) {
+		for _, c := range batch.Changes {
+			lines = append(lines, fmt.Sprintf("write %s in wave %d", c.ID.Name, batch.Step.Wave))
+		}
+	}
+	standings := map[plan.Standing]string{plan.TooEarly: "too early for", plan.Awaited: "await", plan.Forgone: "forgo", plan.TenantHolds: "a tenant has", plan.Refused: "refuse"}
+	for _, c := range p.Contests {
+		lines = append(lines, standings[c.Standing]+" "+c.ID.Name)
+	}
+	for _, id := range p.Leaving {
+		lines = append(lines, "drop "+id.Name)
+	}
+	for _, problem := range p.Problems {
+		lines = append(lines, problem.Text)
+	}
+	return strings.Join(lines, "; ")
+}
+
+func TestPlans(t *testing.T) {
+	wantsX, bHasX := scene.Following("a", "x"), owned{"b": {"x"}}
+	for name, c := range map[string]struct {
+		applied owned
+		units   []desired.Unit
+		want    string
+		ending  plan.Ending
+	}{
+		"nothing has changed":       {owned{"a": {"x"}}, []desired.Unit{wantsX}, "", plan.Complete},
+		"one comes and one goes":    {owned{"a": {"y"}}, []desired.Unit{wantsX}, "write x in wave 0; drop y", plan.Complete},
+		"a namespace is hoisted":    {nil, []desired.Unit{scene.Following("a", "x wave=-1", "Namespace/default wave=2")}, "write x in wave -1; write default in wave -1", plan.Complete},
+		"twins":                     {nil, []desired.Unit{scene.Following("a", "x", "x")}, "write x in wave 0; it is also declared at x.yaml", plan.Failing},
+		"a skipped object":          {nil, []desired.Unit{scene.Following("a", "x apply=skip")}, "", plan.Complete},
+		"a move":                    {bHasX, []desired.Unit{wantsX, scene.Following("b")}, "take x from b; write x in wave 0", plan.Complete},
+		"the owner is unknown":      {bHasX, []desired.Unit{wantsX, scene.Known("b", desired.Rendering)}, "too early for x", plan.LeftOff},
+		"the owner is broken":       {bHasX, []desired.Unit{wantsX, scene.Known("b", desired.Broken)}, "write x in wave 0; refuse x", plan.Complete},
+		"both declare it":           {bHasX, []desired.Unit{wantsX, scene.Following("b", "x")}, "write x in wave 0; refuse x", plan.Complete},
+		"the owner is pinned at it": {bHasX, []desired.Unit{wantsX, scene.Pinned(scene.Following("b"), "x")}, "await x", plan.LeftOff},
+		"a pin wants it back":       {bHasX, []desired.Unit{scene.Pinned(scene.Following("a"), "x"), scene.Following("b", "x")}, "forgo x", plan.Complete},
+		"both have gone back":       {bHasX, []desired.Unit{scene.Pinned(scene.Following("a"), "x"), scene.Pinned(scene.Following("b", "x"))}, "take x from b; write x in wave 0", plan.Complete},
+		"a tenant has the name":     {bHasX, []desired.Unit{scene.Following("a", "x", "y wave=1"), scene.Tenant(scene.Following("b", "x"))}, "write y in wave 1; a tenant has x", plan.Complete},
+		"a tenant takes nothing":    {bHasX, []desired.Unit{scene.Tenant(wantsX), scene.Following("b")}, "write x in wave 0; refuse x", plan.Complete},
+	} {
+		p, _ := makePlan(scene.Applied(c.applied), c.units)
+		if have, ending := describe(p), p.End(true, len(p.Problems)); have != c.want || ending != c.ending {
+			t.Errorf("%s: have %q with ending %d, want %q with %d", name, have, ending, c.want, c.ending)
+		}
+		if p.End(false, 0) != plan.LeftOff {
+			t.Errorf("%s: it has ended although a step has not run", name)
+		}
+	}
+}
+
+func TestAHandoverIsAskedAgainOfTheNewestState(t *testing.T) {
+	books := scene.Applied(owned{"b": {"x"}})
+	p, _ := makePlan(books, []desired.Unit{scene.Following("a", "x"), scene.Following("b")})
+	p.Handovers[0].Copy()
+	reverted := new(desired.State).With(scene.Following("a"), scene.Following("b", "x"))
+	if plan.HandOver(reverted, books, p.Handovers[0]) || books.Owner(scene.ID("x")).Name() != "b" || books.Of("a").Len() > 0 {
+		t.Error("it has moved although its owner wants it again")
+	}
+}
+
+func TestAnOrderStandsForOneTurn(t *testing.T) {
+	u := scene.Following("a", "x")
+	suspended, seen := u, u
+	suspended.Suspended, seen.Seen = true, "later"
+	state := new(desired.State).With(u)
+	order := plan.Order{Unit: "a", Turn: state.Unit("a").Turn}
+	for name, c := range map[string]struct {
+		state  *desired.State
+		stands bool
+	}{
+		"other news":            {state.With(seen, scene.Following("b")), true},
+		"another target":        {state.With(scene.Pinned(u, "x")), false},
+		"suspended":             {state.With(suspended), false},
+		"suspended and resumed": {state.With(suspended).With(u), false},
+		"dropped":               {state.Without("a"), false},
+	} {
+		if order.Stands(c.state) != c.stands {
+			t.Errorf("%s: want it to stand: %t", name, c.stands)
+		}
+	}
+}
+
+func TestARenderThatIsBeingUndoneDoesNotBecomeTheLastHealthyOne(t *testing.T) {
+	books, bad := scene.Applied(owned{"a": {"x"}}), scene.Following("a", "y")
+	book := books.Of("a")
+	p, order := makePlan(books, []desired.Unit{bad})
+	book.Begin(order.Render, time.Now())
+	p.Finish(book, order, plan.Complete, func(inventory.Entry) bool { return false })
+	book.NoteHealthy(new(scene.Pinned(bad, "x")))
+	if book.Meta().IsProven() {
+		t.Error("it is proven while a pin goes back from it")
+	}
+	book.NoteHealthy(&bad)
+	if !book.Meta().IsProven() {
+		t.Error("it is not proven although it is the target")
+	}
+}
+
+func TestWrites(t *testing.T) {
+	for _, c := range []struct {
+		live plan.Live
+		wish policy.Apply
+		want plan.Write
+	}{
+		{plan.Missing, policy.ApplyOnce, plan.Create},
+		{plan.Missing, policy.ApplySkip, plan.LeaveAlone},
+		{plan.Present, policy.ApplyMerge, plan.Overwrite},
+		{plan.Present, policy.ApplyOnce, plan.LeaveAlone},
+		{plan.SpentJob, policy.ApplyDefault, plan.LeaveAlone},
+		{plan.LostClaim, policy.ApplyDefault, plan.AwaitRestore},
+		{plan.Terminating, policy.ApplyOnce, plan.AwaitDeletion},
+		{plan.Paused, policy.ApplySkip, plan.AwaitPauseEnd},
+		{plan.HookOfThisRun, policy.ApplyDefault, plan.AcceptRun},
+		{plan.HookOfEarlierRun, policy.ApplyDefault, plan.Rerun},
+	} {
+		if have := plan.WriteFor(c.live, c.wish); have != c.want {
+			t.Errorf("%+v: have %d", c, have)
+		}
+	}
+}

@@ -1,0 +1,157 @@
+package prune
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
+)
+
+// These guards look at one object, whatever other units declare. A protection is
+// final: the object is released. A hold lasts until someone consents.
+
+// Disposable returns the verdict on deleting an object in order to create it again.
+// No consent counts here, so anything but Ask or Delete is a refusal.
+func Disposable(e inventory.Entry, facts Facts) Verdict {
+	wish := wishOf(e, facts, false)
+	if verdict, protected := protection(e, wish, false, facts); protected {
+		return verdict
+	}
+	if verdict, held := hold(e, wish, facts); held {
+		return verdict
+	}
+	return Verdict{Action: Delete}
+}
+
+// MayGoWithAUnit reports whether the wishes count that an object has for the removal of its whole unit.
+func (v View) MayGoWithAUnit(e inventory.Entry) bool { return v.unit.Removed || e.WasMoving() }
+
+// wishOf is the more careful of the wishes in git and on the live object, except
+// that consent on the live object answers git's request for it.
+func wishOf(e inventory.Entry, facts Facts, unitRemoved bool) policy.Prune {
+	inGit := e.Wishes().PruneIf(unitRemoved)
+	if facts.Wish == policy.PruneAllow && inGit != policy.PruneNever {
+		return policy.PruneAllow
+	}
+	return max(facts.Wish, inGit)
+}
+
+func protection(e inventory.Entry, wish policy.Prune, keepRemoved bool, facts Facts) (verdict Verdict, protected bool) {
+	if why := standingProtection(e, wish, keepRemoved); why != "" {
+		return Verdict{Action: Release, Why: why}, true
+	}
+	if verdict, found := facts.consult(Alias, Release, "git declares it %s", "whether git declares it otherwise cannot be told"); found {
+		return verdict, true
+	}
+	verdict, protected = facts.consult(AgentPart, Release, "the agent itself needs %s", "whether the agent needs it cannot be told")
+	return verdict, protected
+}
+
+func standingProtection(e inventory.Entry, wish policy.Prune, keepRemoved bool) string {
+	switch {
+	case wish == policy.PruneNever:
+		return "it is marked never to be pruned"
+	case e.Preexisting:
+		return "it existed before the agent wrote to it"
+	case e.Wishes().Apply == policy.ApplySkip:
+		return "it is marked to be skipped"
+	case keepRemoved:
+		return "the unit does not prune"
+	case isSystemNamespace(e.ID):
+		return "it is one of Kubernetes' own namespaces"
+	default:
+		return ""
+	}
+}
+
+func isSystemNamespace(id object.ID) bool {
+	return id.GroupKind() == kinds.Namespace && (id.Name == "default" || strings.HasPrefix(id.Name, "kube-"))
+}
+
+// consult gives the action if a question has found something, and a hold if it has failed.
+func (f Facts) consult(question Question, action Action, found, failed string) (verdict Verdict, decided bool) {
+	answer, answered := f.Answers[question]
+	switch {
+	case !answered:
+		return Verdict{Action: Ask, Question: question}, true
+	case answer.Err != nil && question == Contents:
+		return Verdict{Action: Hold, Code: Unlisted, Why: failed + ": " + answer.Err.Error()}, true
+	case answer.Found != "":
+		return Verdict{Action: action, Why: fmt.Sprintf(found, answer.Found)}, true
+	case answer.Err != nil:
+		return Verdict{Action: Hold, Code: Unknown, Why: failed + ": " + answer.Err.Error()}, true
+	default:
+		return Verdict{}, false
+	}
+}
+
+// roots are the kinds whose deletion makes another tool uninstall things.
+var roots = []string{
+	"HelmRelease.helm.toolkit.fluxcd.io", "Kustomization.kustomize.toolkit.fluxcd.io",
+	"FluxInstance.fluxcd.controlplane.io", "ResourceSet.fluxcd.controlplane.io",
+	"Application.argoproj.io", "ApplicationSet.argoproj.io",
+	"RootSync.configsync.gke.io", "RepoSync.configsync.gke.io",
+	"HelmChart.helm.cattle.io", "App.kappctrl.k14s.io",
+}
+
+const unlisted = "its contents cannot be listed"
+
+func hold(e inventory.Entry, wish policy.Prune, facts Facts) (verdict Verdict, held bool) {
+	kind := e.ID.GroupKind()
+	switch {
+	case wish == policy.PruneConfirm:
+		return Verdict{Action: Hold, Why: "it is marked to need confirmation"}, true
+	case kind == kinds.Claim || kind == kinds.Volume:
+		return Verdict{Action: Hold, Why: "it may hold data"}, true
+	case slices.Contains(roots, kind.String()):
+		return Verdict{Action: Hold, Why: "deleting it uninstalls what it installed"}, true
+	}
+	if verdict, found := facts.consult(Dependant, Hold, "it owns %s", "what it owns cannot be told"); found || !kinds.IsContainer(e.ID) {
+		return verdict, found
+	}
+	return facts.consult(Contents, Hold, "it holds %s", unlisted)
+}
+
+func (v View) holdUnlessConsented(pass Pass, e inventory.Entry, facts Facts) (verdict Verdict, held bool) {
+	wish := wishOf(e, facts, v.MayGoWithAUnit(e))
+	if e.Removal.Approved || wish == policy.PruneAllow {
+		return shelter(e, facts)
+	}
+	verdict, held = hold(e, wish, facts)
+	switch {
+	case held:
+		return verdict, true
+	case e.Removal.IsShared:
+		return Verdict{Action: Hold, Why: "it is from a chart's crds folder, which Helm never deletes"}, true
+	case e.HoldsCredential() && !e.Wishes().DeleteOnSuccess:
+		return Verdict{Action: Hold, Why: "it holds a generated password, which git cannot bring back"}, true
+	case e.Removal.Bulk != "":
+		return Verdict{Action: Hold, Why: e.Removal.Bulk}, true
+	case e.Reprieved && pass.goesBack():
+		return Verdict{Action: Hold, Why: "its deletion was held before, and never approved"}, true
+	default:
+		return Verdict{}, false
+	}
+}
+
+// shelter is the one hold that consent does not release: consent to delete a
+// Namespace or CRD is none to delete an object that is marked never to be pruned.
+func shelter(e inventory.Entry, facts Facts) (verdict Verdict, held bool) {
+	if !kinds.IsContainer(e.ID) {
+		return Verdict{}, false
+	}
+	verdict, held = facts.consult(Sheltered, Hold, "it holds %s, marked never to be pruned, which no consent overrides", unlisted)
+	if verdict.Code != Unknown {
+		return verdict, held
+	}
+	// Such an object may be among those that cannot be listed. Only someone who was told can take that risk.
+	if e.Removal.Approved && e.Removal.Unlisted {
+		return Verdict{}, false
+	}
+	verdict.Code = Unlisted
+	return verdict, true
+}

@@ -1,0 +1,148 @@
+package prune
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+
+	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
+)
+
+// Settle decides which removals are deletions and not moves, and whether they are
+// too many. It is saved before the first deletion, so that after a crash repair
+// does not bring back what is deleted now.
+func (v View) Settle(pass Pass) {
+	if !pass.Order.Stands(v.state) {
+		return
+	}
+	inDoubt, tooEarly := v.doubt(pass).Action == Hold, v.awaitsRenders()
+	var bulk *string
+	for _, e := range v.book.SelectEventful(inventory.Entry.IsLeaving) {
+		switch {
+		case v.whyWanted(e) != "":
+			v.book.UpdateRemoval(e.ID, func(r *inventory.Removal) { r.Final, r.Approved, r.WasMoving = false, false, true })
+		case e.Removal.Final:
+		case v.isSpentHook(e):
+			v.book.UpdateRemoval(e.ID, func(r *inventory.Removal) { r.Final = true })
+		case !tooEarly:
+			if bulk == nil {
+				bulk = new(v.bulk(e.Removal.Since))
+			}
+			v.book.UpdateRemoval(e.ID, func(r *inventory.Removal) { r.Final, r.Bulk = !inDoubt, cmp.Or(r.Bulk, *bulk) })
+		}
+	}
+}
+
+// bulk says why the new deletions are too many to be trusted, if they are. Those
+// that are already held as too many count towards the limit.
+func (v View) bulk(commit string) string {
+	if !v.unit.Removed {
+		staying := v.book.Select(func(e inventory.Entry) bool { return !e.IsLeaving() && !e.Newest().Hook })
+		if len(staying) == 0 && len(v.book.Meta().Declarations) == 0 {
+			return "the unit renders nothing"
+		}
+		if why := overLimit(v.unit.PruneLimit, v.deletions(), sizeBefore(v.book, commit)); why != "" {
+			return why
+		}
+	}
+	// A repository answers for its own deletions, so a tenant can neither hold the
+	// platform's nor excuse them by its size.
+	var deletions, size int
+	for other := range v.state.Units() {
+		if v.isPeer(other) {
+			peer := See(v.state, v.books, other.Name)
+			deletions += peer.deletions()
+			size += sizeBefore(peer.book, commit)
+		}
+	}
+	return overLimit(v.unit.PruneLimit, deletions, size)
+}
+
+func overLimit(limit desired.PruneLimit, deletions, size int) string {
+	size = max(size, deletions)
+	if deletions <= limit.Count || deletions*100 <= limit.Percent*size {
+		return ""
+	}
+	return fmt.Sprintf("%d of %d objects would go, which is over pruneLimit", deletions, size)
+}
+
+// isPeer reports whether the same repository's commits delete the objects of both units.
+func (v View) isPeer(other *desired.Unit) bool {
+	return deletingRepository(other) == deletingRepository(v.unit)
+}
+
+func deletingRepository(u *desired.Unit) string {
+	if u.Removed {
+		return u.Kin.ParentSource // That is the agent's own for a unit that is listed.
+	}
+	return u.Source
+}
+
+// sizeBefore leaves out what a commit adds, which does not excuse what it removes.
+func sizeBefore(book *inventory.Inventory, commit string) int {
+	m := book.Meta()
+	if m.Revision == commit {
+		m.Size = m.SizeBefore
+	}
+	if m.Size > 0 {
+		return m.Size
+	}
+	// No earlier render was applied whole.
+	return len(book.Select(func(e inventory.Entry) bool { return e.Applied != nil && e.Applied.Revision != commit }))
+}
+
+// deletions counts what the unit deletes without consent, also if it has not got that far.
+func (v View) deletions() int {
+	if v.unit.KeepRemoved {
+		return 0
+	}
+	var going []object.ID
+	for _, e := range v.book.Entries() {
+		if !hasPassedTheLimit(e.Removal) && v.Drops(e) && v.countsAsDeletion(e) {
+			going = append(going, e.ID)
+		}
+	}
+	return len(going) - v.countSucceeded(going)
+}
+
+func hasPassedTheLimit(r *inventory.Removal) bool {
+	return r != nil && r.Final && (r.Bulk == "" || r.Approved)
+}
+
+func (v View) countsAsDeletion(e inventory.Entry) bool {
+	if e.Preexisting || e.Newest().Hook {
+		return false
+	}
+	wish := e.Wishes().PruneIf(v.unit.Removed)
+	return wish != policy.PruneNever && wish != policy.PruneAllow
+}
+
+// Token stands for a unit's held deletions: their UIDs, and the commits that began
+// their holds. It is empty if there are none.
+func Token(held []inventory.Entry) string {
+	if len(held) == 0 {
+		return ""
+	}
+	h := sha256.New()
+	for _, e := range held {
+		_, _ = fmt.Fprintf(h, "%q %s %s\n", e.ID, e.UID, e.Removal.Since) // A hash never fails to write.
+	}
+	return hex.EncodeToString(h.Sum(nil)[:8])
+}
+
+// Approve releases the held deletions, if the token stands for exactly those.
+func Approve(book *inventory.Inventory, token string) plan.Approval {
+	held := book.SelectEventful(inventory.Entry.IsHeld)
+	if token != Token(held) {
+		return plan.ApprovalStale
+	}
+	for _, e := range held {
+		book.UpdateRemoval(e.ID, func(r *inventory.Removal) { r.Approved, r.Final = true, true })
+	}
+	return plan.ApprovalUsed
+}

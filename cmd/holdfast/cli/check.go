@@ -1,0 +1,195 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+type finding struct {
+	// File is relative to the repository's root.
+	File    string `json:"file"`
+	Line    int    `json:"line,omitempty"`
+	Message string `json:"message"`
+}
+
+type checkReport struct {
+	Units    int       `json:"units"`
+	Objects  int       `json:"objects"`
+	Problems []finding `json:"problems"`
+	Notices  []string  `json:"notices,omitempty"`
+	Skipped  []string  `json:"skipped,omitempty"`
+}
+
+func checkCommand() *cobra.Command {
+	var s standIns
+	var strict bool
+	f := newFormat("github")
+	cmd := &cobra.Command{
+		Use:     "check [DIR]",
+		Short:   "Validate every holdfast.yaml below a folder, and render every unit",
+		Long:    "Check needs no cluster and no keys. It exits 1 if it finds a problem, and with --strict also for a notice or a skipped unit.",
+		Example: "  holdfast check\n  holdfast check clusters --kube-version 1.34 --var region=eu -o github",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			at, err := locate(cmp.Or(first(args), "."))
+			if err != nil {
+				return err
+			}
+			w, err := newWorkspace(cmd.Context(), s)
+			if err != nil {
+				return err
+			}
+			defer w.close()
+			w.offline.Placeholders, w.offline.KeepGoing = true, true
+			found, at := w.surveyDisk(cmd.Context(), at)
+			w.checkGates(cmd.Context(), &found, at)
+			report := check(found)
+			if err := show(cmd, f, report, func(o output) { report.print(o, at, f.name == "github") }); err != nil {
+				return err
+			}
+			return report.verdict(strict)
+		},
+	}
+	cmd.Flags().BoolVar(&strict, "strict", false, "also fail for a notice, or a unit that is skipped")
+	s.addFlags(cmd.Flags())
+	f.addFlag(cmd)
+	return cmd
+}
+
+func (r checkReport) verdict(strict bool) error {
+	switch {
+	case len(r.Problems) > 0:
+		return badState{errors.New("found " + prose.Count(len(r.Problems), "problem"))}
+	case strict && len(r.Notices)+len(r.Skipped) > 0:
+		return badState{fmt.Errorf("--strict: found %s, and skipped %s", prose.Count(len(r.Notices), "notice"), prose.Count(len(r.Skipped), "unit"))}
+	default:
+		return nil
+	}
+}
+
+func check(s survey) checkReport {
+	r := checkReport{Problems: []finding{}, Notices: s.notices}
+	for _, err := range s.faults {
+		r.add(err, finding{})
+	}
+	type place struct {
+		dir string
+		id  object.ID
+	}
+	type owner struct {
+		unit string
+		at   object.Position
+		// shares is set for an object of a chart's crds folder.
+		shares bool
+	}
+	owners := map[place]owner{}
+	for _, u := range s.units {
+		r.Notices = append(r.Notices, u.notices()...)
+		if u.Skipped != "" {
+			r.Skipped = append(r.Skipped, "unit "+u.Name+" in "+u.dir+": "+u.Skipped)
+			continue
+		}
+		r.Units, r.Objects = r.Units+1, r.Objects+len(u.Manifests)
+		r.add(u.problem(), finding{File: cmp.Or(u.At.File, filepath.Join(u.dir, "holdfast.yaml")), Line: u.At.Line, Message: "unit " + u.Name + ": "})
+		for _, m := range u.Manifests {
+			r.Notices = append(r.Notices, u.misfits(m)...)
+			key := place{u.dir, u.identify(m)}
+			if other, taken := owners[key]; taken && other.unit != u.Name && !u.Release.Shares(m.Position.File) && !other.shares {
+				r.add(files.Errorf(m.Position, "%s is also declared by unit %s at %s", m.ID, other.unit, other.at), finding{})
+			}
+			if owners[key] = (owner{u.Name, m.Position, u.Release.Shares(m.Position.File)}); apply.Check(m) != nil {
+				r.add(files.Errorf(m.Position, "%s: %s", m.ID, u.Result.Secrets.MaskText(apply.Check(m).Error())), finding{})
+			}
+		}
+	}
+	slices.SortFunc(r.Problems, func(a, b finding) int {
+		return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line, strings.Compare(a.Message, b.Message))
+	})
+	slices.Sort(r.Notices)
+	r.Problems, r.Notices = slices.Compact(r.Problems), slices.Compact(r.Notices)
+	return r
+}
+
+// misfits are only notices, since the cluster may be of a later version than the types here.
+func (u surveyed) misfits(m object.Manifest) (notices []string) {
+	for _, misfit := range manifest.Misfits(m) {
+		at := m.Position
+		if u.Locate != nil {
+			at = u.Locate(m.ID, at, misfit.Field)
+		}
+		notices = append(notices, fmt.Sprintf("%s: %s: %s", at, m.ID, u.Result.Secrets.MaskText(misfit.Text)))
+	}
+	return notices
+}
+
+// identify cannot know which kinds have no namespace, so it can miss that two
+// such objects are one, and never takes two for one.
+func (u surveyed) identify(m object.Manifest) object.ID {
+	m.ID.Namespace = cmp.Or(m.ID.Namespace, u.Namespace)
+	return m.ID
+}
+
+// add takes errors apart. One without a place gets that of the fallback.
+func (r *checkReport) add(err error, fallback finding) {
+	switch err := err.(type) { //nolint:errorlint // Only the outermost place leads the text.
+	case nil:
+	case interface{ Unwrap() []error }:
+		for _, one := range err.Unwrap() {
+			r.add(one, fallback)
+		}
+	case *files.Error:
+		r.Problems = append(r.Problems, finding{File: err.Position.File, Line: err.Position.Line, Message: err.Err.Error()})
+	default:
+		fallback.Message += err.Error()
+		r.Problems = append(r.Problems, fallback)
+	}
+}
+
+var (
+	escapeData     = strings.NewReplacer("%", "%25").Replace
+	escapeProperty = strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C").Replace
+)
+
+func (r checkReport) print(o output, at place, forGitHub bool) {
+	here, _ := os.Getwd()
+	for _, p := range r.Problems {
+		if forGitHub {
+			o.say("::error file=%s,line=%d::%s", escapeProperty(p.File), max(p.Line, 1), escapeData(p.Message))
+			continue
+		}
+		// An editor opens it from where the command ran.
+		if relative, err := filepath.Rel(here, filepath.Join(at.root, p.File)); err == nil && !strings.Contains(p.File, "://") && !strings.HasPrefix(relative, "../../") {
+			p.File = relative
+		}
+		o.say("%s:%d: %s", p.File, max(p.Line, 1), p.Message)
+	}
+	remark := func(kind string, lines []string) {
+		for _, line := range lines {
+			if forGitHub {
+				o.say("::notice title=%s::%s", kind, escapeData(line))
+			} else {
+				o.say("%s: %s", kind, line)
+			}
+		}
+	}
+	remark("notice", r.Notices)
+	remark("skipped", r.Skipped)
+	summary := fmt.Sprintf("checked %s with %s", prose.Count(r.Units, "unit"), prose.Count(r.Objects, "object"))
+	if len(r.Skipped) > 0 {
+		summary += fmt.Sprintf(", and could not check %s, for which only --strict fails", prose.Count(len(r.Skipped), "unit"))
+	}
+	o.say("%s", summary)
+}

@@ -1,0 +1,193 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-git/go-git/v5"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/spf13/pflag"
+
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/remotes"
+	"github.com/holdfast-gitops/holdfast/agent/units"
+	"github.com/holdfast-gitops/holdfast/agent/units/declared"
+	"github.com/holdfast-gitops/holdfast/cmd/holdfast/explore"
+	"github.com/holdfast-gitops/holdfast/internal/address"
+	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/sources"
+)
+
+var errNoNetwork = errors.New("is not fetched by this command")
+
+// standIns are the flags that stand in for a cluster.
+type standIns struct {
+	vars, apiVersions []string
+	kubeVersion       string
+	read              []string
+	repo, cluster     string
+}
+
+func (s *standIns) addFlags(f *pflag.FlagSet) {
+	f.StringArrayVar(&s.vars, "var", nil, "NAME=VALUE, for a variable that units take from the cluster")
+	f.StringVar(&s.kubeVersion, "kube-version", "", "the Kubernetes version that charts see (default: Helm's)")
+	f.StringSliceVar(&s.apiVersions, "api-versions", nil, "APIs that charts see beside the built-in ones, as group/version or group/version/Kind")
+	f.StringSliceVar(&s.read, "read", nil, readUsage)
+	f.StringVar(&s.cluster, "cluster", "", clusterUsage)
+	f.StringVar(&s.repo, "repo", "", "the URL by which declarations name this checkout (default: its origin)")
+}
+
+func (s standIns) forRenders() (render.Offline, error) {
+	offline := render.Offline{KubeVersion: s.kubeVersion, APIVersions: s.apiVersions, Vars: map[string]string{}, OwnKeys: true}
+	for _, pair := range s.vars {
+		name, value, ok := strings.Cut(pair, "=")
+		if offline.Vars[name] = value; !ok {
+			return offline, errors.New("--var must be NAME=VALUE")
+		}
+	}
+	return offline, config.CheckTools(s.read)
+}
+
+// workspace renders units on the user's machine, with the user's own keys.
+type workspace struct {
+	standIns
+	offline  render.Offline
+	renderer *render.Renderer
+	remotes  *remotes.Pool
+	// isOffNetwork is set if nothing is fetched.
+	isOffNetwork bool
+	others       otherSources
+	// cache is private, since two commands may run at once.
+	cache string
+	began time.Time
+}
+
+func newWorkspace(ctx context.Context, s standIns) (*workspace, error) {
+	offline, err := s.forRenders()
+	if err != nil {
+		return nil, err
+	}
+	cache, err := os.MkdirTemp("", "holdfast-")
+	if err != nil {
+		return nil, err
+	}
+	return &workspace{standIns: s, offline: offline, renderer: render.New(), remotes: remotes.New(ctx, cache, nil), cache: cache, began: time.Now()}, nil
+}
+
+func (w *workspace) close() {
+	w.renderer.Close()
+	w.remotes.Close()
+	w.others.close()
+	_ = os.RemoveAll(w.cache) // It is a temporary folder.
+}
+
+// fetcher is the workspace, for one unit.
+type fetcher struct {
+	*workspace
+	unit config.Unit
+}
+
+func (w fetcher) Fetch(ctx context.Context, remote render.Remote) (render.Fetched, error) {
+	if w.isOffNetwork {
+		return render.Fetched{}, fmt.Errorf("%s %w", address.Redact(remote.URL), errNoNetwork)
+	}
+	access := config.Access{IsArtifact: w.unit.AccessTo(remote, config.Source{}).IsArtifact}
+	return w.remotes.Fetch(ctx, remotes.Key{Remote: remote, Access: access, Ambient: true}, w.began)
+}
+
+// render gives a unit the tree of its source, which for most is own.
+func (w *workspace) render(ctx context.Context, own render.Tree, home declared.Home, spec units.Spec, env render.Environment) explore.Outcome {
+	tree := own
+	if spec.Source != nil {
+		if !spec.IsDeclared() {
+			return explore.Outcome{Skipped: "it has its own source"}
+		}
+		if w.isOffNetwork {
+			return explore.Outcome{Skipped: fmt.Sprintf("its source %s %v; if that is this checkout, give --repo", address.Redact(spec.Source.URL), errNoNetwork)}
+		}
+		snapshot, err := w.others.poll(ctx, *spec.Source, w.cache)
+		if sources.IsOutOfReach(err) {
+			return explore.Outcome{Skipped: err.Error()}
+		}
+		if err != nil {
+			return explore.Outcome{Err: err}
+		}
+		tree = snapshot.Tree
+	}
+	env.Fetcher = fetcher{w, spec.Unit}
+	rendered, err := units.Render(ctx, w.renderer, tree, spec.Unit, home, env)
+	return explore.Outcome{Rendered: rendered, Err: err}
+}
+
+// explorer renders a tree without a cluster.
+func (w *workspace) explorer(tree render.Tree, home declared.Home) explore.Explorer {
+	return explore.Explorer{Home: home, IsOffline: true, Render: func(ctx context.Context, spec units.Spec, home declared.Home, data explore.Data) explore.Outcome {
+		offline := w.offline
+		offline.Data = data
+		return w.render(ctx, tree, home, spec, render.Environment{Offline: offline})
+	}}
+}
+
+// homeAt describes a checkout as the agent would know its repository.
+func (w *workspace) homeAt(at place) declared.Home {
+	home := declared.Home{Path: at.path, Read: w.read, URL: w.repo, Refs: slices.Clone(declared.UsualRefs), IsCheckout: true}
+	home.Cluster.Name = w.cluster
+	repository, err := at.repository()
+	if err != nil {
+		return home
+	}
+	if origin, err := repository.Remote(git.DefaultRemoteName); err == nil {
+		home.URL = cmp.Or(home.URL, first(origin.Config().URLs))
+	}
+	if head, err := repository.Head(); err == nil {
+		home.Refs = append(home.Refs, head.Name().Short())
+	}
+	if head, err := repository.Reference(plumbing.NewRemoteHEADReferenceName(git.DefaultRemoteName), false); err == nil {
+		home.Refs = append(home.Refs, strings.TrimPrefix(head.Target().Short(), git.DefaultRemoteName+"/"))
+	}
+	return home
+}
+
+// place is a folder within a repository on disk.
+type place struct {
+	root string
+	// path is slash-separated and relative to root.
+	path         string
+	inRepository bool
+}
+
+// locate finds the top of the git work tree that holds dir. Without one, dir is the root.
+func locate(dir string) (place, error) {
+	absolute, err := filepath.Abs(dir)
+	if err == nil {
+		absolute, err = filepath.EvalSymlinks(absolute)
+	}
+	if info, statErr := os.Stat(absolute); err != nil || statErr != nil || !info.IsDir() {
+		return place{}, fmt.Errorf("%s is not a folder", dir)
+	}
+	for p, ok := (place{root: absolute, path: "."}), true; ok; p, ok = p.wider() {
+		if _, err := os.Lstat(filepath.Join(p.root, ".git")); err == nil {
+			p.inRepository = true
+			return p, nil
+		}
+	}
+	return place{root: absolute, path: "."}, nil
+}
+
+// wider moves the root up. Without a repository to bound it, a tree grows to hold
+// the bases that it needs.
+func (p place) wider() (place, bool) {
+	parent := filepath.Dir(p.root)
+	return place{root: parent, path: filepath.ToSlash(filepath.Join(filepath.Base(p.root), p.path))}, !p.inRepository && parent != p.root
+}
+
+func (p place) repository() (*git.Repository, error) {
+	return git.PlainOpenWithOptions(p.root, &git.PlainOpenOptions{EnableDotGitCommonDir: true})
+}

@@ -1,0 +1,210 @@
+// Package policy reads what an object's annotations ask for, in Holdfast's
+// words or in those of Flux, Argo CD, Helm and Config Sync.
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Prune says what may happen to an object that leaves git. Of two wishes the
+// greater, which is the more careful, wins.
+type Prune int
+
+// The values of Prune.
+const (
+	PruneDefault Prune = iota
+	PruneAllow
+	PruneConfirm
+	PruneNever
+)
+
+// Apply says how an object is written. Of two wishes the greater wins.
+type Apply int
+
+// The values of Apply.
+const (
+	ApplyDefault Apply = iota
+	ApplyMerge
+	ApplyOnce
+	ApplySkip
+)
+
+// Policy is what one object asks for.
+type Policy struct {
+	Prune Prune
+	// WithUnit counts in addition to Prune when the object's whole unit is removed.
+	WithUnit    Prune
+	Apply       Apply
+	Recreate    bool
+	ReportDrift bool
+	// Verbatim keeps variables from being substituted.
+	Verbatim bool
+	// Ignore holds JSON pointers.
+	Ignore []string
+	Order
+}
+
+// PruneIf returns the wish that counts, given whether the object's unit is removed.
+func (p Policy) PruneIf(unitRemoved bool) Prune {
+	if unitRemoved {
+		return max(p.Prune, p.WithUnit)
+	}
+	return p.Prune
+}
+
+const (
+	fluxPrefix      = "kustomize.toolkit.fluxcd.io/"
+	fluxReconcile   = fluxPrefix + "reconcile"
+	argoSyncOptions = "argocd.argoproj.io/sync-options"
+)
+
+// meanings maps a key and a value, both in lower case, to what they ask for.
+var meanings = map[string]map[string]Policy{
+	object.AnnotationPrune:      {"never": {Prune: PruneNever}, "confirm": {Prune: PruneConfirm}, "allow": {Prune: PruneAllow}},
+	object.AnnotationApply:      {"once": {Apply: ApplyOnce}, "merge": {Apply: ApplyMerge}, "skip": {Apply: ApplySkip}},
+	object.AnnotationRecreate:   {"true": {Recreate: true}, "false": {}},
+	object.AnnotationDrift:      {"report": {ReportDrift: true}, "repair": {}},
+	object.AnnotationSubstitute: {"false": {Verbatim: true}, "disabled": {Verbatim: true}, "true": {}},
+
+	fluxPrefix + "prune":      {"disabled": {Prune: PruneNever}},
+	fluxPrefix + "force":      {"enabled": {Recreate: true}},
+	fluxPrefix + "ssa":        {"ifnotpresent": {Apply: ApplyOnce}, "merge": {Apply: ApplyMerge}, "ignore": {Apply: ApplySkip}},
+	fluxPrefix + "substitute": {"disabled": {Verbatim: true}},
+	fluxReconcile:             {"disabled": {Apply: ApplySkip}},
+
+	"helm.toolkit.fluxcd.io/driftdetection": {"disabled": {ReportDrift: true}},
+
+	argoSyncOptions: {
+		"prune=false": {Prune: PruneNever}, "prune=confirm": {Prune: PruneConfirm},
+		"delete=false": {WithUnit: PruneNever}, "delete=confirm": {WithUnit: PruneConfirm},
+	},
+	argoHook:                  {"skip": {Apply: ApplySkip}},
+	"helm.sh/resource-policy": {"keep": {Prune: PruneNever}},
+
+	"client.lifecycle.config.k8s.io/deletion": {"detach": {Prune: PruneNever}},
+	"client.lifecycle.config.k8s.io/mutation": {"ignore": {Apply: ApplyOnce}},
+	"cli-utils.sigs.k8s.io/on-remove":         {"keep": {Prune: PruneNever}},
+	"config.kubernetes.io/local-config":       {"true": {Apply: ApplySkip}},
+}
+
+// freeForm are Holdfast's other keys on objects.
+var freeForm = []string{
+	object.AnnotationIgnoreFields, object.AnnotationPauseUntil, object.AnnotationWave, object.AnnotationHook,
+	object.AnnotationSource, object.AnnotationRevision, object.AnnotationDigest, object.AnnotationGenerated, object.LabelAgent, object.LabelUnit,
+}
+
+// IsControl reports whether a label or annotation steers Holdfast, so that
+// setting it by hand is a request and not drift.
+func IsControl(key string) bool {
+	key = strings.ToLower(key)
+	return meanings[key] != nil || strings.HasPrefix(key, object.Prefix)
+}
+
+// Honoured returns the labels and annotations of other tools that steer Holdfast, as "key: value".
+func Honoured(obj metav1.Object) (found []string) {
+	for _, settings := range []map[string]string{obj.GetLabels(), obj.GetAnnotations()} {
+		for _, key := range slices.Sorted(maps.Keys(settings)) {
+			alone, _ := Of(&metav1.ObjectMeta{Annotations: map[string]string{key: settings[key]}})
+			none, _ := Of(&metav1.ObjectMeta{})
+			if !strings.HasPrefix(key, "hold") && !reflect.DeepEqual(alone, none) {
+				found = append(found, key+": "+settings[key])
+			}
+		}
+	}
+	return found
+}
+
+// Of returns an object's policy. A wish in Holdfast's own words that cannot be
+// understood is an error, and the Policy beside it asks before any deletion.
+func Of(obj metav1.Object) (Policy, error) {
+	var p Policy
+	var fault error
+	// Flux reads labels too. For the other keys a label is a slip with a clear meaning.
+	for _, settings := range []map[string]string{obj.GetLabels(), obj.GetAnnotations()} {
+		for _, key := range slices.Sorted(maps.Keys(settings)) {
+			fault = cmp.Or(fault, p.read(strings.ToLower(key), settings[key]))
+		}
+	}
+	fault = cmp.Or(fault, p.readOrder(obj.GetAnnotations()))
+	if fault != nil {
+		p.Prune = max(p.Prune, PruneConfirm)
+	}
+	return p, fault
+}
+
+func (p *Policy) read(key, value string) error {
+	if key == object.AnnotationIgnoreFields {
+		return p.readIgnored(value)
+	}
+	known, ours := meanings[key], strings.HasPrefix(key, object.Prefix)
+	if known == nil {
+		return checkSpelling(key)
+	}
+	words := split(strings.ToLower(value))
+	if key == argoSyncOptions && forcesReplacement(words) {
+		p.Recreate = true
+	}
+	for _, word := range words {
+		wish, ok := known[word]
+		if !ok && ours {
+			return fmt.Errorf("%s is %q, which is none of %s", key, value, prose.List(slices.Sorted(maps.Keys(known)), 5))
+		}
+		p.Prune, p.WithUnit, p.Apply = max(p.Prune, wish.Prune), max(p.WithUnit, wish.WithUnit), max(p.Apply, wish.Apply)
+		p.Recreate, p.ReportDrift, p.Verbatim = p.Recreate || wish.Recreate, p.ReportDrift || wish.ReportDrift, p.Verbatim || wish.Verbatim
+	}
+	return nil
+}
+
+func forcesReplacement(syncOptions []string) bool {
+	return slices.Contains(syncOptions, "force=true") && slices.Contains(syncOptions, "replace=true")
+}
+
+// checkSpelling refuses a near miss of one of Holdfast's keys, which would
+// otherwise protect nothing in silence.
+func checkSpelling(key string) error {
+	if !strings.HasPrefix(key, "hold") || slices.Contains(freeForm, key) {
+		return nil
+	}
+	if nearest, edits := prose.Nearest(key, append(slices.Sorted(maps.Keys(meanings)), freeForm...)); edits <= 2 {
+		return fmt.Errorf("%s is not known; did you mean %s?", key, nearest)
+	}
+	return nil
+}
+
+func (p *Policy) readIgnored(value string) error {
+	for _, pointer := range split(value) {
+		if err := CheckPointer(pointer); err != nil {
+			return fmt.Errorf("%s: %w", object.AnnotationIgnoreFields, err)
+		}
+		p.Ignore = append(p.Ignore, pointer)
+	}
+	return nil
+}
+
+// CheckPointer returns an error unless pointer is a JSON pointer to a field.
+func CheckPointer(pointer string) error {
+	if !strings.HasPrefix(pointer, "/") || strings.HasSuffix(pointer, "/") {
+		return fmt.Errorf("%q is not a JSON pointer such as /spec/replicas", pointer)
+	}
+	return nil
+}
+
+func split(list string) []string {
+	var words []string
+	for word := range strings.SplitSeq(list, ",") {
+		if word = strings.TrimSpace(word); word != "" {
+			words = append(words, word)
+		}
+	}
+	return words
+}

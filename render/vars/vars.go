@@ -1,0 +1,206 @@
+// Package vars substitutes variables inside parsed strings, so that a value
+// can change neither its own type nor the structure around it.
+package vars
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/prose"
+)
+
+// maxGrowth bounds what substitution may add to one value.
+const maxGrowth = 16 << 20
+
+var (
+	// "$$" is matched so that it is passed over whole. A default may hold a reference.
+	reference  = regexp.MustCompile(`\$\$|\$\{([A-Za-z_][\w.-]*)(?::([=-])((?:[^{}]|\$\{[^{}]*\})*?))?(?:\s*\|\s*(number|boolean))?\}`)
+	identifier = regexp.MustCompile(`^\w+$`)
+	number     = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?$`)
+)
+
+// Set is a unit's variables.
+type Set struct {
+	Values map[string]string
+	// Strict makes a name without a value or a default an error.
+	Strict bool
+	// Partial is set when some values could not be read, so that no name is known to be wrong.
+	Partial bool
+	// Always has Flux's rules apply even with no variable.
+	Always bool
+}
+
+// Finding is something to say about a reference. It never holds a value.
+type Finding struct {
+	// Name is the variable's.
+	Name string
+	Text string
+}
+
+func (f *Finding) Error() string { return "${" + f.Name + "} " + f.Text }
+
+// Apply returns a JSON value with the references in its strings and keys
+// replaced, and what looks like a mistake. An error is a *Finding.
+func (s Set) Apply(value any) (any, []Finding, error) {
+	p := &pass{Set: s}
+	value = p.value(value)
+	if p.err != nil {
+		return nil, nil, p.err
+	}
+	return value, p.findings, nil
+}
+
+// FalseTexts returns the references that make a whole value the text "false".
+func (s Set) FalseTexts(value any) (found []Finding) {
+	switch value := value.(type) {
+	case string:
+		match := reference.FindStringSubmatch(value)
+		if match == nil || match[0] != value || match[1] == "" || match[4] != "" {
+			return nil
+		}
+		if text, _ := (&pass{Set: s}).resolve(match); strings.EqualFold(strings.TrimSpace(text), "false") {
+			return []Finding{{Name: match[1], Text: "gives text, which a chart takes for true whatever it says; write ${" + match[1] + "|boolean}"}}
+		}
+	case []any:
+		for _, item := range value {
+			found = append(found, s.FalseTexts(item)...)
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			found = append(found, s.FalseTexts(value[key])...)
+		}
+	}
+	return found
+}
+
+type pass struct {
+	Set
+	growth   int
+	seen     map[string]bool
+	findings []Finding
+	err      *Finding
+}
+
+func (p *pass) fail(name, format string, args ...any) {
+	if p.err == nil {
+		p.err = &Finding{Name: name, Text: fmt.Sprintf(format, args...)}
+	}
+}
+
+func (p *pass) value(value any) any {
+	switch value := value.(type) {
+	case string:
+		return p.scalar(value)
+	case []any:
+		items := make([]any, len(value))
+		for i, item := range value {
+			items[i] = p.value(item)
+		}
+		return items
+	case map[string]any:
+		fields := make(map[string]any, len(value))
+		for _, written := range slices.Sorted(maps.Keys(value)) {
+			key := p.text(written)
+			if _, taken := value[key]; key != written && (taken || fields[key] != nil) {
+				p.fail(reference.FindStringSubmatch(written)[1], "makes a key that is already there")
+			}
+			fields[key] = p.value(value[written])
+		}
+		return fields
+	default:
+		return value
+	}
+}
+
+// scalar gives a string another type if all of it is a reference that asks for one.
+func (p *pass) scalar(text string) any {
+	if !strings.Contains(text, "${") {
+		return text
+	}
+	match := reference.FindStringSubmatch(text)
+	if match == nil || match[0] != text || match[4] == "" {
+		return p.text(text)
+	}
+	name, kind := match[1], match[4]
+	value, ok := p.resolve(match)
+	switch value = strings.TrimSpace(value); {
+	case !ok && p.Partial:
+		return text
+	case !ok:
+		p.fail(name, "has no value")
+	case kind == "number" && number.MatchString(value):
+		return json.Number(value)
+	case kind == "boolean" && (value == "true" || value == "false"):
+		return value == "true"
+	default:
+		p.fail(name, "is not a %s", kind)
+	}
+	return text
+}
+
+func (p *pass) text(text string) string {
+	if !strings.Contains(text, "${") {
+		return text
+	}
+	p.noteFluxForms(text)
+	return reference.ReplaceAllStringFunc(text, func(written string) string {
+		match := reference.FindStringSubmatch(written)
+		if match[1] == "" || p.err != nil {
+			return written
+		}
+		if match[4] != "" {
+			p.fail(match[1], "can be a %s only where it is the whole value", match[4])
+		}
+		value, ok := p.resolve(match)
+		if p.growth += len(value); p.growth > maxGrowth {
+			p.fail(match[1], "makes the object larger than the limit of %d MiB", maxGrowth>>20)
+		}
+		if !ok {
+			return written
+		}
+		return value
+	})
+}
+
+// resolve leaves an unknown ${name:-default} alone: scripts are full of them.
+func (p *pass) resolve(match []string) (value string, ok bool) {
+	name, operator, fallback := match[1], match[2], match[3]
+	value, known := p.Values[name]
+	if !known {
+		p.unknown(name, operator == "=")
+	}
+	if value == "" && (operator == "=" || known && operator == "-") {
+		return p.text(fallback), true
+	}
+	return value, known
+}
+
+func (p *pass) unknown(name string, hasDefault bool) {
+	advice := ""
+	if !p.seen[name] {
+		if nearest, edits := prose.Nearest(name, slices.Sorted(maps.Keys(p.Values))); nearest != "" && edits <= min(len(nearest)/3, 2) {
+			advice = "; did you mean ${" + nearest + "}?"
+			p.findings = append(p.findings, Finding{Name: name, Text: "is not a variable" + advice})
+		}
+		if p.seen == nil {
+			p.seen = map[string]bool{}
+		}
+		p.seen[name] = true
+	}
+	if p.Strict && !p.Partial && !hasDefault && (advice != "" || identifier.MatchString(name)) {
+		p.fail(name, "is not a variable%s", advice)
+	}
+}
+
+// NameIn returns the variable that an error of Apply is about.
+func NameIn(err error) string {
+	if finding, ok := errors.AsType[*Finding](err); ok {
+		return finding.Name
+	}
+	return ""
+}

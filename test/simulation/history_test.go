@@ -1,0 +1,250 @@
+package simulation
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/status/record"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the seed of the first history")
+	histories = flag.Uint64("histories", 2000, "how many histories to run")
+)
+
+const lastHealthy = "last-healthy"
+
+// world is all that outlives the agent.
+type world struct {
+	random *rand.Rand
+	now    time.Time
+	agent  *process
+
+	log     []*commit
+	commits map[string]*commit
+	gitDown bool
+	// upstream is set in every third history.
+	upstream *upstream
+	cluster  map[string]live
+	uids     int
+	records  map[string]*corev1.ConfigMap
+	details  map[string]record.Detail
+	stores   map[string]store
+
+	// followed is the commit that the agent has read and is to follow, if any.
+	followed   *commit
+	pinChanges int
+	// wentBack has the objects of the units that are held to their last healthy render.
+	wentBack map[string]map[string]string
+
+	// story is kept only when a history that has failed is run again.
+	story *strings.Builder
+	fault string
+}
+
+func TestHistories(t *testing.T) {
+	const parts = 4
+	for part := range uint64(parts) {
+		t.Run(fmt.Sprint(part), func(t *testing.T) {
+			t.Parallel()
+			for seed := *firstSeed + part; seed < *firstSeed+*histories; seed += parts {
+				if runHistory(seed, nil) != "" {
+					var story strings.Builder
+					fault := runHistory(seed, &story)
+					t.Fatalf("%s-seed %d: %s", story.String(), seed, fault)
+				}
+			}
+		})
+	}
+}
+
+// These are rarer than one in the usual number of histories.
+func TestHistoriesThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{10127, 16873, 18198, 27759, 39246, 45069, 47769, 63486, 75776, 91301} {
+		if fault := runHistory(seed, nil); fault != "" {
+			t.Errorf("-seed %d: %s", seed, fault)
+		}
+	}
+}
+
+func runHistory(seed uint64, story *strings.Builder) (fault string) {
+	w := &world{
+		random: rand.New(rand.NewPCG(seed, 0)), now: time.Date(2030, 1, 1, 0, 20, 0, 0, time.UTC), story: story,
+		commits: map[string]*commit{}, cluster: map[string]live{}, records: map[string]*corev1.ConfigMap{},
+		details: map[string]record.Detail{}, stores: map[string]store{}, wentBack: map[string]map[string]string{},
+	}
+	first := firstCommit()
+	first.isGated = seed%3 == 0
+	w.push(first)
+	if first.isGated {
+		w.upstream = newUpstream()
+		w.soak(0, w.everyUnit()...)
+	}
+	w.start()
+	defer func() { w.agent.kill() }()
+	w.run(untilQuiet)
+	for range 10 {
+		w.disturb()
+		if w.upstream != nil {
+			w.run(pick(w.random, 0, 10, 40))
+			w.disturbUpstream()
+		}
+		w.run(pick(w.random, 0, 5, 10, 20, 40, 80, untilQuiet))
+	}
+	w.clearTheWay()
+	for range 3 {
+		w.run(untilQuiet)
+		w.now = w.now.Add(10 * time.Second)
+	}
+	w.checkConverged()
+	return w.fault
+}
+
+const untilQuiet = 5000
+
+// run makes up to that many of the agent's moves, in a random order.
+func (w *world) run(limit int) {
+	for range limit {
+		moves := w.agent.moves()
+		if len(moves) == 0 || w.fault != "" {
+			return
+		}
+		pick(w.random, moves...)()
+	}
+	if limit == untilQuiet {
+		w.fail("the agent never comes to rest")
+	}
+}
+
+// disturb is one thing that people, time or machines do.
+func (w *world) disturb() {
+	unit, earlier := pick(w.random, append(w.recorded(), "")...), pick(w.random, w.log...)
+	switch what := pick(w.random, "commit", "commit", "commit", "commit", "revert", "pin", "roll back", "unpin", "suspend", "freeze", "wait", "restart", "outage", "sync"); what {
+	case "commit":
+		next := w.head().clone()
+		for range 1 + w.random.IntN(3) {
+			next.edit(w.random)
+		}
+		w.push(next)
+	case "revert":
+		w.push(w.log[max(len(w.log)-2, 0)].clone())
+	case "pin":
+		w.ask(unit, object.AnnotationPin, earlier.revision)
+	case "roll back":
+		w.ask(unit, object.AnnotationPin, lastHealthy)
+	case "unpin":
+		w.ask(unit, object.AnnotationPin, "")
+	case "suspend":
+		w.ask(unit, object.AnnotationSuspend, fmt.Sprint(!record.ReadRequests(w.Get(unit)).Suspend))
+	case "freeze":
+		w.ask(unit, object.AnnotationFreezeUntil, pick(w.random, "", w.now.Add(time.Minute).Format(time.RFC3339)))
+	case "wait":
+		w.now = w.now.Add(pick(w.random, time.Second, 2*time.Minute, 20*time.Minute))
+		w.trace("it is %s", w.now.Format(time.TimeOnly))
+	case "restart":
+		w.trace("restart")
+		w.agent.kill()
+		clear(w.wentBack)
+		w.forgetRemoved()
+		w.start()
+	case "outage":
+		w.gitDown = !w.gitDown
+		w.trace("git is down: %t", w.gitDown)
+		w.agent.queue("", 0)
+	case "sync":
+		w.ask(unit, object.AnnotationSyncRequested, fmt.Sprint(w.random.Int()))
+	}
+}
+
+// clearTheWay mends git, opens the windows, takes back every request, and approves what is held.
+func (w *world) clearTheWay() {
+	w.gitDown, w.now = false, w.now.Truncate(time.Hour).Add(100*time.Minute)
+	mended := w.head().clone()
+	mended.mend()
+	w.push(mended)
+	if w.upstream != nil {
+		w.soak(len(w.log)-1, w.everyUnit()...)
+		w.upstream.isDown, w.agent.mustListen = false, true
+	}
+	for _, unit := range slices.Sorted(maps.Keys(w.records)) {
+		w.ask(unit, object.AnnotationPin, "")
+		w.ask(unit, object.AnnotationSuspend, "")
+	}
+	w.run(untilQuiet)
+	w.ask("", object.AnnotationSyncRequested, "last")
+	w.run(untilQuiet)
+	w.ask("", object.AnnotationApprovePrune, record.ReadSummary(w.Get("")).HeldPrune)
+}
+
+func (w *world) head() *commit { return w.log[len(w.log)-1] }
+
+func (w *world) push(c *commit) {
+	c.declare()
+	c.revision = fmt.Sprintf("%07d%033d", len(w.log), 0)
+	w.log, w.commits[c.revision] = append(w.log, c), c
+	w.trace("commit %s", c)
+	if w.agent != nil {
+		w.agent.queue("", 0)
+	}
+}
+
+// recorded returns the units that people can put a request on.
+func (w *world) recorded() (units []string) {
+	for _, u := range w.agent.machine.Units() {
+		if w.Get(u.Name) != nil {
+			units = append(units, u.Name)
+		}
+	}
+	return units
+}
+
+func (w *world) ask(unit, key, value string) {
+	annotations, branchPin := w.recordOf(unit).Annotations, w.commits[record.ReadRequests(w.Get("")).Pin]
+	if annotations[key] == value {
+		return
+	}
+	w.trace("record %q: %s=%.12s", unit, key, value)
+	pins := map[string]string{}
+	for name := range w.wentBack {
+		pins[name] = w.pinOf(name)
+	}
+	annotations[key] = value
+	maps.DeleteFunc(w.wentBack, func(name string, _ map[string]string) bool { return w.pinOf(name) != pins[name] })
+	if w.commits[record.ReadRequests(w.Get("")).Pin] != branchPin {
+		w.followed = nil
+		w.pinChanges++
+	}
+	w.agent.step(lifecycle.RecordSeen{Unit: unit})
+}
+
+// Get implements lifecycle.Records.
+func (w *world) Get(unit string) *corev1.ConfigMap { return w.records[unit] }
+
+func (w *world) recordOf(unit string) *corev1.ConfigMap {
+	if w.records[unit] == nil {
+		w.records[unit] = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{UID: "record", Annotations: map[string]string{}}}
+	}
+	return w.records[unit]
+}
+
+func (w *world) trace(format string, args ...any) {
+	if w.story != nil && w.fault == "" {
+		fmt.Fprintf(w.story, format+"\n", args...)
+	}
+}
+
+func (w *world) fail(format string, args ...any) {
+	w.fault = cmp.Or(w.fault, fmt.Sprintf(format, args...))
+}
