@@ -16,27 +16,27 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 )
 
-// errRewound ends a term whose knowledge is of a history that the cluster no longer has.
+// errRewound ends a session whose knowledge is of a history that the cluster no longer has.
 var errRewound = errors.New("the cluster has gone back in time")
 
 // agent is what one replica has whether it leads or not.
 type agent struct {
-	options Options
-	config  *rest.Config
-	resync  cron.Schedule
-	log     *slog.Logger
-	client  *kube.Client
-	home    *namespacecache.Watch
-	metrics *metrics
-	vitals  vitals
-	started time.Time
+	options   Options
+	config    *rest.Config
+	resync    cron.Schedule
+	log       *slog.Logger
+	client    *kube.Client
+	namespace *namespacecache.Watch
+	metrics   *metrics
+	vitals    vitals
+	started   time.Time
 	// noise bounds Events and log lines that others can cause at will.
 	noise *rate.Limiter
 	// pushes has a token after a webhook call.
 	pushes chan struct{}
 	// lease is nil without an election, and leading until the replica does.
 	lease   atomic.Pointer[lease]
-	leading atomic.Pointer[term]
+	leading atomic.Pointer[session]
 	// hasBeaten is set once an agent without an election has written its Lease.
 	hasBeaten atomic.Bool
 }
@@ -49,10 +49,10 @@ func newAgent(ctx context.Context, config *rest.Config, options Options, resync 
 	}
 	a.config = kube.Fence(config, func() bool { return a.lease.Load().isHeld() }, ctx.Done())
 	a.metrics = newMetrics(a)
-	var clientErr, homeErr error
+	var clientErr, namespaceErr error
 	a.client, clientErr = kube.NewClient(a.config)
-	a.home, homeErr = namespacecache.New(config, options.Namespace)
-	return a, cmp.Or(clientErr, homeErr)
+	a.namespace, namespaceErr = namespacecache.New(config, options.Namespace)
+	return a, cmp.Or(clientErr, namespaceErr)
 }
 
 // lead does the agent's work until ctx ends or the agent cannot go on. When etcd has
@@ -61,13 +61,13 @@ func (a *agent) lead(ctx context.Context) error {
 	if !a.options.LeaderElect {
 		defer a.startHeartbeat(ctx)()
 	}
-	var before *term
+	var before *session
 	for {
-		t := a.newTerm()
-		err := t.run(ctx, before)
+		s := a.newSession()
+		err := s.run(ctx, before)
 		if !errors.Is(err, errRewound) {
 			return err
 		}
-		before = t
+		before = s
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
-	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
 	"github.com/holdfast-gitops/holdfast/agent/namespacecache"
+	"github.com/holdfast-gitops/holdfast/agent/promotion"
 	"github.com/holdfast-gitops/holdfast/agent/promotion/proof"
 	"github.com/holdfast-gitops/holdfast/agent/remotes"
 	"github.com/holdfast-gitops/holdfast/agent/units"
@@ -22,7 +22,7 @@ import (
 
 // environment is all that one unit's render may ask for.
 type environment struct {
-	*term
+	*session
 	spec config.Unit
 	// Answers are no older than since.
 	since time.Time
@@ -42,7 +42,7 @@ func (e environment) Fetch(ctx context.Context, remote render.Remote) (render.Fe
 	access := e.spec.AccessTo(remote, config.Source{URL: own.URL, Secret: own.Secret, Provider: own.Provider})
 	key := remotes.Key{Remote: remote, Access: access, Ambient: e.spec.HasAgentsKeys()}
 	fetched, err := e.remotes.Fetch(ctx, key, e.since)
-	name := lifecycle.KeyOfRemote(remote)
+	name := promotion.KeyOfRemote(remote)
 	wanted, isGiven := e.versions[name]
 	if isGiven && sources.Kind(remote.Kind) == sources.Chart {
 		wanted = proof.Within(remote.Ref, wanted, e.floor[name])
@@ -59,9 +59,9 @@ func (e environment) Fetch(ctx context.Context, remote render.Remote) (render.Fe
 // Data reads a ConfigMap or Secret of the agent's namespace, as last seen.
 func (a *agent) Data(ctx context.Context, kind, name string) (data map[string][]byte, found bool, err error) {
 	if kind == "Secret" {
-		return a.home.Data(ctx, namespacecache.Secret, name)
+		return a.namespace.Data(ctx, namespacecache.Secret, name)
 	}
-	return a.home.Data(ctx, namespacecache.ConfigMap, name)
+	return a.namespace.Data(ctx, namespacecache.ConfigMap, name)
 }
 
 func (e environment) Data(ctx context.Context, kind, name string) (data map[string][]byte, found bool, err error) {
@@ -79,12 +79,12 @@ func (e environment) Capabilities(ctx context.Context) (served render.Capabiliti
 	e.mu.Unlock()
 	var versionErr error
 	served.KubeVersion, versionErr = e.version.get(ctx, e.client, e.since)
-	served.APIVersions, served.Down, err = e.applier.APIs(ctx, since)
+	served.APIVersions, served.Down, err = e.writer.APIs(ctx, since)
 	return served, cmp.Or(versionErr, err)
 }
 
 func (e environment) Lookup(ctx context.Context, apiVersion, kind, namespace, name string) (json.RawMessage, error) {
-	return e.applier.Unit(e.spec.Name).Lookup(ctx, schema.FromAPIVersionAndKind(apiVersion, kind), namespace, name)
+	return e.writer.Lookup(ctx, e.applier.Unit(e.spec.Name), schema.FromAPIVersionAndKind(apiVersion, kind), namespace, name)
 }
 
 // serverVersion lets all charts share one request.

@@ -47,22 +47,22 @@ func pause(ctx context.Context, rounds <-chan struct{}, least, most time.Duratio
 	}
 }
 
-func (t *term) fleetSource(settings config.Fleet) *sources.Source {
+func (s *session) fleetSource(settings config.Fleet) *sources.Source {
 	options := sources.Options{URL: settings.URL, Ambient: true, Timeout: fleetTimeout, MaxDownload: fleetDownload}
 	options.Credentials = func(ctx context.Context) (sources.Credentials, error) {
-		secret, err := t.optionalSecret(ctx, "the credentials", settings.Secret)
+		secret, err := s.optionalSecret(ctx, "the credentials", settings.Secret)
 		delete(secret, fleet.SigningKey)
 		if err != nil || len(secret) == 0 {
 			return sources.Credentials{}, err
 		}
 		credentials, err := sources.ParseCredentials(secret)
-		return credentials, t.aboutSecret("the credentials", settings.Secret, err)
+		return credentials, s.aboutSecret("the credentials", settings.Secret, err)
 	}
 	return sources.New(options)
 }
 
-func (t *term) fleetInterval(settings config.Fleet) time.Duration {
-	return cmp.Or(time.Duration(settings.Interval), t.options.Interval)
+func (s *session) fleetInterval(settings config.Fleet) time.Duration {
+	return cmp.Or(time.Duration(settings.Interval), s.options.Interval)
 }
 
 // membership is all that a reader or a reporter is made from.
@@ -71,14 +71,14 @@ type membership struct {
 	cluster string
 }
 
-func (t *term) membership() membership {
-	return look(t, func(m *lifecycle.Machine) membership { return membership{m.Fleet.Settings, m.Branch.Cluster} })
+func (s *session) membership() membership {
+	return look(s, func(m *lifecycle.Machine) membership { return membership{m.Promoter.Settings, m.Branch.Cluster} })
 }
 
 // asMember runs a loop for as long as the agent has a fleet, and anew when its settings change.
-func (t *term) asMember(ctx context.Context, rounds <-chan struct{}, start func(membership, *sources.Source) (round func())) {
+func (s *session) asMember(ctx context.Context, rounds <-chan struct{}, start func(membership, *sources.Source) (round func())) {
 	for ctx.Err() == nil {
-		member := t.membership()
+		member := s.membership()
 		if member.URL == "" {
 			select {
 			case <-rounds:
@@ -86,8 +86,8 @@ func (t *term) asMember(ctx context.Context, rounds <-chan struct{}, start func(
 			}
 			continue
 		}
-		source := t.fleetSource(member.Fleet)
-		for round := start(member, source); ctx.Err() == nil && t.membership() == member; {
+		source := s.fleetSource(member.Fleet)
+		for round := start(member, source); ctx.Err() == nil && s.membership() == member; {
 			round()
 		}
 		source.Close()
@@ -95,26 +95,26 @@ func (t *term) asMember(ctx context.Context, rounds <-chan struct{}, start func(
 }
 
 // readReports keeps the lifecycle told of the clusters that gates name.
-func (t *term) readReports(ctx context.Context) {
-	t.asMember(ctx, t.readings, func(member membership, source *sources.Source) func() {
+func (s *session) readReports(ctx context.Context) {
+	s.asMember(ctx, s.readings, func(member membership, source *sources.Source) func() {
 		reader, failures := fleet.NewReader(source), 0
 		return func() {
-			delay := t.fleetInterval(member.Fleet)
-			if t.read(ctx, reader, member.Fleet) {
+			delay := s.fleetInterval(member.Fleet)
+			if s.read(ctx, reader, member.Fleet) {
 				failures = 0
 			} else {
 				delay = min(delay, time.Second<<min(failures, 10))
 				failures++
 			}
-			pause(ctx, t.readings, readPace, delay)
+			pause(ctx, s.readings, readPace, delay)
 		}
 	})
 }
 
-func (t *term) read(ctx context.Context, reader *fleet.Reader, settings config.Fleet) (ok bool) {
+func (s *session) read(ctx context.Context, reader *fleet.Reader, settings config.Fleet) (ok bool) {
 	heard := lifecycle.Heard{Settings: settings}
-	if globs := look(t, (*lifecycle.Machine).Awaited); len(globs) > 0 {
-		keys, err := t.optionalSecret(ctx, "the clusters' keys", settings.VerifySecret)
+	if globs := look(s, func(m *lifecycle.Machine) []string { return m.Promoter.Upstreams() }); len(globs) > 0 {
+		keys, err := s.optionalSecret(ctx, "the clusters' keys", settings.VerifySecret)
 		if err != nil {
 			heard.Reading.Failure = err.Error()
 		} else {
@@ -122,41 +122,41 @@ func (t *term) read(ctx context.Context, reader *fleet.Reader, settings config.F
 		}
 	}
 	if ctx.Err() == nil {
-		t.step(heard)
+		s.step(heard)
 	}
 	return heard.Reading.Failure == ""
 }
 
 // pushReports runs beside all other work, so that a push delays none.
-func (t *term) pushReports(ctx context.Context) {
-	t.asMember(ctx, t.reports, func(member membership, source *sources.Source) func() {
-		reporter := fleet.NewReporter(source, member.cluster, t.fleetInterval(member.Fleet))
+func (s *session) pushReports(ctx context.Context) {
+	s.asMember(ctx, s.reports, func(member membership, source *sources.Source) func() {
+		reporter := fleet.NewReporter(source, member.cluster, s.fleetInterval(member.Fleet))
 		return func() {
-			t.offerReport(ctx, reporter, member)
-			pause(ctx, t.reports, reportPace, min(time.Until(reporter.Due()), sightCheck))
+			s.offerReport(ctx, reporter, member)
+			pause(ctx, s.reports, reportPace, min(time.Until(reporter.Due()), sightCheck))
 		}
 	})
 }
 
 // pushLastReport is for an agent that ends after one sync.
-func (t *term) pushLastReport(ctx context.Context) {
-	if member := t.membership(); member.URL != "" {
-		source := t.fleetSource(member.Fleet)
+func (s *session) pushLastReport(ctx context.Context) {
+	if member := s.membership(); member.URL != "" {
+		source := s.fleetSource(member.Fleet)
 		defer source.Close()
-		t.offerReport(ctx, fleet.NewReporter(source, member.cluster, t.fleetInterval(member.Fleet)), member)
+		s.offerReport(ctx, fleet.NewReporter(source, member.cluster, s.fleetInterval(member.Fleet)), member)
 	}
 }
 
 // offerReport says nothing while the agent cannot see its cluster, so that the last report goes stale.
-func (t *term) offerReport(ctx context.Context, reporter *fleet.Reporter, member membership) {
-	isInSight := t.detector.Listed() && t.awaitHome(ctx) == nil && t.lease.Load().isHeld()
-	secret, secretErr := t.optionalSecret(ctx, "the credentials", member.Secret)
+func (s *session) offerReport(ctx context.Context, reporter *fleet.Reporter, member membership) {
+	isInSight := s.detector.Listed() && s.awaitNamespace(ctx) == nil && s.lease.Load().isHeld()
+	secret, secretErr := s.optionalSecret(ctx, "the credentials", member.Secret)
 	signer, signerErr := fleet.ParseSigner(secret)
-	err := cmp.Or(fleet.CheckName(member.cluster), secretErr, t.aboutSecret("the credentials", member.Secret, signerErr))
-	t.mu.Lock()
-	t.stepLocked(lifecycle.Sighted{IsInSight: isInSight})
-	draft, now, failure := t.report(status.Watching{}).Fleet(), time.Now(), t.machine.Fleet.PushFailure
-	t.mu.Unlock()
+	err := cmp.Or(fleet.CheckName(member.cluster), secretErr, s.aboutSecret("the credentials", member.Secret, signerErr))
+	s.mu.Lock()
+	s.stepLocked(lifecycle.Sighted{IsInSight: isInSight})
+	draft, now, failure := s.report(status.Watching{}).Fleet(), time.Now(), s.engine.Promoter.PushFailure
+	s.mu.Unlock()
 	if !isInSight {
 		return
 	}
@@ -171,16 +171,16 @@ func (t *term) offerReport(ctx context.Context, reporter *fleet.Reporter, member
 	if err != nil {
 		pushed.Failure = err.Error()
 	}
-	t.step(pushed)
+	s.step(pushed)
 }
 
-// line tells the lifecycle what a feed's tracked ref contains, if a gate or a pin needs that.
-func (t *term) line(ctx context.Context, feed units.Feed, source *sources.Source, head string) {
-	if !look(t, func(m *lifecycle.Machine) bool { return m.NeedsLine(feed) && !m.HasLineTo(feed, head) }) {
+// readHistory tells the lifecycle what a feed's tracked ref contains, if a gate or a pin needs that.
+func (s *session) readHistory(ctx context.Context, feed units.Feed, source *sources.Source, head string) {
+	if !look(s, func(m *lifecycle.Machine) bool { return m.NeedsHistory(feed, head) }) {
 		return
 	}
 	history, err := source.History(ctx)
 	if ctx.Err() == nil {
-		t.step(lifecycle.Lined{Feed: feed, Head: head, History: history, Err: err})
+		s.step(lifecycle.HistoryRead{Feed: feed, Head: head, History: history, Err: err})
 	}
 }

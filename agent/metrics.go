@@ -110,24 +110,24 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 			out <- metric
 		}
 	}
-	t := c.leading.Load()
-	if t == nil {
+	s := c.leading.Load()
+	if s == nil {
 		gauge(leaderGauge, 0)
 		return
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	gauge(leaderGauge, 1)
-	for _, u := range t.machine.Units() {
-		if written := record.ReadSummary(t.book.Get(u.Name)); written.State != "" {
+	for _, u := range s.engine.Units() {
+		if written := record.ReadSummary(s.recordClient.Get(u.Name)); written.State != "" {
 			gauge(stateGauge, 1, u.Name, string(written.State))
 			gauge(healthGauge, 1, u.Name, string(written.Health))
 		}
 		gauge(heldGauge, int64(len(u.Health.Held)), u.Name)
 	}
 	// Of several refs of one repository, the one that is most behind counts.
-	oldest := map[string]time.Time{address.Redact(c.options.Repo): t.machine.Branch.Fetches.LastGood}
-	for key, f := range t.machine.Feeds {
+	oldest := map[string]time.Time{address.Redact(c.options.Repo): s.engine.Branch.Fetches.LastGood}
+	for key, f := range s.engine.Feeds {
 		if known, ok := oldest[address.Redact(key.URL)]; !ok || f.Fetches.LastGood.Before(known) {
 			oldest[address.Redact(key.URL)] = f.Fetches.LastGood
 		}

@@ -13,28 +13,28 @@ import (
 
 // mirror copies the agent's status to its Deployment. Only the worker that has
 // the agent's record calls it.
-func (t *term) mirror(ctx context.Context, r record.Record) error {
-	name, deployments := t.options.Deployment, t.client.AppsV1().Deployments(t.options.Namespace)
+func (s *session) mirror(ctx context.Context, r record.Record) error {
+	name, deployments := s.options.Deployment, s.client.AppsV1().Deployments(s.options.Namespace)
 	if name == "" {
 		return nil
 	}
-	if t.mirrored == nil {
+	if s.mirrored == nil {
 		live, err := deployments.Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return unlessAbsent(err)
 		}
-		t.mirrored = live.Annotations
+		s.mirrored = live.Annotations
 	}
-	changes := r.Changes(t.mirrored)
+	changes := r.Changes(s.mirrored)
 	if len(changes) == 0 {
 		return nil
 	}
 	patch, _ := json.Marshal(map[string]map[string]map[string]*string{"metadata": {"annotations": changes}}) // The type always encodes.
 	// Through status, an annotation does not raise the generation.
 	live, err := deployments.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: record.FieldManager}, "status")
-	t.mirrored = nil
+	s.mirrored = nil
 	if err == nil {
-		t.mirrored = live.Annotations
+		s.mirrored = live.Annotations
 	}
 	return unlessAbsent(err)
 }

@@ -8,30 +8,30 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 )
 
-func (t *term) newNotifier() *notify.Notifier {
+func (s *session) newNotifier() *notify.Notifier {
 	return notify.New(notify.Options{
-		Agent: t.options.Name, Repo: t.options.Repo,
+		Agent: s.options.Name, Repo: s.options.Repo,
 		Secret: func(ctx context.Context, name string) (map[string][]byte, error) {
-			data, err := t.secretAs(ctx, "", name)
-			return data, t.aboutSecret("the address", name, err)
+			data, err := s.secretAs(ctx, "", name)
+			return data, s.aboutSecret("the address", name, err)
 		},
 		Done: func(to config.Notification, err error) {
-			if t.metrics.notifications.WithLabelValues(to.Type, result(err == nil)).Inc(); err != nil {
-				t.emit(record.Event{Warning: true, Reason: "NotificationFailed", Message: "a " + to.Type + " notification is dropped: " + err.Error()})
+			if s.metrics.notifications.WithLabelValues(to.Type, result(err == nil)).Inc(); err != nil {
+				s.emit(record.Event{Warning: true, Reason: "NotificationFailed", Message: "a " + to.Type + " notification is dropped: " + err.Error()})
 			}
 		},
 	})
 }
 
 // notify follows a write of a record, so that a restart repeats nothing.
-func (t *term) notify(name string, before, after record.Record) {
-	t.mu.Lock()
-	targets, change := t.machine.Branch.Notifications, notify.Change{Cluster: t.machine.Branch.Cluster, Unit: name, Before: before.Summary, After: after.Summary}
-	if u := t.machine.Unit(name); u != nil {
+func (s *session) notify(name string, before, after record.Record) {
+	s.mu.Lock()
+	targets, change := s.engine.Branch.Notifications, notify.Change{Cluster: s.engine.Branch.Cluster, Unit: name, Before: before.Summary, After: after.Summary}
+	if u := s.engine.Unit(name); u != nil {
 		change.OtherSource = u.Spec.Source != nil
 	} else {
 		change.SourceFailed, change.SourceHadFailed = after.SourceFailed, before.SourceFailed
 	}
-	t.mu.Unlock()
-	t.notifier.Send(targets, change)
+	s.mu.Unlock()
+	s.notifier.Send(targets, change)
 }

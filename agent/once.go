@@ -11,29 +11,29 @@ import (
 
 // once waits for the outcome of the first sync, and repairs the drift that the
 // watches found. It returns nil if git is applied.
-func (t *term) once(ctx context.Context) error {
+func (s *session) once(ctx context.Context) error {
 	interrupted := fmt.Errorf("%w: interrupted", ErrNotApplied)
-	if !t.await(ctx, t.hasOutcome) {
+	if !s.await(ctx, s.hasOutcome) {
 		return interrupted
 	}
-	t.awaitBriefly(ctx, t.detector.Listed)
-	t.detector.Drain(ctx)
-	t.finishing.Store(true)
-	if !t.await(ctx, t.hasOutcome) {
+	s.awaitBriefly(ctx, s.detector.Listed)
+	s.detector.Drain(ctx)
+	s.finishing.Store(true)
+	if !s.await(ctx, s.hasOutcome) {
 		return interrupted
 	}
-	t.pushLastReport(ctx)
-	for _, u := range t.applier.Units() {
-		if _, err := t.writeStatus(ctx, u.Name()); err != nil {
+	s.pushLastReport(ctx)
+	for _, u := range s.applier.Units() {
+		if _, err := s.writeStatus(ctx, u.Name()); err != nil {
 			return err
 		}
 	}
-	if _, err := t.writeAgentRecord(ctx); err != nil {
+	if _, err := s.writeAgentRecord(ctx); err != nil {
 		return err
 	}
-	watching := t.watching()
-	return look(t, func(m *lifecycle.Machine) error {
-		if r := t.report(watching).Summary(); r.State != record.Synced && r.State != record.Held {
+	watching := s.watching()
+	return look(s, func(m *lifecycle.Machine) error {
+		if r := s.report(watching).Summary(); r.State != record.Synced && r.State != record.Held {
 			return fmt.Errorf("%w: %s", ErrNotApplied, r.Message)
 		}
 		for _, u := range m.Units() {
@@ -45,7 +45,7 @@ func (t *term) once(ctx context.Context) error {
 	})
 }
 
-func (t *term) hasOutcome() bool {
-	isQuiet := t.tasks.Len() == 0 && t.working.Load() == 0
-	return isQuiet && look(t, func(m *lifecycle.Machine) bool { return m.HasOutcome(time.Now()) })
+func (s *session) hasOutcome() bool {
+	isQuiet := s.tasks.Len() == 0 && s.working.Load() == 0
+	return isQuiet && look(s, func(m *lifecycle.Machine) bool { return m.HasOutcome(time.Now()) })
 }

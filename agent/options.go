@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/apply/fields"
 	"github.com/holdfast-gitops/holdfast/internal/schedule"
 )
 
@@ -71,16 +72,14 @@ func Defaults() Options {
 	}
 	podNamespace, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 	return Options{
-		Path:      ".",
-		Interval:  30 * time.Second,
-		Resync:    "@every 1h",
-		Name:      "holdfast",
-		Namespace: cmp.Or(strings.TrimSpace(string(podNamespace)), "holdfast-system"),
-		CacheDir:  filepath.Join(cache, "holdfast"),
-		InteractiveManagers: []string{
-			"kubectl*", "oc", "k9s*", "lens*", "freelens*", "openlens*", "node-fetch", "headlamp*", "dashboard*", "mozilla*", "rancher-ui",
-		},
-		Logger: slog.New(slog.DiscardHandler),
+		Path:                ".",
+		Interval:            30 * time.Second,
+		Resync:              "@every 1h",
+		Name:                "holdfast",
+		Namespace:           cmp.Or(strings.TrimSpace(string(podNamespace)), "holdfast-system"),
+		CacheDir:            filepath.Join(cache, "holdfast"),
+		InteractiveManagers: fields.UsualInteractive,
+		Logger:              slog.New(slog.DiscardHandler),
 	}
 }
 

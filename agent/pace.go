@@ -3,7 +3,7 @@ package agent
 import (
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -35,9 +35,9 @@ type pace struct {
 func (w *worker) spaceLooks() (again time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	u, sinceLook := w.machine.Unit(w.name), time.Since(w.desk.pace.looked)
+	u, sinceLook := w.engine.Unit(w.name), time.Since(w.recordState.pace.looked)
 	switch {
-	case u == nil, w.finishing.Load(), u.Work == lifecycle.Unreported:
+	case u == nil, w.finishing.Load(), u.Work == rollout.Unreported:
 	case u.Work.IsRunning():
 		again = moment - min(sinceLook, time.Since(u.Began))
 	default:
@@ -46,14 +46,14 @@ func (w *worker) spaceLooks() (again time.Duration) {
 	if again > 0 {
 		return again
 	}
-	w.desk.pace.looked = time.Now()
+	w.recordState.pace.looked = time.Now()
 	return 0
 }
 
 // delay returns how long a record should wait for more news. It may hold back
 // parts of r that are not yet known. The caller holds the lock.
-func (t *term) delay(name string, r *record.Record, began time.Time, settled bool) time.Duration {
-	before, p := record.Read(t.book.Get(name)), &t.desks[name].pace
+func (s *session) delay(name string, r *record.Record, began time.Time, settled bool) time.Duration {
+	before, p := record.Read(s.recordClient.Get(name)), &s.recordStates[name].pace
 	// After a restart, objects are unseen until their watch has listed them.
 	if !p.listed && r.Health == object.HealthUnknown && before.Health != "" {
 		r.Health, r.HealthySince = before.Health, before.HealthySince
@@ -71,9 +71,9 @@ func (t *term) delay(name string, r *record.Record, began time.Time, settled boo
 	answers := r.SyncHandled != before.SyncHandled || r.PollHandled != before.PollHandled
 	mayGoOn := !settled || r.State == record.Waiting
 	switch {
-	case t.finishing.Load():
+	case s.finishing.Load():
 		return 0
-	case name != "" && answers && t.hasUnwrittenFault():
+	case name != "" && answers && s.hasUnwrittenFault():
 		return gather
 	case mayGoOn && time.Since(began) < moment:
 		return moment - time.Since(began)
@@ -86,7 +86,7 @@ func (t *term) delay(name string, r *record.Record, began time.Time, settled boo
 
 // hasUnwrittenFault reports whether the agent's record is about to say otherwise of its
 // repository. Whoever sees a unit's request handled looks there next.
-func (t *term) hasUnwrittenFault() bool {
-	hasFailed := t.machine.Branch.Fault != ""
-	return record.Read(t.book.Get("")).SourceFailed != hasFailed && t.desks[""].pace.failures == 0
+func (s *session) hasUnwrittenFault() bool {
+	hasFailed := s.engine.Branch.Fault != ""
+	return record.Read(s.recordClient.Get("")).SourceFailed != hasFailed && s.recordStates[""].pace.failures == 0
 }

@@ -12,13 +12,12 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
-	"github.com/holdfast-gitops/holdfast/internal/foreign"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
 // poller polls the agent's own repository.
 type poller struct {
-	*term
+	*session
 	// pinned is the commit that stands in for the newest, if any, and release gives it up.
 	pinned  sources.Snapshot
 	release func()
@@ -28,8 +27,8 @@ type poller struct {
 }
 
 func (p *poller) poll(ctx context.Context, source *sources.Source) (interval time.Duration, ok bool) {
-	defer p.vitals.begin("a poll", pollPatience)()
-	round, began := look(p.term, (*lifecycle.Machine).NextRound), time.Now()
+	defer p.vitals.begin("a poll", pollTimeout)()
+	round, began := look(p.session, (*lifecycle.Machine).NextRound), time.Now()
 	head, err := source.Poll(ctx)
 	observe(p.metrics.fetch, began, err == nil)
 	polled := lifecycle.Polled{Round: round, Head: head.Revision, FetchErr: err, Home: p.homeAt(source.DefaultBranch())}
@@ -57,7 +56,7 @@ func (p *poller) poll(ctx context.Context, source *sources.Source) (interval tim
 		p.feeds.Tidy()
 	}
 	if err == nil {
-		p.line(ctx, units.Feed{}, source, head.Revision)
+		p.readHistory(ctx, units.Feed{}, source, head.Revision)
 		p.trace(ctx, source, head.Revision)
 	}
 	return p.options.Interval, err == nil && pinErr == nil
@@ -72,7 +71,7 @@ func (a *agent) homeAt(defaultBranch string) declared.Home {
 	case "":
 		home.Refs = declared.UsualRefs
 	case defaultBranch, strings.TrimPrefix(defaultBranch, "refs/heads/"):
-		home.Refs = append(home.Refs, foreign.Head)
+		home.Refs = append(home.Refs, declared.Head)
 	}
 	return home
 }
@@ -118,7 +117,7 @@ func (p *poller) pin(ctx context.Context, revision string) (err error) {
 }
 
 func (p *poller) read(snapshot sources.Snapshot, home declared.Home, last units.Commit) (*units.Commit, error) {
-	commit, err := units.Read(snapshot, home, last, look(p.term, (*lifecycle.Machine).Known))
+	commit, err := units.Read(snapshot, home, last, look(p.session, (*lifecycle.Machine).Known))
 	if err != nil {
 		return nil, err
 	}
@@ -128,41 +127,41 @@ func (p *poller) read(snapshot sources.Snapshot, home declared.Home, last units.
 // trace notes which commits the newest contains. It comes after the units have
 // their jobs, since it can take a request.
 func (p *poller) trace(ctx context.Context, source *sources.Source, head string) {
-	last := look(p.term, func(m *lifecycle.Machine) string { return m.Branch.Traced() })
+	last := look(p.session, func(m *lifecycle.Machine) string { return m.Branch.Traced() })
 	if last != head {
 		p.step(lifecycle.Traced{Head: head, Ancestors: source.Ancestors(ctx, last)})
 	}
 }
 
 // feedPoll returns the poll of a repository that units name as their source.
-func (t *term) feedPoll(feed units.Feed) feeds.Poll {
+func (s *session) feedPoll(feed units.Feed) feeds.Poll {
 	return func(ctx context.Context, source *sources.Source) (time.Duration, bool) {
-		all := look(t, func(m *lifecycle.Machine) []lifecycle.Subscription { return m.Subscriptions(feed) })
+		all := look(s, func(m *lifecycle.Machine) []lifecycle.Subscription { return m.Subscriptions(feed) })
 		began := time.Now()
 		snapshot, err := source.Poll(ctx)
 		if ctx.Err() != nil {
 			return 0, true
 		}
-		observe(t.metrics.fetch, began, err == nil)
-		for i, s := range all {
-			mayDiffer := err == nil && (snapshot != s.Source.Latest || s.Source.Stale)
-			all[i].Changed = mayDiffer && !s.Inputs.HoldFor(snapshot.Tree, &s.Spec.Unit)
+		observe(s.metrics.fetch, began, err == nil)
+		for i, unit := range all {
+			mayDiffer := err == nil && (snapshot != unit.Source.Latest || unit.Source.Stale)
+			all[i].Changed = mayDiffer && !unit.Inputs.HoldFor(snapshot.Tree, &unit.Spec.Unit)
 		}
-		t.step(lifecycle.FeedPolled{Feed: feed, Subscriptions: all, Snapshot: snapshot, Err: err})
+		s.step(lifecycle.FeedPolled{Feed: feed, Subscriptions: all, Snapshot: snapshot, Err: err})
 		if err == nil {
-			t.line(ctx, feed, source, snapshot.Revision)
+			s.readHistory(ctx, feed, source, snapshot.Revision)
 		}
-		return t.shortestInterval(all), err == nil
+		return s.shortestInterval(all), err == nil
 	}
 }
 
-func (t *term) shortestInterval(all []lifecycle.Subscription) time.Duration {
+func (s *session) shortestInterval(all []lifecycle.Subscription) time.Duration {
 	if len(all) == 0 {
-		return t.options.Interval
+		return s.options.Interval
 	}
 	intervals := make([]time.Duration, len(all))
-	for i, s := range all {
-		intervals[i] = cmp.Or(time.Duration(s.Spec.Source.Interval), t.options.Interval)
+	for i, unit := range all {
+		intervals[i] = cmp.Or(time.Duration(unit.Spec.Source.Interval), s.options.Interval)
 	}
 	return slices.Min(intervals)
 }

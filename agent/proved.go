@@ -10,6 +10,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/feeds"
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/promotion"
 	"github.com/holdfast-gitops/holdfast/agent/promotion/proof"
 	"github.com/holdfast-gitops/holdfast/agent/remotes"
 	"github.com/holdfast-gitops/holdfast/agent/units"
@@ -20,7 +21,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
-// provedTrees opens the sources as they were at a proved place, and keeps them until release.
+// provedTrees opens the sources as they were at a proved revisions, and keeps them until release.
 type provedTrees struct {
 	feeds    *feeds.Feeds
 	proof    proof.Proof
@@ -34,12 +35,12 @@ func (p *provedTrees) release() {
 }
 
 func (p *provedTrees) of(ctx context.Context, feed units.Feed) (sources.Snapshot, error) {
-	key := lifecycle.KeyOf(feed)
-	// A ref that git has since replaced, such as an earlier tag, has no line. Only its tip is known to be on it.
-	snapshot, release, err := p.feeds.At(ctx, feeds.Key{Feed: feed, Pin: cmp.Or(p.proof.Place[key], feed.Ref, "HEAD")})
+	key := promotion.KeyOf(feed)
+	// A ref that git has since replaced, such as an earlier tag, has no history. Only its tip is known to be on it.
+	snapshot, release, err := p.feeds.At(ctx, feeds.Key{Feed: feed, Pin: cmp.Or(p.proof.Revisions[key], feed.Ref, "HEAD")})
 	p.releases = append(p.releases, release)
 	reported := p.proof.Reported[key]
-	if err == nil && p.proof.Place[key] == "" && reported != "" && reported != snapshot.Revision {
+	if err == nil && p.proof.Revisions[key] == "" && reported != "" && reported != snapshot.Revision {
 		err = fmt.Errorf("%s has moved since", address.Redact(feed.URL))
 	}
 	return snapshot, err
@@ -53,8 +54,8 @@ func (w *worker) renderProved(ctx context.Context, task lifecycle.Render) lifecy
 	if err != nil {
 		return lifecycle.Rendered{Task: task, Err: err}
 	}
-	family := look(w.term, (*lifecycle.Machine).Family)
-	settings, err := family.Then(home.Tree, w.name, task.Declarers, func(declarer config.Unit) ([]desired.Declaration, error) {
+	all := look(w.session, members)
+	settings, err := all.Then(home.Tree, w.name, task.Declarers, func(declarer config.Unit) ([]desired.Declaration, error) {
 		snapshot, err := trees.of(ctx, units.Spec{Unit: declarer}.Feed())
 		if err != nil {
 			return nil, err
@@ -77,7 +78,7 @@ func (w *worker) renderProved(ctx context.Context, task lifecycle.Render) lifecy
 }
 
 // fetchProved returns a remote as it was, in place of its newest. A report can choose only among what the unit's own ref allows.
-func (t *term) fetchProved(ctx context.Context, key remotes.Key, proved, floor proof.Version, since time.Time) (render.Fetched, error) {
+func (s *session) fetchProved(ctx context.Context, key remotes.Key, proved, floor proof.Version, since time.Time) (render.Fetched, error) {
 	var err error
 	switch sources.Kind(key.Kind) {
 	case sources.Chart:
@@ -85,12 +86,12 @@ func (t *term) fetchProved(ctx context.Context, key remotes.Key, proved, floor p
 	case sources.File:
 		err = errors.New("it has changed, and a URL has no earlier versions")
 	default:
-		err = t.checkOnRef(ctx, key, proved.Digest, floor.Digest)
+		err = s.checkOnRef(ctx, key, proved.Digest, floor.Digest)
 		key.Ref = proved.Digest
 	}
 	var fetched render.Fetched
 	if err == nil {
-		fetched, err = t.remotes.Fetch(ctx, key, since)
+		fetched, err = s.remotes.Fetch(ctx, key, since)
 	}
 	if err == nil && fetched.Revision != proved.Digest {
 		err = errors.New("it has other content now")
@@ -101,15 +102,15 @@ func (t *term) fetchProved(ctx context.Context, key remotes.Key, proved, floor p
 	return fetched, nil
 }
 
-func (t *term) checkOnRef(ctx context.Context, key remotes.Key, commit, floor string) error {
-	history, err := t.remotes.History(ctx, key)
-	line := proof.NewLine(history)
+func (s *session) checkOnRef(ctx context.Context, key remotes.Key, commit, floor string) error {
+	history, err := s.remotes.History(ctx, key)
+	position := proof.NewHistory(history)
 	switch {
 	case err != nil:
 		return err
-	case line[commit] == 0:
+	case position[commit] == 0:
 		return errors.New("that commit is not on the ref that the kustomization names")
-	case line[commit] < line[floor]:
+	case position[commit] < position[floor]:
 		return errors.New("the unit has a newer commit of it")
 	default:
 		return nil

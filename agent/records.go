@@ -10,8 +10,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
+	"github.com/holdfast-gitops/holdfast/apply/fields"
 	"github.com/holdfast-gitops/holdfast/apply/health"
 	"github.com/holdfast-gitops/holdfast/internal/address"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
@@ -28,91 +30,94 @@ const (
 )
 
 // touch has a record looked at soon. It may be called with any lock held.
-func (t *term) touch(name string) { t.records.AddAfter(name, gather) }
+func (s *session) touch(name string) { s.records.AddAfter(name, gather) }
 
 // touchAll follows news of the watches.
-func (t *term) touchAll() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for name := range t.desks {
-		t.touch(name)
+func (s *session) touchAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name := range s.recordStates {
+		s.touch(name)
 	}
-	t.wake()
+	s.wake()
 }
 
 // touchOrphans has the records deleted that have no unit.
-func (t *term) touchOrphans() {
-	for _, name := range t.book.Units() {
-		if t.desks[name] == nil {
-			t.touch(name)
+func (s *session) touchOrphans() {
+	for _, name := range s.recordClient.Units() {
+		if s.recordStates[name] == nil {
+			s.touch(name)
 		}
 	}
 }
 
 // report must be used under the lock.
-func (t *term) report(w status.Watching) status.Report {
-	o := t.options
+func (s *session) report(w status.Watching) status.Report {
+	o := s.options
 	settings := record.Settings{Source: address.Redact(o.Repo), Ref: o.Ref, Path: o.Path, Namespaces: o.WatchNamespaces}
-	settings.Read, settings.Refs, settings.IsVerified = o.Read, t.machine.Branch.Home.Refs, o.verification() != nil
+	settings.Read, settings.Refs, settings.IsVerified = o.Read, s.engine.Branch.Home.Refs, o.verification() != nil
 	settings.Cluster = o.Cluster
 	settings.Secrets = o.secrets()
-	self := status.Agent{Name: o.Name, Namespace: o.Namespace, Settings: settings, HasHeartbeat: o.LeaderElect || t.hasBeaten.Load()}
-	return status.Report{Agent: self, Machine: t.machine, Records: t.book, Watching: w, Now: time.Now()}
+	if !slices.Equal(o.InteractiveManagers, fields.UsualInteractive) {
+		settings.InteractiveManagers = &o.InteractiveManagers
+	}
+	self := status.Agent{Name: o.Name, Namespace: o.Namespace, Settings: settings, HasHeartbeat: o.LeaderElect || s.hasBeaten.Load()}
+	return status.Report{Agent: self, State: s.engine.State, Promoter: s.engine.Promoter, Records: s.recordClient, Watching: w, Now: time.Now()}
 }
 
-func (t *term) watching() status.Watching {
-	w := status.Watching{Problems: map[string]string{}, Fights: map[string][]object.Drift{}}
-	for kind, problem := range t.detector.Problems() {
+func (s *session) watching() status.Watching {
+	w := status.Watching{Problems: map[string]string{}, Fights: map[string][]object.Drift{}, Inputs: s.inputs.Failures()}
+	for kind, problem := range s.detector.Problems() {
 		w.Problems[kind.String()] = problem
 	}
-	for _, fight := range t.detector.Fights() {
-		name := t.applier.UnitOf(fight.ID)
+	for _, fight := range s.detector.Fights() {
+		name := s.applier.UnitOf(fight.ID)
 		w.Fights[name] = append(w.Fights[name], fight)
 	}
 	return w
 }
 
 // writeRecord brings one record up to date, if it differs and is worth a write now.
-func (t *term) writeRecord(ctx context.Context, name string) (again time.Duration) {
-	defer t.vitals.begin("writing a record", recordPatience)()
-	t.mu.Lock()
-	d, phase, followed := t.desks[name], t.machine.Branch.Phase, t.machine.Branch.Followed
-	t.mu.Unlock()
+func (s *session) writeRecord(ctx context.Context, name string) (again time.Duration) {
+	defer s.vitals.begin("writing a record", recordTimeout)()
+	s.mu.Lock()
+	d, phase, followed := s.recordStates[name], s.engine.Branch.Phase, s.engine.Branch.Followed
+	s.mu.Unlock()
 	// Neither git nor the store has this unit.
-	if d == nil && followed != "" && t.book.Delete(ctx, name) != nil {
+	if d == nil && followed != "" && s.recordClient.Delete(ctx, name) != nil {
 		return maxWriteRetry
 	}
-	if d == nil || phase == lifecycle.Starting {
+	if d == nil || phase == rollout.Starting {
 		return 0
 	}
 	// Whoever sees a token go looks at the record next, so that must show what came of it.
-	answered := t.board(name).Answered
-	again, err := t.writeStatus(ctx, name)
-	signal(t.reports)
+	answered := s.requestsOf(name).Answered
+	again, err := s.writeStatus(ctx, name)
+	signal(s.reports)
 	if err == nil {
-		err = t.restoreHolds(ctx, name)
+		err = s.restoreHolds(ctx, name)
 	}
 	if err == nil && again == 0 {
-		err = t.clearAnswered(ctx, name, answered)
+		err = s.clearAnswered(ctx, name, answered)
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if err == nil || ctx.Err() != nil {
 		d.pace.failures = 0
 		return again
 	}
 	if d.pace.failures == 0 {
-		t.log.Warn("cannot write status", "record", record.Name(t.options.Name, name), "cause", kube.Explain(err))
+		s.log.Warn("cannot write status", "record", record.Name(s.options.Name, name), "cause", kube.Explain(err))
 	}
 	d.pace.failures++
 	return min(minWriteRetry<<min(d.pace.failures-1, 10), maxWriteRetry)
 }
 
-func (t *term) writeStatus(ctx context.Context, name string) (again time.Duration, err error) {
+func (s *session) writeStatus(ctx context.Context, name string) (again time.Duration, err error) {
 	if name == "" {
-		return t.writeAgentRecord(ctx)
+		return s.writeAgentRecord(ctx)
 	}
-	if w := t.workerFor(name); w != nil {
+	if w := s.workerFor(name); w != nil {
 		return w.writeRecord(ctx)
 	}
 	return 0, nil
@@ -121,7 +126,7 @@ func (t *term) writeStatus(ctx context.Context, name string) (again time.Duratio
 // draft is a unit's record, with what decides on its write.
 type draft struct {
 	record.Record
-	work lifecycle.Work
+	work rollout.Work
 	// leavesSave is set if a sync runs, or the unit's first is on its way. Either saves by itself.
 	leavesSave bool
 	delay      time.Duration
@@ -145,16 +150,16 @@ func (w *worker) writeRecord(ctx context.Context) (again time.Duration, err erro
 			saveErr = w.objects.Save(ctx, false)
 			w.check(saveErr)
 		}
-		err = cmp.Or(w.write(ctx, w.name, w.desk, d.Record), saveErr)
+		err = cmp.Or(w.write(ctx, w.name, w.recordState, d.Record), saveErr)
 	}
-	if d.work == lifecycle.Unreported {
+	if d.work == rollout.Unreported {
 		w.step(lifecycle.Reported{Unit: w.name})
 	}
 	// Summing up all units after each of many would cost their number squared.
 	switch {
 	case w.records.Len() > 0 || w.working.Load() > 1:
 		w.records.AddAfter("", moment)
-	case d.work == lifecycle.Unreported:
+	case d.work == rollout.Unreported:
 		w.records.Add("")
 	default:
 		w.touch("")
@@ -165,14 +170,14 @@ func (w *worker) writeRecord(ctx context.Context) (again time.Duration, err erro
 func (w *worker) draft(listed bool, watching status.Watching) (d draft, exists bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	u := w.machine.Unit(w.name)
+	u := w.engine.Unit(w.name)
 	if u == nil {
 		return draft{}, false
 	}
 	d = draft{Record: w.report(watching).Unit(u), work: u.Work}
 	awaitsFirstSync := u.IsBusy() && u.Meta().Began == 0
 	d.leavesSave = u.Work.IsRunning() || awaitsFirstSync
-	w.desk.pace.listed = listed
+	w.recordState.pace.listed = listed
 	d.delay = w.delay(w.name, &d.Record, u.Began, !u.IsBusy())
 	if left := time.Until(u.Deadline()); left > 0 {
 		w.records.AddAfter(w.name, left)
@@ -180,58 +185,60 @@ func (w *worker) draft(listed bool, watching status.Watching) (d draft, exists b
 	return d, true
 }
 
-func (t *term) writeAgentRecord(ctx context.Context) (time.Duration, error) {
-	listed, watching := t.detector.Listed(), t.watching()
-	t.mu.Lock()
+func (s *session) writeAgentRecord(ctx context.Context) (time.Duration, error) {
+	listed, watching := s.detector.Listed(), s.watching()
+	s.mu.Lock()
 	// delay would say the same, after a walk over all units that holds their syncs up.
-	young := moment - time.Since(t.machine.Branch.TakenUp)
-	if young > 0 && !t.finishing.Load() && !t.machine.IsIdle() {
-		t.mu.Unlock()
+	young := moment - time.Since(s.engine.Branch.TakenUp)
+	if young > 0 && !s.finishing.Load() && !s.engine.IsIdle() {
+		s.mu.Unlock()
 		return young, nil
 	}
-	t.stepLocked(lifecycle.SummingUp{})
-	d, rep := t.desks[""], t.report(watching)
+	s.stepLocked(lifecycle.SummingUp{})
+	d, rep := s.recordStates[""], s.report(watching)
 	r := rep.Summary()
-	d.pace.listed = listed && !slices.ContainsFunc(t.machine.Units(), func(u *lifecycle.Unit) bool { return !t.desks[u.Name].pace.listed })
-	again := t.delay("", &r, t.machine.Branch.TakenUp, rep.IsSettled())
-	t.mu.Unlock()
-	t.metrics.setFights(watching.Fights)
+	d.pace.listed = listed && !slices.ContainsFunc(s.engine.Units(), func(u *rollout.Unit) bool { return !s.recordStates[u.Name].pace.listed })
+	again := s.delay("", &r, s.engine.Branch.TakenUp, rep.IsSettled())
+	s.mu.Unlock()
+	s.metrics.setFights(watching.Fights)
 	if again > 0 {
 		return again, nil
 	}
-	if err := t.write(ctx, "", d, r); err != nil {
+	if err := s.write(ctx, "", d, r); err != nil {
 		return 0, err
 	}
-	return 0, t.mirror(ctx, r)
+	return 0, s.mirror(ctx, r)
 }
 
-func (t *term) write(ctx context.Context, name string, d *desk, r record.Record) error {
-	before := record.Read(t.book.Get(name))
+func (s *session) write(ctx context.Context, name string, d *recordState, r record.Record) error {
+	before := record.Read(s.recordClient.Get(name))
 	if r.Equal(before) {
 		return nil
 	}
-	err := t.book.Write(ctx, name, r)
-	if apierrors.IsNotFound(err) && t.ensureNamespace(ctx) == nil {
-		err = t.book.Write(ctx, name, r)
+	err := s.recordClient.Write(ctx, name, r)
+	if apierrors.IsNotFound(err) && s.ensureNamespace(ctx) == nil {
+		err = s.recordClient.Write(ctx, name, r)
 	}
 	if err == nil {
-		t.notify(name, before, r)
+		s.notify(name, before, r)
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	d.pace.written, d.pace.differs = time.Now(), time.Time{}
 	return err
 }
 
-// board returns a copy of a record's board, which is blank for an unknown unit.
-func (t *term) board(name string) lifecycle.Board {
-	return look(t, func(m *lifecycle.Machine) lifecycle.Board { return *cmp.Or(m.BoardOf(name), &lifecycle.Board{}) })
+// requestsOf returns a copy of a record's requests, which are blank for an unknown unit.
+func (s *session) requestsOf(name string) rollout.Requests {
+	return look(s, func(m *lifecycle.Machine) rollout.Requests {
+		return *cmp.Or(m.RequestsOf(name), &rollout.Requests{})
+	})
 }
 
 // restoreHolds puts back the suspension, the pin and the freeze that a record has lost.
-func (t *term) restoreHolds(ctx context.Context, name string) error {
-	owed, requests := t.board(name).Owed, map[string]string{}
-	if owed.IsEmpty() || t.book.Get(name) == nil {
+func (s *session) restoreHolds(ctx context.Context, name string) error {
+	owed, requests := s.requestsOf(name).Owed, map[string]string{}
+	if owed.IsEmpty() || s.recordClient.Get(name) == nil {
 		return nil
 	}
 	if owed.Suspend {
@@ -250,24 +257,24 @@ func (t *term) restoreHolds(ctx context.Context, name string) error {
 	if owed.FreezeReason != "" {
 		requests[object.AnnotationFreezeReason] = owed.FreezeReason
 	}
-	if err := t.book.Annotate(ctx, name, requests); err != nil {
+	if err := s.recordClient.Annotate(ctx, name, requests); err != nil {
 		return err
 	}
-	t.step(lifecycle.RecordSeen{Unit: name})
-	t.emit(record.Event{Unit: name, Warning: true, Reason: "RequestsKept", Message: "the record was deleted or restored, and has got back " + kept + "; only holdfast resume, unpin or unfreeze ends that"})
+	s.step(lifecycle.RecordSeen{Unit: name})
+	s.emit(record.Event{Unit: name, Warning: true, Reason: "RequestsKept", Message: "the record was deleted or restored, and has got back " + kept + "; only holdfast resume, unpin or unfreeze ends that"})
 	return nil
 }
 
 // clearAnswered removes a token that has been used or refused.
-func (t *term) clearAnswered(ctx context.Context, name, token string) error {
+func (s *session) clearAnswered(ctx context.Context, name, token string) error {
 	if token == "" {
 		return nil
 	}
-	if c := t.book.Get(name); record.ReadRequests(c).ApprovePrune == token {
-		if err := t.book.Clear(ctx, name, object.AnnotationApprovePrune, c.Annotations[object.AnnotationApprovePrune]); err != nil {
+	if c := s.recordClient.Get(name); record.ReadRequests(c).ApprovePrune == token {
+		if err := s.recordClient.Clear(ctx, name, object.AnnotationApprovePrune, c.Annotations[object.AnnotationApprovePrune]); err != nil {
 			return err
 		}
 	}
-	t.step(lifecycle.TokenCleared{Unit: name, Token: token})
+	s.step(lifecycle.TokenCleared{Unit: name, Token: token})
 	return nil
 }

@@ -14,22 +14,22 @@ import (
 const discoveryLag = 2 * time.Second
 
 // review asks whether the facts outside git that a unit's render rests on still hold.
-func (t *term) review(ctx context.Context, name string) (again time.Duration) {
-	t.mu.Lock()
-	u := t.machine.Unit(name)
+func (s *session) review(ctx context.Context, name string) (again time.Duration) {
+	s.mu.Lock()
+	u := s.engine.Unit(name)
 	if u == nil {
-		t.mu.Unlock()
+		s.mu.Unlock()
 		return 0
 	}
-	known, interval := u.Change.Inputs.Render, u.ReviewInterval()
-	env := environment{term: t, spec: u.Spec.Unit, since: u.AnswersSince(time.Now())}
+	known, interval := u.Newest.Inputs.Render, u.ReviewInterval()
+	env := environment{session: s, spec: u.Spec.Unit, since: u.AnswersSince(time.Now())}
 	reviewed := lifecycle.Reviewed{Unit: name, Digest: known.Digest, Asked: u.Asked.At}
-	t.mu.Unlock()
+	s.mu.Unlock()
 	reviewed.Outdated, reviewed.Err = known.Outdated(ctx, env.forRender())
 	if ctx.Err() != nil {
 		return 0
 	}
-	t.step(reviewed)
+	s.step(reviewed)
 	switch {
 	case len(known.Facts) == 0:
 		return 0
@@ -41,21 +41,21 @@ func (t *term) review(ctx context.Context, name string) (again time.Duration) {
 }
 
 // reviewThose queues the units with a fact that matches. The caller holds the lock.
-func (t *term) reviewThose(match func(render.Fact) bool, after time.Duration) {
-	for _, u := range t.machine.Units() {
-		if slices.ContainsFunc(u.Change.Inputs.Render.Facts, match) {
-			t.reviews.AddAfter(u.Name, after)
+func (s *session) reviewThose(match func(render.Fact) bool, after time.Duration) {
+	for _, u := range s.engine.Units() {
+		if slices.ContainsFunc(u.Newest.Inputs.Render.Facts, match) {
+			s.reviews.AddAfter(u.Name, after)
 		}
 	}
 }
 
 // seeWrites has charts look again at the cluster's APIs, if a sync has changed them.
-func (t *term) seeWrites(ids []object.ID) {
+func (s *session) seeWrites(ids []object.ID) {
 	if !slices.ContainsFunc(ids, func(id object.ID) bool { return id.Kind == "CustomResourceDefinition" || id.Kind == "APIService" }) {
 		return
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.apisChanged = time.Now()
-	t.reviewThose(func(f render.Fact) bool { return f.Kind == "api" }, discoveryLag)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.apisChanged = time.Now()
+	s.reviewThose(func(f render.Fact) bool { return f.Kind == "api" }, discoveryLag)
 }

@@ -27,15 +27,15 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 )
 
-// connectPatience lets an agent that starts beside its API server wait for it.
-const connectPatience = 15 * time.Second
+// connectTimeout lets an agent that starts beside its API server wait for it.
+const connectTimeout = 15 * time.Second
 
 // ErrNotApplied is wrapped by the error of a single sync that ran, and did not
 // end with git applied.
 var ErrNotApplied = errors.New("not applied")
 
 // Run holds a cluster to a repository until ctx ends, or with Options.Once
-// until the first sync has. The program must call render.ServeIfWorker first.
+// until the first sync has. The program must call pipeline.ServeIfWorker first.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
 	options = options.withDefaults()
 	resync, err := options.check()
@@ -57,7 +57,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	defer watching.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	watching.Go(func() { a.home.Run(ctx) })
+	watching.Go(func() { a.namespace.Run(ctx) })
 	// The store is loaded only by the leader, once it leads.
 	outcome := make(chan error, 1)
 	if err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
@@ -84,9 +84,9 @@ func (a *agent) unlessStopped(ctx context.Context, err error) error {
 // connect checks that the agent can work, so that a wrong cluster or missing
 // rights give one clear error instead of a watch that never lists.
 func (a *agent) connect(ctx context.Context) (err error) {
-	deadline, warned := time.Now().Add(connectPatience), false
+	deadline, warned := time.Now().Add(connectTimeout), false
 	_ = wait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		ctx, cancel := context.WithTimeout(ctx, connectPatience)
+		ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 		defer cancel()
 		if err = a.ensureNamespace(ctx); err == nil {
 			_, err = a.client.CoreV1().ConfigMaps(a.options.Namespace).List(ctx, metav1.ListOptions{Limit: 1})

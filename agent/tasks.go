@@ -20,45 +20,45 @@ import (
 	"github.com/holdfast-gitops/holdfast/render/helm/release"
 )
 
-// homePatience is how long a sync waits to learn of suspensions, after an outage.
-const homePatience = 5 * time.Second
+// namespaceTimeout is how long a sync waits to learn of suspensions, after an outage.
+const namespaceTimeout = 5 * time.Second
 
 // worker works on one unit: its next task, or its record.
 type worker struct {
-	*term
-	name    string
-	objects *apply.Unit
-	desk    *desk
+	*session
+	name        string
+	objects     *apply.Unit
+	recordState *recordState
 }
 
 // workerFor returns nil for a unit that does not exist.
-func (t *term) workerFor(name string) *worker {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.machine.Unit(name) == nil {
+func (s *session) workerFor(name string) *worker {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.engine.Unit(name) == nil {
 		return nil
 	}
-	return &worker{term: t, name: name, objects: t.applier.Unit(name), desk: t.desks[name]}
+	return &worker{session: s, name: name, objects: s.applier.Unit(name), recordState: s.recordStates[name]}
 }
 
-func (t *term) workshopFor(spec units.Spec) workshop {
+func (s *session) capacityFor(spec units.Spec) capacity {
 	if spec.Source != nil {
-		return t.tenants
+		return s.tenants
 	}
-	return t.platform
+	return s.platform
 }
 
 // dispatch gives each queued unit a place in a lane, for one task, until the queue
 // shuts down. A unit that waits for its place costs no goroutine.
-func (t *term) dispatch(ctx context.Context) {
+func (s *session) dispatch(ctx context.Context) {
 	var running sync.WaitGroup
-	for name, closed := t.tasks.Get(); !closed && ctx.Err() == nil; name, closed = t.tasks.Get() {
+	for name, closed := s.tasks.Get(); !closed && ctx.Err() == nil; name, closed = s.tasks.Get() {
 		running.Add(1)
-		t.working.Add(1)
-		t.roadFor(name).Share().Go(func() {
+		s.working.Add(1)
+		s.roadFor(name).Share().Go(func() {
 			defer running.Done()
-			defer t.finishWork(name)
-			if w := t.workerFor(name); w != nil && ctx.Err() == nil {
+			defer s.finishWork(name)
+			if w := s.workerFor(name); w != nil && ctx.Err() == nil {
 				w.runTask(ctx)
 			}
 		})
@@ -66,25 +66,25 @@ func (t *term) dispatch(ctx context.Context) {
 	running.Wait()
 }
 
-func (t *term) roadFor(name string) *lanes.Road {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	switch u := t.machine.Unit(name); {
+func (s *session) roadFor(name string) *lanes.Road {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch u := s.engine.Unit(name); {
 	case u == nil:
-		return t.platform.syncs
-	case t.machine.NeedsRender(u):
-		return t.workshopFor(u.Spec).renders
+		return s.platform.syncs
+	case s.engine.NeedsRender(u):
+		return s.capacityFor(u.Spec).renders
 	default:
-		return t.workshopFor(u.Spec).syncs
+		return s.capacityFor(u.Spec).syncs
 	}
 }
 
-func (t *term) finishWork(name string) {
-	t.tasks.Done(name)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.working.Add(-1)
-	t.wake()
+func (s *session) finishWork(name string) {
+	s.tasks.Done(name)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.working.Add(-1)
+	s.wake()
 }
 
 func (w *worker) runTask(ctx context.Context) {
@@ -100,17 +100,17 @@ func (w *worker) runTask(ctx context.Context) {
 	}
 }
 
-// awaitHome returns an error if a suspension, or a restore of etcd, might go unseen.
-func (t *term) awaitHome(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, homePatience)
+// awaitNamespace returns an error if a suspension, or a restore of etcd, might go unseen.
+func (s *session) awaitNamespace(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, namespaceTimeout)
 	defer cancel()
-	return t.home.AwaitCurrent(ctx)
+	return s.namespace.AwaitCurrent(ctx)
 }
 
 func (w *worker) take(ctx context.Context, cancelRender context.CancelFunc) lifecycle.Action {
 	taken := lifecycle.Taken{Unit: w.name}
 	// The health may have changed since it was last looked at.
-	isOverdue := look(w.term, func(m *lifecycle.Machine) bool { return m.IsOverdue(w.name, time.Now()) })
+	isOverdue := look(w.session, func(m *lifecycle.Machine) bool { return m.IsOverdue(w.name, time.Now()) })
 	if isOverdue && w.detector.Listed() {
 		w.observe()
 		w.diagnose(ctx, health.AtOnce)
@@ -119,14 +119,14 @@ func (w *worker) take(ctx context.Context, cancelRender context.CancelFunc) life
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	task := w.stepLocked(taken)
-	w.desk.cancelRender = cancelRender
+	w.recordState.cancelRender = cancelRender
 	return task
 }
 
 // observe tells the lifecycle how the unit's objects stand.
 func (w *worker) observe() {
-	w.desk.looking.Lock()
-	defer w.desk.looking.Unlock()
+	w.recordState.looking.Lock()
+	defer w.recordState.looking.Unlock()
 	w.step(lifecycle.Observed{Unit: w.name, Status: w.objects.Status()})
 }
 
@@ -142,11 +142,11 @@ func (w *worker) diagnose(ctx context.Context, urgency health.Urgency) {
 }
 
 func (w *worker) render(ctx context.Context, task lifecycle.Render) lifecycle.Rendered {
-	if task.Proof.Place != nil {
+	if task.Proof.Revisions != nil {
 		return w.renderProved(ctx, task)
 	}
 	if task.Pin == "" {
-		return w.renderTree(ctx, task, task.Snapshot.Tree, task.Spec.Unit, &w.desk.memo)
+		return w.renderTree(ctx, task, task.Snapshot.Tree, task.Spec.Unit, &w.recordState.memo)
 	}
 	snapshot, unlock, err := w.feeds.At(ctx, feeds.Key{Feed: task.Spec.Feed(), Pin: task.Pin})
 	defer unlock()
@@ -161,63 +161,53 @@ func (w *worker) render(ctx context.Context, task lifecycle.Render) lifecycle.Re
 }
 
 func (w *worker) renderTree(ctx context.Context, task lifecycle.Render, tree render.Tree, settings config.Unit, memo *render.Memo) lifecycle.Rendered {
-	began, env := time.Now(), environment{term: w.term, spec: settings, since: task.Since, acceptsStale: true, versions: task.Proof.Versions, floor: task.Floor}.forRender()
-	env.Memo, env.History = memo, w.history(task, settings.Namespace)
-	result, err := units.Render(ctx, w.workshopFor(task.Spec).renderer, tree, settings, task.Home, env)
-	observe(w.metrics.render, began, err == nil)
-	if err == nil && w.objects.Progress().Revision == "" {
-		result.Notices = append(result.Notices, w.rival.Strays(ctx, task.Spec, result)...)
+	began, env := time.Now(), environment{session: w.session, spec: settings, since: task.Since, acceptsStale: true, versions: task.Proof.Versions, floor: task.Floor}.forRender()
+	rendered := w.engine.Render(task, settings, func(history release.History) (units.Rendered, error) {
+		env.Memo, env.History = memo, history
+		return units.Render(ctx, w.capacityFor(task.Spec).renderer, tree, settings, task.Home, env)
+	})
+	observe(w.metrics.render, began, rendered.Err == nil)
+	if rendered.Err == nil && w.objects.Inventory().Meta().Revision == "" {
+		rendered.Result.Notices = append(rendered.Result.Notices, w.otherTools.Strays(ctx, task.Spec, rendered.Result)...)
 	}
-	return lifecycle.Rendered{Task: task, Settings: settings, Result: result, Err: err}
+	return rendered
 }
 
 // earlier returns the unit's settings in another tree of its source.
 func (w *worker) earlier(ctx context.Context, tree render.Tree, task lifecycle.Render) (config.Unit, error) {
-	family := look(w.term, (*lifecycle.Machine).Family)
-	return family.Earlier(tree, task.Spec, func(parent config.Unit) ([]desired.Declaration, error) {
+	all := look(w.session, members)
+	return all.Earlier(tree, task.Spec, func(parent config.Unit) ([]desired.Declaration, error) {
 		return w.declarations(ctx, tree, parent, task)
 	})
 }
 
 // declarations renders a unit above the task's.
 func (w *worker) declarations(ctx context.Context, tree render.Tree, above config.Unit, task lifecycle.Render) ([]desired.Declaration, error) {
-	env := environment{term: w.term, spec: above, since: task.Since, acceptsStale: true}.forRender()
-	result, err := units.Render(ctx, w.workshopFor(task.Spec).renderer, tree, above, task.Home, env)
+	env := environment{session: w.session, spec: above, since: task.Since, acceptsStale: true}.forRender()
+	result, err := units.Render(ctx, w.capacityFor(task.Spec).renderer, tree, above, task.Home, env)
 	return result.Declarations, err
 }
 
-func (w *worker) history(task lifecycle.Render, namespace string) release.History {
-	history := w.objects.History(namespace)
-	history.Rerun = task.Rerun
-	if lost := task.Recorded; lost.Revision > 0 {
-		history.Last = func(context.Context, release.Address) (release.Release, error) {
-			return release.Numbered(lost.Revision), nil
-		}
-	}
-	return history
-}
-
-func (w *worker) pursue(ctx context.Context, task lifecycle.Sync) (plan.Outcome, error) {
-	if err := w.awaitHome(ctx); err != nil {
-		return plan.Outcome{}, err
+// syncIfSafe first makes sure that no suspension can go unseen, and that no other tool applies the same objects.
+func (w *worker) syncIfSafe(ctx context.Context, task lifecycle.Sync) lifecycle.Synced {
+	if err := w.awaitNamespace(ctx); err != nil {
+		return lifecycle.Synced{Task: task, Err: err}
 	}
 	if task.Order.Render != nil && !task.IsSuspended {
-		if why := w.rival.StillApplies(ctx, task.Spec); why != "" {
-			return plan.Outcome{Wait: plan.Wait{For: plan.OtherTool, Text: why}, Again: takeover.Patience}, nil
+		if why := w.otherTools.StillApplies(ctx, task.Spec); why != "" {
+			return lifecycle.Synced{Task: task, Outcome: plan.Outcome{Wait: plan.Wait{For: plan.OtherTool, Text: why}, Again: takeover.Interval}}
 		}
 	}
 	began := time.Now()
-	outcome, err := w.objects.Pursue(ctx, task.Order)
-	if task.Order.Render != nil && !outcome.Interrupted {
-		observe(w.metrics.apply, began, err == nil && len(outcome.Problems) == 0)
+	synced := w.engine.Sync(ctx, task)
+	if task.Order.Render != nil && !synced.Outcome.Interrupted {
+		observe(w.metrics.apply, began, synced.Err == nil && len(synced.Outcome.Problems) == 0)
 	}
-	return outcome, err
+	return synced
 }
 
 func (w *worker) sync(ctx context.Context, task lifecycle.Sync) {
-	synced := lifecycle.Synced{Task: task}
-	synced.Outcome, synced.Err = w.pursue(ctx, task)
-	synced.Outcome.Locate(task.Order.Render)
+	synced := w.syncIfSafe(ctx, task)
 	w.check(synced.Err)
 	if ctx.Err() != nil {
 		return
@@ -227,25 +217,22 @@ func (w *worker) sync(ctx context.Context, task lifecycle.Sync) {
 		w.detector.Forget(id)
 	}
 	w.seeWrites(changed)
-	if task.Retire && synced.Err == nil && !synced.Outcome.Interrupted {
-		synced.Retired, synced.Err = w.objects.Destroy(ctx)
-	}
 	w.conclude(synced)
 	w.records.Add(w.name)
 }
 
 func (w *worker) conclude(synced lifecycle.Synced) {
-	w.desk.looking.Lock()
-	defer w.desk.looking.Unlock()
+	w.recordState.looking.Lock()
+	defer w.recordState.looking.Unlock()
 	synced.Status = w.objects.Status()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.stepLocked(synced)
 	// Neither an old commit nor a second render of one says how quick the agent is.
 	at := synced.Task.Committed
-	isNew := at.After(w.started) && at.After(w.desk.committed)
+	isNew := at.After(w.started) && at.After(w.recordState.committed)
 	if isNew && synced.Outcome.Applied && synced.Err == nil {
 		w.metrics.commitToApplied.Observe(max(time.Since(at), 0).Seconds())
-		w.desk.committed = at
+		w.recordState.committed = at
 	}
 }

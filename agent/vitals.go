@@ -10,9 +10,9 @@ import (
 // Each of these is far above the timeouts of all that the step may wait for, so
 // that neither git nor a unit can use it up.
 const (
-	lockPatience   = time.Minute
-	recordPatience = 10 * time.Minute
-	pollPatience   = time.Hour
+	lockTimeout   = time.Minute
+	recordTimeout = 10 * time.Minute
+	pollTimeout   = time.Hour
 )
 
 // vitals knows which steps of the agent's loops are overdue.
@@ -26,8 +26,8 @@ type step struct {
 	deadline time.Time
 }
 
-func (v *vitals) begin(name string, patience time.Duration) (end func()) {
-	s := &step{name, time.Now().Add(patience)}
+func (v *vitals) begin(name string, timeout time.Duration) (end func()) {
+	s := &step{name, time.Now().Add(timeout)}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.running == nil {
@@ -58,9 +58,9 @@ func (a *agent) serveLiveness(w http.ResponseWriter, _ *http.Request) {
 		return
 	}
 	// Every loop passes through this lock. A probe that waits here fails too.
-	end := a.vitals.begin("taking the state's lock", lockPatience)
-	if t := a.leading.Load(); t != nil {
-		t.board("")
+	end := a.vitals.begin("taking the state's lock", lockTimeout)
+	if s := a.leading.Load(); s != nil {
+		s.requestsOf("")
 	}
 	end()
 	_, _ = fmt.Fprintln(w, "ok")

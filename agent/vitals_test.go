@@ -8,18 +8,18 @@ import (
 	"time"
 )
 
-func TestLivenessFailsWhileAStepIsOverdue(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+func TestLivenessFailsWhileAStepIsOverdue(s *testing.T) {
+	synctest.Test(s, func(s *testing.T) {
 		a := &agent{}
 		expect := func(want int) {
-			t.Helper()
+			s.Helper()
 			reply := httptest.NewRecorder()
 			if a.serveLiveness(reply, nil); reply.Code != want {
-				t.Errorf("have %d %s, want %d", reply.Code, reply.Body, want)
+				s.Errorf("have %d %s, want %d", reply.Code, reply.Body, want)
 			}
 		}
-		end := a.vitals.begin("a poll", pollPatience)
-		time.Sleep(pollPatience)
+		end := a.vitals.begin("a poll", pollTimeout)
+		time.Sleep(pollTimeout)
 		expect(http.StatusOK)
 		time.Sleep(time.Second)
 		expect(http.StatusInternalServerError)

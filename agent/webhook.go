@@ -66,14 +66,14 @@ func (a *agent) webhookToken(ctx context.Context) ([]byte, error) {
 }
 
 // followPushes polls every repository after a webhook call, whose body is not read.
-func (t *term) followPushes(ctx context.Context) {
+func (s *session) followPushes(ctx context.Context) {
 	for {
 		select {
-		case <-t.pushes:
+		case <-s.pushes:
 		case <-ctx.Done():
 			return
 		}
-		t.feeds.PollNow(func(units.Feed) bool { return true })
+		s.feeds.PollNow(func(units.Feed) bool { return true })
 		select {
 		case <-time.After(pushGap):
 		case <-ctx.Done():

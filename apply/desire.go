@@ -9,87 +9,14 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/lanes"
 )
 
-// Knowledge says what is known of a unit's newest render, which need not be
-// the applied one. Siblings look at it to tell a move from a removal.
-type Knowledge int
+// Desired returns what the unit is to hold now.
+func (u *Unit) Desired() *desired.Unit { return u.applier.desired.Load().Unit(u.name) }
 
-// The values of Knowledge.
-const (
-	// Rendering means that it is not known yet. Every unit begins so.
-	Rendering Knowledge = iota
-	// Broken means that the unit's inputs changed, and do not render.
-	Broken
-	// AsApplied means that it is the applied render.
-	AsApplied
-	// Removed means that git no longer has the unit.
-	Removed
-)
+// Desired returns what all units are to hold now.
+func (a *Applier) Desired() *desired.State { return a.desired.Load() }
 
-// Know says what is known of the unit's newest render. A Sync that is under way
-// for another ends at its next object.
-func (u *Unit) Know(k Knowledge) {
-	intents := map[Knowledge]desired.Intent{
-		Broken:    {Knowledge: desired.Broken},
-		AsApplied: {Knowledge: desired.AsApplied},
-		Removed:   desired.Of(&desired.Render{}),
-	}
-	u.amend(func(d *desired.Unit) { d.Newest, d.Target, d.Removed = intents[k], intents[k], k == Removed })
-}
-
-// Declare gives the unit's newest render, whether or not it is applied next. A
-// Sync that is under way for another ends at its next object.
-func (u *Unit) Declare(render *Render) {
-	intent := desired.Of(render.complete(u.store.Meta().Rerun))
-	u.amend(func(d *desired.Unit) { d.Newest, d.Target, d.Removed = intent, intent, false })
-}
-
-// Suspend stops, or resumes, every write to the unit's objects. Drift that
-// happened meanwhile is repaired on resuming.
-func (u *Unit) Suspend(suspend bool) {
-	u.amend(func(d *desired.Unit) { d.Suspended = suspend })
-}
-
-// orderFor makes a request's render the unit's target, and returns the order to pursue it.
-func (u *Unit) orderFor(request Request) plan.Order {
-	order := plan.Order{Unit: u.name, Current: request.Current, Approval: request.Approval, Restore: request.Restore, NoHooks: request.NoHooks}
-	if request.Render != nil {
-		order.Render = request.Render.complete(u.store.Meta().Rerun)
-	}
-	order.Turn = u.amend(func(d *desired.Unit) {
-		if order.Render == nil {
-			return
-		}
-		d.Target = desired.Of(order.Render)
-		if order.IsGitsWord() {
-			d.Newest = d.Target
-		}
-	}).Turn
-	return order
-}
-
-// amend changes this unit's part of the desired state, and returns the result.
-func (u *Unit) amend(change func(*desired.Unit)) *desired.Unit {
-	a := u.applier
-	a.desiring.Lock()
-	defer a.desiring.Unlock()
-	next := *u.desire()
-	change(&next)
-	a.replaceDesired(a.desired.Load().With(next))
-	return u.desire()
-}
-
-// desire returns what the unit is to hold now.
-func (u *Unit) desire() *desired.Unit { return u.applier.desired.Load().Unit(u.name) }
-
-// Desire replaces what all units are to hold, at once. It is for the agent, in
-// place of Know, Declare and Suspend, and is no part of the stable API.
+// Desire replaces that, for all units at once. Calls must not overlap.
 func (a *Applier) Desire(next *desired.State) {
-	a.desiring.Lock()
-	defer a.desiring.Unlock()
-	a.replaceDesired(next)
-}
-
-func (a *Applier) replaceDesired(next *desired.State) {
 	before := a.desired.Swap(next)
 	if before == next {
 		return

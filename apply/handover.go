@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/observed"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 )
@@ -16,9 +17,9 @@ func (u *Unit) receive(ctx context.Context, handovers []inventory.Handover) erro
 		return nil
 	}
 	for _, h := range handovers {
-		h.Copy()
+		u.applier.index.Copy(h)
 	}
-	if err := u.store.Save(ctx); err != nil {
+	if err := u.saved.Store.Save(ctx); err != nil {
 		for _, h := range handovers {
 			u.erase(h.ID)
 		}
@@ -32,7 +33,7 @@ func (u *Unit) receive(ctx context.Context, handovers []inventory.Handover) erro
 	}
 	var errs []error
 	for giver := range givers {
-		errs = append(errs, giver.store.Save(ctx))
+		errs = append(errs, giver.saved.Store.Save(ctx))
 		giver.refreshKinds()
 		u.applier.signals.Sync(giver.name)
 	}
@@ -43,22 +44,27 @@ func (u *Unit) receive(ctx context.Context, handovers []inventory.Handover) erro
 func (u *Unit) take(h inventory.Handover) *Unit {
 	a := u.applier
 	defer a.locks.lock(h.ID)()
-	giver := a.owner(h.ID)
+	giver := a.Owner(h.ID)
 	if giver == nil {
 		u.erase(h.ID)
 		return nil
 	}
-	known := giver.sightOf(h.ID)
-	given, _ := giver.store.Get(h.ID)
+	known := giver.Observed(h.ID)
+	given, _ := giver.inventory.Get(h.ID)
 	isShared := h.ID.GroupKind() == kinds.CRD || given.IsLeaving() && given.Removal.IsShared
-	u.updateSight(h.ID, func(s *sight) { s.seen = known.seen })
-	if !plan.HandOver(a.desired.Load(), a.ledger, h) {
-		u.dropSight(h.ID)
+	u.observed.Update(h.ID, func(s *observed.Object) { s.State = known.State })
+	// The newest desired state may have called the move off since it was planned.
+	if plan.ContestFor(a.desired.Load(), a.Inventories(), u.name, h.ID).Standing != plan.Given {
+		u.erase(h.ID)
 		return nil
 	}
-	giver.dropSight(h.ID)
+	if !a.index.Complete(h) {
+		u.observed.Delete(h.ID)
+		return nil
+	}
+	giver.observed.Delete(h.ID)
 	// Its delete hooks would clean up after what lives on.
-	if giver.desire().Removed && !isShared {
+	if giver.Desired().Removed && !isShared {
 		giver.dropDeleteHooks()
 	}
 	return giver
@@ -67,12 +73,12 @@ func (u *Unit) take(h inventory.Handover) *Unit {
 // passOnShared hands what the unit drops of a crds folder to a release that shares it, which needs no render for that.
 func (s *syncer) passOnShared(ctx context.Context) error {
 	a := s.unit.applier
-	for _, e := range s.unit.store.SelectEventful(inventory.Entry.IsLeaving) {
-		heir := a.named(s.unit.view().Sharer(e))
-		if heir == nil || a.options.Preview || plan.ContestFor(a.desired.Load(), a.ledger, heir.name, e.ID).Standing != plan.Given {
+	for _, e := range s.unit.inventory.SelectEventful(inventory.Entry.IsLeaving) {
+		heir := a.named(s.unit.Guards().Sharer(e))
+		if heir == nil || plan.ContestFor(a.desired.Load(), a.Inventories(), heir.name, e.ID).Standing != plan.Given {
 			continue
 		}
-		if err := heir.receive(ctx, []inventory.Handover{{ID: e.ID, From: s.unit.store.Inventory, To: heir.store.Inventory}}); err != nil {
+		if err := heir.receive(ctx, []inventory.Handover{{ID: e.ID, From: s.unit.name, To: heir.name}}); err != nil {
 			return err
 		}
 		heir.refreshKinds()

@@ -1,10 +1,10 @@
 package apply
 
 import (
-	"context"
 	"slices"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/apply/hooks"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
@@ -18,7 +18,7 @@ func (s *syncer) passesPreflight() bool {
 	if !s.isGated() || s.unit.checked == s.order.Render.Fingerprint() {
 		return len(s.outcome.Problems) == 0
 	}
-	isOwnTest := len(s.plan.Changes) < 2 && len(s.hooks) == 0
+	isOwnTest := len(s.plan.Changes) < 2 && len(s.hooks.Hooks) == 0
 	needless := isOwnTest || s.size == 0
 	if !needless || len(s.outcome.Problems) > 0 {
 		s.dryRunChanges()
@@ -37,18 +37,15 @@ func (s *syncer) dryRunChanges() {
 		return id.Kind == "LimitRange" || id.Group == kinds.AdmissionGroup && strings.HasPrefix(id.Kind, "Mutating")
 	}
 	altered := slices.ContainsFunc(s.plan.Leaving, alters) || slices.ContainsFunc(s.plan.Changes, func(c plan.Change) bool { return alters(c.ID) })
-	ctx, mayBeCleared := s.turn.ctx, slices.ContainsFunc(s.dueHooks(), hook.mayClearTheWay)
+	ctx, mayBeCleared := s.turn.ctx, slices.ContainsFunc(s.hooks.Due(), hooks.Hook.MayClearTheWay)
 	each(s, s.plan.Changes, func(c plan.Change) {
 		// A CRD of the same commit decides what is valid for its instances.
 		if s.defined[c.ID.GroupKind()] {
 			return
 		}
-		e, _ := s.unit.store.Get(c.ID)
+		e, _ := s.unit.inventory.Get(c.ID)
 		e.ID = c.ID
-		o, err := s.unit.operate(ctx, e, c.Version, s.began)
-		if err == nil {
-			err = o.explain(o.retrying(ctx, o.preflight))
-		}
+		err := s.writer.Validate(ctx, s.unit, s.request(e, c.Version, s.began))
 		// A chart's hook may delete the object, or bring its CRD up to date.
 		if mayBeCleared && (len(kube.ImmutableFields(err)) > 0 || kinds.IsCustom(c.ID)) {
 			return
@@ -58,39 +55,4 @@ func (s *syncer) dryRunChanges() {
 			s.fail(problem(c, err))
 		}
 	})
-}
-
-func (o *operation) preflight(ctx context.Context) error {
-	if write := o.nextWrite(); write == plan.LeaveAlone || write == plan.AwaitPauseEnd {
-		return nil
-	}
-	reply, err := o.send(ctx, dryRun)
-	if o.live == nil && kube.IsGone(err) && o.resource.Namespaced && o.entry.ID.GroupKind() != kinds.Pod {
-		// Its namespace is still to come, and validation is the same in any.
-		o.entry.ID.Namespace = o.unit.applier.options.Namespace
-		o.manifest.SetNamespace(o.entry.ID.Namespace)
-		return o.checkAsNew(ctx)
-	}
-	if o.live == nil {
-		return err
-	}
-	// The fault may lie in the live object, which the real write can mend or replace.
-	wanted := o.takeover(ctx)
-	if isInvalidMerge(err) || err == nil && o.wouldRehearse(wanted, reply) {
-		var c course
-		c, err = o.rehearse(ctx, wanted)
-		if len(kube.Causes(c.brokeOff)) > 0 && c.result == nil {
-			err = c.brokeOff
-		}
-	}
-	if len(kube.ImmutableFields(err)) == 0 {
-		return err
-	}
-	if !o.mayRecreate() {
-		return o.immutable(err, recreateAdvice)
-	}
-	if own := o.checkAsNew(ctx); kube.IsInvalid(own) {
-		return own
-	}
-	return nil
 }

@@ -6,23 +6,27 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/observed"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/apply/write"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/timing"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
 // The API server takes a moment to serve a CRD that was just written.
 const (
-	definitionPatience = 5 * time.Second
+	definitionTimeout = 5 * time.Second
 	// A busy one can take much longer to list a new kind.
-	newKindPatience = 30 * time.Second
-	definitionPoll  = 50 * time.Millisecond
+	newKindTimeout = 30 * time.Second
+	definitionPoll = 50 * time.Millisecond
 )
 
 // apply writes all stages even if some objects fail, since a later stage may
@@ -35,7 +39,7 @@ func (s *syncer) apply(ctx context.Context, changes []plan.Change) error {
 		err := s.admit(ctx, c)
 		switch {
 		case err == nil:
-		case s.plan.Release.Shares(c.At.File) && s.unit.applier.owner(c.ID) != nil:
+		case s.plan.Release.Shares(c.At.File) && s.unit.applier.Owner(c.ID) != nil:
 			// Another release has claimed it since the plan was made, and the next plan leaves it to that.
 			s.outcome.Wait, s.outcome.Again = plan.Wait{For: plan.Handover, Text: err.Error()}, definitionPoll
 		default:
@@ -52,7 +56,7 @@ func (s *syncer) apply(ctx context.Context, changes []plan.Change) error {
 		s.unit.markPending(c)
 		unsent[c.ID] = true
 	}
-	if err := s.unit.store.Save(ctx); err != nil {
+	if err := s.unit.saved.Store.Save(ctx); err != nil {
 		return err
 	}
 	for _, stage := range kinds.InStages(changes, func(c plan.Change) kinds.Stage { return kinds.StageOf(c.ID) }) {
@@ -70,7 +74,7 @@ func (s *syncer) apply(ctx context.Context, changes []plan.Change) error {
 func (s *syncer) withdrawAll(unsent map[object.ID]bool) {
 	for id := range unsent {
 		unlock := s.unit.applier.locks.lock(id)
-		s.unit.withdraw(id, written{})
+		s.unit.withdraw(id, write.Result{})
 		unlock()
 	}
 }
@@ -82,23 +86,23 @@ func (s *syncer) admit(ctx context.Context, c plan.Change) error {
 		return errors.New("the agent keeps its own status or store under this name")
 	}
 	if !s.defined[c.ID.GroupKind()] {
-		if _, err := a.kinds.Find(ctx, c.Kind(), s.began); err != nil {
-			return kube.Explain(err)
+		if _, err := s.writer.Find(ctx, c.Kind(), s.began); err != nil {
+			return err
 		}
 	}
-	owner := a.ledger.Claim(s.unit.store.Inventory, c.ID)
-	if owner == s.unit.store.Inventory {
+	owner := a.index.Claim(s.unit.inventory, c.ID)
+	if owner == s.unit.name {
 		return nil
 	}
 	s.unit.waiting.Store(true)
-	contest := plan.ContestFor(a.desired.Load(), a.ledger, s.unit.name, c.ID)
-	return cmp.Or(contest.Why, fmt.Errorf("unit %s owns it", owner.Name()))
+	contest := plan.ContestFor(a.desired.Load(), a.Inventories(), s.unit.name, c.ID)
+	return cmp.Or(contest.Why, fmt.Errorf("unit %s owns it", owner))
 }
 
 func (u *Unit) markPending(c plan.Change) {
-	u.store.Update(c.ID, func(e *inventory.Entry) {
+	u.inventory.Update(c.ID, func(e *inventory.Entry) {
 		// An earlier pending write may have landed, unless it was knowingly put off.
-		if e.Pending != nil && !slices.Contains(e.Attempts, e.Pending.Digest) && !u.sightOf(c.ID).deferred {
+		if e.Pending != nil && !slices.Contains(e.Attempts, e.Pending.Digest) && !u.Observed(c.ID).Deferred {
 			e.Attempts = append(slices.Clip(e.Attempts), e.Pending.Digest)
 		}
 		// The last healthy render has no hooks, and going back to it must not delete what was one.
@@ -112,47 +116,52 @@ func (u *Unit) markPending(c plan.Change) {
 
 func (s *syncer) write(ctx context.Context, c plan.Change, stageBegan time.Time) {
 	defer s.unit.applier.locks.lock(c.ID)()
-	if s.unit.applier.owner(c.ID) != s.unit {
+	if s.unit.applier.Owner(c.ID) != s.unit {
 		s.unit.erase(c.ID) // A sibling has taken it over since it was planned.
 		return
 	}
-	var result written
+	var result write.Result
 	var err error
 	since := s.began
 	_ = wait.PollUntilContextCancel(ctx, definitionPoll, true, func(ctx context.Context) (bool, error) {
+		e, _ := s.unit.inventory.Get(c.ID)
+		if e.Pending == nil {
+			result, err = write.Result{}, nil // A repair has found that it had landed.
+			return true, nil
+		}
 		attempt := time.Now()
-		result, err = s.unit.write(ctx, s.order, c.ID, since)
+		result, err = s.writer.Write(ctx, s.unit, s.request(e, e.Pending, since))
 		since = attempt
-		return time.Since(stageBegan) >= s.patienceWith(c, err), nil
+		return time.Since(stageBegan) >= s.timeoutFor(c, err), nil
 	})
 	switch {
-	case errors.Is(err, errHalted):
+	case errors.Is(err, write.ErrHalted):
 		s.unit.withdraw(c.ID, result)
 	case err != nil:
 		s.unit.withdraw(c.ID, result)
 		s.fail(problem(c, err))
 	default:
 		s.report(func(o *plan.Outcome) {
-			if result.changed {
+			if result.Changed {
 				o.Written = append(o.Written, c.ID)
 			}
-			if result.displaced != "" {
-				o.Displaced = append(o.Displaced, plan.Remark{ID: c.ID, Why: result.displaced})
+			if result.Displaced != "" {
+				o.Displaced = append(o.Displaced, plan.Remark{ID: c.ID, Why: result.Displaced})
 			}
-			o.Again = sooner(o.Again, result.again)
+			o.Again = timing.Sooner(o.Again, result.Again)
 		})
 	}
 }
 
-// patienceWith returns for how long an error may only mean that the object's CRD is too new.
-func (s *syncer) patienceWith(c plan.Change, err error) time.Duration {
+// timeoutFor returns for how long an error may only mean that the object's CRD is too new.
+func (s *syncer) timeoutFor(c plan.Change, err error) time.Duration {
 	switch {
 	case !s.defined[c.ID.GroupKind()]:
 		return 0
 	case errors.Is(err, kube.ErrUnserved) && len(s.problemsSoFar()) == 0 && s.stands():
-		return newKindPatience
+		return newKindTimeout
 	case errors.Is(err, kube.ErrUnserved), kube.IsInvalid(err):
-		return definitionPatience
+		return definitionTimeout
 	default:
 		return 0
 	}
@@ -166,17 +175,37 @@ func (s *syncer) problemsSoFar() []plan.Problem {
 
 // withdraw takes back a pending version that certainly did not land, so that
 // repair goes on holding the object to the applied one.
-func (u *Unit) withdraw(id object.ID, result written) {
-	e, ok := u.store.Get(id)
+func (u *Unit) withdraw(id object.ID, result write.Result) {
+	e, ok := u.inventory.Get(id)
 	switch {
-	case !ok || result.unsure || len(e.Attempts) > 0:
-	case u.store.Meta().Whole && !e.Newest().Hook:
+	case !ok || result.Unsure || len(e.Attempts) > 0:
+	case u.inventory.Meta().Whole && !e.Newest().Hook:
 		// Its render counts as applied, as after a pause, so nothing else would try it again.
 	case e.Applied == nil:
 		u.forget(id)
 	default:
-		u.store.Update(id, func(e *inventory.Entry) { e.Pending = nil })
-		u.updateSight(id, func(s *sight) { s.verdict = verdict{} })
+		u.inventory.Update(id, func(e *inventory.Entry) { e.Pending = nil })
+		u.observed.Update(id, func(s *observed.Object) { s.Conclusion = observed.Conclusion{} })
 		u.applier.signals.Repair(id)
 	}
+}
+
+// isRecord reports whether the agent itself writes an object of this name.
+func (a *Applier) isRecord(id object.ID) bool {
+	if id.Namespace != a.options.Namespace {
+		return false
+	}
+	name := strings.Split(id.Name, ".")
+	switch id.GroupKind() {
+	case kinds.ConfigMap:
+		return name[0] == a.options.Name && len(name) <= 2
+	case kinds.Secret:
+		return name[0] == a.options.Name && len(name) > 2 && name[2] == "store"
+	default:
+		return false
+	}
+}
+
+func problem(c plan.Change, err error) plan.Problem {
+	return plan.Problem{ID: c.ID, Position: c.At, Text: err.Error(), Field: kube.FieldAtFault(err), Invalid: kube.IsInvalid(err), Unserved: errors.Is(err, kube.ErrUnserved)}
 }

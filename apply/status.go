@@ -9,6 +9,8 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply/health"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/observed"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/apply/prune"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -17,17 +19,17 @@ import (
 type Status struct {
 	// Kinds counts the objects of each kind.
 	Kinds map[string]int
-	// Namespaces are those of the objects, sorted. It is for the agent, and is no part of the stable API.
+	// Namespaces are those of the objects, sorted.
 	Namespaces []string
 	// Health is the worst object's, with that object named in the reason.
 	Health object.Health
-	// Awaits says who has to act next on that object. It is for the agent, and is no part of the stable API.
+	// Awaits says who has to act next on that object.
 	Awaits health.Awaited
-	// HasPaused is set if an object is left to a person. It is for the agent, and is no part of the stable API.
+	// HasPaused is set if an object is left to a person.
 	HasPaused bool
 	// Held lists the deletions that wait for consent, and Token stands for
 	// exactly those.
-	Held  []Reason
+	Held  []plan.Remark
 	Token string
 	// Notes are sentences about objects that are paused, kept, stuck or lost.
 	Notes []string
@@ -51,7 +53,7 @@ func (u *Unit) Status() Status {
 func (u *Unit) status() Status {
 	status := u.summarize()
 	if status.Health.State == object.Healthy {
-		u.store.NoteHealthy(u.desire())
+		u.inventory.NoteHealthy(u.Desired())
 	}
 	return status
 }
@@ -59,21 +61,21 @@ func (u *Unit) status() Status {
 func (u *Unit) summarize() Status {
 	status := Status{Kinds: map[string]int{}}
 	var held, notable []inventory.Entry
-	worst, worstEntry := healthy, inventory.Entry{}
+	worst, worstEntry := observed.Healthy, inventory.Entry{}
 	var ailing []object.ID
 	proof, namespaces := u.proof(), sets.New[string]()
-	u.store.Each(func(e *inventory.Entry) {
+	u.inventory.Each(func(e *inventory.Entry) {
 		namespaces.Insert(e.ID.Namespace)
-		sight := u.sightOf(e.ID)
-		if h := sight.healthOf(*e, proof); h.State != object.Healthy {
-			if len(sight.waiters) > 0 {
+		seen := u.Observed(e.ID)
+		if h := u.healthOf(seen, *e, proof); h.State != object.Healthy {
+			if len(seen.Waiters) > 0 {
 				ailing = append(ailing, e.ID)
 			}
-			if !e.Newest().Hook && cmp.Or(compareHealth(h, worst), worstEntry.ID.Compare(e.ID)) > 0 {
+			if !e.Newest().Hook && cmp.Or(observed.CompareHealth(h, worst), worstEntry.ID.Compare(e.ID)) > 0 {
 				worst, worstEntry = h, *e
 			}
 		}
-		if e.IsHeld() || e.Pause != "" || sight.note != "" || sight.drift != nil {
+		if e.IsHeld() || e.Pause != "" || seen.Note != "" || seen.Drift != nil {
 			notable = append(notable, *e)
 		}
 	})
@@ -84,12 +86,12 @@ func (u *Unit) summarize() Status {
 		ailing = append(ailing, worstEntry.ID)
 	}
 	u.ailing.Store(&ailing)
-	for kind, n := range u.store.Kinds() {
+	for kind, n := range u.inventory.Kinds() {
 		status.Kinds[kind.GroupKind().String()] += n
 	}
 	slices.SortFunc(notable, func(a, b inventory.Entry) int { return a.ID.Compare(b.ID) })
 	for _, e := range notable {
-		if status.note(e, u.sightOf(e.ID)); e.IsHeld() {
+		if status.note(e, u.Observed(e.ID)); e.IsHeld() {
 			held = append(held, e)
 		}
 	}
@@ -98,33 +100,33 @@ func (u *Unit) summarize() Status {
 	return status
 }
 
-func (s *Status) note(e inventory.Entry, sight sight) {
+func (s *Status) note(e inventory.Entry, seen observed.Object) {
 	if e.IsHeld() {
-		s.Held = append(s.Held, Reason{ID: e.ID, Why: e.Removal.Hold})
+		s.Held = append(s.Held, plan.Remark{ID: e.ID, Why: e.Removal.Hold})
 	}
 	if e.Pause != "" {
 		s.HasPaused = true
 		s.Notes = append(s.Notes, fmt.Sprintf("%s is paused %s", e.ID, e.Pause))
 	}
-	if sight.note != "" {
-		s.Notes = append(s.Notes, sight.note)
+	if seen.Note != "" {
+		s.Notes = append(s.Notes, seen.Note)
 	}
-	if sight.failed {
-		s.RepairFailure = sight.note
+	if seen.Failed {
+		s.RepairFailure = seen.Note
 	}
-	if sight.drift != nil {
-		s.Drift = append(s.Drift, *sight.drift)
+	if seen.Drift != nil {
+		s.Drift = append(s.Drift, *seen.Drift)
 	}
 }
 
 // IsSettled reports whether a Sync without a render would have nothing to do, even with Restore.
 func (u *Unit) IsSettled() bool {
-	m := u.store.Meta()
-	settled := m.Whole && !m.Outdated && m.Rejected == nil && u.store.Refused == nil
-	u.store.Each(func(e *inventory.Entry) {
+	m := u.inventory.Meta()
+	settled := m.Whole && !m.Outdated && m.Rejected == nil && u.saved.Refused == nil
+	u.inventory.Each(func(e *inventory.Entry) {
 		if settled = settled && e.Pending == nil && e.Removal == nil && e.Pause == "" && !e.Provisional; settled && !e.Applied.Hook {
-			sight := u.sightOf(e.ID)
-			settled = !sight.gone && sight.uid == e.UID
+			seen := u.Observed(e.ID)
+			settled = !seen.Gone && seen.UID == e.UID
 		}
 	})
 	return settled

@@ -10,38 +10,22 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/holdfast-gitops/holdfast/apply/hooks"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/apply/prune"
-	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/apply/write"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 )
 
-// Sync brings the cluster to a render and prunes what left it. It never waits
-// for the cluster: when something that it needs happens, it signals for another
-// Sync. An error means that it could not go on, as opposed to a problem with an
-// object. A suspended unit is left as it is.
-func (u *Unit) Sync(ctx context.Context, request Request) (Outcome, error) {
+// Sync brings the cluster to the order's render, and prunes what has left it. It never waits
+// for the cluster: when something that it needs happens, it signals for another Sync. An
+// error means that it could not go on, as opposed to a problem with one object.
+func (u *Unit) Sync(ctx context.Context, order plan.Order) (plan.Outcome, error) {
 	u.syncing.Lock()
 	defer u.syncing.Unlock()
-	outcome, err := u.pursue(ctx, u.orderFor(request))
-	if outcome.Interrupted && !u.desire().Suspended {
-		u.applier.signals.Sync(u.name)
-	}
-	return exported(outcome), err
-}
-
-// Pursue is Sync for a target that Applier.Desire has set. It is for the agent,
-// and is no part of the stable API.
-func (u *Unit) Pursue(ctx context.Context, order plan.Order) (plan.Outcome, error) {
-	u.syncing.Lock()
-	defer u.syncing.Unlock()
-	return u.pursue(ctx, order)
-}
-
-func (u *Unit) pursue(ctx context.Context, order plan.Order) (plan.Outcome, error) {
-	if u.store.Refused != nil {
-		return plan.Outcome{}, u.store.Refused
+	if u.saved.Refused != nil {
+		return plan.Outcome{}, u.saved.Refused
 	}
 	s := u.newSyncer(ctx, order)
 	defer s.turn.end()
@@ -52,12 +36,12 @@ func (u *Unit) pursue(ctx context.Context, order plan.Order) (plan.Outcome, erro
 	err := s.sync(ctx)
 	s.endClearing()
 	u.refreshKinds()
-	if s.before.Outdated && !u.store.Meta().Outdated {
+	if s.before.Outdated && !u.inventory.Meta().Outdated {
 		u.compareAll()
 	}
 	if err == nil {
 		u.status() // So that one save also has the render as healthy, if it is.
-		err = u.store.Save(ctx)
+		err = u.saved.Store.Save(ctx)
 	}
 	s.outcome.Interrupted = !s.stands()
 	s.mask()
@@ -70,6 +54,7 @@ func (u *Unit) pursue(ctx context.Context, order plan.Order) (plan.Outcome, erro
 // syncer is one sync in progress.
 type syncer struct {
 	unit     *Unit
+	writer   Writer
 	order    plan.Order
 	settings Settings
 	began    time.Time
@@ -81,10 +66,7 @@ type syncer struct {
 	plan plan.Plan
 	// defined holds the kinds whose CRDs this sync writes.
 	defined map[schema.GroupKind]bool
-	// hooks are the runs of the render's hooks. Their progress is in chartRun if they are the
-	// chart's, in deleteRun if they are for the unit's removal, and else in run.
-	hooks                    []hook
-	run, chartRun, deleteRun inventory.Hooks
+	hooks   *hooks.Schedule
 	// failedAhead is the step ahead of a chart's hooks, if an object has failed there.
 	failedAhead *plan.Step
 	// isClearing is set if the sync leaves off for a hook that may clear the way.
@@ -95,12 +77,14 @@ type syncer struct {
 }
 
 func (u *Unit) newSyncer(ctx context.Context, order plan.Order) *syncer {
-	return &syncer{unit: u, order: order, settings: u.Settings(), began: time.Now(), turn: u.beginTurn(ctx, order), before: u.store.Meta(), size: u.store.Len()}
+	settings := u.Settings()
+	settings.ContinueOnError = settings.ContinueOnError || u.applier.options.IsDryRun
+	return &syncer{unit: u, writer: u.applier.writer, order: order, settings: settings, began: time.Now(), turn: u.beginTurn(ctx, order), before: u.inventory.Meta(), size: u.inventory.Len()}
 }
 
 // mask hides the render's secret values in what the plan and the hooks have quoted.
 func (s *syncer) mask() {
-	render := cmp.Or(s.order.Render, s.unit.desire().Target.Render)
+	render := cmp.Or(s.order.Render, s.unit.Desired().Target.Render)
 	if render == nil || render.Mask == nil {
 		return
 	}
@@ -145,7 +129,7 @@ func (s *syncer) sync(ctx context.Context) error {
 	if s.order.Restore {
 		s.unit.restore()
 	}
-	if err := s.prepare(ctx, s.differs, s.memo()); err != nil {
+	if err := s.prepare(ctx); err != nil {
 		return err
 	}
 	defer s.plan.Conclude(&s.outcome)
@@ -153,12 +137,12 @@ func (s *syncer) sync(ctx context.Context) error {
 		return nil
 	}
 	if old := s.plan.Replaces; old != "" {
-		s.outcome.Wait = plan.Wait{For: plan.Handover, Unit: old, Text: plan.RenameAdvice(s.unit.applier.ledger, old, s.unit.name)}
+		s.outcome.Wait = plan.Wait{For: plan.Handover, Unit: old, Text: plan.RenameAdvice(s.unit.applier.Inventories(), old, s.unit.name)}
 		return nil
 	}
 	if !s.settings.ContinueOnError && !s.passesPreflight() {
 		// What earlier commits left pending, as for a pause, does not wait for this one.
-		earlier := plan.Unfinished(s.unit.store.Inventory, plan.Cluster{})
+		earlier := plan.Unfinished(s.unit.Inventory(), plan.Cluster{})
 		return cmp.Or(s.apply(ctx, earlier.Changes), s.runFailureHooks(ctx))
 	}
 	ending, err := s.applyPlan(ctx)
@@ -166,21 +150,25 @@ func (s *syncer) sync(ctx context.Context) error {
 		return err
 	}
 	s.finish(ending)
-	if !s.order.MayPrune(s.unit.store.Inventory) {
+	if !s.order.MayPrune(s.unit.inventory.Meta()) {
 		return nil
 	}
 	return s.uninstall(ctx, prune.Pass{Order: s.order, Ending: ending})
 }
 
 // prepare makes the plan, with its hooks.
-func (s *syncer) prepare(ctx context.Context, differs func(inventory.Entry) bool, memo *plan.Memo) error {
+func (s *syncer) prepare(ctx context.Context) error {
 	a := s.unit.applier
 	scopes, err := s.scopes(ctx)
 	if err != nil {
 		return err
 	}
 	state := a.desired.Load()
-	s.plan = plan.Make(state, a.ledger, s.order, plan.Cluster{Scopes: scopes, Namespaces: a.options.Namespaces, Limits: s.unit.Settings().Limits, Differs: differs, Memo: memo})
+	cluster := plan.Cluster{Scopes: scopes, Namespaces: a.options.Namespaces, Limits: s.settings.Limits, Differs: s.differs, Memo: s.memo()}
+	if cluster.Memo != nil && s.order.Render != nil {
+		cluster.Stirred = s.unit.inventory.TakeStirred() // What changes from here on is for the next plan.
+	}
+	s.plan = plan.Make(state, a.Inventories(), s.order, cluster)
 	if len(s.plan.Contests) > 0 || s.plan.Replaces != "" {
 		s.unit.waiting.Store(true)
 		// News that came before the unit said that it waits has woken nobody.
@@ -190,7 +178,9 @@ func (s *syncer) prepare(ctx context.Context, differs func(inventory.Entry) bool
 	}
 	s.defined, s.outcome.Problems = s.plan.DefinedKinds(), s.plan.Problems
 	s.noteShared()
-	return s.planHooks()
+	s.hooks, err = hooks.NewSchedule(hooks.Sync{Order: s.order, Plan: s.plan, Before: s.before, IsRemoved: s.unit.Desired().Removed, LookAt: s.lookAt})
+	s.outcome.Skipped = append(s.outcome.Skipped, s.hooks.Skipped...)
+	return err
 }
 
 // minMemoObjects is the size below which a unit is planned whole quickly enough.
@@ -210,11 +200,11 @@ func (s *syncer) memo() *plan.Memo {
 // noteShared names the CRDs that another release has in another form.
 func (s *syncer) noteShared() {
 	for _, c := range s.plan.Shared {
-		owner := s.unit.applier.owner(c.ID)
+		owner := s.unit.applier.Owner(c.ID)
 		if owner == nil {
 			continue
 		}
-		if e, ok := owner.store.Get(c.ID); ok && e.Newest().Digest != c.Version.Digest {
+		if e, ok := owner.inventory.Get(c.ID); ok && e.Newest().Digest != c.Version.Digest {
 			s.outcome.Skipped = append(s.outcome.Skipped, plan.Remark{ID: c.ID, Why: "unit " + owner.name + " has it, in another form"})
 		}
 	}
@@ -226,33 +216,37 @@ func (s *syncer) scopes(ctx context.Context) (plan.Scopes, error) {
 	if render == nil {
 		return nil, nil
 	}
-	from := func(catalog *kube.Catalog) plan.Scopes {
-		return plan.ScopesOf(render, s.unit.store.Inventory, func(kind schema.GroupKind) (namespaced, ok bool) {
-			resource, err := catalog.Find(kind.WithVersion(""))
+	known := func() plan.Scopes {
+		return plan.ScopesOf(render, s.unit.Inventory(), func(kind schema.GroupKind) (namespaced, ok bool) {
+			resource, err := s.writer.Find(ctx, kind.WithVersion(""), time.Time{})
 			return resource.Namespaced, err == nil
 		})
 	}
-	if known := from(s.unit.applier.kinds.Cached()); known.Covers(render) {
-		return known, nil
+	if scopes := known(); scopes.Covers(render) {
+		return scopes, nil
 	}
-	catalog, err := s.unit.applier.kinds.Since(ctx, s.began)
-	if err != nil {
-		return nil, kube.Explain(err)
-	}
-	return from(catalog), nil
+	err := s.writer.Discover(ctx, s.began)
+	return known(), err
+}
+
+// request is Unit.Request for a sync, which may also delete.
+func (s *syncer) request(e inventory.Entry, version *inventory.Version, since time.Time) write.Request {
+	r := s.unit.Request(e, version)
+	r.Since, r.MayDelete = since, s.stands
+	return r
 }
 
 // differs reports whether an object that git has not changed must be written all the same.
 func (s *syncer) differs(e inventory.Entry) bool {
-	sight := s.unit.sightOf(e.ID)
+	seen := s.unit.Observed(e.ID)
 	unvouched := s.before.Outdated && s.order.Render != nil
-	if unvouched && sight.hasForeignDigest(e) {
+	if unvouched && seen.HasForeignDigest(e) {
 		return true
 	}
 	// A declared object with a new UID is adopted again.
-	replaced := s.order.IsGitsWord() && sight.uid != "" && sight.uid != e.UID
-	if replaced || unvouched && sight.gone {
-		return !s.settings.ReportDrift && !e.Wishes().ReportDrift
+	replaced := s.order.IsGitsWord() && seen.UID != "" && seen.UID != e.UID
+	if replaced || unvouched && seen.Gone {
+		return !s.settings.ReportDrift && !e.Options().ReportDrift
 	}
 	return false
 }
@@ -263,11 +257,13 @@ func (s *syncer) applyPlan(ctx context.Context) (plan.Ending, error) {
 		return plan.LeftOff, nil
 	}
 	if render := s.order.Render; render != nil {
-		s.unit.store.Begin(render, time.Now())
+		s.unit.inventory.Begin(render, time.Now())
 		s.saveRuns()
 		s.keepDeleteHooks()
 	}
-	s.stopOvertakenHooks(ctx)
+	if err := s.stopOvertakenHooks(ctx); err != nil {
+		return plan.LeftOff, err
+	}
 	if err := s.unit.receive(ctx, s.plan.Handovers); err != nil {
 		return plan.LeftOff, err
 	}
@@ -279,23 +275,4 @@ func (s *syncer) applyPlan(ctx context.Context) (plan.Ending, error) {
 		return plan.LeftOff, err
 	}
 	return s.plan.End(ranAll, len(s.outcome.Problems)), nil
-}
-
-func (s *syncer) finish(ending plan.Ending) {
-	keeps := func(e inventory.Entry) bool { return s.keepsHook(e, ending) }
-	s.outcome.Applied = s.plan.Finish(s.unit.store.Inventory, s.order, ending, keeps)
-	if ending == plan.Complete && s.order.Render != nil {
-		s.unit.checked = ""
-	}
-}
-
-// Unconfirmed reports whether repair has adopted an object since the last Sync.
-func (u *Unit) Unconfirmed() bool { return u.store.HasUnconfirmed() }
-
-// sooner returns the shorter of two delays, where zero means never.
-func sooner(a, b time.Duration) time.Duration {
-	if a == 0 || b == 0 {
-		return max(a, b)
-	}
-	return min(a, b)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/holdfast-gitops/holdfast/apply/hooks"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/apply/prune"
@@ -17,51 +18,35 @@ import (
 
 // keepDeleteHooks saves a render's delete hooks, since git no longer has them when they are due.
 func (s *syncer) keepDeleteHooks() {
-	if s.unit.desire().Removed {
+	if s.unit.Desired().Removed {
 		return
 	}
-	hooks := s.plan.DeleteHooks()
+	kept := s.plan.DeleteHooks()
 	if s.order.Render.IsRecalled() {
-		hooks = s.before.HealthyDeleteHooks
+		kept = s.before.HealthyDeleteHooks
 	}
-	s.unit.store.UpdateMeta(func(m *inventory.Meta) { m.DeleteHooks = hooks })
+	s.unit.inventory.UpdateMeta(func(m *inventory.Meta) { m.DeleteHooks = kept })
 }
 
 func (u *Unit) dropDeleteHooks() {
-	u.store.UpdateMeta(func(m *inventory.Meta) { m.DeleteHooks, m.DeleteRun = nil, nil })
-}
-
-// planDeleteHooks plans none for a unit that only a pin removes.
-func (s *syncer) planDeleteHooks() {
-	isPinnedOut := s.before.Past
-	if s.order.Render != nil {
-		isPinnedOut = s.order.Render.Past
-	}
-	if !s.unit.desire().Removed || isPinnedOut || len(s.before.DeleteHooks) == 0 {
-		return
-	}
-	_ = s.begin(&s.deleteRun, s.before.DeleteRun, "", func() (policy.Occasion, error) { return policy.Removal, nil }) // It makes no request.
-	for _, h := range s.before.DeleteHooks {
-		s.addHook(plan.Change{ID: h.ID, At: object.Position{File: h.Version.Source}, Version: h.Version}, &s.deleteRun, s.before.Release)
-	}
-	s.putInTurn()
+	u.inventory.UpdateMeta(func(m *inventory.Meta) { m.DeleteHooks, m.DeleteRun = nil, nil })
 }
 
 // uninstall prunes, between the delete hooks if the unit is removed and has any.
 func (s *syncer) uninstall(ctx context.Context, pass prune.Pass) error {
 	deleted := len(s.outcome.Deleted)
 	defer func() {
-		if s.unit.desire().Removed && len(s.outcome.Deleted) > deleted {
-			s.unit.store.EndRelease()
+		if s.unit.Desired().Removed && len(s.outcome.Deleted) > deleted {
+			s.unit.inventory.EndRelease()
 		}
 	}()
-	if s.deleteRun.Run != "" {
+	if s.hooks.DeleteRun() != nil {
 		if areOver, err := s.seeDeleteHooksThrough(ctx, pass); !areOver || err != nil {
 			return err
 		}
 		s.unit.dropDeleteHooks()
 	}
-	if s.unit.desire().Removed {
+	if s.unit.Desired().Removed {
 		s.dismissHooks(func(object.ID) bool { return true })
 	}
 	_, err := s.prune(ctx, pass)
@@ -74,7 +59,7 @@ func (s *syncer) seeDeleteHooksThrough(ctx context.Context, pass prune.Pass) (ar
 	}
 	// With this phase due, a pass deletes nothing. It finds out whether it could.
 	pass.Due = policy.PreDelete
-	if s.unit.store.Meta().DeleteRun == nil {
+	if s.unit.inventory.Meta().DeleteRun == nil {
 		found, err := s.prune(ctx, pass)
 		switch {
 		case err != nil || found.inTheWay > 0 || !s.stands():
@@ -82,7 +67,7 @@ func (s *syncer) seeDeleteHooksThrough(ctx context.Context, pass prune.Pass) (ar
 		case found.agreed == 0 || s.livesOn():
 			return true, nil
 		}
-		s.unit.store.UpdateMeta(func(m *inventory.Meta) { m.DeleteRun = new(s.deleteRun) })
+		s.unit.inventory.UpdateMeta(func(m *inventory.Meta) { m.DeleteRun = s.hooks.DeleteRun() })
 	}
 	if ranAll, err := s.runDeleteHooks(ctx, policy.PreDelete); !ranAll {
 		return s.offerToSkipHooks(ctx, pass, err)
@@ -91,7 +76,7 @@ func (s *syncer) seeDeleteHooksThrough(ctx context.Context, pass prune.Pass) (ar
 	if _, err := s.prune(ctx, pass); err != nil || !s.stands() {
 		return false, err
 	}
-	if len(s.unit.store.Select(func(e inventory.Entry) bool { return !prune.OutlastsHooks(e) })) > 0 {
+	if len(s.unit.inventory.Select(func(e inventory.Entry) bool { return !prune.OutlastsHooks(e) })) > 0 {
 		return false, nil
 	}
 	return s.runPostDeleteHooks(ctx)
@@ -99,29 +84,29 @@ func (s *syncer) seeDeleteHooksThrough(ctx context.Context, pass prune.Pass) (ar
 
 // livesOn reports whether another unit has taken over some of the unit's objects, or has its release.
 func (s *syncer) livesOn() bool {
-	return len(s.unit.store.Meta().DeleteHooks) == 0 || s.unit.view().HasHeir()
+	return len(s.unit.inventory.Meta().DeleteHooks) == 0 || s.unit.Guards().HasHeir()
 }
 
 func (s *syncer) runDeleteHooks(ctx context.Context, phase policy.Phase) (ranAll bool, err error) {
-	for hooks := slices.DeleteFunc(s.hooksOf(phase), hook.hasSucceeded); len(hooks) > 0; {
-		end := slices.IndexFunc(hooks, func(h hook) bool { return h.step != hooks[0].step })
+	for due := slices.DeleteFunc(s.hooks.Of(phase), hooks.Hook.HasSucceeded); len(due) > 0; {
+		end := slices.IndexFunc(due, func(h hooks.Hook) bool { return h.Step != due[0].Step })
 		if end < 0 {
-			end = len(hooks)
+			end = len(due)
 		}
 		// Git may have declared the objects again since the last hook began.
 		wasWaiting := s.unit.waiting.Swap(true)
-		if !s.hasStarted(hooks[0]) && s.unit.view().MayBeWanted() {
+		if !s.hasStarted(due[0]) && s.unit.Guards().MayBeWanted() {
 			s.outcome.Undecided = true
 			return false, nil
 		}
 		s.unit.waiting.Store(wasWaiting)
-		if err := s.runHooks(ctx, hooks[:end]); err != nil || slices.ContainsFunc(hooks[:end], func(h hook) bool { return !h.hasSucceeded() }) {
+		if err := s.runHooks(ctx, due[:end]); err != nil || slices.ContainsFunc(due[:end], func(h hooks.Hook) bool { return !h.HasSucceeded() }) {
 			return false, err
 		}
-		hooks = hooks[end:]
+		due = due[end:]
 	}
 	s.dismissHooks(func(id object.ID) bool {
-		return !slices.ContainsFunc(s.hooks, func(h hook) bool { return h.ID == id && s.hasStarted(h) && !h.hasSucceeded() })
+		return !slices.ContainsFunc(s.hooks.Named(id), func(h hooks.Hook) bool { return s.hasStarted(h) && !h.HasSucceeded() })
 	})
 	return s.stands(), nil
 }
@@ -131,8 +116,8 @@ func (s *syncer) offerToSkipHooks(ctx context.Context, pass prune.Pass, cause er
 	if cause != nil || len(s.outcome.Problems) == 0 || !s.stands() || s.outcome.Approval == plan.ApprovalUsed {
 		return false, cause
 	}
-	for _, e := range s.unit.store.SelectEventful(inventory.Entry.IsLeaving) {
-		s.unit.store.UpdateRemoval(e.ID, func(r *inventory.Removal) { r.Approved = false })
+	for _, e := range s.unit.inventory.SelectEventful(inventory.Entry.IsLeaving) {
+		s.unit.inventory.UpdateRemoval(e.ID, func(r *inventory.Removal) { r.Approved = false })
 	}
 	pass.HookFailure = "a pre-delete hook fails, and approval deletes it with no hook"
 	if _, err := s.prune(ctx, pass); err != nil || s.outcome.Approval != plan.ApprovalUsed {
@@ -152,10 +137,10 @@ func (s *syncer) runPostDeleteHooks(ctx context.Context) (areOver bool, err erro
 
 // dismissHooks adds the objects of a removed unit's hooks to its removals.
 func (s *syncer) dismissHooks(isDone func(object.ID) bool) {
-	revision := cmp.Or(s.unit.store.Meta().Revision, s.before.Revision)
-	for _, e := range s.unit.store.SelectEventful(func(e inventory.Entry) bool { return e.Newest().Hook && !e.IsLeaving() }) {
+	revision := cmp.Or(s.unit.inventory.Meta().Revision, s.before.Revision)
+	for _, e := range s.unit.inventory.SelectEventful(func(e inventory.Entry) bool { return e.Newest().Hook && !e.IsLeaving() }) {
 		if isDone(e.ID) {
-			s.unit.store.UpdateRemoval(e.ID, func(r *inventory.Removal) { r.Since, r.Final = revision, true })
+			s.unit.inventory.UpdateRemoval(e.ID, func(r *inventory.Removal) { r.Since, r.Final = revision, true })
 		}
 	}
 }

@@ -6,8 +6,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/holdfast-gitops/holdfast/apply/hooks"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/observed"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/apply/write"
+	"github.com/holdfast-gitops/holdfast/internal/timing"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/object/policy"
 )
@@ -15,13 +19,13 @@ import (
 // runSteps works through the plan until it ends, fails, or has to wait, and reports
 // whether every step ran. It keeps no place: the next sync finds its own from the store.
 func (s *syncer) runSteps(ctx context.Context) (ranAll bool, err error) {
-	hooks := s.dueHooks()
+	all := s.hooks.Due()
 	var runs []plan.HookRun
-	for _, h := range hooks {
-		runs = append(runs, plan.HookRun{ID: h.ID, Step: h.step})
+	for _, h := range all {
+		runs = append(runs, plan.HookRun{ID: h.ID, Step: h.Step})
 	}
 	for _, batch := range s.plan.Batches(runs) {
-		due := slices.DeleteFunc(slices.Clone(hooks), func(h hook) bool { return h.step != batch.Step })
+		due := slices.DeleteFunc(slices.Clone(all), func(h hooks.Hook) bool { return h.Step != batch.Step })
 		if batch.Step.Compare(plan.Step{}) > 0 {
 			s.declare()
 		}
@@ -41,11 +45,11 @@ func (s *syncer) runSteps(ctx context.Context) (ranAll bool, err error) {
 // failed: a declared unit may be what it lacks.
 func (s *syncer) declare() {
 	if s.order.Render != nil && s.stands() {
-		s.unit.store.Declare(s.order.Render)
+		s.unit.inventory.Declare(s.order.Render)
 	}
 }
 
-func (s *syncer) runStep(ctx context.Context, batch plan.Batch, due []hook) (goesOn bool, err error) {
+func (s *syncer) runStep(ctx context.Context, batch plan.Batch, due []hooks.Hook) (goesOn bool, err error) {
 	// The chart itself may be what an object ahead of it lacks, so that stops only the next wave.
 	isStopped := s.failedAhead != nil && !s.failedAhead.IsInWaveOf(batch.Step)
 	if isStopped {
@@ -59,15 +63,15 @@ func (s *syncer) runStep(ctx context.Context, batch plan.Batch, due []hook) (goe
 	if err := s.applyInOrder(ctx, s.withoutSettledTwins(batch.Changes, batch.Step)); err != nil {
 		return false, err
 	}
-	clears := slices.ContainsFunc(due, hook.mayClearTheWay)
+	clears := slices.ContainsFunc(due, hooks.Hook.MayClearTheWay)
 	if clears {
-		s.unit.store.UpdateMeta(func(m *inventory.Meta) { m.Clearing = true })
+		s.unit.inventory.UpdateMeta(func(m *inventory.Meta) { m.Clearing = true })
 	}
 	if err := s.runHooks(ctx, due); err != nil {
 		return false, err
 	}
 	s.isClearing = clears && s.isWaiting()
-	hookFailed := slices.ContainsFunc(due, func(h hook) bool { return s.hasFailed(h.ID) })
+	hookFailed := slices.ContainsFunc(due, func(h hooks.Hook) bool { return s.hasFailed(h.ID) })
 	stops := hookFailed || len(s.outcome.Problems) > failures && !s.settings.ContinueOnError
 	if stops && batch.Step.Part == plan.Ahead {
 		s.failedAhead, stops = &batch.Step, false
@@ -77,8 +81,8 @@ func (s *syncer) runStep(ctx context.Context, batch plan.Batch, due []hook) (goe
 
 // endClearing lets repair go on, unless a chart's early hook is still at work.
 func (s *syncer) endClearing() {
-	if s.unit.store.Meta().Clearing && !s.isClearing {
-		s.unit.store.UpdateMeta(func(m *inventory.Meta) { m.Clearing = false })
+	if s.unit.inventory.Meta().Clearing && !s.isClearing {
+		s.unit.inventory.UpdateMeta(func(m *inventory.Meta) { m.Clearing = false })
 		s.unit.repairSuspects()
 	}
 }
@@ -93,9 +97,9 @@ func (s *syncer) withoutSettledTwins(changes []plan.Change, step plan.Step) []pl
 		if !s.plan.IsTwin(c.ID) {
 			return false
 		}
-		e, _ := s.unit.store.Get(c.ID)
+		e, _ := s.unit.inventory.Get(c.ID)
 		isApplied := e.Applied != nil && e.Applied.Digest == c.Version.Digest && e.Pending == nil && !e.IsLeaving() && !e.Arriving
-		isTaken := slices.ContainsFunc(s.hooks, func(h hook) bool { return h.ID == c.ID && s.hasStarted(h) && h.step.Compare(step) >= 0 })
+		isTaken := slices.ContainsFunc(s.hooks.Named(c.ID), func(h hooks.Hook) bool { return s.hasStarted(h) && h.Step.Compare(step) >= 0 })
 		return isApplied || isTaken || s.hasFailed(c.ID)
 	})
 }
@@ -106,7 +110,7 @@ func (s *syncer) isWaiting() bool { return s.outcome.Wait.For != plan.Nothing }
 // something is unhealthy then.
 func (s *syncer) isGated() bool { return s.order.Render != nil && !s.order.Render.Past }
 
-func (s *syncer) awaitEarlier(next plan.Step, due []hook) {
+func (s *syncer) awaitEarlier(next plan.Step, due []hooks.Hook) {
 	isPostSync := next.Phase == policy.PostSync
 	if !s.isGated() || isPostSync && s.order.NoWait {
 		return
@@ -167,13 +171,13 @@ func (s *syncer) blocker(c plan.Change, unwritten map[object.ID]bool) string {
 	}
 	for _, id := range c.Version.DependsOn {
 		health := object.Health{Reason: "not applied"}
-		switch owner := s.unit.applier.owner(id); {
+		switch owner := s.unit.applier.Owner(id); {
 		case s.plan.LeavesOut(id):
 			continue
 		case owner == nil:
-			s.outcome.Again = sooner(s.outcome.Again, unwatchedPoll) // A sibling may be about to create it.
+			s.outcome.Again = timing.Sooner(s.outcome.Again, write.UnwatchedPoll) // A sibling may be about to create it.
 		case unwritten[id] || s.hasFailed(id):
-		case !s.unit.desire().IsSibling(owner.desire()):
+		case !s.unit.Desired().IsSibling(owner.Desired()):
 		case owner.hasBeenHealthy(id):
 			continue
 		default:
@@ -189,15 +193,15 @@ func (s *syncer) blocker(c plan.Change, unwritten map[object.ID]bool) string {
 // await returns an object's health. Unless that is Healthy, the waiter's Sync is
 // asked for when it changes.
 func (u *Unit) await(id object.ID, waiter *Unit) (health object.Health) {
-	e, ok := u.store.Get(id)
+	e, ok := u.inventory.Get(id)
 	if !ok {
 		return object.Health{State: object.HealthUnknown, Reason: "not applied"}
 	}
 	proof := u.proof()
-	u.updateSight(id, func(s *sight) {
-		health = s.healthOf(e, proof).Health
-		if health.State != object.Healthy && !slices.Contains(s.waiters, waiter.name) {
-			s.waiters = append(s.waiters, waiter.name)
+	u.observed.Update(id, func(s *observed.Object) {
+		health = u.healthOf(*s, e, proof).Health
+		if health.State != object.Healthy && !slices.Contains(s.Waiters, waiter.name) {
+			s.Waiters = append(s.Waiters, waiter.name)
 		}
 	})
 	if health.State != object.Healthy {
@@ -210,11 +214,11 @@ func (u *Unit) await(id object.ID, waiter *Unit) (health object.Health) {
 // hasBeenHealthy reports whether an object was part of the last healthy render as it is.
 // As between units, that does not block a fix.
 func (u *Unit) hasBeenHealthy(id object.ID) bool {
-	e, _ := u.store.Get(id)
+	e, _ := u.inventory.Get(id)
 	return e.Healthy != nil && e.Healthy == e.Newest()
 }
 
 func (u *Unit) isHook(id object.ID) bool {
-	e, ok := u.store.Get(id)
+	e, ok := u.inventory.Get(id)
 	return ok && e.Newest().Hook
 }

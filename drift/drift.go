@@ -26,9 +26,10 @@ import (
 // repairsAtOnce is the width of each lane. Slow repairs move to their own.
 const repairsAtOnce = 16
 
-// Target holds the desired state. An *apply.Applier is one. If it also has that
-// type's UnitOf, units take turns, and one with slow repairs delays no other.
+// Target holds the desired state.
 type Target interface {
+	// UnitOf names the unit of an object. Units take turns, so that one with slow repairs delays no other.
+	UnitOf(object.ID) string
 	// Kinds returns the kinds to watch.
 	Kinds() []schema.GroupVersionKind
 	// Resource says how a kind is served, by discovery no older than since.
@@ -188,10 +189,6 @@ func (d *Detector) Forget(id object.ID) {
 
 // Repair works on the queue until Watch returns.
 func (d *Detector) Repair(ctx context.Context) {
-	unitOf := func(object.ID) string { return "" }
-	if target, ok := d.target.(interface{ UnitOf(object.ID) string }); ok {
-		unitOf = target.UnitOf
-	}
 	road, shares := lanes.New(repairsAtOnce), map[string]*lanes.Share{}
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -200,7 +197,7 @@ func (d *Detector) Repair(ctx context.Context) {
 		if closed || ctx.Err() != nil {
 			return
 		}
-		unit := unitOf(id)
+		unit := d.target.UnitOf(id)
 		if shares[unit] == nil {
 			shares[unit] = road.Share()
 		}

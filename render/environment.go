@@ -25,9 +25,9 @@ type Environment struct {
 	// Memo, if set, makes the unit's next render quicker.
 	Memo *Memo
 	// Skims is for finding the declaration that stands for a unit's own folder. Placeholders stand for what cannot
-	// be decrypted, and a plain folder's subfolders are left out. It is for the agent, and is no part of the stable API.
+	// be decrypted, and a plain folder's subfolders are left out.
 	Skims bool
-	// History makes the unit's chart a release with revisions. It is for the agent, and is no part of the stable API.
+	// History makes the unit's chart a release with revisions.
 	History release.History
 }
 

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/holdfast-gitops/holdfast/internal/address"
+	"github.com/holdfast-gitops/holdfast/render/parse"
 )
 
 func FuzzManifests(f *testing.F) {
@@ -15,7 +16,7 @@ func FuzzManifests(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, content []byte) {
-		manifests, _, err := parseManifests("a.yaml", content, asWritten)
+		manifests, _, err := parse.Manifests("a.yaml", content, parse.AsWritten)
 		if err != nil && !strings.HasPrefix(err.Error(), "a.yaml") {
 			t.Errorf("the error has no place: %v", err)
 		}
@@ -32,8 +33,8 @@ func FuzzTarget(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, reference string) {
-		found, err := parseTarget(reference)
-		for _, url := range []string{found.file.URL, found.repository.URL} {
+		found, err := ParseTarget(reference)
+		for _, url := range []string{found.File.URL, found.Repository.URL} {
 			if a, invalid := address.Parse(url); err == nil && url != "" && invalid == nil && a.IsLocal() {
 				t.Errorf("%q would read the local path %q", reference, url)
 			}

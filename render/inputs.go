@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/internal/files"
-	"github.com/holdfast-gitops/holdfast/internal/foreign"
+	"github.com/holdfast-gitops/holdfast/render/view"
 )
 
 // rendererVersion is part of every digest. Raise it with any change that can
@@ -34,7 +34,7 @@ type Inputs struct {
 // Unchanged reports whether tree and unit are as they were for the render that
 // had these inputs. It is false for the zero Inputs, and on any doubt.
 func (in Inputs) Unchanged(tree Tree, unit Unit) bool {
-	digest, err := in.digest(files.NewReader(unit.Foreign.View.Over(tree)), unit)
+	digest, err := in.digest(files.NewReader(unit.Derived.View.Over(tree)), unit)
 	return err == nil && digest == in.Digest
 }
 
@@ -54,7 +54,7 @@ func (in Inputs) UnchangedBy(changes map[string]bool, tree Tree, unit func() Uni
 		if certain && probed(name) {
 			return false
 		}
-		doubtful = doubtful || probed(name) || lists && probed(path.Dir(name)) || path.Base(name) == foreign.IgnoreFile
+		doubtful = doubtful || probed(name) || lists && probed(path.Dir(name)) || path.Base(name) == view.IgnoreFile
 	}
 	return !doubtful || in.Unchanged(tree, unit())
 }
@@ -79,7 +79,7 @@ func (in Inputs) digest(reader *files.Reader, unit Unit) (string, error) {
 		add(name, description)
 	}
 	for _, folder := range in.Folders {
-		names, _, err := candidates(reader, unit, folder)
+		names, _, err := Candidates(reader, unit, folder)
 		if err != nil {
 			return "", err
 		}

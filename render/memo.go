@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render/parse"
 )
 
 // minMemoFiles is the size below which a unit parses quickly enough.
@@ -18,58 +19,57 @@ const minMemoFiles = 20
 type Memo struct {
 	// vars is a digest of the variables with which the files were parsed.
 	vars  [sha256.Size]byte
-	files map[string]parsedFile
+	files map[string]ParsedFile
 	// objects is how many the render had.
 	objects int
 	// distinct are their IDs, if no two were the same.
 	distinct []object.ID
 }
 
-type parsedFile struct {
+// ParsedFile is what one plain file holds.
+type ParsedFile struct {
 	hash      string
-	manifests []object.Manifest
-	remarks   []remark
-	foreign   bool
+	Manifests []object.Manifest
+	Remarks   []Remark
+	// Foreign is set if it belongs to another tool.
+	Foreign bool
 }
 
-// parseFile takes a file's name, and what that resolves to.
-func (j *job) parseFile(ctx context.Context, name, resolved string) (parsedFile, error) {
-	hash := j.files.repository.Hash(resolved)
+// ParseFile takes a file's name, and what that resolves to.
+func (j *Job) ParseFile(ctx context.Context, name, resolved string, edit parse.Editor) (ParsedFile, error) {
+	hash := j.Files.Repository.Hash(resolved)
 	if known, ok := j.earlier.files[name]; ok && known.hash == hash && hash != "" {
 		j.parsed.files[name] = known
 		return known, nil
 	}
 	unusual := j.unusual
-	content, err := j.read(ctx, name)
+	content, err := j.Read(ctx, name)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
-		return parsedFile{}, err
+		return ParsedFile{}, err
 	}
-	file := parsedFile{hash: hash}
-	edit := j.editor(ctx)
-	if j.unit.Foreign.Scan {
-		edit = unlessKustomizeDiffers(edit)
-	}
-	file.manifests, file.foreign, err = parseManifests(name, content, edit)
-	file.remarks = findRemarks(file.manifests)
+	file := ParsedFile{hash: hash}
+	file.Manifests, file.Foreign, err = parse.Manifests(name, content, edit)
+	file.Remarks = FindRemarks(file.Manifests)
 	if err == nil && j.unusual == unusual {
 		j.parsed.files[name] = file
 	}
 	return file, err
 }
 
-// openMemo comes once the variables are known.
-func (j *job) openMemo() {
-	j.parsed = Memo{vars: sha256.Sum256(fmt.Appendf(nil, "%#v %t %t", j.vars, j.unit.FluxVars, j.unit.Foreign.Scan))}
+// OpenMemo comes once the variables are known.
+func (j *Job) OpenMemo() {
+	j.parsed = Memo{vars: sha256.Sum256(fmt.Appendf(nil, "%#v %t %t", j.vars, j.Unit.Envsubst, j.Unit.Derived.Scan))}
 	if j.Memo != nil && j.Memo.vars == j.parsed.vars {
 		j.earlier = *j.Memo
 	}
-	j.parsed.files = make(map[string]parsedFile, len(j.earlier.files))
-	j.manifests = slices.Grow(j.manifests, j.earlier.objects)
+	j.parsed.files = make(map[string]ParsedFile, len(j.earlier.files))
+	j.Manifests = slices.Grow(j.Manifests, j.earlier.objects)
 }
 
-func (j *job) closeMemo() {
+// CloseMemo keeps what this render has parsed, for the next.
+func (j *Job) CloseMemo() {
 	if j.Memo != nil && len(j.parsed.files) >= minMemoFiles {
-		j.parsed.objects = len(j.manifests)
+		j.parsed.objects = len(j.Manifests)
 		*j.Memo = j.parsed
 	}
 }

@@ -13,16 +13,20 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/address"
 )
 
-// Kinds of Fact, beside those of Data and Remote.
+// The kinds of Data, and of a Remote.
+const (
+	KindSecret    = "Secret"
+	KindConfigMap = "ConfigMap"
+
+	RemoteGit   = "git"
+	RemoteFile  = "file"
+	RemoteChart = "chart"
+)
+
+// A Fact has one of these kinds, or that of its Data.
 const (
 	factKubeVersion = "kubeVersion"
 	factAPI         = "api"
-
-	kindSecret    = "Secret"
-	kindConfigMap = "ConfigMap"
-	remoteGit     = "git"
-	remoteFile    = "file"
-	remoteChart   = "chart"
 )
 
 // ErrUnreachable is wrapped by the error for a Remote that could not be fetched.
@@ -39,7 +43,7 @@ type Fact struct {
 	Version string `json:"version,omitempty"`
 }
 
-// outside asks a job's environment, and notes the answers as facts.
+// outside asks a Job's environment, and notes the answers as facts.
 type outside struct {
 	Environment
 	facts []Fact
@@ -53,7 +57,7 @@ func (o *outside) note(fact Fact) {
 	}
 }
 
-func (o *outside) doubt(err error) error {
+func (o *outside) Doubt(err error) error {
 	o.unsure = o.unsure || err != nil
 	return err
 }
@@ -64,30 +68,30 @@ type unreachable struct{ error }
 func (unreachable) Is(target error) bool { return target == ErrUnreachable }
 func (u unreachable) Unwrap() error      { return u.error }
 
-func (o *outside) fetch(ctx context.Context, remote Remote) (Fetched, error) {
+func (o *outside) Fetch(ctx context.Context, remote Remote) (Fetched, error) {
 	if o.Fetcher == nil {
 		return Fetched{}, unreachable{fmt.Errorf("%s is not fetched here", address.Redact(remote.URL))}
 	}
 	fetched, err := o.Fetcher.Fetch(ctx, remote)
-	if o.doubt(err) != nil {
+	if o.Doubt(err) != nil {
 		return fetched, unreachable{err}
 	}
 	o.note(Fact{Remote: remote, Value: fetched.Revision, Version: fetched.Version})
 	return fetched, nil
 }
 
-// canRead reports whether there is a cluster, or something in its place.
-func (o *outside) canRead(from Data) bool {
+// CanRead reports whether there is a cluster, or something in its place.
+func (o *outside) CanRead(from Data) bool {
 	_, isGiven := o.Offline.Data[Data{Kind: from.Kind, Name: from.Name}]
 	return o.Cluster != nil || isGiven
 }
 
-func (o *outside) data(ctx context.Context, from Data) (map[string][]byte, error) {
+func (o *outside) ReadData(ctx context.Context, from Data) (map[string][]byte, error) {
 	if o.Cluster == nil {
 		return o.Offline.Data[Data{Kind: from.Kind, Name: from.Name}], nil
 	}
 	data, found, err := o.Cluster.Data(ctx, from.Kind, from.Name)
-	if o.doubt(err) != nil {
+	if o.Doubt(err) != nil {
 		return nil, fmt.Errorf("cannot read %s %s: %w", from.Kind, from.Name, err)
 	}
 	fact := Fact{Kind: from.Kind, Name: from.Name}
@@ -103,20 +107,20 @@ func (o *outside) data(ctx context.Context, from Data) (map[string][]byte, error
 	return data, nil
 }
 
-func (o *outside) capabilities(ctx context.Context) (Capabilities, error) {
+func (o *outside) Capabilities(ctx context.Context) (Capabilities, error) {
 	served, err := o.Cluster.Capabilities(ctx)
-	if o.doubt(err) != nil {
+	if o.Doubt(err) != nil {
 		return served, fmt.Errorf("cannot read the cluster's APIs: %w", err)
 	}
 	o.note(Fact{Kind: factKubeVersion, Value: served.KubeVersion})
 	return served, nil
 }
 
-// api refuses to call a kind absent whose API is down: a chart would drop its
+// CheckAPI refuses to call a kind absent whose API is down: a chart would drop its
 // objects, and they would be pruned.
-func (o *outside) api(served Capabilities, api string) error {
+func (o *outside) CheckAPI(served Capabilities, api string) error {
 	if slices.Contains(served.Down, path.Dir(api)) {
-		return o.doubt(fmt.Errorf("the chart asks whether the cluster has %s, and that API is not answering", api))
+		return o.Doubt(fmt.Errorf("the chart asks whether the cluster has %s, and that API is not answering", api))
 	}
 	o.note(Fact{Kind: factAPI, Name: api, Value: strconv.FormatBool(slices.Contains(served.APIVersions, api))})
 	return nil
@@ -142,14 +146,14 @@ func (in Inputs) Outdated(ctx context.Context, env Environment) (bool, error) {
 func (o *outside) askAgain(ctx context.Context, fact Fact) (err error) {
 	switch {
 	case fact.Kind == "":
-		_, err = o.fetch(ctx, fact.Remote)
+		_, err = o.Fetch(ctx, fact.Remote)
 	case o.Cluster == nil:
-	case fact.Kind == kindSecret || fact.Kind == kindConfigMap:
-		_, err = o.data(ctx, Data{Kind: fact.Kind, Name: fact.Name})
+	case fact.Kind == KindSecret || fact.Kind == KindConfigMap:
+		_, err = o.ReadData(ctx, Data{Kind: fact.Kind, Name: fact.Name})
 	default:
 		var served Capabilities
-		if served, err = o.capabilities(ctx); err == nil && fact.Kind == factAPI {
-			err = o.api(served, fact.Name)
+		if served, err = o.Capabilities(ctx); err == nil && fact.Kind == factAPI {
+			err = o.CheckAPI(served, fact.Name)
 		}
 	}
 	return err

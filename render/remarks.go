@@ -10,14 +10,15 @@ import (
 	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
-// remark is something that an object asks for, and does not get as written.
-type remark struct {
+// Remark is something that an object asks for, and does not get as written.
+type Remark struct {
 	id   object.ID
 	at   object.Position
 	text string
 }
 
-func findRemarks(manifests []object.Manifest) (remarks []remark) {
+// FindRemarks returns what some objects ask for in vain.
+func FindRemarks(manifests []object.Manifest) (remarks []Remark) {
 	for _, m := range manifests {
 		namesTool := slices.ContainsFunc(policy.ToolPrefixes, func(prefix string) bool { return bytes.Contains(m.JSON, []byte(prefix)) })
 		if !namesTool && !manifest.MayRepeat(m) {
@@ -25,22 +26,22 @@ func findRemarks(manifests []object.Manifest) (remarks []remark) {
 		}
 		obj := manifest.Parse(m.JSON)
 		for _, request := range policy.Unhonoured(obj) {
-			remarks = append(remarks, remark{m.ID, m.Position, request + " is not honoured"})
+			remarks = append(remarks, Remark{m.ID, m.Position, request + " is not honoured"})
 		}
 		for _, path := range manifest.Repeats(m.ID, obj) {
-			remarks = append(remarks, remark{m.ID, m.Position, manifest.PathName(path) + " is there more than once, and is applied as one, in which the last wins"})
+			remarks = append(remarks, Remark{m.ID, m.Position, manifest.PathName(path) + " is there more than once, and is applied as one, in which the last wins"})
 		}
 	}
 	return remarks
 }
 
 // noticeRemarks says each thing once, with the first object that it is about.
-func (j *job) noticeRemarks() {
+func (j *Job) noticeRemarks() {
 	counts := map[string]int{}
-	for _, r := range j.remarks {
+	for _, r := range j.Remarks {
 		counts[r.text]++
 	}
-	for _, r := range j.remarks {
+	for _, r := range j.Remarks {
 		subject := r.id.String()
 		switch n := counts[r.text]; {
 		case n == 0:
@@ -49,6 +50,6 @@ func (j *job) noticeRemarks() {
 			subject += fmt.Sprintf(" and %d more", n-1)
 		}
 		delete(counts, r.text)
-		j.notices = append(j.notices, j.secrets.Text(j.files.display(fmt.Sprintf("%s: %s: %s", r.at, subject, r.text))))
+		j.notices = append(j.notices, j.Secrets.Text(j.Files.Display(fmt.Sprintf("%s: %s: %s", r.at, subject, r.text))))
 	}
 }

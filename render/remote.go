@@ -12,13 +12,14 @@ import (
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/address"
+	"github.com/holdfast-gitops/holdfast/render/parse"
 )
 
-// target is a URL in a kustomization.
-type target struct {
-	// file is set if it may be that of a file, and repository if it may be a folder in git.
-	file, repository Remote
-	folder           string
+// Target is a URL in a kustomization.
+type Target struct {
+	// File is set if it may be that of a file, and Repository if it may be a Folder in git.
+	File, Repository Remote
+	Folder           string
 }
 
 var (
@@ -28,12 +29,13 @@ var (
 	ownerAndName   = regexp.MustCompile(`^(/?[^/]+/[^/]+)(.*)$`)
 )
 
-func isURL(reference string) bool {
+// IsURL reports whether kustomize would fetch a reference.
+func IsURL(reference string) bool {
 	return remoteStart.MatchString(reference) && !strings.Contains(reference, "\n")
 }
 
-// parseTarget reads the forms of URL that kustomize does.
-func parseTarget(reference string) (target, error) {
+// ParseTarget reads the forms of URL that kustomize does.
+func ParseTarget(reference string) (Target, error) {
 	text := strings.TrimPrefix(reference, "git::")
 	if lower := strings.ToLower(text); strings.HasPrefix(lower, "github.com") {
 		text = "https://github.com/" + text[min(len("github.com/"), len(text)):]
@@ -43,7 +45,7 @@ func parseTarget(reference string) (target, error) {
 	location, rawQuery, _ := strings.Cut(text, "?")
 	a, err := address.Parse(location)
 	if err != nil || a.IsLocal() || a.Scheme == address.OCI {
-		return target{}, cmp.Or(err, errors.New("a kustomization can fetch only over https, http and ssh"))
+		return Target{}, cmp.Or(err, errors.New("a kustomization can fetch only over https, http and ssh"))
 	}
 	query, _ := url.ParseQuery(rawQuery) // kustomize, too, passes over a malformed one.
 	ref := cmp.Or(query.Get("ref"), query.Get("version"))
@@ -54,36 +56,36 @@ func parseTarget(reference string) (target, error) {
 		start = len(location) - len(a.Path)
 	}
 	marked := slices.IndexFunc(repositoryEnds, func(end *regexp.Regexp) bool { return end.MatchString(location[start:]) })
-	var t target
+	var t Target
 	if a.Scheme != address.SSH {
-		t.file = Remote{Kind: remoteFile, URL: text}
+		t.File = Remote{Kind: RemoteFile, URL: text}
 	}
 	parts := ownerAndName.FindStringSubmatch(location[start:])
 	if marked >= 0 {
 		parts = repositoryEnds[marked].FindStringSubmatch(location[start:])
 	}
-	if parts != nil && (t.file.URL == "" || !hasManifestExtension(a.Path)) {
-		t.repository, t.folder = Remote{Kind: remoteGit, URL: location[:start] + parts[1], Ref: ref}, path.Clean(strings.TrimLeft(parts[2], "/"))
+	if parts != nil && (t.File.URL == "" || !parse.HasManifestExtension(a.Path)) {
+		t.Repository, t.Folder = Remote{Kind: RemoteGit, URL: location[:start] + parts[1], Ref: ref}, path.Clean(strings.TrimLeft(parts[2], "/"))
 		if marked >= 0 {
-			t.file = Remote{}
+			t.File = Remote{}
 		}
 	}
-	if t == (target{}) {
+	if t == (Target{}) {
 		return t, errors.New("the URL names no repository")
 	}
 	return t, nil
 }
 
-// checkAllowed returns an error that says what to add, unless the unit may fetch from a URL.
-func (j *job) checkAllowed(location string) error {
+// CheckAllowed returns an error that says what to add, unless the unit may fetch from a URL.
+func (j *Job) CheckAllowed(location string) error {
 	a, err := address.Parse(location)
 	if err != nil {
 		return err
 	}
-	if j.unit.Foreign.AnyRemote && !a.IsLocal() {
+	if j.Unit.Derived.AnyRemote && !a.IsLocal() {
 		return nil
 	}
-	for _, text := range j.unit.AllowRemote {
+	for _, text := range j.Unit.AllowRemote {
 		if prefix, err := address.Parse(text); err == nil && a.Within(prefix) {
 			return nil
 		}
@@ -91,21 +93,22 @@ func (j *job) checkAllowed(location string) error {
 	return fmt.Errorf("%s is not fetched; to allow it, add it or a prefix of it to the unit's allowRemote in holdfast.yaml", address.Redact(location))
 }
 
-// mountFile fetches a URL, and returns its name in the job's space.
-func (j *job) mountFile(ctx context.Context, remote Remote) (string, error) {
-	if err := j.checkAllowed(remote.URL); err != nil {
+// MountFile fetches a URL, and returns its name in the job's space.
+func (j *Job) MountFile(ctx context.Context, remote Remote) (string, error) {
+	if err := j.CheckAllowed(remote.URL); err != nil {
 		return "", err
 	}
-	fetched, err := j.fetch(ctx, remote)
+	fetched, err := j.Fetch(ctx, remote)
 	if err != nil {
 		return "", err
 	}
-	name, err := onlyFile(fetched.Tree)
+	name, err := OnlyFile(fetched.Tree)
 	shown := address.Redact(remote.URL)
-	return path.Join(j.files.mount(remote, fetched.Tree, shown[:strings.LastIndex(shown, "/")+1]), name), err
+	return path.Join(j.Files.Mount(fmt.Sprint(remote), fetched.Tree, shown[:strings.LastIndex(shown, "/")+1]), name), err
 }
 
-func onlyFile(tree Tree) (string, error) {
+// OnlyFile returns the name of the one file in a tree.
+func OnlyFile(tree Tree) (string, error) {
 	names, err := tree.List(".")
 	if err != nil || len(names) != 1 {
 		return "", cmp.Or(err, errors.New("it is not a single file"))
@@ -113,27 +116,27 @@ func onlyFile(tree Tree) (string, error) {
 	return names[0], nil
 }
 
-// mountTarget fetches a resource's URL. One that may be either is taken for a
+// MountTarget fetches a resource's URL. One that may be either is taken for a
 // file if it gives manifests, and else for a repository, as kustomize does.
-func (j *job) mountTarget(ctx context.Context, t target) (string, error) {
-	if t.repository.URL == "" {
-		return j.mountFile(ctx, t.file)
+func (j *Job) MountTarget(ctx context.Context, t Target) (string, error) {
+	if t.Repository.URL == "" {
+		return j.MountFile(ctx, t.File)
 	}
-	if before := j.outside; t.file.URL != "" {
-		if name, err := j.mountFile(ctx, t.file); err == nil {
-			content, _ := j.files.Read(name)
-			if manifests, _, _ := parseManifests(name, content, asWritten); len(manifests) > 0 {
+	if before := j.outside; t.File.URL != "" {
+		if name, err := j.MountFile(ctx, t.File); err == nil {
+			content, _ := j.Files.Read(name)
+			if manifests, _, _ := parse.Manifests(name, content, parse.AsWritten); len(manifests) > 0 {
 				return name, nil
 			}
 		}
 		j.outside = before
 	}
-	if err := j.checkAllowed(t.repository.URL); err != nil {
+	if err := j.CheckAllowed(t.Repository.URL); err != nil {
 		return "", err
 	}
-	fetched, err := j.fetch(ctx, t.repository)
+	fetched, err := j.Fetch(ctx, t.Repository)
 	if err != nil {
 		return "", err
 	}
-	return j.files.join(j.files.mount(t.repository, fetched.Tree, address.Redact(t.repository.URL)+"//"), t.folder)
+	return j.Files.Join(j.Files.Mount(fmt.Sprint(t.Repository), fetched.Tree, address.Redact(t.Repository.URL)+"//"), t.Folder)
 }

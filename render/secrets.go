@@ -2,7 +2,6 @@ package render
 
 import (
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,17 +10,17 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/holdfast-gitops/holdfast/internal/files"
-	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/redact"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render/parse"
 	"github.com/holdfast-gitops/holdfast/render/sops"
 )
 
-// read returns a file's content, decrypted if sops encrypted it. All that a
+// Read returns a file's content, decrypted if sops encrypted it. All that a
 // render uses is read here.
-func (j *job) read(ctx context.Context, name string) ([]byte, error) {
-	content, err := j.files.Read(name)
+func (j *Job) Read(ctx context.Context, name string) ([]byte, error) {
+	content, err := j.Files.Read(name)
 	if err == nil {
 		err = yamldoc.CheckPointer(name, content)
 	}
@@ -36,10 +35,10 @@ func (j *job) read(ctx context.Context, name string) ([]byte, error) {
 	return plain, err
 }
 
-// editor returns what is done to each object that is read, or that kustomize has built.
-func (j *job) editor(ctx context.Context) editor {
-	return func(fields map[string]any, node *yaml.Node, at locator) (map[string]any, error) {
-		err := editSecret(fields, func(key string, value []byte) ([]byte, error) {
+// Editor returns what is done to each object that is read, or that kustomize has built.
+func (j *Job) Editor(ctx context.Context) parse.Editor {
+	return func(fields map[string]any, node *yaml.Node, at parse.Locator) (map[string]any, error) {
+		err := parse.EditSecret(fields, func(key string, value []byte) ([]byte, error) {
 			if !sops.IsEncrypted(value) || sops.StaysEncrypted(fields) {
 				return value, nil
 			}
@@ -48,49 +47,49 @@ func (j *job) editor(ctx context.Context) editor {
 			if err != nil {
 				return nil, files.Errorf(at(yamldoc.Find(node, "data", key)), "data.%s: %w", key, err)
 			}
-			j.secrets.Add(string(plain))
+			j.Secrets.Add(string(plain))
 			return plain, nil
 		})
 		if err != nil {
 			return nil, err
 		}
-		return j.substituteInObject(fields, node, at)
+		return j.SubstituteInObject(fields, node, at)
 	}
 }
 
-func (j *job) decrypt(ctx context.Context, name string, content []byte) ([]byte, error) {
-	if j.unit.Decryption == nil && j.Skims {
+func (j *Job) decrypt(ctx context.Context, name string, content []byte) ([]byte, error) {
+	if j.Unit.Decryption == nil && j.Skims {
 		plain, _, err := sops.Placeholders(name, content)
 		return plain, err
 	}
-	if j.unit.Decryption == nil {
+	if j.Unit.Decryption == nil {
 		return nil, ErrNoDecryption
 	}
 	if err := j.loadKeys(ctx); err != nil {
 		return nil, fmt.Errorf("cannot decrypt it: %w", err)
 	}
-	plain, err := j.keys.Decrypt(ctx, name, content, j.secrets.Add)
+	plain, err := j.keys.Decrypt(ctx, name, content, j.Secrets.Add)
 	if !errors.Is(err, sops.ErrNoKey) || j.Cluster != nil || !j.Offline.Placeholders {
 		j.unsure = j.unsure || errors.Is(err, sops.ErrKMS)
 		return plain, err
 	}
 	plain, complete, err := sops.Placeholders(name, content)
-	if j.notice("%s: no key decrypts it, so placeholders stand for its values", name); !complete {
-		j.skip(name, "its kind is encrypted")
+	if j.Notice("%s: no key decrypts it, so placeholders stand for its values", name); !complete {
+		j.Skip(name, "its kind is encrypted")
 	}
 	return plain, err
 }
 
-func (j *job) loadKeys(ctx context.Context) error {
+func (j *Job) loadKeys(ctx context.Context) error {
 	if j.keys != nil {
 		return nil
 	}
-	keys := &sops.Keys{KMS: j.unit.Decryption.KMS, Own: j.Cluster == nil && j.Offline.OwnKeys, IgnoreMAC: j.unit.Foreign.IgnoreMAC}
+	keys := &sops.Keys{KMS: j.Unit.Decryption.KMS, Own: j.Cluster == nil && j.Offline.OwnKeys, IgnoreMAC: j.Unit.Derived.IgnoreMAC}
 	if j.Cluster == nil && !keys.Own {
 		keys.KMS = false
 	}
-	if name := j.unit.Decryption.Secret; name != "" && j.Cluster != nil {
-		secret, err := j.data(ctx, Data{Kind: kindSecret, Name: name})
+	if name := j.Unit.Decryption.Secret; name != "" && j.Cluster != nil {
+		secret, err := j.ReadData(ctx, Data{Kind: KindSecret, Name: name})
 		if err != nil {
 			return err
 		}
@@ -100,23 +99,6 @@ func (j *job) loadKeys(ctx context.Context) error {
 	}
 	j.keys = keys
 	return nil
-}
-
-// isEncrypted reports whether an object still holds what sops encrypted.
-func isEncrypted(fields map[string]any, encoded []byte) bool {
-	if sops.StaysEncrypted(fields) {
-		return false
-	}
-	for _, key := range []string{"data", "binaryData"} {
-		values, _ := fields[key].(map[string]any)
-		for _, value := range values {
-			text, _ := value.(string)
-			if plain, err := base64.StdEncoding.DecodeString(text); err == nil && sops.HasCiphertext(prose.Decode(plain)) {
-				return true
-			}
-		}
-	}
-	return sops.HasCiphertext(encoded)
 }
 
 // Secrets are the values that a render decrypted or read from a Secret. They cannot be printed.
@@ -137,7 +119,7 @@ func (s Secrets) Mask(manifest json.RawMessage) json.RawMessage {
 	if len(s.values) == 0 {
 		return manifest
 	}
-	value, _ := decodeJSON(manifest) // A render made it.
+	value, _ := parse.DecodeJSON(manifest) // A render made it.
 	fields, _ := value.(map[string]any)
 	metadata, _ := fields["metadata"].(map[string]any)
 	for key := range metadata {
@@ -147,7 +129,7 @@ func (s Secrets) Mask(manifest json.RawMessage) json.RawMessage {
 	}
 	for key := range fields {
 		if !slices.Contains([]string{"apiVersion", "kind", "metadata", "type"}, key) {
-			fields[key] = s.mask(fields[key], fields["kind"] == kindSecret && key != "immutable")
+			fields[key] = s.mask(fields[key], fields["kind"] == KindSecret && key != "immutable")
 		}
 	}
 	masked, _ := json.Marshal(fields) // It came from JSON.
@@ -171,4 +153,9 @@ func (s Secrets) mask(value any, all bool) any {
 		}
 	}
 	return value
+}
+
+// Leniently is for a file that is read as Helm reads it.
+func (j *Job) Leniently(d yamldoc.Document) yamldoc.Document {
+	return d.Lenient(func(at object.Position) { j.Notice("%s: a key is given again, and this one counts", at) })
 }

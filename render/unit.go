@@ -1,10 +1,6 @@
 package render
 
-import (
-	"encoding/json"
-
-	"github.com/holdfast-gitops/holdfast/internal/foreign"
-)
+import "encoding/json"
 
 // Unit says what to render. Its paths are relative to the tree's root.
 type Unit struct {
@@ -29,16 +25,16 @@ type Unit struct {
 	Vars       map[string]string
 	VarsFrom   []Data
 	StrictVars bool
-	// FluxVars substitutes exactly as Flux does. It is left out of the digest while false, as later fields are.
-	FluxVars bool `json:",omitempty"`
+	// Envsubst substitutes in each object's text, last of all, with the shell's operators. Like every
+	// field that was added later, it is left out of the digest while it is not set.
+	Envsubst bool `json:"FluxVars,omitempty"`
 
 	Decryption *Decryption
 	// AllowRemote holds the URL prefixes that kustomizations and the dependencies
 	// of charts may fetch from.
 	AllowRemote []string
 
-	// Foreign is for the agent, and is no part of the stable API.
-	Foreign foreign.Render `json:",omitzero"`
+	Derived Derived `json:"Foreign,omitzero"`
 }
 
 // Helm says how to render a chart.

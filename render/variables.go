@@ -15,49 +15,49 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/object/policy"
+	"github.com/holdfast-gitops/holdfast/render/parse"
 	"github.com/holdfast-gitops/holdfast/render/vars"
 )
 
-func (j *job) loadVars(ctx context.Context) error {
-	if j.unit.Vars == nil && len(j.unit.VarsFrom) == 0 && !j.unit.StrictVars && !j.unit.Foreign.AlwaysSubstitute {
+// LoadVars reads the unit's variables. It comes before any file is read.
+func (j *Job) LoadVars(ctx context.Context) error {
+	if j.Unit.Vars == nil && len(j.Unit.VarsFrom) == 0 && !j.Unit.StrictVars && !j.Unit.Derived.AlwaysSubstitute {
 		return nil
 	}
-	set := &vars.Set{Values: map[string]string{}, Strict: j.unit.StrictVars, Always: j.unit.Foreign.AlwaysSubstitute}
-	for _, from := range j.unit.VarsFrom {
-		if !j.canRead(from) {
+	set := &vars.Set{Values: map[string]string{}, Strict: j.Unit.StrictVars, Always: j.Unit.Derived.AlwaysSubstitute}
+	for _, from := range j.Unit.VarsFrom {
+		if !j.CanRead(from) {
 			set.Partial = true
-			j.notice("varsFrom: %s %s is in the cluster, so its variables have no value here", from.Kind, from.Name)
+			j.Notice("varsFrom: %s %s is in the cluster, so its variables have no value here", from.Kind, from.Name)
 			continue
 		}
-		data, err := j.data(ctx, from)
+		data, err := j.ReadData(ctx, from)
 		if err != nil {
 			return fmt.Errorf("varsFrom: %w", err)
 		}
 		for name, value := range data {
-			if set.Values[name] = string(value); from.Kind == kindSecret {
-				j.secrets.Add(string(value))
+			if set.Values[name] = string(value); from.Kind == KindSecret {
+				j.Secrets.Add(string(value))
 			}
 		}
 	}
-	maps.Copy(set.Values, j.unit.Vars)
+	maps.Copy(set.Values, j.Unit.Vars)
 	if j.Cluster == nil {
 		maps.Copy(set.Values, j.Offline.Vars)
 	}
 	j.vars = set
-	if j.unit.FluxVars {
-		return set.CheckForFlux()
+	if j.Unit.Envsubst {
+		return set.CheckForEnvsubst()
 	}
 	return nil
 }
 
-// substitution replaces the variables in a value that was written at node.
-type substitution func(value any, node *yaml.Node, at locator) (any, error)
-
-func (j *job) substitute(value any, node *yaml.Node, at locator) (any, error) {
+// Substitute is the unit's parse.Substitution.
+func (j *Job) Substitute(value any, node *yaml.Node, at parse.Locator) (any, error) {
 	if j.vars == nil {
 		return value, nil
 	}
-	if j.unit.FluxVars {
+	if j.Unit.Envsubst {
 		return j.substituteInDocument(value, at(node))
 	}
 	value, findings, err := j.vars.Apply(value)
@@ -65,58 +65,59 @@ func (j *job) substitute(value any, node *yaml.Node, at locator) (any, error) {
 		return nil, &files.Error{Position: at(yamldoc.Search(node, "${"+vars.NameIn(err))), Err: err}
 	}
 	for _, finding := range findings {
-		j.notice("%s: %s", at(yamldoc.Search(node, "${"+finding.Name)), &finding)
+		j.Notice("%s: %s", at(yamldoc.Search(node, "${"+finding.Name)), &finding)
 	}
 	return value, nil
 }
 
-// substituteInValues also names a variable that reads as false, and that a chart takes for true.
-func (j *job) substituteInValues(value any, node *yaml.Node, at locator) (any, error) {
-	if j.vars != nil && !j.unit.FluxVars {
+// SubstituteInValues also names a variable that reads as false, and that a chart takes for true.
+func (j *Job) SubstituteInValues(value any, node *yaml.Node, at parse.Locator) (any, error) {
+	if j.vars != nil && !j.Unit.Envsubst {
 		for _, finding := range j.vars.FalseTexts(value) {
-			j.notice("%s: %s", at(yamldoc.Search(node, "${"+finding.Name)), &finding)
+			j.Notice("%s: %s", at(yamldoc.Search(node, "${"+finding.Name)), &finding)
 		}
 	}
-	return j.substitute(value, node, at)
+	return j.Substitute(value, node, at)
 }
 
 // patchSubstitution is nil if the patched objects are substituted afterwards, which a chart's are not.
-func (j *job) patchSubstitution() substitution {
-	if j.unit.Foreign.Scan || j.unit.FluxVars && !j.hasChart {
+func (j *Job) patchSubstitution() parse.Substitution {
+	if j.Unit.Derived.Scan || j.Unit.Envsubst && !j.HasChart {
 		return nil
 	}
-	return j.substitute
+	return j.Substitute
 }
 
-// substitutesIn reports whether an object is substituted as it is read.
-func (j *job) substitutesIn(fields map[string]any) bool {
-	return j.vars != nil && !j.unit.FluxVars && !isVerbatim(fields)
+// SubstitutesIn reports whether an object is substituted as it is read.
+func (j *Job) SubstitutesIn(fields map[string]any) bool {
+	return j.vars != nil && !j.Unit.Envsubst && !isVerbatim(fields)
 }
 
 func isVerbatim(fields map[string]any) bool {
-	wishes, _ := policy.Of(&unstructured.Unstructured{Object: fields})
-	return wishes.Verbatim
+	options, _ := policy.Of(&unstructured.Unstructured{Object: fields})
+	return options.Verbatim
 }
 
-func (j *job) substituteInObject(fields map[string]any, node *yaml.Node, at locator) (map[string]any, error) {
-	if !j.substitutesIn(fields) {
+// SubstituteInObject is that as a parse.Editor.
+func (j *Job) SubstituteInObject(fields map[string]any, node *yaml.Node, at parse.Locator) (map[string]any, error) {
+	if !j.SubstitutesIn(fields) {
 		return fields, nil
 	}
-	value, err := j.substitute(fields, node, at)
+	value, err := j.Substitute(fields, node, at)
 	fields, _ = value.(map[string]any)
 	return fields, err
 }
 
-// substituteAsFlux comes last, as in Flux: after the patches, and after a generator has named its object.
-func (j *job) substituteAsFlux() error {
-	if j.vars == nil || !j.unit.FluxVars {
+// Envsubst comes last: after the patches, and after a generator has named its object.
+func (j *Job) Envsubst() error {
+	if j.vars == nil || !j.Unit.Envsubst {
 		return nil
 	}
-	for i, m := range j.manifests {
-		if !bytes.Contains(m.JSON, []byte("$")) || j.release.Declares(m.Position.File) {
+	for i, m := range j.Manifests {
+		if !bytes.Contains(m.JSON, []byte("$")) || j.Release.Declares(m.Position.File) {
 			continue
 		}
-		value, _ := decodeJSON(m.JSON) // A render made it.
+		value, _ := parse.DecodeJSON(m.JSON) // A render made it.
 		if fields, _ := value.(map[string]any); isVerbatim(fields) {
 			continue
 		}
@@ -125,35 +126,35 @@ func (j *job) substituteAsFlux() error {
 			return err
 		}
 		fields, _ := value.(map[string]any)
-		if j.manifests[i], err = newManifest(fields, &yaml.Node{}, fixed(m.Position)); err != nil {
+		if j.Manifests[i], err = parse.NewManifest(fields, &yaml.Node{}, parse.Fixed(m.Position)); err != nil {
 			return err
 		}
 	}
-	j.remarks = findRemarks(j.manifests)
-	return j.checkUnique()
+	j.Remarks = FindRemarks(j.Manifests)
+	return j.CheckUnique()
 }
 
-func (j *job) substituteInDocument(value any, at object.Position) (any, error) {
+func (j *Job) substituteInDocument(value any, at object.Position) (any, error) {
 	encoded, err := json.Marshal(value)
 	if err == nil {
 		j.noticeUnset(encoded, at)
-		encoded, err = j.vars.ApplyAsFlux(encoded)
+		encoded, err = j.vars.Envsubst(encoded)
 	}
 	if err != nil {
 		return nil, &files.Error{Position: at, Err: err}
 	}
-	return decodeJSON(encoded)
+	return parse.DecodeJSON(encoded)
 }
 
-// noticeUnset says what strict rules, which are newer Flux's default, would refuse.
-func (j *job) noticeUnset(document []byte, at object.Position) {
+// noticeUnset says what strict rules would refuse.
+func (j *Job) noticeUnset(document []byte, at object.Position) {
 	strict := *j.vars
 	if strict.Strict || strict.Partial {
 		return
 	}
 	strict.Strict = true
-	if _, err := strict.ApplyAsFlux(document); err != nil {
+	if _, err := strict.Envsubst(document); err != nil {
 		_, name, _ := strings.Cut(err.Error(), "(strict mode): ")
-		j.notice("%s: the variable %s is not set, and counts as empty", at, name)
+		j.Notice("%s: the variable %s is not set, and counts as empty", at, name)
 	}
 }

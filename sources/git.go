@@ -19,30 +19,30 @@ func (s *Source) Ancestors(ctx context.Context, since string) []string {
 func Changes(before, after Tree) map[string]bool { return git.Changes(before, after) }
 
 // DefaultBranch returns the full name of the branch that HEAD was at the last poll, if that is
-// known. It is for the agent, and is no part of the stable API.
+// known.
 func (s *Source) DefaultBranch() string { return s.git.DefaultBranch() }
 
 // History returns the last snapshot's commit and up to 20,000 that it contains, each before
-// its parents. An artifact has none. It is for the agent, and is no part of the stable API.
+// its parents. An artifact has none.
 func (s *Source) History(ctx context.Context) ([]string, error) { return s.git.History(ctx) }
 
-// Branch is the tip of one. It is for reports, and is no part of the stable API.
+// Branch is the tip of one.
 type Branch struct{ git.Branch }
 
 // CheckSignature returns the end of a sentence about the commit, unless one of the signers has signed it.
 func (b Branch) CheckSignature(signers Signers) error { return b.Branch.CheckSignature(signers.inner) }
 
 // Branches returns the commit of every branch, and visits those that are wanted. The ref in the
-// options plays no part. It is for reports, and is no part of the stable API.
+// options plays no part.
 func (s *Source) Branches(ctx context.Context, isWanted func(name, commit string) bool, visit func(Branch)) (tips map[string]string, err error) {
 	return s.git.Branches(ctx, isWanted, func(b git.Branch) { visit(Branch{b}) })
 }
 
-// Replacement is a commit of one file, with no parent. It is for reports, and is no part of the stable API.
+// Replacement is a commit of one file, with no parent.
 type Replacement = git.Replacement
 
 // Replace makes a branch that commit, whatever it was. It returns the commit also if the push fails,
-// since a push whose answer is lost may have landed. It is for reports, and is no part of the stable API.
+// since a push whose answer is lost may have landed.
 func (s *Source) Replace(ctx context.Context, with Replacement) (commit string, err error) {
 	return s.git.Replace(ctx, with)
 }

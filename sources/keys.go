@@ -11,7 +11,7 @@ import (
 // Credentials give access to one host. They cannot be printed.
 type Credentials struct{ inner wire.Credentials }
 
-// ParseCredentials reads the data of a Secret with Flux's key names.
+// ParseCredentials reads the data of a Secret by the usual names of its keys.
 func ParseCredentials(data map[string][]byte) (Credentials, error) {
 	inner, err := wire.ParseCredentials(data)
 	return Credentials{inner}, err
@@ -45,7 +45,7 @@ func ParseKeylessSigners(data map[string][]byte, identities []Identity) (Signers
 }
 
 // InGit has them check the "commit", the "tag" or "both", in place of whichever the
-// ref points at. It is for the agent, and is no part of the stable API.
+// ref points at.
 func (s Signers) InGit(signed string) Signers {
 	s.inGit = git.Signed(signed)
 	return s

@@ -120,6 +120,7 @@ func (u Unit) CheckProvider() error {
 type Access struct {
 	// Secret has the credentials. Reader is the account that reads it, and the keys of Trust.
 	Secret, Reader string
+	Login          Login
 	Provider       string
 	Trust          Trust
 	// IsArtifact is set for a chart whose range is resolved as an artifact's, and not as Helm would.
@@ -128,16 +129,15 @@ type Access struct {
 
 // AccessTo takes the agent's own repository, whose means may serve on the same host.
 func (u Unit) AccessTo(remote render.Remote, own Source) Access {
-	var a Access
-	a.Secret, a.Reader = u.SecretFor(remote.URL, own)
+	if !u.HasAgentsKeys() {
+		own = *cmp.Or(u.Source, &Source{})
+	}
+	a := u.credentialsFor(remote.URL, own)
 	if h := u.Helm; h != nil && h.Chart != "" && remote.Kind == "chart" {
 		a.Provider, a.Trust, a.IsArtifact = h.Provider, h.Verify.Trust(), u.Derived.ChartIsArtifact
 	}
 	if a.Trust != "" {
 		a.Reader = cmp.Or(a.Reader, u.Reader())
-	}
-	if !u.HasAgentsKeys() {
-		own = *cmp.Or(u.Source, &Source{})
 	}
 	to, _ := address.Parse(remote.URL)
 	if origin, _ := address.Parse(own.URL); to.SameOrigin(origin) {
@@ -147,8 +147,37 @@ func (u Unit) AccessTo(remote render.Remote, own Source) Access {
 		a.Provider = ""
 	}
 	// All units share what they fetch with the agent's own Secrets.
-	if !strings.Contains(a.Secret+JoinSecrets(a.Trust.Verify().Secrets()...), "/") {
+	if a.Login == (Login{}) && !strings.Contains(a.Secret+JoinSecrets(a.Trust.Verify().Secrets()...), "/") {
 		a.Reader = ""
 	}
 	return a
+}
+
+// credentialsFor says where those for a URL are, if there are any. A repository's own serve for others on the same host.
+func (u Unit) credentialsFor(location string, own Source) Access {
+	a, _ := address.Parse(location)
+	within := func(text string) bool {
+		prefix, err := address.Parse(text)
+		return err == nil && a.Within(prefix)
+	}
+	if h := u.Helm; h != nil && h.Secret != "" && (within(h.Repo) || within(h.Chart)) {
+		return Access{Secret: h.Secret, Reader: u.Reader()}
+	}
+	var longest Remote
+	for _, remote := range u.AllowRemote {
+		if remote.Secret != "" && within(remote.Prefix) && len(remote.Prefix) > len(longest.Prefix) {
+			longest = remote
+		}
+	}
+	origin, _ := address.Parse(own.URL)
+	switch project := u.Derived.Project; {
+	case longest.Secret != "":
+		return Access{Secret: longest.Secret, Reader: u.Reader()}
+	case project != nil && project.permits(location):
+		return Access{Login: project.LoginTo(location), Reader: u.Reader()}
+	case project == nil && a.SameOrigin(origin):
+		return Access{Secret: own.Secret, Login: own.Login, Reader: own.Reader}
+	default:
+		return Access{Reader: u.Reader()}
+	}
 }

@@ -4,6 +4,9 @@ import (
 	"cmp"
 
 	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/apply/health"
+	"github.com/holdfast-gitops/holdfast/apply/ignore"
 )
 
 // Settings returns the part of the settings that applying depends on.
@@ -12,7 +15,7 @@ func (u Unit) Settings(limit PruneLimit) apply.Settings {
 		KeepRemoved:     !u.Prune,
 		ContinueOnError: u.OnError == "continue",
 		ReportDrift:     u.Drift == "report",
-		PruneLimit:      apply.PruneLimit(limit),
+		PruneLimit:      desired.PruneLimit(limit),
 		User:            User(u.ServiceAccount),
 		CreateNamespace: u.Derived.Namespace,
 		Recreate:        u.Derived.Recreate,
@@ -27,10 +30,10 @@ func (u Unit) Settings(limit PruneLimit) apply.Settings {
 		settings.CreateNamespace = cmp.Or(u.TargetNamespace, u.Namespace)
 	}
 	for _, rule := range u.IgnoreFields {
-		settings.IgnoreFields = append(settings.IgnoreFields, apply.IgnoreFields(rule))
+		settings.IgnoreFields = append(settings.IgnoreFields, ignore.Fields(rule))
 	}
 	for _, check := range u.HealthChecks {
-		settings.HealthChecks = append(settings.HealthChecks, apply.HealthCheck(check))
+		settings.HealthChecks = append(settings.HealthChecks, health.Check(check))
 	}
 	return settings
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/files"
-	"github.com/holdfast-gitops/holdfast/internal/foreign"
 	"github.com/holdfast-gitops/holdfast/internal/schedule"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -27,16 +26,16 @@ const (
 // File is the shape of holdfast.yaml. A field's doc tag describes it in the
 // JSON Schema, and its enum tag lists the values that it may have.
 type File struct {
-	APIVersion    string          `json:"apiVersion" enum:"holdfast.dev/v1" doc:"The version of this file's format."`
-	Kind          string          `json:"kind" enum:"Config" doc:"What this file is."`
-	Include       []string        `json:"include,omitempty" doc:"Files or globs to read first. Units of the same name merge, and this file wins."`
-	Cluster       foreign.Cluster `json:"cluster,omitzero" doc:"Who this cluster is, in reports and notifications, and for Argo CD's destinations and generators."`
-	Fleet         Fleet           `json:"fleet,omitzero" doc:"Where clusters report to each other."`
-	Prometheus    Prometheus      `json:"prometheus,omitzero" doc:"Where checks ask."`
-	PruneLimit    PruneLimit      `json:"pruneLimit,omitzero" doc:"Holds a commit that deletes more than both of these."`
-	Defaults      Unit            `json:"defaults,omitzero" doc:"Settings for every unit."`
-	Units         []Unit          `json:"units,omitempty" doc:"Sets of objects that are rendered, applied and reported together."`
-	Notifications []Notification  `json:"notifications,omitempty" doc:"Where changes of state are reported."`
+	APIVersion    string         `json:"apiVersion" enum:"holdfast.dev/v1" doc:"The version of this file's format."`
+	Kind          string         `json:"kind" enum:"Config" doc:"What this file is."`
+	Include       []string       `json:"include,omitempty" doc:"Files or globs to read first. Units of the same name merge, and this file wins."`
+	Cluster       Cluster        `json:"cluster,omitzero" doc:"Who this cluster is, in reports and notifications, and for the destinations and generators of other tools."`
+	Fleet         Fleet          `json:"fleet,omitzero" doc:"Where clusters report to each other."`
+	Prometheus    Prometheus     `json:"prometheus,omitzero" doc:"Where checks ask."`
+	PruneLimit    PruneLimit     `json:"pruneLimit,omitzero" doc:"Holds a commit that deletes more than both of these."`
+	Defaults      Unit           `json:"defaults,omitzero" doc:"Settings for every unit."`
+	Units         []Unit         `json:"units,omitempty" doc:"Sets of objects that are rendered, applied and reported together."`
+	Notifications []Notification `json:"notifications,omitempty" doc:"Where changes of state are reported."`
 }
 
 // PruneLimit holds a commit that deletes more than both of its fields allow.
@@ -127,6 +126,8 @@ type Source struct {
 	// Layer is the one to read of an artifact, and Reader the account that reads Secrets outside the agent's namespace.
 	Layer  string `json:"layer,omitempty" hidden:"true"`
 	Reader string `json:"reader,omitempty" hidden:"true"`
+	// Login stands in place of Secret.
+	Login Login `json:"login,omitzero" hidden:"true"`
 }
 
 // Duration is a time.Duration that is written as text.
@@ -178,7 +179,7 @@ type Config struct {
 	File string
 	// HasUnits is false if no file lists units, so that the folder is the unit root.
 	HasUnits      bool
-	Cluster       foreign.Cluster
+	Cluster       Cluster
 	Fleet         Fleet
 	Prometheus    Prometheus
 	PruneLimit    PruneLimit
@@ -208,3 +209,11 @@ func Default() Unit {
 }
 
 var defaultPruneLimit = PruneLimit{Count: 10, Percent: 30}
+
+// Cluster says who a cluster is.
+type Cluster struct {
+	Name        string            `json:"name,omitempty" doc:"Its name, as destinations and generators have it."`
+	Server      string            `json:"server,omitempty" doc:"The URL by which a hub's Applications name it. The default is the in-cluster one."`
+	Labels      map[string]string `json:"labels,omitempty" doc:"Its labels, as a generator sees them."`
+	Annotations map[string]string `json:"annotations,omitempty" doc:"Its annotations, likewise."`
+}

@@ -1,15 +1,14 @@
 package config
 
 import (
-	"cmp"
 	"errors"
-	"path"
 	"slices"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/apply/ignore"
 	"github.com/holdfast-gitops/holdfast/internal/address"
-	"github.com/holdfast-gitops/holdfast/internal/foreign"
-	"github.com/holdfast-gitops/holdfast/object/policy"
+	"github.com/holdfast-gitops/holdfast/interop"
+	"github.com/holdfast-gitops/holdfast/render"
 )
 
 // Derived are the settings that no file can write. They follow from where and how a unit is declared.
@@ -25,80 +24,19 @@ type Derived struct {
 	// FolderName names the unit of each folder, if the path is a glob that only a render can resolve.
 	FolderName string `json:"folderName,omitempty"`
 
-	Render foreign.Render `json:"render,omitzero"`
+	Render render.Derived `json:"render,omitzero"`
 	// Namespace is created when an object needs it, in place of the unit's own.
-	Namespace string           `json:"namespace,omitempty"`
-	Recreate  bool             `json:"recreate,omitempty"`
-	Ignore    []foreign.Ignore `json:"ignore,omitempty"`
+	Namespace string        `json:"namespace,omitempty"`
+	Recreate  bool          `json:"recreate,omitempty"`
+	Ignore    []ignore.Rule `json:"ignore,omitempty"`
 	// ReviewInterval is the time between looks at what it fetches, if not the usual one.
 	ReviewInterval Duration `json:"reviewInterval,omitempty"`
 
-	// ChartIsArtifact is set for a chart from Flux's OCIRepository, whose ranges count tags with a v too.
+	// ChartIsArtifact is set for a chart that is fetched as an artifact, whose ranges count tags with a v too.
 	ChartIsArtifact bool `json:"chartIsArtifact,omitempty"`
 
-	// ArgoCD is set for an Application and for an ApplicationSet.
-	ArgoCD *ArgoCD `json:"argocd,omitempty"`
-}
-
-// ArgoCD is what a unit has of that tool's projects.
-type ArgoCD struct {
-	// Namespace has the projects and the repositories' credentials.
-	Namespace string          `json:"namespace"`
-	Project   string          `json:"project,omitempty"`
-	Limits    *foreign.Limits `json:"limits,omitempty"`
-	// SourceRepos, if set, are the only repositories that it gets credentials for.
-	SourceRepos []string `json:"sourceRepos,omitempty"`
-	// Imposed are the gates that it has from above. The others are its own, and do not pass on.
-	Imposed Gates `json:"imposed,omitzero"`
-}
-
-// secretFor names no credentials for a base or a dependency that the project does not permit.
-func (a ArgoCD) secretFor(url string) string {
-	spellings := []string{url}
-	// A project names a registry's chart by what is before it, with or without the scheme.
-	if repository, isRegistry := strings.CutPrefix(url, "oci://"); isRegistry {
-		spellings = append(spellings, repository, path.Dir(repository), "oci://"+path.Dir(repository))
-	}
-	isPermitted := func(spelling string) bool { return foreign.PermitsSource(a.SourceRepos, spelling) }
-	if a.SourceRepos != nil && !slices.ContainsFunc(spellings, isPermitted) {
-		return ""
-	}
-	return Repository{Namespace: a.Namespace, Project: a.Project, URL: url}.String()
-}
-
-// Gates are the settings that hold a change back.
-type Gates struct {
-	Windows  []Window `json:"windows,omitempty"`
-	Approval string   `json:"approval,omitempty"`
-}
-
-// Imposed returns the gates that the units which this one declares have too.
-func (u Unit) Imposed() Gates {
-	if argo := u.Derived.ArgoCD; argo != nil {
-		return argo.Imposed
-	}
-	return Gates{Windows: u.Windows, Approval: u.Approval}
-}
-
-// Limits returns those on the unit's objects, or nil.
-func (u Unit) Limits() *foreign.Limits { return cmp.Or(u.Derived.ArgoCD, &ArgoCD{}).Limits }
-
-// Repository stands for the credentials that Argo CD's Secrets in a namespace have for a URL.
-type Repository struct{ Namespace, Project, URL string }
-
-// repositoryMark is in no Secret's name.
-const repositoryMark = "/argocd:"
-
-// String returns the form that settings have in place of a Secret's name.
-func (r Repository) String() string {
-	return r.Namespace + repositoryMark + r.Project + ":" + address.Redact(r.URL)
-}
-
-// ParseRepository is the inverse of String.
-func ParseRepository(name string) (r Repository, ok bool) {
-	r.Namespace, name, ok = strings.Cut(name, repositoryMark)
-	r.Project, r.URL, _ = strings.Cut(name, ":")
-	return r, ok
+	// Project is set for a unit whose tool puts each into a project.
+	Project *Project `json:"argocd,omitempty"`
 }
 
 // IsDeclared reports whether a manifest declares the unit, and no holdfast.yaml lists it.
@@ -112,7 +50,7 @@ func (u Unit) Public() Unit {
 	}
 	if u.Source != nil {
 		source := *u.Source
-		u.Source, source.URL, source.Reader = &source, address.Redact(source.URL), ""
+		u.Source, source.URL, source.Reader, source.Login = &source, address.Redact(source.URL), "", Login{}
 	}
 	if u.Helm != nil {
 		chart := *u.Helm
@@ -186,24 +124,25 @@ func (c *Config) ReadInRoot(tools []string) error {
 // CheckTools returns what is wrong with the value of --read.
 func CheckTools(tools []string) error {
 	for _, tool := range tools {
-		if !slices.Contains(policy.Tools, tool) {
-			return errors.New("--read must be " + strings.Join(policy.Tools, " or "))
+		if !slices.Contains(interop.Names(), tool) {
+			return errors.New("--read must be " + strings.Join(interop.Names(), " or "))
 		}
 	}
 	return nil
 }
 
-// deriveFromRead lets a listed unit fetch what the tool that it reads would, and see its folder as Flux would.
+// deriveFromRead lets a listed unit fetch what the tools that it reads would, and see its folder as they would.
 func (u *Unit) deriveFromRead() {
 	r := &u.Derived.Render
 	r.AnyRemote = len(u.Read) > 0 && !u.IsConfined() && len(u.AllowRemote) == 0
-	if !policy.ReadsFlux(u.Read) {
+	scanner := interop.Scanner()
+	if !slices.Contains(u.Read, scanner.Name) {
 		return
 	}
 	r.View.Ignores = true
 	r.Scan = u.Helm == nil && len(u.Exclude) == 0
 	r.SparesJSON = r.Scan
 	if !u.IsConfined() {
-		u.Derived.Namespace = policy.FluxNamespace
+		u.Derived.Namespace = scanner.Namespace
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/files"
-	"github.com/holdfast-gitops/holdfast/internal/foreign"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -44,7 +43,7 @@ func Load(tree files.Tree, dir string, inUse ...HealthCheck) (Config, error) {
 type loader struct {
 	files      *files.Reader
 	pruneLimit PruneLimit
-	cluster    foreign.Cluster
+	cluster    Cluster
 	defaults   layer
 	// services has fleet and prometheus.
 	services      layer

@@ -135,10 +135,10 @@ func (u Unit) DiffersBeyondGates(other Unit) bool {
 
 func (u Unit) withoutGates() Unit {
 	u.Windows, u.Approval, u.After, u.Pins, u.DependsOn = nil, "", nil, "", nil
-	if u.Derived.ArgoCD != nil {
-		argo := *u.Derived.ArgoCD
-		argo.Imposed = Gates{}
-		u.Derived.ArgoCD = &argo
+	if u.Derived.Project != nil {
+		project := *u.Derived.Project
+		project.Imposed = Gates{}
+		u.Derived.Project = &project
 	}
 	return u
 }

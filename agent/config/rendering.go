@@ -105,8 +105,8 @@ func (v VarsFrom) data() render.Data {
 func (u Unit) Render() render.Unit {
 	r := render.Unit{
 		Name: cmp.Or(u.Derived.Name, u.Name), Path: u.Path, Namespace: u.Namespace, Exclude: u.Exclude,
-		Vars: u.Vars, StrictVars: u.StrictVars, FluxVars: u.VarSyntax == "flux",
-		TargetNamespace: u.TargetNamespace, Components: u.Components, Labels: u.Labels, Annotations: u.Annotations, Foreign: u.Derived.Render,
+		Vars: u.Vars, StrictVars: u.StrictVars, Envsubst: u.VarSyntax != "" && u.VarSyntax != "holdfast",
+		TargetNamespace: u.TargetNamespace, Components: u.Components, Labels: u.Labels, Annotations: u.Annotations, Derived: u.Derived.Render,
 	}
 	if d := u.Decryption; d != nil {
 		r.Decryption = &render.Decryption{Secret: Elsewhere(d.Namespace, d.Secret), KMS: d.KMS}
@@ -146,33 +146,10 @@ func (u Unit) DataSources() (all []render.Data) {
 	return all
 }
 
-// SecretFor returns the Secret with the credentials for a URL that the unit fetches, if any,
-// and the account that reads it. A repository's own serve for others on the same host.
-func (u Unit) SecretFor(location string, own Source) (secret, reader string) {
-	a, _ := address.Parse(location)
-	within := func(text string) bool {
-		prefix, err := address.Parse(text)
-		return err == nil && a.Within(prefix)
-	}
-	if h := u.Helm; h != nil && h.Secret != "" && (within(h.Repo) || within(h.Chart)) {
-		return h.Secret, u.Reader()
-	}
-	var longest Remote
-	for _, remote := range u.AllowRemote {
-		if remote.Secret != "" && within(remote.Prefix) && len(remote.Prefix) > len(longest.Prefix) {
-			longest = remote
-		}
-	}
-	if argo := u.Derived.ArgoCD; argo != nil && longest.Secret == "" {
-		return argo.secretFor(location), u.Reader()
-	}
-	if !u.HasAgentsKeys() {
-		own = *cmp.Or(u.Source, &Source{})
-	}
-	if origin, _ := address.Parse(own.URL); longest.Secret == "" && a.SameOrigin(origin) {
-		return own.Secret, own.Reader
-	}
-	return longest.Secret, u.Reader()
+// Uses reports whether the settings name a ConfigMap or Secret, for any purpose.
+func (u Unit) Uses(input render.Data) bool {
+	isCredential := input.Kind == "Secret" && slices.Contains(u.Secrets(), input.Name)
+	return isCredential || slices.Contains(u.DataSources(), input)
 }
 
 // Secrets returns those without which the unit cannot be fetched or decrypted.

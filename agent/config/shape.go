@@ -11,7 +11,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/holdfast-gitops/holdfast/internal/files"
-	"github.com/holdfast-gitops/holdfast/internal/foreign"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
@@ -147,7 +146,7 @@ func enumOf(field reflect.StructField) []string {
 }
 
 // decode fills a struct from values whose shape has been checked.
-func decode[T Unit | PruneLimit | []Notification | foreign.Cluster | Fleet | Prometheus](values any, into *T) error {
+func decode[T Unit | PruneLimit | []Notification | Cluster | Fleet | Prometheus](values any, into *T) error {
 	encoded, err := json.Marshal(values)
 	if err == nil {
 		err = json.Unmarshal(encoded, into)

@@ -4,17 +4,25 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/agent/promotion/proof"
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
 // Action is something that the Machine asks its caller to do.
 type Action interface{ isAction() }
+
+// Amend changes what a unit's inventory says of its renders. The change is saved with the unit's next sync or record.
+type Amend struct {
+	Unit   string
+	Change func(*inventory.Meta)
+}
 
 // Desire replaces what all units are to hold.
 type Desire struct{ State *desired.State }
@@ -40,10 +48,10 @@ type Queue struct {
 // Render is a task, and is answered by Rendered.
 type Render struct {
 	Unit string
-	// Job only tells this task from others, and must not be read.
-	Job  *Job
-	Spec units.Spec
-	Home declared.Home
+	// Candidate only tells this task from others, and must not be read.
+	Candidate *rollout.Candidate
+	Spec      units.Spec
+	Home      declared.Home
 	// Snapshot is what to render, unless Pin is a commit that must be fetched first.
 	Snapshot sources.Snapshot
 	Pin      string
@@ -75,11 +83,11 @@ type Sync struct {
 	// Committed is the time of the commit, if the order applies git's newest.
 	Committed time.Time
 
-	choice Choice
-	change *Job
-	pin    *Job
+	choice rollout.Choice
+	change *rollout.Candidate
+	pin    *rollout.Candidate
 	// request is the sync request that the task answers.
-	request Ticket
+	request rollout.Ticket
 }
 
 // Follow starts to poll a feed.
@@ -112,6 +120,7 @@ type Log struct{ Unit, Message string }
 // AnnounceHold says that a unit holds other deletions than before.
 type AnnounceHold struct{ Unit string }
 
+func (Amend) isAction()        {}
 func (Desire) isAction()       {}
 func (Configure) isAction()    {}
 func (Catalogued) isAction()   {}

@@ -1,33 +1,18 @@
 package lifecycle
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-// HeldToken stands for the held deletions of all units.
-func (m *Machine) HeldToken() string {
-	var tokens []string
-	for _, u := range m.units {
-		if u.Health.Token != "" {
-			tokens = append(tokens, u.Health.Token)
-		}
-	}
-	if len(tokens) < 2 {
-		return strings.Join(tokens, "")
-	}
-	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(tokens, " "))))
-}
-
 // distribute passes a token on the agent's record to the units that it is for.
 func (m *Machine) distribute(token string) {
 	isForAll, isKnown := token == m.HeldToken(), false
-	for _, u := range m.units {
+	for _, u := range m.Units() {
 		held := u.Health.Token
 		if held == token || isForAll && held != "" {
 			u.Asked.Approval, isKnown = held, true
@@ -36,11 +21,11 @@ func (m *Machine) distribute(token string) {
 	}
 	if !isKnown {
 		m.refuseApproval("", token)
-		m.Board.Answered = token
+		m.Requests.Answered = token
 	}
 }
 
-func (m *Machine) concludeApproval(u *Unit, token string, approval plan.Approval) {
+func (m *Machine) concludeApproval(u *rollout.Unit, token string, approval plan.Approval) {
 	if approval == plan.ApprovalUnread {
 		return
 	}
@@ -50,12 +35,14 @@ func (m *Machine) concludeApproval(u *Unit, token string, approval plan.Approval
 	if u.Asked.Approval == token {
 		u.Asked.Approval = ""
 	}
-	if u.Board.Requests.ApprovePrune == token {
-		u.Board.Answered = token
+	if u.Requests.InForce.ApprovePrune == token {
+		u.Requests.Answered = token
 	}
-	hasAgentsToken := func(u *Unit) bool { return u.Asked.Approval != "" && u.Asked.Approval != u.Board.Requests.ApprovePrune }
-	if !slices.ContainsFunc(m.units, hasAgentsToken) {
-		m.Board.Answered = m.Board.Requests.ApprovePrune
+	hasAgentsToken := func(u *rollout.Unit) bool {
+		return u.Asked.Approval != "" && u.Asked.Approval != u.Requests.InForce.ApprovePrune
+	}
+	if !slices.ContainsFunc(m.Units(), hasAgentsToken) {
+		m.Requests.Answered = m.Requests.InForce.ApprovePrune
 	}
 }
 
@@ -68,7 +55,7 @@ func (m *Machine) refuseApproval(unit, token string) {
 type TokenCleared struct{ Unit, Token string }
 
 func (e TokenCleared) happen(m *Machine) {
-	if b := m.BoardOf(e.Unit); b != nil && b.Answered == e.Token {
+	if b := m.RequestsOf(e.Unit); b != nil && b.Answered == e.Token {
 		b.Answered = ""
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
@@ -26,7 +27,7 @@ func (m *Machine) warn(unit, reason, message string) {
 }
 
 // announceChanges says what a sync did to the cluster, if it is news.
-func (m *Machine) announceChanges(u *Unit, e Synced) {
+func (m *Machine) announceChanges(u *rollout.Unit, e Synced) {
 	if released := e.Outcome.Released; len(released) > 0 {
 		m.warn(u.Name, "Released", "no longer managed, and not deleted: "+prose.List(prose.Texts(released), 5))
 	}
@@ -34,17 +35,17 @@ func (m *Machine) announceChanges(u *Unit, e Synced) {
 		m.warn(u.Name, "FieldsRemoved", "in the way of a valid manifest, and removed: "+prose.List(prose.Texts(displaced), 5))
 	}
 	whole := e.Outcome
-	j := e.Task.choice.job
-	if j != nil {
+	c := e.Task.choice.Admitted
+	if c != nil {
 		// A render that waits for a wave or a hook takes several syncs.
-		j.written = append(j.written, slices.DeleteFunc(slices.Clone(whole.Written), among(j.written))...)
-		whole.Written = j.written
+		c.Written = append(c.Written, slices.DeleteFunc(slices.Clone(whole.Written), among(c.Written))...)
+		whole.Written = c.Written
 	}
 	switch summary := changes(e.Outcome); {
-	case j != nil && e.hasApplied() && u.Listing != Removed:
+	case c != nil && e.hasApplied() && u.Listing != rollout.Removed:
 		revision := u.Meta().Revision
 		summary = cmp.Or(changes(whole), nothingChanged)
-		j.written = nil
+		c.Written = nil
 		m.remember(u, revision, record.Synced, summary)
 		m.announce(u.Name, "Synced", fmt.Sprintf("applied %s: %s", prose.Revision(revision), summary))
 	case summary != "":
@@ -71,22 +72,22 @@ func changes(outcome plan.Outcome) string {
 	return strings.Join(parts, "; ")
 }
 
-func (m *Machine) announceFailure(u *Unit, j *Job, failure string) {
-	revision := u.attemptOf(j)
+func (m *Machine) announceFailure(u *rollout.Unit, c *rollout.Candidate, failure string) {
+	revision := attemptOf(u, c)
 	m.remember(u, revision, record.Failed, failure)
 	m.warn(u.Name, "SyncFailed", fmt.Sprintf("%s failed: %s", prose.Revision(revision), failure))
 }
 
-// attemptOf returns the commit that news of a job, which may be nil, is about.
-func (u *Unit) attemptOf(j *Job) string {
-	if j != nil && j == u.Promotion.Interim {
-		return j.snapshot.Revision
+// attemptOf returns the commit that news of a candidate, which may be nil, is about.
+func attemptOf(u *rollout.Unit, c *rollout.Candidate) string {
+	if c != nil && c == u.Proved {
+		return c.Snapshot.Revision
 	}
 	return u.Attempted
 }
 
 // remember adds to the unit's history, unless that would repeat its last entry.
-func (m *Machine) remember(u *Unit, revision string, state record.State, summary string) {
+func (m *Machine) remember(u *rollout.Unit, revision string, state record.State, summary string) {
 	if n := len(u.Diary.History); n > 0 {
 		last := u.Diary.History[n-1]
 		isNews := state == record.Synced && summary != nothingChanged
@@ -94,27 +95,20 @@ func (m *Machine) remember(u *Unit, revision string, state record.State, summary
 			return
 		}
 	}
-	subject, author := u.authorship(revision)
+	subject, author := authorship(u, revision)
 	u.Diary.History = record.Append(u.Diary.History, record.Sync{
-		Revision: revision, Time: m.now.UTC().Format(time.RFC3339), State: state, Summary: prose.Line(summary, 300),
+		Revision: revision, Time: m.Now.UTC().Format(time.RFC3339), State: state, Summary: prose.Line(summary, 300),
 		Subject: subject, Author: author, Generation: u.Meta().Began, SameAs: u.Meta().SameAs,
 	})
-	u.markHealthy(u.Diary.healthyAtStart, func(s record.Sync) bool { return s.Generation == 0 })
-	u.markHistory()
+	markHistory(u)
 }
 
 // markHistory notes in the history that the applied render has been healthy.
-func (u *Unit) markHistory() {
+func markHistory(u *rollout.Unit) {
 	meta := u.Meta()
-	if meta.IsProven() {
-		u.markHealthy(meta.HealthyRevision, func(s record.Sync) bool { return s.Generation == meta.Began })
-	}
-}
-
-func (u *Unit) markHealthy(revision string, isMeant func(record.Sync) bool) {
 	for i, s := range u.Diary.History {
-		isOfRevision := s.State == record.Synced && s.Revision == revision
-		if isOfRevision && !s.Healthy && isMeant(s) {
+		isOfRender := s.State == record.Synced && s.Revision == meta.HealthyRevision && s.Generation == meta.Began
+		if isOfRender && !s.Healthy && meta.IsProven() {
 			u.Diary.History = slices.Clone(u.Diary.History) // A record may share it.
 			u.Diary.History[i].Healthy = true
 		}

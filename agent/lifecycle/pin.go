@@ -8,60 +8,37 @@ import (
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/promotion"
+	"github.com/holdfast-gitops/holdfast/agent/promotion/proof"
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/agent/units"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
-	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
-const pinLastHealthy = record.PinLastHealthy
-
 var fullRevision = regexp.MustCompile(`^([0-9a-f]{40}|sha256:[0-9a-f]{64})$`)
-
-// Pin holds one unit at another render than git's newest. The zero value does not.
-type Pin struct {
-	// Request is as it was written.
-	Request string
-	Job     *Job
-	// Turning is set from a change of this pin, or of the branch's, until a sync has followed that.
-	Turning bool
-}
-
-func (p Pin) needsRender() bool { return p.Job.needsRender() }
-
-// PinOf returns the pin that a unit follows, its own or the branch's, as it was written.
-func (m *Machine) PinOf(u *Unit) string {
-	if u.Pin.Request == "" && m.isAtBranchPin(u) {
-		return m.Board.Requests.Pin
-	}
-	return u.Pin.Request
-}
-
-func (m *Machine) isAtBranchPin(u *Unit) bool { return m.Branch.Pin != "" && !u.HasOwnFeed() }
 
 // obeyAgentPin acts as if the branch had been reset to a pinned commit, or back.
 // Until that has been read, no unit of the agent's repository has a target.
 func (m *Machine) obeyAgentPin() {
-	b, request := &m.Branch, m.Board.Requests.Pin
-	if request != b.PinOfUnits {
-		b.PinOfUnits = ""
-	}
-	pin := m.expand(request, m.units...)
-	if b.PinOfUnits != "" || !fullRevision.MatchString(pin) {
+	b, request := &m.Branch, m.Requests.InForce.Pin
+	pin := m.expand(request, m.Units()...)
+	if !fullRevision.MatchString(pin) {
 		pin = ""
 	}
 	if pin == b.Pin {
 		return
 	}
-	b.Pin, b.last, b.snapshot, b.TakenUp = pin, units.Commit{}, sources.Snapshot{}, m.now
-	b.epoch++
-	if b.Phase == Starting {
+	b.Pin, b.Last, b.Snapshot, b.TakenUp = pin, units.Commit{}, sources.Snapshot{}, m.Now
+	b.Epoch++
+	if b.Phase == rollout.Starting {
 		m.do(Poll{})
 		return
 	}
-	b.Phase = Switching
-	for _, u := range m.units {
+	b.Phase = rollout.Switching
+	for _, u := range m.Units() {
 		if !u.HasOwnFeed() {
 			m.unread(u)
 			m.turn(u)
@@ -72,70 +49,70 @@ func (m *Machine) obeyAgentPin() {
 
 // ownPinOf returns the pin that a unit is to follow by itself. A commit of the
 // agent's repository means nothing to a unit with another source.
-func (m *Machine) ownPinOf(u *Unit) string {
-	agents := m.Board.Requests.Pin
+func (m *Machine) ownPinOf(u *rollout.Unit) string {
+	agents := m.Requests.InForce.Pin
 	switch {
-	case u.Board.Requests.Pin != "":
-		return u.Board.Requests.Pin
-	case agents == pinLastHealthy, m.Branch.Pin == "" && u.Spec.Source == nil:
+	case u.Requests.InForce.Pin != "":
+		return u.Requests.InForce.Pin
+	case agents == record.PinLastHealthy, m.Branch.Pin == "" && u.Spec.Source == nil:
 		return agents
 	default:
 		return ""
 	}
 }
 
-func (m *Machine) obeyPin(u *Unit) {
+func (m *Machine) obeyPin(u *rollout.Unit) {
 	request := m.ownPinOf(u)
-	if request == u.Pin.Request {
+	if request == u.Pin {
 		return
 	}
 	// Whatever is being rendered must not keep the new target waiting.
 	if u.Work.IsRunning() {
 		m.do(CancelRender{u.Name})
 	}
-	u.Pin = Pin{}
+	u.Pin, u.Pinned = request, nil
 	if request != "" {
-		u.Pin = Pin{Request: request, Job: m.pinJob(u, request)}
+		u.Pinned = m.pinCandidate(u, request)
 	}
 	m.reopen(u)
 	m.turn(u)
 }
 
-func (m *Machine) turn(u *Unit) {
+func (m *Machine) turn(u *rollout.Unit) {
 	m.keepAdmitted(u)
-	u.Pin.Turning, u.Began = true, m.now
-	u.Result, u.Rollback = Result{}, Rollback{}
+	u.IsTurning, u.Began = true, m.Now
+	u.Result, u.LastHealthy, u.IsReturning = rollout.Result{}, nil, false
 	m.touch(u)
 	m.demand(u)
 	m.do(Report{u.Name})
 }
 
-// pinJob finds the last healthy render at once, so that it is the one that was meant.
-func (m *Machine) pinJob(u *Unit, request string) *Job {
-	if request == pinLastHealthy {
-		if healthy := u.book.LastHealthy(); healthy != nil {
-			return &Job{Phase: Ready, Render: healthy}
+// pinCandidate finds the last healthy render at once, so that it is the one that was meant.
+func (m *Machine) pinCandidate(u *rollout.Unit, request string) *rollout.Candidate {
+	if request == record.PinLastHealthy {
+		if healthy := u.Inventory.LastHealthy(); healthy != nil {
+			return rollout.Rendered(healthy)
 		}
-		return &Job{Phase: Refused, Err: errors.New("the unit has never been healthy")}
+		return &rollout.Candidate{Phase: rollout.Refused, Err: errors.New("the unit has never been healthy")}
 	}
 	revision := m.expand(request, u)
 	if !fullRevision.MatchString(revision) {
-		return &Job{Phase: Refused, Err: fmt.Errorf("it must be %s or a commit's full hash", pinLastHealthy)}
+		return &rollout.Candidate{Phase: rollout.Refused, Err: fmt.Errorf("it must be %s or a commit's full hash", record.PinLastHealthy)}
 	}
-	return &Job{Phase: Rendering, snapshot: sources.Snapshot{Revision: revision}, past: true, rerun: u.Meta().Rerun}
+	return &rollout.Candidate{Phase: rollout.Rendering, Snapshot: sources.Snapshot{Revision: revision}, Past: true, Rerun: u.Meta().Rerun}
 }
 
 // ErrNotMerged refuses a pin.
 var ErrNotMerged = errors.New("that commit is not on the tracked ref, and holdfast.yaml has pins: merged")
 
 // needsMergedPins also goes by the newest commit while an earlier one is followed, which may not say so.
-func (m *Machine) needsMergedPins(u *Unit) bool {
-	isListedSo := func(one *Unit) bool { return slices.Contains(m.Branch.merged, one.Name) }
-	return u.Spec.Pins == config.PinsMerged || slices.ContainsFunc(append(m.ancestors(u), u), isListedSo)
+func (m *Machine) needsMergedPins(u *rollout.Unit) bool {
+	isListedSo := func(one *rollout.Unit) bool { return slices.Contains(m.Branch.Merged, one.Name) }
+	return u.Spec.Pins == config.PinsMerged || slices.ContainsFunc(append(m.Ancestors(u), u), isListedSo)
 }
 
 func (m *Machine) mergedUnits() (names []string) {
-	for _, u := range m.units {
+	for _, u := range m.Units() {
 		if m.needsMergedPins(u) {
 			names = append(names, u.Name)
 		}
@@ -144,42 +121,34 @@ func (m *Machine) mergedUnits() (names []string) {
 }
 
 // vetPin refuses a commit that must be on the tracked ref and is not. It returns false until that can be told.
-func (m *Machine) vetPin(u *Unit) bool {
-	if !u.Pin.needsRender() || !m.needsMergedPins(u) {
+func (m *Machine) vetPin(u *rollout.Unit) bool {
+	if !u.Pinned.NeedsRender() || !m.needsMergedPins(u) {
 		return true
 	}
-	j, feed := u.Pin.Job, u.Spec.Feed()
+	c, feed := u.Pinned, u.Spec.Feed()
 	newest := m.Branch.Attempted
 	if u.HasSource() {
 		newest = u.Source.Latest.Revision
 	}
 	isGitDown := m.FeedOf(u).Failure != "" || feed.IsOwn() && m.Branch.Fetches.Failing
-	failure := m.Fleet.lineFailures[KeyOf(feed)]
+	history, failure := m.Promoter.History(feed)
 	switch {
 	case failure != "":
-		j.Phase, j.Err = Refused, errors.New(failure)
+		c.Phase, c.Err = rollout.Refused, errors.New(failure)
 	case isGitDown:
-		j.Phase, j.Err = Refused, errors.New("git cannot be read, so it is not known to be on the tracked ref")
-	case !m.HasLineTo(feed, newest):
+		c.Phase, c.Err = rollout.Refused, errors.New("git cannot be read, so it is not known to be on the tracked ref")
+	case !m.Promoter.HasHistoryTo(feed, newest):
 		m.do(Poll{feed})
 		m.do(Queue{Unit: u.Name, After: maxRetry})
 		return false
-	case m.Fleet.lines[KeyOf(feed)][j.snapshot.Revision] == 0:
-		j.Phase, j.Err = Refused, ErrNotMerged
+	case history[c.Snapshot.Revision] == 0:
+		c.Phase, c.Err = rollout.Refused, ErrNotMerged
 	}
 	return true
 }
 
-// hasPinApplied reports whether the book holds all of the pinned commit. No sync may be running.
-func (u *Unit) hasPinApplied() bool {
-	meta := u.Meta()
-	mayLackSome := meta.LeftOut > 0 || meta.Recalled || meta.Size == 0
-	isWhole := meta.Whole && !meta.Outdated && !mayLackSome
-	return isWhole && meta.Revision == u.Pin.Job.snapshot.Revision
-}
-
 // expand completes a short hash that status has shown.
-func (m *Machine) expand(request string, units ...*Unit) string {
+func (m *Machine) expand(request string, units ...*rollout.Unit) string {
 	known := append(slices.Clone(m.Branch.Commits), m.Branch.Applied)
 	for _, u := range units {
 		known = append(known, u.Source.Latest.Revision)
@@ -193,9 +162,28 @@ func (m *Machine) expand(request string, units ...*Unit) string {
 	return strings.ToLower(request)
 }
 
-func pinError(request string, err error) error {
-	if err == nil {
-		return nil
+// keepAdmitted notes what a unit had when a pin took it away.
+func (m *Machine) keepAdmitted(u *rollout.Unit) {
+	meta := u.Meta()
+	if m.PinOf(u) == "" || meta.Admitted != nil || meta.Past || meta.Revision == "" {
+		return
 	}
-	return fmt.Errorf("cannot follow %s %.40q: %w", object.AnnotationPin, request, err)
+	admitted := &inventory.Admitted{Revision: meta.Revision, Inputs: meta.Inputs}
+	m.Amend(u, func(meta *inventory.Meta) { meta.Admitted = admitted })
+}
+
+// keepBeforePin has that render made again once the pin has gone, for as long as gates hold all newer ones.
+func (m *Machine) keepBeforePin(u *rollout.Unit) {
+	meta := u.Meta()
+	isAway := meta.Admitted != nil && (meta.Revision != meta.Admitted.Revision || !meta.Whole)
+	// The render that it had may be the very cause of the pin, and approval is a promise that a person decides.
+	isFree := m.PinOf(u) == "" && meta.Rejected == nil && !u.Spec.NeedsApproval()
+	switch {
+	case !isAway || !isFree:
+		u.BeforePin = nil
+	case u.BeforePin == nil && m.ChooseFromGit(u).Wait.IsForPeople():
+		wanted := proof.Proof{Versions: promotion.VersionsOf(units.DecodeInputs(meta.Admitted.Inputs))}
+		u.BeforePin = &rollout.Candidate{Phase: rollout.Rendering, Snapshot: sources.Snapshot{Revision: meta.Admitted.Revision}, Proof: wanted, Past: true, Rerun: meta.Rerun}
+		m.demand(u)
+	}
 }

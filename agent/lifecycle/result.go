@@ -6,12 +6,17 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/internal/timing"
 )
+
+// clockCheck bounds a wait for a window, since timers do not follow a clock that is set.
+const clockCheck = time.Minute
 
 // A failed sync is tried again for ever. How soon depends on what could mend it.
 const (
@@ -21,19 +26,6 @@ const (
 	maxRetry         = 30 * time.Second
 	maxRetryInvalid  = 5 * time.Minute
 )
-
-// Result is what became of a unit's last sync.
-type Result struct {
-	Wait Wait
-	// Fault says why it failed, Failure is that in one sentence, and Problems are all of them.
-	Fault    record.Reason
-	Failure  string
-	Problems []string
-	// Attempts counts the failures in a row.
-	Attempts int
-	// retryLimit is the longest wait before the next attempt, or zero if only a commit can help.
-	retryLimit time.Duration
-}
 
 // Synced is the end of a Sync.
 type Synced struct {
@@ -47,60 +39,58 @@ type Synced struct {
 
 func (e Synced) happen(m *Machine) {
 	u, order := m.Unit(e.Task.Order.Unit), e.Task.Order
-	u.Work = u.Work.ended()
+	u.Work = u.Work.Ended()
 	m.concludeApproval(u, order.Approval, e.Outcome.Approval)
 	for _, mishap := range e.Outcome.Mishaps {
 		m.warn("", "HookFailed", "unit "+u.Name+": "+mishap.String())
 	}
-	if e.Retired && u.Listing == Removed {
+	if e.Retired && u.Listing == rollout.Removed {
 		m.retire(u, e.Outcome)
 		return
 	}
 	m.observe(u, e.Status)
 	m.announceChanges(u, e)
-	u.noteBegun(order.Render, e.Outcome)
+	noteBegun(u, order.Render, e.Outcome)
 	isSuspended := m.IsSuspended(u)
 	isCut := isSuspended || e.Outcome.Interrupted
-	if u.Asked.Retry == BeingServed {
-		u.Asked.Retry = NotAsked
+	if u.Asked.Retry == rollout.BeingServed {
+		u.Asked.Retry = rollout.NotAsked
 		if isCut {
-			u.Asked.Retry = Open
+			u.Asked.Retry = rollout.Open
 		}
 	}
-	isOvertaken := e.Task.change != u.Change || e.Task.pin != u.Pin.Job
+	isOvertaken := e.Task.change != u.Newest || e.Task.pin != u.Pinned
 	switch {
 	case isSuspended:
-		u.Board.Handled = e.Task.request
+		u.Requests.Handled = e.Task.request
 		m.retryRenders(u)
 	case isCut || isOvertaken:
 		m.demand(u)
 	default:
-		u.Board.Handled = e.Task.request
+		u.Requests.Handled = e.Task.request
 		m.conclude(u, e)
 	}
 }
 
-func (u *Unit) noteBegun(render *desired.Render, outcome plan.Outcome) {
+func noteBegun(u *rollout.Unit, render *desired.Render, outcome plan.Outcome) {
 	if render == nil || render.Past || !u.Meta().HasBegun(render) {
 		return
 	}
-	u.begun = render
+	u.InProgress = rollout.Rendered(render)
 	if outcome.Applied {
-		u.begun = nil
+		u.InProgress = nil
 	}
 }
 
-func (m *Machine) retire(u *Unit, outcome plan.Outcome) {
+func (m *Machine) retire(u *rollout.Unit, outcome plan.Outcome) {
 	m.announce("", "UnitRemoved", strings.TrimSuffix("unit "+u.Name+" is removed: "+changes(outcome), ": "))
 	m.Branch.LastRemoval = m.Branch.Attempted
-	m.noteRemoval(u.Name)
-	i, _ := m.find(u.Name)
-	m.units = slices.Concat(m.units[:i], m.units[i+1:])
+	m.Promoter.Remove(u.Name)
+	m.Delete(u)
 	m.desired = m.desired.Without(u.Name)
 	m.do(Drop{u.Name})
-	m.kin.isStale, m.kin.hasMoved = m.kin.isStale || u.Spec.IsDeclared(), true
+	m.hasMoved = true
 	if parent := m.Parent(u); parent != nil {
-		parent.Family.Children = slices.DeleteFunc(slices.Clone(parent.Family.Children), func(name string) bool { return name == u.Name })
 		m.touch(parent)
 		m.demand(parent)
 	}
@@ -110,26 +100,26 @@ func (m *Machine) retire(u *Unit, outcome plan.Outcome) {
 }
 
 // conclude takes in a sync that has run for the unit's present target.
-func (m *Machine) conclude(u *Unit, e Synced) {
-	order, j := e.Task.Order, e.Task.choice.job
-	u.Pin.Turning, u.Rollback.Returning = false, false
+func (m *Machine) conclude(u *rollout.Unit, e Synced) {
+	order, j := e.Task.Order, e.Task.choice.Admitted
+	u.IsTurning, u.IsReturning = false, false
 	next := resultOf(u, e)
 	// Without git, a sync from the store cannot show that an earlier failure has passed.
-	isBlind := order.Render == nil && !order.Current && !u.Change.IsOpen()
+	isBlind := order.Render == nil && !order.Current && !u.Newest.IsOpen()
 	if next.Failure != "" && next.Failure != u.Result.Failure {
 		m.announceFailure(u, j, next.Failure)
 	}
 	if next.Failure != "" || !isBlind {
 		u.Result = next
 	} else {
-		u.awaitGit()
+		awaitGit(u)
 	}
 	m.notePause(u)
 	if j != nil {
 		u.Diary.SkippedHooks = prose.Texts(e.Outcome.Skipped)
 	}
 	if j != nil && e.hasApplied() && u.Meta().Inputs != nil {
-		j.Phase, u.Store = Applied, Sound
+		j.Phase, u.Store = rollout.Applied, rollout.Sound
 	}
 	if order.Render != nil && u.Meta().Whole {
 		m.releaseDropped(u)
@@ -139,57 +129,57 @@ func (m *Machine) conclude(u *Unit, e Synced) {
 		m.do(Queue{Unit: u.Name, After: again})
 	}
 	// After an earlier commit, the record must say what the newest waits for.
-	hasNewer := j != nil && j != u.Change && j.isDone()
-	if u.Change.Phase == Rendering || hasNewer {
+	hasNewer := j != nil && j != u.Newest && j.IsDone()
+	if u.Newest.Phase == rollout.Rendering || hasNewer {
 		m.demand(u)
 	}
 }
 
 // awaitGit keeps the last result, which no retry can change until git is read.
-func (u *Unit) awaitGit() {
-	u.Result.retryLimit = 0
-	isUnfinished := u.Change.Inputs.Settings == "" && u.Pin.Job == nil
-	if isUnfinished && u.Store != Outdated {
-		u.Result.Wait = cmp.Or(u.Result.Wait, Wait{Reason: record.ReasonUnfinished})
+func awaitGit(u *rollout.Unit) {
+	u.Result.RetryLimit = 0
+	isUnfinished := u.Newest.Inputs.Settings == "" && u.Pinned == nil
+	if isUnfinished && u.Store != rollout.Outdated {
+		u.Result.Wait = cmp.Or(u.Result.Wait, rollout.Wait{Reason: record.ReasonUnfinished})
 	}
 }
 
 func (e Synced) hasApplied() bool { return e.Outcome.Applied && e.Err == nil }
 
 // retryRenders has what was unavailable rendered again, also while nothing else calls for a sync.
-func (m *Machine) retryRenders(u *Unit) {
-	for _, j := range []*Job{u.Change, u.Pin.Job, u.Return, u.Promotion.Interim} {
-		if j != nil && j.Phase == Unavailable {
-			j.Phase = Retrying
+func (m *Machine) retryRenders(u *rollout.Unit) {
+	for _, j := range u.All() {
+		if j.Phase == rollout.Unavailable {
+			j.Phase = rollout.Retrying
 			m.do(Queue{Unit: u.Name, After: maxRetry})
 		}
 	}
 }
 
 // nextAttempt returns when a unit needs a sync that no event will ask for, or zero.
-func (m *Machine) nextAttempt(u *Unit, e Synced, result Result) time.Duration {
+func (m *Machine) nextAttempt(u *rollout.Unit, e Synced, result rollout.Result) time.Duration {
 	again := e.Outcome.Again
 	if result.Attempts > 0 {
-		again = soonest(again, min(minRetry<<min(result.Attempts-1, 20), result.retryLimit))
+		again = timing.Sooner(again, min(minRetry<<min(result.Attempts-1, 20), result.RetryLimit))
 	}
 	if wait := e.Task.choice.Wait; wait.Reason == record.ReasonWindow || wait.Reason == record.ReasonFrozen {
-		again = soonest(again, clockCheck)
+		again = timing.Sooner(again, clockCheck)
 		if !wait.Opens.IsZero() {
-			again = soonest(again, max(wait.Opens.Sub(m.now), time.Millisecond))
+			again = timing.Sooner(again, max(wait.Opens.Sub(m.Now), time.Millisecond))
 		}
 	}
-	if m.mayRollBack(u) {
-		again = soonest(again, max(u.Deadline().Sub(m.now), minRetry))
+	if m.MayRollBack(u) {
+		again = timing.Sooner(again, max(u.Deadline().Sub(m.Now), minRetry))
 	}
-	if next := m.choose(u).Render; next != nil && next != e.Task.Order.Render {
-		again = soonest(again, minRetry)
+	if next := m.Choose(u).Render; next != nil && next != e.Task.Order.Render {
+		again = timing.Sooner(again, minRetry)
 	}
 	return again
 }
 
-func resultOf(u *Unit, e Synced) Result {
+func resultOf(u *rollout.Unit, e Synced) rollout.Result {
 	c, problems := e.Task.choice, e.Outcome.Problems
-	r := Result{Wait: waitOf(c, e.Outcome), Problems: prose.Texts(problems)}
+	r := rollout.Result{Wait: waitOf(c, e.Outcome), Problems: prose.Texts(problems)}
 	switch {
 	case c.Err != nil:
 		r.Fault, r.Failure = c.Fault, c.Err.Error()
@@ -200,7 +190,7 @@ func resultOf(u *Unit, e Synced) Result {
 	default:
 		return r
 	}
-	r.Attempts, r.retryLimit = u.Result.Attempts+1, retryLimit(u, e)
+	r.Attempts, r.RetryLimit = u.Result.Attempts+1, retryLimit(u, e)
 	return r
 }
 
@@ -209,26 +199,26 @@ var waitReasons = map[plan.Awaitable]record.Reason{
 	plan.OtherTool: record.ReasonOtherTool,
 }
 
-func waitOf(c Choice, outcome plan.Outcome) Wait {
+func waitOf(c rollout.Choice, outcome plan.Outcome) rollout.Wait {
 	switch wait := outcome.Wait; {
 	case c.Wait.Reason != "":
 		return c.Wait
 	case wait.For != plan.Nothing:
-		return Wait{Reason: waitReasons[wait.For], Unit: wait.Unit, Text: wait.Text, Advice: wait.Advice}
+		return rollout.Wait{Reason: waitReasons[wait.For], Unit: wait.Unit, Text: wait.Text, Advice: wait.Advice}
 	case outcome.Undecided:
-		return Wait{Reason: record.ReasonSiblings}
+		return rollout.Wait{Reason: record.ReasonSiblings}
 	default:
-		return Wait{}
+		return rollout.Wait{}
 	}
 }
 
-func retryLimit(u *Unit, e Synced) time.Duration {
+func retryLimit(u *rollout.Unit, e Synced) time.Duration {
 	problems := e.Outcome.Problems
 	isUnserved := func(p plan.Problem) bool { return p.Unserved }
 	mayPass := func(p plan.Problem) bool { return !p.Invalid }
-	needsCommit := u.Pin.Job == nil && u.Return == nil && !slices.Contains([]Phase{Unavailable, Retrying}, u.Change.Phase)
+	needsCommit := u.Pinned == nil && u.BeforePin == nil && !slices.Contains([]rollout.Phase{rollout.Unavailable, rollout.Retrying}, u.Newest.Phase)
 	switch {
-	case u.Store == OfLaterRelease:
+	case u.Store == rollout.OfLaterRelease:
 		return 0
 	case slices.ContainsFunc(problems, isUnserved):
 		return maxRetryUnserved

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
@@ -34,22 +35,22 @@ func (e Taken) happen(m *Machine) {
 	m.noteOutdated(u)
 	m.retryOnRequest(u)
 	m.renderAgainIfEarly(u)
-	if u.Pin.Job != nil && u.Pin.Job.Phase == Refused {
-		u.Pin.Job = m.pinJob(u, u.Pin.Request)
+	if u.Pinned != nil && u.Pinned.Phase == rollout.Refused {
+		u.Pinned = m.pinCandidate(u, u.Pin)
 	}
 	if !m.vetPin(u) {
-		u.Work = u.Work.demanded()
+		u.Work = u.Work.Demanded()
 		return
 	}
-	if e.Observed && u.Change.Phase != Rendering && m.IsOverdue(u.Name, m.now) {
+	if e.Observed && u.Newest.Phase != rollout.Rendering && m.IsOverdue(u.Name, m.Now) {
 		m.rollBack(u)
 	}
-	u.Promotion.unrenderedSibling = m.unrenderedSibling(u)
+	m.Promoter.LookAtSiblings(u)
 	m.touch(u)
 	m.aim()
-	u.Work = Running
+	u.Work = rollout.Running
 	if j := m.nextRender(u); j != nil {
-		j.isEarly = u.Spec.IsDeclared() && m.dependencyGate(u).Reason != ""
+		j.IsEarly = u.Spec.IsDeclared() && m.OrderWait(u).Reason != ""
 		m.do(m.renderTask(u, j))
 		return
 	}
@@ -57,88 +58,79 @@ func (e Taken) happen(m *Machine) {
 }
 
 // awaitsBranch reports whether nobody knows yet what git has for a unit. The poll ends that.
-func (m *Machine) awaitsBranch(u *Unit) bool {
-	followsBranch := !u.HasOwnFeed() && u.Pin.Job == nil
-	return m.Branch.Phase == Starting || m.Branch.Phase == Switching && followsBranch
+func (m *Machine) awaitsBranch(u *rollout.Unit) bool {
+	followsBranch := !u.HasOwnFeed() && u.Pinned == nil
+	return m.Branch.Phase == rollout.Starting || m.Branch.Phase == rollout.Switching && followsBranch
 }
 
 // retryOnRequest tries again what was rolled back, if someone asks.
-func (m *Machine) retryOnRequest(u *Unit) {
-	isAsked := u.Asked.Retry == Open && !u.awaitsAnswers() && !m.IsSuspended(u)
+func (m *Machine) retryOnRequest(u *rollout.Unit) {
+	isAsked := u.Asked.Retry == rollout.Open && !u.AwaitsAnswers() && !m.IsSuspended(u)
 	if isAsked && u.Meta().Rejected != nil && u.HasSnapshot() {
 		summary := "asked for " + prose.Revision(u.Source.Latest.Revision) + " again, which was rolled back"
-		m.noteAct(u.Name, &u.Board, record.Act{Verb: record.Retry, Summary: summary, By: u.Asked.By})
-		u.book.Reject(nil, "")
+		m.noteAct(u.Name, &u.Requests, record.Act{Verb: record.Retry, Summary: summary, By: u.Asked.By})
+		m.endRejection(u)
 		m.begin(u)
 	}
 }
 
 // NeedsRender reports whether a unit's next task is, as things stand, a Render.
-func (m *Machine) NeedsRender(u *Unit) bool { return m.nextRender(u) != nil }
+func (m *Machine) NeedsRender(u *rollout.Unit) bool { return m.nextRender(u) != nil }
 
-// nextRender returns the job to render before the next sync, if any. Git's newest is
+// nextRender returns the candidate to render before the next sync, if any. Git's newest is
 // rendered whatever holds it, since siblings must know what moves here. But a way
 // back does not wait for that.
-func (m *Machine) nextRender(u *Unit) *Job {
-	goesBack := u.Rollback.Returning || u.Pin.Job != nil && u.Pin.Turning
+func (m *Machine) nextRender(u *rollout.Unit) *rollout.Candidate {
+	goesBack := u.IsReturning || u.Pinned != nil && u.IsTurning
 	switch {
-	case u.earlierToRender() != nil:
-		return u.earlierToRender()
-	case goesBack && !m.IsSuspended(u), !u.Change.needsRender():
+	case earlierToRender(u) != nil:
+		return earlierToRender(u)
+	case goesBack && !m.IsSuspended(u), !u.Newest.NeedsRender():
 		return nil
 	default:
-		return u.Change
+		return u.Newest
 	}
 }
 
-// earlierToRender returns the job of another commit than git's newest, if that needs a render.
-func (u *Unit) earlierToRender() *Job {
-	for _, j := range []*Job{u.Pin.Job, u.Return, u.Promotion.Interim} {
-		if j.needsRender() {
+// earlierToRender returns the candidate of another commit than git's newest, if that needs a render.
+func earlierToRender(u *rollout.Unit) *rollout.Candidate {
+	for _, j := range []*rollout.Candidate{u.Pinned, u.BeforePin, u.Proved} {
+		if j.NeedsRender() {
 			return j
 		}
 	}
 	return nil
 }
 
-func (m *Machine) renderTask(u *Unit, j *Job) Render {
-	task := Render{Unit: u.Name, Job: j, Spec: j.spec, Home: m.home(), Snapshot: j.snapshot, Since: u.AnswersSince(m.now), Rerun: j.rerun}
-	if u.Store == Lost {
+func (m *Machine) renderTask(u *rollout.Unit, j *rollout.Candidate) Render {
+	task := Render{Unit: u.Name, Candidate: j, Spec: j.Spec, Home: m.Home(), Snapshot: j.Snapshot, Since: u.AnswersSince(m.Now), Rerun: j.Rerun}
+	if u.Store == rollout.Lost {
 		task.Recorded = u.Release()
 	}
 	switch j {
-	case u.Pin.Job, u.Return:
-		task.Spec, task.Pin, task.Proof = u.Spec, j.snapshot.Revision, j.proof
-	case u.Promotion.Interim:
-		task.Spec, task.Proof, task.Floor = u.Spec, j.proof, u.passedVersions()
-		for _, above := range m.declarers(u) {
-			task.Declarers = append(task.Declarers, above.Name)
-		}
-		if meta := u.Meta(); meta.IsGitsWord() && meta.Rejected == nil {
-			task.Applied = decodeInputs(meta.Inputs)
-			if !versionsOf(task.Applied).Agree(j.proof.Versions) {
-				task.Applied = units.Inputs{}
-			}
-		}
+	case u.Pinned, u.BeforePin:
+		task.Spec, task.Pin, task.Proof = u.Spec, j.Snapshot.Revision, j.Proof
+	case u.Proved:
+		task = m.provedTask(u, task)
 	}
-	if j.Phase == Retrying {
-		task.Since = m.now // What was fetched may be the cause.
+	if j.Phase == rollout.Retrying {
+		task.Since = m.Now // What was fetched may be the cause.
 	}
 	return task
 }
 
-func (m *Machine) syncTask(u *Unit) Sync {
-	c := m.choose(u)
-	task := Sync{Spec: u.Spec, IsSuspended: m.IsSuspended(u), choice: c, change: u.Change, pin: u.Pin.Job, request: u.Board.Handled}
+func (m *Machine) syncTask(u *rollout.Unit) Sync {
+	c := m.Choose(u)
+	task := Sync{Spec: u.Spec, IsSuspended: m.IsSuspended(u), choice: c, change: u.Newest, pin: u.Pinned, request: u.Requests.Handled}
 	task.Order = plan.Order{
 		Unit: u.Name, Turn: m.desired.Unit(u.Name).Turn, Render: c.Render, Current: c.Current,
-		Approval: u.Asked.Approval, NoHooks: u.Store == Lost, NoWait: !u.InForce().Waits(),
+		Approval: u.Asked.Approval, NoHooks: u.Store == rollout.Lost, NoWait: !u.InForce().Waits(),
 	}
-	if !u.awaitsAnswers() {
-		task.request, task.Order.Restore = u.Board.Taken, u.Asked.Retry == Open
+	if !u.AwaitsAnswers() {
+		task.request, task.Order.Restore = u.Requests.Taken, u.Asked.Retry == rollout.Open
 	}
 	if task.Order.Restore {
-		u.Asked.Retry = BeingServed
+		u.Asked.Retry = rollout.BeingServed
 	}
 	if c.Wait.Unit != "" {
 		m.awaitUnit(u, c.Wait.Unit)
@@ -146,12 +138,11 @@ func (m *Machine) syncTask(u *Unit) Sync {
 	if task.IsSuspended {
 		return task
 	}
-	task.Retire = u.Listing == Removed && u.Change.Phase != Unread && m.parentGate(u).Reason == ""
-	u.syncing = cmp.Or(c.Render, u.syncing)
-	if c.job != nil && !c.Render.Past {
-		task.Committed = c.job.snapshot.Time
-		m.notePlace(u, c.job)
-		u.book.Reject(nil, "")
+	task.Retire = u.Listing == rollout.Removed && u.Newest.Phase != rollout.Unread && m.ParentWait(u).Reason == ""
+	m.Promoter.NoteSync(u, c)
+	if c.Admitted != nil && !c.Render.Past {
+		task.Committed = c.Admitted.Snapshot.Time
+		m.endRejection(u)
 		m.touch(u)
 	}
 	return task
@@ -173,47 +164,47 @@ type Rendered struct {
 }
 
 func (e Rendered) happen(m *Machine) {
-	u, j := m.Unit(e.Task.Unit), e.Task.Job
-	u.Work = Idle
+	u, j := m.Unit(e.Task.Unit), e.Task.Candidate
+	u.Work = rollout.Idle
 	m.demand(u)
-	isWanted := slices.Contains([]*Job{u.Change, u.Pin.Job, u.Return, u.Promotion.Interim}, j)
+	isWanted := slices.Contains(u.All(), j)
 	if !isWanted || e.Cancelled {
 		return
 	}
 	m.touch(u)
-	j.Phase, j.Err = Unavailable, e.Err
+	j.Phase, j.Err = rollout.Unavailable, e.Err
 	if e.Err == nil {
-		j.Phase, j.commit = Ready, e.Result.Commit
+		j.Phase, j.Commit = rollout.Ready, e.Result.Commit
 		j.Render = &desired.Render{
-			Revision: cmp.Or(e.Revision, j.snapshot.Revision), Manifests: e.Result.Manifests, Declarations: e.Result.Declarations, Namespace: e.Settings.Namespace, Past: j.past,
-			Release: e.Result.Release, Rerun: j.rerun, Mask: e.Result.Secrets.MaskText, Locate: e.Result.Locate,
+			Revision: cmp.Or(e.Revision, j.Snapshot.Revision), Manifests: e.Result.Manifests, Declarations: e.Result.Declarations, Namespace: e.Settings.Namespace, Past: j.Past,
+			Release: e.Result.Release, Rerun: j.Rerun, Mask: e.Result.Secrets.MaskText, Locate: e.Result.Locate,
 		}
 	}
 	switch {
-	case j == u.Change:
+	case j == u.Newest:
 		m.noteRender(u, e)
-	case j == u.Promotion.Interim:
-		m.noteInterim(u, e)
-	case j == u.Pin.Job && e.Err != nil && u.hasPinApplied():
-		j.Phase, j.Err = Stored, nil
+	case j == u.Proved:
+		m.noteProvedRender(u, e)
+	case j == u.Pinned && e.Err != nil && u.HasPinApplied():
+		j.Phase, j.Err = rollout.Stored, nil
 	}
 }
 
-func (m *Machine) noteRender(u *Unit, e Rendered) {
-	j := u.Change
-	read := units.Inputs{Render: e.Result.Inputs, Settings: j.spec.Digest()}
+func (m *Machine) noteRender(u *rollout.Unit, e Rendered) {
+	j := u.Newest
+	read := units.Inputs{Render: e.Result.Inputs, Settings: j.Spec.Digest()}
 	switch {
 	case e.Err == nil:
 		j.Inputs, j.Render.Inputs = read, read.Encode()
 		u.Diary.Skipped, u.Diary.Notices = e.Result.Skipped, e.Result.Notices
 		u.Diary.Fetched, u.Diary.ReviewFailure = fetchedBy(e.Result.Inputs), ""
 	case read.Render.Digest != "":
-		j.Phase, j.Inputs = Broken, read
+		j.Phase, j.Inputs = rollout.Broken, read
 	case !errors.Is(e.Err, render.ErrUnreachable):
 		m.do(Poll{u.Spec.Feed()}) // The cache may need to be fetched again.
 	}
 	// A fact may have changed since it was read.
-	if u.hasFacts() {
+	if u.HasFacts() {
 		m.do(Review{u.Name})
 	}
 }

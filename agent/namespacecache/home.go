@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
-	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/apply/inventory/store"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 )
 
@@ -75,8 +75,8 @@ func New(config *rest.Config, namespace string) (*Watch, error) {
 	secrets := corev1.SchemeGroupVersion.WithResource("secrets")
 	w.followers = map[Kind]*follower{
 		ConfigMap:   newFollower(whole.ConfigMaps(namespace), metav1.ListOptions{}),
-		Secret:      newFollower(whole.Secrets(namespace), metav1.ListOptions{FieldSelector: "type!=" + apply.StoreSecretType}),
-		StoreSecret: newFollower(partial.Resource(secrets).Namespace(namespace), metav1.ListOptions{FieldSelector: "type=" + apply.StoreSecretType}),
+		Secret:      newFollower(whole.Secrets(namespace), metav1.ListOptions{FieldSelector: "type!=" + store.SecretType}),
+		StoreSecret: newFollower(partial.Resource(secrets).Namespace(namespace), metav1.ListOptions{FieldSelector: "type=" + store.SecretType}),
 	}
 	for kind, f := range w.followers {
 		f.home, f.kind = w, kind

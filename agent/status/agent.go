@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -13,28 +13,28 @@ import (
 
 // Summary returns the agent's own record, which sums up the units.
 func (r Report) Summary() record.Record {
-	m, b := r.Machine, &r.Machine.Branch
+	m, b := r.State, &r.State.Branch
 	out := r.sumUnits()
 	out.AttemptedRevision, out.AppliedRevision, out.HealthyRevision = b.Attempted, b.Applied, b.Healthy
-	out.Settings, out.Commits, out.PinOfUnits = r.Agent.Settings, b.Commits, b.PinOfUnits
+	out.Settings, out.Commits = r.Agent.Settings, b.Commits
 	out.Reached, out.Proved, out.LastRemoval = b.Reached, b.Proved, b.LastRemoval
 	out.SourceFailed, out.LastFetch = b.Fault != "", r.lastFetch("", b.Fetches)
 	out.HeldPrune, out.HasHeartbeat = m.HeldToken(), r.Agent.HasHeartbeat
-	showBoard(&out, &m.Board)
+	showRequests(&out, &m.Requests)
 	// The targets are kept for a restart during an outage of git.
 	if len(b.Notifications) > 0 {
 		out.Notifications, _ = json.Marshal(b.Notifications) // The type always encodes.
 	}
 	out.Settings.ClusterName = b.Cluster
-	if f := &m.Fleet; f.URL != "" {
+	if f := r.Promoter; f.URL != "" {
 		out.Fleet = record.Fleet{URL: f.URL, Watch: f.Stamped, Removed: f.Removed}
 		out.Notes = slices.DeleteFunc([]string{f.PushFailure, f.Heard.Failure}, func(note string) bool { return note == "" })
 		out.Message = cmp.Or(out.Message, abridged(out.Notes, 1))
 	}
 	wanted := cmp.Or(b.Pin, b.Attempted)
 	switch {
-	case m.Board.Requests.Suspend:
-		out.State, out.Reason, out.Message = record.Suspended, record.ReasonSuspended, r.suspendedMessage("", m.Board.Requests.SuspendReason)
+	case m.Requests.InForce.Suspend:
+		out.State, out.Reason, out.Message = record.Suspended, record.ReasonSuspended, r.suspendedMessage("", m.Requests.InForce.SuspendReason)
 		if out.SourceFailed {
 			out.Message = withLastFetch(b.Failure, out.LastFetch) + "; " + out.Message
 		}
@@ -49,8 +49,8 @@ func (r Report) Summary() record.Record {
 // IsSettled reports whether the agent's record is worth a write of its own. A commit
 // is not until its ancestry is known.
 func (r Report) IsSettled() bool {
-	b := &r.Machine.Branch
-	return r.Machine.IsSettled() && (b.Attempted == "" || b.Traced() == b.Attempted)
+	b := &r.State.Branch
+	return r.State.IsSettled() && (b.Attempted == "" || b.Traced() == b.Attempted)
 }
 
 func (r Report) sumUnits() (out record.Record) {
@@ -58,7 +58,7 @@ func (r Report) sumUnits() (out record.Record) {
 	// told is the worst of the units that have something to say.
 	var told record.Record
 	out.State, out.Reason, out.Health, out.Kinds = record.Synced, record.ReasonApplied, object.Healthy, map[string]int{}
-	for _, u := range r.Machine.Units() {
+	for _, u := range r.State.Units() {
 		one := r.Unit(u)
 		if one.Message != "" && isWorse(one, told) {
 			told, out.Reason, out.Message = one, one.Reason, "unit "+u.Name+": "+one.Message
@@ -82,7 +82,7 @@ func (r Report) sumUnits() (out record.Record) {
 			out.Kinds[kind] += n
 		}
 	}
-	if len(r.Machine.Units()) == 0 {
+	if len(r.State.Units()) == 0 {
 		out.Health = object.HealthUnknown
 	}
 	return out
@@ -101,12 +101,12 @@ func isWorse(one, other record.Record) bool {
 
 // isPending reports whether a unit's record does not yet show that it has what the
 // newest commit has. Under a pin of the branch, that commit is not even read.
-func (r Report) isPending(u *lifecycle.Unit) bool {
+func (r Report) isPending(u *rollout.Unit) bool {
 	if u.Spec.Source != nil {
 		return false
 	}
-	b := &r.Machine.Branch
-	if u.Change.IsOpen() || b.Pin != "" && b.Pin != b.Attempted {
+	b := &r.State.Branch
+	if u.Newest.IsOpen() || b.Pin != "" && b.Pin != b.Attempted {
 		return true
 	}
 	written := r.Records.Get(u.Name)

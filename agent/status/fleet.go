@@ -1,23 +1,23 @@
 package status
 
 import (
-	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
 	"github.com/holdfast-gitops/holdfast/agent/promotion/fleet"
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 )
 
 // Fleet returns what the cluster tells the others. It has no message but those of gates, since any other may quote a manifest.
 func (r Report) Fleet() fleet.Report {
-	m, b := r.Machine, &r.Machine.Branch
+	m, b := r.State, &r.State.Branch
 	out := fleet.Report{
-		Version: fleet.Version, Cluster: b.Cluster, Seen: m.Fleet.Seen, Commits: b.Commits,
-		Fault: b.Fault, Removed: m.Fleet.Removed, Units: make(map[string]fleet.Unit, len(m.Units())),
+		Version: fleet.Version, Cluster: b.Cluster, Seen: r.Promoter.Seen, Commits: b.Commits,
+		Fault: b.Fault, Removed: r.Promoter.Removed, Units: make(map[string]fleet.Unit, len(m.Units())),
 	}
 	for _, u := range m.Units() {
-		one := fleet.Unit{Health: r.familyHealth(u).State, Attempted: u.Attempted, Applied: u.Meta().Revision}
+		one := fleet.Unit{Health: r.healthWithChildren(u).State, Attempted: u.Attempted, Applied: u.Meta().Revision}
 		one.State, one.Reason = r.state(u, u.Meta())
-		one.Runs, one.Reached = m.Runs(u)
+		one.Runs, one.Reached = r.Promoter.Runs(u)
 		one.IsPinned = m.PinOf(u) != ""
 		if one.State == record.Waiting {
 			one.Waits = prose.Line(r.waitsFor(u, one.Reason), fleet.MaxText)
@@ -27,10 +27,10 @@ func (r Report) Fleet() fleet.Report {
 	return out
 }
 
-func (r Report) waitsFor(u *lifecycle.Unit, reason record.Reason) string {
+func (r Report) waitsFor(u *rollout.Unit, reason record.Reason) string {
 	switch wait := u.Result.Wait; {
 	case reason == record.ReasonPromotion:
-		return u.Promotion.Awaited
+		return r.Promoter.Awaited(u)
 	case reason == record.ReasonWindow:
 		return "a window: " + opening(u, wait.Opens)
 	case reason == record.ReasonFrozen:

@@ -7,24 +7,25 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/promotion"
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
-func (r Report) message(u *lifecycle.Unit, out record.Record, health object.Health) string {
+func (r Report) message(u *rollout.Unit, out record.Record, health object.Health) string {
 	switch out.State {
 	case record.Suspended:
 		if origin := u.Spec.Origin; origin.Suspended {
 			return fmt.Sprintf("nothing is applied, pruned or repaired while git has %s, or its source, suspended", origin.ID)
 		}
-		return r.suspendedMessage(holder(u, u.Board.Requests.Suspend), cmp.Or(u.Board.Requests.SuspendReason, r.Machine.Board.Requests.SuspendReason))
+		return r.suspendedMessage(holder(u, u.Requests.InForce.Suspend), cmp.Or(u.Requests.InForce.SuspendReason, r.State.Requests.InForce.SuspendReason))
 	case record.Failed:
-		return withLastFetch(cmp.Or(r.Machine.FeedOf(u).Failure, u.Result.Failure, abridged(u.Family.Faults, 3)), out.LastFetch)
+		return withLastFetch(cmp.Or(r.State.FeedOf(u).Failure, u.Result.Failure, abridged(u.FaultTexts(), 3)), out.LastFetch)
 	case record.Waiting:
-		return r.waitMessage(u, cmp.Or(u.Result.Wait, lifecycle.Wait{Reason: out.Reason}))
+		return r.waitMessage(u, cmp.Or(u.Result.Wait, rollout.Wait{Reason: out.Reason}))
 	case record.Syncing:
 		return "applying " + prose.Revision(cmp.Or(out.Pin, u.Attempted))
 	case record.RolledBack:
@@ -46,15 +47,15 @@ func abridged(sentences []string, n int) string {
 	return record.Abridge(sentences[:min(len(sentences), n)], len(sentences))
 }
 
-func (r Report) waitMessage(u *lifecycle.Unit, wait lifecycle.Wait) string {
+func (r Report) waitMessage(u *rollout.Unit, wait rollout.Wait) string {
 	if deadline := u.Deadline(); wait.Advice != "" && !deadline.IsZero() && r.Now.After(deadline) {
 		return wait.Text + "; " + wait.Advice
 	}
-	if wait.Reason == record.ReasonPromotion && (u.Promotion.Awaited != "" || wait.Text == "") {
-		if freeze, _ := r.Machine.Freeze(u, r.Now); freeze != nil {
-			return u.PromotionMessage() + "; the unit is also " + frozenMessage(freeze)
+	if wait.Reason == record.ReasonPromotion && (r.Promoter.Awaited(u) != "" || wait.Text == "") {
+		if freeze, _ := r.State.Freeze(u, r.Now); freeze != nil {
+			return r.promotionMessage(u) + "; the unit is also " + frozenMessage(freeze)
 		}
-		return u.PromotionMessage()
+		return r.promotionMessage(u)
 	}
 	if wait.Text != "" {
 		return wait.Text
@@ -66,7 +67,7 @@ func (r Report) waitMessage(u *lifecycle.Unit, wait lifecycle.Wait) string {
 	case record.ReasonApproval:
 		return fmt.Sprintf("%s waits for approval; to see it and let it through, run: %s", prose.Revision(u.NextInTurn()), r.command("promote", u.Name))
 	case record.ReasonFrozen:
-		freeze, _ := r.Machine.Freeze(u, r.Now)
+		freeze, _ := r.State.Freeze(u, r.Now)
 		return fmt.Sprintf("%s is held, since the unit is %s; to apply it now, run: %s", prose.Revision(u.NextInTurn()), frozenMessage(freeze), r.command("promote", u.Name))
 	case record.ReasonDependency:
 		return fmt.Sprintf("it depends on unit %s, which is not yet applied and healthy", wait.Unit)
@@ -100,7 +101,7 @@ func frozenMessage(freeze *record.Requests) string {
 	return fmt.Sprintf("frozen %s (%s)", until, prose.Line(freeze.FreezeReason, record.MaxLine/4))
 }
 
-func opening(u *lifecycle.Unit, opens time.Time) string {
+func opening(u *rollout.Unit, opens time.Time) string {
 	if !opens.IsZero() {
 		return "the window opens at " + opens.UTC().Format(time.RFC3339)
 	}
@@ -111,7 +112,7 @@ func opening(u *lifecycle.Unit, opens time.Time) string {
 }
 
 // HeldMessage names a unit's held deletions, and says how to release them.
-func (r Report) HeldMessage(u *lifecycle.Unit) string {
+func (r Report) HeldMessage(u *rollout.Unit) string {
 	held := u.Health.Held
 	return fmt.Sprintf("%s held: %s; to delete, run: %s",
 		prose.Count(len(held), "deletion"), prose.Line(prose.List(prose.Texts(held), 3), record.MaxLine/4), r.command("approve", u.Name))
@@ -123,7 +124,7 @@ func (r Report) command(verb, unit string) string {
 }
 
 // holder names the record that has a request: the unit's own, or else the agent's.
-func holder(u *lifecycle.Unit, isOwn bool) string {
+func holder(u *rollout.Unit, isOwn bool) string {
 	if isOwn {
 		return u.Name
 	}
@@ -139,4 +140,19 @@ func withLastFetch(failure, lastFetch string) string {
 		return failure
 	}
 	return failure + " (last good fetch: " + lastFetch + ")"
+}
+
+// promotionMessage says what git's newest waits for, and why an earlier commit that is proved does not go on.
+func (r Report) promotionMessage(u *rollout.Unit) string {
+	text := prose.Revision(u.Attempted) + " waits for " + cmp.Or(r.Promoter.Awaited(u), "its turn")
+	if version := promotion.NewVersion(u); version != "" {
+		text = "the chart's version " + version + " at " + text
+	}
+	if u.Listing == rollout.Removed {
+		text = "its removal by " + text
+	}
+	if j := u.Proved; j != nil && j.Err != nil {
+		text += "; " + prose.Revision(j.Snapshot.Revision) + " is proved, but " + j.Err.Error()
+	}
+	return text
 }

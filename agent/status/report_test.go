@@ -10,6 +10,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
@@ -22,43 +23,43 @@ type noRecords struct{}
 func (noRecords) Get(string) *corev1.ConfigMap { return nil }
 
 // newReport has one unit, which is applied and healthy.
-func newReport() (Report, *lifecycle.Unit, *inventory.Inventory) {
+func newReport() (Report, *rollout.Unit, *inventory.Inventory) {
 	books, now := scene.Applied(map[string][]string{"app": {"x"}}), time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 	m := lifecycle.New(books, noRecords{})
 	status := apply.Status{Health: object.Health{State: object.Healthy}, Kinds: map[string]int{"ConfigMap": 1}}
 	m.Step(lifecycle.Opened{Stores: []lifecycle.OpenedStore{{Unit: "app", Status: status}}}, now)
-	m.Branch.Phase = lifecycle.Following
+	m.Branch.Phase = rollout.Following
 	u := m.Unit("app")
-	u.Listing, u.Change.Phase, u.Attempted = lifecycle.Listed, lifecycle.Stored, "abcdef12"
+	u.Listing, u.Newest.Phase, u.Attempted = rollout.Listed, rollout.Stored, "abcdef12"
 	return Report{Agent: Agent{Name: "agent", Namespace: "system"}, Machine: m, Records: noRecords{}, Now: now}, u, books.Of("app")
 }
 
 func TestRecords(t *testing.T) {
-	type change = func(*lifecycle.Machine, *lifecycle.Unit, *inventory.Inventory)
-	unit := func(do func(*lifecycle.Unit)) change {
-		return func(_ *lifecycle.Machine, u *lifecycle.Unit, _ *inventory.Inventory) { do(u) }
+	type change = func(*lifecycle.Machine, *rollout.Unit, *inventory.Inventory)
+	unit := func(do func(*rollout.Unit)) change {
+		return func(_ *lifecycle.Machine, u *rollout.Unit, _ *inventory.Inventory) { do(u) }
 	}
-	waits := func(wait lifecycle.Wait) change { return unit(func(u *lifecycle.Unit) { u.Result.Wait = wait }) }
+	waits := func(wait rollout.Wait) change { return unit(func(u *rollout.Unit) { u.Result.Wait = wait }) }
 	fault := func(reason record.Reason) change {
-		return func(m *lifecycle.Machine, _ *lifecycle.Unit, _ *inventory.Inventory) {
+		return func(m *lifecycle.Machine, _ *rollout.Unit, _ *inventory.Inventory) {
 			m.Branch.Fault, m.Branch.Failure = reason, "a fault"
 		}
 	}
 	var (
-		held = unit(func(u *lifecycle.Unit) {
+		held = unit(func(u *rollout.Unit) {
 			u.Health.Token, u.Health.Held = "t0", []apply.Reason{{ID: scene.ID("x"), Why: "data"}}
 		})
-		failed    = unit(func(u *lifecycle.Unit) { u.Result.Fault, u.Result.Failure = record.ReasonRenderFailed, "a.yaml:1: bad" })
-		suspended = unit(func(u *lifecycle.Unit) {
-			u.Board.Requests = record.Requests{Suspend: true, SuspendReason: "a migration"}
+		failed    = unit(func(u *rollout.Unit) { u.Result.Fault, u.Result.Failure = record.ReasonRenderFailed, "a.yaml:1: bad" })
+		suspended = unit(func(u *rollout.Unit) {
+			u.Requests.InForce = record.Requests{Suspend: true, SuspendReason: "a migration"}
 		})
-		pinned   = unit(func(u *lifecycle.Unit) { u.Pin.Request = "1234567" })
-		turning  = unit(func(u *lifecycle.Unit) { u.Pin.Turning = true })
-		working  = unit(func(u *lifecycle.Unit) { u.Change.Phase, u.Work = lifecycle.Rendering, lifecycle.Running })
-		rejected = func(_ *lifecycle.Machine, _ *lifecycle.Unit, b *inventory.Inventory) {
+		pinned   = unit(func(u *rollout.Unit) { u.Pin = "1234567" })
+		turning  = unit(func(u *rollout.Unit) { u.IsTurning = true })
+		working  = unit(func(u *rollout.Unit) { u.Newest.Phase, u.Work = rollout.Rendering, rollout.Running })
+		rejected = func(_ *lifecycle.Machine, _ *rollout.Unit, b *inventory.Inventory) {
 			b.Reject([]byte("{}"), "went back")
 		}
-		outdated = func(_ *lifecycle.Machine, _ *lifecycle.Unit, b *inventory.Inventory) { b.MarkOutdated() }
+		outdated = func(_ *lifecycle.Machine, _ *rollout.Unit, b *inventory.Inventory) { b.MarkOutdated() }
 		opens    = time.Date(2030, 1, 2, 0, 0, 0, 0, time.UTC)
 	)
 	for _, c := range []struct {
@@ -75,14 +76,14 @@ func TestRecords(t *testing.T) {
 		{[]change{pinned, rejected}, "Synced Pinned: pinned at 1234567", "Synced Pinned"},
 		{[]change{rejected}, "RolledBack RolledBack: went back; a new commit", "RolledBack"},
 		{[]change{outdated}, "Waiting StoreOutdated: its store is older than the cluster", "Waiting StoreOutdated"},
-		{[]change{waits(lifecycle.Wait{Reason: record.ReasonWindow, Opens: opens})}, "Waiting Window: abcdef1 is held: the window opens at 2030-01-02T00:00:00Z", "Waiting Window"},
-		{[]change{waits(lifecycle.Wait{Reason: record.ReasonDependency, Unit: "db"})}, "Waiting Dependency: it depends on unit db,", "Waiting Dependency"},
+		{[]change{waits(rollout.Wait{Reason: record.ReasonWindow, Opens: opens})}, "Waiting Window: abcdef1 is held: the window opens at 2030-01-02T00:00:00Z", "Waiting Window"},
+		{[]change{waits(rollout.Wait{Reason: record.ReasonDependency, Unit: "db"})}, "Waiting Dependency: it depends on unit db,", "Waiting Dependency"},
 		{[]change{fault(record.ReasonConfigInvalid)}, "Synced ConfigInvalid: it keeps its last good settings: a fault.", "Failed ConfigInvalid: a fault."},
 		{[]change{fault(record.ReasonSourceFailed)}, "Synced Applied: .", "Failed SourceFailed: a fault."},
 	} {
 		r, u, book := newReport()
 		for _, do := range c.changes {
-			do(r.Machine, u, book)
+			do(r.State, u, book)
 		}
 		for i, have := range []record.Record{r.Unit(u), r.Summary()} {
 			text, want := fmt.Sprintf("%s %s: %s.", have.State, have.Reason, have.Message), []string{c.want, c.agent}[i]

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/promotion"
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/apply/health"
@@ -17,6 +19,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/address"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render"
 )
 
 // Agent is what the agent was started with.
@@ -31,35 +34,38 @@ type Watching struct {
 	// Problems is keyed like apply.Status.Kinds, and Fights by unit.
 	Problems map[string]string
 	Fights   map[string][]object.Drift
+	// Inputs has the ConfigMaps and Secrets that cannot be watched, with why.
+	Inputs map[render.Data]string
 }
 
 // Report is a look at an agent at one moment.
 type Report struct {
 	Agent    Agent
-	Machine  *lifecycle.Machine
+	State    *rollout.State
+	Promoter *promotion.Promoter
 	Records  lifecycle.Records
 	Watching Watching
 	Now      time.Time
 }
 
 // Unit returns a unit's record.
-func (r Report) Unit(u *lifecycle.Unit) record.Record {
+func (r Report) Unit(u *rollout.Unit) record.Record {
 	meta, diary := u.Meta(), u.Diary
-	health := r.familyHealth(u)
+	health := r.healthWithChildren(u)
 	var out record.Record
 	out.Detail = record.Detail{
-		Problems: slices.Concat(u.Result.Problems, u.Family.Faults), Held: prose.Texts(u.Health.Held), HeldCount: len(u.Health.Held),
+		Problems: slices.Concat(u.Result.Problems, u.FaultTexts()), Held: prose.Texts(u.Health.Held), HeldCount: len(u.Health.Held),
 		Notes: r.notes(u), Kinds: u.Health.Kinds, Namespaces: u.Health.Namespaces,
 		Skipped: slices.Concat(diary.Skipped, diary.SkippedHooks), Notices: noticesOf(u), Fetched: diary.Fetched,
 		History: diary.History, Drifts: diary.Drifts, Standing: slices.Concat(r.Watching.Fights[u.Name], u.Health.Drift),
-		Settings: settingsOf(u.Spec), Pin: r.Machine.PinOf(u), Generation: u.Generation(),
+		Settings: settingsOf(u.Spec), Pin: r.State.PinOf(u), Generation: u.Generation(),
 		Unproven: !meta.IsProven(), Paused: u.Health.IsPaused,
 	}
 	out.Release = u.Release()
 	out.State, out.Reason = r.state(u, meta)
 	out.AttemptedRevision, out.AppliedRevision, out.HealthyRevision = u.Attempted, meta.Revision, meta.HealthyRevision
 	out.Health, out.HeldPrune = health.State, u.Health.Token
-	showBoard(&out, &u.Board)
+	showRequests(&out, &u.Requests)
 	out.HealthySince = r.healthySince(u.Name, out.Summary)
 	if drift, ok := r.latestDrift(u); ok {
 		out.Drift = drift.String()
@@ -67,7 +73,7 @@ func (r Report) Unit(u *lifecycle.Unit) record.Record {
 	if out.State == record.Waiting {
 		out.WaitsFor = u.Result.Wait.Unit
 	}
-	if feed := r.Machine.FeedOf(u); out.State == record.Failed && feed.Failure != "" {
+	if feed := r.State.FeedOf(u); out.State == record.Failed && feed.Failure != "" {
 		out.LastFetch = r.lastFetch(u.Name, feed.Fetches)
 	}
 	out.Message = r.message(u, out, health)
@@ -76,20 +82,20 @@ func (r Report) Unit(u *lifecycle.Unit) record.Record {
 		out.Message = prose.Line(health.Reason, record.MaxLine/2) + "; " + out.Message
 	}
 	// An earlier render that keeps failing must not hide the one that mends it.
-	out.Gated, out.GatedEarlier = r.gated(u, u.Change), r.gated(u, u.Promotion.Interim)
+	out.Gated, out.GatedEarlier = r.gated(u, u.Newest), r.gated(u, u.Proved)
 	if out.State == record.Failed && out.Gated.Token != "" {
 		out.Message = prose.Line(out.Message, record.MaxLine/2) + "; a newer change waits for " + r.command("promote", u.Name)
 	}
 	hidesHold := out.State == record.Failed || out.State == record.RolledBack
-	if hidesHold && out.HeldPrune != "" && u.Listing != lifecycle.Remembered {
+	if hidesHold && out.HeldPrune != "" && u.Listing != rollout.Remembered {
 		out.Message = prose.Line(out.Message, record.MaxLine/2) + "; " + r.HeldMessage(u)
 	}
 	return out
 }
 
-func showBoard(out *record.Record, b *lifecycle.Board) {
+func showRequests(out *record.Record, b *rollout.Requests) {
 	out.SyncHandled, out.PollHandled = b.Handled.Sync, b.Handled.Poll
-	out.Acts, out.Noted = b.Acts, b.Noted
+	out.Acts, out.Noted = b.AuditTrail, b.Noted
 }
 
 // healthySince goes by what the record has shown, so that a blip which was never written costs no write.
@@ -103,19 +109,20 @@ func (r Report) healthySince(unit string, now record.Summary) string {
 	return r.Now.UTC().Format(time.RFC3339)
 }
 
-func (r Report) gated(u *lifecycle.Unit, j *lifecycle.Job) record.Gated {
+func (r Report) gated(u *rollout.Unit, j *rollout.Candidate) record.Gated {
 	const mostListed = 200
-	render, changes := r.Machine.Gated(u, j)
-	if render == nil {
+	token := r.State.TokenFor(u, j)
+	if token == "" {
 		return record.Gated{}
 	}
-	return record.Gated{Token: u.TokenOf(render), Revision: render.Revision, Changes: changes[:min(len(changes), mostListed)], Count: len(changes)}
+	changes := u.Inventory.Differences(j.Render, u.Spec.Prune)
+	return record.Gated{Token: token, Revision: j.Render.Revision, Changes: changes[:min(len(changes), mostListed)], Count: len(changes)}
 }
 
 // noticesOf has each once, since after a restart the diary has all that the record had.
-func noticesOf(u *lifecycle.Unit) []string {
+func noticesOf(u *rollout.Unit) []string {
 	notices := u.Diary.Notices
-	for _, notice := range u.Family.Notices {
+	for _, notice := range u.Declaration.Notices {
 		if !slices.Contains(notices, notice) {
 			notices = append(slices.Clip(notices), notice)
 		}
@@ -134,14 +141,14 @@ func settingsOf(spec units.Spec) record.Settings {
 }
 
 // lacksWhatHasMoved reports whether a unit has applied all of its target but what another has now. That must not hide a rollback.
-func lacksWhatHasMoved(u *lifecycle.Unit) bool {
+func lacksWhatHasMoved(u *rollout.Unit) bool {
 	return u.Result.Wait.Reason == record.ReasonHandover && u.Meta().Whole
 }
 
-func (r Report) state(u *lifecycle.Unit, meta inventory.Meta) (record.State, record.Reason) {
-	m := r.Machine
-	isTurning := u.Rollback.Returning || u.Pin.Turning
-	hasNews := u.Change.IsOpen() || u.Source.Stale && !u.HasSnapshot()
+func (r Report) state(u *rollout.Unit, meta inventory.Meta) (record.State, record.Reason) {
+	m := r.State
+	isTurning := u.IsReturning || u.IsTurning
+	hasNews := u.Newest.IsOpen() || u.Source.Stale && !u.HasSnapshot()
 	switch {
 	case m.IsSuspended(u):
 		return record.Suspended, record.ReasonSuspended
@@ -149,7 +156,7 @@ func (r Report) state(u *lifecycle.Unit, meta inventory.Meta) (record.State, rec
 		return record.Failed, record.ReasonSourceFailed
 	case u.Result.Failure != "":
 		return record.Failed, u.Result.Fault
-	case len(u.Family.Faults) > 0:
+	case len(u.Faults) > 0:
 		return record.Failed, record.ReasonDeclarationInvalid
 	case isTurning:
 		return record.Syncing, record.ReasonApplying
@@ -161,7 +168,7 @@ func (r Report) state(u *lifecycle.Unit, meta inventory.Meta) (record.State, rec
 		return record.RolledBack, record.ReasonRolledBack
 	case u.IsBusy() && hasNews:
 		return record.Syncing, record.ReasonApplying
-	case u.Change.IsOpen() && u.Promotion.Awaited != "" && m.PinOf(u) == "":
+	case u.Newest.IsOpen() && r.Promoter.Awaited(u) != "" && m.PinOf(u) == "":
 		return record.Waiting, record.ReasonPromotion
 	case meta.Outdated:
 		return record.Waiting, record.ReasonStoreOutdated
@@ -176,11 +183,11 @@ func (r Report) state(u *lifecycle.Unit, meta inventory.Meta) (record.State, rec
 	}
 }
 
-// familyHealth is a unit's own, or that of the worst child that it waits for.
-func (r Report) familyHealth(u *lifecycle.Unit) object.Health {
+// healthWithChildren is a unit's own, or that of the worst child that it waits for.
+func (r Report) healthWithChildren(u *rollout.Unit) object.Health {
 	own := r.health(u, u.Meta())
 	worst := own
-	for _, child := range r.Machine.AwaitedChildren(u) {
+	for _, child := range r.State.AwaitedChildren(u) {
 		if health := r.healthAsChild(child); health.State.WorseThan(worst.State) && own.State != object.HealthUnknown {
 			worst = object.Health{State: health.State, Reason: "unit " + child.Name + ": " + health.Reason}
 		}
@@ -189,8 +196,8 @@ func (r Report) familyHealth(u *lifecycle.Unit) object.Health {
 }
 
 // healthAsChild counts a unit as healthy only if it is so with what git has for it.
-func (r Report) healthAsChild(u *lifecycle.Unit) object.Health {
-	health := r.familyHealth(u)
+func (r Report) healthAsChild(u *rollout.Unit) object.Health {
+	health := r.healthWithChildren(u)
 	var out record.Record
 	out.State, out.Reason = r.state(u, u.Meta())
 	switch out.State {
@@ -208,7 +215,7 @@ func (r Report) healthAsChild(u *lifecycle.Unit) object.Health {
 	return health
 }
 
-func (r Report) health(u *lifecycle.Unit, meta inventory.Meta) object.Health {
+func (r Report) health(u *rollout.Unit, meta inventory.Meta) object.Health {
 	now, hasNothing := u.Health.Health, len(u.Health.Kinds) == 0
 	isUnfinished := now.State == object.Healthy && !meta.Whole
 	hasFailed := isUnfinished && u.Result.Failure != ""
@@ -229,21 +236,18 @@ func (r Report) health(u *lifecycle.Unit, meta inventory.Meta) object.Health {
 }
 
 // notes are the sentences about what needs attention and stops nothing.
-func (r Report) notes(u *lifecycle.Unit) []string {
+func (r Report) notes(u *rollout.Unit) []string {
 	var notes []string
-	if pin := r.Machine.PinOf(u); pin != "" {
-		notes = append(notes, fmt.Sprintf("pinned at %.40s until %s", pin, r.command("unpin", holder(u, u.Board.Requests.Pin != ""))))
+	if pin := r.State.PinOf(u); pin != "" {
+		notes = append(notes, fmt.Sprintf("pinned at %.40s until %s", pin, r.command("unpin", holder(u, u.Requests.InForce.Pin != ""))))
 	}
-	if freeze, _ := r.Machine.Freeze(u, r.Now); freeze != nil {
+	if freeze, _ := r.State.Freeze(u, r.Now); freeze != nil {
 		notes = append(notes, frozenMessage(freeze))
 	}
-	if url := u.Promotion.Unshared; url != "" {
+	if url := r.Promoter.Unshared(u); url != "" {
 		notes = append(notes, "what is new at "+url+" does not wait for the clusters in its after, since they have another URL or ref")
 	}
-	if b := &r.Machine.Branch; b.PinOfUnits != "" && b.PinOfUnits == u.Pin.Request {
-		notes = append(notes, "an earlier release began the agent's pin, and left out objects that had moved; to bring back any that are missing, unpin and pin again")
-	}
-	if failure := r.Machine.Branch.ConfigFailure(); failure != "" {
+	if failure := r.State.Branch.ConfigFailure(); failure != "" {
 		notes = append(notes, "it keeps its last good settings: "+failure)
 	}
 	for _, note := range []string{u.Diary.Notice, u.Diary.ReviewFailure} {
@@ -251,18 +255,25 @@ func (r Report) notes(u *lifecycle.Unit) []string {
 			notes = append(notes, note)
 		}
 	}
-	notes = slices.Concat(notes, prose.Texts(r.Watching.Fights[u.Name]), u.Health.Notes, u.Family.Notes)
+	notes = slices.Concat(notes, prose.Texts(r.Watching.Fights[u.Name]), u.Health.Notes, u.Notes)
 	for _, kind := range slices.Sorted(maps.Keys(r.Watching.Problems)) {
 		if u.Health.Kinds[kind] > 0 {
 			notes = append(notes, r.Watching.Problems[kind])
 		}
 	}
-	return notes
+	var unwatched []string
+	for input, why := range r.Watching.Inputs {
+		if u.Spec.Uses(input) {
+			unwatched = append(unwatched, why)
+		}
+	}
+	slices.Sort(unwatched)
+	return append(notes, unwatched...)
 }
 
 // latestDrift prefers what still stands: a fight, then a reported difference.
 // One that was only reported, and has been put right since, is no longer shown.
-func (r Report) latestDrift(u *lifecycle.Unit) (object.Drift, bool) {
+func (r Report) latestDrift(u *rollout.Unit) (object.Drift, bool) {
 	for _, standing := range [][]object.Drift{r.Watching.Fights[u.Name], u.Health.Drift} {
 		if len(standing) > 0 {
 			return slices.MaxFunc(standing, func(a, b object.Drift) int { return a.Time.Compare(b.Time) }), true
@@ -278,7 +289,7 @@ func (r Report) latestDrift(u *lifecycle.Unit) (object.Drift, bool) {
 
 // lastFetch returns the time of the last good fetch while later ones fail. Before
 // the first, that is what an earlier process has recorded.
-func (r Report) lastFetch(unit string, f lifecycle.Fetches) string {
+func (r Report) lastFetch(unit string, f rollout.Fetches) string {
 	switch {
 	case !f.Failing:
 		return ""

@@ -100,7 +100,7 @@ func (c *confinement) confineSource() error {
 	}
 	source.Secret, source.VerifySecret = c.own(source.Secret), c.own(source.VerifySecret)
 	source.Verify = c.ownKeys(source.Verify)
-	if source.Secret != "" || source.Verification() != nil {
+	if source.Secret != "" || source.Login != (config.Login{}) || source.Verification() != nil {
 		source.Reader = c.parent.ServiceAccount
 	}
 	// Otherwise one signed commit would open the way for any number that are not.

@@ -13,15 +13,15 @@ import (
 
 // Earlier returns a unit's settings in another tree of its source. Those of a declared unit
 // are in what its parent renders there, which declare is to return.
-func (f Family) Earlier(tree render.Tree, today Spec, declare func(config.Unit) ([]desired.Declaration, error)) (config.Unit, error) {
+func (f Members) Earlier(tree render.Tree, today Spec, declare func(config.Unit) ([]desired.Declaration, error)) (config.Unit, error) {
 	if !today.IsDeclared() {
 		return earlierListed(tree, f.Home, today.Unit)
 	}
-	i := slices.IndexFunc(f.Members, func(m Member) bool { return m.Spec.Name == today.Origin.Parent })
-	if i < 0 || f.Members[i].Spec.Feed() != today.Feed() {
+	i := slices.IndexFunc(f.All, func(m Member) bool { return m.Spec.Name == today.Origin.Parent })
+	if i < 0 || f.All[i].Spec.Feed() != today.Feed() {
 		return today.Unit, nil
 	}
-	parent, err := f.Earlier(tree, f.Members[i].Spec, declare)
+	parent, err := f.Earlier(tree, f.All[i].Spec, declare)
 	if err != nil {
 		return config.Unit{}, err
 	}
@@ -40,14 +40,14 @@ func (f Family) Earlier(tree render.Tree, today Spec, declare func(config.Unit) 
 	}
 }
 
-// saying returns the family in which one member has other settings and declarations.
-func (f Family) saying(member int, settings config.Unit, declarations []desired.Declaration) Family {
-	f.Members = slices.Clone(f.Members)
-	f.Members[member].Said = Said{Unit: settings, Digest: settings.Digest(), Declarations: declarations}
+// saying returns the members of which one member has other settings and declarations.
+func (f Members) saying(member int, settings config.Unit, declarations []desired.Declaration) Members {
+	f.All = slices.Clone(f.All)
+	f.All[member].Said = Said{Unit: settings, Digest: settings.Digest(), Declarations: declarations}
 	return f
 }
 
-func (f Family) child(name string) (child Child, isDeclared bool) {
+func (f Members) child(name string) (child Child, isDeclared bool) {
 	for _, child := range new(Resolver).Resolve(f).Children {
 		if child.Spec.Name == name {
 			return child, true
@@ -58,9 +58,9 @@ func (f Family) child(name string) (child Child, isDeclared bool) {
 
 // Then returns a unit's settings as they were when the agent's repository had that tree, whatever its source.
 // declarers are the units that its settings come from, each after its own. declare renders one as it was then.
-func (f Family) Then(tree render.Tree, unit string, declarers []string, declare func(config.Unit) ([]desired.Declaration, error)) (config.Unit, error) {
+func (f Members) Then(tree render.Tree, unit string, declarers []string, declare func(config.Unit) ([]desired.Declaration, error)) (config.Unit, error) {
 	var inUse []config.HealthCheck
-	for _, m := range f.Members {
+	for _, m := range f.All {
 		inUse = append(inUse, m.Spec.HealthChecks...)
 	}
 	listed, err := Load(tree, f.Home, inUse...)
@@ -76,14 +76,14 @@ func (f Family) Then(tree render.Tree, unit string, declarers []string, declare 
 		if err != nil {
 			return config.Unit{}, fmt.Errorf("unit %s, which declares it or its source: %w", name, err)
 		}
-		if i := slices.IndexFunc(f.Members, func(m Member) bool { return m.Spec.Name == name }); i >= 0 {
+		if i := slices.IndexFunc(f.All, func(m Member) bool { return m.Spec.Name == name }); i >= 0 {
 			f = f.saying(i, settings, declarations)
 		}
 	}
 	return f.settingsIn(listed, unit)
 }
 
-func (f Family) settingsIn(listed config.Config, name string) (config.Unit, error) {
+func (f Members) settingsIn(listed config.Config, name string) (config.Unit, error) {
 	if i := slices.IndexFunc(listed.Units, func(u config.Unit) bool { return u.Name == name }); i >= 0 {
 		return listed.Units[i], nil
 	}

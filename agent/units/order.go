@@ -9,7 +9,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
-	"github.com/holdfast-gitops/holdfast/interop/flux"
+	"github.com/holdfast-gitops/holdfast/interop/translators"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -67,10 +67,10 @@ func (s *resolution) linkDeclarations(c *Child, named map[Identity]string) {
 		}
 		isInstallation := name == "" && s.kept[platforms] != nil
 		switch {
-		case s.isBelow(name, c.Spec.Name): // Flux gets past this once, when someone applies both by hand.
+		case s.isBelow(name, c.Spec.Name): // The other tool gets past this once, when someone applies both by hand.
 		case name != "":
 			c.Spec.DependsOn = append(slices.Clip(c.Spec.DependsOn), name)
-		case id == flux.Root && len(s.home.Read) > 0:
+		case translators.IsRoot(id) && len(s.home.Read) > 0:
 			c.Spec.DependsOn = append(slices.Clip(c.Spec.DependsOn), config.RootUnit)
 		case !isInstallation:
 			c.Missing = append(c.Missing, id.String())

@@ -5,26 +5,26 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/apply/limits"
 	"github.com/holdfast-gitops/holdfast/internal/files"
-	"github.com/holdfast-gitops/holdfast/internal/foreign"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
-	"github.com/holdfast-gitops/holdfast/interop/flux"
+	"github.com/holdfast-gitops/holdfast/interop"
+	"github.com/holdfast-gitops/holdfast/interop/tool"
+	"github.com/holdfast-gitops/holdfast/interop/translators"
 	"github.com/holdfast-gitops/holdfast/object"
-	"github.com/holdfast-gitops/holdfast/object/policy"
 	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/render/pipeline"
 )
 
 // Rendered is a unit's render, with the declarations taken out of its manifests.
@@ -37,7 +37,7 @@ type Rendered struct {
 }
 
 // Render renders a unit. With an error the result is as the Renderer's.
-func Render(ctx context.Context, r *render.Renderer, tree render.Tree, unit config.Unit, home declared.Home, env render.Environment) (Rendered, error) {
+func Render(ctx context.Context, r *pipeline.Renderer, tree render.Tree, unit config.Unit, home declared.Home, env render.Environment) (Rendered, error) {
 	rendered, err := renderAndSplit(ctx, r, tree, unit, home, env)
 	findLines(tree, rendered.Declarations)
 	rendered.Locate = locatorIn(tree)
@@ -45,9 +45,9 @@ func Render(ctx context.Context, r *render.Renderer, tree render.Tree, unit conf
 	return rendered, err
 }
 
-func renderAndSplit(ctx context.Context, r *render.Renderer, tree render.Tree, unit config.Unit, home declared.Home, env render.Environment) (Rendered, error) {
-	if limits := unit.Limits(); limits != nil && env.Cluster != nil {
-		env.Cluster = limitedCluster{env.Cluster, limits}
+func renderAndSplit(ctx context.Context, r *pipeline.Renderer, tree render.Tree, unit config.Unit, home declared.Home, env render.Environment) (Rendered, error) {
+	if allowed := unit.Limits(); allowed != nil && env.Cluster != nil {
+		env.Cluster = limitedCluster{env.Cluster, allowed}
 	}
 	result, err := r.Render(ctx, tree, unit.Render(), env)
 	if mayBeMendedByBootstrap(unit, err) {
@@ -65,53 +65,37 @@ func renderAndSplit(ctx context.Context, r *render.Renderer, tree render.Tree, u
 	if b := bootstrapOf(unit, home, rendered); err == nil && b.Kept != nil {
 		return onlyDeclaring(b, result), nil
 	}
-	if err := cmp.Or(err, checkDeclarations(unit, rendered.Declarations)); err != nil {
-		return Rendered{Result: render.Result{Inputs: result.Inputs}}, withAdvice(err, unit, result.Inputs)
+	advice, err := advise(tree, unit, result.Inputs, cmp.Or(err, checkDeclarations(unit, rendered.Declarations)))
+	if err != nil {
+		return Rendered{Result: render.Result{Inputs: result.Inputs}}, err
 	}
-	if below := subfolderOf(unit, result.Inputs); below != "" {
-		rendered.Notices = append(rendered.Notices, below+" is read too: "+recursionAdvice)
-	}
-	rendered.Notices = slices.Concat(rendered.Notices, passedOver(tree, unit), unreadOverrides(tree, unit))
+	rendered.Notices = slices.Concat(rendered.Notices, advice, passedOver(tree, unit))
 	return rendered, nil
 }
 
 // mayBeMendedByBootstrap reports whether a fault may not matter to a declaration that stands for the unit's folder.
-// A Kustomization may name the keys that the folder needs, and an Application may read none of its subfolders.
 func mayBeMendedByBootstrap(unit config.Unit, fault error) bool {
 	if unit.IsDeclared() || fault == nil {
 		return false
 	}
-	return policy.ReadsFlux(unit.Read) && errors.Is(fault, render.ErrNoDecryption) || slices.Contains(unit.Read, policy.ArgoCD)
+	return slices.ContainsFunc(unit.Read, func(name string) bool { return translators.ByTool[name].MayMend(fault) })
 }
 
-const recursionAdvice = `a unit reads its subfolders, as Argo CD does only with recurse; if they are not meant, give it exclude: ["*/"] in holdfast.yaml`
-
-// subfolderOf names one that a listed unit has read, if that stands for an Application of Argo CD's.
-func subfolderOf(unit config.Unit, in render.Inputs) string {
-	dir := path.Clean(unit.Path)
-	if unit.IsDeclared() || !slices.Contains(unit.Read, policy.ArgoCD) || len(unit.Exclude) > 0 || !slices.Contains(in.Folders, dir) {
-		return ""
-	}
-	for _, name := range in.Files {
-		if below := path.Dir(name); path.Dir(below) == dir && below != dir {
-			return below
+func advise(tree render.Tree, unit config.Unit, read render.Inputs, fault error) (all []string, advised error) {
+	for _, translator := range translators.All {
+		if translator.Advise != nil {
+			var notices []string
+			notices, fault = translator.Advise(tree, unit, read, fault)
+			all = append(all, notices...)
 		}
 	}
-	return ""
-}
-
-func withAdvice(err error, unit config.Unit, in render.Inputs) error {
-	placed, isPlaced := err.(*files.Error) //nolint:errorlint // Only the outermost place leads the text.
-	if !isPlaced || subfolderOf(unit, in) == "" {
-		return err
-	}
-	return files.Errorf(placed.Position, "%w (%s)", placed.Err, recursionAdvice)
+	return all, fault
 }
 
 // limitedCluster hides what a unit may not have. Otherwise a chart could copy any Secret's values as generated ones.
 type limitedCluster struct {
 	render.Cluster
-	limits *foreign.Limits
+	limits *limits.Limits
 }
 
 func (c limitedCluster) Lookup(ctx context.Context, apiVersion, kind, namespace, name string) (json.RawMessage, error) {
@@ -122,16 +106,21 @@ func (c limitedCluster) Lookup(ctx context.Context, apiVersion, kind, namespace,
 	return c.Cluster.Lookup(ctx, apiVersion, kind, namespace, name)
 }
 
-// checkDeclarations holds a unit's declarations to its limits, as if they were applied. Only Argo CD's carry limits on.
+// checkDeclarations holds a unit's declarations to its limits, as if they were applied.
 func checkDeclarations(unit config.Unit, all []desired.Declaration) error {
-	if !unit.IsDeclared() {
-		return flux.CheckRoot(all)
+	for _, translator := range translators.All {
+		if unit.IsDeclared() || translator.CheckListed == nil {
+			continue
+		}
+		if err := translator.CheckListed(all); err != nil {
+			return err
+		}
 	}
-	limits := unit.Limits()
+	allowed := unit.Limits()
 	for _, d := range all {
-		err := limits.Check(d.ID)
-		if limits != nil && d.ID.Group != policy.ArgoGroup {
-			err = fmt.Errorf("%s has limits, and it would have none", limits.Name)
+		err := allowed.Check(d.ID)
+		if _, carriesLimits := translators.OfGroup(d.ID.Group); allowed != nil && !carriesLimits {
+			err = fmt.Errorf("%s has limits, and it would have none", allowed.Name)
 		}
 		if err != nil {
 			return files.Errorf(d.At, "%s: %w", d.ID, err)
@@ -144,8 +133,8 @@ func bootstrapOf(unit config.Unit, home declared.Home, all Rendered) declared.Bo
 	if unit.IsDeclared() {
 		return declared.Bootstrap{}
 	}
-	for _, tool := range unit.Read {
-		if b := translators[tool].bootstrap(unit, home, all.Declarations); b.Kept != nil {
+	for _, name := range unit.Read {
+		if b := translators.ByTool[name].Bootstrap(unit, home, all.Declarations); b.Kept != nil {
 			return b
 		}
 	}
@@ -157,20 +146,20 @@ func onlyDeclaring(b declared.Bootstrap, from render.Result) Rendered {
 }
 
 func split(unit config.Unit, result render.Result) Rendered {
-	out, tools := Rendered{Result: result}, policy.ToolsetOf(unit.Read).Tools()
+	out, tools := Rendered{Result: result}, interop.ToolsetOf(unit.Read).Tools()
 	out.Manifests = slices.DeleteFunc(slices.Clone(result.Manifests), func(m object.Manifest) bool {
 		if m.ID.GroupKind() == kinds.Unit || unit.IsFanOut() {
 			out.Declarations = append(out.Declarations, declarationOf(unit, m, result.Secrets))
 			return true
 		}
 		// The word spares most manifests a parse.
-		i := slices.IndexFunc(tools, func(tool policy.Tool) bool {
-			return bytes.Contains(m.JSON, []byte(tool.Word)) && tool.Owns(m.ID, manifest.Parse(m.JSON))
+		i := slices.IndexFunc(tools, func(t tool.Tool) bool {
+			return bytes.Contains(m.JSON, []byte(t.Word)) && t.Owns(m.ID, manifest.Parse(m.JSON))
 		})
 		if i < 0 {
 			return false
 		}
-		kept, notice := translators[tools[i].Name].take(declarationOf(unit, m, result.Secrets))
+		kept, notice := translators.ByTool[tools[i].Name].Take(declarationOf(unit, m, result.Secrets))
 		out.Declarations = append(out.Declarations, kept...)
 		if notice != "" && !slices.Contains(out.Notices, notice) {
 			out.Notices = append(out.Notices, notice)
@@ -183,9 +172,10 @@ func split(unit config.Unit, result render.Result) Rendered {
 func declarationOf(unit config.Unit, m object.Manifest, secrets render.Secrets) desired.Declaration {
 	d := desired.Declaration{ID: m.ID, At: m.Position, JSON: m.JSON}
 	d.ID.Namespace = cmp.Or(d.ID.Namespace, unit.TargetNamespace, unit.Namespace)
-	// Such files are applied with kubectl -n argocd.
-	if m.ID.Group == policy.ArgoGroup && m.ID.Namespace == "" && !unit.IsDeclared() && d.ID.Namespace == config.Default().Namespace {
-		d.ID.Namespace = policy.ArgoCDNamespace
+	// People apply such files with kubectl -n, and the tool's namespace.
+	translator, hasNamespace := translators.OfGroup(m.ID.Group)
+	if hasNamespace && m.ID.Namespace == "" && !unit.IsDeclared() && d.ID.Namespace == config.Default().Namespace {
+		d.ID.Namespace = translator.Namespace
 	}
 	if unit.IsFanOut() {
 		d.ID.Namespace = unit.Name
@@ -227,18 +217,4 @@ func passedOver(tree render.Tree, unit config.Unit) []string {
 		return nil
 	}
 	return []string{fmt.Sprintf("%s is passed over, since only the agent's own lists units; unit %s can declare more with manifests of the kind Unit", name, unit.Name)}
-}
-
-// unreadOverrides names the files with which Argo CD would render a unit's folder differently.
-func unreadOverrides(tree render.Tree, unit config.Unit) (notices []string) {
-	if unit.Derived.ArgoCD != nil || unit.Path == "" || unit.IsFanOut() {
-		return nil
-	}
-	names, _ := tree.List(unit.Path) // The render has read it.
-	for _, name := range names {
-		if strings.HasPrefix(name, ".argocd-source") {
-			notices = append(notices, path.Join(unit.Path, name)+" is passed over, since only an Application has parameters; declare this folder as one, with read: [argocd]")
-		}
-	}
-	return notices
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/redact"
+	"github.com/holdfast-gitops/holdfast/interop/translators"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/object/policy"
 )
@@ -61,8 +62,8 @@ func (s *resolution) translateAfresh(c claim) *translated {
 		return found.Declaration, ok
 	}}
 	translate := declared.Own
-	if tool := ToolOf(c.ID); tool != "" {
-		translate = translators[tool].translate
+	if tool := translators.ToolOf(c.ID); tool != "" {
+		translate = translators.ByTool[tool].Translate
 	}
 	t.unit, t.err = translate(request)
 	if len(validation.IsDNS1123Label(c.ID.Namespace)) > 0 {
@@ -96,15 +97,15 @@ func (s *resolution) translateAfresh(c claim) *translated {
 
 // heedAnnotations lets what protects an object protect the unit that it declares.
 func heedAnnotations(u *declared.Unit, d desired.Declaration) {
-	wishes, _ := policy.Of(manifest.Parse(d.JSON)) // A faulty wish asks for consent.
-	switch wishes.PruneIf(true) {
+	options, _ := policy.Of(manifest.Parse(d.JSON)) // A faulty wish asks for consent.
+	switch options.PruneIf(true) {
 	case policy.PruneNever:
 		u.Removal = declared.Keep
 	case policy.PruneConfirm:
 		u.NeedsConsent = true
 	case policy.PruneDefault, policy.PruneAllow:
 	}
-	if wishes.Apply == policy.ApplySkip {
+	if options.Apply == policy.ApplySkip {
 		u.Suspended, u.Notices = true, append(u.Notices, "it asks not to be applied, so its unit is suspended")
 	}
 }

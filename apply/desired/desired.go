@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/interop"
 	"github.com/holdfast-gitops/holdfast/object"
-	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 // Knowledge says what is known of a render.
@@ -48,12 +48,13 @@ type Rules struct {
 	KeepRemoved bool
 	PruneLimit  PruneLimit
 	// Reads are the tools whose own objects are left alone.
-	Reads policy.Toolset
+	Reads interop.Toolset
 }
 
 // PruneLimit holds a commit that deletes both more than Count objects and more than Percent of all.
 type PruneLimit struct {
-	Count, Percent int
+	Count   int `json:"count"`
+	Percent int `json:"percent"`
 }
 
 // Turn identifies one target of a unit, with no suspension in between. A sync
@@ -84,8 +85,8 @@ type Unit struct {
 
 // Way is what is known of the commits between a unit's target and git's newest, to which it may yet be promoted.
 type Way struct {
-	// Interim is the one that is proved, if any, unless that IsRendering.
-	Interim     *Render
+	// Proved is the one that is proved, if any, unless that IsRendering.
+	Proved      *Render
 	IsRendering bool
 	// PassedOver has the objects that only such commits declare, as far as those were rendered.
 	PassedOver *Render
@@ -95,7 +96,7 @@ type Way struct {
 
 // Declares reports whether any of them is known to declare an object.
 func (w Way) Declares(id object.ID) bool {
-	return w.Interim.DeclaresOrdinary(id) || w.PassedOver.DeclaresOrdinary(id)
+	return w.Proved.DeclaresOrdinary(id) || w.PassedOver.DeclaresOrdinary(id)
 }
 
 // Kin is how a unit stands among those that declare each other.

@@ -11,9 +11,9 @@ import (
 
 // Differences says how a render differs from what the book has, in a few words for each object.
 // It asks no cluster, so what is new to the book may be live already.
-func (b *Inventory) Differences(render *desired.Render, prunes bool) (lines []string) {
+func (inv *View) Differences(render *desired.Render, prunes bool) (lines []string) {
 	isKnown := map[*object.Manifest]bool{}
-	b.Each(func(e *Entry) {
+	inv.Each(func(e *Entry) {
 		m := render.Manifest(e.ID)
 		isKnown[m] = true
 		switch {
@@ -34,7 +34,7 @@ func (b *Inventory) Differences(render *desired.Render, prunes bool) (lines []st
 			lines = append(lines, "add "+m.ID.String())
 		}
 	}
-	lines = append(lines, declarationChanges(b.Meta().Declarations, render.Declarations)...)
+	lines = append(lines, declarationChanges(inv.Meta().Declarations, render.Declarations)...)
 	slices.Sort(lines)
 	return lines
 }

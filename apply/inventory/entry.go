@@ -9,132 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/holdfast-gitops/holdfast/agent/promotion/proof"
-	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/object/policy"
-	"github.com/holdfast-gitops/holdfast/render/helm/release"
 )
-
-// Meta is the state of a unit as a whole.
-type Meta struct {
-	// Revision is the commit of the last render that was applied whole.
-	Revision string `json:"revision,omitempty"`
-	// Size is that render's number of objects, and SizeBefore that of the one before.
-	Size       int `json:"size,omitempty"`
-	SizeBefore int `json:"sizeBefore,omitempty"`
-	// Render is the digest of the last render that began to be applied, at Began,
-	// in Unix milliseconds. Whole is set once all of it is.
-	Render string `json:"render,omitempty"`
-	Began  int64  `json:"began,omitempty"`
-	Whole  bool   `json:"whole,omitempty"`
-	// LeftOut counts that render's objects that other units have.
-	// They do not keep it from being whole.
-	LeftOut int `json:"leftOut,omitempty"`
-	// Inputs is that render's read set, if it is whole and still what git has.
-	Inputs json.RawMessage `json:"inputs,omitempty"`
-	// Past is set if that render was gone back to, and so has run no hook.
-	Past bool `json:"past,omitempty"`
-	// Recalled is set if it came from the book, which may lack what has moved away since its commit.
-	Recalled bool `json:"recalled,omitempty"`
-	// Settings lets repair go on without git.
-	Settings json.RawMessage `json:"settings,omitempty"`
-
-	// HealthyRevision and HealthyRender identify the last healthy render.
-	HealthyRevision string `json:"healthyRevision,omitempty"`
-	// SameAs is the last healthy revision, if the latest render came back to that one's objects.
-	SameAs        string `json:"sameAs,omitempty"`
-	HealthyRender string `json:"healthyRender,omitempty"`
-	// Rejected is the render that was rolled back.
-	Rejected *Rejected `json:"rejected,omitempty"`
-	Hooks    *Hooks    `json:"hooks,omitempty"`
-	// Rerun is the newest request to run the hooks again that a render has begun for.
-	Rerun string `json:"rerun,omitempty"`
-
-	// Release is the latest revision of the unit's chart that began to be applied, and ChartHooks
-	// the progress of its hooks. Those follow the revision, and not the render.
-	Release    *release.Release `json:"release,omitempty"`
-	ChartHooks *Hooks           `json:"chartHooks,omitempty"`
-	// Clearing is set while a hook runs before the chart's objects, which it may delete or scale down.
-	Clearing bool `json:"clearing,omitempty"`
-	// Shared are the objects of the chart's crds folders that other units have.
-	Shared []object.ID `json:"shared,omitempty"`
-
-	// DeleteHooks are kept for when git has dropped the unit, and DeleteRun is their progress.
-	DeleteHooks []DeleteHook `json:"deleteHooks,omitempty"`
-	// HealthyDeleteHooks are those of the last healthy render.
-	HealthyDeleteHooks []DeleteHook `json:"healthyDeleteHooks,omitempty"`
-	DeleteRun          *Hooks       `json:"deleteRun,omitempty"`
-
-	// Declarations are those of the latest render that got as far as them, and HealthyDeclarations of the last healthy one.
-	Declarations        []desired.Declaration `json:"declarations,omitempty"`
-	HealthyDeclarations []desired.Declaration `json:"healthyDeclarations,omitempty"`
-
-	// Outdated is set once the cluster has shown that this is an older copy of
-	// the store. Nothing is repaired from it until a render is applied whole.
-	Outdated bool `json:"outdated,omitempty"`
-	// Requests are a copy of those on the records, in case a record is deleted.
-	Requests Requests `json:"requests,omitzero"`
-
-	// Admitted is the last render that passed the gates, once a pin has taken the unit from it.
-	Admitted *Admitted `json:"admitted,omitempty"`
-	// Place and Versions are those of the last render that passed the gates, and Runs
-	// are the unit's latest. All are kept only in a cluster that has a fleet.
-	Place    proof.Place    `json:"place,omitempty"`
-	Versions proof.Versions `json:"versions,omitempty"`
-	Runs     proof.Runs     `json:"runs,omitempty"`
-}
-
-// Admitted is a render that a unit may return to while its gates are closed.
-type Admitted struct {
-	Revision string          `json:"revision"`
-	Inputs   json.RawMessage `json:"inputs,omitempty"`
-}
-
-// Requests are the holds on a unit's own record, and on the agent's.
-type Requests struct {
-	Unit  Holds `json:"unit,omitzero"`
-	Agent Holds `json:"agent,omitzero"`
-}
-
-// Holds are the requests on one record that keep units from following git.
-type Holds struct {
-	// Record is the UID of the record that they were put on.
-	Record        types.UID `json:"record,omitempty"`
-	Suspend       bool      `json:"suspend,omitempty"`
-	SuspendReason string    `json:"suspendReason,omitempty"`
-	Pin           string    `json:"pin,omitempty"`
-	FreezeUntil   string    `json:"freezeUntil,omitempty"`
-	FreezeReason  string    `json:"freezeReason,omitempty"`
-}
-
-// IsEmpty reports whether nothing is held.
-func (h Holds) IsEmpty() bool { return !h.Suspend && h.Pin == "" && h.FreezeUntil == "" }
-
-// Rejected is a render that is not tried again until its inputs change.
-type Rejected struct {
-	Inputs json.RawMessage `json:"inputs"`
-	Reason string          `json:"reason"`
-}
-
-// Hooks is the progress of the hooks of one render.
-type Hooks struct {
-	Render string `json:"render"`
-	// Run tells the hook objects of this run from those of any other.
-	Run      string          `json:"run"`
-	Occasion policy.Occasion `json:"occasion"`
-	// Succeeded and Failed hold the hooks that have ended, with why they failed.
-	Succeeded []string          `json:"succeeded,omitempty"`
-	Failed    map[string]string `json:"failed,omitempty"`
-}
-
-// DeleteHook is the manifest of a hook that runs when its unit is removed.
-type DeleteHook struct {
-	ID      object.ID `json:"id"`
-	Version *Version  `json:"version"`
-}
 
 // Entry is all that is known of one object. What it points at is never changed
 // in place, so copies are safe to read without a lock.
@@ -274,13 +153,13 @@ func (e Entry) Knows(digest string) bool {
 	return isOf(e.Applied) || isOf(e.Pending) || slices.Contains(e.Attempts, digest)
 }
 
-// Wishes returns what the newest manifest asks for.
-func (e Entry) Wishes() policy.Policy { return e.Newest().Wishes() }
+// Options returns what the newest manifest asks for.
+func (e Entry) Options() policy.Policy { return e.Newest().Options() }
 
-// Wishes returns what the manifest asks for.
-func (v *Version) Wishes() policy.Policy {
-	wishes, _ := policy.Of(manifest.Parse(v.Manifest)) // Planning has refused a faulty one.
-	return wishes
+// Options returns what the manifest asks for.
+func (v *Version) Options() policy.Policy {
+	options, _ := policy.Of(manifest.Parse(v.Manifest)) // Planning has refused a faulty one.
+	return options
 }
 
 // HoldsCredential reports whether the object is a Secret with a value that a chart made up.
@@ -305,4 +184,15 @@ func TouchOf(before, after Entry) Touch {
 		}
 	}
 	return Changed
+}
+
+// Accept makes a version the one that the object is held to, now that it has been written.
+func (e *Entry) Accept(version *Version) {
+	e.Applied = version
+	if e.Pending != nil && e.Pending.Digest == version.Digest {
+		e.Pending, e.Arriving = nil, false
+	}
+	if e.Pending == nil {
+		e.Attempts = nil
+	}
 }

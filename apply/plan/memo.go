@@ -23,13 +23,11 @@ type Memo struct {
 }
 
 // compare gives what the function of that name does. The Memo may be nil.
-func (m *Memo) compare(render *desired.Render, book *inventory.Inventory, cluster Cluster) (p Plan, skipped []Change) {
+func (m *Memo) compare(render *desired.Render, book *inventory.View, cluster Cluster) (p Plan, skipped []Change) {
 	if m == nil {
 		return compare(render, book, cluster)
 	}
-	// What changes from here on is for the next plan.
-	stirred := book.TakeStirred()
-	p, ok := m.amend(render, book, cluster, stirred)
+	p, ok := m.amend(render, book, cluster, cluster.Stirred)
 	if !ok {
 		p, skipped = compare(render, book, cluster)
 	}
@@ -47,7 +45,7 @@ func (m *Memo) fits(render *desired.Render, scopes Scopes) bool {
 }
 
 // amend reports whether the changes were enough to make the plan.
-func (m *Memo) amend(render *desired.Render, book *inventory.Inventory, cluster Cluster, stirred map[object.ID]bool) (p Plan, ok bool) {
+func (m *Memo) amend(render *desired.Render, book *inventory.View, cluster Cluster, stirred map[object.ID]bool) (p Plan, ok bool) {
 	if stirred == nil || !m.fits(render, cluster.Scopes) {
 		return Plan{}, false
 	}

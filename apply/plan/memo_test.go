@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/internal/testing/scene"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -16,8 +17,8 @@ import (
 // history is a unit to which things happen between its plans.
 type history struct {
 	*rand.Rand
-	books   *inventory.Index
-	book    *inventory.Inventory
+	books   *inventory.Owners
+	book    *inventory.View
 	objects []string
 	// replaced are the objects that someone has created again.
 	replaced map[object.ID]bool

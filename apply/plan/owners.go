@@ -48,17 +48,17 @@ type Contest struct {
 func (c Contest) IsLeftOut() bool { return c.Standing == Forgone || c.Standing == TenantHolds }
 
 // ContestFor says whether a unit can have an object.
-func ContestFor(state *desired.State, books *inventory.Index, unit string, id object.ID) Contest {
-	book := books.Owner(id)
-	if book == nil || book.Name() == unit {
+func ContestFor(state *desired.State, books *inventory.Owners, unit string, id object.ID) Contest {
+	owner := books.Owner(id)
+	if owner == "" || owner == unit {
 		return Contest{ID: id}
 	}
-	c := Contest{ID: id, Owner: book.Name()}
-	c.Standing, c.Why = standingOf(state.Unit(unit), state.Unit(c.Owner), book, id)
+	c := Contest{ID: id, Owner: owner}
+	c.Standing, c.Why = standingOf(state.Unit(unit), state.Unit(owner), books.Find(owner), id)
 	return c
 }
 
-func standingOf(u, owner *desired.Unit, owners *inventory.Inventory, id object.ID) (Standing, error) {
+func standingOf(u, owner *desired.Unit, owners *inventory.View, id object.ID) (Standing, error) {
 	at, declared := owners.Declares(owner.Target, id)
 	_, declaredInGit := owners.Declares(owner.Newest, id)
 	dropped := owner.Target.IsKnown() && !declared
@@ -86,7 +86,7 @@ func standingOf(u, owner *desired.Unit, owners *inventory.Inventory, id object.I
 
 // settleOwners finds the changes whose objects other units own. One that is refused
 // stays a change, and fails in its turn, so that it holds up no earlier wave.
-func (p *Plan) settleOwners(state *desired.State, books *inventory.Index, unit string, skipped []Change) {
+func (p *Plan) settleOwners(state *desired.State, books *inventory.Owners, unit string, skipped []Change) {
 	// An object that is to be skipped is taken over all the same, or its giver would wait for ever.
 	for _, c := range skipped {
 		if ContestFor(state, books, unit, c.ID).Standing == Given {
@@ -100,7 +100,7 @@ func (p *Plan) settleOwners(state *desired.State, books *inventory.Index, unit s
 			continue
 		}
 		if e, ok := books.Find(contest.Owner).Get(c.ID); ok && !e.Newest().Hook {
-			p.Handovers = append(p.Handovers, inventory.Handover{ID: c.ID, From: books.Find(contest.Owner), To: books.Find(unit)})
+			p.Handovers = append(p.Handovers, inventory.Handover{ID: c.ID, From: contest.Owner, To: unit})
 		}
 	}
 	leftOut := map[object.ID]bool{}
@@ -111,7 +111,7 @@ func (p *Plan) settleOwners(state *desired.State, books *inventory.Index, unit s
 		case Free:
 			return false
 		case Given:
-			p.Handovers = append(p.Handovers, inventory.Handover{ID: c.ID, From: books.Find(contest.Owner), To: books.Find(unit)})
+			p.Handovers = append(p.Handovers, inventory.Handover{ID: c.ID, From: contest.Owner, To: unit})
 			return false
 		}
 		if p.Release.Shares(c.At.File) {
@@ -156,14 +156,4 @@ func (p Plan) countLeftOut() (n int) {
 		}
 	}
 	return n
-}
-
-// HandOver completes a handover whose copy has been saved, if the newest desired
-// state still allows it. The caller holds the object's lock.
-func HandOver(state *desired.State, books *inventory.Index, h inventory.Handover) bool {
-	if ContestFor(state, books, h.To.Name(), h.ID).Standing != Given {
-		books.Erase(h.To, h.ID)
-		return false
-	}
-	return books.Complete(h)
 }

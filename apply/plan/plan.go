@@ -12,7 +12,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
-	"github.com/holdfast-gitops/holdfast/internal/foreign"
+	"github.com/holdfast-gitops/holdfast/apply/limits"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
@@ -100,11 +100,13 @@ type Cluster struct {
 	// Namespaces, if set, are the only ones in which objects are managed.
 	Namespaces []string
 	// Limits, if set, say which objects the unit may have.
-	Limits *foreign.Limits
+	Limits *limits.Limits
 	// Differs, if set, reports whether an object must be written although git has not changed it.
 	Differs func(inventory.Entry) bool
 	// Memo, if set, is the unit's. Differs must then change its mind about an object only if that is stirred.
 	Memo *Memo
+	// Stirred are the objects whose entry has changed since the Memo was last used. Nil stands for any.
+	Stirred map[object.ID]bool
 }
 
 func (c Cluster) differs(e inventory.Entry) bool {
@@ -117,7 +119,7 @@ func (c Cluster) needsWrite(e inventory.Entry, version *inventory.Version) bool 
 }
 
 // Make returns the plan for an order.
-func Make(state *desired.State, books *inventory.Index, order Order, cluster Cluster) Plan {
+func Make(state *desired.State, books *inventory.Owners, order Order, cluster Cluster) Plan {
 	book := books.Find(order.Unit)
 	switch {
 	case order.Render == nil && book.Meta().Outdated:
@@ -134,7 +136,7 @@ func Make(state *desired.State, books *inventory.Index, order Order, cluster Clu
 }
 
 // Unfinished plans what a book says is left to do, without a render.
-func Unfinished(book *inventory.Inventory, cluster Cluster) Plan {
+func Unfinished(book *inventory.View, cluster Cluster) Plan {
 	var p Plan
 	isUnfinished := func(e inventory.Entry) bool { return e.Removal != nil || e.Pending != nil || cluster.differs(e) }
 	for _, e := range book.Select(isUnfinished) {
@@ -150,7 +152,7 @@ func Unfinished(book *inventory.Inventory, cluster Cluster) Plan {
 
 // compare holds a render against a book. It also returns the objects that are not
 // to be applied, and have no entry there.
-func compare(render *desired.Render, book *inventory.Inventory, cluster Cluster) (p Plan, skipped []Change) {
+func compare(render *desired.Render, book *inventory.View, cluster Cluster) (p Plan, skipped []Change) {
 	p.Release, p.Declared = render.Release, make([]Declaration, 0, len(render.Manifests))
 	declared := make(map[object.ID]int, len(render.Manifests))
 	for i, m := range render.Manifests {
@@ -159,7 +161,7 @@ func compare(render *desired.Render, book *inventory.Inventory, cluster Cluster)
 		if !exists {
 			e = inventory.Entry{} // It may be kept for a rollback.
 		}
-		version, wishes, err := versionOf(id, m, e, render)
+		version, options, err := versionOf(id, m, e, render)
 		c := Change{ID: id, At: m.Position, Version: version}
 		if err == nil && version.Hook {
 			p.HookManifests = append(p.HookManifests, c)
@@ -173,7 +175,7 @@ func compare(render *desired.Render, book *inventory.Inventory, cluster Cluster)
 		switch {
 		case err != nil:
 			p.Problems = append(p.Problems, Invalid(id, m.Position, err))
-		case !exists && wishes.Apply == policy.ApplySkip:
+		case !exists && options.Apply == policy.ApplySkip:
 			skipped = append(skipped, c)
 		default:
 			p.Declared = append(p.Declared, Declaration{ID: id, At: m.Position, Wave: version.Wave, DependsOn: version.DependsOn})
@@ -194,7 +196,7 @@ func compare(render *desired.Render, book *inventory.Inventory, cluster Cluster)
 }
 
 // findTwins takes the place of each ordinary object in the render.
-func (p *Plan) findTwins(render *desired.Render, book *inventory.Inventory, declared map[object.ID]int) {
+func (p *Plan) findTwins(render *desired.Render, book *inventory.View, declared map[object.ID]int) {
 	for _, hook := range p.HookManifests {
 		i, isOrdinary := declared[hook.ID]
 		if !isOrdinary || p.IsTwin(hook.ID) {
@@ -227,12 +229,12 @@ func (p *Plan) confine(namespaces []string) {
 }
 
 // limit refuses the objects that the unit may not have, also those that it has applied before.
-func (p *Plan) limit(limits *foreign.Limits) {
-	if limits == nil {
+func (p *Plan) limit(allowed *limits.Limits) {
+	if allowed == nil {
 		return
 	}
 	refuse := func(id object.ID, at object.Position) {
-		if err := limits.Check(id); err != nil {
+		if err := allowed.Check(id); err != nil {
 			p.Problems = append(p.Problems, Invalid(id, at, err))
 		}
 	}
@@ -242,7 +244,7 @@ func (p *Plan) limit(limits *foreign.Limits) {
 	for _, hook := range p.HookManifests {
 		refuse(hook.ID, hook.At)
 	}
-	isRefused := func(c Change) bool { return limits.Check(c.ID) != nil }
+	isRefused := func(c Change) bool { return allowed.Check(c.ID) != nil }
 	p.Changes, p.HookManifests, p.Twins = slices.DeleteFunc(p.Changes, isRefused), slices.DeleteFunc(p.HookManifests, isRefused), slices.DeleteFunc(p.Twins, isRefused)
 }
 
@@ -258,10 +260,10 @@ func versionOf(id object.ID, m object.Manifest, e inventory.Entry, render *desir
 			return version, policy.Policy{}, nil
 		}
 	}
-	obj, wishes, err := manifest.Normalize(id, m.JSON)
+	obj, options, err := manifest.Normalize(id, m.JSON)
 	// Helm heeds a weight only on a hook.
-	if wishes.IsWeight && !wishes.IsHook && render.Release.Declares(m.Position.File) {
-		wishes.Wave = 0
+	if options.IsWeight && !options.IsHook && render.Release.Declares(m.Position.File) {
+		options.Wave = 0
 	}
 	apiVersion := obj.GetAPIVersion()
 	return &inventory.Version{
@@ -270,11 +272,11 @@ func versionOf(id object.ID, m object.Manifest, e inventory.Entry, render *desir
 		Digest:     digest,
 		Revision:   render.Revision,
 		Source:     m.Position.File,
-		Wave:       wishes.Wave,
-		DependsOn:  wishes.DependsOn,
-		Hook:       wishes.IsHook,
+		Wave:       options.Wave,
+		DependsOn:  options.DependsOn,
+		Hook:       options.IsHook,
 		Sensitive:  m.Sensitive,
-	}, wishes, err
+	}, options, err
 }
 
 // DefinedKinds returns the kinds whose CRDs the plan writes, or another release may just have written.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/testing/scene"
 	"github.com/holdfast-gitops/holdfast/object/policy"
@@ -16,7 +17,7 @@ import (
 type owned = map[string][]string
 
 // makePlan plans for the first unit.
-func makePlan(books *inventory.Index, units []desired.Unit) (plan.Plan, plan.Order) {
+func makePlan(books *inventory.Owners, units []desired.Unit) (plan.Plan, plan.Order) {
 	state := new(desired.State).With(units...)
 	u := state.Unit(units[0].Name)
 	order := plan.Order{Unit: u.Name, Turn: u.Turn, Render: u.Target.Render, Current: true}

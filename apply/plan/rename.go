@@ -14,7 +14,7 @@ import (
 // a second release, with empty volumes, and delete the first. Both sides of that wait.
 
 // Replaced returns the removed unit that a new one looks like under another name, or "".
-func Replaced(state *desired.State, books *inventory.Index, unit string) string {
+func Replaced(state *desired.State, books *inventory.Owners, unit string) string {
 	u := state.Unit(unit)
 	if u.Newest.Render == nil || u.Newest.Render.Past || books.Find(unit).Meta().Began != 0 {
 		return ""
@@ -32,7 +32,7 @@ func Replaced(state *desired.State, books *inventory.Index, unit string) string 
 }
 
 // isEarlierSelf lets one preview follow another: with other values, and nothing to lose, it is no rename.
-func isEarlierSelf(book *inventory.Inventory, wanted *release.Release) bool {
+func isEarlierSelf(book *inventory.View, wanted *release.Release) bool {
 	inNamespace := book.Select(func(e inventory.Entry) bool { return e.ID.Namespace == wanted.Namespace && !e.Newest().Hook })
 	hasState := slices.ContainsFunc(inNamespace, func(e inventory.Entry) bool {
 		return e.ID.Kind == "StatefulSet" || e.ID.GroupKind() == kinds.Claim || e.HoldsCredential()
@@ -46,7 +46,7 @@ func isEarlierSelf(book *inventory.Inventory, wanted *release.Release) bool {
 }
 
 // RenameAdvice says what to set in a new unit that replaces the release of a removed one.
-func RenameAdvice(books *inventory.Index, removed, added string) string {
+func RenameAdvice(books *inventory.Owners, removed, added string) string {
 	name := removed
 	if old := books.Find(removed).Meta().Release; old != nil {
 		name = old.Name

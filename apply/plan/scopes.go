@@ -16,7 +16,7 @@ type Scopes map[schema.GroupKind]bool
 // ScopesOf takes a kind's scope from served, else from the book, so that an API that
 // is down cannot change an object's identity and make it look removed. A kind that
 // no CRD of the render defines either is left out.
-func ScopesOf(render *desired.Render, book *inventory.Inventory, served func(schema.GroupKind) (namespaced, ok bool)) Scopes {
+func ScopesOf(render *desired.Render, book *inventory.View, served func(schema.GroupKind) (namespaced, ok bool)) Scopes {
 	known := Scopes{}
 	for kind := range render.Kinds() {
 		if namespaced, ok := served(kind); ok {

@@ -50,3 +50,16 @@ type Facts struct {
 	Wish    policy.Prune
 	Answers map[Question]Answer
 }
+
+// Decide puts a judge's questions to answer until there is a verdict. The judge has the
+// last word, so no read lies between the verdict and what the caller does about it.
+func Decide(facts Facts, judge func(Facts) Verdict, answer func(Question) Answer) Verdict {
+	facts.Answers = map[Question]Answer{}
+	for {
+		verdict := judge(facts)
+		if verdict.Action != Ask {
+			return verdict
+		}
+		facts.Answers[verdict.Question] = answer(verdict.Question)
+	}
+}

@@ -92,13 +92,13 @@ func (p Pass) goesBack() bool { return p.Order.Render != nil && p.Order.Render.P
 // View is the desired state and the ledger, as one unit sees them.
 type View struct {
 	state *desired.State
-	books *inventory.Index
+	books *inventory.Owners
 	unit  *desired.Unit
-	book  *inventory.Inventory
+	book  *inventory.View
 }
 
 // See returns a unit's View.
-func See(state *desired.State, books *inventory.Index, unit string) View {
+func See(state *desired.State, books *inventory.Owners, unit string) View {
 	return View{state: state, books: books, unit: state.Unit(unit), book: books.Find(unit)}
 }
 
@@ -196,17 +196,19 @@ func judgeTurn(e inventory.Entry, facts Facts) Verdict {
 	}
 }
 
-// Record keeps in the book whether a verdict holds the deletion.
-func (v Verdict) Record(book *inventory.Inventory, id object.ID) {
+// Amendment keeps with the removal whether the verdict holds the deletion. It is nil for a verdict that does not say.
+func (v Verdict) Amendment() Amendment {
 	switch v.Action {
 	case Hold:
-		book.UpdateRemoval(id, func(r *inventory.Removal) {
+		return func(r *inventory.Removal) {
 			// Consent that was given without this news does not cover it.
 			r.Approved = r.Approved && v.Code != Unlisted
 			r.Hold, r.Unlisted = v.Why, v.Code == Unlisted
-		})
+		}
 	case Wait, Keep, Delete:
-		book.UpdateRemoval(id, func(r *inventory.Removal) { r.Hold = "" })
+		return func(r *inventory.Removal) { r.Hold = "" }
+	default:
+		return nil
 	}
 }
 

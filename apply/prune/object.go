@@ -7,6 +7,8 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/interop"
+	"github.com/holdfast-gitops/holdfast/interop/tool"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/object/policy"
 )
@@ -27,13 +29,13 @@ func Disposable(e inventory.Entry, facts Facts) Verdict {
 	return Verdict{Action: Delete}
 }
 
-// MayGoWithAUnit reports whether the wishes count that an object has for the removal of its whole unit.
+// MayGoWithAUnit reports whether the options count that an object has for the removal of its whole unit.
 func (v View) MayGoWithAUnit(e inventory.Entry) bool { return v.unit.Removed || e.WasMoving() }
 
-// wishOf is the more careful of the wishes in git and on the live object, except
+// wishOf is the more careful of the options in git and on the live object, except
 // that consent on the live object answers git's request for it.
 func wishOf(e inventory.Entry, facts Facts, unitRemoved bool) policy.Prune {
-	inGit := e.Wishes().PruneIf(unitRemoved)
+	inGit := e.Options().PruneIf(unitRemoved)
 	if facts.Wish == policy.PruneAllow && inGit != policy.PruneNever {
 		return policy.PruneAllow
 	}
@@ -57,7 +59,7 @@ func standingProtection(e inventory.Entry, wish policy.Prune, keepRemoved bool) 
 		return "it is marked never to be pruned"
 	case e.Preexisting:
 		return "it existed before the agent wrote to it"
-	case e.Wishes().Apply == policy.ApplySkip:
+	case e.Options().Apply == policy.ApplySkip:
 		return "it is marked to be skipped"
 	case keepRemoved:
 		return "the unit does not prune"
@@ -89,14 +91,10 @@ func (f Facts) consult(question Question, action Action, found, failed string) (
 	}
 }
 
-// roots are the kinds whose deletion makes another tool uninstall things.
-var roots = []string{
-	"HelmRelease.helm.toolkit.fluxcd.io", "Kustomization.kustomize.toolkit.fluxcd.io",
-	"FluxInstance.fluxcd.controlplane.io", "ResourceSet.fluxcd.controlplane.io",
-	"Application.argoproj.io", "ApplicationSet.argoproj.io",
-	"RootSync.configsync.gke.io", "RepoSync.configsync.gke.io",
-	"HelmChart.helm.cattle.io", "App.kappctrl.k14s.io",
-}
+// installers are the kinds whose deletion makes another tool uninstall things.
+var installers = append(interop.Collect(func(t tool.Tool) []string { return t.Installers }),
+	"RootSync.configsync.gke.io", "RepoSync.configsync.gke.io", "HelmChart.helm.cattle.io", "App.kappctrl.k14s.io",
+)
 
 const unlisted = "its contents cannot be listed"
 
@@ -107,7 +105,7 @@ func hold(e inventory.Entry, wish policy.Prune, facts Facts) (verdict Verdict, h
 		return Verdict{Action: Hold, Why: "it is marked to need confirmation"}, true
 	case kind == kinds.Claim || kind == kinds.Volume:
 		return Verdict{Action: Hold, Why: "it may hold data"}, true
-	case slices.Contains(roots, kind.String()):
+	case slices.Contains(installers, kind.String()):
 		return Verdict{Action: Hold, Why: "deleting it uninstalls what it installed"}, true
 	}
 	if verdict, found := facts.consult(Dependant, Hold, "it owns %s", "what it owns cannot be told"); found || !kinds.IsContainer(e.ID) {
@@ -127,7 +125,7 @@ func (v View) holdUnlessConsented(pass Pass, e inventory.Entry, facts Facts) (ve
 		return verdict, true
 	case e.Removal.IsShared:
 		return Verdict{Action: Hold, Why: "it is from a chart's crds folder, which Helm never deletes"}, true
-	case e.HoldsCredential() && !e.Wishes().DeleteOnSuccess:
+	case e.HoldsCredential() && !e.Options().DeleteOnSuccess:
 		return Verdict{Action: Hold, Why: "it holds a generated password, which git cannot bring back"}, true
 	case e.Removal.Bulk != "":
 		return Verdict{Action: Hold, Why: e.Removal.Bulk}, true
@@ -154,4 +152,18 @@ func shelter(e inventory.Entry, facts Facts) (verdict Verdict, held bool) {
 	}
 	verdict.Code = Unlisted
 	return verdict, true
+}
+
+// WithoutRights returns the verdict on an object of a removed unit whose account may no longer delete it.
+// The agent does not lend its own rights to a deletion, so all that consent can do is let go.
+func WithoutRights(e inventory.Entry, exists bool) Verdict {
+	const why = "its unit's ServiceAccount may no longer delete it"
+	switch {
+	case !exists:
+		return Verdict{Action: Forget}
+	case e.Removal.Approved:
+		return Verdict{Action: Release, Why: why}
+	default:
+		return Verdict{Action: Hold, Why: why + ", so approval leaves it in place"}
+	}
 }

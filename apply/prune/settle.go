@@ -8,35 +8,39 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
-	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
-// Settle decides which removals are deletions and not moves, and whether they are
-// too many. It is saved before the first deletion, so that after a crash repair
-// does not bring back what is deleted now.
-func (v View) Settle(pass Pass) {
+// Settle decides which removals are deletions and not moves, and whether they are too many.
+// The sync saves the result before the first deletion, so that after a crash repair does
+// not bring back what is deleted now.
+func (v View) Settle(pass Pass) map[object.ID]Amendment {
 	if !pass.Order.Stands(v.state) {
-		return
+		return nil
 	}
 	inDoubt, tooEarly := v.doubt(pass).Action == Hold, v.awaitsRenders()
 	var bulk *string
+	settled := map[object.ID]Amendment{}
 	for _, e := range v.book.SelectEventful(inventory.Entry.IsLeaving) {
 		switch {
 		case v.whyWanted(e) != "":
-			v.book.UpdateRemoval(e.ID, func(r *inventory.Removal) { r.Final, r.Approved, r.WasMoving = false, false, true })
+			settled[e.ID] = func(r *inventory.Removal) { r.Final, r.Approved, r.WasMoving = false, false, true }
 		case e.Removal.Final:
 		case v.isSpentHook(e):
-			v.book.UpdateRemoval(e.ID, func(r *inventory.Removal) { r.Final = true })
+			settled[e.ID] = func(r *inventory.Removal) { r.Final = true }
 		case !tooEarly:
 			if bulk == nil {
 				bulk = new(v.bulk(e.Removal.Since))
 			}
-			v.book.UpdateRemoval(e.ID, func(r *inventory.Removal) { r.Final, r.Bulk = !inDoubt, cmp.Or(r.Bulk, *bulk) })
+			settled[e.ID] = func(r *inventory.Removal) { r.Final, r.Bulk = !inDoubt, cmp.Or(r.Bulk, *bulk) }
 		}
 	}
+	return settled
 }
+
+// Amendment is a change to a removal, for the sync to make in the inventory.
+type Amendment func(*inventory.Removal)
 
 // bulk says why the new deletions are too many to be trusted, if they are. Those
 // that are already held as too many count towards the limit.
@@ -84,7 +88,7 @@ func deletingRepository(u *desired.Unit) string {
 }
 
 // sizeBefore leaves out what a commit adds, which does not excuse what it removes.
-func sizeBefore(book *inventory.Inventory, commit string) int {
+func sizeBefore(book *inventory.View, commit string) int {
 	m := book.Meta()
 	if m.Revision == commit {
 		m.Size = m.SizeBefore
@@ -118,7 +122,7 @@ func (v View) countsAsDeletion(e inventory.Entry) bool {
 	if e.Preexisting || e.Newest().Hook {
 		return false
 	}
-	wish := e.Wishes().PruneIf(v.unit.Removed)
+	wish := e.Options().PruneIf(v.unit.Removed)
 	return wish != policy.PruneNever && wish != policy.PruneAllow
 }
 
@@ -133,16 +137,4 @@ func Token(held []inventory.Entry) string {
 		_, _ = fmt.Fprintf(h, "%q %s %s\n", e.ID, e.UID, e.Removal.Since) // A hash never fails to write.
 	}
 	return hex.EncodeToString(h.Sum(nil)[:8])
-}
-
-// Approve releases the held deletions, if the token stands for exactly those.
-func Approve(book *inventory.Inventory, token string) plan.Approval {
-	held := book.SelectEventful(inventory.Entry.IsHeld)
-	if token != Token(held) {
-		return plan.ApprovalStale
-	}
-	for _, e := range held {
-		book.UpdateRemoval(e.ID, func(r *inventory.Removal) { r.Approved, r.Final = true, true })
-	}
-	return plan.ApprovalUsed
 }

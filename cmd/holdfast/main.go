@@ -5,10 +5,10 @@ import (
 	"os"
 
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/cli"
-	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/render/pipeline"
 )
 
 func main() {
-	render.ServeIfWorker()
+	pipeline.ServeIfWorker()
 	os.Exit(cli.Main())
 }

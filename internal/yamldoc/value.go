@@ -21,7 +21,7 @@ func (d Document) Value(node *yaml.Node) (any, error) {
 	return (&converter{Document: d}).value(node, 0)
 }
 
-// Lenient returns the document as Helm and Argo CD read it, through sigs.k8s.io/yaml. A key that
+// Lenient returns the document as Helm reads it, through sigs.k8s.io/yaml. A key that
 // is given or merged in again replaces the earlier one, and a key that is no text is converted.
 func (d Document) Lenient(onRepeat func(object.Position)) Document {
 	d.onRepeat = onRepeat

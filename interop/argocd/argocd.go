@@ -1,176 +1,84 @@
-// Package argocd translates Argo CD's objects into the settings of units, as its docs
-// and source describe them. It does no I/O.
+// Package argocd says what is Argo CD's in a cluster or a repository. The packages below it
+// have all else that is particular to Argo CD.
 package argocd
 
 import (
-	"cmp"
-	"encoding/json"
-	"fmt"
-	"maps"
-	"path"
-	"slices"
 	"strings"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/holdfast-gitops/holdfast/agent/config"
-	"github.com/holdfast-gitops/holdfast/agent/units/declared"
-	"github.com/holdfast-gitops/holdfast/apply/desired"
-	"github.com/holdfast-gitops/holdfast/internal/address"
-	"github.com/holdfast-gitops/holdfast/internal/foreign"
-	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/interop/tool"
 	"github.com/holdfast-gitops/holdfast/object"
-	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
-// The kinds that are read.
-var (
-	Application    = schema.GroupKind{Group: policy.ArgoGroup, Kind: "Application"}
-	ApplicationSet = schema.GroupKind{Group: policy.ArgoGroup, Kind: "ApplicationSet"}
-	AppProject     = schema.GroupKind{Group: policy.ArgoGroup, Kind: "AppProject"}
+// Name is Argo CD's in the setting read.
+const Name = "argocd"
+
+// Namespace is where Argo CD is usually installed.
+const Namespace = "argocd"
+
+// Group is the API group of Argo CD, and of the other Argo projects.
+const Group = "argoproj.io"
+
+// These ConfigMaps say which hosts Argo CD trusts.
+const (
+	KnownHosts   = "argocd-ssh-known-hosts-cm"
+	Certificates = "argocd-tls-certs-cm"
 )
 
-// pollInterval is Argo CD's. It is for the repositories that a unit reads beside its own.
-const pollInterval = config.Duration(3 * time.Minute)
+const (
+	prefix      = "argocd.argoproj.io/"
+	syncOptions = prefix + "sync-options"
+	// HookKey makes an object a hook.
+	HookKey = prefix + "hook"
+)
 
-// DeclaresUnit reports whether one of Argo CD's objects stands for a unit.
-func DeclaresUnit(id object.ID) bool {
-	return id.GroupKind() == Application || id.GroupKind() == ApplicationSet
+// Tool describes Argo CD.
+var Tool = tool.Tool{
+	Name: Name, Title: "Argo CD", Managers: []string{"argocd-controller", "argocd-application-controller"}, Owns: owns, Word: "argo",
+	Marks: []string{
+		"/metadata/annotations/argocd.argoproj.io~1tracking-id", "/metadata/annotations/argocd.argoproj.io~1installation-id",
+		"/metadata/labels/app.kubernetes.io~1instance", "/metadata/labels/argocd.argoproj.io~1instance",
+	},
+	Installers: []string{"Application." + Group, "ApplicationSet." + Group},
+	Vocabulary: tool.Vocabulary{
+		// The keys for Argo CD's page have other prefixes.
+		Prefixes: []string{prefix},
+		Meanings: map[string]map[string]tool.Meaning{
+			syncOptions: {
+				"prune=false": tool.PruneNever, "prune=confirm": tool.PruneConfirm,
+				"delete=false": tool.KeepWithUnit, "delete=confirm": tool.ConfirmWithUnit,
+			},
+			HookKey: {"skip": tool.ApplySkip},
+		},
+		Phrases: []tool.Phrase{{Key: syncOptions, Words: []string{"force=true", "replace=true"}, Meaning: tool.Recreate}},
+		Harmless: map[string][]string{
+			syncOptions: {
+				"prune=true", "delete=true", "force=false", "replace=false", "validate=true", "prunelast=false", "serversideapply=true",
+				"skipdryrunonmissingresource=true", "applyoutofsynconly=true", "clientsideapplymigration=true",
+			},
+			HookKey:                       {"presync", "sync", "postsync", "syncfail", "predelete", "postdelete"},
+			prefix + "hook-delete-policy": {"hooksucceeded", "hookfailed", "beforehookcreation"},
+			prefix + "compare-options":    {"serversidediff=true", "includemutationwebhook=true"},
+		},
+		Data: []string{
+			prefix + "sync-wave", prefix + "tracking-id", prefix + "instance", prefix + "installation-id",
+			prefix + "ignore-default-links", prefix + "ignore-resource-updates", prefix + "managed-by", prefix + "refresh",
+			prefix + "manifest-generate-paths", prefix + "secret-type", prefix + "auto-label-cluster-info", prefix + "kubernetes-version",
+		},
+		HookKey: HookKey, HookDeletionKey: prefix + "hook-delete-policy", WaveKey: prefix + "sync-wave",
+	},
 }
 
-// Translate returns the unit that an object declares.
-func Translate(r declared.Request) (declared.Unit, error) {
-	t := &translation{Request: r, object: manifest.Parse(r.JSON), unit: declared.Unit{Unit: r.Heritage()}}
-	u := &t.unit
-	u.Derived.ArgoCD = &config.ArgoCD{Namespace: cmp.Or(t.above().Namespace, r.ID.Namespace), Imposed: r.Parent.Imposed()}
-	u.Derived.Render.AnyRemote = u.Derived.AnySource && len(u.AllowRemote) == 0
-	// Nothing syncs the Applications of a set, so their waves mean nothing. One that is no number is 0.
-	if wishes, _ := policy.Of(t.object); r.Parent.Derived.Render.Set == nil {
-		u.Wave = &wishes.Wave
-	}
-	u.Suspended = t.object.GetAnnotations()["argocd.argoproj.io/skip-reconcile"] == "true"
-	translate := t.application
-	if r.ID.GroupKind() == ApplicationSet {
-		translate = t.set
-	}
-	if err := translate(); err != nil {
-		return t.unit, err
-	}
-	return t.unit, config.CheckTranslated(u.Unit)
-}
-
-// translation is one in progress.
-type translation struct {
-	declared.Request
-	object *unstructured.Unstructured
-	unit   declared.Unit
-}
-
-// above returns the zero value unless the parent is Argo CD's too.
-func (t *translation) above() config.ArgoCD {
-	return *cmp.Or(t.Parent.Derived.ArgoCD, &config.ArgoCD{})
-}
-
-// decode reads a declaration's spec, and notes what its fields ask for in vain.
-func decode[T any](t *translation, d desired.Declaration) (T, error) {
-	return declared.Decode[T](&t.unit, t.ID, d, fates[d.ID.Kind])
-}
-
-// repositoryOf returns that which a unit with this source reads.
-func repositoryOf(source *config.Source, home declared.Home) foreign.Repository {
-	if source == nil {
-		return foreign.Repository{URL: address.Redact(home.URL), Refs: home.Refs}
-	}
-	return foreign.Repository{URL: address.Redact(source.URL), Refs: []string{source.Ref}}
-}
-
-type setSpec struct {
-	Strategy struct {
-		Type string `json:"type"`
-	} `json:"strategy"`
-	SyncPolicy struct {
-		ApplicationsSync string `json:"applicationsSync"`
-	} `json:"syncPolicy"`
-}
-
-// set makes a unit with no objects, whose render declares the Applications.
-func (t *translation) set() error {
-	spec, err := decode[setSpec](t, t.Declaration)
-	written, _ := declared.Spec[json.RawMessage](t.JSON)
-	u := &t.unit
-	u.Namespace, u.Prune = t.ID.Namespace, err == nil && spec.SyncPolicy.ApplicationsSync != "create-update"
-	argo, above := u.Derived.ArgoCD, t.above()
-	argo.Limits, argo.SourceRepos = above.Limits, above.SourceRepos
-	// Argo CD lets each step through by itself. With no hub, that is left to a person.
-	if spec.Strategy.Type == "RollingSync" {
-		argo.Imposed.Approval = config.ApprovalRequired
-	}
-	if err == nil && argo.Limits != nil && t.ID.Namespace != argo.Namespace {
-		err = fmt.Errorf("below %s, a set must be in the namespace %s", argo.Limits.Name, argo.Namespace)
-	}
-	u.Derived.Render.Set = &foreign.Set{Spec: written, File: t.At.File, Namespace: t.ID.Namespace, Cluster: t.Home.Cluster, Own: repositoryOf(u.Source, t.Home)}
-	u.Derived.ReviewInterval = pollInterval
-	return err
-}
-
-// Take returns what a unit keeps of one of Argo CD's objects, and a notice if it has no effect.
-func Take(d desired.Declaration) (kept []desired.Declaration, notice string) {
-	obj := manifest.Parse(d.JSON)
-	if d.ID.Group != policy.ArgoGroup {
-		return nil, cmp.Or(unreadSettings(d, obj), "Argo CD's own installation is neither applied nor pruned")
-	}
-	// What kubectl get prints beside these is the cluster's, and changes all the time.
-	slim := &unstructured.Unstructured{Object: map[string]any{"spec": obj.Object["spec"]}}
-	slim.SetGroupVersionKind(obj.GroupVersionKind())
-	slim.SetFinalizers(obj.GetFinalizers())
-	slim.SetLabels(obj.GetLabels())
-	annotations := obj.GetAnnotations()
-	delete(annotations, corev1.LastAppliedConfigAnnotation)
-	slim.SetAnnotations(annotations)
-	d.JSON, _ = slim.MarshalJSON() // It came from JSON.
-	return []desired.Declaration{d}, ""
-}
-
-// unreadSettings names those of Argo CD's own that bear on what it applies.
-func unreadSettings(d desired.Declaration, obj *unstructured.Unstructured) string {
-	data, _, _ := unstructured.NestedStringMap(obj.Object, "data")
-	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(data)), func(key string) bool {
-		return !strings.HasPrefix(key, "resource.customizations") && key != "resource.exclusions" && key != "resource.inclusions"
-	})
-	if d.ID.Name != "argocd-cm" || len(keys) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("%s: %s is not read, and has %s; use each Application's ignoreDifferences", d.At, d.ID, prose.List(keys, 3))
-}
-
-// Bootstrap looks among a listed unit's declarations for the Application that stands for the unit's
-// own folder. That one is then all that the unit declares, with its project.
-func Bootstrap(unit config.Unit, home declared.Home, all []desired.Declaration) declared.Bootstrap {
-	own := repositoryOf(unit.Source, home)
-	for _, d := range all {
-		spec, _ := declared.Spec[applicationSpec](d.JSON) // A faulty one is reported as a unit.
-		// One that takes only other files of the folder, or is for another cluster, stands for nothing.
-		declaresItself := func(s foreign.Source) bool {
-			dir := path.Join(".", s.Path)
-			isFolder := s.HasObjects() && s.Chart == "" && own.Is(s.RepoURL, s.TargetRevision) && dir == path.Clean(unit.Path)
-			return isFolder && s.Directory.Selects(strings.TrimPrefix(d.At.File, dir+"/"))
+func owns(id object.ID, obj metav1.Object) bool {
+	for _, kind := range []string{"Application", "ApplicationSet", "AppProject"} {
+		isDefinition := id.Kind == "CustomResourceDefinition" && id.Name == strings.ToLower(kind)+"s."+Group
+		if isDefinition || id.Group == Group && id.Kind == kind {
+			return true
 		}
-		if d.ID.GroupKind() != Application || !slices.ContainsFunc(spec.all(), declaresItself) || checkDestination(spec.Destination, home.Cluster) != nil {
-			continue
-		}
-		kept := slices.DeleteFunc(slices.Clone(all), func(other desired.Declaration) bool {
-			isItsProject := other.ID.GroupKind() == AppProject && other.ID.Name == spec.Project
-			return other.ID != d.ID && !isItsProject
-		})
-		// One of the others may be what declares its project.
-		if len(kept) == 1 && cmp.Or(spec.Project, defaultProject) != defaultProject {
-			return declared.Bootstrap{Kept: all, NeedsOthers: true}
-		}
-		return declared.Bootstrap{Kept: kept}
 	}
-	return declared.Bootstrap{}
+	// The agent needs the repositories' credentials too, and the ConfigMaps that go with them.
+	labels := obj.GetLabels()
+	isForRepositories := labels["argocd.argoproj.io/secret-type"] != "" || id.Name == KnownHosts || id.Name == Certificates
+	return labels["app.kubernetes.io/part-of"] == Name && !isForRepositories
 }

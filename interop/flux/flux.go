@@ -1,172 +1,94 @@
-// Package flux translates Flux's objects into the settings of units, as Flux's API
-// docs and its controllers' source describe them. It does no I/O.
+// Package flux says what is Flux's in a cluster or a repository. The packages below it
+// have all else that is particular to Flux.
 package flux
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"slices"
-	"time"
+	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/holdfast-gitops/holdfast/agent/config"
-	"github.com/holdfast-gitops/holdfast/agent/units/declared"
-	"github.com/holdfast-gitops/holdfast/apply/desired"
-	"github.com/holdfast-gitops/holdfast/internal/foreign"
+	"github.com/holdfast-gitops/holdfast/interop/tool"
 	"github.com/holdfast-gitops/holdfast/object"
-	"github.com/holdfast-gitops/holdfast/object/policy"
 )
+
+// Name is Flux's in the setting read.
+const Name = "flux"
+
+// Namespace is where Flux is usually installed, and also the name of its own repository.
+const Namespace = "flux-system"
+
+// Controllers apply Flux's objects, each under its own name as field manager.
+var Controllers = []string{"kustomize-controller", "helm-controller"}
 
 const (
-	sourceGroup   = "source.toolkit.fluxcd.io"
-	operatorGroup = "fluxcd.controlplane.io"
+	kustomizePrefix = "kustomize.toolkit.fluxcd.io/"
+	helmPrefix      = "helm.toolkit.fluxcd.io/"
 )
 
-// The kinds that declare a unit.
-var (
-	Kustomization = schema.GroupKind{Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization"}
-	HelmRelease   = schema.GroupKind{Group: "helm.toolkit.fluxcd.io", Kind: "HelmRelease"}
-	resourceSet   = schema.GroupKind{Group: operatorGroup, Kind: "ResourceSet"}
-)
-
-// Root is the Kustomization that Flux is bootstrapped with. Where git lacks it, the unit root stands in its place.
-var Root = object.ID{Group: Kustomization.Group, Kind: Kustomization.Kind, Namespace: policy.FluxNamespace, Name: policy.FluxNamespace}
-
-// DeclaresUnit reports whether one of Flux's objects stands for a unit.
-func DeclaresUnit(id object.ID) bool {
-	return slices.Contains([]schema.GroupKind{Kustomization, HelmRelease, resourceSet}, id.GroupKind())
+// Tool describes Flux.
+var Tool = tool.Tool{
+	Name: Name, Title: "Flux", Managers: Controllers, Owns: owns, Word: "flux",
+	ScansFolders: true, Namespace: Namespace,
+	Marks: []string{
+		"/metadata/labels/kustomize.toolkit.fluxcd.io~1name", "/metadata/labels/kustomize.toolkit.fluxcd.io~1namespace",
+		"/metadata/labels/helm.toolkit.fluxcd.io~1name", "/metadata/labels/helm.toolkit.fluxcd.io~1namespace",
+	},
+	Installers: []string{
+		"HelmRelease.helm.toolkit.fluxcd.io", "Kustomization.kustomize.toolkit.fluxcd.io",
+		"FluxInstance.fluxcd.controlplane.io", "ResourceSet.fluxcd.controlplane.io",
+	},
+	Vocabulary: tool.Vocabulary{
+		Prefixes: []string{kustomizePrefix, helmPrefix, "fluxcd.io/ignore", "flux.weave.works/"},
+		Meanings: map[string]map[string]tool.Meaning{
+			kustomizePrefix + "prune":      {"disabled": tool.PruneNever},
+			kustomizePrefix + "force":      {"enabled": tool.Recreate},
+			kustomizePrefix + "ssa":        {"ifnotpresent": tool.ApplyOnce, "merge": tool.ApplyMerge, "ignore": tool.ApplySkip},
+			kustomizePrefix + "substitute": {"disabled": tool.NoSubstitution},
+			kustomizePrefix + "reconcile":  {"disabled": tool.ApplySkip},
+			helmPrefix + "driftdetection":  {"disabled": tool.ReportDrift},
+		},
+		Harmless: map[string][]string{
+			kustomizePrefix + "prune":      {"enabled"},
+			kustomizePrefix + "force":      {"disabled"},
+			kustomizePrefix + "ssa":        {"override"},
+			kustomizePrefix + "substitute": {"enabled"},
+			kustomizePrefix + "decrypt":    {"enabled", "disabled"},
+			kustomizePrefix + "reconcile":  {"enabled"},
+			helmPrefix + "driftdetection":  {"enabled"},
+		},
+		Data:         []string{kustomizePrefix + "name", kustomizePrefix + "namespace", kustomizePrefix + "checksum", helmPrefix + "name", helmPrefix + "namespace"},
+		Pause:        tool.Request{Key: kustomizePrefix + "reconcile", Word: "disabled"},
+		NoDecryption: tool.Request{Key: kustomizePrefix + "decrypt", Word: "disabled"},
+	},
 }
 
-// ErrInstallation is the answer for a HelmRelease that installs Flux itself.
-var ErrInstallation = errors.New("it installs Flux, and is left alone")
-
-// Translate returns the unit that an object declares.
-func Translate(r declared.Request) (declared.Unit, error) {
-	t := &translation{Request: r, lockdown: lockdownOf(r)}
-	t.unit.Unit = r.Heritage()
-	var err error
-	switch r.ID.GroupKind() {
-	case Kustomization:
-		err = t.kustomization()
-	case HelmRelease:
-		err = t.helmRelease()
-	default:
-		err = errors.New("its templates are not evaluated; commit what they make, or give a unit a glob as its path")
-	}
-	if err == nil {
-		err = config.CheckTranslated(t.unit.Unit)
-	}
-	return t.unit, err
+// groups are the API groups of Flux and its operator, with their kinds. A mistyped kind is not
+// Flux's, so the server refuses it. Taken out of the render, it would have its unit deleted.
+var groups = map[string][]string{
+	"kustomize.toolkit.fluxcd.io":    {"Kustomization"},
+	"helm.toolkit.fluxcd.io":         {"HelmRelease"},
+	"source.toolkit.fluxcd.io":       {"GitRepository", "OCIRepository", "HelmRepository", "HelmChart", "Bucket", "ExternalArtifact"},
+	"notification.toolkit.fluxcd.io": {"Alert", "Provider", "Receiver"},
+	"image.toolkit.fluxcd.io":        {"ImageRepository", "ImagePolicy", "ImageUpdateAutomation"},
+	"source.extensions.fluxcd.io":    {"ArtifactGenerator"},
+	"fluxcd.controlplane.io":         {"FluxInstance", "FluxReport", "ResourceSet", "ResourceSetInputProvider"},
 }
 
-// translation is one in progress.
-type translation struct {
-	declared.Request
-	lockdown lockdown
-	unit     declared.Unit
-}
+// IsGroup reports whether an API group is Flux's, or its operator's.
+func IsGroup(group string) bool { return groups[group] != nil }
 
-func decode[T any](t *translation, d desired.Declaration) (T, error) {
-	return declared.Decode[T](&t.unit, t.ID, d, fates[d.ID.Kind])
-}
+const partOf = "app.kubernetes.io/part-of"
 
-// reference names another of Flux's objects.
-type reference struct {
-	Kind      string `json:"kind"`
-	Name      string `json:"name"`
-	Namespace string `json:"namespace"`
-}
+// installedKinds are those of its installation, beside CRDs.
+var installedKinds = []string{"Namespace", "ServiceAccount", "Service", "Deployment", "NetworkPolicy", "ResourceQuota", "ClusterRole", "ClusterRoleBinding"}
 
-// common are the fields that Kustomizations and HelmReleases share.
-type common struct {
-	CommonMetadata struct {
-		Labels      map[string]string `json:"labels"`
-		Annotations map[string]string `json:"annotations"`
-	} `json:"commonMetadata"`
-	DependsOn          []reference          `json:"dependsOn"`
-	HealthCheckExprs   []config.HealthCheck `json:"healthCheckExprs"`
-	ServiceAccountName string               `json:"serviceAccountName"`
-	Suspend            bool                 `json:"suspend"`
-	TargetNamespace    string               `json:"targetNamespace"`
-	Timeout            string               `json:"timeout"`
-}
-
-func (t *translation) takeCommon(spec common, defaultAccount string) error {
-	u := &t.unit
-	u.Labels, u.Annotations = spec.CommonMetadata.Labels, spec.CommonMetadata.Annotations
-	u.Suspended, u.HealthChecks = spec.Suspend, slices.Clone(spec.HealthCheckExprs)
-	for i, check := range u.HealthChecks {
-		u.HealthChecks[i].Kind = cmp.Or(check.Kind, "*")
-	}
-	for _, ref := range spec.DependsOn {
-		u.After = append(u.After, object.ID{Group: t.ID.Group, Kind: t.ID.Kind, Namespace: cmp.Or(ref.Namespace, t.ID.Namespace), Name: ref.Name})
-	}
-	t.takeAccount(spec.ServiceAccountName, defaultAccount)
-	return takeDuration(&u.Timeout, "timeout", spec.Timeout)
-}
-
-// takeAccount gives the agent's own rights to a unit that has those of Flux's controllers.
-func (t *translation) takeAccount(name, defaultName string) {
-	if name == "" && t.Parent.IsConfined() {
-		return
-	}
-	t.unit.NamesAccount, t.unit.Derived.HasDefaultAccount = name != "", name == "" && defaultName != ""
-	name = cmp.Or(name, defaultName)
-	t.unit.ServiceAccount = ""
-	isControllers := t.ID.Namespace == policy.FluxNamespace && slices.Contains(policy.FluxManagers, name)
-	if name != "" && !isControllers {
-		t.unit.ServiceAccount = t.ID.Namespace + "/" + name
-	}
-}
-
-// takeDuration leaves the default in place of none.
-func takeDuration(into *config.Duration, field, text string) error {
-	parsed, err := time.ParseDuration(cmp.Or(text, "0"))
-	if err != nil {
-		return fmt.Errorf("%s must be a time such as 30s or 5m", field)
-	}
-	if parsed > 0 {
-		*into = config.Duration(parsed)
-	}
-	return nil
-}
-
-func (t *translation) takeIgnored(rules []foreign.Ignore) error {
-	for _, rule := range rules {
-		err := rule.Target.Check()
-		for _, pointer := range rule.Paths {
-			if pointer != "" {
-				err = cmp.Or(err, policy.CheckPointer(pointer))
-			}
-		}
-		if err != nil {
-			return fmt.Errorf("ignore: %w", err)
-		}
-	}
-	t.unit.Derived.Ignore = rules
-	return nil
-}
-
-// dataReference names a ConfigMap or a Secret beside the object that has it.
-type dataReference struct {
-	Kind     string `json:"kind"`
-	Name     string `json:"name"`
-	Optional bool   `json:"optional"`
-}
-
-func (t *translation) data(ref dataReference) (config.VarsFrom, error) {
-	from := config.VarsFrom{Namespace: t.ID.Namespace, Optional: ref.Optional}
-	switch {
-	case !isName(ref.Name):
-		return from, fmt.Errorf("%q is no name of a ConfigMap or Secret", ref.Name)
-	case ref.Kind == "Secret":
-		from.Secret = ref.Name
-	case ref.Kind == "ConfigMap":
-		from.ConfigMap = ref.Name
-	default:
-		return from, fmt.Errorf("the kind of %s must be ConfigMap or Secret", ref.Name)
-	}
-	return from, nil
+func owns(id object.ID, obj metav1.Object) bool {
+	_, defined, _ := strings.Cut(id.Name, ".")
+	labels := obj.GetLabels()
+	// People label their dashboards and monitors as part of Flux too.
+	isInstalled := labels[partOf] == Name && labels["app.kubernetes.io/instance"] != "" && slices.Contains(installedKinds, id.Kind)
+	isOfItsKinds := slices.Contains(groups[id.Group], id.Kind)
+	isDefinition := id.Kind == "CustomResourceDefinition" && IsGroup(defined)
+	return isOfItsKinds || isDefinition || isInstalled
 }

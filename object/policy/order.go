@@ -7,11 +7,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/interop/tool"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
 const (
-	argoHook     = "argocd.argoproj.io/hook"
 	helmHook     = "helm.sh/hook"
 	dependsOnKey = "config.kubernetes.io/depends-on"
 )
@@ -20,7 +20,12 @@ const (
 const CRDInstall = "crd-install"
 
 // HookKeys are the annotations that make an object a hook. The first that is set counts.
-var HookKeys = []string{object.AnnotationHook, argoHook, helmHook}
+var HookKeys = append([]string{object.AnnotationHook}, keys(func(v tool.Vocabulary) string { return v.HookKey })...)
+
+var (
+	waveKeys         = keys(func(v tool.Vocabulary) string { return v.WaveKey })
+	hookDeletionKeys = keys(func(v tool.Vocabulary) string { return v.HookDeletionKey })
+)
 
 // Phase is a part of a sync. Ordinary objects belong to Sync.
 type Phase int
@@ -108,7 +113,10 @@ func (p *Policy) readOrder(annotations map[string]string) error {
 }
 
 func (p *Policy) readWave(annotations map[string]string) (err error) {
-	wave := cmp.Or(annotations[object.AnnotationWave], annotations["argocd.argoproj.io/sync-wave"])
+	wave := annotations[object.AnnotationWave]
+	for _, key := range waveKeys {
+		wave = cmp.Or(wave, annotations[key])
+	}
 	if wave == "" {
 		p.Wave, _ = strconv.Atoi(strings.TrimSpace(annotations["helm.sh/hook-weight"])) // For Helm, what is no number is 0.
 		p.IsWeight = p.Wave != 0
@@ -121,7 +129,10 @@ func (p *Policy) readWave(annotations map[string]string) (err error) {
 }
 
 func (p *Policy) readHook(annotations map[string]string) error {
-	deletions := split(normal(annotations["argocd.argoproj.io/hook-delete-policy"] + "," + annotations["helm.sh/hook-delete-policy"]))
+	var deletions []string
+	for _, key := range hookDeletionKeys {
+		deletions = append(deletions, split(normal(annotations[key]))...)
+	}
 	p.DeleteOnSuccess, p.DeleteOnFailure = slices.Contains(deletions, "hooksucceeded"), slices.Contains(deletions, "hookfailed")
 	i := slices.IndexFunc(HookKeys, func(key string) bool { return annotations[key] != "" })
 	if i < 0 || p.Apply == ApplySkip {

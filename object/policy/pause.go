@@ -2,11 +2,13 @@ package policy
 
 import (
 	"fmt"
+	"path"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/holdfast-gitops/holdfast/interop"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -17,14 +19,24 @@ type Pause string
 
 // PauseOf returns the pause that a live object asks for.
 func PauseOf(live metav1.Object) Pause {
+	if OtherToolsPause(live) != "" {
+		return forever
+	}
+	return Pause(live.GetAnnotations()[object.AnnotationPauseUntil])
+}
+
+// OtherToolsPause names the request, in another tool's words, that pauses a live object, if any.
+func OtherToolsPause(live metav1.Object) string {
 	for _, settings := range []map[string]string{live.GetLabels(), live.GetAnnotations()} {
 		for key, value := range settings {
-			if strings.EqualFold(key, fluxReconcile) && strings.EqualFold(value, "disabled") {
-				return forever
+			for _, t := range interop.Tools {
+				if t.Pause.Key != "" && strings.EqualFold(key, t.Pause.Key) && strings.EqualFold(value, t.Pause.Word) {
+					return t.Title + "'s " + path.Base(t.Pause.Key) + ": " + t.Pause.Word
+				}
 			}
 		}
 	}
-	return Pause(live.GetAnnotations()[object.AnnotationPauseUntil])
+	return ""
 }
 
 // At reports whether the pause is in force, and for how much longer if it ends

@@ -1,5 +1,5 @@
 // Package policy reads what an object's annotations ask for, in Holdfast's
-// words or in those of Flux, Argo CD, Helm and Config Sync.
+// words or in those of other tools.
 package policy
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-// Prune says what may happen to an object that leaves git. Of two wishes the
+// Prune says what may happen to an object that leaves git. Of two options the
 // greater, which is the more careful, wins.
 type Prune int
 
@@ -28,7 +28,7 @@ const (
 	PruneNever
 )
 
-// Apply says how an object is written. Of two wishes the greater wins.
+// Apply says how an object is written. Of two options the greater wins.
 type Apply int
 
 // The values of Apply.
@@ -60,41 +60,6 @@ func (p Policy) PruneIf(unitRemoved bool) Prune {
 		return max(p.Prune, p.WithUnit)
 	}
 	return p.Prune
-}
-
-const (
-	fluxPrefix      = "kustomize.toolkit.fluxcd.io/"
-	fluxReconcile   = fluxPrefix + "reconcile"
-	argoSyncOptions = "argocd.argoproj.io/sync-options"
-)
-
-// meanings maps a key and a value, both in lower case, to what they ask for.
-var meanings = map[string]map[string]Policy{
-	object.AnnotationPrune:      {"never": {Prune: PruneNever}, "confirm": {Prune: PruneConfirm}, "allow": {Prune: PruneAllow}},
-	object.AnnotationApply:      {"once": {Apply: ApplyOnce}, "merge": {Apply: ApplyMerge}, "skip": {Apply: ApplySkip}},
-	object.AnnotationRecreate:   {"true": {Recreate: true}, "false": {}},
-	object.AnnotationDrift:      {"report": {ReportDrift: true}, "repair": {}},
-	object.AnnotationSubstitute: {"false": {Verbatim: true}, "disabled": {Verbatim: true}, "true": {}},
-
-	fluxPrefix + "prune":      {"disabled": {Prune: PruneNever}},
-	fluxPrefix + "force":      {"enabled": {Recreate: true}},
-	fluxPrefix + "ssa":        {"ifnotpresent": {Apply: ApplyOnce}, "merge": {Apply: ApplyMerge}, "ignore": {Apply: ApplySkip}},
-	fluxPrefix + "substitute": {"disabled": {Verbatim: true}},
-	fluxReconcile:             {"disabled": {Apply: ApplySkip}},
-
-	"helm.toolkit.fluxcd.io/driftdetection": {"disabled": {ReportDrift: true}},
-
-	argoSyncOptions: {
-		"prune=false": {Prune: PruneNever}, "prune=confirm": {Prune: PruneConfirm},
-		"delete=false": {WithUnit: PruneNever}, "delete=confirm": {WithUnit: PruneConfirm},
-	},
-	argoHook:                  {"skip": {Apply: ApplySkip}},
-	"helm.sh/resource-policy": {"keep": {Prune: PruneNever}},
-
-	"client.lifecycle.config.k8s.io/deletion": {"detach": {Prune: PruneNever}},
-	"client.lifecycle.config.k8s.io/mutation": {"ignore": {Apply: ApplyOnce}},
-	"cli-utils.sigs.k8s.io/on-remove":         {"keep": {Prune: PruneNever}},
-	"config.kubernetes.io/local-config":       {"true": {Apply: ApplySkip}},
 }
 
 // freeForm are Holdfast's other keys on objects.
@@ -129,7 +94,7 @@ func Honoured(obj metav1.Object) (found []string) {
 func Of(obj metav1.Object) (Policy, error) {
 	var p Policy
 	var fault error
-	// Flux reads labels too. For the other keys a label is a slip with a clear meaning.
+	// Some tools read labels too. For the other keys a label is a slip with a clear meaning.
 	for _, settings := range []map[string]string{obj.GetLabels(), obj.GetAnnotations()} {
 		for _, key := range slices.Sorted(maps.Keys(settings)) {
 			fault = cmp.Or(fault, p.read(strings.ToLower(key), settings[key]))
@@ -151,22 +116,27 @@ func (p *Policy) read(key, value string) error {
 		return checkSpelling(key)
 	}
 	words := split(strings.ToLower(value))
-	if key == argoSyncOptions && forcesReplacement(words) {
-		p.Recreate = true
+	for _, phrase := range phrasesIn(key, words) {
+		p.add(policyOf[phrase.Meaning])
 	}
 	for _, word := range words {
 		wish, ok := known[word]
 		if !ok && ours {
 			return fmt.Errorf("%s is %q, which is none of %s", key, value, prose.List(slices.Sorted(maps.Keys(known)), 5))
 		}
-		p.Prune, p.WithUnit, p.Apply = max(p.Prune, wish.Prune), max(p.WithUnit, wish.WithUnit), max(p.Apply, wish.Apply)
-		p.Recreate, p.ReportDrift, p.Verbatim = p.Recreate || wish.Recreate, p.ReportDrift || wish.ReportDrift, p.Verbatim || wish.Verbatim
+		p.add(wish)
 	}
 	return nil
 }
 
-func forcesReplacement(syncOptions []string) bool {
-	return slices.Contains(syncOptions, "force=true") && slices.Contains(syncOptions, "replace=true")
+// add lets the more careful of two requests win.
+func (p *Policy) add(other Policy) {
+	p.Prune = max(p.Prune, other.Prune)
+	p.WithUnit = max(p.WithUnit, other.WithUnit)
+	p.Apply = max(p.Apply, other.Apply)
+	p.Recreate = p.Recreate || other.Recreate
+	p.ReportDrift = p.ReportDrift || other.ReportDrift
+	p.Verbatim = p.Verbatim || other.Verbatim
 }
 
 // checkSpelling refuses a near miss of one of Holdfast's keys, which would

@@ -24,6 +24,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 const marker = "ENC[AES256_GCM,data:"
@@ -52,7 +53,8 @@ func needsDecryption(text []byte) bool {
 	if !macLine.Match(text) {
 		return false
 	}
-	if !bytes.Contains(text, []byte(operatorKind)) && !bytes.Contains(text, []byte(decryptKey)) {
+	isMentioned := func(word string) bool { return bytes.Contains(text, []byte(word)) }
+	if !isMentioned(operatorKind) && !slices.ContainsFunc(policy.NoDecryptionKeys, isMentioned) {
 		return true
 	}
 	documents, err := yamldoc.Values("", text)
@@ -62,15 +64,14 @@ func needsDecryption(text []byte) bool {
 	})
 }
 
-const (
-	operatorKind = "SopsSecret"
-	decryptKey   = "kustomize.toolkit.fluxcd.io/decrypt"
-)
+const operatorKind = "SopsSecret"
 
 // StaysEncrypted reports whether an object is meant to arrive encrypted, for an operator to open.
 func StaysEncrypted(fields map[string]any) bool {
-	wish, _, _ := unstructured.NestedString(fields, "metadata", "annotations", decryptKey)
-	return fields["kind"] == operatorKind || strings.EqualFold(wish, "disabled")
+	return fields["kind"] == operatorKind || policy.StaysEncrypted(func(key string) string {
+		value, _, _ := unstructured.NestedString(fields, "metadata", "annotations", key)
+		return value
+	})
 }
 
 // Decrypt returns a file's plain content, and passes each decrypted value to seen.

@@ -31,7 +31,7 @@ type Set struct {
 	Strict bool
 	// Partial is set when some values could not be read, so that no name is known to be wrong.
 	Partial bool
-	// Always has Flux's rules apply even with no variable.
+	// Always has Envsubst run even with no variable.
 	Always bool
 }
 
@@ -147,7 +147,7 @@ func (p *pass) text(text string) string {
 	if !strings.Contains(text, "${") {
 		return text
 	}
-	p.noteFluxForms(text)
+	p.noteEnvsubstForms(text)
 	return reference.ReplaceAllStringFunc(text, func(written string) string {
 		match := reference.FindStringSubmatch(written)
 		if match[1] == "" || p.err != nil {

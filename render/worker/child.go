@@ -11,11 +11,13 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
+	"github.com/holdfast-gitops/holdfast/render/helm/engine"
 )
 
 // ServeIfChild serves builds and exits, if a Pool started this process.
-func ServeIfChild() {
+func ServeIfChild(generator Generator) {
 	memory, err := strconv.ParseInt(os.Getenv(childVariable), 10, 64)
 	if err != nil {
 		return
@@ -31,9 +33,12 @@ func ServeIfChild() {
 		var outcome toParent
 		switch {
 		case message.Chart != nil:
-			outcome = helm(p, message.Chart)
-		case message.Set != nil:
-			outcome = evaluate(p, *message.Set)
+			outcome = finished(engine.Render(message.Chart, func(query engine.Query) ([]byte, error) {
+				reply := p.ask(toParent{Op: opLookup, Query: query})
+				return reply.Content, reply.err()
+			}))
+		case message.Generator != nil:
+			outcome = finished(generate(p, generator, message.Generator))
 		default:
 			outcome = kustomize(p, message.Name)
 		}
@@ -47,8 +52,16 @@ func ServeIfChild() {
 	}
 }
 
+func finished(rendered engine.Rendered, err error) toParent {
+	outcome := toParent{Op: opDone, Rendered: rendered}
+	if err != nil {
+		outcome.Objects, outcome.Err = nil, err.Error()
+	}
+	return outcome
+}
+
 // checkOutput keeps from the parent what it could not safely hold or decode.
-func checkOutput(objects []Object) error {
+func checkOutput(objects []manifest.Built) error {
 	size := 0
 	for _, o := range objects {
 		if size += len(o.JSON); size > MaxOutput {

@@ -15,6 +15,9 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
+
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
+	"github.com/holdfast-gitops/holdfast/render/helm/engine"
 )
 
 // mount is where kustomize sees the repository. It is deep, so that a path that
@@ -25,7 +28,7 @@ var mount = "/-/-/-/-/-/-/-/-/-/-/-/-/-/-/-/" + rand.Text()
 func kustomize(p *parent, dir string) toParent {
 	fsys := &parentFS{FileSystem: filesys.MakeFsInMemory(), parent: p}
 	objects, err := fsys.build(dir)
-	outcome := toParent{Op: opDone, Rendered: Rendered{Objects: objects}, Spent: fsys.setsSchema}
+	outcome := toParent{Op: opDone, Rendered: engine.Rendered{Objects: objects}, Spent: fsys.setsSchema}
 	if err != nil {
 		outcome.Err = strings.NewReplacer(mount+"/", "", mount, ".", path.Dir(mount), "..").Replace(err.Error())
 	}
@@ -49,7 +52,7 @@ type parentFS struct {
 	setsSchema   bool
 }
 
-func (f *parentFS) build(dir string) ([]Object, error) {
+func (f *parentFS) build(dir string) ([]manifest.Built, error) {
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionUnspecified
 	// The parent keeps reads inside the repository.
@@ -58,7 +61,7 @@ func (f *parentFS) build(dir string) ([]Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	objects := make([]Object, built.Size())
+	objects := make([]manifest.Built, built.Size())
 	for i, r := range built.Resources() {
 		if objects[i], err = f.object(r); err != nil {
 			return nil, err
@@ -67,24 +70,24 @@ func (f *parentFS) build(dir string) ([]Object, error) {
 	return objects, nil
 }
 
-func (f *parentFS) object(r *resource.Resource) (Object, error) {
+func (f *parentFS) object(r *resource.Resource) (manifest.Built, error) {
 	file := f.top
 	if origin, err := r.GetOrigin(); err == nil && origin != nil {
 		file = path.Join(f.top, cmp.Or(origin.Path, origin.ConfiguredIn))
 	}
 	if !f.wantsOrigins {
 		if err := r.SetOrigin(nil); err != nil {
-			return Object{}, err
+			return manifest.Built{}, err
 		}
 	}
 	if annotations := r.GetAnnotations(); annotations[AnnotationUnnamed] != "" {
 		delete(annotations, AnnotationUnnamed)
 		if err := cmp.Or(r.SetAnnotations(annotations), r.PipeE(yaml.Lookup("metadata"), yaml.Clear("name"))); err != nil {
-			return Object{}, err
+			return manifest.Built{}, err
 		}
 	}
 	encoded, err := r.MarshalJSON()
-	return Object{JSON: encoded, Origin: file}, err
+	return manifest.Built{JSON: encoded, Origin: file}, err
 }
 
 func (f *parentFS) ask(op operation, name string) (toChild, error) {

@@ -12,6 +12,9 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
+	"github.com/holdfast-gitops/holdfast/render/helm/engine"
 )
 
 // idleLife is how long a child waits for another build before its memory is given
@@ -59,7 +62,7 @@ func NewPool(limits Limits) *Pool {
 }
 
 // Kustomize builds the kustomization in dir.
-func (p *Pool) Kustomize(ctx context.Context, dir string, files Files) ([]Object, error) {
+func (p *Pool) Kustomize(ctx context.Context, dir string, files Files) ([]manifest.Built, error) {
 	built, err := p.run(ctx, "kustomization "+dir, toChild{Name: dir}, func(question toParent) (reply toChild, err error) {
 		if question.Op == opResolve {
 			reply.Name, reply.IsDir, err = files.Resolve(question.Name)
@@ -73,7 +76,7 @@ func (p *Pool) Kustomize(ctx context.Context, dir string, files Files) ([]Object
 
 // Helm renders a chart. lookup returns an object or a list as JSON, or nothing.
 // With an error, the result still says which APIs the chart asked about.
-func (p *Pool) Helm(ctx context.Context, chart Chart, lookup func(Query) ([]byte, error)) (Rendered, error) {
+func (p *Pool) Helm(ctx context.Context, chart engine.Chart, lookup func(engine.Query) ([]byte, error)) (engine.Rendered, error) {
 	return p.run(ctx, "release "+chart.Namespace+"/"+chart.Release, toChild{Chart: &chart}, func(question toParent) (reply toChild, err error) {
 		reply.Content, err = lookup(question.Query)
 		return reply, err
@@ -117,15 +120,15 @@ func free(taken []chan struct{}) {
 	}
 }
 
-func (p *Pool) run(ctx context.Context, build string, first toChild, answer answerer) (Rendered, error) {
+func (p *Pool) run(ctx context.Context, build string, first toChild, answer answerer) (engine.Rendered, error) {
 	leave, err := p.enter(ctx, build)
 	if err != nil {
-		return Rendered{}, fmt.Errorf("%w: %w", ErrAborted, err)
+		return engine.Rendered{}, fmt.Errorf("%w: %w", ErrAborted, err)
 	}
 	defer leave()
 	c, err := p.take()
 	if err != nil {
-		return Rendered{}, fmt.Errorf("%w: cannot start a worker: %w", ErrAborted, err)
+		return engine.Rendered{}, fmt.Errorf("%w: cannot start a worker: %w", ErrAborted, err)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, p.limits.Time, fmt.Errorf("it took longer than the limit of %s", p.limits.Time))
 	defer cancel()
@@ -138,11 +141,11 @@ func (p *Pool) run(ctx context.Context, build string, first toChild, answer answ
 	}
 	switch {
 	case err != nil && c.cmd.ProcessState.ExitCode() == exitOutOfMemory:
-		return Rendered{}, fmt.Errorf("%w: it needed more than the limit of %d MiB of memory", ErrAborted, p.limits.Memory>>20)
+		return engine.Rendered{}, fmt.Errorf("%w: it needed more than the limit of %d MiB of memory", ErrAborted, p.limits.Memory>>20)
 	case err != nil:
-		return Rendered{}, fmt.Errorf("%w: %w", ErrAborted, cmp.Or(context.Cause(ctx), errors.New("its worker crashed")))
+		return engine.Rendered{}, fmt.Errorf("%w: %w", ErrAborted, cmp.Or(context.Cause(ctx), errors.New("its worker crashed")))
 	case outcome.Err == ErrRemote.Error():
-		return Rendered{}, ErrRemote
+		return engine.Rendered{}, ErrRemote
 	case outcome.Err != "":
 		return outcome.Rendered, errors.New(outcome.Err)
 	}
@@ -196,7 +199,7 @@ type child struct {
 
 func start(memory int64) (*child, error) {
 	if os.Getenv(childVariable) != "" {
-		return nil, errors.New("main does not call render.ServeIfWorker")
+		return nil, errors.New("main does not call pipeline.ServeIfWorker")
 	}
 	self, err := os.Executable()
 	if err != nil {

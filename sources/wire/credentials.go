@@ -16,7 +16,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 )
 
-// The keys of a Secret. Flux uses the same.
+// The keys of a Secret. Other tools use the same.
 const (
 	KeyUsername     = "username"
 	KeyPassword     = "password"
@@ -46,7 +46,7 @@ type Credentials struct {
 	values *map[string]string
 }
 
-// ParseCredentials reads the data of a Secret with Flux's key names.
+// ParseCredentials reads the data of a Secret by the usual names of its keys.
 func ParseCredentials(data map[string][]byte) (Credentials, error) {
 	values := map[string]string{}
 	for _, key := range credentialKeys {

@@ -65,8 +65,8 @@ func (p *process) heldTo(unit string) (objects map[string]string, isHeldBack boo
 	u := p.machine.Unit(unit)
 	objects, isHeldBack = p.targetOf(unit)
 	switch target := p.desired.Unit(unit).Target.Render; {
-	case isHeldBack || !u.Change.IsOpen():
-	case u.Return != nil || u.Promotion.Interim != nil || u.Promotion.Awaited != "":
+	case isHeldBack || !u.Newest.IsOpen():
+	case u.BeforePin != nil || u.Proved != nil || u.Promotion.Awaited != "":
 		revision := u.Meta().Revision
 		if target != nil {
 			revision = target.Revision

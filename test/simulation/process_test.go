@@ -227,7 +227,7 @@ func (p *process) work(unit string, await func()) {
 }
 
 func (p *process) render(task lifecycle.Render) lifecycle.Rendered {
-	if task.Proof.Place != nil {
+	if task.Proof.Revisions != nil {
 		return p.renderProved(task)
 	}
 	rendered := lifecycle.Rendered{Task: task, Settings: task.Spec.Unit}

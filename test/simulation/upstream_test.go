@@ -119,7 +119,7 @@ func (w *world) upstreamReport() fleet.Report {
 func (w *world) runsOf(unit string, newest int) (runs []proof.Run) {
 	for last := newest; last >= 0; last = w.stayAt(unit, last).first - 1 {
 		s := w.stayAt(unit, last)
-		run := proof.Run{From: proof.Place{proof.Home: w.log[s.first].revision}, To: proof.Place{proof.Home: w.log[last].revision}, Since: w.now}
+		run := proof.Run{From: proof.Revisions{proof.Home: w.log[s.first].revision}, To: proof.Revisions{proof.Home: w.log[last].revision}, Since: w.now}
 		if last != newest {
 			run.End = proof.Replaced
 		}
@@ -145,7 +145,7 @@ func (w *world) indexOf(revision string) int { return slices.Index(w.log, w.comm
 
 // renderProved stands in for the render of an earlier commit, with its settings.
 func (p *process) renderProved(task lifecycle.Render) lifecycle.Rendered {
-	f := p.commits[task.Proof.Place[proof.Home]].folderOf(task.Unit)
+	f := p.commits[task.Proof.Revisions[proof.Home]].folderOf(task.Unit)
 	rendered := lifecycle.Rendered{Task: task, Settings: task.Spec.Unit}
 	rendered.Settings.Rollback = f.rollback
 	switch {

@@ -78,7 +78,7 @@ func reportOf(cluster string, units int, at time.Time) Report {
 		u := Unit{State: record.Synced, Health: object.Healthy, Reason: record.ReasonApplied, Applied: hash(i % 300), Attempted: hash(i % 300), Reached: hash(0)}
 		for run := range 3 {
 			u.Runs = append(u.Runs, proof.Run{
-				From: proof.Place{proof.Home: hash((i + run) % 300)}, To: proof.Place{proof.Home: hash(i * run % 300)},
+				From: proof.Revisions{proof.Home: hash((i + run) % 300)}, To: proof.Revisions{proof.Home: hash(i * run % 300)},
 				Since: at.Add(-time.Duration(i*run) * time.Second), Soaked: proof.Seconds(i * run),
 			})
 		}
@@ -171,12 +171,12 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		witnesses, _ := Reading{Members: map[string]Member{"eu": {Report: report}}}.Witnesses([]string{"*"}, "", "app-0")
-		gate := proof.Gate{Witnesses: witnesses, Quorum: 1, Lines: proof.Lines{proof.Home: proof.NewLine([]string{"b", "a"})}}
-		newest := proof.Place{proof.Home: "b"}
-		if found, ok := gate.Newest(newest); ok && gate.Lines[proof.Home][found.Place[proof.Home]] == 0 {
-			t.Errorf("%v is not on the tracked ref", found.Place)
+		gate := proof.Gate{Witnesses: witnesses, Quorum: 1, Histories: proof.Histories{proof.Home: proof.NewHistory([]string{"b", "a"})}}
+		newest := proof.Revisions{proof.Home: "b"}
+		if found, ok := gate.Newest(newest); ok && gate.Histories[proof.Home][found.Revisions[proof.Home]] == 0 {
+			t.Errorf("%v is not on the tracked ref", found.Revisions)
 		}
-		gate.Explain(proof.Proof{Place: newest})
+		gate.Explain(proof.Proof{Revisions: newest})
 	})
 }
 

@@ -23,13 +23,13 @@ func (g Gate) Explain(wanted Proof) string {
 }
 
 // ExplainRemoval is Explain for a unit that this cluster lost at a place.
-func (g Gate) ExplainRemoval(at Place) string {
+func (g Gate) ExplainRemoval(at Revisions) string {
 	return g.awaited(func(w Witness) string {
 		switch {
 		case g.provesRemoval(w, at):
 			return ""
 		case w.HasUnit:
-			return g.lackOfRun(w, Proof{Place: at})
+			return g.lackOfRun(w, Proof{Revisions: at})
 		case !g.hasFollowed(w, at):
 			return "it has not got to that commit"
 		default:
@@ -68,7 +68,7 @@ func (g Gate) awaited(lackOf func(Witness) string) string {
 
 // lackOfRun says what keeps a cluster from proving a render, if anything.
 func (g Gate) lackOfRun(w Witness, wanted Proof) string {
-	run, isFound := g.runFrom(w, wanted.Place)
+	run, isFound := g.runFrom(w, wanted.Revisions)
 	switch {
 	case !isFound && w.Condition == "":
 		return "it has not got to that commit"

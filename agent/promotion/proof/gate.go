@@ -28,25 +28,25 @@ type Gate struct {
 	Witnesses []Witness
 	Quorum    int
 	Soak      time.Duration
-	// Lines are this cluster's own, so that a report can name nothing that is not on a tracked ref.
-	Lines Lines
+	// Histories are this cluster's own, so that a report can name nothing that is not on a tracked ref.
+	Histories Histories
 }
 
 // Proof is a render that a gate lets through.
 type Proof struct {
-	Place    Place
-	Versions Versions
+	Revisions Revisions
+	Versions  Versions
 	// Reported is the place as upstream has it, which may have sources that are no longer followed here.
-	Reported Place
+	Reported Revisions
 }
 
 // Equal reports whether two proofs ask for the same render.
 func (p Proof) Equal(other Proof) bool {
-	return maps.Equal(p.Place, other.Place) && maps.Equal(p.Versions, other.Versions)
+	return maps.Equal(p.Revisions, other.Revisions) && maps.Equal(p.Versions, other.Versions)
 }
 
 // Newest returns the newest proved render that is no newer than the horizon.
-func (g Gate) Newest(horizon Place) (newest Proof, isFound bool) {
+func (g Gate) Newest(horizon Revisions) (newest Proof, isFound bool) {
 	if !horizon.IsKnown() {
 		return Proof{}, false
 	}
@@ -59,7 +59,7 @@ func (g Gate) Newest(horizon Place) (newest Proof, isFound bool) {
 			}
 		}
 	}
-	slices.SortStableFunc(candidates, func(a, b Proof) int { return g.Lines.compare(b.Place, a.Place) })
+	slices.SortStableFunc(candidates, func(a, b Proof) int { return g.Histories.compare(b.Revisions, a.Revisions) })
 	for _, candidate := range slices.CompactFunc(candidates, Proof.Equal) {
 		if g.count(func(w Witness) bool { return g.proves(w, candidate) }) >= g.Quorum {
 			return candidate, true
@@ -70,11 +70,11 @@ func (g Gate) Newest(horizon Place) (newest Proof, isFound bool) {
 
 // ProvesRemoval reports whether a unit that this cluster lost at a place may go. That is proved by
 // clusters that have done without it since, and by those that have kept it and are well.
-func (g Gate) ProvesRemoval(at Place) bool {
+func (g Gate) ProvesRemoval(at Revisions) bool {
 	return g.count(func(w Witness) bool { return g.provesRemoval(w, at) }) >= g.Quorum
 }
 
-func (g Gate) provesRemoval(w Witness, at Place) bool {
+func (g Gate) provesRemoval(w Witness, at Revisions) bool {
 	if w.HasUnit {
 		run, isFound := g.runFrom(w, at)
 		return isFound && g.hasSoaked(run)
@@ -82,8 +82,8 @@ func (g Gate) provesRemoval(w Witness, at Place) bool {
 	return g.hasFollowed(w, at) && (!w.WasRemoved || w.GoneFor >= g.Soak)
 }
 
-func (g Gate) hasFollowed(w Witness, at Place) bool {
-	return slices.ContainsFunc(w.Seen, func(commit string) bool { return g.Lines.IsAtLeast(Place{Home: commit}, at) })
+func (g Gate) hasFollowed(w Witness, at Revisions) bool {
+	return slices.ContainsFunc(w.Seen, func(commit string) bool { return g.Histories.IsAtLeast(Revisions{Home: commit}, at) })
 }
 
 func (g Gate) count(agrees func(Witness) bool) (n int) {
@@ -99,40 +99,40 @@ func (g Gate) hasSoaked(run Run) bool { return run.IsSound() && run.Soaked.Durat
 
 // candidatesOf returns the two ends of a run, as far as the horizon allows. A revision in
 // between would not do: upstream may have missed it, together with its revert.
-func (g Gate) candidatesOf(w Witness, run Run, horizon Place) []Proof {
+func (g Gate) candidatesOf(w Witness, run Run, horizon Revisions) []Proof {
 	newest, oldest := maps.Clone(horizon), maps.Clone(horizon)
 	for source, limit := range horizon {
 		if _, isShared := run.To[source]; !isShared && source != Home {
 			continue
 		}
-		line := g.Lines[source]
+		history := g.Histories[source]
 		first, last := g.span(w, run, source)
-		if first == "" || line[first] > line[limit] {
+		if first == "" || history[first] > history[limit] {
 			return nil
 		}
 		oldest[source] = first
-		if line[last] < line[limit] {
+		if history[last] < history[limit] {
 			newest[source] = last
 		}
 	}
 	return []Proof{{newest, run.Versions, run.To}, {oldest, run.Versions, run.From}}
 }
 
-// span returns the oldest and the newest revision of a run that are on this cluster's line, if any are.
+// span returns the oldest and the newest revision of a run that are on this cluster's history, if any are.
 func (g Gate) span(w Witness, run Run, source string) (first, last string) {
-	line, from, to := g.Lines[source], run.From[source], run.To[source]
+	history, from, to := g.Histories[source], run.From[source], run.To[source]
 	// Upstream may be a few commits ahead of this cluster at every look.
 	between := seenBetween(w, run, source)
-	between = slices.DeleteFunc(between, func(commit string) bool { return line[commit] == 0 || line[commit] < line[from] })
+	between = slices.DeleteFunc(between, func(commit string) bool { return history[commit] == 0 || history[commit] < history[from] })
 	switch {
-	case line[to] == 0 && line[from] == 0:
+	case history[to] == 0 && history[from] == 0:
 		return "", ""
-	case line[to] == 0:
+	case history[to] == 0:
 		return from, append(between, from)[0]
-	case line[from] > line[to]:
+	case history[from] > history[to]:
 		return to, to
-	case line[from] == 0:
-		return slices.MinFunc(append(between, to), func(a, b string) int { return line[a] - line[b] }), to
+	case history[from] == 0:
+		return slices.MinFunc(append(between, to), func(a, b string) int { return history[a] - history[b] }), to
 	default:
 		return from, to
 	}
@@ -154,21 +154,21 @@ func seenBetween(w Witness, run Run, source string) []string {
 // proves goes by a cluster's last run of a render. An earlier one at the same place had other data from its cluster.
 func (g Gate) proves(w Witness, wanted Proof) bool {
 	for _, run := range slices.Backward(w.Runs) {
-		if g.covers(w, run, wanted.Place) && run.Versions.Agree(wanted.Versions) {
+		if g.covers(w, run, wanted.Revisions) && run.Versions.Agree(wanted.Versions) {
 			return g.hasSoaked(run)
 		}
 	}
 	return false
 }
 
-func (g Gate) covers(w Witness, run Run, place Place) bool {
+func (g Gate) covers(w Witness, run Run, place Revisions) bool {
 	for source, revision := range place {
 		if _, isShared := run.To[source]; !isShared && source != Home {
 			continue
 		}
-		line := g.Lines[source]
+		history := g.Histories[source]
 		first, last := g.span(w, run, source)
-		if first == "" || line[revision] < line[first] || line[revision] > line[last] {
+		if first == "" || history[revision] < history[first] || history[revision] > history[last] {
 			return false
 		}
 	}
@@ -176,7 +176,7 @@ func (g Gate) covers(w Witness, run Run, place Place) bool {
 }
 
 // runFrom returns a cluster's last run, of those that have got as far as a place.
-func (g Gate) runFrom(w Witness, at Place) (Run, bool) {
+func (g Gate) runFrom(w Witness, at Revisions) (Run, bool) {
 	for _, run := range slices.Backward(w.Runs) {
 		if g.reaches(w, run, at) {
 			return run, true
@@ -185,26 +185,26 @@ func (g Gate) runFrom(w Witness, at Place) (Run, bool) {
 	return Run{}, false
 }
 
-func (g Gate) reaches(w Witness, run Run, at Place) bool {
-	reached := Place{}
+func (g Gate) reaches(w Witness, run Run, at Revisions) bool {
+	reached := Revisions{}
 	for source := range run.To {
 		_, reached[source] = g.span(w, run, source)
 	}
-	return reached[Home] != "" && g.Lines.IsAtLeast(reached, at)
+	return reached[Home] != "" && g.Histories.IsAtLeast(reached, at)
 }
 
 // SoakingBetween returns where the oldest run begins that may yet get its quorum, of those that are after
 // one place and do not reach another. The first is nil for a unit that has nothing yet.
-func (g Gate) SoakingBetween(passed, newest Place) (oldest Place) {
+func (g Gate) SoakingBetween(passed, newest Revisions) (oldest Revisions) {
 	// A report that is stale counts here, since its cluster may come back.
 	for _, w := range g.Witnesses {
 		for _, run := range w.Runs {
 			mayProve := run.End == Running || g.hasSoaked(run)
-			isAhead := g.Lines[Home][run.From[Home]] > 0 && !g.Lines.IsAtLeast(passed, run.From)
+			isAhead := g.Histories[Home][run.From[Home]] > 0 && !g.Histories.IsAtLeast(passed, run.From)
 			if !mayProve || !isAhead || g.reaches(w, run, newest) {
 				continue
 			}
-			if oldest == nil || g.Lines.compare(run.From, oldest) < 0 {
+			if oldest == nil || g.Histories.compare(run.From, oldest) < 0 {
 				oldest = run.From
 			}
 		}

@@ -9,9 +9,9 @@ import (
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
 // The commits are the letters, and this cluster has read up to f.
-var lines = Lines{Home: NewLine(strings.Split("fedcba", ""))}
+var histories = Histories{Home: NewHistory(strings.Split("fedcba", ""))}
 
-func at(commit string) Place { return Place{Home: commit} }
+func at(commit string) Revisions { return Revisions{Home: commit} }
 
 // ran is a run over some commits that has been healthy for some minutes.
 func ran(from, to string, minutes int, end End) Run {
@@ -55,11 +55,11 @@ func TestTheNewestProvedCommit(t *testing.T) {
 		"each has another version":   {[]Witness{witness("eu", with(good.Runs[0], "1.0.0")), witness("us", with(good.Runs[0], "1.1.0"))}, 2, "", "its clusters to prove the same commit and versions"},
 		"more than there are at all": {[]Witness{good}, 2, "", "a quorum of 2, but only 1 cluster can prove it"},
 	} {
-		gate := Gate{Witnesses: c.witnesses, Quorum: c.quorum, Soak: time.Hour, Lines: lines}
-		if have, _ := gate.Newest(at("f")); have.Place[Home] != c.want {
-			t.Errorf("%s: %q is proved, want %q", name, have.Place[Home], c.want)
+		gate := Gate{Witnesses: c.witnesses, Quorum: c.quorum, Soak: time.Hour, Histories: histories}
+		if have, _ := gate.Newest(at("f")); have.Revisions[Home] != c.want {
+			t.Errorf("%s: %q is proved, want %q", name, have.Revisions[Home], c.want)
 		}
-		if have := gate.Explain(Proof{Place: at("f")}); c.want != "f" && have != c.awaits {
+		if have := gate.Explain(Proof{Revisions: at("f")}); c.want != "f" && have != c.awaits {
 			t.Errorf("%s: it waits for %q, want %q", name, have, c.awaits)
 		}
 	}
@@ -121,9 +121,9 @@ func TestWhatCountsAsASoak(t *testing.T) {
 		u.apply("y", "b")
 		u.pass(half)
 		c.story(u)
-		gate := Gate{Witnesses: []Witness{witness("eu", u.Reported(u.Moment)...)}, Quorum: 1, Soak: time.Hour, Lines: lines}
-		if have, _ := gate.Newest(at("f")); have.Place[Home] != c.want || len(u.Runs) > MaxRuns {
-			t.Errorf("%s: %q is proved, want %q; the runs are %+v", name, have.Place[Home], c.want, u.Runs)
+		gate := Gate{Witnesses: []Witness{witness("eu", u.Reported(u.Moment)...)}, Quorum: 1, Soak: time.Hour, Histories: histories}
+		if have, _ := gate.Newest(at("f")); have.Revisions[Home] != c.want || len(u.Runs) > MaxRuns {
+			t.Errorf("%s: %q is proved, want %q; the runs are %+v", name, have.Revisions[Home], c.want, u.Runs)
 		}
 	}
 }
@@ -141,7 +141,7 @@ func TestARemovalIsProvedByItsOwnSoak(t *testing.T) {
 		"behind":         {Witness{Seen: []string{"c"}}, ": it has not got to that commit"},
 		"not yet gone":   {witness("", ran("a", "c", 60, Replaced)), ": it has not applied that, and is Syncing"},
 	} {
-		gate := Gate{Witnesses: []Witness{c.witness}, Quorum: 1, Soak: time.Hour, Lines: lines}
+		gate := Gate{Witnesses: []Witness{c.witness}, Quorum: 1, Soak: time.Hour, Histories: histories}
 		isProved := gate.ProvesRemoval(at("d"))
 		if have := gate.ExplainRemoval(at("d")); isProved != (c.awaits == "") || !isProved && have != c.awaits {
 			t.Errorf("%s: it is proved: %t, and waits for %q, want %q", name, isProved, have, c.awaits)
@@ -159,16 +159,16 @@ func TestARunOnTheWayToTheNewestIsFound(t *testing.T) {
 		witnesses []Witness
 		want      string
 	}{
-		"none in between":            {[]Witness{witness("eu", passed, newest), behind}, ""},
-		"soaking":                    {[]Witness{witness("eu", passed, ran("c", "d", 1, Running))}, "c"},
-		"soaked, short of a quorum":  {[]Witness{soaked, behind}, "c"},
-		"in a report that is stale":  {[]Witness{witness("eu", passed, newest), stale}, "c"},
-		"the oldest of several":      {[]Witness{witness("us", passed, ran("d", "d", 1, Running)), soaked}, "c"},
-		"replaced within its soak":   {[]Witness{witness("eu", passed, ran("c", "d", 59, Replaced), newest)}, ""},
-		"rolled back":                {[]Witness{witness("eu", passed, ran("c", "d", 60, RolledBack), newest)}, ""},
-		"not on this cluster's line": {[]Witness{witness("eu", passed, ran("x", "y", 1, Running))}, ""},
+		"none in between":               {[]Witness{witness("eu", passed, newest), behind}, ""},
+		"soaking":                       {[]Witness{witness("eu", passed, ran("c", "d", 1, Running))}, "c"},
+		"soaked, short of a quorum":     {[]Witness{soaked, behind}, "c"},
+		"in a report that is stale":     {[]Witness{witness("eu", passed, newest), stale}, "c"},
+		"the oldest of several":         {[]Witness{witness("us", passed, ran("d", "d", 1, Running)), soaked}, "c"},
+		"replaced within its soak":      {[]Witness{witness("eu", passed, ran("c", "d", 59, Replaced), newest)}, ""},
+		"rolled back":                   {[]Witness{witness("eu", passed, ran("c", "d", 60, RolledBack), newest)}, ""},
+		"not on this cluster's history": {[]Witness{witness("eu", passed, ran("x", "y", 1, Running))}, ""},
 	} {
-		gate := Gate{Witnesses: c.witnesses, Quorum: 2, Soak: time.Hour, Lines: lines}
+		gate := Gate{Witnesses: c.witnesses, Quorum: 2, Soak: time.Hour, Histories: histories}
 		if have := gate.SoakingBetween(at("b"), at("e"))[Home]; have != c.want {
 			t.Errorf("%s: it may yet go to %q, want %q", name, have, c.want)
 		}

@@ -27,9 +27,9 @@ const (
 // Run is the time in which a unit had one render.
 type Run struct {
 	// From and To are the oldest and the newest place that is known to give it.
-	From     Place    `json:"from,omitempty"`
-	To       Place    `json:"to,omitempty"`
-	Versions Versions `json:"versions,omitempty"`
+	From     Revisions `json:"from,omitempty"`
+	To       Revisions `json:"to,omitempty"`
+	Versions Versions  `json:"versions,omitempty"`
 	// Since is when it last became healthy, unless it is not. Until is when it ended.
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`
@@ -56,7 +56,7 @@ type Kept struct {
 	Objects string `json:"objects"`
 }
 
-func (k Kept) asOf(to Place, watch Watch) Run {
+func (k Kept) asOf(to Revisions, watch Watch) Run {
 	if k.End != Running {
 		return k.Run
 	}
@@ -94,7 +94,7 @@ type Moment struct {
 	Now   time.Time
 	Watch Watch
 	// Reached is the newest place that is known to give the present run.
-	Reached Place
+	Reached Revisions
 }
 
 // Ended returns the runs of a unit that has left its present render.
@@ -147,7 +147,7 @@ func (r Runs) trimmed() (kept Runs) {
 }
 
 // Placed returns the runs once a place is known to give the present render, with those versions.
-func (r Runs) Placed(from Place, versions Versions, at Moment) Runs {
+func (r Runs) Placed(from Revisions, versions Versions, at Moment) Runs {
 	present, isRunning := r.Present()
 	switch {
 	case !isRunning:

@@ -30,7 +30,7 @@ type call struct {
 
 func (n *Notifier) request(kind string, secret map[string][]byte, e event) (*http.Request, error) {
 	value := func(key string) string { return strings.TrimSpace(string(secret[key])) }
-	// Flux calls it address.
+	// Other tools' Secrets call it address.
 	c, token := call{url: cmp.Or(value("url"), value("address")), header: http.Header{}}, value("token")
 	switch {
 	case token == "" && kind != "slack" && kind != "teams":

@@ -30,13 +30,13 @@ type Event struct {
 // sends its backlog before it stops, which a single sync needs.
 type Events struct {
 	client  corev1client.EventsGetter
-	book    *Book
+	records *Client
 	backlog chan Event
 }
 
 // NewEvents returns an Events that sends nothing until it is run.
-func NewEvents(client corev1client.EventsGetter, book *Book) *Events {
-	return &Events{client: client, book: book, backlog: make(chan Event, eventBacklog)}
+func NewEvents(client corev1client.EventsGetter, records *Client) *Events {
+	return &Events{client: client, records: records, backlog: make(chan Event, eventBacklog)}
 }
 
 // Add queues an Event, or drops it if the backlog is full.
@@ -67,7 +67,7 @@ func (e *Events) Run(ctx context.Context) {
 // send makes one attempt: whatever an Event says is in a record and the log too.
 func (e *Events) send(ctx context.Context, event Event) {
 	if event.About.Name == "" {
-		event.About = e.book.reference(ctx, event.Unit)
+		event.About = e.records.reference(ctx, event.Unit)
 	}
 	namespace, kind, now := event.About.Namespace, corev1.EventTypeNormal, metav1.Now()
 	if namespace == "" {

@@ -142,9 +142,8 @@ type Detail struct {
 	GatedEarlier Gated `json:"gatedEarlier,omitzero"`
 	// Fleet is set for an agent that reports.
 	Fleet Fleet `json:"fleet,omitzero"`
-	// Pin is the request that a unit follows. PinOfUnits is the agent's, if each unit follows it by itself.
-	Pin        string `json:"pin,omitempty"`
-	PinOfUnits string `json:"pinOfUnits,omitempty"`
+	// Pin is the request that a unit follows.
+	Pin string `json:"pin,omitempty"`
 	// Generation is that of the unit's store, which shows an older copy of it for what it is.
 	Generation int64 `json:"generation,omitempty"`
 	// Settings are those that people ask about, and Notifications the agent's targets.
@@ -183,8 +182,8 @@ type Gated struct {
 	Count   int      `json:"count"`
 }
 
-// OmitsHeld reports whether more deletions are held than listed. An earlier release does not count them.
-func (d Detail) OmitsHeld() bool { return len(d.Held) == maxHeld && d.HeldCount != maxHeld }
+// OmitsHeld reports whether more deletions are held than listed.
+func (d Detail) OmitsHeld() bool { return d.HeldCount > len(d.Held) }
 
 // Settings says where objects come from and what gates them.
 type Settings struct {
@@ -208,6 +207,8 @@ type Settings struct {
 	// Cluster is the agent's --cluster, and ClusterName the name that it goes by, from there or from holdfast.yaml.
 	Cluster     string `json:"cluster,omitempty"`
 	ClusterName string `json:"clusterName,omitempty"`
+	// InteractiveManagers are the agent's --interactive-managers, if that flag is given.
+	InteractiveManagers *[]string `json:"interactiveManagers,omitempty"`
 	// IsSuspended is set if the unit's declaration says so.
 	IsSuspended bool `json:"suspended,omitempty"`
 	// IsVerified is set if the agent takes only signed revisions.

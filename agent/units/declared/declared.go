@@ -1,4 +1,4 @@
-// Package declared is what the catalog and the translators of other tools' objects
+// Package declared is what the tree of units and the translators of other tools' objects
 // have in common. Nothing in it does I/O.
 package declared
 
@@ -9,7 +9,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/internal/address"
-	"github.com/holdfast-gitops/holdfast/internal/foreign"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -21,6 +20,11 @@ var ErrRefused = errors.New("cannot be honoured")
 
 // ErrElsewhere is wrapped by the answer for a declaration that is meant for another cluster.
 var ErrElsewhere = errors.New("is for another cluster")
+
+// LeftAloneError is the answer for a declaration that must give no unit. Its text follows the declaration's name.
+type LeftAloneError string
+
+func (e LeftAloneError) Error() string { return string(e) }
 
 // Home is the agent's own repository.
 type Home struct {
@@ -35,11 +39,14 @@ type Home struct {
 	// IsCheckout is set for files on disk, which may be meant for any ref.
 	IsCheckout bool
 	// Cluster has the flag's name, and for a translator all that holdfast.yaml says too.
-	Cluster foreign.Cluster
+	Cluster config.Cluster
 }
 
+// Head stands for a repository's default branch.
+const Head = "HEAD"
+
 // UsualRefs are the commonest names for what a repository or a registry gives by default.
-var UsualRefs = []string{foreign.Head, "main", "master", "latest"}
+var UsualRefs = []string{Head, "main", "master", "latest"}
 
 // IsAt reports whether a URL leads to the repository.
 func (h Home) IsAt(url string) bool {

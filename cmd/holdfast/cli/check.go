@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
@@ -110,8 +109,9 @@ func check(s survey) checkReport {
 			if other, taken := owners[key]; taken && other.unit != u.Name && !u.Release.Shares(m.Position.File) && !other.shares {
 				r.add(files.Errorf(m.Position, "%s is also declared by unit %s at %s", m.ID, other.unit, other.at), finding{})
 			}
-			if owners[key] = (owner{u.Name, m.Position, u.Release.Shares(m.Position.File)}); apply.Check(m) != nil {
-				r.add(files.Errorf(m.Position, "%s: %s", m.ID, u.Result.Secrets.MaskText(apply.Check(m).Error())), finding{})
+			owners[key] = owner{u.Name, m.Position, u.Release.Shares(m.Position.File)}
+			if _, _, err := manifest.Normalize(m.ID, m.JSON); err != nil {
+				r.add(files.Errorf(m.Position, "%s: %s", m.ID, u.Result.Secrets.MaskText(err.Error())), finding{})
 			}
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
@@ -18,10 +17,6 @@ type otherSources struct {
 }
 
 type sourceKey struct{ url, ref, layer string }
-
-func (o *otherSources) poll(ctx context.Context, from config.Source, cache string) (sources.Snapshot, error) {
-	return o.pollOf(ctx, sourceKey{from.URL, from.Ref, from.Layer}, cache)()
-}
 
 func (o *otherSources) pollOf(ctx context.Context, key sourceKey, cache string) func() (sources.Snapshot, error) {
 	o.mu.Lock()

@@ -17,6 +17,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/explore"
 	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/interop/translators"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/sources"
@@ -42,10 +43,10 @@ func (u surveyed) problem() error { return errors.Join(append(slices.Clip(u.Faul
 
 func (u surveyed) notices() []string {
 	notices := slices.Concat(u.Notices, u.Remarks)
-	i := slices.IndexFunc(u.Manifests, func(m object.Manifest) bool { return units.ToolOf(m.ID) != "" })
+	i := slices.IndexFunc(u.Manifests, func(m object.Manifest) bool { return translators.ToolOf(m.ID) != "" })
 	if i >= 0 {
 		m := u.Manifests[i]
-		notices = append(notices, fmt.Sprintf("%s: %s is applied for another tool to act on; to run it as a unit, give unit %s read: [%s], or the agent --read %[4]s", m.Position, m.ID, u.Name, units.ToolOf(m.ID)))
+		notices = append(notices, fmt.Sprintf("%s: %s is applied for another tool to act on; to run it as a unit, give unit %s read: [%s], or the agent --read %[4]s", m.Position, m.ID, u.Name, translators.ToolOf(m.ID)))
 	}
 	return notices
 }
@@ -107,7 +108,7 @@ func (w *workspace) rootForTools(ctx context.Context, given place) place {
 	}
 	for at, ok := given, true; ok; at, ok = at.wider() {
 		found := w.survey(ctx, sources.Folder(at.root), at, false).units
-		inTree := slices.DeleteFunc(found, func(u surveyed) bool { return units.ToolOf(u.Origin.ID) == "" || u.Path == "" || u.Source != nil })
+		inTree := slices.DeleteFunc(found, func(u surveyed) bool { return translators.ToolOf(u.Origin.ID) == "" || u.Path == "" || u.Source != nil })
 		if len(inTree) == 0 || slices.ContainsFunc(inTree, func(u surveyed) bool { return !errors.Is(u.Err, files.ErrNoFolder) }) {
 			return at
 		}

@@ -22,6 +22,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/explore"
 	"github.com/holdfast-gitops/holdfast/internal/address"
 	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/render/pipeline"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
@@ -59,7 +60,7 @@ func (s standIns) forRenders() (render.Offline, error) {
 type workspace struct {
 	standIns
 	offline  render.Offline
-	renderer *render.Renderer
+	renderer *pipeline.Renderer
 	remotes  *remotes.Pool
 	// isOffNetwork is set if nothing is fetched.
 	isOffNetwork bool
@@ -78,7 +79,7 @@ func newWorkspace(ctx context.Context, s standIns) (*workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &workspace{standIns: s, offline: offline, renderer: render.New(), remotes: remotes.New(ctx, cache, nil), cache: cache, began: time.Now()}, nil
+	return &workspace{standIns: s, offline: offline, renderer: pipeline.New(), remotes: remotes.New(ctx, cache, nil), cache: cache, began: time.Now()}, nil
 }
 
 func (w *workspace) close() {
@@ -112,7 +113,7 @@ func (w *workspace) render(ctx context.Context, own render.Tree, home declared.H
 		if w.isOffNetwork {
 			return explore.Outcome{Skipped: fmt.Sprintf("its source %s %v; if that is this checkout, give --repo", address.Redact(spec.Source.URL), errNoNetwork)}
 		}
-		snapshot, err := w.others.poll(ctx, *spec.Source, w.cache)
+		snapshot, err := w.poll(ctx, *spec.Source)
 		if sources.IsOutOfReach(err) {
 			return explore.Outcome{Skipped: err.Error()}
 		}
@@ -121,14 +122,22 @@ func (w *workspace) render(ctx context.Context, own render.Tree, home declared.H
 		}
 		tree = snapshot.Tree
 	}
-	env.Fetcher = fetcher{w, spec.Unit}
-	rendered, err := units.Render(ctx, w.renderer, tree, spec.Unit, home, env)
+	rendered, err := w.renderTree(ctx, tree, spec.Unit, home, env)
 	return explore.Outcome{Rendered: rendered, Err: err}
+}
+
+func (w *workspace) renderTree(ctx context.Context, tree render.Tree, unit config.Unit, home declared.Home, env render.Environment) (units.Rendered, error) {
+	env.Fetcher = fetcher{w, unit}
+	return units.Render(ctx, w.renderer, tree, unit, home, env)
+}
+
+func (w *workspace) poll(ctx context.Context, from config.Source) (sources.Snapshot, error) {
+	return w.others.pollOf(ctx, sourceKey{from.URL, from.Ref, from.Layer}, w.cache)()
 }
 
 // explorer renders a tree without a cluster.
 func (w *workspace) explorer(tree render.Tree, home declared.Home) explore.Explorer {
-	return explore.Explorer{Home: home, IsOffline: true, Render: func(ctx context.Context, spec units.Spec, home declared.Home, data explore.Data) explore.Outcome {
+	return explore.Explorer{Home: home, Render: func(ctx context.Context, spec units.Spec, home declared.Home, data explore.Data) explore.Outcome {
 		offline := w.offline
 		offline.Data = data
 		return w.render(ctx, tree, home, spec, render.Environment{Offline: offline})

@@ -15,7 +15,7 @@ const PinLastHealthy = record.PinLastHealthy
 // JudgePin says what is still awaited of a pin on a unit, or on the agent for an
 // empty name, and what keeps it out of reach.
 func (v View) JudgePin(unit, pin string) (awaited string, failure error) {
-	isBranchPin := unit == "" && pin != PinLastHealthy && v.Agent.Reason != "" && v.Agent.PinOfUnits == ""
+	isBranchPin := unit == "" && pin != PinLastHealthy
 	var meant []Status
 	for _, u := range v.Units {
 		followsAgent := u.Requests.Pin == "" && u.Settings.Source == ""
@@ -38,7 +38,7 @@ func (v View) JudgePin(unit, pin string) (awaited string, failure error) {
 func (v View) judgePinOf(u Status, pin string) (awaited string, failure error) {
 	awaited = "unit " + u.Name + " is not there yet"
 	switch {
-	case !u.follows(pin), u.State == record.Syncing:
+	case u.Pin != pin, u.State == record.Syncing:
 		return awaited, nil
 	case u.State == record.Failed, u.State == record.Suspended, u.Reason == record.ReasonHandover && v.keepsItsObjects(u.WaitsFor):
 		return "", fmt.Errorf("unit %s is %s: %s", u.Name, u.State, u.Message)
@@ -53,13 +53,4 @@ func (v View) judgePinOf(u Status, pin string) (awaited string, failure error) {
 func (v View) keepsItsObjects(name string) bool {
 	owner, err := v.Unit(name)
 	return err == nil && owner.State != record.Syncing && owner.Pin == cmp.Or(owner.Requests.Pin, v.Agent.Requests.Pin)
-}
-
-func (s Status) follows(pin string) bool {
-	if s.Reason != "" {
-		return s.Pin == pin
-	}
-	// An earlier release does not name the pin, so its outcome must do.
-	reached := s.AppliedRevision == pin || pin == PinLastHealthy && s.AppliedRevision == s.HealthyRevision
-	return reached || s.State == record.Suspended
 }

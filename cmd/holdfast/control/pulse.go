@@ -48,7 +48,7 @@ func Unfelt(err error) Pulse {
 	return Pulse{CannotTell, "cannot tell how things stand, since " + err.Error()}
 }
 
-var noLease = Pulse{CannotTell, "cannot tell whether the agent runs, since it has no Lease: it has not started, is an earlier release, or may not write one"}
+var noLease = Pulse{CannotTell, "cannot tell whether the agent runs, since it has no Lease: it has not started, or may not write one"}
 
 // feelPulse fails only if the cluster cannot be read at all.
 func (c *Client) feelPulse(ctx context.Context) (Pulse, error) {

@@ -173,16 +173,10 @@ func (v View) Blocker(u Status) error {
 }
 
 func (s Status) awaitedDependencies() []string {
-	switch {
-	case s.State != record.Waiting:
-		return nil
-	case s.Reason == record.ReasonDependency:
+	if s.State == record.Waiting && s.Reason == record.ReasonDependency {
 		return []string{s.WaitsFor}
-	case s.Reason == "":
-		return s.Settings.DependsOn // An earlier release does not say which.
-	default:
-		return nil
 	}
+	return nil
 }
 
 func (s Status) describe() string {

@@ -31,7 +31,6 @@ func (s Status) WayBack(previous bool) (pin string, err error) {
 	}
 }
 
-// isAtLastHealthy also asks the revisions, since an earlier release does not say Unproven.
 func (s Status) isAtLastHealthy() bool { return !s.Unproven && s.AppliedRevision == s.HealthyRevision }
 
 // healthyBefore returns the commit of the last healthy render before that of a commit. In the

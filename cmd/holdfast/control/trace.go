@@ -101,8 +101,8 @@ func (c *Client) Pause(ctx context.Context, namespace, reference, until string) 
 	}
 	patch := Annotations{object.AnnotationPauseUntil: until}.Patch()
 	live, err := c.Metadata.Resource(t.resource.GroupVersionResource).Namespace(id.Namespace).Patch(ctx, id.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: FieldManager})
-	if err == nil && until == "" && policy.PauseOf(live) != "" {
-		return id, fmt.Errorf("%s stays paused by Flux's reconcile: disabled; remove that with kubectl", id)
+	if err == nil && until == "" && policy.OtherToolsPause(live) != "" {
+		return id, fmt.Errorf("%s stays paused by %s; remove that with kubectl", id, policy.OtherToolsPause(live))
 	}
 	return id, kube.Explain(err)
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -32,6 +33,8 @@ type Change struct {
 	Action string    `json:"action"`
 	Object object.ID `json:"object"`
 	Why    string    `json:"why,omitempty"`
+	// WaitsFor is the reason for which the agent would not do it at once, if there is one.
+	WaitsFor record.Reason `json:"waitsFor,omitempty"`
 	// Diff is the hunks of a unified diff.
 	Diff string `json:"diff,omitempty"`
 }

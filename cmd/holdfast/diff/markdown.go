@@ -1,10 +1,12 @@
 package diff
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 )
 
@@ -35,9 +37,20 @@ func (r Report) Summary() string {
 	return strings.Join(parts, ", ")
 }
 
+// waits completes the title of a change that the agent would not make at once.
+var waits = map[record.Reason]string{
+	record.ReasonSuspended: "once it is resumed", record.ReasonPinned: "once it is unpinned", record.ReasonRolledBack: "once it is retried",
+	record.ReasonApproval: "once it is approved", record.ReasonFrozen: "once the freeze ends", record.ReasonWindow: "once a window opens",
+	record.ReasonPromotion: "once it is promoted", record.ReasonPruneHeld: "once the held deletions are approved",
+}
+
 // Title is a change on one line.
 func (c Change) Title() string {
-	return prose.Line(strings.TrimSuffix(fmt.Sprintf("%s %s (unit %s): %s", c.Action, c.Object, c.Unit, c.Why), ": "), 2000)
+	unit := "unit " + c.Unit
+	if c.WaitsFor != "" {
+		unit += ", " + cmp.Or(waits[c.WaitsFor], "after other units")
+	}
+	return prose.Line(strings.TrimSuffix(fmt.Sprintf("%s %s (%s): %s", c.Action, c.Object, unit, c.Why), ": "), 2000)
 }
 
 // Markdown has all text from manifests inside fences, in which nothing is markup.

@@ -24,26 +24,32 @@ import (
 // Data is the content of ConfigMaps and Secrets, named as a unit's settings name them.
 type Data map[render.Data]map[string][]byte
 
-// declaredData has such content by kind and name, and then by namespace.
-type declaredData map[render.Data]map[string]map[string][]byte
-
-// collectData leaves an object that others fill in to the cluster, if there is one.
-func collectData(units []*Unit, isOffline bool) declaredData {
-	all := declaredData{}
-	for _, u := range units {
-		for _, m := range u.Manifests {
-			if kinds.IsConfig(m.ID) {
-				all.add(m, u.Namespace, isOffline)
-			}
-		}
-	}
-	return all
+// DeclaredData is the content that units declare.
+type DeclaredData struct {
+	// Namespace is the agent's, if that is known.
+	Namespace string
+	// IsOffline is set if there is no cluster. With one, an object that others fill in is left to that.
+	IsOffline bool
+	// content is by kind and name, and then by namespace.
+	content map[render.Data]map[string]map[string][]byte
 }
 
-func (d declaredData) add(m object.Manifest, defaultNamespace string, isOffline bool) {
-	obj, wishes, err := manifest.Normalize(m.ID, m.JSON)
+// Add takes in a unit's render.
+func (d *DeclaredData) Add(manifests []object.Manifest, defaultNamespace string) {
+	if d.content == nil {
+		d.content = map[render.Data]map[string]map[string][]byte{}
+	}
+	for _, m := range manifests {
+		if kinds.IsConfig(m.ID) {
+			d.add(m, defaultNamespace)
+		}
+	}
+}
+
+func (d *DeclaredData) add(m object.Manifest, defaultNamespace string) {
+	obj, options, err := manifest.Normalize(m.ID, m.JSON)
 	texts, _, _ := unstructured.NestedStringMap(obj.Object, "data")
-	if err != nil || wishes.Apply != policy.ApplyDefault && !isOffline || len(texts) == 0 {
+	if err != nil || options.Apply != policy.ApplyDefault && !d.IsOffline || len(texts) == 0 {
 		return
 	}
 	content := map[string][]byte{}
@@ -54,16 +60,16 @@ func (d declaredData) add(m object.Manifest, defaultNamespace string, isOffline 
 		}
 	}
 	key := render.Data{Kind: m.ID.Kind, Name: m.ID.Name}
-	if d[key] == nil {
-		d[key] = map[string]map[string][]byte{}
+	if d.content[key] == nil {
+		d.content[key] = map[string]map[string][]byte{}
 	}
-	d[key][cmp.Or(m.ID.Namespace, defaultNamespace)] = content
+	d.content[key][cmp.Or(m.ID.Namespace, defaultNamespace)] = content
 }
 
-// usedBy returns nil for a unit that uses none.
-func (d declaredData) usedBy(unit config.Unit, agentNamespace string) (used Data) {
+// UsedBy returns nil for a unit that uses none.
+func (d *DeclaredData) UsedBy(unit config.Unit) (used Data) {
 	for _, key := range unit.DataSources() {
-		content := d.find(key, agentNamespace)
+		content := d.find(key)
 		if content == nil {
 			continue
 		}
@@ -76,12 +82,12 @@ func (d declaredData) usedBy(unit config.Unit, agentNamespace string) (used Data
 }
 
 // find takes an unknown agent's namespace to be the only one with such an object, or else the usual one.
-func (d declaredData) find(key render.Data, agentNamespace string) map[string][]byte {
+func (d *DeclaredData) find(key render.Data) map[string][]byte {
 	if namespace, name, isElsewhere := strings.Cut(key.Name, "/"); isElsewhere {
-		return d[render.Data{Kind: key.Kind, Name: name}][namespace]
+		return d.content[render.Data{Kind: key.Kind, Name: name}][namespace]
 	}
-	if agentNamespace == "" && len(d[key]) == 1 {
-		return slices.Collect(maps.Values(d[key]))[0]
+	if d.Namespace == "" && len(d.content[key]) == 1 {
+		return slices.Collect(maps.Values(d.content[key]))[0]
 	}
-	return d[key][cmp.Or(agentNamespace, agent.Defaults().Namespace)]
+	return d.content[key][cmp.Or(d.Namespace, agent.Defaults().Namespace)]
 }

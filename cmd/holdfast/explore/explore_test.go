@@ -12,16 +12,18 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
-	"github.com/holdfast-gitops/holdfast/object/policy"
+	"github.com/holdfast-gitops/holdfast/interop/argocd"
+	"github.com/holdfast-gitops/holdfast/interop/flux"
 	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/render/pipeline"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
-var renderer *render.Renderer
+var renderer *pipeline.Renderer
 
 func TestMain(m *testing.M) {
-	render.ServeIfWorker()
-	renderer = render.New()
+	pipeline.ServeIfWorker()
+	renderer = pipeline.New()
 	defer renderer.Close()
 	m.Run()
 }
@@ -54,17 +56,17 @@ func describe(t *testing.T, content repository) string {
 	}
 	tree, home := sources.Folder(dir), declared.Home{Path: "top"}
 	if strings.Contains(fmt.Sprint(content), "fluxcd") {
-		home.Read = []string{policy.Flux}
+		home.Read = []string{flux.Name}
 	}
 	if strings.Contains(fmt.Sprint(content), "argoproj") {
-		home.Read, home.URL, home.Refs = []string{policy.ArgoCD}, "https://example.com/a", declared.UsualRefs
+		home.Read, home.URL, home.Refs = []string{argocd.Name}, "https://example.com/a", declared.UsualRefs
 	}
 	copyErr := os.CopyFS(dir, disk)
 	loaded, err := units.Load(tree, home)
 	if err := cmp.Or(copyErr, err); err != nil {
 		t.Fatal(err)
 	}
-	explorer := Explorer{Home: home, IsOffline: true, Render: func(ctx context.Context, spec units.Spec, home declared.Home, data Data) Outcome {
+	explorer := Explorer{Home: home, Render: func(ctx context.Context, spec units.Spec, home declared.Home, data Data) Outcome {
 		rendered, err := units.Render(ctx, renderer, tree, spec.Unit, home, render.Environment{Offline: render.Offline{Data: data}})
 		return Outcome{Rendered: rendered, Err: err}
 	}}

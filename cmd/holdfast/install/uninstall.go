@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
-	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/apply/inventory/store"
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/control"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -83,7 +83,7 @@ func (i Installer) deleteParts(ctx context.Context, found Installed) error {
 func (i Installer) purge(ctx context.Context) error {
 	secrets, none := i.CoreV1().Secrets(i.Namespace), metav1.DeleteOptions{}
 	err := errors.Join(
-		secrets.DeleteCollection(ctx, none, metav1.ListOptions{LabelSelector: apply.StoreLabel + "=" + i.Agent, FieldSelector: "type=" + apply.StoreSecretType}),
+		secrets.DeleteCollection(ctx, none, metav1.ListOptions{LabelSelector: store.Label + "=" + i.Agent, FieldSelector: "type=" + store.SecretType}),
 		i.CoreV1().ConfigMaps(i.Namespace).DeleteCollection(ctx, none, metav1.ListOptions{LabelSelector: object.LabelRecord + "=" + i.Agent}))
 	for suffix, kind := range map[string]string{"-git": "Secret", "-signers": "Secret", "-sops": "Secret", "-webhook": "Secret", "-install": "ConfigMap"} {
 		made := &unstructured.Unstructured{}

@@ -134,3 +134,8 @@ var (
 	Unit   = schema.GroupKind{Group: "holdfast.dev", Kind: "Unit"}
 	Folder = schema.GroupKind{Group: "holdfast.dev", Kind: "Folder"}
 )
+
+// IsBalanced reports whether a controller in the cluster may make a load balancer for such an object.
+func IsBalanced(id object.ID) bool {
+	return id.GroupKind() == Ingress || id.GroupKind() == Service
+}

@@ -22,7 +22,7 @@ func IdentityOf(m object.Manifest) Identity {
 		return identity
 	}
 	obj := Parse(m.JSON)
-	if wishes, _ := policy.Of(obj); wishes.IsHook {
+	if options, _ := policy.Of(obj); options.IsHook {
 		annotations := obj.GetAnnotations()
 		for _, key := range policy.HookKeys {
 			identity.Hook += annotations[key]

@@ -41,11 +41,11 @@ func Normalize(id object.ID, manifest json.RawMessage) (*unstructured.Unstructur
 	}
 	// Applied from git, a pause would keep off the very commit that lifts it.
 	unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", object.AnnotationPauseUntil)
-	wishes, err := policy.Of(obj)
+	options, err := policy.Of(obj)
 	if err == nil && id.GroupKind() == kinds.Secret {
 		err = foldStringData(obj.Object)
 	}
-	return obj, wishes, cmp.Or(err, DropRepeats(id, obj))
+	return obj, options, cmp.Or(err, DropRepeats(id, obj))
 }
 
 // foldStringData moves stringData into data. The server does not track who owns
@@ -144,4 +144,11 @@ func ConfigUsed(template map[string]any, namespace string) []object.ID {
 func Digest(content []byte) string {
 	sum := sha256.Sum256(content)
 	return hex.EncodeToString(sum[:16])
+}
+
+// Built is one object that kustomize or a template has made.
+type Built struct {
+	JSON []byte
+	// Origin is the file that declares it, or the kustomization that generates it.
+	Origin string
 }

@@ -11,23 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/holdfast-gitops/holdfast/internal/foreign"
-	"github.com/holdfast-gitops/holdfast/object/policy"
+	"github.com/holdfast-gitops/holdfast/interop/argocd"
+	"github.com/holdfast-gitops/holdfast/interop/argocd/application"
+	"github.com/holdfast-gitops/holdfast/render/worker"
 )
 
 // maxParameters bounds what any one generator gives.
 const maxParameters = 10_000
 
 var errTooMany = fmt.Errorf("a generator gives more than the limit of %d sets of parameters", maxParameters)
-
-// Search asks for the folders or the files of a repository that match a pattern.
-type Search struct {
-	URL, Revision, Pattern string
-	ForFiles               bool
-}
-
-// Found has each name with its content, which for a folder is empty.
-type Found map[string][]byte
 
 type spec struct {
 	Generators    []json.RawMessage `json:"generators"`
@@ -41,12 +33,12 @@ type spec struct {
 
 type evaluation struct {
 	spec
-	set    foreign.Set
-	search func(Search) (Found, error)
+	set    application.Set
+	search func(worker.Search) (worker.Found, error)
 }
 
 // Evaluate returns the Applications as JSON.
-func Evaluate(set foreign.Set, search func(Search) (Found, error)) (applications [][]byte, err error) {
+func Evaluate(set application.Set, search func(worker.Search) (worker.Found, error)) (applications [][]byte, err error) {
 	e := &evaluation{set: set, search: search}
 	if err := json.Unmarshal(set.Spec, &e.spec); err != nil {
 		return nil, err
@@ -64,11 +56,11 @@ func Evaluate(set foreign.Set, search func(Search) (Found, error)) (applications
 			return nil, err
 		}
 		for _, values := range all {
-			application, err := e.application(own, values)
+			generated, err := e.application(own, values)
 			if err != nil {
 				return nil, err
 			}
-			applications = append(applications, application)
+			applications = append(applications, generated)
 		}
 	}
 	return applications, nil
@@ -80,34 +72,34 @@ func (e *evaluation) application(template map[string]any, values parameters) ([]
 		return nil, fmt.Errorf("template: %w", err)
 	}
 	fields, _ := filled.(map[string]any)
-	application := &unstructured.Unstructured{Object: fields}
-	application.SetAPIVersion(policy.ArgoGroup + "/v1alpha1")
-	application.SetKind("Application")
-	if len(application.GetFinalizers()) == 0 && !e.SyncPolicy.PreserveResourcesOnDeletion {
-		application.SetFinalizers([]string{"resources-finalizer.argocd.argoproj.io"})
+	app := &unstructured.Unstructured{Object: fields}
+	app.SetAPIVersion(argocd.Group + "/v1alpha1")
+	app.SetKind("Application")
+	if len(app.GetFinalizers()) == 0 && !e.SyncPolicy.PreserveResourcesOnDeletion {
+		app.SetFinalizers([]string{"resources-finalizer.argocd.argoproj.io"})
 	}
 	project, _, _ := unstructured.NestedString(fields, "spec", "project")
-	if application, err = e.patched(application, values); err != nil {
+	if app, err = e.patched(app, values); err != nil {
 		return nil, fmt.Errorf("templatePatch: %w", err)
 	}
 	// No patch can lead to another project or namespace.
-	application.SetNamespace(e.set.Namespace)
-	if err := unstructured.SetNestedField(application.Object, project, "spec", "project"); err != nil {
+	app.SetNamespace(e.set.Namespace)
+	if err := unstructured.SetNestedField(app.Object, project, "spec", "project"); err != nil {
 		return nil, err
 	}
-	return application.MarshalJSON()
+	return app.MarshalJSON()
 }
 
-func (e *evaluation) patched(application *unstructured.Unstructured, values parameters) (*unstructured.Unstructured, error) {
+func (e *evaluation) patched(app *unstructured.Unstructured, values parameters) (*unstructured.Unstructured, error) {
 	text, err := e.fill(e.TemplatePatch, values)
 	if err != nil {
 		return nil, err
 	}
 	patch, err := yaml.YAMLToJSON([]byte(text))
 	if err != nil || string(patch) == "null" {
-		return application, err
+		return app, err
 	}
-	original, _ := application.MarshalJSON() // It came from JSON.
+	original, _ := app.MarshalJSON() // It came from JSON.
 	merged, err := jsonpatch.MergePatch(original, patch)
 	if err != nil {
 		return nil, err

@@ -14,7 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/holdfast-gitops/holdfast/internal/foreign"
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/interop/argocd/application"
 )
 
 // generator has one of its first five fields.
@@ -195,11 +196,11 @@ func (e *evaluation) clusters(g clustersGenerator) ([]parameters, error) {
 	c := e.set.Cluster
 	labels := map[string]string{"argocd.argoproj.io/secret-type": "cluster"}
 	maps.Copy(labels, c.Labels)
-	isDescribed := !reflect.DeepEqual(c, foreign.Cluster{})
+	isDescribed := !reflect.DeepEqual(c, config.Cluster{})
 	if !selects(g.Selector, labels) || !isDescribed && g.Selector.Size() > 0 {
 		return nil, nil
 	}
-	name, server := c.Names()
+	name, server := application.NamesOf(c)
 	values := parameters{"name": name, "nameNormalized": normalize(name), "server": server, "project": ""}
 	metadata := parameters{"labels": labels}
 	if len(c.Annotations) > 0 {

@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-
-	"github.com/holdfast-gitops/holdfast/object"
 )
 
 // Release is one revision of a chart's installation.
@@ -25,7 +23,7 @@ type Release struct {
 	// Chart is the chart's name, and Source the folder or URL with which the files of its objects begin.
 	Chart  string `json:"chart"`
 	Source string `json:"source"`
-	// ChartVersion is the chart's own. Templates see Version, which may have Flux's suffix.
+	// ChartVersion is the chart's own. Templates see Version, which may have a suffix.
 	ChartVersion string `json:"chartVersion"`
 	Version      string `json:"version"`
 	// Content and Values are digests of all that makes a new revision when it changes.
@@ -61,8 +59,6 @@ const (
 	// Adopted is one that Helm or another unit made, and Inherited the one after such.
 	Adopted   Origin = "adopted"
 	Inherited Origin = "inherited"
-	// Uncounted stands for whatever an agent applied that counted no revisions.
-	Uncounted Origin = "uncounted"
 )
 
 // Address names a release. Storage is the namespace of Helm's records of it.
@@ -72,8 +68,6 @@ type Address struct{ Name, Namespace, Storage string }
 type History struct {
 	// Last returns the newest revision, which is the zero value if there is none.
 	Last func(context.Context, Address) (Release, error)
-	// HasBegun reports whether the unit's latest render has exactly these objects.
-	HasBegun func([]object.Manifest) bool
 	// Rerun is the newest request to run the hooks again.
 	Rerun string
 }
@@ -85,7 +79,6 @@ type History struct {
 //	Helm's, deployed         Adopted with no Content, and with Values only if nothing differs
 //	Helm's, failed           Own with no Content, so that nothing is like it
 //	that of a lost store     Adopted with nothing but its number
-//	that of an earlier agent Uncounted with no Content
 func Next(last, wanted Release) Release {
 	next := wanted
 	next.Rerun = cmp.Or(wanted.Rerun, last.Rerun)
@@ -126,14 +119,14 @@ func (r Release) isLike(wanted Release) bool {
 	}
 }
 
-// fluxSuffix is the digest or commit that Flux puts in place of a version's build metadata.
-var fluxSuffix = regexp.MustCompile(`^[0-9a-f]{12}`)
+// digestSuffix is the digest or commit that a controller may put in place of a version's build metadata.
+var digestSuffix = regexp.MustCompile(`^[0-9a-f]{12}`)
 
-// versionFor keeps Flux's suffix for as long as the chart's version stays, since pods carry it as a label.
+// versionFor keeps such a suffix for as long as the chart's version stays, since pods carry it as a label.
 func (r Release) versionFor(chartVersion string) string {
 	base, suffix, _ := strings.Cut(r.Version, "+")
 	ownBase, ownSuffix, _ := strings.Cut(chartVersion, "+")
-	isDecorated := r.isHelms() && base == ownBase && (ownSuffix == "" || fluxSuffix.MatchString(suffix))
+	isDecorated := r.isHelms() && base == ownBase && (ownSuffix == "" || digestSuffix.MatchString(suffix))
 	if isDecorated || r.ChartVersion == chartVersion {
 		return r.Version
 	}

@@ -1,0 +1,106 @@
+// Package engine joins the lifecycle, which decides, to the Applier, which syncs. The agent,
+// holdfast diff and the simulation each run one. They differ in the apply.Writer that they
+// give it, and in how they schedule its tasks.
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
+	"github.com/holdfast-gitops/holdfast/agent/units"
+	"github.com/holdfast-gitops/holdfast/agent/upgrade"
+	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/render/helm/release"
+)
+
+// Engine is not safe for concurrent use, but for Render and Sync.
+type Engine struct {
+	*lifecycle.Machine
+	Applier *apply.Applier
+	options Options
+}
+
+// Options are what an Engine needs beside its Applier.
+type Options struct {
+	Records lifecycle.Records
+	// Secrets are those that the agent's flags name.
+	Secrets []string
+	// LastRelease returns the newest revision of a unit's release. Only Render needs it.
+	LastRelease func(context.Context, *apply.Unit, release.Address) (release.Release, error)
+}
+
+// New returns an Engine whose first event must be that of Opened.
+func New(applier *apply.Applier, options Options) *Engine {
+	return &Engine{Machine: lifecycle.New(applier, options.Records, applier.Namespace()), Applier: applier, options: options}
+}
+
+// Opened returns the event that tells of the units' stores.
+func (e *Engine) Opened() (opened lifecycle.Opened) {
+	for _, u := range e.Applier.Units() {
+		opened.Stores = append(opened.Stores, lifecycle.OpenedStore{Unit: u.Name(), Damage: u.Damage(), Refused: u.Refused() != nil, Status: u.Status()})
+	}
+	return opened
+}
+
+// Step takes in an event, and carries out what the lifecycle asks of the Applier. It returns all actions,
+// since the caller has to carry out the others. None of this waits for anything.
+func (e *Engine) Step(event lifecycle.Event, now time.Time) (actions []lifecycle.Action, err error) {
+	actions = e.Machine.Step(event, now)
+	for _, action := range actions {
+		switch a := action.(type) {
+		case lifecycle.Amend:
+			e.Applier.Unit(a.Unit).Amend(a.Change)
+		case lifecycle.Desire:
+			e.Applier.Desire(a.State)
+		case lifecycle.Configure:
+			if failure := e.Applier.Unit(a.Unit).Configure(a.Settings); failure != nil {
+				err = fmt.Errorf("unit %s: %w", a.Unit, failure)
+			}
+		case lifecycle.Catalogued:
+			e.Applier.SetCredentials(e.credentials())
+		case lifecycle.Drop:
+			e.Applier.Drop(a.Unit)
+		}
+	}
+	return actions, err
+}
+
+// credentials returns the Secrets that the agent cannot work without.
+func (e *Engine) credentials() []string {
+	names := slices.Concat(e.options.Secrets, []string{e.Promoter.Settings.Secret, e.Promoter.Settings.VerifySecret})
+	for _, u := range e.Units() {
+		if u.Listing != rollout.Removed {
+			names = append(append(names, u.Spec.Secrets()...), u.InForce().Secrets()...)
+		}
+	}
+	return names
+}
+
+// Render carries out a task with the settings that its tree has. render is given the history of the unit's release.
+func (e *Engine) Render(task lifecycle.Render, settings config.Unit, render func(release.History) (units.Rendered, error)) lifecycle.Rendered {
+	u := e.Applier.Unit(task.Unit)
+	history := release.History{Rerun: task.Rerun, Last: func(ctx context.Context, at release.Address) (release.Release, error) {
+		if lost := task.Recorded; lost.Revision > 0 {
+			return release.Numbered(lost.Revision), nil
+		}
+		return e.options.LastRelease(ctx, u, at)
+	}}
+	result, err := upgrade.WithRelease(u.Inventory(), settings.Namespace, history, render)
+	return lifecycle.Rendered{Task: task, Settings: settings, Result: result, Err: err}
+}
+
+// Sync carries out a task. The caller adds the unit's Status to the event, at the moment that it takes that in.
+func (e *Engine) Sync(ctx context.Context, task lifecycle.Sync) lifecycle.Synced {
+	u, synced := e.Applier.Unit(task.Order.Unit), lifecycle.Synced{Task: task}
+	synced.Outcome, synced.Err = u.Sync(ctx, task.Order)
+	synced.Outcome.Locate(task.Order.Render)
+	if task.Retire && synced.Err == nil && !synced.Outcome.Interrupted && ctx.Err() == nil {
+		synced.Retired, synced.Err = u.Destroy(ctx)
+	}
+	return synced
+}

@@ -1,0 +1,77 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/units"
+	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Desired returns a unit's part of the desired state.
+func (s *State) Desired(u *Unit) desired.Unit {
+	return desired.Unit{
+		Name: u.Name, Rules: u.Rules, Newest: u.Newest.Intent(), Target: s.Choose(u).Target, Way: s.Promotion.Way(u),
+		HasChecks: len(u.InForce().Checks) > 0, Checked: u.Health.Trial.Passed(),
+		Seen: u.seen(), Removed: u.Listing == Removed, Suspended: s.IsSuspended(u), Kin: s.KinOf(u),
+	}
+}
+
+func (u *Unit) seen() string {
+	if !u.HasOwnFeed() {
+		return ""
+	}
+	return u.Source.Latest.Revision
+}
+
+// KinOf says how a unit stands among those that declare each other.
+func (s *State) KinOf(u *Unit) desired.Kin {
+	kin := desired.Kin{Parent: u.Spec.Origin.Parent, ParentSource: u.Spec.Origin.ParentSource, MayBeEmpty: u.Spec.Optional}
+	kin.ParentUser = config.User(u.Spec.Origin.Account)
+	kin.NeedsConsent = slices.ContainsFunc(append(s.Ancestors(u), u), func(one *Unit) bool {
+		return one.Listing == Removed && one.Spec.Origin.NeedsConsent
+	})
+	if dropper := s.DropperOf(u); dropper != nil {
+		kin.Dropper = dropper.Name
+	}
+	if newest := u.Newest.Intent(); newest.Knowledge == desired.Rendered {
+		kin.Withholds = u.Standing != units.Rendering && withholds(newest.Render.Declarations, u.Said.Declarations)
+	}
+	for _, name := range u.Children {
+		if child := s.Unit(name); child != nil && (child.Listing == Removed || child.IsAdrift) {
+			kin.Leaving = name
+			break
+		}
+	}
+	return kin
+}
+
+func withholds(newest, said []desired.Declaration) bool {
+	if desired.AreSame(newest, said) {
+		return false
+	}
+	byID := map[object.ID][]desired.Declaration{}
+	for _, d := range said {
+		byID[d.ID] = append(byID[d.ID], d)
+	}
+	return slices.ContainsFunc(newest, func(d desired.Declaration) bool { return !slices.ContainsFunc(byID[d.ID], d.Says) })
+}
+
+// StandingOf says how far the declarations of a unit with this target can be relied on.
+func (s *State) StandingOf(u *Unit, target desired.Intent) units.Standing {
+	candidate := cmp.Or(u.Pinned, u.Newest)
+	awaitsPoll := u.Source.Stale || !u.HasOwnFeed() && s.Branch.Phase != Following
+	hasSoundStore := u.Store == Sound && u.Meta().Began != 0
+	switch {
+	case u.Listing == Removed && target.Knowledge == desired.Rendered:
+		return units.Leaving
+	case target.Knowledge == desired.Rendered, target.Knowledge == desired.AsApplied && hasSoundStore:
+		return units.Complete
+	case candidate.Phase == Rendering, candidate.Phase == Unread && awaitsPoll:
+		return units.Rendering
+	default:
+		return units.InDoubt
+	}
+}

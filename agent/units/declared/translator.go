@@ -1,0 +1,33 @@
+package declared
+
+import (
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render"
+)
+
+// Translator turns another tool's objects into units.
+type Translator struct {
+	// DeclaresUnit reports whether one of the tool's objects stands for a unit, and Translate returns that unit.
+	DeclaresUnit func(object.ID) bool
+	Translate    func(Request) (Unit, error)
+	// Take returns what a unit keeps of one of the tool's objects, and a notice if it has no effect.
+	Take func(desired.Declaration) (kept []desired.Declaration, notice string)
+	// Bootstrap looks for the declaration that stands for a listed unit's own folder.
+	// MayMend reports whether that one may render the folder without a fault that the listed unit has.
+	Bootstrap func(config.Unit, Home, []desired.Declaration) Bootstrap
+	MayMend   func(fault error) bool
+
+	// The rest are optional.
+
+	// Root is the object that the tool's installation makes, and that the unit root stands in for.
+	Root object.ID
+	// Group is the API group of the tool's objects that carry their parent's limits on. In a
+	// listed unit, those that name no namespace are in Namespace.
+	Group, Namespace string
+	// CheckListed returns what is wrong with a listed unit's declarations as a whole.
+	CheckListed func([]desired.Declaration) error
+	// Advise adds what the tool's users should know to the outcome of any unit's render.
+	Advise func(tree render.Tree, unit config.Unit, read render.Inputs, fault error) (notices []string, advised error)
+}

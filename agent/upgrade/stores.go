@@ -1,0 +1,57 @@
+// Package upgrade brings what earlier releases have stored into today's form, so that no other
+// package knows of any other. It writes no managed object and runs no hook.
+package upgrade
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/units"
+	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+)
+
+// Stores migrates the stores as they were loaded. Each is written back with its unit's next save.
+func Stores(stores []apply.Saved) {
+	for _, saved := range stores {
+		saved.Inventory.UpdateMeta(separateLogin)
+	}
+}
+
+// separateLogin turns a source's Secret of the form NAMESPACE/TOOL:PROJECT:URL, which 89b2d90 stored,
+// into a Login. What was applied, rejected or admitted under the old settings counts for the new.
+func separateLogin(meta *inventory.Meta) {
+	var settings apply.Settings
+	var stored units.Stored
+	if json.Unmarshal(meta.Settings, &settings) != nil || json.Unmarshal(settings.Caller, &stored) != nil {
+		return
+	}
+	for _, unit := range []*config.Unit{&stored.Unit, stored.Earlier} {
+		if unit == nil || unit.Source == nil || !strings.Contains(unit.Source.Secret, ":") {
+			continue
+		}
+		before := unit.Digest()
+		namespace, rest, _ := strings.Cut(unit.Source.Secret, "/")
+		_, rest, _ = strings.Cut(rest, ":")
+		project, url, _ := strings.Cut(rest, ":")
+		unit.Source.Secret, unit.Source.Login = "", config.Login{Namespace: namespace, Project: project, URL: url}
+		replaceDigest(meta, before, unit.Digest())
+		settings.Caller, _ = json.Marshal(stored) // Both types always encode.
+		meta.Settings, _ = json.Marshal(settings)
+	}
+}
+
+func replaceDigest(meta *inventory.Meta, before, after string) {
+	replaced := func(inputs json.RawMessage) json.RawMessage {
+		return bytes.ReplaceAll(inputs, []byte(before), []byte(after))
+	}
+	meta.Inputs = replaced(meta.Inputs)
+	if r := meta.Rejected; r != nil {
+		meta.Rejected = &inventory.Rejected{Inputs: replaced(r.Inputs), Reason: r.Reason}
+	}
+	if a := meta.Admitted; a != nil {
+		meta.Admitted = &inventory.Admitted{Revision: a.Revision, Inputs: replaced(a.Inputs)}
+	}
+}

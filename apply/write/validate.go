@@ -1,0 +1,76 @@
+package write
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// Validate returns what the server would say to the write. It changes nothing.
+func (c *Client) Validate(ctx context.Context, r Request) error {
+	o, err := c.begin(ctx, r)
+	if err != nil {
+		return err
+	}
+	return o.explain(o.retrying(ctx, o.preflight))
+}
+
+// Comparison is how a live object stands to a manifest.
+type Comparison struct{ Exists, Differs bool }
+
+// Compare takes no notice of the agent's marks. It changes nothing.
+func (c *Client) Compare(ctx context.Context, r Request) (Comparison, error) {
+	o, err := c.begin(ctx, r)
+	if err != nil {
+		return Comparison{Differs: true}, nil //nolint:nilerr // Its kind is still to come.
+	}
+	err = o.explain(o.read(ctx))
+	if o.live == nil {
+		return Comparison{Differs: !o.isJobSpentUnderHelm()}, err
+	}
+	return Comparison{Exists: true, Differs: o.differsBeyondMarks(ctx)}, err
+}
+
+func (o *operation) preflight(ctx context.Context) error {
+	if write := o.nextWrite(); write == LeaveAlone || write == AwaitPauseEnd {
+		return nil
+	}
+	reply, err := o.send(ctx, dryRun)
+	if o.live == nil && kube.IsGone(err) && o.resource.Namespaced && o.entry.ID.GroupKind() != kinds.Pod {
+		// Its namespace is still to come, and validation is the same in any.
+		o.entry.ID.Namespace = o.client.Namespace
+		o.manifest.SetNamespace(o.entry.ID.Namespace)
+		return o.checkAsNew(ctx)
+	}
+	if o.live == nil {
+		return err
+	}
+	// The fault may lie in the live object, which the real write can mend or replace.
+	wanted := o.takeover(ctx)
+	if isInvalidMerge(err) || err == nil && o.wouldRehearse(wanted, reply) {
+		var c course
+		c, err = o.rehearse(ctx, wanted)
+		if len(kube.Causes(c.brokeOff)) > 0 && c.result == nil {
+			err = c.brokeOff
+		}
+	}
+	if len(kube.ImmutableFields(err)) == 0 {
+		return err
+	}
+	if !o.mayRecreate() {
+		return o.immutable(err, recreateAdvice)
+	}
+	if own := o.checkAsNew(ctx); kube.IsInvalid(own) {
+		return own
+	}
+	return nil
+}
+
+func (o *operation) differsBeyondMarks(ctx context.Context) bool {
+	reply, err := o.send(ctx, dryRun)
+	return err != nil || slices.ContainsFunc(o.diff(o.live, reply), func(field string) bool { return !strings.Contains(field, object.Prefix) })
+}

@@ -1,0 +1,156 @@
+package preview
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
+	"github.com/holdfast-gitops/holdfast/agent/status/record"
+	"github.com/holdfast-gitops/holdfast/apply/cluster"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/write"
+	"github.com/holdfast-gitops/holdfast/cmd/holdfast/diff"
+	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/interop/takeover"
+	"github.com/holdfast-gitops/holdfast/sources"
+)
+
+// takeEffects turns what the dry run has found into changes.
+func (p *preview) takeEffects() {
+	for _, e := range p.dryRun.TakeEffects() {
+		secrets, departs := p.renders[e.Unit].Secrets, diff.Departing(e.Before, e.After)
+		c := diff.Change{Unit: e.Unit, Action: string(e.Verb), Object: e.ID, Why: secrets.MaskText(e.Why), WaitsFor: p.waitOf(e.Unit)}
+		c.Diff = diff.Text(e.Before, e.After, func(value string) bool { return secrets.Holds(value) || e.WasSensitive && departs(value) })
+		if e.Verb == cluster.VerbRun && p.engine.Unit(e.Unit).Listing == rollout.Removed {
+			c.Why, c.WaitsFor = "it is a delete hook, and runs once no deletion is held", ""
+		}
+		p.changes = append(p.changes, c)
+	}
+}
+
+func (p *preview) waitOf(name string) record.Reason {
+	u := p.engine.Unit(name)
+	if p.records.isAgentPinned && !u.HasSource() {
+		return record.ReasonPinned
+	}
+	// A unit that was not there in the first stage comes with one above it.
+	for _, one := range append([]*rollout.Unit{u}, p.engine.Ancestors(u)...) {
+		if reason := p.waits[one.Name]; reason != "" {
+			return reason
+		}
+	}
+	return ""
+}
+
+func (p *preview) noteHolds(u *rollout.Unit) {
+	for _, held := range u.Health.Held {
+		p.changes = append(p.changes, diff.Change{Unit: u.Name, Action: string(cluster.VerbHold), Object: held.ID, Why: held.Why})
+	}
+}
+
+// sortedChanges has the first thing that happens to an object, and not the deletion that follows a hold. A hook's run is another matter.
+func (p *preview) sortedChanges() []diff.Change {
+	compare := func(a, b diff.Change) int {
+		return cmp.Or(strings.Compare(a.Unit, b.Unit), a.Object.Compare(b.Object), cmp.Compare(rank(a), rank(b)))
+	}
+	changes := append([]diff.Change{}, p.changes...)
+	slices.SortStableFunc(changes, compare)
+	return slices.CompactFunc(changes, func(a, b diff.Change) bool { return compare(a, b) == 0 })
+}
+
+func rank(c diff.Change) int {
+	if c.Action == string(cluster.VerbRun) {
+		return 1
+	}
+	return 0
+}
+
+// judgeUnits says what has failed or could not be compared, and notes the removals that are put off.
+func (p *preview) judgeUnits(ctx context.Context) (report diff.Report, err error) {
+	patterns := slices.Clone(p.Units)
+	for _, u := range p.engine.Units() {
+		p.seen.Insert(u.Name)
+		patterns = slices.DeleteFunc(patterns, record.DeclarationOf(u.Spec.Origin).Is)
+		problems, skipped := p.judge(u)
+		report.Problems = append(report.Problems, problems...)
+		if skipped != "" {
+			report.Skipped = append(report.Skipped, "unit "+u.Name+": "+skipped)
+		} else if p.isCompared(u.Name) {
+			p.notePostponed(u)
+		}
+	}
+	report.Notices = p.takeoverNotices(ctx)
+	return report, config.CheckGlobs(patterns, sets.List(p.seen))
+}
+
+func (p *preview) judge(u *rollout.Unit) (problems []string, skipped string) {
+	faults := slices.Clone(u.Faults)
+	switch unread := p.unread[u.Name]; {
+	case u.Newest.Err != nil:
+		faults = append(faults, u.Newest.Err)
+	case u.Blocked != nil:
+		faults = append(faults, u.Blocked)
+	case !u.FollowsGit():
+	case errors.Is(unread, errOwnSource), sources.IsOutOfReach(unread):
+		skipped = unread.Error()
+	case unread != nil:
+		faults = append(faults, unread)
+	case u.Spec.Origin.Suspended:
+		skipped = "git has it suspended"
+	case !u.HasSnapshot() || u.Listing == rollout.Remembered || u.Newest.Phase == rollout.Rendering:
+		skipped = "what unit " + u.Spec.Origin.Parent + " declares is not known"
+	}
+	for _, name := range u.Declaration.Missing {
+		faults = append(faults, files.Errorf(u.Declaration.At, "%s depends on %s, which nothing declares", u.Spec.Origin.ID, name))
+	}
+	for _, fault := range faults {
+		problems = append(problems, "unit "+u.Name+": "+fault.Error())
+	}
+	if skipped == "" && u.Newest.Err == nil && p.isCompared(u.Name) {
+		problems = append(problems, u.Result.Problems...)
+	}
+	return problems, skipped
+}
+
+func (p *preview) notePostponed(u *rollout.Unit) {
+	guards := p.engine.Applier.Unit(u.Name).Guards()
+	for _, e := range u.Inventory.SelectEventful(inventory.Entry.IsLeaving) {
+		c := diff.Change{Unit: u.Name, Action: string(write.VerbPostpone), Object: e.ID}
+		switch {
+		case e.IsHeld():
+			continue
+		case e.Pause != "":
+			c.Why = "it has left git, and is paused " + e.Pause.String()
+		case u.Result.Wait.Reason == record.ReasonSiblings && !e.Newest().Hook && guards.Drops(e):
+			c.Why = "it has left this unit, and may move to one that is not compared"
+		default:
+			continue
+		}
+		p.changes = append(p.changes, c)
+	}
+}
+
+// takeoverNotices say what stands between the units and the tool that they come from.
+func (p *preview) takeoverNotices(ctx context.Context) (notices []string) {
+	tools, stillApplies := takeover.New(p.Client.Client, nil), ""
+	for _, u := range p.engine.Units() {
+		if u.Newest.Render == nil || !u.FollowsGit() || u.Spec.Origin.Suspended || !p.isSelected(u) {
+			continue
+		}
+		if !p.hadApplied.Has(u.Name) {
+			notices = append(notices, tools.Strays(ctx, u.Spec, p.renders[u.Name].Rendered)...)
+		}
+		if stillApplies == "" {
+			if stillApplies = tools.StillApplies(ctx, u.Spec); stillApplies != "" {
+				notices = append(notices, stillApplies)
+			}
+		}
+	}
+	return notices
+}

@@ -1,0 +1,167 @@
+package translate
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/units/declared"
+	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/apply/limits"
+	"github.com/holdfast-gitops/holdfast/internal/address"
+	"github.com/holdfast-gitops/holdfast/interop/argocd"
+	"github.com/holdfast-gitops/holdfast/interop/argocd/application"
+	"github.com/holdfast-gitops/holdfast/object"
+)
+
+// defaultProject needs no declaration.
+const defaultProject = "default"
+
+type projectSpec struct {
+	SourceRepos      []string             `json:"sourceRepos"`
+	SourceNamespaces []string             `json:"sourceNamespaces"`
+	Destinations     []limits.Destination `json:"destinations"`
+	AllowedAnywhere  []limits.Kind        `json:"clusterResourceWhitelist"`
+	DeniedAnywhere   []limits.Kind        `json:"clusterResourceBlacklist"`
+	Allowed          []limits.Kind        `json:"namespaceResourceWhitelist"`
+	Denied           []limits.Kind        `json:"namespaceResourceBlacklist"`
+	Accounts         []account            `json:"destinationServiceAccounts"`
+	SyncWindows      []window             `json:"syncWindows"`
+}
+
+type account struct {
+	Server    string `json:"server"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"defaultServiceAccount"`
+}
+
+type window struct {
+	config.Window
+	Applications []string `json:"applications"`
+	Namespaces   []string `json:"namespaces"`
+	Clusters     []string `json:"clusters"`
+	AndOperator  bool     `json:"andOperator"`
+}
+
+// findProject looks where Argo CD runs. Below a project with limits that is the only place,
+// since its people could otherwise write a project of their own.
+func (t *translation) findProject(name string) (d desired.Declaration, found bool) {
+	namespaces := []string{t.unit.Derived.Project.Namespace}
+	if t.above().Limits == nil {
+		namespaces = []string{t.above().Namespace, argocd.Namespace, t.ID.Namespace}
+	}
+	for _, namespace := range namespaces {
+		if d, found = t.Find(object.ID{Group: AppProject.Group, Kind: AppProject.Kind, Namespace: namespace, Name: name}); found {
+			return d, true
+		}
+	}
+	return d, false
+}
+
+func (t *translation) takeProject(app applicationSpec) error {
+	u, argo := &t.unit, t.unit.Derived.Project
+	argo.Name = cmp.Or(app.Project, defaultProject)
+	d, found := t.findProject(argo.Name)
+	if !found && argo.Name != defaultProject {
+		return fmt.Errorf("its project %s %w by any unit; if it is only in the cluster, commit it", argo.Name, declared.ErrUndeclared)
+	}
+	if !found {
+		u.Assumes = object.ID{Group: AppProject.Group, Kind: AppProject.Kind, Namespace: argo.Namespace, Name: defaultProject}
+		if t.above().Limits != nil && t.ID.Namespace != argo.Namespace {
+			return fmt.Errorf("project %s takes no Application from the namespace %s", defaultProject, t.ID.Namespace)
+		}
+		return nil
+	}
+	argo.Namespace = d.ID.Namespace
+	project, err := decode[projectSpec](t, d)
+	if err != nil {
+		return err
+	}
+	argo.SourceRepos = project.SourceRepos
+	allowed := project.limits(argo.Name, t.Home.Cluster)
+	if !allowed.AllowsAll() {
+		argo.Limits = allowed
+	}
+	if t.ID.Namespace != argo.Namespace && !slices.ContainsFunc(project.SourceNamespaces, t.isItsNamespace) {
+		return fmt.Errorf("%s takes no Application from the namespace %s", allowed.Name, t.ID.Namespace)
+	}
+	for _, source := range app.all() {
+		if !limits.PermitsSource(project.SourceRepos, source.RepoURL) {
+			return fmt.Errorf("%s does not permit the repository %s", allowed.Name, address.Redact(source.RepoURL))
+		}
+	}
+	return cmp.Or(allowed.CheckNamespace(app.Destination.Namespace), t.takeAccount(project.Accounts, app, allowed), t.takeWindows(project.SyncWindows, app))
+}
+
+// isItsNamespace takes a glob, or a regular expression between slashes.
+func (t *translation) isItsNamespace(pattern string) bool {
+	if len(pattern) > 1 && strings.HasPrefix(pattern, "/") && strings.HasSuffix(pattern, "/") {
+		isMatch, _ := regexp.MatchString(pattern[1:len(pattern)-1], t.ID.Namespace)
+		return isMatch
+	}
+	return limits.Glob(pattern, t.ID.Namespace)
+}
+
+// limits allows any kind within a namespace and none outside, unless the project lists some.
+func (p projectSpec) limits(name string, cluster config.Cluster) *limits.Limits {
+	allowed := &limits.Limits{
+		Name: "project " + name, Destinations: p.Destinations,
+		Namespaced: limits.Kinds{Allowed: p.Allowed, Denied: p.Denied}, ClusterWide: limits.Kinds{Allowed: p.AllowedAnywhere, Denied: p.DeniedAnywhere},
+	}
+	allowed.Cluster, allowed.Server = application.NamesOf(cluster)
+	if p.Allowed == nil {
+		allowed.Namespaced.Allowed = []limits.Kind{limits.AnyKind}
+	}
+	return allowed
+}
+
+func (t *translation) takeAccount(accounts []account, app applicationSpec, allowed *limits.Limits) error {
+	if len(accounts) == 0 {
+		return nil
+	}
+	namespace := cmp.Or(app.Destination.Namespace, t.ID.Namespace)
+	i := slices.IndexFunc(accounts, func(a account) bool {
+		return limits.Glob(a.Server, allowed.Server) && limits.Glob(a.Namespace, app.Destination.Namespace)
+	})
+	if i < 0 {
+		return fmt.Errorf("%s has no service account for the namespace %s", allowed.Name, namespace)
+	}
+	t.unit.ServiceAccount = strings.Replace(accounts[i].Name, ":", "/", 1)
+	if !strings.Contains(accounts[i].Name, ":") {
+		t.unit.ServiceAccount = namespace + "/" + accounts[i].Name
+	}
+	return nil
+}
+
+func (t *translation) takeWindows(windows []window, app applicationSpec) error {
+	u := &t.unit
+	name, server := application.NamesOf(t.Home.Cluster)
+	for _, w := range windows {
+		if w.isFor(t.ID.Name, app.Destination.Namespace, name, server) {
+			u.Windows = append(slices.Clip(u.Windows), w.Window)
+		}
+	}
+	if _, _, err := u.Schedule(); err != nil {
+		return fmt.Errorf("a sync window of its project is invalid: %w", err)
+	}
+	return nil
+}
+
+// isFor wants one of the window's lists to match, or with andOperator all that it has.
+func (w window) isFor(application, namespace, cluster, server string) bool {
+	var results []bool
+	test := func(patterns []string, texts ...string) {
+		if len(patterns) > 0 {
+			results = append(results, slices.ContainsFunc(patterns, func(pattern string) bool {
+				return slices.ContainsFunc(texts, func(text string) bool { return limits.Glob(pattern, text) })
+			}))
+		}
+	}
+	test(w.Applications, application)
+	test(w.Namespaces, namespace)
+	test(w.Clusters, cluster, server)
+	return slices.Contains(results, true) && (!w.AndOperator || !slices.Contains(results, false))
+}

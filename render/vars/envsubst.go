@@ -1,0 +1,80 @@
+package vars
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fluxcd/pkg/envsubst"
+	"sigs.k8s.io/yaml"
+)
+
+var envsubstName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+// CheckForEnvsubst refuses a name that is no identifier.
+func (s Set) CheckForEnvsubst() error {
+	for _, name := range slices.Sorted(maps.Keys(s.Values)) {
+		if !envsubstName.MatchString(name) {
+			return fmt.Errorf("the variable %q has more than letters, digits and underscores, which varSyntax: flux does not allow", name)
+		}
+	}
+	return nil
+}
+
+// Envsubst substitutes in a JSON document by the rules of varSyntax: flux: in its
+// text as YAML, so that a value takes the type that it looks like. With no variable it does nothing.
+func (s Set) Envsubst(document []byte) ([]byte, error) {
+	if len(s.Values) == 0 && !s.Partial && !s.Always {
+		return document, nil
+	}
+	text, err := yaml.JSONToYAML(document)
+	if err != nil {
+		return nil, err
+	}
+	result, err := s.evaluate(string(text), func(string) (string, bool) { return "", !s.Strict && !s.Partial })
+	if err != nil && s.Partial {
+		// A name that only the cluster knows is left standing.
+		result, err = s.evaluate(string(text), func(name string) (string, bool) { return "${" + name + "}", true })
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot substitute its variables: %w", err)
+	}
+	encoded, err := yaml.YAMLToJSON([]byte(result))
+	if err != nil {
+		return nil, fmt.Errorf("it is no YAML once its variables are substituted: %w", err)
+	}
+	return encoded, nil
+}
+
+func (s Set) evaluate(text string, unknown func(name string) (string, bool)) (string, error) {
+	growth := 0
+	result, err := envsubst.Eval(text, func(name string) (string, bool) {
+		value, isKnown := s.Values[name]
+		if !isKnown {
+			return unknown(name)
+		}
+		if growth += len(value); growth > maxGrowth {
+			return "", true
+		}
+		return strings.ReplaceAll(value, "\n", ""), true
+	})
+	if growth > maxGrowth || len(result) > len(text)+maxGrowth {
+		return "", fmt.Errorf("they add more than the limit of %d MiB", maxGrowth>>20)
+	}
+	return result, err
+}
+
+// envsubstForms are the references that only those rules know: an escape, a length, and the shell's operators.
+var envsubstForms = regexp.MustCompile(`\$\$\{(\w+)\}|\$\{#(\w+)\}|\$\{(\w+)(?:[/^,#%=]|:[^=-])`)
+
+// noteEnvsubstForms names those that are on a variable of the Set, since they stay as they are.
+func (p *pass) noteEnvsubstForms(text string) {
+	for _, match := range envsubstForms.FindAllStringSubmatch(text, -1) {
+		name := match[1] + match[2] + match[3]
+		if _, isKnown := p.Values[name]; isKnown {
+			p.findings = append(p.findings, Finding{Name: name, Text: "is written in a form that only Flux substitutes, and stays as it is; set varSyntax: flux"})
+		}
+	}
+}
