@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/internal/testing/scene"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -22,32 +23,37 @@ type noRecords struct{}
 
 func (noRecords) Get(string) *corev1.ConfigMap { return nil }
 
+type inventories struct{ *inventory.Index }
+
+func (x inventories) InventoryOf(unit string) *inventory.View { return x.Find(unit) }
+func (x inventories) UnitOf(id object.ID) string              { return x.Owner(id) }
+
 // newReport has one unit, which is applied and healthy.
 func newReport() (Report, *rollout.Unit, *inventory.Inventory) {
 	books, now := scene.Applied(map[string][]string{"app": {"x"}}), time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
-	m := lifecycle.New(books, noRecords{})
+	m := lifecycle.New(inventories{books}, noRecords{}, "system")
 	status := apply.Status{Health: object.Health{State: object.Healthy}, Kinds: map[string]int{"ConfigMap": 1}}
 	m.Step(lifecycle.Opened{Stores: []lifecycle.OpenedStore{{Unit: "app", Status: status}}}, now)
 	m.Branch.Phase = rollout.Following
 	u := m.Unit("app")
 	u.Listing, u.Newest.Phase, u.Attempted = rollout.Listed, rollout.Stored, "abcdef12"
-	return Report{Agent: Agent{Name: "agent", Namespace: "system"}, Machine: m, Records: noRecords{}, Now: now}, u, books.Of("app")
+	return Report{Agent: Agent{Name: "agent", Namespace: "system"}, State: m.State, Promoter: m.Promoter, Records: noRecords{}, Now: now}, u, books.Of("app")
 }
 
 func TestRecords(t *testing.T) {
-	type change = func(*lifecycle.Machine, *rollout.Unit, *inventory.Inventory)
+	type change = func(*rollout.State, *rollout.Unit, *inventory.Inventory)
 	unit := func(do func(*rollout.Unit)) change {
-		return func(_ *lifecycle.Machine, u *rollout.Unit, _ *inventory.Inventory) { do(u) }
+		return func(_ *rollout.State, u *rollout.Unit, _ *inventory.Inventory) { do(u) }
 	}
 	waits := func(wait rollout.Wait) change { return unit(func(u *rollout.Unit) { u.Result.Wait = wait }) }
 	fault := func(reason record.Reason) change {
-		return func(m *lifecycle.Machine, _ *rollout.Unit, _ *inventory.Inventory) {
+		return func(m *rollout.State, _ *rollout.Unit, _ *inventory.Inventory) {
 			m.Branch.Fault, m.Branch.Failure = reason, "a fault"
 		}
 	}
 	var (
 		held = unit(func(u *rollout.Unit) {
-			u.Health.Token, u.Health.Held = "t0", []apply.Reason{{ID: scene.ID("x"), Why: "data"}}
+			u.Health.Token, u.Health.Held = "t0", []plan.Remark{{ID: scene.ID("x"), Why: "data"}}
 		})
 		failed    = unit(func(u *rollout.Unit) { u.Result.Fault, u.Result.Failure = record.ReasonRenderFailed, "a.yaml:1: bad" })
 		suspended = unit(func(u *rollout.Unit) {
@@ -56,11 +62,13 @@ func TestRecords(t *testing.T) {
 		pinned   = unit(func(u *rollout.Unit) { u.Pin = "1234567" })
 		turning  = unit(func(u *rollout.Unit) { u.IsTurning = true })
 		working  = unit(func(u *rollout.Unit) { u.Newest.Phase, u.Work = rollout.Rendering, rollout.Running })
-		rejected = func(_ *lifecycle.Machine, _ *rollout.Unit, b *inventory.Inventory) {
-			b.Reject([]byte("{}"), "went back")
+		rejected = func(_ *rollout.State, _ *rollout.Unit, b *inventory.Inventory) {
+			b.UpdateMeta(func(m *inventory.Meta) { m.Rejected = &inventory.Rejected{Reason: "went back"} })
 		}
-		outdated = func(_ *lifecycle.Machine, _ *rollout.Unit, b *inventory.Inventory) { b.MarkOutdated() }
-		opens    = time.Date(2030, 1, 2, 0, 0, 0, 0, time.UTC)
+		outdated = func(_ *rollout.State, _ *rollout.Unit, b *inventory.Inventory) {
+			b.UpdateMeta((*inventory.Meta).MarkOutdated)
+		}
+		opens = time.Date(2030, 1, 2, 0, 0, 0, 0, time.UTC)
 	)
 	for _, c := range []struct {
 		changes []change

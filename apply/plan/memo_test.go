@@ -17,8 +17,8 @@ import (
 // history is a unit to which things happen between its plans.
 type history struct {
 	*rand.Rand
-	books   *inventory.Owners
-	book    *inventory.View
+	books   *inventory.Index
+	book    *inventory.Inventory
 	objects []string
 	// replaced are the objects that someone has created again.
 	replaced map[object.ID]bool
@@ -33,14 +33,18 @@ func newHistory(seed uint64, size int) *history {
 		h.objects = append(h.objects, fmt.Sprint("o", i))
 	}
 	h.books = scene.Applied(owned{"a": h.objects})
-	h.book = h.books.Find("a")
+	h.book = h.books.Of("a")
 	return h
 }
 
 func (h *history) plan(memo *plan.Memo) plan.Plan {
 	state := new(desired.State).With(scene.Following("a", h.objects...))
+	var stirred map[object.ID]bool
+	if memo != nil {
+		stirred = h.book.TakeStirred()
+	}
 	order := plan.Order{Unit: "a", Render: state.Unit("a").Target.Render, Current: true}
-	return plan.Make(state, h.books, order, plan.Cluster{Memo: memo, Differs: func(e inventory.Entry) bool {
+	return plan.Make(state, &h.books.Owners, order, plan.Cluster{Memo: memo, Stirred: stirred, Differs: func(e inventory.Entry) bool {
 		h.asked++
 		return h.replaced[e.ID]
 	}})

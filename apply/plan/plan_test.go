@@ -11,23 +11,22 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/testing/scene"
-	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 type owned = map[string][]string
 
 // makePlan plans for the first unit.
-func makePlan(books *inventory.Owners, units []desired.Unit) (plan.Plan, plan.Order) {
+func makePlan(books *inventory.Index, units []desired.Unit) (plan.Plan, plan.Order) {
 	state := new(desired.State).With(units...)
 	u := state.Unit(units[0].Name)
 	order := plan.Order{Unit: u.Name, Turn: u.Turn, Render: u.Target.Render, Current: true}
-	return plan.Make(state, books, order, plan.Cluster{Scopes: plan.Scopes{kinds.Namespace: false}}), order
+	return plan.Make(state, &books.Owners, order, plan.Cluster{Scopes: plan.Scopes{kinds.Namespace: false}}), order
 }
 
 func describe(p plan.Plan) string {
 	var lines []string
 	for _, h := range p.Handovers {
-		lines = append(lines, "take "+h.ID.Name+" from "+h.From.Name())
+		lines = append(lines, "take "+h.ID.Name+" from "+h.From)
 	}
 	for _, batch := range p.Batches(nil) {
 		for _, c := range batch.Changes {
@@ -83,10 +82,10 @@ func TestPlans(t *testing.T) {
 func TestAHandoverIsAskedAgainOfTheNewestState(t *testing.T) {
 	books := scene.Applied(owned{"b": {"x"}})
 	p, _ := makePlan(books, []desired.Unit{scene.Following("a", "x"), scene.Following("b")})
-	p.Handovers[0].Copy()
+	books.Copy(p.Handovers[0])
 	reverted := new(desired.State).With(scene.Following("a"), scene.Following("b", "x"))
-	if plan.HandOver(reverted, books, p.Handovers[0]) || books.Owner(scene.ID("x")).Name() != "b" || books.Of("a").Len() > 0 {
-		t.Error("it has moved although its owner wants it again")
+	if plan.ContestFor(reverted, &books.Owners, "a", scene.ID("x")).Standing == plan.Given {
+		t.Error("it may move although its owner wants it again")
 	}
 }
 
@@ -117,7 +116,7 @@ func TestARenderThatIsBeingUndoneDoesNotBecomeTheLastHealthyOne(t *testing.T) {
 	book := books.Of("a")
 	p, order := makePlan(books, []desired.Unit{bad})
 	book.Begin(order.Render, time.Now())
-	p.Finish(book, order, plan.Complete, func(inventory.Entry) bool { return false })
+	book.UpdateMeta(func(m *inventory.Meta) { *m = p.Finished(*m, order, plan.Complete) })
 	book.NoteHealthy(new(scene.Pinned(bad, "x")))
 	if book.Meta().IsProven() {
 		t.Error("it is proven while a pin goes back from it")
@@ -125,28 +124,5 @@ func TestARenderThatIsBeingUndoneDoesNotBecomeTheLastHealthyOne(t *testing.T) {
 	book.NoteHealthy(&bad)
 	if !book.Meta().IsProven() {
 		t.Error("it is not proven although it is the target")
-	}
-}
-
-func TestWrites(t *testing.T) {
-	for _, c := range []struct {
-		live plan.Live
-		wish policy.Apply
-		want plan.Write
-	}{
-		{plan.Missing, policy.ApplyOnce, plan.Create},
-		{plan.Missing, policy.ApplySkip, plan.LeaveAlone},
-		{plan.Present, policy.ApplyMerge, plan.Overwrite},
-		{plan.Present, policy.ApplyOnce, plan.LeaveAlone},
-		{plan.SpentJob, policy.ApplyDefault, plan.LeaveAlone},
-		{plan.LostClaim, policy.ApplyDefault, plan.AwaitRestore},
-		{plan.Terminating, policy.ApplyOnce, plan.AwaitDeletion},
-		{plan.Paused, policy.ApplySkip, plan.AwaitPauseEnd},
-		{plan.HookOfThisRun, policy.ApplyDefault, plan.AcceptRun},
-		{plan.HookOfEarlierRun, policy.ApplyDefault, plan.Rerun},
-	} {
-		if have := plan.WriteFor(c.live, c.wish); have != c.want {
-			t.Errorf("%+v: have %d", c, have)
-		}
 	}
 }

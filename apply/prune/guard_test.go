@@ -10,6 +10,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/apply/prune"
 	"github.com/holdfast-gitops/holdfast/internal/testing/scene"
 	"github.com/holdfast-gitops/holdfast/object/policy"
 )
@@ -53,11 +54,13 @@ func (r removal) judge() prune.Verdict {
 	if r.failing {
 		pass.Ending = plan.Failing
 	}
-	prune.See(state, books, "a").Settle(pass)
+	for id, amendment := range prune.See(state, &books.Owners, "a").Settle(pass) {
+		book.UpdateRemoval(id, amendment)
+	}
 	e, _ := book.Get(id)
 	facts := prune.Facts{Answers: map[prune.Question]prune.Answer{}}
 	for {
-		verdict := prune.See(state.With(r.later...), books, "a").Judge(pass, e, facts)
+		verdict := prune.See(state.With(r.later...), &books.Owners, "a").Judge(pass, e, facts)
 		if verdict.Action != prune.Ask {
 			return verdict
 		}

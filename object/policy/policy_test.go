@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 func TestWhatIsNotHonouredIsNamed(t *testing.T) {

@@ -21,7 +21,7 @@ var ownRepository = application.Repository{URL: "https://example.com/fleet", Ref
 func applicationOf(source application.Source) render.Unit {
 	source.RepoURL = ownRepository.URL
 	unit := render.Unit{Name: "r", Namespace: "prod"}
-	unit.Derived.Application = &application.Application{Name: "r", Instance: "r", Sources: []application.Source{source}, Own: ownRepository}
+	unit.Derived.Sources = must(json.Marshal(application.Application{Name: "r", Instance: "r", Sources: []application.Source{source}, Own: ownRepository}))
 	return unit
 }
 
@@ -56,9 +56,9 @@ func TestAFolderOfFluxsIsReadAsKustomizeReadsIt(t *testing.T) {
 func TestPostRenderersRunInTurn(t *testing.T) {
 	unit := chartUnit(".", render.Helm{})
 	unit.Patches = []render.Patch{{Patch: "- {op: replace, path: /spec/template/spec/containers/0/image, value: example.com/web:9}", Target: json.RawMessage(`{"name": "web"}`)}}
-	mirror := []Image{{Name: "example.com/web", NewName: "mirror.example.com/web"}}
+	mirror := []render.Image{{Name: "example.com/web", NewName: "mirror.example.com/web"}}
 	content := files{"Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}", "templates/web.yaml": web}
-	for want, renderers := range map[string][]PostRenderer{
+	for want, renderers := range map[string][]render.PostRenderer{
 		`"example.com/web:9"`:        {{Images: mirror}, {Patches: 1}},
 		`"mirror.example.com/web:9"`: {{Patches: 1}, {Images: mirror}},
 	} {
@@ -105,7 +105,7 @@ func TestAGitGeneratorFindsTheFilesThatGitLists(t *testing.T) {
 	for _, pattern := range []string{"e/**/config.yaml", "e/*.yaml", "e", "e/", "./e/x", "e/{a,config}.yaml", "*/[!c].yaml", "e?a.yaml", "e/x*", "e/*/y", "."} {
 		spec := fmt.Sprintf(`{"generators": [{"git": {"repoURL": %q, "files": [{"path": %q}]}}], "template": {"metadata": {"name": "{{path}}/{{path.filename}}"}}}`, ownRepository.URL, pattern)
 		var unit render.Unit
-		unit.Derived.Set = &application.Set{Spec: json.RawMessage(spec), Own: ownRepository}
+		unit.Derived.Generator = must(json.Marshal(application.Set{Spec: json.RawMessage(spec), Own: ownRepository}))
 		var have []string
 		for _, m := range must(renderer.Render(t.Context(), sources.Folder(repo.Dir), unit, render.Environment{})).Manifests {
 			have = append(have, m.ID.Name)

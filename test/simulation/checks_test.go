@@ -1,11 +1,16 @@
 package simulation
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
-	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
+	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/apply/write"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -13,7 +18,7 @@ import (
 
 // noteLastHealthy keeps what "last healthy" meant when a unit turned to it.
 func (p *process) noteLastHealthy() {
-	for _, u := range p.machine.Units() {
+	for _, u := range p.engine.Units() {
 		pin := p.pinOf(u.Name)
 		goesBack := pin == lastHealthy || pin == "" && !p.isBranchPinned() && u.Meta().Rejected != nil
 		if !goesBack {
@@ -23,11 +28,8 @@ func (p *process) noteLastHealthy() {
 		if p.wentBack[u.Name] != nil {
 			continue
 		}
-		if healthy := p.books.Of(u.Name).LastHealthy(); healthy != nil {
-			p.wentBack[u.Name] = map[string]string{}
-			for _, m := range healthy.Manifests {
-				p.wentBack[u.Name][m.ID.Name] = valueOf(m.JSON)
-			}
+		if healthy := p.engine.Applier.InventoryOf(u.Name).LastHealthy(); healthy != nil {
+			p.wentBack[u.Name] = objectsOf(healthy)
 		}
 	}
 }
@@ -62,11 +64,11 @@ func (w *world) targetOf(unit string) (objects map[string]string, isHeldBack boo
 
 // heldTo is targetOf, or the earlier commit that gates have let a unit go to.
 func (p *process) heldTo(unit string) (objects map[string]string, isHeldBack bool) {
-	u := p.machine.Unit(unit)
+	u := p.engine.Unit(unit)
 	objects, isHeldBack = p.targetOf(unit)
-	switch target := p.desired.Unit(unit).Target.Render; {
+	switch target := p.engine.Applier.Desired().Unit(unit).Target.Render; {
 	case isHeldBack || !u.Newest.IsOpen():
-	case u.BeforePin != nil || u.Proved != nil || u.Promotion.Awaited != "":
+	case u.BeforePin != nil || u.Proved != nil || p.engine.Promoter.Awaited(u) != "":
 		revision := u.Meta().Revision
 		if target != nil {
 			revision = target.Revision
@@ -89,7 +91,10 @@ func (p *process) checkDeletion(unit, name string) {
 	case p.newestOf(unit)[name] != "" && p.cluster[name].moved:
 		p.fail("unit %s deletes %s, which has only moved", unit, name)
 	}
-	for _, u := range p.machine.Units() {
+	for _, u := range p.engine.Units() {
+		if isTenant(u.Name) != isTenant(unit) {
+			continue
+		}
 		target, _ := p.heldTo(u.Name)
 		if target[name] != "" || u.Name != unit && p.newestOf(u.Name)[name] != "" {
 			p.fail("unit %s deletes %s, which unit %s declares", unit, name, u.Name)
@@ -100,9 +105,36 @@ func (p *process) checkDeletion(unit, name string) {
 	}
 	// A declared unit may not exist yet, while its parent is broken or held back.
 	for path, f := range p.followed.folders {
-		if path != unit[:1] && f.objects[name] != "" {
+		if path != unit[:1] && isTenant(path) == isTenant(unit) && f.objects[name] != "" {
 			p.fail("unit %s deletes %s, which git has in unit %s", unit, name, f.unit)
 		}
+	}
+}
+
+// checkWrite holds the rules of hooks, waves and tenants.
+func (p *process) checkWrite(u *apply.Unit, r write.Request) {
+	unit, name, render := u.Name(), r.Entry.ID.Name, p.running[u.Name()].order.Render
+	if now, exists := p.cluster[name]; exists && isTenant(now.unit) != isTenant(unit) {
+		p.fail("unit %s writes %s, which is that of unit %s", unit, name, now.unit)
+	}
+	// What an earlier sync has left pending had its turn then.
+	if render == nil || !u.Inventory().Meta().HasBegun(render) {
+		return
+	}
+	run := fmt.Sprint(name, u.Inventory().Meta().Began)
+	hasHook := len(objectsOf(render)) < len(render.Manifests)
+	switch {
+	case r.Version.Hook && render.Past:
+		p.fail("unit %s runs %s on the way back", unit, name)
+	case r.Version.Hook && cmp.Or(p.hookRuns[run], r.Version.Digest) != r.Version.Digest:
+		p.fail("unit %s runs %s twice for one render", unit, name)
+	case r.Version.Hook:
+		p.hookRuns[run] = r.Version.Digest
+	case render.Past:
+	case hasHook && p.cluster[hookPrefix+unit].value == running && p.hookRuns[fmt.Sprint(hookPrefix+unit, u.Inventory().Meta().Began)] != "":
+		p.fail("unit %s writes %s while its pre-sync hook runs", unit, name)
+	case r.Version.Wave > 0 && objectsOf(render)["own-"+unit[:1]] == unhealthy:
+		p.fail("unit %s writes %s though the wave before is not healthy", unit, name)
 	}
 }
 
@@ -112,7 +144,7 @@ func (p *process) checkStatus(unit string, r record.Record) {
 		return
 	}
 	// Git may have it all the same, below a parent that is held back.
-	if p.machine.Unit(unit).Listing == lifecycle.Removed {
+	if p.engine.Unit(unit).Listing == rollout.Removed {
 		return
 	}
 	target, _ := p.targetOf(unit)
@@ -138,7 +170,9 @@ func (w *world) checkConverged() {
 		}
 	}
 	for name, now := range w.cluster {
-		have[name] = now.unit + " " + now.value
+		if !strings.HasPrefix(name, hookPrefix) {
+			have[name] = now.unit + " " + now.value
+		}
 	}
 	if !maps.Equal(have, want) {
 		w.fail("the cluster has %v, and git %v", have, want)

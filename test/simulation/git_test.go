@@ -31,11 +31,20 @@ var (
 	movers  = []string{"x", "y", "z"}
 )
 
+// tenant is the folder, in every other history, of a unit with an account of its own.
+const tenant = "t"
+
+func isTenant(unit string) bool { return unit == tenant }
+
+const hookPrefix = "hook-"
+
 // folder is a unit as a commit has it.
 type folder struct {
 	unit, dependsOn            string
 	objects                    map[string]string
 	broken, windowed, rollback bool
+	// hooked gives it a pre-sync hook, and waved puts all but its own object in a later wave.
+	hooked, waved bool
 	// parent is the folder whose render declares it, if it is not listed, and declares are its own declarations.
 	parent   string
 	declares []desired.Declaration
@@ -55,7 +64,7 @@ func (c *commit) String() string {
 	for _, path := range c.paths() {
 		f := c.folders[path]
 		text += fmt.Sprint(" | ", f.unit, " ", f.objects) + mark(f.dependsOn != "", " after "+f.dependsOn) + mark(f.parent != "", " in "+f.parent)
-		text += mark(f.broken, " broken") + mark(f.windowed, " windowed") + mark(f.rollback, " rollback")
+		text += mark(f.broken, " broken") + mark(f.windowed, " windowed") + mark(f.rollback, " rollback") + mark(f.hooked, " hooked") + mark(f.waved, " waved")
 	}
 	return text
 }
@@ -71,8 +80,11 @@ func newFolder(path string) folder {
 	return folder{unit: path, objects: map[string]string{"own-" + path: "1"}}
 }
 
-func firstCommit() *commit {
+func firstCommit(hasTenant bool) *commit {
 	c := &commit{folders: map[string]folder{}}
+	if hasTenant {
+		c.folders[tenant] = newFolder(tenant)
+	}
 	for i, path := range folders {
 		c.folders[path] = newFolder(path)
 		c.folders[path].objects[movers[i]] = "1"
@@ -103,7 +115,7 @@ func (c *commit) edit(random *rand.Rand) {
 	if !exists {
 		f = newFolder(path)
 	}
-	switch pick(random, "move", "move", "move", "drop", "change", "change", "rename", "remove", "break", "depend", "window", "rollback", "misspell", "declare", "declare", "declare") {
+	switch pick(random, "move", "move", "move", "drop", "change", "change", "rename", "remove", "break", "depend", "window", "rollback", "misspell", "hook", "wave", "tenant", "declare", "declare", "declare") {
 	case "move":
 		c.drop(mover)
 		f.objects[mover] = pick(random, "1", "2")
@@ -114,7 +126,7 @@ func (c *commit) edit(random *rand.Rand) {
 	case "rename":
 		f.unit = path + pick(random, "", "-renamed")
 	case "remove":
-		if len(c.folders) > 1 {
+		if len(slices.DeleteFunc(c.paths(), isTenant)) > 1 {
 			delete(c.folders, path)
 			return
 		}
@@ -128,6 +140,16 @@ func (c *commit) edit(random *rand.Rand) {
 		f.windowed = !f.windowed
 	case "rollback":
 		f.rollback = !f.rollback
+	case "hook":
+		f.hooked = !f.hooked
+	case "wave":
+		f.waved = !f.waved
+	case "tenant":
+		// It may want a name that is the platform's.
+		if t, exists := c.folders[tenant]; exists {
+			t.objects = map[string]string{"own-" + tenant: pick(random, "1", "2"), pick(random, "theirs", "own-"+path): "1"}
+			c.folders[tenant] = t
+		}
 	case "misspell":
 		c.misspelt = true
 	}
@@ -174,6 +196,9 @@ func (c *commit) mend() {
 			f.objects["own-"+path] = "mended"
 		}
 		f.broken, f.windowed = false, false
+		if isTenant(path) {
+			f.objects = newFolder(path).objects
+		}
 		if f.parent != "" {
 			f.dependsOn = "" // It may wait for a unit that waits for its parent.
 		}
@@ -186,6 +211,9 @@ func (c *commit) settings(path string) config.Unit {
 	u := config.Unit{Name: f.unit, Path: path, Namespace: "n", Prune: true, Timeout: config.Duration(time.Minute), Rollback: f.rollback}
 	if first, ok := c.folders[f.dependsOn]; ok && (first.parent == "" || f.parent != "") {
 		u.DependsOn = []string{first.unit}
+	}
+	if isTenant(path) {
+		u.ServiceAccount = "n/team"
 	}
 	if c.isGated {
 		u.After = afterStaging
@@ -226,7 +254,7 @@ func (c *commit) read(last units.Commit, known map[string]units.Known) (*units.C
 }
 
 func (f folder) digest() string {
-	digest := fmt.Sprint(f.objects, f.broken)
+	digest := fmt.Sprint(f.objects, f.broken, f.hooked, f.waved)
 	for _, d := range f.declares {
 		digest += d.ID.Name + string(d.JSON)
 	}
@@ -243,13 +271,30 @@ func (f folder) render() (units.Rendered, error) {
 		return result, errors.New("bad.yaml:1: it does not parse")
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.objects)) {
-		result.Manifests = append(result.Manifests, object.Manifest{
-			ID: object.ID{Kind: "ConfigMap", Name: name}, Position: object.Position{File: name + ".yaml"},
-			JSON: fmt.Appendf(nil, `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":%q},"value":%q}`, name, f.objects[name]),
-		})
+		isLate := f.waved && name != "own-"+f.unit[:1]
+		result.Manifests = append(result.Manifests, manifestOf(object.ID{Group: "example.com", Kind: "Widget", Name: name}, mark(isLate, `"holdfast.dev/wave":"1"`), f.objects[name]))
+	}
+	if f.hooked {
+		result.Manifests = append(result.Manifests, manifestOf(object.ID{Group: "batch", Kind: "Job", Name: hookPrefix + f.unit}, `"holdfast.dev/hook":"pre-sync"`, ""))
 	}
 	result.Declarations = f.declares
 	return result, nil
+}
+
+func manifestOf(id object.ID, annotations, value string) object.Manifest {
+	const form = `{"apiVersion":"%s/v1","kind":%q,"metadata":{"name":%q,"annotations":{%s}},"value":%q}`
+	return object.Manifest{ID: id, Position: object.Position{File: id.Name + ".yaml"}, JSON: fmt.Appendf(nil, form, id.Group, id.Kind, id.Name, annotations, value)}
+}
+
+// objectsOf returns a render's values by name, without its hooks.
+func objectsOf(render *desired.Render) map[string]string {
+	objects := map[string]string{}
+	for _, m := range render.Manifests {
+		if !strings.HasPrefix(m.ID.Name, hookPrefix) {
+			objects[m.ID.Name] = valueOf(m.JSON)
+		}
+	}
+	return objects
 }
 
 func valueOf(manifest json.RawMessage) string {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,7 +22,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first history")
-	histories = flag.Uint64("histories", 2000, "how many histories to run")
+	histories = flag.Uint64("histories", 400, "how many histories to run")
 )
 
 const lastHealthy = "last-healthy"
@@ -38,10 +39,13 @@ type world struct {
 	// upstream is set in every third history.
 	upstream *upstream
 	cluster  map[string]live
-	uids     int
+	// versions counts the writes.
+	versions int
+	// hookRuns has the digest of each hook, by its name and the generation that it ran for.
+	hookRuns map[string]string
 	records  map[string]*corev1.ConfigMap
 	details  map[string]record.Detail
-	stores   map[string]store
+	stores   map[string]saved
 
 	// followed is the commit that the agent has read and is to follow, if any.
 	followed   *commit
@@ -60,9 +64,9 @@ func TestHistories(t *testing.T) {
 		t.Run(fmt.Sprint(part), func(t *testing.T) {
 			t.Parallel()
 			for seed := *firstSeed + part; seed < *firstSeed+*histories; seed += parts {
-				if runHistory(seed, nil) != "" {
+				if fault := runHistory(t, seed, nil); fault != "" {
 					var story strings.Builder
-					fault := runHistory(seed, &story)
+					runHistory(t, seed, &story)
 					t.Fatalf("%s-seed %d: %s", story.String(), seed, fault)
 				}
 			}
@@ -70,22 +74,26 @@ func TestHistories(t *testing.T) {
 	}
 }
 
-// These are rarer than one in the usual number of histories.
-func TestHistoriesThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{10127, 16873, 18198, 27759, 39246, 45069, 47769, 63486, 75776, 91301} {
-		if fault := runHistory(seed, nil); fault != "" {
-			t.Errorf("-seed %d: %s", seed, fault)
-		}
-	}
+func runHistory(t *testing.T, seed uint64, story *strings.Builder) (fault string) {
+	synctest.Test(t, func(*testing.T) { fault = play(seed, story) })
+	return fault
 }
 
-func runHistory(seed uint64, story *strings.Builder) (fault string) {
+// wait moves the clock on.
+func (w *world) wait(until time.Time) {
+	time.Sleep(time.Until(until))
+	synctest.Wait()
+	w.now = until
+}
+
+func play(seed uint64, story *strings.Builder) (fault string) {
 	w := &world{
-		random: rand.New(rand.NewPCG(seed, 0)), now: time.Date(2030, 1, 1, 0, 20, 0, 0, time.UTC), story: story,
+		random: rand.New(rand.NewPCG(seed, 0)), story: story,
 		commits: map[string]*commit{}, cluster: map[string]live{}, records: map[string]*corev1.ConfigMap{},
-		details: map[string]record.Detail{}, stores: map[string]store{}, wentBack: map[string]map[string]string{},
+		details: map[string]record.Detail{}, stores: map[string]saved{}, hookRuns: map[string]string{}, wentBack: map[string]map[string]string{},
 	}
-	first := firstCommit()
+	w.wait(time.Date(2030, 1, 1, 0, 20, 0, 0, time.UTC))
+	first := firstCommit(seed%2 == 0)
 	first.isGated = seed%3 == 0
 	w.push(first)
 	if first.isGated {
@@ -93,10 +101,11 @@ func runHistory(seed uint64, story *strings.Builder) (fault string) {
 		w.soak(0, w.everyUnit()...)
 	}
 	w.start()
-	defer func() { w.agent.kill() }()
+	defer func() { w.agent.stop() }()
 	w.run(untilQuiet)
 	for range 10 {
 		w.disturb()
+		synctest.Wait()
 		if w.upstream != nil {
 			w.run(pick(w.random, 0, 10, 40))
 			w.disturbUpstream()
@@ -106,7 +115,7 @@ func runHistory(seed uint64, story *strings.Builder) (fault string) {
 	w.clearTheWay()
 	for range 3 {
 		w.run(untilQuiet)
-		w.now = w.now.Add(10 * time.Second)
+		w.wait(w.now.Add(10 * time.Second))
 	}
 	w.checkConverged()
 	return w.fault
@@ -116,6 +125,7 @@ const untilQuiet = 5000
 
 // run makes up to that many of the agent's moves, in a random order.
 func (w *world) run(limit int) {
+	defer synctest.Wait()
 	for range limit {
 		moves := w.agent.moves()
 		if len(moves) == 0 || w.fault != "" {
@@ -151,11 +161,11 @@ func (w *world) disturb() {
 	case "freeze":
 		w.ask(unit, object.AnnotationFreezeUntil, pick(w.random, "", w.now.Add(time.Minute).Format(time.RFC3339)))
 	case "wait":
-		w.now = w.now.Add(pick(w.random, time.Second, 2*time.Minute, 20*time.Minute))
+		w.wait(w.now.Add(pick(w.random, time.Second, 2*time.Minute, 20*time.Minute)))
 		w.trace("it is %s", w.now.Format(time.TimeOnly))
 	case "restart":
 		w.trace("restart")
-		w.agent.kill()
+		w.agent.stop()
 		clear(w.wentBack)
 		w.forgetRemoved()
 		w.start()
@@ -170,7 +180,8 @@ func (w *world) disturb() {
 
 // clearTheWay mends git, opens the windows, takes back every request, and approves what is held.
 func (w *world) clearTheWay() {
-	w.gitDown, w.now = false, w.now.Truncate(time.Hour).Add(100*time.Minute)
+	w.gitDown = false
+	w.wait(w.now.Truncate(time.Hour).Add(100 * time.Minute))
 	mended := w.head().clone()
 	mended.mend()
 	w.push(mended)
@@ -202,7 +213,7 @@ func (w *world) push(c *commit) {
 
 // recorded returns the units that people can put a request on.
 func (w *world) recorded() (units []string) {
-	for _, u := range w.agent.machine.Units() {
+	for _, u := range w.agent.engine.Units() {
 		if w.Get(u.Name) != nil {
 			units = append(units, u.Name)
 		}

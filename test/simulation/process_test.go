@@ -2,96 +2,118 @@ package simulation
 
 import (
 	"cmp"
-	"encoding/json"
+	"context"
 	"errors"
-	"iter"
+	"fmt"
 	"maps"
+	"runtime"
 	"slices"
+	"strings"
+	"sync"
+	"testing/synctest"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/agent/engine"
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/apply"
-	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
-	"github.com/holdfast-gitops/holdfast/apply/prune"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-// process is one life of the agent. It carries out the lifecycle's actions as the
-// package agent does, one small step at a time.
+// process is one life of the agent. It schedules the engine's tasks as package agent does, but
+// one small step at a time: each runs until its next request, and goes on when that is picked.
 type process struct {
 	*world
-	books   *inventory.Index
-	machine *lifecycle.Machine
-	desired *desired.State
+	engine *engine.Engine
+	// ctx ends when the process is killed.
+	ctx  context.Context
+	kill context.CancelFunc
 
-	// running has a task for each unit with a worker, and for the poll under "".
-	running map[string]*task
-	// queued has the units, and the poll, that are due and from when.
+	// mu guards these four, since the goroutines of one sync reach them together.
+	mu       sync.Mutex
+	requests []request
+	// queued has the units, and the poll under "", that are due and from when.
 	queued     map[string]time.Time
 	unreported map[string]bool
-	// waiting has the units that want to hear of changes in others.
-	waiting map[string]bool
+	suspects   map[object.ID]bool
+
+	running map[string]*task
 	// mustListen is set when staging's report is to be read.
 	mustListen bool
 }
 
-// task is work that pauses wherever the agent would wait for a reply.
-type task struct {
-	resume func() (struct{}, bool)
-	kill   func()
-	// slow makes it less likely to be resumed.
-	slow      bool
-	cancelled bool
+// request waits until it is answered.
+type request struct {
+	unit, what string
+	answer     chan struct{}
 }
 
-type killed struct{}
+type task struct {
+	// slow makes its requests less likely to be answered.
+	slow, cancelled bool
+	// order is that of a sync.
+	order plan.Order
+}
 
 func (w *world) start() {
-	p := &process{
-		world: w, books: inventory.NewIndex(), desired: &desired.State{},
-		running: map[string]*task{}, queued: map[string]time.Time{"": w.now}, unreported: map[string]bool{}, waiting: map[string]bool{},
-	}
+	p := &process{world: w, running: map[string]*task{}, queued: map[string]time.Time{"": w.now}, unreported: map[string]bool{}, suspects: map[object.ID]bool{}}
+	p.ctx, p.kill = context.WithCancel(context.Background())
 	w.agent, w.followed = p, nil
 	for name, c := range w.records {
 		_, c.Data = record.Record{Detail: w.details[name]}.Encode()
 	}
-	var opened lifecycle.Opened
+	var stores []apply.Saved
 	for _, unit := range slices.Sorted(maps.Keys(w.stores)) {
-		book := inventory.New(unit)
-		book.Load(w.stores[unit].meta, w.stores[unit].entries)
-		p.books.Add(book)
+		inv := inventory.New(unit)
+		inv.Load(w.stores[unit].meta, maps.Clone(w.stores[unit].entries))
+		stores = append(stores, apply.Saved{Inventory: inv, Store: writer{p}.NewStore(inv)})
 	}
-	for _, unit := range slices.Sorted(maps.Keys(w.stores)) {
-		opened.Stores = append(opened.Stores, lifecycle.OpenedStore{Unit: unit, Status: p.status(unit)})
+	applier, err := apply.New(writer{p}, stores, apply.Options{Name: "agent", Namespace: "system", Signals: apply.Signals{
+		Sync: func(unit string) { p.queue(unit, 0) }, Poll: func() { p.queue("", 0) }, Repair: p.suspect, Status: p.touch, Kinds: func() {},
+	}})
+	if err != nil {
+		panic(err)
 	}
-	p.machine = lifecycle.New(p.books, w)
-	p.step(opened)
+	p.engine = engine.New(applier, engine.Options{Records: w})
+	p.list()
+	p.step(p.engine.Opened())
 }
 
-func (p *process) kill() {
-	for _, t := range p.running {
-		t.kill()
+// list does what the watches do when they begin.
+func (p *process) list() {
+	for _, u := range p.engine.Applier.Units() {
+		for id, e := range u.Inventory().Entries() {
+			seen := object.Sighting{ID: id, Resource: resourceOf(e.Kind()), ResourceVersion: fmt.Sprint(p.versions), Gone: true}
+			if now, exists := p.cluster[id.Name]; exists {
+				seen = now.sighting()
+			}
+			if p.engine.Applier.Observe(seen) {
+				p.suspect(id)
+			}
+		}
 	}
+}
+
+func (p *process) stop() {
+	p.kill()
+	synctest.Wait()
 }
 
 func (p *process) step(event lifecycle.Event) (task lifecycle.Action) {
-	for _, action := range p.machine.Step(event, p.now) {
+	actions, err := p.engine.Step(event, p.now)
+	if err != nil {
+		p.fail("%v", err)
+	}
+	for _, action := range actions {
 		switch a := action.(type) {
 		case lifecycle.Render, lifecycle.Sync:
 			task = a
-		case lifecycle.Desire:
-			p.desired = a.State
-			p.wakeWaiting("")
-		case lifecycle.Configure:
-			p.books.Of(a.Unit).UpdateMeta(func(m *inventory.Meta) { m.Settings, _ = json.Marshal(a.Settings) })
-		case lifecycle.Drop:
-			p.books.Drop(a.Unit)
-			p.wakeWaiting("")
 		case lifecycle.Queue:
 			p.queue(a.Unit, a.After)
 		case lifecycle.Poll:
@@ -101,7 +123,7 @@ func (p *process) step(event lifecycle.Event) (task lifecycle.Action) {
 		case lifecycle.CancelRender:
 			p.running[a.Unit].cancelled = true
 		case lifecycle.Report:
-			p.unreported[a.Unit] = true
+			p.touch(a.Unit)
 		case lifecycle.Announce:
 			p.trace("  %s %s: %s", a.Unit, a.Reason, a.Message)
 		}
@@ -111,38 +133,82 @@ func (p *process) step(event lifecycle.Event) (task lifecycle.Action) {
 }
 
 func (p *process) queue(name string, after time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if due, ok := p.queued[name]; !ok || p.now.Add(after).Before(due) {
 		p.queued[name] = p.now.Add(after)
 	}
 }
 
-func (p *process) wakeWaiting(except string) {
-	for unit := range p.waiting {
-		if unit != except {
-			p.queue(unit, 0)
-		}
+func (p *process) touch(name string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.unreported[name] = true
+}
+
+func (p *process) suspect(id object.ID) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.suspects[id] = true
+}
+
+// await returns when the request is picked, and an error if the process is killed first.
+func (p *process) await(unit, what string) error {
+	r := request{unit: unit, what: what, answer: make(chan struct{})}
+	p.mu.Lock()
+	p.requests = append(p.requests, r)
+	p.mu.Unlock()
+	select {
+	case <-r.answer:
+	case <-p.ctx.Done():
+	}
+	return p.ctx.Err()
+}
+
+// mustAwait ends the task instead of returning an error.
+func (p *process) mustAwait(unit, what string) {
+	if p.await(unit, what) != nil {
+		runtime.Goexit()
 	}
 }
 
-// moves returns all that the agent could do next.
+// moves returns all that could happen next, once every task waits.
 func (p *process) moves() (moves []func()) {
-	for _, name := range slices.Sorted(maps.Keys(p.running)) {
+	synctest.Wait()
+	slices.SortStableFunc(p.requests, func(a, b request) int {
+		return cmp.Or(strings.Compare(a.unit, b.unit), strings.Compare(a.what, b.what))
+	})
+	for i, r := range p.requests {
 		weight := 6
-		if p.running[name].slow {
+		if t := p.running[r.unit]; t != nil && t.slow {
 			weight = 1
 		}
-		moves = append(moves, slices.Repeat([]func(){func() { p.resume(name) }}, weight)...)
+		moves = append(moves, slices.Repeat([]func(){func() {
+			p.requests = slices.Delete(p.requests, i, i+1)
+			close(r.answer)
+		}}, weight)...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.queued)) {
 		if p.running[name] == nil && !p.queued[name].After(p.now) {
 			moves = append(moves, slices.Repeat([]func(){func() { p.begin(name) }}, 3)...)
 		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(p.cluster)) {
+		if p.cluster[name].value == running {
+			moves = append(moves, func() { p.endJob(name) })
+		}
+	}
 	if p.mustListen {
 		moves = append(moves, p.listen)
 	}
-	if p.machine.Branch.Phase == lifecycle.Starting {
+	if p.engine.Branch.Phase == rollout.Starting {
 		return moves
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(p.suspects), object.ID.Compare) {
+		moves = append(moves, func() {
+			delete(p.suspects, id)
+			go func() { _, _, _ = p.engine.Applier.Repair(p.ctx, id) }() // It fails only when the process is killed.
+		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.unreported)) {
 		moves = append(moves, func() { p.writeRecord(name) })
@@ -150,41 +216,87 @@ func (p *process) moves() (moves []func()) {
 	return moves
 }
 
-func (p *process) begin(name string) {
-	delete(p.queued, name)
-	t := &task{slow: p.random.IntN(4) == 0}
-	t.resume, t.kill = iter.Pull(func(yield func(struct{}) bool) {
-		defer func() {
-			if cause := recover(); cause != nil && cause != (killed{}) {
-				panic(cause)
-			}
-		}()
-		await := func() {
-			if !yield(struct{}{}) {
-				panic(killed{})
-			}
-		}
-		if name == "" {
-			p.poll(await)
-		} else {
-			p.work(name, await)
-		}
-	})
-	p.running[name] = t
-	p.resume(name)
+func (p *process) endJob(name string) {
+	job := p.cluster[name]
+	p.versions++
+	job.value, job.version = complete, p.versions
+	p.cluster[name] = job
+	p.trace("  %s ends", name)
+	p.engine.Applier.Observe(job.sighting())
 }
 
-func (p *process) resume(name string) {
-	if _, more := p.running[name].resume(); !more {
+func (p *process) begin(name string) {
+	delete(p.queued, name)
+	p.running[name] = &task{slow: p.random.IntN(4) == 0}
+	go func() {
+		if name == "" {
+			p.poll()
+		} else {
+			p.work(name)
+		}
 		delete(p.running, name)
+	}()
+}
+
+func (p *process) work(unit string) {
+	if p.engine.Unit(unit) == nil {
+		return
 	}
+	objects := p.engine.Applier.Unit(unit)
+	p.step(lifecycle.Observed{Unit: unit, Status: objects.Status()})
+	switch task := p.step(lifecycle.Taken{Unit: unit, Observed: true}).(type) {
+	case lifecycle.Render:
+		p.mustAwait(unit, "render")
+		rendered := p.render(task)
+		rendered.Cancelled = p.running[unit].cancelled
+		p.step(rendered)
+	case lifecycle.Sync:
+		p.running[unit].order = task.Order
+		p.mustAwait(unit, "sync")
+		if task.Order.Stands(p.engine.Applier.Desired()) {
+			p.checkPromotion(task.Order)
+		}
+		synced := p.engine.Sync(p.ctx, task)
+		p.mustAwait(unit, "conclude")
+		synced.Status = objects.Status()
+		p.step(synced)
+		p.touch(unit)
+	}
+}
+
+func (p *process) report() status.Report {
+	return status.Report{State: p.engine.State, Promoter: p.engine.Promoter, Records: p.world, Now: p.now}
+}
+
+func (p *process) writeRecord(name string) {
+	delete(p.unreported, name)
+	u := p.engine.Unit(name)
+	switch {
+	case name == "":
+		p.step(lifecycle.SummingUp{})
+		p.write("", p.report().Summary())
+		return
+	case u == nil:
+		delete(p.records, name)
+		return
+	}
+	objects := p.engine.Applier.Unit(name)
+	p.step(lifecycle.Observed{Unit: name, Status: objects.Status()})
+	if !u.Work.IsRunning() {
+		_ = objects.Save(context.WithValue(p.ctx, saveAtOnce{}, true), false) // Such a save cannot fail.
+	}
+	r := p.report().Unit(u)
+	p.checkStatus(name, r)
+	p.write(name, r)
+	p.step(lifecycle.Reported{Unit: name})
+	p.touch("")
 }
 
 var errGitDown = errors.New("git is down")
 
-func (p *process) poll(await func()) {
-	round, asked := p.machine.NextRound(), p.pinChanges
-	await()
+func (p *process) poll() {
+	round, asked := p.engine.NextRound(), p.pinChanges
+	p.mustAwait("", "poll")
 	polled := lifecycle.Polled{Round: round, Head: p.head().revision, IsSettled: func(string) bool { return false }}
 	wanted := cmp.Or(p.commits[round.Pin], p.head())
 	switch {
@@ -193,36 +305,20 @@ func (p *process) poll(await func()) {
 	case p.gitDown:
 		polled.FetchErr = errGitDown
 	case wanted.revision != round.Last.Revision:
-		polled.Commit, polled.ReadErr = wanted.read(round.Last, p.machine.Known())
+		polled.Commit, polled.ReadErr = wanted.read(round.Last, p.engine.Known())
 	}
-	await()
+	p.mustAwait("", "poll")
 	if polled.Commit != nil && asked == p.pinChanges {
 		p.trace("  follows %s", prose.Revision(wanted.revision))
 		p.followed = wanted
 	}
 	p.step(polled)
-	if own := (units.Feed{}); polled.FetchErr == nil && p.machine.NeedsLine(own) && !p.machine.HasLineTo(own, polled.Head) {
-		await()
-		p.step(lifecycle.Lined{Head: polled.Head, History: p.history(p.indexOf(polled.Head))})
+	if polled.FetchErr == nil && p.engine.NeedsHistory(units.Feed{}, polled.Head) {
+		p.mustAwait("", "poll")
+		p.step(lifecycle.HistoryRead{Head: polled.Head, History: p.history(p.indexOf(polled.Head))})
 	}
-	if polled.FetchErr == nil && p.machine.Branch.Traced() != polled.Head {
+	if polled.FetchErr == nil && p.engine.Branch.Traced() != polled.Head {
 		p.step(lifecycle.Traced{Head: polled.Head})
-	}
-}
-
-func (p *process) work(unit string, await func()) {
-	if p.machine.Unit(unit) == nil {
-		return
-	}
-	p.step(lifecycle.Observed{Unit: unit, Status: p.status(unit)})
-	switch task := p.step(lifecycle.Taken{Unit: unit, Observed: true}).(type) {
-	case lifecycle.Render:
-		await()
-		rendered := p.render(task)
-		rendered.Cancelled = p.running[unit].cancelled
-		p.step(rendered)
-	case lifecycle.Sync:
-		p.sync(task, await)
 	}
 }
 
@@ -236,62 +332,6 @@ func (p *process) render(task lifecycle.Render) lifecycle.Rendered {
 		rendered.Err = errGitDown
 	}
 	return rendered
-}
-
-func (p *process) sync(task lifecycle.Sync, await func()) {
-	unit := task.Order.Unit
-	s := &syncer{process: p, order: task.Order, book: p.books.Of(unit), await: await}
-	synced := lifecycle.Synced{Task: task, Outcome: s.pursue()}
-	if task.Retire && !synced.Outcome.Interrupted && s.book.Len() == 0 {
-		await()
-		delete(p.stores, unit)
-		s.book.Load(inventory.Meta{Settings: s.book.Meta().Settings}, nil)
-		synced.Retired = true
-	}
-	await()
-	synced.Status = p.status(unit)
-	p.step(synced)
-	p.unreported[unit] = true
-}
-
-func (p *process) status(unit string) apply.Status {
-	book := p.books.Of(unit)
-	status := apply.Status{Health: object.Health{State: object.Healthy}, Kinds: map[string]int{"ConfigMap": book.Len()}}
-	book.Each(func(e *inventory.Entry) {
-		if !e.IsLeaving() && p.cluster[e.ID.Name].value == unhealthy {
-			status.Health = object.Health{State: object.Progressing, Reason: "it is not ready"}
-		}
-	})
-	status.Token = prune.Token(book.SelectEventful(inventory.Entry.IsHeld))
-	return status
-}
-
-func (p *process) report() status.Report {
-	return status.Report{Machine: p.machine, Records: p.world, Now: p.now}
-}
-
-func (p *process) writeRecord(name string) {
-	delete(p.unreported, name)
-	u := p.machine.Unit(name)
-	switch {
-	case name == "":
-		p.step(lifecycle.SummingUp{})
-		p.write("", p.report().Summary())
-		return
-	case u == nil:
-		delete(p.records, name)
-		return
-	case !u.Work.IsRunning():
-		p.repair(name)
-		p.noteHealth(name)
-		p.save(p.books.Of(name))
-	}
-	p.step(lifecycle.Observed{Unit: name, Status: p.status(name)})
-	r := p.report().Unit(u)
-	p.checkStatus(name, r)
-	p.write(name, r)
-	p.step(lifecycle.Reported{Unit: name})
-	p.unreported[""] = true
 }
 
 // write leaves the record's data for the next start, since encoding that is slow.

@@ -171,19 +171,16 @@ func (p *process) checkPromotion(order plan.Order) {
 		delete(up.passed, unit) // A person or a rollback has taken it elsewhere.
 		return
 	}
-	objects := map[string]string{}
-	for _, m := range order.Render.Manifests {
-		objects[m.ID.Name] = valueOf(m.JSON)
-	}
+	objects := objectsOf(order.Render)
 	isProved := false
 	for s := range up.everSoaked {
 		isProved = isProved || s.unit == unit && maps.Equal(p.objectsAt(unit, s.first), objects)
 	}
-	at, book := p.indexOf(order.Render.Revision), p.books.Of(unit)
+	at, inv := p.indexOf(order.Render.Revision), p.engine.Applier.InventoryOf(unit)
 	switch {
-	case len(objects) == 0 && (isProved || p.objectsAt(unit, up.seen-1) != nil || book.Len() == 0):
+	case len(objects) == 0 && (isProved || p.objectsAt(unit, up.seen-1) != nil || inv.Len() == 0):
 		// Staging has lost the unit, or has it again.
-	case book.Meta().HasBegun(order.Render):
+	case inv.Meta().HasBegun(order.Render):
 	case !isProved:
 		p.fail("unit %s goes to %v, which staging has never proved", unit, objects)
 	case at < up.passed[unit]:

@@ -32,7 +32,10 @@ func Render(objects ...string) *desired.Render {
 		words, annotations := strings.Fields(written), map[string]string{}
 		for _, word := range words[1:] {
 			key, value, _ := strings.Cut(word, "=")
-			annotations[object.Prefix+key] = value
+			if !strings.Contains(key, "/") {
+				key = object.Prefix + key
+			}
+			annotations[key] = value
 		}
 		id := ID(words[0])
 		encoded, _ := json.Marshal(annotations) // The type always encodes.

@@ -6,6 +6,8 @@ import (
 	"encoding/base64"
 	"fmt"
 	"testing"
+
+	"github.com/holdfast-gitops/holdfast/render/helm/release"
 )
 
 func recordOf(t testing.TB, content string) []byte {
