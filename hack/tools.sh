@@ -90,9 +90,10 @@ from_makers() {
 build_release() {
   echo "tools: building Holdfast $1" >&2
   git -C "$root" cat-file -e "$1^{commit}" || die "this clone lacks the commit $1; run git fetch --unshallow"
-  mkdir -p "$2"
-  git -C "$root" archive "$1" | tar -x -C "$2"
-  CGO_ENABLED=0 go build -C "$2" -trimpath -buildvcs=false -tags=disable_grpc_modules -o holdfast ./cmd/holdfast
+  mkdir -p "$2/source"
+  git -C "$root" archive "$1" | tar -x -C "$2/source"
+  CGO_ENABLED=0 go build -C "$2/source" -trimpath -buildvcs=false -tags=disable_grpc_modules -o ../holdfast ./cmd/holdfast
+  rm -r "$2/source"
 }
 
 # build_kubernetes PROGRAM sets path. Without the stamp a server takes itself for version 0.

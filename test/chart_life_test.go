@@ -314,7 +314,7 @@ func TestApprovalGetsPastAFailedDeleteHook(t *testing.T) {
 
 func TestAChartFromTheReleaseBecomesAnUpgradeOnlyAtItsNextChange(t *testing.T) {
 	w := newWorld(t)
-	w.useRelease()
+	w.useRelease(firstRelease)
 	w.commit(chart(configMap("app", "{{ .Release.Revision }} {{ .Release.IsUpgrade }} {{ .Values.tag }}"), job("after", "", "i", helmHook("post-upgrade")...)))
 	w.commit(files{"db/crds/a.yaml": widgetCRD()})
 	w.deploy(chartUnits("{name: root, path: db, helm: {values: {tag: a}}}"), fastPolls)

@@ -2,6 +2,7 @@ package test
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -94,16 +95,22 @@ func TestTheAgentBoundsItsRequestsAndBacksOffOn429(t *testing.T) {
 	var tooMany atomic.Bool
 	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/namespaces/"+w.name+"/") {
-			defer running.Add(-1)
-			// A unit can have places in both lanes, once some of its requests have proved slow.
-			if running.Add(1) > 2*16 {
+			if running.Add(1) > 16 {
 				tooMany.Store(true)
 			}
+			// The reply is held back until the request is counted out, since the agent sends the next as soon as it has that.
+			reply := httptest.NewRecorder()
 			if seen.Add(1) <= 32 {
-				rw.Header().Set("Retry-After", "1")
-				rw.WriteHeader(http.StatusTooManyRequests)
-				return
+				reply.Header().Set("Retry-After", "1")
+				reply.WriteHeader(http.StatusTooManyRequests)
+			} else {
+				proxy.ServeHTTP(reply, r)
 			}
+			running.Add(-1)
+			maps.Copy(rw.Header(), reply.Header())
+			rw.WriteHeader(reply.Code)
+			_, _ = reply.Body.WriteTo(rw)
+			return
 		}
 		proxy.ServeHTTP(rw, r)
 	}))
@@ -113,7 +120,7 @@ func TestTheAgentBoundsItsRequestsAndBacksOffOn429(t *testing.T) {
 	manifest, _ := configMaps("c", 100)
 	w.deploy(files{"a.yaml": manifest})
 	if seen.Load() != 132 || tooMany.Load() || strings.Contains(w.log(), "SyncFailed") {
-		t.Errorf("100 objects and 32 refusals took %d requests, over 32 at a time: %v", seen.Load(), tooMany.Load())
+		t.Errorf("100 objects and 32 refusals took %d requests, over 16 at a time: %v", seen.Load(), tooMany.Load())
 	}
 }
 

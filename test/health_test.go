@@ -265,7 +265,7 @@ func TestAnObjectsOwnWordsHoldNoSecret(t *testing.T) {
 
 func TestUpgradeRollsNothingBackAndBlocksNothingThatWasHealthy(t *testing.T) {
 	w := newWorld(t)
-	w.useRelease()
+	w.useRelease(firstRelease)
 	w.create(widgetCRD())
 	const idleCheck = "{apiVersion: v1, kind: Secret, current: 'true'}"
 	dependsOnWidget := "config.kubernetes.io/depends-on: $NS.example.com/namespaces/$NS/Widget/a"

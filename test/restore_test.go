@@ -8,12 +8,15 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 	"testing"
 
 	"filippo.io/age"
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const storeHead = "Secret/$NS-system/$NS.root.store"
@@ -54,6 +57,38 @@ func TestEtcdIsRestoredUnderARunningAgent(t *testing.T) {
 	survived := w.survivors("ConfigMap/b")
 	w.push(files{"b/b.yaml": ""}).is("Suspended")
 	survived()
+}
+
+// This is why neither the agent's namespace nor the records that holdfast wait judges by are followed with such a cache.
+func TestAnInformerMissesARestoreOfEtcd(t *testing.T) {
+	w := newIsolatedWorld(t)
+	informers := must(cache.New(w.cluster.Config, cache.Options{DefaultNamespaces: map[string]cache.Config{w.name: {}}}))
+	must(informers.GetInformer(t.Context(), &corev1.ConfigMap{}))
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	running.Go(func() { _ = informers.Start(t.Context()) })
+	cached := func(name string) (c corev1.ConfigMap, ok bool) {
+		err := informers.Get(t.Context(), client.ObjectKey{Namespace: w.name, Name: name}, &c)
+		return c, err == nil
+	}
+	churn := func(name string, n int) {
+		w.create(configMap(name, "1"))
+		w.eventually(func() string {
+			for i := range n {
+				w.annotate("ConfigMap/"+name, "example.com/n", fmt.Sprint(i))
+			}
+			_, ok := cached(name)
+			return unless(ok, "the cache lacks %s", name)
+		})
+	}
+	restore := must(w.cluster.CopyEtcd(t.Context()))
+	churn("lost", 200)
+	w.must(restore(t.Context()))
+	churn("later", 200)
+	w.absent("ConfigMap/lost")
+	if _, ok := cached("lost"); !ok {
+		t.Error("the cache has noticed the restore, and so could replace the agent's own")
+	}
 }
 
 func TestDeletedStoreIsWrittenAgainAtOnce(t *testing.T) {

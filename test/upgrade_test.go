@@ -1,25 +1,35 @@
 package test
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
 )
 
-// useRelease has the world's agent run as the released binary, until upgrade.
-func (w *world) useRelease() {
+// The releases, by their commits.
+const firstRelease, secondRelease = "0a7d3ba", "89b2d90"
+
+// useRelease has the world's agent run as a released binary, until upgrade.
+func (w *world) useRelease(commit string) {
 	w.t.Helper()
 	var err error
-	w.program, err = sandbox.Tool("holdfast-0a7d3ba")
+	w.program, err = sandbox.Tool("holdfast-" + commit)
 	w.must(err)
 }
 
 // upgrade replaces the agent with this build, and checks that it writes no
 // managed object and changes no outcome or request on the records of units.
 func (w *world) upgrade(units ...string) {
+	w.t.Helper()
+	w.upgradeWith([]string{fastPolls}, units...)
+}
+
+func (w *world) upgradeWith(flags []string, units ...string) {
 	w.t.Helper()
 	w.settle()
 	w.stop()
@@ -29,7 +39,7 @@ func (w *world) upgrade(units ...string) {
 	}
 	since := w.tally()
 	w.program = binary
-	w.start(fastPolls)
+	w.start(flags...)
 	w.awaitPolls(2)
 	w.settle()
 	w.none("write of a managed object", since.managedWrites())
@@ -46,12 +56,19 @@ func (w *world) standing(unit string) map[string]string {
 		"sync-handled", "sync-requested", "suspend", "suspend-reason", "pin", "override-window"}
 	fields := w.status(unit).fields
 	maps.DeleteFunc(fields, func(key, _ string) bool { return !slices.Contains(relied, key) })
+	// The first release did not say which entries had been healthy.
+	fields["data.history"] = strings.ReplaceAll(fields["data.history"], `,"healthy":true`, "")
 	return fields
 }
 
-func TestUpgradeFromTheReleaseWritesNothingAndKeepsEverything(t *testing.T) {
-	w := newWorld(t)
-	w.useRelease()
+func TestUpgradeWritesNothingAndKeepsEverything(t *testing.T) {
+	for _, release := range []string{firstRelease, secondRelease} {
+		t.Run(release, func(t *testing.T) { upgradeListedUnits(newWorld(t), release) })
+	}
+}
+
+func upgradeListedUnits(w *world, release string) {
+	w.useRelease(release)
 	team := w.tenant()
 	team.commit(files{"team/a.yaml": configMap("team", "1")})
 	platform := func(windows string) string {
@@ -91,20 +108,110 @@ func TestUpgradeFromTheReleaseWritesNothingAndKeepsEverything(t *testing.T) {
 	w.has("ConfigMap/frozen", "data/key", "1")
 	w.push(files{"db/values.yaml": "{host: two, note: a}"})
 	if url := w.decoded("Secret/random", "url"); url != "db://user:"+password+"@two/x" {
-		t.Errorf("the chart's next change gave %s", url)
+		w.t.Errorf("the chart's next change gave %s", url)
 	}
 }
 
-// The release pinned each unit on its own, and left alone a unit that the commit lacks.
+// The first release pinned each unit on its own, and left alone a unit that the commit lacks. The second went on with that.
 func TestUpgradeUnderAPinOfTheAgentDeletesNothing(t *testing.T) {
+	for name, between := range map[string][]string{"at once": nil, "by way of the second release": {secondRelease}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.useRelease(firstRelease)
+			first := w.deploy(files{"holdfast.yaml": units("{path: a}"), "a/k.yaml": kept}, fastPolls).fields["applied-revision"]
+			w.push(files{"holdfast.yaml": units("{path: a}, {path: later}"), "a/k.yaml": configMap("kept", "2"), "later/a.yaml": configMap("later", "1")})
+			w.ask("", "pin", first)
+			w.await("later", "Failed")
+			w.awaitField("ConfigMap/kept", "data/key", "1")
+			for _, release := range between {
+				w.useRelease(release)
+				w.restart(nil)
+			}
+			since := w.tally()
+			w.program = binary
+			w.restart(nil)
+			w.await("a", "Synced", "pin", first, "applied-revision", first)
+			w.await("later", "Failed", "pin", first)
+			w.restart(nil)
+			w.none("write of a managed object", since.managedWrites())
+			w.has("ConfigMap/later", "data/key", "1")
+			w.cli(0, "unpin", "a")
+			w.awaitField("ConfigMap/kept", "data/key", "2")
+		})
+	}
+}
+
+func TestUpgradeKeepsDeclaredUnitsAReleaseAndAWaitingApproval(t *testing.T) {
 	w := newWorld(t)
-	w.useRelease()
-	first := w.deploy(files{"holdfast.yaml": units("{path: a}"), "a/k.yaml": kept}, fastPolls).fields["applied-revision"]
-	w.push(files{"holdfast.yaml": units("{path: a}, {path: later}"), "a/k.yaml": configMap("kept", "2"), "later/a.yaml": configMap("later", "1")})
-	w.ask("", "pin", first)
-	w.await("later", "Failed")
-	w.awaitField("ConfigMap/kept", "data/key", "1")
-	w.upgrade("a", "later")
-	w.restart(nil)
-	w.has("ConfigMap/later", "data/key", "1")
+	w.useRelease(secondRelease)
+	private, privateURL := w.privateRepo("team-hunter2")
+	commitPrivately := func(value string) {
+		must(private.Commit(t.Context(), files{"auto/a.yaml": w.expand(documents(configMap("auto", value), configMap("hook", "1", "argocd.argoproj.io/hook: PreSync"))), "manual/a.yaml": w.expand(configMap("manual", value))}))
+	}
+	commitPrivately("1")
+	w.create(repositorySecret(privateURL, "team-hunter2"))
+	fromPrivate := func(name, policy string) string {
+		return strings.Replace(w.application(name, "", policy), w.url, privateURL, 1)
+	}
+	w.commit(generatingChart)
+	flags := append(slices.Clone(readingArgo), fastPolls)
+	w.commit(files{
+		"cluster/apps.yaml":       documents(fromPrivate("auto", fullyAutomated), fromPrivate("manual", ""), unit("db", "path: ../db, namespace: $NS")),
+		"db/templates/setup.yaml": configMap("setup", "1", `helm.sh/hook: "pre-install,pre-upgrade"`),
+	})
+	w.start(flags...)
+	w.await("manual", "Waiting", "reason", "Approval")
+	w.cli(0, "promote", "manual", "--yes")
+	commitPrivately("2")
+	w.awaitValue("auto", "2")
+	w.await("auto", "Synced")
+	w.await("db", "Synced")
+	gated := w.await("manual", "Waiting", "reason", "Approval").fields["data.gated"]
+	survived := w.survivors("ConfigMap/setup", "ConfigMap/hook", "Secret/random")
+
+	w.upgradeWith(flags, "root", "auto", "manual", "db")
+	survived()
+	w.has("ConfigMap/manual", "data/key", "1")
+	if now := w.status("manual").fields["data.gated"]; now != gated {
+		t.Errorf("what waits for approval went from %s to %s", gated, now)
+	}
+	w.cli(0, "promote", "manual", "--yes")
+	w.awaitValue("manual", "2")
+	commitPrivately("3")
+	w.awaitValue("auto", "3")
+}
+
+func TestASoakGoesOnThroughAnUpgrade(t *testing.T) {
+	prod := newWorld(t)
+	f := newFleet(prod)
+	staging := f.member(shared)
+	gated := func(soak string) files {
+		return f.settingsOf(prod, "prod", "after: {clusters: [staging], soak: "+soak+"}", "{path: ../shop}")
+	}
+	f.commit(together(f.settingsOf(staging, "staging", "", "{path: ../shop}"), gated("1s"), files{"shop/a.yaml": value("a", "1")}))
+	for cluster, w := range map[string]*world{"staging": staging, "prod": prod} {
+		w.useRelease(secondRelease)
+		w.join(cluster)
+	}
+	prod.awaitValue("a", "1")
+	f.commit(together(gated("1h"), files{"shop/a.yaml": value("a", "2")}))
+	soaked := func() (seconds int) {
+		_, rest, _ := strings.Cut(prod.status("shop").fields["message"], "healthy for ")
+		_, _ = fmt.Sscanf(rest, "%ds", &seconds) // Before the soak it is zero.
+		return seconds
+	}
+	prod.eventually(func() string { return unless(soaked() >= 3, "it has soaked for %d s", soaked()) })
+	before := soaked()
+
+	staging.upgradeWith([]string{"--path=staging", "--interval=300ms"}, "shop")
+	prod.upgradeWith([]string{"--path=prod", "--interval=300ms"}, "shop")
+	prod.eventually(func() string {
+		if now := soaked(); now > 0 && now < before {
+			t.Fatalf("the soak went from %d s to %d s", before, now)
+		}
+		return unless(soaked() > before, "the soak stands still")
+	})
+	prod.has("ConfigMap/a", "data/key", "1")
+	f.commit(gated("3s"))
+	prod.awaitValue("a", "2")
 }

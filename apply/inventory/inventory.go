@@ -46,6 +46,13 @@ func (inv *Inventory) Load(meta Meta, entries map[object.ID]Entry) {
 	inv.stirred = nil
 }
 
+// Reset is for a unit whose store has been destroyed. It keeps what the lifecycle
+// would only write again, since that change would have the store saved anew.
+func (inv *Inventory) Reset() {
+	meta := inv.Meta()
+	inv.Load(Meta{Settings: meta.Settings, Requests: meta.Requests}, nil)
+}
+
 // Snapshot is an Inventory at one moment.
 type Snapshot struct {
 	// Changes counts the changes that it includes.

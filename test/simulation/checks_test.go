@@ -114,7 +114,9 @@ func (p *process) checkDeletion(unit, name string) {
 // checkWrite holds the rules of hooks, waves and tenants.
 func (p *process) checkWrite(u *apply.Unit, r write.Request) {
 	unit, name, render := u.Name(), r.Entry.ID.Name, p.running[u.Name()].order.Render
-	if now, exists := p.cluster[name]; exists && isTenant(now.unit) != isTenant(unit) {
+	// The platform may take over what a tenant has dropped, and never the other way round.
+	tenants, _ := p.targetOf(tenant)
+	if now, exists := p.cluster[name]; exists && isTenant(now.unit) != isTenant(unit) && (isTenant(unit) || tenants[name] != "") {
 		p.fail("unit %s writes %s, which is that of unit %s", unit, name, now.unit)
 	}
 	// What an earlier sync has left pending had its turn then.

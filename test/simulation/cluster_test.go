@@ -214,7 +214,7 @@ func (s *store) Destroy(context.Context) error {
 		return err
 	}
 	delete(s.stores, s.inventory.Name())
-	s.inventory.Load(inventory.Meta{Settings: s.inventory.Meta().Settings}, nil)
+	s.inventory.Reset()
 	s.changes = s.inventory.Due()
 	return nil
 }

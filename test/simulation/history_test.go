@@ -259,3 +259,12 @@ func (w *world) trace(format string, args ...any) {
 func (w *world) fail(format string, args ...any) {
 	w.fault = cmp.Or(w.fault, fmt.Sprintf(format, args...))
 }
+
+// These are rarer than one in the usual number of histories.
+func TestHistoriesThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{6611} {
+		if fault := runHistory(t, seed, nil); fault != "" {
+			t.Errorf("-seed %d: %s", seed, fault)
+		}
+	}
+}

@@ -109,7 +109,7 @@ func (s *Store) Destroy(ctx context.Context) error {
 	if err := unlessNotFound(s.saved.secrets.Delete(ctx, s.saved.name(""), metav1.DeleteOptions{})); err != nil {
 		return kube.Explain(err)
 	}
-	s.Load(inventory.Meta{Settings: s.Meta().Settings}, nil)
+	s.Reset()
 	s.saved.changes, s.saved.version, s.saved.rebuild = s.Due(), "", false
 	s.saved.shards, s.saved.listed, s.saved.doubtful = nil, nil, nil
 	clear(s.saved.recent)
