@@ -64,9 +64,9 @@ func (u *Unit) wakeWaiters(id object.ID) {
 	}
 }
 
-// see takes in a sighting, unless a later one is known: replies and watch
+// see takes in an observation, unless a later one is known: replies and watch
 // events overtake each other. It returns the state that it was given.
-func (u *Unit) see(s object.Sighting) (now observed.State, changed bool) {
+func (u *Unit) see(s object.Observation) (now observed.State, changed bool) {
 	now = observed.Reduce(s, u.applier.options.Managers, u.setup.Load().checks)
 	before, stale := u.observed.See(s, now)
 	if stale {
@@ -92,7 +92,7 @@ func (u *Unit) see(s object.Sighting) (now observed.State, changed bool) {
 
 // Observe takes in what a watch saw, and reports whether the object needs a
 // Repair. It makes no request and keeps no reference to the object.
-func (a *Applier) Observe(s object.Sighting) (suspect bool) {
+func (a *Applier) Observe(s object.Observation) (suspect bool) {
 	u := a.Owner(s.ID)
 	if u == nil {
 		return false

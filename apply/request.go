@@ -35,7 +35,7 @@ func (o owner) Conclude(id object.ID, c observed.Conclusion)       { o.conclude(
 func (o owner) Changed()                                           { o.applier.signals.Status(o.name) }
 func (o owner) IsSuspended() bool                                  { return o.Desired().Suspended }
 
-func (o owner) See(s object.Sighting) observed.State {
+func (o owner) See(s object.Observation) observed.State {
 	now, _ := o.see(s)
 	return now
 }

@@ -36,8 +36,8 @@ type Target interface {
 	Resource(ctx context.Context, kind schema.GroupVersionKind, since time.Time) (object.Resource, error)
 	// Objects returns the objects of a kind that should exist.
 	Objects(schema.GroupVersionKind) []object.ID
-	// Observe reports whether a sighting puts its object under suspicion.
-	Observe(object.Sighting) bool
+	// Observe reports whether an observation puts its object under suspicion.
+	Observe(object.Observation) bool
 	// Doubt puts an object under suspicion.
 	Doubt(object.ID)
 	// Repair settles a suspicion. It returns the drift that it found, if any,

@@ -104,7 +104,7 @@ func (w *watcher) list(ctx context.Context, since time.Time) (err error) {
 		rewound = rewound || kube.IsOlder(listMeta.GetResourceVersion(), w.version)
 		w.version = listMeta.GetResourceVersion()
 		if err := meta.EachListItem(page, func(item runtime.Object) error {
-			s, err := w.sighting(item)
+			s, err := w.observation(item)
 			if s.Rewound = rewound; err == nil {
 				present[s.ID] = true
 				w.observeListed(s)
@@ -119,7 +119,7 @@ func (w *watcher) list(ctx context.Context, since time.Time) (err error) {
 	}
 	for _, id := range w.detector.target.Objects(w.kind) {
 		if !present[id] && (w.namespace == "" || id.Namespace == w.namespace) {
-			w.observeListed(object.Sighting{ID: id, Resource: w.resource, ResourceVersion: w.version, Gone: true, Rewound: rewound})
+			w.observeListed(object.Observation{ID: id, Resource: w.resource, ResourceVersion: w.version, Gone: true, Rewound: rewound})
 		}
 	}
 	return nil
@@ -142,7 +142,7 @@ func (w *watcher) page(ctx context.Context, options metav1.ListOptions) (page ru
 
 // observeListed does not wait out a failed repair: a list that works again
 // means that the server, or the kind, is back.
-func (w *watcher) observeListed(s object.Sighting) {
+func (w *watcher) observeListed(s object.Observation) {
 	if w.detector.target.Observe(s) {
 		w.detector.pacer.forgive(s.ID)
 		w.detector.queue.Add(s.ID)
@@ -161,7 +161,7 @@ func (w *watcher) watch(ctx context.Context) error {
 }
 
 func (w *watcher) handle(event watch.Event) error {
-	s, err := w.sighting(event.Object)
+	s, err := w.observation(event.Object)
 	if err != nil {
 		return err
 	}
@@ -175,16 +175,16 @@ func (w *watcher) handle(event watch.Event) error {
 	return nil
 }
 
-func (w *watcher) sighting(item runtime.Object) (object.Sighting, error) {
+func (w *watcher) observation(item runtime.Object) (object.Observation, error) {
 	live, whole := item.(*unstructured.Unstructured)
 	if !whole {
 		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(item)
 		if err != nil {
-			return object.Sighting{}, fmt.Errorf("the server sent an unreadable object: %w", err)
+			return object.Observation{}, fmt.Errorf("the server sent an unreadable object: %w", err)
 		}
 		live = &unstructured.Unstructured{Object: content}
 	}
-	return object.Sighting{
+	return object.Observation{
 		ID: w.resource.ID(live.GetNamespace(), live.GetName()), Resource: w.resource,
 		ResourceVersion: live.GetResourceVersion(), Object: live,
 	}, nil

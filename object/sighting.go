@@ -2,8 +2,8 @@ package object
 
 import "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-// Sighting is what a watch learned about one object.
-type Sighting struct {
+// Observation is what a watch learned about one object.
+type Observation struct {
 	ID       ID
 	Resource Resource
 	// ResourceVersion is that of the event, or of the list that lacked the object.

@@ -55,7 +55,7 @@ type Render struct {
 	// Snapshot is what to render, unless Pin is a commit that must be fetched first.
 	Snapshot sources.Snapshot
 	Pin      string
-	// Proof, if it has a place, stands for Snapshot: the unit is to have the files and the settings that it had there,
+	// Proof, if it has revisions, stands for Snapshot: the unit is to have the files and the settings that it had there,
 	// which come by way of Declarers. Applied are the inputs that make a render needless. Its versions hold in any case.
 	Proof     proof.Proof
 	Declarers []string

@@ -48,7 +48,7 @@ func (m *Machine) regroup() {
 	}
 	for _, u := range m.Units() {
 		followsOthers := len(u.Children) > 0 || u.Listing == rollout.Removed
-		if followsOthers && m.KinOf(u) != m.desired.Unit(u.Name).Kin {
+		if followsOthers && m.HierarchyOf(u) != m.desired.Unit(u.Name).Hierarchy {
 			m.touch(u)
 		}
 	}

@@ -153,7 +153,7 @@ type Rendered struct {
 	Task Render
 	// Settings are those that were rendered.
 	Settings config.Unit
-	// Revision is the source's, if the task had a place to render.
+	// Revision is the source's, if the task had revisions to render.
 	Revision string
 	// IsAsApplied is set if the task's applied inputs hold, so that nothing was rendered.
 	IsAsApplied bool

@@ -74,7 +74,7 @@ func (p *Promoter) NoteRun(u *rollout.Unit) {
 // placeRun tells the present run of a candidate that has given its render.
 func (p *Promoter) placeRun(u *rollout.Unit, c *rollout.Candidate) {
 	if meta := u.Meta(); meta.IsGitsWord() {
-		p.keepRuns(u, meta.Runs.Placed(c.Revisions, VersionsOf(c.Inputs), p.moment(u)))
+		p.keepRuns(u, meta.Runs.WithRevisions(c.Revisions, VersionsOf(c.Inputs), p.moment(u)))
 	}
 }
 

@@ -15,7 +15,7 @@ func (s *State) Desired(u *Unit) desired.Unit {
 	return desired.Unit{
 		Name: u.Name, Rules: u.Rules, Newest: u.Newest.Intent(), Target: s.Choose(u).Target, Way: s.Promotion.Way(u),
 		HasChecks: len(u.InForce().Checks) > 0, Checked: u.Health.Trial.Passed(),
-		Seen: u.seen(), Removed: u.Listing == Removed, Suspended: s.IsSuspended(u), Kin: s.KinOf(u),
+		Seen: u.seen(), Removed: u.Listing == Removed, Suspended: s.IsSuspended(u), Hierarchy: s.HierarchyOf(u),
 	}
 }
 
@@ -26,26 +26,26 @@ func (u *Unit) seen() string {
 	return u.Source.Latest.Revision
 }
 
-// KinOf says how a unit stands among those that declare each other.
-func (s *State) KinOf(u *Unit) desired.Kin {
-	kin := desired.Kin{Parent: u.Spec.Origin.Parent, ParentSource: u.Spec.Origin.ParentSource, MayBeEmpty: u.Spec.Optional}
-	kin.ParentUser = config.User(u.Spec.Origin.Account)
-	kin.NeedsConsent = slices.ContainsFunc(append(s.Ancestors(u), u), func(one *Unit) bool {
+// HierarchyOf says how a unit stands among those that declare each other.
+func (s *State) HierarchyOf(u *Unit) desired.Hierarchy {
+	hierarchy := desired.Hierarchy{Parent: u.Spec.Origin.Parent, ParentSource: u.Spec.Origin.ParentSource, MayBeEmpty: u.Spec.Optional}
+	hierarchy.ParentUser = config.User(u.Spec.Origin.Account)
+	hierarchy.NeedsConsent = slices.ContainsFunc(append(s.Ancestors(u), u), func(one *Unit) bool {
 		return one.Listing == Removed && one.Spec.Origin.NeedsConsent
 	})
 	if dropper := s.DropperOf(u); dropper != nil {
-		kin.Dropper = dropper.Name
+		hierarchy.Dropper = dropper.Name
 	}
 	if newest := u.Newest.Intent(); newest.Knowledge == desired.Rendered {
-		kin.Withholds = u.Standing != units.Rendering && withholds(newest.Render.Declarations, u.Said.Declarations)
+		hierarchy.Withholds = u.Standing != units.Rendering && withholds(newest.Render.Declarations, u.Said.Declarations)
 	}
 	for _, name := range u.Children {
 		if child := s.Unit(name); child != nil && (child.Listing == Removed || child.IsAdrift) {
-			kin.Leaving = name
+			hierarchy.Leaving = name
 			break
 		}
 	}
-	return kin
+	return hierarchy
 }
 
 func withholds(newest, said []desired.Declaration) bool {

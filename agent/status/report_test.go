@@ -30,14 +30,14 @@ func (x inventories) UnitOf(id object.ID) string              { return x.Owner(i
 
 // newReport has one unit, which is applied and healthy.
 func newReport() (Report, *rollout.Unit, *inventory.Inventory) {
-	books, now := scene.Applied(map[string][]string{"app": {"x"}}), time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
-	m := lifecycle.New(inventories{books}, noRecords{}, "system")
+	inventories, now := scene.Applied(map[string][]string{"app": {"x"}}), time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+	m := lifecycle.New(inventories{inventories}, noRecords{}, "system")
 	status := apply.Status{Health: object.Health{State: object.Healthy}, Kinds: map[string]int{"ConfigMap": 1}}
 	m.Step(lifecycle.Opened{Stores: []lifecycle.OpenedStore{{Unit: "app", Status: status}}}, now)
 	m.Branch.Phase = rollout.Following
 	u := m.Unit("app")
 	u.Listing, u.Newest.Phase, u.Attempted = rollout.Listed, rollout.Stored, "abcdef12"
-	return Report{Agent: Agent{Name: "agent", Namespace: "system"}, State: m.State, Promoter: m.Promoter, Records: noRecords{}, Now: now}, u, books.Of("app")
+	return Report{Agent: Agent{Name: "agent", Namespace: "system"}, State: m.State, Promoter: m.Promoter, Records: noRecords{}, Now: now}, u, inventories.Of("app")
 }
 
 func TestRecords(t *testing.T) {
@@ -89,9 +89,9 @@ func TestRecords(t *testing.T) {
 		{[]change{fault(record.ReasonConfigInvalid)}, "Synced ConfigInvalid: it keeps its last good settings: a fault.", "Failed ConfigInvalid: a fault."},
 		{[]change{fault(record.ReasonSourceFailed)}, "Synced Applied: .", "Failed SourceFailed: a fault."},
 	} {
-		r, u, book := newReport()
+		r, u, inv := newReport()
 		for _, do := range c.changes {
-			do(r.State, u, book)
+			do(r.State, u, inv)
 		}
 		for i, have := range []record.Record{r.Unit(u), r.Summary()} {
 			text, want := fmt.Sprintf("%s %s: %s.", have.State, have.Reason, have.Message), []string{c.want, c.agent}[i]
@@ -103,9 +103,9 @@ func TestRecords(t *testing.T) {
 }
 
 func TestARenderThatIsNotWholeIsNotHealthyAndRunsOutOfTime(t *testing.T) {
-	r, u, book := newReport()
+	r, u, inv := newReport()
 	u.Spec.Timeout = config.Duration(time.Minute)
-	book.Begin(scene.Render("y"), r.Now)
+	inv.Begin(scene.Render("y"), r.Now)
 	began := r.Now
 	for after, want := range map[time.Duration]object.HealthState{time.Second: object.Progressing, time.Hour: object.Degraded} {
 		r.Now = began.Add(after)

@@ -21,7 +21,7 @@ const (
 	Rendering Knowledge = iota
 	// Broken means that it cannot be made.
 	Broken
-	// AsApplied means that it is what the unit's book has.
+	// AsApplied means that it is what the unit's inventory has.
 	AsApplied
 	// Rendered means that it is at hand.
 	Rendered
@@ -78,7 +78,7 @@ type Unit struct {
 	// Removed is set when git no longer has the unit.
 	Removed   bool
 	Suspended bool
-	Kin       Kin
+	Hierarchy Hierarchy
 	// Turn is given by the State.
 	Turn Turn
 }
@@ -99,8 +99,8 @@ func (w Way) Declares(id object.ID) bool {
 	return w.Proved.DeclaresOrdinary(id) || w.PassedOver.DeclaresOrdinary(id)
 }
 
-// Kin is how a unit stands among those that declare each other.
-type Kin struct {
+// Hierarchy is how a unit stands among those that declare each other.
+type Hierarchy struct {
 	// Parent is the unit that declares it, if any, and the others are that one's own repository and account.
 	Parent, ParentSource, ParentUser string
 	// Dropper is the nearest unit above a removed one that stays.

@@ -29,7 +29,7 @@ type Render struct {
 	Inputs json.RawMessage
 	// Past marks an earlier render that is returned to. It runs no hook, and waits for no health.
 	Past bool
-	// Digest is the fingerprint of a render that comes from the ledger.
+	// Digest is the fingerprint of a render that comes from the inventory.
 	Digest string
 	// Release is the revision of the unit's chart, if revisions are counted for it.
 	Release *release.Release
@@ -83,7 +83,7 @@ func (r *Render) Dropped(earlier ...*Render) *Render {
 	return &Render{Manifests: slices.CompactFunc(dropped, func(a, b object.Manifest) bool { return a.ID == b.ID })}
 }
 
-// IsRecalled reports whether the render comes from the ledger, which has no hooks.
+// IsRecalled reports whether the render comes from the inventory, which has no hooks.
 func (r *Render) IsRecalled() bool { return r.Digest != "" }
 
 // Kinds returns the kinds of the objects. The result must not be changed.

@@ -52,7 +52,7 @@ func (i *Object) isSheltered(item item) bool {
 		}
 	}
 	options, _ := policy.Of(&item.ObjectMeta)
-	return pruneWish(i.reader.unit, i.entry, options) == policy.PruneNever
+	return pruneOption(i.reader.unit, i.entry, options) == policy.PruneNever
 }
 
 // contents returns the objects that go with a Namespace or CRD. With an error

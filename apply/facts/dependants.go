@@ -149,11 +149,11 @@ func (s *Reader) ownersOf(ctx context.Context, one stayer, namespace string) ([]
 func isMarkedNever(u *apply.Unit, e inventory.Entry) bool {
 	seen := u.Observed(e.ID)
 	live := policy.Policy{Prune: seen.Prune, WithUnit: seen.WithUnit}
-	return max(pruneWish(u, e, live), pruneWish(u, e, e.Options())) == policy.PruneNever
+	return max(pruneOption(u, e, live), pruneOption(u, e, e.Options())) == policy.PruneNever
 }
 
-// pruneWish returns what one of the unit's objects asks to happen if it is dropped now.
-func pruneWish(u *apply.Unit, e inventory.Entry, options policy.Policy) policy.Prune {
+// pruneOption returns what one of the unit's objects asks to happen if it is dropped now.
+func pruneOption(u *apply.Unit, e inventory.Entry, options policy.Policy) policy.Prune {
 	return options.PruneIf(u.Guards().MayGoWithAUnit(e))
 }
 

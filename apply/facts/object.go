@@ -34,7 +34,7 @@ func (s *Reader) About(live write.Live) *Object {
 
 // Decide answers a judge's questions until it has a verdict.
 func (i *Object) Decide(ctx context.Context, judge func(prune.Facts) prune.Verdict) prune.Verdict {
-	known := prune.Facts{Live: i.presence(), Wish: i.asked}
+	known := prune.Facts{Live: i.presence(), Option: i.asked}
 	return prune.Decide(known, judge, func(question prune.Question) prune.Answer {
 		found, err := i.answer(ctx, question)
 		return prune.Answer{Found: found, Err: i.handle.Explain(err)}
@@ -73,7 +73,7 @@ func (i *Object) presence() prune.Live {
 		return prune.Gone
 	}
 	options, _ := policy.Of(i.live) // What does not parse is no consent.
-	i.asked = pruneWish(i.reader.unit, i.entry, options)
+	i.asked = pruneOption(i.reader.unit, i.entry, options)
 	if !i.handle.IsOurs() {
 		return prune.Stranger
 	}

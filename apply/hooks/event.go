@@ -11,7 +11,7 @@ import (
 )
 
 // eventOfRender says whether a render is an install, an upgrade, or an adoption that changes nothing.
-func (s Sync) eventOfRender() (policy.Occasion, error) {
+func (s Sync) eventOfRender() (policy.HookEvent, error) {
 	meta := s.Before
 	switch {
 	case s.Order.NoHooks, meta.HasBegun(s.Order.Render) && meta.IsGitsWord():
@@ -23,7 +23,7 @@ func (s Sync) eventOfRender() (policy.Occasion, error) {
 		return found.change(), err
 	case meta.Revision != "":
 		return policy.Upgrade, nil
-	case meta.Hooks != nil && meta.Hooks.Occasion == policy.Install:
+	case meta.Hooks != nil && meta.Hooks.Event == policy.Install:
 		return policy.Install, nil // The first one never finished.
 	}
 	found, err := s.LookAt(s.Plan.Changes)
@@ -38,7 +38,7 @@ func (s Sync) isRerun() bool {
 }
 
 // eventOfRevision says the same of a chart's revision.
-func (s Sync) eventOfRevision() (policy.Occasion, error) {
+func (s Sync) eventOfRevision() (policy.HookEvent, error) {
 	meta, next := s.Before, s.Plan.Release
 	isOwn := next.Origin == release.Own && !meta.Outdated
 	switch {
@@ -67,7 +67,7 @@ func (p Presence) showsRelease() bool {
 	return p.hasWorkload || p.signsPresent == p.signs
 }
 
-func (p Presence) change() policy.Occasion {
+func (p Presence) change() policy.HookEvent {
 	if p.differs {
 		return policy.Upgrade
 	}

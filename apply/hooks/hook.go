@@ -79,7 +79,7 @@ func (h Hook) Advice() string {
 func (h Hook) keepsObject(e inventory.Entry, ending plan.Ending) bool {
 	_, hasFailed := h.Failure()
 	switch {
-	case h.run.Occasion == policy.Removal:
+	case h.run.Event == policy.Removal:
 		return h.HasStarted(e) && !h.HasSucceeded()
 	case h.order.IsHelms && h.ID.GroupKind() == kinds.CRD:
 		return true // Helm deletes none, whatever its policy.

@@ -74,7 +74,7 @@ func (s Sync) runsDeleteHooks() bool {
 func (s *Schedule) addDeleteHooks() {
 	before := s.sync.Before
 	if !s.resume(&s.deleteRun, before.DeleteRun, "") {
-		s.deleteRun = inventory.Hooks{Run: rand.Text(), Occasion: policy.Removal}
+		s.deleteRun = inventory.Hooks{Run: rand.Text(), Event: policy.Removal}
 	}
 	for _, h := range before.DeleteHooks {
 		s.add(plan.Change{ID: h.ID, At: object.Position{File: h.Version.Source}, Version: h.Version}, &s.deleteRun, before.Release)
@@ -92,7 +92,7 @@ func (s *Schedule) addRenderHook(c plan.Change) (err error) {
 	}
 	if run.Run == "" && !s.resume(run, saved, key) {
 		*run = inventory.Hooks{Render: key, Run: rand.Text()}
-		if run.Occasion, err = event(); err != nil {
+		if run.Event, err = event(); err != nil {
 			return err
 		}
 	}
@@ -122,7 +122,7 @@ func (s *Schedule) resume(run, saved *inventory.Hooks, key string) (isResumed bo
 // so that after a crash the live object shows whether this run has begun.
 func (s *Schedule) add(c plan.Change, run *inventory.Hooks, of *release.Release) {
 	obj, options, _ := manifest.Normalize(c.ID, c.Version.Manifest) // Planning has refused a faulty one.
-	for _, phase := range options.Phases(run.Occasion) {
+	for _, phase := range options.Phases(run.Event) {
 		h := Hook{Change: c, Phase: phase, Step: s.sync.Plan.StepOfHook(c, phase), order: options.Order, run: run, isCharts: run == &s.chartRun}
 		h.key = fmt.Sprintf("%d %s %s", phase, c.ID.Group, c.ID)
 		for slices.ContainsFunc(s.Hooks, func(other Hook) bool { return other.key == h.key }) {

@@ -9,8 +9,8 @@ import (
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-// Differences says how a render differs from what the book has, in a few words for each object.
-// It asks no cluster, so what is new to the book may be live already.
+// Differences says how a render differs from what the inventory has, in a few words for each object.
+// It asks no cluster, so what is new to the inventory may be live already.
 func (inv *View) Differences(render *desired.Render, prunes bool) (lines []string) {
 	isKnown := map[*object.Manifest]bool{}
 	inv.Each(func(e *Entry) {

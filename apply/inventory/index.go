@@ -26,18 +26,18 @@ func NewIndex() *Index {
 }
 
 // Add takes in an Inventory that was loaded, before any other use of the Index. Two
-// books have one object only after a crash during its handover.
-func (x *Index) Add(book *Inventory) {
-	x.units[book.name] = book
-	for id, e := range book.Entries() {
+// inventories have one object only after a crash during its handover.
+func (x *Index) Add(inv *Inventory) {
+	x.units[inv.name] = inv
+	for id, e := range inv.Entries() {
 		if other := x.owners[id]; other != nil {
 			if theirs, _ := other.Get(id); theirs.Handovers >= e.Handovers {
-				x.disown(book, id)
+				x.disown(inv, id)
 				continue
 			}
 			x.disown(other, id)
 		}
-		x.owners[id] = book
+		x.owners[id] = inv
 	}
 }
 
@@ -81,29 +81,29 @@ func (x *Owners) Owner(id object.ID) string {
 }
 
 // Claim gives an object to a unit unless another has it, and returns its owner.
-func (x *Index) Claim(book *Inventory, id object.ID) string {
+func (x *Index) Claim(inv *Inventory, id object.ID) string {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.owners[id] == nil {
-		x.owners[id] = book
+		x.owners[id] = inv
 	}
 	return x.owners[id].name
 }
 
 // Forget drops an object's entry, but for what a rollback needs.
-func (x *Index) Forget(book *Inventory, id object.ID) {
-	book.Delete(id)
+func (x *Index) Forget(inv *Inventory, id object.ID) {
+	inv.Delete(id)
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.owners[id] == book {
+	if x.owners[id] == inv {
 		delete(x.owners, id)
 	}
 }
 
 // Erase is Forget for an object that no rollback of this unit may bring back.
-func (x *Index) Erase(book *Inventory, id object.ID) {
-	book.Update(id, func(e *Entry) { e.Healthy = nil })
-	x.Forget(book, id)
+func (x *Index) Erase(inv *Inventory, id object.ID) {
+	inv.Update(id, func(e *Entry) { e.Healthy = nil })
+	x.Forget(inv, id)
 }
 
 // Handover is one object's move between units. The receiver copies the entry and
@@ -143,9 +143,9 @@ func (x *Index) Complete(h Handover) bool {
 
 // disown drops an object that is another unit's now. The last healthy render keeps it, or a rollback would
 // not know that it lacks it. If the applied render still names it, the entries no longer stand for that render.
-func (x *Index) disown(book *Inventory, id object.ID) {
-	if e, _ := book.Get(id); e.Removal == nil {
-		book.UpdateMeta(func(m *Meta) { m.Inputs, m.LeftOut = nil, m.LeftOut+1 })
+func (x *Index) disown(inv *Inventory, id object.ID) {
+	if e, _ := inv.Get(id); e.Removal == nil {
+		inv.UpdateMeta(func(m *Meta) { m.Inputs, m.LeftOut = nil, m.LeftOut+1 })
 	}
-	x.Forget(book, id)
+	x.Forget(inv, id)
 }

@@ -32,7 +32,7 @@ type Meta struct {
 	Inputs json.RawMessage `json:"inputs,omitempty"`
 	// Past is set if that render was gone back to, and so has run no hook.
 	Past bool `json:"past,omitempty"`
-	// Recalled is set if it came from the book, which may lack what has moved away since its commit.
+	// Recalled is set if it came from the inventory, which may lack what has moved away since its commit.
 	Recalled bool `json:"recalled,omitempty"`
 	// Settings lets repair go on without git.
 	Settings json.RawMessage `json:"settings,omitempty"`
@@ -118,8 +118,8 @@ type Rejected struct {
 type Hooks struct {
 	Render string `json:"render"`
 	// Run tells the hook objects of this run from those of any other.
-	Run      string          `json:"run"`
-	Occasion policy.Occasion `json:"occasion"`
+	Run   string           `json:"run"`
+	Event policy.HookEvent `json:"occasion"`
 	// Succeeded and Failed hold the hooks that have ended, with why they failed.
 	Succeeded []string          `json:"succeeded,omitempty"`
 	Failed    map[string]string `json:"failed,omitempty"`
@@ -164,9 +164,9 @@ func (h *Hooks) hasFailedFor(render string) bool {
 // that has not finished, or one that it has uninstalled.
 func (m Meta) HasBegunInstall(r *release.Release) bool {
 	if m.Release == nil {
-		return m.Revision == "" && m.Hooks != nil && m.Hooks.Occasion == policy.Install
+		return m.Revision == "" && m.Hooks != nil && m.Hooks.Event == policy.Install
 	}
-	isTakeover := m.ChartHooks != nil && m.ChartHooks.Occasion != policy.Install
+	isTakeover := m.ChartHooks != nil && m.ChartHooks.Event != policy.Install
 	return m.Release.Is(r.Name, r.Namespace) && !isTakeover
 }
 

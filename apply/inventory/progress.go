@@ -34,7 +34,7 @@ func (inv *Inventory) Begin(render *desired.Render, now time.Time) {
 			m.Hooks = nil
 		}
 		m.Rerun, m.DeleteRun = cmp.Or(render.Rerun, m.Rerun), nil
-		// A removed unit is still that release, and a render from the book does not say which revision it was.
+		// A removed unit is still that release, and a render from the inventory does not say which revision it was.
 		if len(render.Manifests) > 0 && !render.IsRecalled() || render.Release != nil {
 			m.Release = render.Release
 		}

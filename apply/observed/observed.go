@@ -96,17 +96,17 @@ func (s *Set) Delete(id object.ID) {
 	delete(s.objects, id)
 }
 
-// See takes in a sighting's State, and returns the State before. Replies and watch events
+// See takes in an observation's State, and returns the State before. Replies and watch events
 // overtake each other, so one that is older than what is known is stale, and changes nothing.
-func (s *Set) See(sighting object.Sighting, now State) (before State, isStale bool) {
-	s.Update(sighting.ID, func(known *Object) {
+func (s *Set) See(observation object.Observation, now State) (before State, isStale bool) {
+	s.Update(observation.ID, func(known *Object) {
 		before = known.State
-		isStale = kube.IsOlder(now.Version, before.Version) && !sighting.Rewound
+		isStale = kube.IsOlder(now.Version, before.Version) && !observation.Rewound
 		if isStale {
 			return
 		}
 		// A list that lacks the object does not say how it went.
-		if sighting.Object == nil && before.Gone {
+		if observation.Object == nil && before.Gone {
 			now.Fate, now.Ending = before.Fate, before.Ending
 		}
 		known.Diagnosis = known.Diagnosis.after(before, now, time.Now())

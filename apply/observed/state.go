@@ -46,8 +46,8 @@ type State struct {
 // ContentGone is the content hash of an object that does not exist.
 const ContentGone = "gone"
 
-// Reduce returns all that is kept of a sighting.
-func Reduce(s object.Sighting, managers fields.Managers, checks health.Checks) State {
+// Reduce returns all that is kept of an observation.
+func Reduce(s object.Observation, managers fields.Managers, checks health.Checks) State {
 	now := State{Version: s.ResourceVersion, Gone: s.Gone}
 	if s.Object != nil && kinds.Ends(s.ID) {
 		now.Ending = health.Ending(s.Object)
@@ -73,7 +73,7 @@ func Reduce(s object.Sighting, managers fields.Managers, checks health.Checks) S
 }
 
 // judge returns an object's health, and how much longer that holds for want of a first status.
-func judge(s object.Sighting, checks health.Checks) (verdict health.Verdict, grace time.Duration) {
+func judge(s object.Observation, checks health.Checks) (verdict health.Verdict, grace time.Duration) {
 	if !s.Resource.Whole {
 		return Healthy, 0
 	}
@@ -88,7 +88,7 @@ func judge(s object.Sighting, checks health.Checks) (verdict health.Verdict, gra
 }
 
 // needsController reports whether an object has a finalizer that the control plane does not clear by itself.
-func needsController(s object.Sighting) bool {
+func needsController(s object.Observation) bool {
 	finalizers := s.Object.GetFinalizers()
 	if kinds.IsCustom(s.ID) {
 		return len(finalizers) > 0

@@ -48,16 +48,16 @@ func (p Plan) DeleteHooks() (hooks []inventory.DeleteHook) {
 }
 
 // IsShared reports whether an entry is of a chart's crds folder. Of an earlier chart, only its files can tell.
-func IsShared(book *inventory.View, e inventory.Entry) bool {
+func IsShared(inv *inventory.View, e inventory.Entry) bool {
 	file := e.Newest().Source
-	if book.Meta().Release.Shares(file) {
+	if inv.Meta().Release.Shares(file) {
 		return true
 	}
 	if e.ID.GroupKind() != kinds.CRD || !strings.Contains(file, "/crds/") {
 		return false
 	}
 	isFetched := strings.Contains(file, "://") && !strings.Contains(file, "/templates/")
-	return isFetched || slices.ContainsFunc(book.ChartSources(), func(source string) bool { return release.IsInCRDs(source, file) })
+	return isFetched || slices.ContainsFunc(inv.ChartSources(), func(source string) bool { return release.IsInCRDs(source, file) })
 }
 
 // IsLeaving reports whether an entry is none of the ordinary objects of the render.
@@ -67,7 +67,7 @@ func (p Plan) IsLeaving(id object.ID) bool {
 }
 
 // MayPrune reports whether a sync that has finished goes on to its removals.
-// Without a render, only the book can say that every step of the last one ran.
+// Without a render, only the inventory can say that every step of the last one ran.
 func (o Order) MayPrune(meta inventory.Meta) bool {
 	isWhole := meta.Whole && !meta.Outdated
 	return o.Current && (o.Render != nil || isWhole)

@@ -23,13 +23,13 @@ type Memo struct {
 }
 
 // compare gives what the function of that name does. The Memo may be nil.
-func (m *Memo) compare(render *desired.Render, book *inventory.View, cluster Cluster) (p Plan, skipped []Change) {
+func (m *Memo) compare(render *desired.Render, inv *inventory.View, cluster Cluster) (p Plan, skipped []Change) {
 	if m == nil {
-		return compare(render, book, cluster)
+		return compare(render, inv, cluster)
 	}
-	p, ok := m.amend(render, book, cluster, cluster.Stirred)
+	p, ok := m.amend(render, inv, cluster, cluster.Stirred)
 	if !ok {
-		p, skipped = compare(render, book, cluster)
+		p, skipped = compare(render, inv, cluster)
 	}
 	*m = Memo{}
 	if len(p.Declared) == len(render.Manifests) && len(p.Leaving) == 0 {
@@ -45,7 +45,7 @@ func (m *Memo) fits(render *desired.Render, scopes Scopes) bool {
 }
 
 // amend reports whether the changes were enough to make the plan.
-func (m *Memo) amend(render *desired.Render, book *inventory.View, cluster Cluster, stirred map[object.ID]bool) (p Plan, ok bool) {
+func (m *Memo) amend(render *desired.Render, inv *inventory.View, cluster Cluster, stirred map[object.ID]bool) (p Plan, ok bool) {
 	if stirred == nil || !m.fits(render, cluster.Scopes) {
 		return Plan{}, false
 	}
@@ -62,7 +62,7 @@ func (m *Memo) amend(render *desired.Render, book *inventory.View, cluster Clust
 		} else if bytes.Equal(manifest.JSON, m.render.Manifests[i].JSON) {
 			continue
 		}
-		e, exists := book.Get(d.ID)
+		e, exists := inv.Get(d.ID)
 		version, _, err := versionOf(d.ID, manifest, e, render)
 		if !exists || err != nil || version.Hook {
 			return Plan{}, false

@@ -17,9 +17,9 @@ import (
 // history is a unit to which things happen between its plans.
 type history struct {
 	*rand.Rand
-	books   *inventory.Index
-	book    *inventory.Inventory
-	objects []string
+	inventories *inventory.Index
+	inv         *inventory.Inventory
+	objects     []string
 	// replaced are the objects that someone has created again.
 	replaced map[object.ID]bool
 	memo     plan.Memo
@@ -32,8 +32,8 @@ func newHistory(seed uint64, size int) *history {
 	for i := range size {
 		h.objects = append(h.objects, fmt.Sprint("o", i))
 	}
-	h.books = scene.Applied(owned{"a": h.objects})
-	h.book = h.books.Of("a")
+	h.inventories = scene.Applied(owned{"a": h.objects})
+	h.inv = h.inventories.Of("a")
 	return h
 }
 
@@ -41,10 +41,10 @@ func (h *history) plan(memo *plan.Memo) plan.Plan {
 	state := new(desired.State).With(scene.Following("a", h.objects...))
 	var stirred map[object.ID]bool
 	if memo != nil {
-		stirred = h.book.TakeStirred()
+		stirred = h.inv.TakeStirred()
 	}
 	order := plan.Order{Unit: "a", Render: state.Unit("a").Target.Render, Current: true}
-	return plan.Make(state, &h.books.Owners, order, plan.Cluster{Memo: memo, Stirred: stirred, Differs: func(e inventory.Entry) bool {
+	return plan.Make(state, &h.inventories.Owners, order, plan.Cluster{Memo: memo, Stirred: stirred, Differs: func(e inventory.Entry) bool {
 		h.asked++
 		return h.replaced[e.ID]
 	}})
@@ -58,14 +58,14 @@ func (h *history) change() {
 	case 0:
 		h.objects[i] = []string{name + " hook=pre-sync", name + " wave=x", name + " apply=skip", "renamed", "o0"}[h.IntN(5)]
 	case 1:
-		h.book.Delete(id)
+		h.inv.Delete(id)
 	case 2:
-		h.book.UpdateRemoval(id, func(r *inventory.Removal) { r.Since = "old" })
+		h.inv.UpdateRemoval(id, func(r *inventory.Removal) { r.Since = "old" })
 	case 3:
 		h.replaced[id] = true
-		h.book.Stir(id)
+		h.inv.Stir(id)
 	case 4:
-		h.book.Update(scene.ID("stray"), func(e *inventory.Entry) { e.Applied = &inventory.Version{} })
+		h.inv.Update(scene.ID("stray"), func(e *inventory.Entry) { e.Applied = &inventory.Version{} })
 	default:
 		h.objects[i] = fmt.Sprintf("%s wave=%d", name, h.IntN(3))
 	}
@@ -75,13 +75,13 @@ func (h *history) change() {
 func (h *history) carryOut(p plan.Plan) {
 	for _, c := range p.Changes {
 		if h.IntN(4) > 0 {
-			h.book.Update(c.ID, func(e *inventory.Entry) { e.Applied, e.Removal = c.Version, nil })
+			h.inv.Update(c.ID, func(e *inventory.Entry) { e.Applied, e.Removal = c.Version, nil })
 			delete(h.replaced, c.ID)
 		}
 	}
 	for _, id := range p.Leaving {
 		if h.IntN(4) > 0 {
-			h.book.Delete(id)
+			h.inv.Delete(id)
 		}
 	}
 }

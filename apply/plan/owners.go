@@ -48,13 +48,13 @@ type Contest struct {
 func (c Contest) IsLeftOut() bool { return c.Standing == Forgone || c.Standing == TenantHolds }
 
 // ContestFor says whether a unit can have an object.
-func ContestFor(state *desired.State, books *inventory.Owners, unit string, id object.ID) Contest {
-	owner := books.Owner(id)
+func ContestFor(state *desired.State, inventories *inventory.Owners, unit string, id object.ID) Contest {
+	owner := inventories.Owner(id)
 	if owner == "" || owner == unit {
 		return Contest{ID: id}
 	}
 	c := Contest{ID: id, Owner: owner}
-	c.Standing, c.Why = standingOf(state.Unit(unit), state.Unit(owner), books.Find(owner), id)
+	c.Standing, c.Why = standingOf(state.Unit(unit), state.Unit(owner), inventories.Find(owner), id)
 	return c
 }
 
@@ -86,26 +86,26 @@ func standingOf(u, owner *desired.Unit, owners *inventory.View, id object.ID) (S
 
 // settleOwners finds the changes whose objects other units own. One that is refused
 // stays a change, and fails in its turn, so that it holds up no earlier wave.
-func (p *Plan) settleOwners(state *desired.State, books *inventory.Owners, unit string, skipped []Change) {
+func (p *Plan) settleOwners(state *desired.State, inventories *inventory.Owners, unit string, skipped []Change) {
 	// An object that is to be skipped is taken over all the same, or its giver would wait for ever.
 	for _, c := range skipped {
-		if ContestFor(state, books, unit, c.ID).Standing == Given {
+		if ContestFor(state, inventories, unit, c.ID).Standing == Given {
 			p.Changes = append(p.Changes, c)
 		}
 	}
 	// So is an ordinary object that has become a hook, whether or not that runs now.
 	for _, c := range p.HookManifests {
-		contest := ContestFor(state, books, unit, c.ID)
+		contest := ContestFor(state, inventories, unit, c.ID)
 		if contest.Standing != Given {
 			continue
 		}
-		if e, ok := books.Find(contest.Owner).Get(c.ID); ok && !e.Newest().Hook {
+		if e, ok := inventories.Find(contest.Owner).Get(c.ID); ok && !e.Newest().Hook {
 			p.Handovers = append(p.Handovers, inventory.Handover{ID: c.ID, From: contest.Owner, To: unit})
 		}
 	}
 	leftOut := map[object.ID]bool{}
 	p.Changes = slices.DeleteFunc(p.Changes, func(c Change) bool {
-		contest := ContestFor(state, books, unit, c.ID)
+		contest := ContestFor(state, inventories, unit, c.ID)
 		contest.At = c.At
 		switch contest.Standing {
 		case Free:

@@ -1,4 +1,4 @@
-// Package plan turns the desired state and the ledger into what one sync has to
+// Package plan turns the desired state and the inventory into what one sync has to
 // do. A preview prints the same plan.
 package plan
 
@@ -119,27 +119,27 @@ func (c Cluster) needsWrite(e inventory.Entry, version *inventory.Version) bool 
 }
 
 // Make returns the plan for an order.
-func Make(state *desired.State, books *inventory.Owners, order Order, cluster Cluster) Plan {
-	book := books.Find(order.Unit)
+func Make(state *desired.State, inventories *inventory.Owners, order Order, cluster Cluster) Plan {
+	inv := inventories.Find(order.Unit)
 	switch {
-	case order.Render == nil && book.Meta().Outdated:
+	case order.Render == nil && inv.Meta().Outdated:
 		return Plan{} // What it has left to do may have been undone since.
 	case order.Render == nil:
-		return Unfinished(book, cluster)
+		return Unfinished(inv, cluster)
 	}
-	p, skipped := cluster.Memo.compare(order.Render, book, cluster)
+	p, skipped := cluster.Memo.compare(order.Render, inv, cluster)
 	p.confine(cluster.Namespaces)
 	p.limit(cluster.Limits)
-	p.settleOwners(state, books, order.Unit, skipped)
-	p.Replaces = Replaced(state, books, order.Unit)
+	p.settleOwners(state, inventories, order.Unit, skipped)
+	p.Replaces = Replaced(state, inventories, order.Unit)
 	return p
 }
 
-// Unfinished plans what a book says is left to do, without a render.
-func Unfinished(book *inventory.View, cluster Cluster) Plan {
+// Unfinished plans what an inventory says is left to do, without a render.
+func Unfinished(inv *inventory.View, cluster Cluster) Plan {
 	var p Plan
 	isUnfinished := func(e inventory.Entry) bool { return e.Removal != nil || e.Pending != nil || cluster.differs(e) }
-	for _, e := range book.Select(isUnfinished) {
+	for _, e := range inv.Select(isUnfinished) {
 		switch {
 		case e.Removal != nil:
 			p.Leaving = append(p.Leaving, e.ID)
@@ -150,14 +150,14 @@ func Unfinished(book *inventory.View, cluster Cluster) Plan {
 	return p
 }
 
-// compare holds a render against a book. It also returns the objects that are not
+// compare holds a render against an inventory. It also returns the objects that are not
 // to be applied, and have no entry there.
-func compare(render *desired.Render, book *inventory.View, cluster Cluster) (p Plan, skipped []Change) {
+func compare(render *desired.Render, inv *inventory.View, cluster Cluster) (p Plan, skipped []Change) {
 	p.Release, p.Declared = render.Release, make([]Declaration, 0, len(render.Manifests))
 	declared := make(map[object.ID]int, len(render.Manifests))
 	for i, m := range render.Manifests {
 		id := cluster.Scopes.identify(render, m.ID)
-		e, exists := book.Get(id)
+		e, exists := inv.Get(id)
 		if !exists {
 			e = inventory.Entry{} // It may be kept for a rollback.
 		}
@@ -184,9 +184,9 @@ func compare(render *desired.Render, book *inventory.View, cluster Cluster) (p P
 			}
 		}
 	}
-	p.findTwins(render, book, declared)
+	p.findTwins(render, inv, declared)
 	p.Problems = append(p.Problems, checkDependencies(p.Declared)...)
-	book.Each(func(e *inventory.Entry) {
+	inv.Each(func(e *inventory.Entry) {
 		if _, ok := declared[e.ID]; !ok {
 			p.Leaving = append(p.Leaving, e.ID)
 		}
@@ -196,14 +196,14 @@ func compare(render *desired.Render, book *inventory.View, cluster Cluster) (p P
 }
 
 // findTwins takes the place of each ordinary object in the render.
-func (p *Plan) findTwins(render *desired.Render, book *inventory.View, declared map[object.ID]int) {
+func (p *Plan) findTwins(render *desired.Render, inv *inventory.View, declared map[object.ID]int) {
 	for _, hook := range p.HookManifests {
 		i, isOrdinary := declared[hook.ID]
 		if !isOrdinary || p.IsTwin(hook.ID) {
 			continue
 		}
 		m := render.Manifests[i]
-		e, _ := book.Get(hook.ID)
+		e, _ := inv.Get(hook.ID)
 		if version, _, err := versionOf(hook.ID, m, e, render); err == nil {
 			p.Twins = append(p.Twins, Change{ID: hook.ID, At: m.Position, Version: version})
 		}

@@ -16,11 +16,11 @@ import (
 type owned = map[string][]string
 
 // makePlan plans for the first unit.
-func makePlan(books *inventory.Index, units []desired.Unit) (plan.Plan, plan.Order) {
+func makePlan(inventories *inventory.Index, units []desired.Unit) (plan.Plan, plan.Order) {
 	state := new(desired.State).With(units...)
 	u := state.Unit(units[0].Name)
 	order := plan.Order{Unit: u.Name, Turn: u.Turn, Render: u.Target.Render, Current: true}
-	return plan.Make(state, &books.Owners, order, plan.Cluster{Scopes: plan.Scopes{kinds.Namespace: false}}), order
+	return plan.Make(state, &inventories.Owners, order, plan.Cluster{Scopes: plan.Scopes{kinds.Namespace: false}}), order
 }
 
 func describe(p plan.Plan) string {
@@ -80,11 +80,11 @@ func TestPlans(t *testing.T) {
 }
 
 func TestAHandoverIsAskedAgainOfTheNewestState(t *testing.T) {
-	books := scene.Applied(owned{"b": {"x"}})
-	p, _ := makePlan(books, []desired.Unit{scene.Following("a", "x"), scene.Following("b")})
-	books.Copy(p.Handovers[0])
+	inventories := scene.Applied(owned{"b": {"x"}})
+	p, _ := makePlan(inventories, []desired.Unit{scene.Following("a", "x"), scene.Following("b")})
+	inventories.Copy(p.Handovers[0])
 	reverted := new(desired.State).With(scene.Following("a"), scene.Following("b", "x"))
-	if plan.ContestFor(reverted, &books.Owners, "a", scene.ID("x")).Standing == plan.Given {
+	if plan.ContestFor(reverted, &inventories.Owners, "a", scene.ID("x")).Standing == plan.Given {
 		t.Error("it may move although its owner wants it again")
 	}
 }
@@ -112,17 +112,17 @@ func TestAnOrderStandsForOneTurn(t *testing.T) {
 }
 
 func TestARenderThatIsBeingUndoneDoesNotBecomeTheLastHealthyOne(t *testing.T) {
-	books, bad := scene.Applied(owned{"a": {"x"}}), scene.Following("a", "y")
-	book := books.Of("a")
-	p, order := makePlan(books, []desired.Unit{bad})
-	book.Begin(order.Render, time.Now())
-	book.UpdateMeta(func(m *inventory.Meta) { *m = p.Finished(*m, order, plan.Complete) })
-	book.NoteHealthy(new(scene.Pinned(bad, "x")))
-	if book.Meta().IsProven() {
+	inventories, bad := scene.Applied(owned{"a": {"x"}}), scene.Following("a", "y")
+	inv := inventories.Of("a")
+	p, order := makePlan(inventories, []desired.Unit{bad})
+	inv.Begin(order.Render, time.Now())
+	inv.UpdateMeta(func(m *inventory.Meta) { *m = p.Finished(*m, order, plan.Complete) })
+	inv.NoteHealthy(new(scene.Pinned(bad, "x")))
+	if inv.Meta().IsProven() {
 		t.Error("it is proven while a pin goes back from it")
 	}
-	book.NoteHealthy(&bad)
-	if !book.Meta().IsProven() {
+	inv.NoteHealthy(&bad)
+	if !inv.Meta().IsProven() {
 		t.Error("it is not proven although it is the target")
 	}
 }

@@ -14,9 +14,9 @@ import (
 // a second release, with empty volumes, and delete the first. Both sides of that wait.
 
 // Replaced returns the removed unit that a new one looks like under another name, or "".
-func Replaced(state *desired.State, books *inventory.Owners, unit string) string {
+func Replaced(state *desired.State, inventories *inventory.Owners, unit string) string {
 	u := state.Unit(unit)
-	if u.Newest.Render == nil || u.Newest.Render.Past || books.Find(unit).Meta().Began != 0 {
+	if u.Newest.Render == nil || u.Newest.Render.Past || inventories.Find(unit).Meta().Began != 0 {
 		return ""
 	}
 	wanted := u.Newest.Render.Release
@@ -24,7 +24,7 @@ func Replaced(state *desired.State, books *inventory.Owners, unit string) string
 		return ""
 	}
 	for other := range state.Siblings(u) {
-		if other.Removed && !other.KeepRemoved && isEarlierSelf(books.Find(other.Name), wanted) {
+		if other.Removed && !other.KeepRemoved && isEarlierSelf(inventories.Find(other.Name), wanted) {
 			return other.Name
 		}
 	}
@@ -32,23 +32,23 @@ func Replaced(state *desired.State, books *inventory.Owners, unit string) string
 }
 
 // isEarlierSelf lets one preview follow another: with other values, and nothing to lose, it is no rename.
-func isEarlierSelf(book *inventory.View, wanted *release.Release) bool {
-	inNamespace := book.Select(func(e inventory.Entry) bool { return e.ID.Namespace == wanted.Namespace && !e.Newest().Hook })
+func isEarlierSelf(inv *inventory.View, wanted *release.Release) bool {
+	inNamespace := inv.Select(func(e inventory.Entry) bool { return e.ID.Namespace == wanted.Namespace && !e.Newest().Hook })
 	hasState := slices.ContainsFunc(inNamespace, func(e inventory.Entry) bool {
 		return e.ID.Kind == "StatefulSet" || e.ID.GroupKind() == kinds.Claim || e.HoldsCredential()
 	})
-	old := book.Meta().Release
+	old := inv.Meta().Release
 	if old == nil {
-		return len(inNamespace) > 0 && slices.Contains(book.ChartSources(), wanted.Source)
+		return len(inNamespace) > 0 && slices.Contains(inv.ChartSources(), wanted.Source)
 	}
 	isSameChart := old.Chart == wanted.Chart && old.Namespace == wanted.Namespace && len(inNamespace) > 0
 	return isSameChart && (hasState || old.Values == wanted.Values)
 }
 
 // RenameAdvice says what to set in a new unit that replaces the release of a removed one.
-func RenameAdvice(books *inventory.Owners, removed, added string) string {
+func RenameAdvice(inventories *inventory.Owners, removed, added string) string {
 	name := removed
-	if old := books.Find(removed).Meta().Release; old != nil {
+	if old := inventories.Find(removed).Meta().Release; old != nil {
 		name = old.Name
 	}
 	return fmt.Sprintf("unit %s would replace the release %s by a new one; to keep it, set helm.releaseName: %[2]s, or else helm.releaseName: %[1]s", added, name)

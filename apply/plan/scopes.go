@@ -13,10 +13,10 @@ import (
 // Scopes says which kinds are namespaced.
 type Scopes map[schema.GroupKind]bool
 
-// ScopesOf takes a kind's scope from served, else from the book, so that an API that
+// ScopesOf takes a kind's scope from served, else from the inventory, so that an API that
 // is down cannot change an object's identity and make it look removed. A kind that
 // no CRD of the render defines either is left out.
-func ScopesOf(render *desired.Render, book *inventory.View, served func(schema.GroupKind) (namespaced, ok bool)) Scopes {
+func ScopesOf(render *desired.Render, inv *inventory.View, served func(schema.GroupKind) (namespaced, ok bool)) Scopes {
 	known := Scopes{}
 	for kind := range render.Kinds() {
 		if namespaced, ok := served(kind); ok {
@@ -24,7 +24,7 @@ func ScopesOf(render *desired.Render, book *inventory.View, served func(schema.G
 		}
 	}
 	if !known.Covers(render) {
-		book.Each(func(e *inventory.Entry) { known.add(e.ID.GroupKind(), e.ID.Namespace != "") })
+		inv.Each(func(e *inventory.Entry) { known.add(e.ID.GroupKind(), e.ID.Namespace != "") })
 	}
 	if !known.Covers(render) {
 		for _, m := range render.Manifests {

@@ -9,7 +9,7 @@ type Live int
 const (
 	Unread Live = iota
 	Gone
-	// Stranger is an object of that name that the ledger has no proof for.
+	// Stranger is an object of that name that the inventory has no proof for.
 	Stranger
 	Terminating
 	Paused
@@ -21,7 +21,7 @@ type Question int
 
 // The questions.
 const (
-	// Presence is answered by Facts.Live and Facts.Wish.
+	// Presence is answered by Facts.Live and Facts.Option.
 	Presence Question = iota
 	// Alias finds the same object declared in another API group.
 	Alias
@@ -46,8 +46,8 @@ type Answer struct {
 // Facts are what has been read of the cluster for one verdict. The zero value knows nothing.
 type Facts struct {
 	Live Live
-	// Wish is what the live object's own annotations ask for.
-	Wish    policy.Prune
+	// Option is what the live object's own annotations ask for.
+	Option  policy.Prune
 	Answers map[Question]Answer
 }
 

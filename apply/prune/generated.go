@@ -66,7 +66,7 @@ func (v View) declaredStems() map[object.ID]int {
 	}
 	render := v.unit.Target.Render
 	if render == nil {
-		for id, e := range v.book.Entries() {
+		for id, e := range v.inv.Entries() {
 			if !e.IsLeaving() && !v.Drops(e) {
 				count(id)
 			}

@@ -1,5 +1,5 @@
 // Package prune decides what becomes of an object that its unit has dropped. A
-// verdict is a function of one desired state, the ledger, and facts about the
+// verdict is a function of one desired state, the inventory, and facts about the
 // cluster. A fact that is lacking is asked for, and one that cannot be had holds.
 package prune
 
@@ -89,17 +89,17 @@ func OutlastsHooks(e inventory.Entry) bool {
 
 func (p Pass) goesBack() bool { return p.Order.Render != nil && p.Order.Render.Past }
 
-// View is the desired state and the ledger, as one unit sees them.
+// View is the desired state and the inventory, as one unit sees them.
 type View struct {
-	state *desired.State
-	books *inventory.Owners
-	unit  *desired.Unit
-	book  *inventory.View
+	state       *desired.State
+	inventories *inventory.Owners
+	unit        *desired.Unit
+	inv         *inventory.View
 }
 
 // See returns a unit's View.
-func See(state *desired.State, books *inventory.Owners, unit string) View {
-	return View{state: state, books: books, unit: state.Unit(unit), book: books.Find(unit)}
+func See(state *desired.State, inventories *inventory.Owners, unit string) View {
+	return View{state: state, inventories: inventories, unit: state.Unit(unit), inv: inventories.Find(unit)}
 }
 
 // Judge returns the verdict on an entry that is leaving. Delete holds only for this
@@ -166,7 +166,7 @@ func (v View) judgeProtection(pass Pass, e inventory.Entry, facts Facts) (verdic
 			return Verdict{Action: Release, Why: "it is " + tool.Title + "'s own"}, true
 		}
 	}
-	verdict, protected = protection(e, wishOf(e, facts, v.MayGoWithAUnit(e)), v.unit.KeepRemoved, facts)
+	verdict, protected = protection(e, optionOf(e, facts, v.MayGoWithAUnit(e)), v.unit.KeepRemoved, facts)
 	if protected && verdict.Action != Release {
 		return verdict, true
 	}

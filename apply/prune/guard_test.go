@@ -38,33 +38,33 @@ func (r removal) judge() prune.Verdict {
 	if r.dropped == nil {
 		r.dropped = []string{"x"}
 	}
-	books, a := scene.Applied(map[string][]string{"a": append(r.dropped, "kept")}), scene.Following("a", "kept")
-	book, id := books.Of("a"), scene.Render(r.dropped[0]).Manifests[0].ID
+	inventories, a := scene.Applied(map[string][]string{"a": append(r.dropped, "kept")}), scene.Following("a", "kept")
+	inv, id := inventories.Of("a"), scene.Render(r.dropped[0]).Manifests[0].ID
 	for _, m := range scene.Render(r.dropped...).Manifests {
-		book.UpdateRemoval(m.ID, func(r *inventory.Removal) { r.Since = "new" })
+		inv.UpdateRemoval(m.ID, func(r *inventory.Removal) { r.Since = "new" })
 	}
 	if r.unit != nil {
 		r.unit(&a)
 	}
 	if r.entry != nil {
-		book.Update(id, r.entry)
+		inv.Update(id, r.entry)
 	}
 	state := new(desired.State).With(append(r.others, a)...)
 	pass := prune.Pass{Order: plan.Order{Unit: "a", Turn: state.Unit("a").Turn, Render: a.Target.Render}, Ending: plan.Complete}
 	if r.failing {
 		pass.Ending = plan.Failing
 	}
-	for id, amendment := range prune.See(state, &books.Owners, "a").Settle(pass) {
-		book.UpdateRemoval(id, amendment)
+	for id, amendment := range prune.See(state, &inventories.Owners, "a").Settle(pass) {
+		inv.UpdateRemoval(id, amendment)
 	}
-	e, _ := book.Get(id)
+	e, _ := inv.Get(id)
 	facts := prune.Facts{Answers: map[prune.Question]prune.Answer{}}
 	for {
-		verdict := prune.See(state.With(r.later...), &books.Owners, "a").Judge(pass, e, facts)
+		verdict := prune.See(state.With(r.later...), &inventories.Owners, "a").Judge(pass, e, facts)
 		if verdict.Action != prune.Ask {
 			return verdict
 		}
-		facts.Live, facts.Wish, facts.Answers[verdict.Question] = cmp.Or(r.live, prune.Ours), r.wish, r.answers[verdict.Question]
+		facts.Live, facts.Option, facts.Answers[verdict.Question] = cmp.Or(r.live, prune.Ours), r.wish, r.answers[verdict.Question]
 	}
 }
 
@@ -109,7 +109,7 @@ func TestMovesAreToldFromRemovals(t *testing.T) {
 }
 
 func TestAnObjectMayHaveMovedIntoAChildThatIsNotInForce(t *testing.T) {
-	gated := func(u *desired.Unit) { u.Newest, u.Kin.Withholds = desired.Of(scene.Render("kept")), true }
+	gated := func(u *desired.Unit) { u.Newest, u.Hierarchy.Withholds = desired.Of(scene.Render("kept")), true }
 	broken := func(u *desired.Unit) { u.Newest = desired.Intent{Knowledge: desired.Broken} }
 	pinned := func(u *desired.Unit) { *u = scene.Pinned(*u, "kept"); broken(u) }
 	undone := func(e *inventory.Entry) { e.Removal = &inventory.Removal{Undoes: true} }
@@ -124,23 +124,23 @@ func TestAnObjectMayHaveMovedIntoAChildThatIsNotInForce(t *testing.T) {
 }
 
 func TestTheRemovalOfADeclaredUnitMayBeAMove(t *testing.T) {
-	withKin := func(kin desired.Kin) func(*desired.Unit) {
-		kin.Parent = "top"
-		return func(u *desired.Unit) { u.Source, u.Removed, u.Kin = "own", true, kin }
+	withKin := func(hierarchy desired.Hierarchy) func(*desired.Unit) {
+		hierarchy.Parent = "top"
+		return func(u *desired.Unit) { u.Source, u.Removed, u.Hierarchy = "own", true, hierarchy }
 	}
 	// Nothing has been applied in top, and a is no sibling of the others.
 	top, broken, withholding := scene.Following("top"), scene.Known("b", desired.Broken), scene.Following("b")
-	top.Kin.MayBeEmpty, withholding.Kin.Withholds = true, true
-	dropped := withKin(desired.Kin{})
+	top.Hierarchy.MayBeEmpty, withholding.Hierarchy.Withholds = true, true
+	dropped := withKin(desired.Hierarchy{})
 	check(t, map[string]removal{
 		"nothing else can declare it":    {unit: dropped, others: units(top), want: prune.Delete},
 		"its parent renders nothing":     {unit: dropped, others: units(scene.Following("top")), want: prune.Hold, says: "renders nothing"},
 		"another parent is broken":       {unit: dropped, others: units(top, broken), want: prune.Hold, says: "may be declared by unit b"},
 		"another parent is held back":    {unit: dropped, others: units(top, withholding), want: prune.Hold, says: "may be declared by unit b"},
 		"a tenant is broken":             {unit: dropped, others: units(top, scene.Tenant(broken)), want: prune.Delete},
-		"it asks for consent":            {unit: withKin(desired.Kin{NeedsConsent: true}), others: units(top), want: prune.Hold, says: "confirmation"},
-		"its parent has yet to apply":    {unit: withKin(desired.Kin{Dropper: "top"}), others: units(top), want: prune.Hold, says: "has not applied"},
-		"a unit that it declares leaves": {unit: withKin(desired.Kin{Leaving: "c"}), others: units(top), want: prune.Wait, says: "until unit c is removed"},
+		"it asks for consent":            {unit: withKin(desired.Hierarchy{NeedsConsent: true}), others: units(top), want: prune.Hold, says: "confirmation"},
+		"its parent has yet to apply":    {unit: withKin(desired.Hierarchy{Dropper: "top"}), others: units(top), want: prune.Hold, says: "has not applied"},
+		"a unit that it declares leaves": {unit: withKin(desired.Hierarchy{Leaving: "c"}), others: units(top), want: prune.Wait, says: "until unit c is removed"},
 	})
 }
 

@@ -19,7 +19,7 @@ import (
 // Disposable returns the verdict on deleting an object in order to create it again.
 // No consent counts here, so anything but Ask or Delete is a refusal.
 func Disposable(e inventory.Entry, facts Facts) Verdict {
-	wish := wishOf(e, facts, false)
+	wish := optionOf(e, facts, false)
 	if verdict, protected := protection(e, wish, false, facts); protected {
 		return verdict
 	}
@@ -32,14 +32,14 @@ func Disposable(e inventory.Entry, facts Facts) Verdict {
 // MayGoWithAUnit reports whether the options count that an object has for the removal of its whole unit.
 func (v View) MayGoWithAUnit(e inventory.Entry) bool { return v.unit.Removed || e.WasMoving() }
 
-// wishOf is the more careful of the options in git and on the live object, except
+// optionOf is the more careful of the options in git and on the live object, except
 // that consent on the live object answers git's request for it.
-func wishOf(e inventory.Entry, facts Facts, unitRemoved bool) policy.Prune {
+func optionOf(e inventory.Entry, facts Facts, unitRemoved bool) policy.Prune {
 	inGit := e.Options().PruneIf(unitRemoved)
-	if facts.Wish == policy.PruneAllow && inGit != policy.PruneNever {
+	if facts.Option == policy.PruneAllow && inGit != policy.PruneNever {
 		return policy.PruneAllow
 	}
-	return max(facts.Wish, inGit)
+	return max(facts.Option, inGit)
 }
 
 func protection(e inventory.Entry, wish policy.Prune, keepRemoved bool, facts Facts) (verdict Verdict, protected bool) {
@@ -115,7 +115,7 @@ func hold(e inventory.Entry, wish policy.Prune, facts Facts) (verdict Verdict, h
 }
 
 func (v View) holdUnlessConsented(pass Pass, e inventory.Entry, facts Facts) (verdict Verdict, held bool) {
-	wish := wishOf(e, facts, v.MayGoWithAUnit(e))
+	wish := optionOf(e, facts, v.MayGoWithAUnit(e))
 	if e.Removal.Approved || wish == policy.PruneAllow {
 		return shelter(e, facts)
 	}

@@ -22,7 +22,7 @@ func (v View) Settle(pass Pass) map[object.ID]Amendment {
 	inDoubt, tooEarly := v.doubt(pass).Action == Hold, v.awaitsRenders()
 	var bulk *string
 	settled := map[object.ID]Amendment{}
-	for _, e := range v.book.SelectEventful(inventory.Entry.IsLeaving) {
+	for _, e := range v.inv.SelectEventful(inventory.Entry.IsLeaving) {
 		switch {
 		case v.whyWanted(e) != "":
 			settled[e.ID] = func(r *inventory.Removal) { r.Final, r.Approved, r.WasMoving = false, false, true }
@@ -46,11 +46,11 @@ type Amendment func(*inventory.Removal)
 // that are already held as too many count towards the limit.
 func (v View) bulk(commit string) string {
 	if !v.unit.Removed {
-		staying := v.book.Select(func(e inventory.Entry) bool { return !e.IsLeaving() && !e.Newest().Hook })
-		if len(staying) == 0 && len(v.book.Meta().Declarations) == 0 {
+		staying := v.inv.Select(func(e inventory.Entry) bool { return !e.IsLeaving() && !e.Newest().Hook })
+		if len(staying) == 0 && len(v.inv.Meta().Declarations) == 0 {
 			return "the unit renders nothing"
 		}
-		if why := overLimit(v.unit.PruneLimit, v.deletions(), sizeBefore(v.book, commit)); why != "" {
+		if why := overLimit(v.unit.PruneLimit, v.deletions(), sizeBefore(v.inv, commit)); why != "" {
 			return why
 		}
 	}
@@ -59,9 +59,9 @@ func (v View) bulk(commit string) string {
 	var deletions, size int
 	for other := range v.state.Units() {
 		if v.isPeer(other) {
-			peer := See(v.state, v.books, other.Name)
+			peer := See(v.state, v.inventories, other.Name)
 			deletions += peer.deletions()
-			size += sizeBefore(peer.book, commit)
+			size += sizeBefore(peer.inv, commit)
 		}
 	}
 	return overLimit(v.unit.PruneLimit, deletions, size)
@@ -82,14 +82,14 @@ func (v View) isPeer(other *desired.Unit) bool {
 
 func deletingRepository(u *desired.Unit) string {
 	if u.Removed {
-		return u.Kin.ParentSource // That is the agent's own for a unit that is listed.
+		return u.Hierarchy.ParentSource // That is the agent's own for a unit that is listed.
 	}
 	return u.Source
 }
 
 // sizeBefore leaves out what a commit adds, which does not excuse what it removes.
-func sizeBefore(book *inventory.View, commit string) int {
-	m := book.Meta()
+func sizeBefore(inv *inventory.View, commit string) int {
+	m := inv.Meta()
 	if m.Revision == commit {
 		m.Size = m.SizeBefore
 	}
@@ -97,7 +97,7 @@ func sizeBefore(book *inventory.View, commit string) int {
 		return m.Size
 	}
 	// No earlier render was applied whole.
-	return len(book.Select(func(e inventory.Entry) bool { return e.Applied != nil && e.Applied.Revision != commit }))
+	return len(inv.Select(func(e inventory.Entry) bool { return e.Applied != nil && e.Applied.Revision != commit }))
 }
 
 // deletions counts what the unit deletes without consent, also if it has not got that far.
@@ -106,7 +106,7 @@ func (v View) deletions() int {
 		return 0
 	}
 	var going []object.ID
-	for _, e := range v.book.Entries() {
+	for _, e := range v.inv.Entries() {
 		if !hasPassedTheLimit(e.Removal) && v.Drops(e) && v.countsAsDeletion(e) {
 			going = append(going, e.ID)
 		}

@@ -27,7 +27,7 @@ func (v View) claims(e inventory.Entry, doubt Verdict) (verdict Verdict, claimed
 		return Verdict{Action: AwaitRenders}, true
 	}
 	// That unit's own removal may need its namespace, its account or its Secrets.
-	if child := v.unit.Kin.Leaving; child != "" && !e.Newest().Hook {
+	if child := v.unit.Hierarchy.Leaving; child != "" && !e.Newest().Hook {
 		return Verdict{Action: Wait, Code: Moving, Why: fmt.Sprintf("%s is kept until unit %s is removed", e.ID, child)}, true
 	}
 	return Verdict{}, false
@@ -45,7 +45,7 @@ func (v View) whyWanted(e inventory.Entry) string {
 		return ""
 	}
 	// At the commit that this unit has gone back to, the object was a sibling's.
-	_, declared := v.book.Declares(v.unit.Newest, e.ID)
+	_, declared := v.inv.Declares(v.unit.Newest, e.ID)
 	mayBeInGit := declared || !v.unit.Newest.IsKnown()
 	if e.Handovers > 0 && v.unit.IsHeldBack() && mayBeInGit {
 		return fmt.Sprintf("%s is kept, since it has moved here from another unit", e.ID)
@@ -63,7 +63,7 @@ func (v View) mayHaveMovedBelow(e inventory.Entry) bool {
 	hasMoved := e.Handovers > 0 || e.WasMoving()
 	undoesCreation := e.IsLeaving() && e.Removal.Undoes && !hasMoved
 	isInDoubt := !u.Newest.IsKnown() && !undoesCreation
-	return u.IsHeldBack() && (u.Kin.Withholds || isInDoubt)
+	return u.IsHeldBack() && (u.Hierarchy.Withholds || isInDoubt)
 }
 
 // receiver returns a sibling that declares an object, now or in a change that is held
@@ -81,9 +81,9 @@ func (v View) receiver(e inventory.Entry) *desired.Unit {
 }
 
 func (v View) wants(u *desired.Unit, id object.ID) bool {
-	book := v.books.Find(u.Name)
-	_, inTarget := book.Declares(u.Target, id)
-	_, inGit := book.Declares(u.Newest, id)
+	inv := v.inventories.Find(u.Name)
+	_, inTarget := inv.Declares(u.Target, id)
+	_, inGit := inv.Declares(u.Newest, id)
 	return inTarget || inGit || u.Way.Declares(id)
 }
 
@@ -117,13 +117,13 @@ func (v View) doubt(pass Pass) Verdict {
 		return Verdict{Action: Hold, Why: pass.HookFailure}
 	}
 	for sibling := range v.state.Siblings(v.unit) {
-		if v.unit.Removed && plan.Replaced(v.state, v.books, sibling.Name) == v.unit.Name {
-			return Verdict{Action: Hold, Code: MayHaveMoved, Why: plan.RenameAdvice(v.books, v.unit.Name, sibling.Name)}
+		if v.unit.Removed && plan.Replaced(v.state, v.inventories, sibling.Name) == v.unit.Name {
+			return Verdict{Action: Hold, Code: MayHaveMoved, Why: plan.RenameAdvice(v.inventories, v.unit.Name, sibling.Name)}
 		}
 		if sibling.Is(desired.Broken) {
 			return Verdict{Action: Hold, Code: MayHaveMoved, Why: fmt.Sprintf("it may have moved to unit %s, which fails to render", sibling.Name)}
 		}
-		if sibling.Kin.Withholds {
+		if sibling.Hierarchy.Withholds {
 			return Verdict{Action: Hold, Code: MayHaveMoved, Why: fmt.Sprintf("it may have moved to a unit that unit %s declares, and holds back", sibling.Name)}
 		}
 	}
@@ -135,28 +135,28 @@ func (v View) doubt(pass Pass) Verdict {
 
 // doubtOfDeclaration holds the removal of a declared unit that may be a slip, or a move to another parent.
 func (v View) doubtOfDeclaration() Verdict {
-	kin := v.unit.Kin
-	if !v.unit.Removed || kin.Parent == "" {
+	hierarchy := v.unit.Hierarchy
+	if !v.unit.Removed || hierarchy.Parent == "" {
 		return Verdict{}
 	}
 	// Where nothing is deleted, no hold would be shown that anyone could approve.
-	if kin.NeedsConsent && !v.unit.KeepRemoved {
+	if hierarchy.NeedsConsent && !v.unit.KeepRemoved {
 		return Verdict{Action: Hold, Code: MayHaveMoved, Why: "the declaration of its unit, or of one above, asks for confirmation"}
 	}
 	for other := range v.state.Units() {
 		// A source is no guide by itself, since the commit that moves a unit may also bring a new ref.
-		mayDeclare := other.Source == kin.ParentSource || other.User == kin.ParentUser
-		if mayDeclare && (other.Is(desired.Broken) || other.Kin.Withholds) {
+		mayDeclare := other.Source == hierarchy.ParentSource || other.User == hierarchy.ParentUser
+		if mayDeclare && (other.Is(desired.Broken) || other.Hierarchy.Withholds) {
 			return Verdict{Action: Hold, Code: MayHaveMoved, Why: fmt.Sprintf("its unit may be declared by unit %s now, which fails to render or is held back", other.Name)}
 		}
 	}
 	// What has failed there may be this very declaration, mistyped.
-	if kin.Dropper != "" && !v.books.Find(kin.Dropper).Meta().Whole {
-		return Verdict{Action: Hold, Code: MayHaveMoved, Why: fmt.Sprintf("unit %s, which has dropped its unit, has not applied every object of the commit", kin.Dropper)}
+	if hierarchy.Dropper != "" && !v.inventories.Find(hierarchy.Dropper).Meta().Whole {
+		return Verdict{Action: Hold, Code: MayHaveMoved, Why: fmt.Sprintf("unit %s, which has dropped its unit, has not applied every object of the commit", hierarchy.Dropper)}
 	}
-	parent, left := v.state.Unit(kin.Parent), v.books.Find(kin.Parent).Meta()
-	if !parent.Removed && !parent.Kin.MayBeEmpty && left.Size == 0 && len(left.Declarations) == 0 {
-		return Verdict{Action: Hold, Code: MayHaveMoved, Why: fmt.Sprintf("unit %s, which declared its unit, renders nothing", kin.Parent)}
+	parent, left := v.state.Unit(hierarchy.Parent), v.inventories.Find(hierarchy.Parent).Meta()
+	if !parent.Removed && !parent.Hierarchy.MayBeEmpty && left.Size == 0 && len(left.Declarations) == 0 {
+		return Verdict{Action: Hold, Code: MayHaveMoved, Why: fmt.Sprintf("unit %s, which declared its unit, renders nothing", hierarchy.Parent)}
 	}
 	return Verdict{}
 }
@@ -167,7 +167,7 @@ func (v View) isSpentHook(e inventory.Entry) bool {
 	if !e.Newest().Hook || v.unit.Removed {
 		return false
 	}
-	_, isDeclared := v.book.Declares(v.unit.Target, e.ID)
+	_, isDeclared := v.inv.Declares(v.unit.Target, e.ID)
 	return isDeclared || kinds.Runs(e.ID)
 }
 
@@ -191,12 +191,12 @@ func (v View) HasSuccessor(id object.ID) bool { return v.successor(id) != nil }
 
 // HasHeir reports whether another unit has the unit's release, or is to have it.
 func (v View) HasHeir() bool {
-	own := v.book.Meta().Release
+	own := v.inv.Meta().Release
 	if own == nil {
 		return false
 	}
 	for other := range v.state.Units() {
-		has := v.books.Find(other.Name).Meta().Release.Is(own.Name, own.Namespace)
+		has := v.inventories.Find(other.Name).Meta().Release.Is(own.Name, own.Namespace)
 		wants := other.Newest.Render != nil && other.Newest.Render.Release.Is(own.Name, own.Namespace)
 		if !other.Removed && (has || wants) {
 			return true
@@ -207,7 +207,7 @@ func (v View) HasHeir() bool {
 
 // MayBeWanted reports whether a sibling declares one of the unit's ordinary objects, or it is too early to tell.
 func (v View) MayBeWanted() bool {
-	for _, e := range v.book.Entries() {
+	for _, e := range v.inv.Entries() {
 		if !OutlastsHooks(e) && v.receiver(e) != nil {
 			return true
 		}
@@ -219,7 +219,7 @@ func (v View) MayBeWanted() bool {
 // and no sibling takes it.
 func (v View) Drops(e inventory.Entry) bool {
 	if !e.IsLeaving() {
-		_, declared := v.book.Declares(v.unit.Newest, e.ID)
+		_, declared := v.inv.Declares(v.unit.Newest, e.ID)
 		if declared || e.Newest().Hook || !v.unit.Newest.IsKnown() {
 			return false
 		}
@@ -233,7 +233,7 @@ func (v View) Sharer(e inventory.Entry) string {
 		return ""
 	}
 	for other := range v.state.Units() {
-		if other != v.unit && !other.Removed && slices.Contains(v.books.Find(other.Name).Meta().Shared, e.ID) {
+		if other != v.unit && !other.Removed && slices.Contains(v.inventories.Find(other.Name).Meta().Shared, e.ID) {
 			return other.Name
 		}
 	}

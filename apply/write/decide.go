@@ -40,7 +40,7 @@ const (
 )
 
 // ActionFor decides one change, for a sync and for its preview.
-func ActionFor(found Found, wish policy.Apply) Action {
+func ActionFor(found Found, option policy.Apply) Action {
 	switch {
 	case found == Paused:
 		return AwaitPauseEnd
@@ -50,13 +50,13 @@ func ActionFor(found Found, wish policy.Apply) Action {
 		return Rerun
 	case found == Terminating:
 		return AwaitDeletion
-	case wish == policy.ApplySkip, found == SpentJob:
+	case option == policy.ApplySkip, found == SpentJob:
 		return LeaveAlone
 	case found == LostClaim:
 		return AwaitRestore
 	case found == Missing:
 		return Create
-	case wish == policy.ApplyOnce:
+	case option == policy.ApplyOnce:
 		return LeaveAlone
 	default:
 		return Overwrite

@@ -14,7 +14,7 @@ import (
 // what must go is found by trying, and not from its words.
 
 // getPast claims what makes a valid manifest invalid in the live object, and no more.
-func (r *rehearsal) getPast(ctx context.Context, refusal error) error {
+func (r *dryRuns) getPast(ctx context.Context, refusal error) error {
 	if !isInvalidMerge(refusal) || kube.IsTooLarge(refusal) {
 		return r.takeUnblamed(ctx, refusal)
 	}
@@ -37,7 +37,7 @@ func (r *rehearsal) getPast(ctx context.Context, refusal error) error {
 
 // blameKept finds an obstacle that the refusal still names when it is left out, because
 // the server puts it back. The address of a headless Service is one.
-func (r *rehearsal) blameKept(ctx context.Context, refusal error) error {
+func (r *dryRuns) blameKept(ctx context.Context, refusal error) error {
 	all, err := r.extras()
 	if err != nil {
 		return err
@@ -55,7 +55,7 @@ func (r *rehearsal) blameKept(ctx context.Context, refusal error) error {
 	return r.errStuck(stuck)
 }
 
-func (r *rehearsal) takeUnblamed(ctx context.Context, refusal error) error {
+func (r *dryRuns) takeUnblamed(ctx context.Context, refusal error) error {
 	rest := r.unblamed(r.claimed, refusal)
 	if rest.Equals(r.claimed) {
 		return refusal
@@ -68,7 +68,7 @@ func (r *rehearsal) takeUnblamed(ctx context.Context, refusal error) error {
 }
 
 // removeObstacles suspects the defaults first, then what lies beside the change, and then everything.
-func (r *rehearsal) removeObstacles(ctx context.Context) error {
+func (r *dryRuns) removeObstacles(ctx context.Context) error {
 	all, err := r.extras()
 	if err != nil {
 		return err
@@ -103,7 +103,7 @@ func (r *rehearsal) removeObstacles(ctx context.Context) error {
 func isValid(err error) bool { return err == nil || kube.IsAdmission(err) }
 
 // passesWithout reports whether the write is valid if these extras go.
-func (r *rehearsal) passesWithout(ctx context.Context, extras []fields.Extra) (bool, error) {
+func (r *dryRuns) passesWithout(ctx context.Context, extras []fields.Extra) (bool, error) {
 	_, err := r.try(ctx, r.claimed.Union(fields.AllOf(extras)))
 	if isValid(err) || len(kube.Causes(err)) > 0 {
 		return isValid(err), nil
@@ -114,7 +114,7 @@ func (r *rehearsal) passesWithout(ctx context.Context, extras []fields.Extra) (b
 // fewestOf lets each suspect stay that the write passes with. Those that someone owns come
 // first, so that a default goes rather than a choice. One may be valid only with another,
 // as a container is with its volume, so each that stays gives the rest another try.
-func (r *rehearsal) fewestOf(ctx context.Context, suspects []fields.Extra) ([]fields.Extra, error) {
+func (r *dryRuns) fewestOf(ctx context.Context, suspects []fields.Extra) ([]fields.Extra, error) {
 	others := r.owners.Others()
 	slices.SortStableFunc(suspects, func(a, b fields.Extra) int {
 		return b.Fields.Intersection(others).Size() - a.Fields.Intersection(others).Size()
@@ -138,7 +138,7 @@ func (r *rehearsal) fewestOf(ctx context.Context, suspects []fields.Extra) ([]fi
 }
 
 // leastOf narrows someone's obstacle down to the one part of it that is in the way, if there is such.
-func (r *rehearsal) leastOf(ctx context.Context, obstacle fields.Extra, others []fields.Extra) (fields.Extra, error) {
+func (r *dryRuns) leastOf(ctx context.Context, obstacle fields.Extra, others []fields.Extra) (fields.Extra, error) {
 	if !r.isOwned(obstacle) {
 		return obstacle, nil
 	}
@@ -155,7 +155,7 @@ func (r *rehearsal) leastOf(ctx context.Context, obstacle fields.Extra, others [
 }
 
 // dismissGuests is for a controller's key in an atomic map that is in the way.
-func (r *rehearsal) dismissGuests(ctx context.Context) error {
+func (r *dryRuns) dismissGuests(ctx context.Context) error {
 	guests := r.guests
 	r.guests = nil
 	err := r.prepare(ctx)

@@ -18,8 +18,8 @@ import (
 
 // The garbage collector takes a moment to let go of an object's dependants.
 const (
-	orphanPatience = 10 * time.Second
-	orphanPoll     = 100 * time.Millisecond
+	orphanTimeout = 10 * time.Second
+	orphanPoll    = 100 * time.Millisecond
 )
 
 // propagation says what becomes of the pods of a workload that is recreated. They
@@ -70,7 +70,7 @@ func podSelector(workload *unstructured.Unstructured) labels.Selector {
 // readOnceOrphaned reads an object that was just deleted. It waits while that has only
 // its dependants to let go of, so that their new owner follows at once.
 func (o *operation) readOnceOrphaned(ctx context.Context) error {
-	deadline := time.Now().Add(orphanPatience)
+	deadline := time.Now().Add(orphanTimeout)
 	return wait.PollUntilContextCancel(ctx, orphanPoll, true, func(ctx context.Context) (bool, error) {
 		err := o.read(ctx)
 		isOrphaning := o.live != nil && slices.Equal(o.live.GetFinalizers(), []string{metav1.FinalizerOrphanDependents})

@@ -16,18 +16,18 @@ import (
 
 // An apply is a merge, so what the object was shows through: a default that was derived
 // from an earlier manifest, a dropped field that the server keeps, or a field that makes
-// the result invalid. A write is rehearsed when the change suggests any of that, when it
+// the result invalid. A write is tried in dry runs when the change suggests any of that, when it
 // is refused, or when its reply shows it. Any other is one request.
 
 // overwrite makes the live object what the manifest means.
 func (o *operation) overwrite(ctx context.Context, wanted claim) (*unstructured.Unstructured, error) {
-	if o.needsRehearsal(wanted) {
-		return o.rehearseAndWrite(ctx, wanted)
+	if o.needsDryRuns(wanted) {
+		return o.probeAndWrite(ctx, wanted)
 	}
 	before := o.live
 	reply, err := o.write(ctx, wanted)
 	if isInvalidMerge(err) {
-		return o.rehearseAndWrite(ctx, wanted)
+		return o.probeAndWrite(ctx, wanted)
 	}
 	if err != nil || len(o.unmoved(wanted, before, reply)) == 0 {
 		return reply, err
@@ -40,8 +40,8 @@ func isInvalidMerge(err error) bool {
 	return len(kube.Causes(err)) > 0 && len(kube.ImmutableFields(err)) == 0
 }
 
-// needsRehearsal looks ahead, since a correction after the write would roll pods out twice.
-func (o *operation) needsRehearsal(wanted claim) bool {
+// needsDryRuns looks ahead, since a correction after the write would roll pods out twice.
+func (o *operation) needsDryRuns(wanted claim) bool {
 	switch {
 	case o.isAdopting():
 		return o.adoptionRollsOut
@@ -60,9 +60,9 @@ func (o *operation) holdsAnotherVersion() bool {
 	return digest != "" && digest != o.entry.Applied.Digest && digest != o.version.Digest
 }
 
-// wouldRehearse reports whether overwrite would, if the apply gave this reply.
-func (o *operation) wouldRehearse(wanted claim, reply *unstructured.Unstructured) bool {
-	return o.needsRehearsal(wanted) || len(o.unmovedOfGit(o.live, reply)) > 0
+// wouldProbe reports whether overwrite would, if the apply gave this reply.
+func (o *operation) wouldProbe(wanted claim, reply *unstructured.Unstructured) bool {
+	return o.needsDryRuns(wanted) || len(o.unmovedOfGit(o.live, reply)) > 0
 }
 
 // undeclared returns the content that a claim is to remove, and that git never had.
@@ -100,9 +100,9 @@ func (o *operation) unmovedOfGit(before, reply *unstructured.Unstructured) []str
 	return slices.DeleteFunc(names, func(name string) bool { return name == "spec.replicas" })
 }
 
-func (o *operation) rehearseAndWrite(ctx context.Context, wanted claim) (*unstructured.Unstructured, error) {
+func (o *operation) probeAndWrite(ctx context.Context, wanted claim) (*unstructured.Unstructured, error) {
 	before := o.live
-	c, err := o.rehearse(ctx, wanted)
+	c, err := o.probeWithDryRuns(ctx, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +113,7 @@ func (o *operation) rehearseAndWrite(ctx context.Context, wanted claim) (*unstru
 	return reply, err
 }
 
-// follow makes the write that a rehearsal has found.
+// follow makes the write that a series of dry runs has found.
 func (o *operation) follow(ctx context.Context, c course) (*unstructured.Unstructured, error) {
 	o.guests, o.resets = c.guests, c.resets
 	owners := o.owners
@@ -134,7 +134,7 @@ func (o *operation) correct(ctx context.Context, wanted claim, before, reply *un
 	if err := o.setLive(reply); err != nil {
 		return nil, err
 	}
-	c, err := o.rehearse(ctx, wanted)
+	c, err := o.probeWithDryRuns(ctx, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +147,7 @@ func (o *operation) correct(ctx context.Context, wanted claim, before, reply *un
 	return reply, err
 }
 
-// noteDoubt names what a rehearsal that broke off has left unchecked.
+// noteDoubt names what a series of dry runs that broke off has left unchecked.
 func (o *operation) noteDoubt(c course, before, reply *unstructured.Unstructured) {
 	if c.brokeOff == nil {
 		return

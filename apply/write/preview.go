@@ -111,12 +111,12 @@ func (o *operation) foresee(ctx context.Context) (result *unstructured.Unstructu
 	if err != nil && !isInvalidMerge(err) {
 		return nil, nil, err
 	}
-	if err == nil && !o.takesAway(wanted) && !o.wouldRehearse(wanted, result) {
+	if err == nil && !o.takesAway(wanted) && !o.wouldProbe(wanted, result) {
 		return result, nil, nil
 	}
-	c, rehearsalErr := o.rehearse(ctx, wanted)
-	if rehearsalErr != nil {
-		return nil, nil, rehearsalErr
+	c, probeErr := o.probeWithDryRuns(ctx, wanted)
+	if probeErr != nil {
+		return nil, nil, probeErr
 	}
 	if c.result == nil && err != nil {
 		return nil, nil, err

@@ -33,7 +33,7 @@ func (o *operation) release(ctx context.Context, protected, withOwner bool) (err
 	if kept := o.keptOwners(); protected && len(kept) < len(o.live.GetOwnerReferences()) {
 		patch.OwnerReferences = &kept
 	}
-	// Git's wish may never have been written, and is about to be forgotten.
+	// Git's option may never have been written, and is about to be forgotten.
 	// One that counts only as its owner goes must also hold against the next to be pruned.
 	live, _ := policy.Of(o.live)
 	isNever := max(o.options.PruneIf(withOwner), live.PruneIf(withOwner)) == policy.PruneNever

@@ -81,7 +81,7 @@ type Owner interface {
 	// These reach the observed state. Accepted is Conclude for an object that now holds its version.
 	Observed(object.ID) observed.Object
 	Amend(object.ID, func(*observed.Object))
-	See(object.Sighting) observed.State
+	See(object.Observation) observed.State
 	Conclude(object.ID, observed.Conclusion)
 	Accepted(object.ID, observed.Conclusion)
 
@@ -94,7 +94,7 @@ type Owner interface {
 }
 
 func (o *operation) see(live *unstructured.Unstructured) observed.State {
-	return o.asked.Owner.See(object.Sighting{ID: o.entry.ID, Resource: o.resource, ResourceVersion: live.GetResourceVersion(), Object: live})
+	return o.asked.Owner.See(object.Observation{ID: o.entry.ID, Resource: o.resource, ResourceVersion: live.GetResourceVersion(), Object: live})
 }
 
 // Body returns the request's version as it would be created.

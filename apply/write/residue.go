@@ -12,7 +12,7 @@ import (
 // renewDefaults claims the fields that the server has derived from the earlier manifest,
 // and would derive otherwise from this one: a NetworkPolicy's policyTypes, say, or the
 // alias through which a pod's serviceAccountName comes back.
-func (r *rehearsal) renewDefaults(ctx context.Context) error {
+func (r *dryRuns) renewDefaults(ctx context.Context) error {
 	all, err := r.extras()
 	if err != nil {
 		return err
@@ -29,7 +29,7 @@ func (r *rehearsal) renewDefaults(ctx context.Context) error {
 	return err
 }
 
-func (r *rehearsal) renew(ctx context.Context, suspects []fields.Extra) error {
+func (r *dryRuns) renew(ctx context.Context, suspects []fields.Extra) error {
 	if len(suspects) == 0 {
 		return nil
 	}
@@ -62,7 +62,7 @@ type reset struct {
 
 // resetKept deals with the fields that the write is to change or remove, that the server
 // keeps, and that a new object would have otherwise.
-func (r *rehearsal) resetKept(ctx context.Context) error {
+func (r *dryRuns) resetKept(ctx context.Context) error {
 	kept, err := r.kept()
 	if err != nil || len(kept) == 0 {
 		return err
@@ -94,7 +94,7 @@ func (r *rehearsal) resetKept(ctx context.Context) error {
 
 // kept returns the fields that git has changed or dropped, or that are claimed for
 // removal, and that the result has as they were.
-func (r *rehearsal) kept() ([]fields.Path, error) {
+func (r *dryRuns) kept() ([]fields.Path, error) {
 	kind := r.entry.ID.GroupKind()
 	if kind == kinds.CRD || kind == kinds.APIService {
 		return nil, nil // Their content dictates their name, so there is no new one to compare with.
@@ -116,7 +116,7 @@ func (r *rehearsal) kept() ([]fields.Path, error) {
 }
 
 // isAllocated reports whether a value is one that the server could have chosen for a new object too.
-func (r *rehearsal) isAllocated(path fields.Path, value any) bool {
+func (r *dryRuns) isAllocated(path fields.Path, value any) bool {
 	name := path[len(path)-1].FieldName
 	if r.entry.ID.GroupKind() != kinds.Service || name == nil {
 		return false
@@ -125,7 +125,7 @@ func (r *rehearsal) isAllocated(path fields.Path, value any) bool {
 }
 
 // tryReset adds a reset to the write, if the server then takes its value.
-func (r *rehearsal) tryReset(ctx context.Context, next reset) (done bool, err error) {
+func (r *dryRuns) tryReset(ctx context.Context, next reset) (done bool, err error) {
 	if next.value == nil {
 		return false, nil
 	}

@@ -51,9 +51,9 @@ func (o *operation) preflight(ctx context.Context) error {
 	}
 	// The fault may lie in the live object, which the real write can mend or replace.
 	wanted := o.takeover(ctx)
-	if isInvalidMerge(err) || err == nil && o.wouldRehearse(wanted, reply) {
+	if isInvalidMerge(err) || err == nil && o.wouldProbe(wanted, reply) {
 		var c course
-		c, err = o.rehearse(ctx, wanted)
+		c, err = o.probeWithDryRuns(ctx, wanted)
 		if len(kube.Causes(c.brokeOff)) > 0 && c.result == nil {
 			err = c.brokeOff
 		}

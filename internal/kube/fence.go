@@ -10,8 +10,8 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// finishPatience is how long a write may go on after the process was told to stop.
-const finishPatience = 10 * time.Second
+// finishTimeout is how long a write may go on after the process was told to stop.
+const finishTimeout = 10 * time.Second
 
 // ErrFenced is the error of a write that was not sent.
 var ErrFenced = errors.New("this replica no longer holds the Lease")
@@ -43,7 +43,7 @@ func (f *fence) RoundTrip(request *http.Request) (*http.Response, error) {
 	unwatch := context.AfterFunc(request.Context(), func() {
 		select {
 		case <-f.stopping:
-			time.AfterFunc(finishPatience, func() { cancel(nil) })
+			time.AfterFunc(finishTimeout, func() { cancel(nil) })
 		default:
 			cancel(context.Cause(request.Context()))
 		}

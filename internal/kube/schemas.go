@@ -19,8 +19,8 @@ const (
 	// schemaLife is short because schemas are large, seldom needed, and change with their CRD.
 	schemaLife = time.Minute
 	// The server takes a moment to publish the schema of a new CRD.
-	schemaPatience = 3 * time.Second
-	schemaPoll     = 200 * time.Millisecond
+	schemaTimeout = 3 * time.Second
+	schemaPoll    = 200 * time.Millisecond
 )
 
 // ErrNoSchema is wrapped by the error for a kind whose schema cannot be had, now or on another try.
@@ -86,7 +86,7 @@ func (s *Schemas) document(version schema.GroupVersion) *document {
 }
 
 func (s *Schemas) await(ctx context.Context, kind schema.GroupVersionKind, d *document) (err error) {
-	_ = wait.PollUntilContextTimeout(ctx, schemaPoll, schemaPatience, true, func(context.Context) (bool, error) {
+	_ = wait.PollUntilContextTimeout(ctx, schemaPoll, schemaTimeout, true, func(context.Context) (bool, error) {
 		err = s.read(ctx, kind.GroupVersion(), d)
 		isUnpublished := apierrors.IsNotFound(err) || err == nil && d.kinds[kind.Kind] == nil
 		return !isUnpublished, nil

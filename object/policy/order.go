@@ -40,16 +40,16 @@ const (
 	PostDelete
 )
 
-// Occasion is the kind of change that hooks run for.
-type Occasion string
+// HookEvent is the kind of change that hooks run for.
+type HookEvent string
 
-// The occasions. An adoption that changes nothing has None.
+// The events. An adoption that changes nothing has None.
 const (
-	None    Occasion = "none"
-	Install Occasion = "install"
-	Upgrade Occasion = "upgrade"
+	None    HookEvent = "none"
+	Install HookEvent = "install"
+	Upgrade HookEvent = "upgrade"
 	// Removal is that of a whole unit.
-	Removal Occasion = "removal"
+	Removal HookEvent = "removal"
 )
 
 // Order says when in a sync an object is applied.
@@ -66,10 +66,10 @@ type Order struct {
 	triggers                                          []trigger
 }
 
-// trigger is a phase in which a hook runs, on one occasion or on both an install and an upgrade.
+// trigger is a phase in which a hook runs, on one event or on both an install and an upgrade.
 type trigger struct {
-	phase    Phase
-	occasion Occasion
+	phase Phase
+	event HookEvent
 }
 
 // triggers is keyed by a hook's value in lower case, without hyphens.
@@ -83,12 +83,12 @@ var triggers = map[string]trigger{
 // NeverRuns reports whether a hook is only for tests or rollbacks.
 func (o Order) NeverRuns() bool { return o.IsHook && len(o.triggers) == 0 }
 
-// Phases returns those in which a hook runs on an occasion, in order.
-func (o Order) Phases(occasion Occasion) []Phase {
+// Phases returns those in which a hook runs on an event, in order.
+func (o Order) Phases(event HookEvent) []Phase {
 	var phases []Phase
 	for _, t := range o.triggers {
-		isForChange := t.occasion == "" && (occasion == Install || occasion == Upgrade)
-		if isForChange || t.occasion == occasion {
+		isForChange := t.event == "" && (event == Install || event == Upgrade)
+		if isForChange || t.event == event {
 			phases = append(phases, t.phase)
 		}
 	}
@@ -147,7 +147,7 @@ func (p *Policy) readHook(annotations map[string]string) error {
 	p.DeleteBeforeRun = len(deletions) == 0 || slices.Contains(deletions, "beforehookcreation")
 	for _, word := range words {
 		t, known := triggers[normal(word)]
-		if key == object.AnnotationHook && (!known || t.occasion == Install || t.occasion == Upgrade) {
+		if key == object.AnnotationHook && (!known || t.event == Install || t.event == Upgrade) {
 			return fmt.Errorf("%s is %q, which is none of pre-sync, sync, post-sync, sync-fail, pre-delete and post-delete", object.AnnotationHook, word)
 		}
 		if known {

@@ -140,16 +140,16 @@ func (r *rendering) createCRDsOnce(manifests []object.Manifest) {
 	}
 }
 
-// withoutHooksOn takes occasions, such as upgrade, off the hooks, and drops those that have no other.
-func withoutHooksOn(occasions []string, manifests []object.Manifest) (kept []object.Manifest) {
-	if len(occasions) == 0 {
+// withoutHooksOn takes events, such as upgrade, off the hooks, and drops those that have no other.
+func withoutHooksOn(events []string, manifests []object.Manifest) (kept []object.Manifest) {
+	if len(events) == 0 {
 		return manifests
 	}
 	const key = "helm.sh/hook"
 	for _, m := range manifests {
 		events := strings.Split(strings.ReplaceAll(manifest.Parse(m.JSON).GetAnnotations()[key], " ", ""), ",")
 		left := slices.DeleteFunc(slices.Clone(events), func(event string) bool {
-			return slices.Contains(occasions, strings.TrimPrefix(strings.TrimPrefix(event, "pre-"), "post-"))
+			return slices.Contains(events, strings.TrimPrefix(strings.TrimPrefix(event, "pre-"), "post-"))
 		})
 		if len(left) < len(events) {
 			m.JSON = parse.WithMetadata(m, nil, map[string]string{key: strings.Join(left, ",")})

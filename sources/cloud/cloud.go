@@ -15,8 +15,8 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 )
 
-// patience bounds a search for an identity, which can be long where there is none.
-const patience = time.Minute
+// timeout bounds a search for an identity, which can be long where there is none.
+const timeout = time.Minute
 
 // Login is a name with a password, or else a bearer token.
 type Login struct {
@@ -75,7 +75,7 @@ func LogIn(ctx context.Context, provider string, to address.Address, client *htt
 	if err != nil {
 		return Login{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	found, _ := sessions.LoadOrStore(host, &session{busy: make(chan struct{}, 1)})
 	s := found.(*session)

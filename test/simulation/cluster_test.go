@@ -34,7 +34,7 @@ type live struct {
 // The values of a hook's Job.
 const running, complete = "running", "complete"
 
-func (l live) sighting() object.Sighting {
+func (l live) observation() object.Observation {
 	obj := &unstructured.Unstructured{Object: map[string]any{}}
 	obj.SetGroupVersionKind(l.id.GroupKind().WithVersion("v1"))
 	obj.SetName(l.id.Name)
@@ -43,7 +43,7 @@ func (l live) sighting() object.Sighting {
 	if condition := map[string]map[string]any{unhealthy: {"type": "Ready", "status": "False"}, complete: {"type": "Complete", "status": "True"}}[l.value]; condition != nil {
 		obj.Object["status"] = map[string]any{"conditions": []any{condition}}
 	}
-	return object.Sighting{ID: l.id, Resource: resourceOf(obj.GroupVersionKind()), ResourceVersion: fmt.Sprint(l.version), Object: obj}
+	return object.Observation{ID: l.id, Resource: resourceOf(obj.GroupVersionKind()), ResourceVersion: fmt.Sprint(l.version), Object: obj}
 }
 
 func resourceOf(kind schema.GroupVersionKind) object.Resource {
@@ -108,7 +108,7 @@ func (w writer) put(unit string, r write.Request) {
 	now.unit, now.digest, now.version = unit, r.Version.Digest, w.versions
 	w.trace("  %s writes %s=%s", unit, id.Name, now.value)
 	w.cluster[id.Name] = now
-	seen := r.Owner.See(now.sighting())
+	seen := r.Owner.See(now.observation())
 	r.Owner.Update(id, func(e *inventory.Entry) {
 		e.Accept(r.Version)
 		e.UID, e.Fingerprint = now.uid, seen.Print.Fingerprint

@@ -89,9 +89,9 @@ func (w *world) start() {
 func (p *process) list() {
 	for _, u := range p.engine.Applier.Units() {
 		for id, e := range u.Inventory().Entries() {
-			seen := object.Sighting{ID: id, Resource: resourceOf(e.Kind()), ResourceVersion: fmt.Sprint(p.versions), Gone: true}
+			seen := object.Observation{ID: id, Resource: resourceOf(e.Kind()), ResourceVersion: fmt.Sprint(p.versions), Gone: true}
 			if now, exists := p.cluster[id.Name]; exists {
-				seen = now.sighting()
+				seen = now.observation()
 			}
 			if p.engine.Applier.Observe(seen) {
 				p.suspect(id)
@@ -222,7 +222,7 @@ func (p *process) endJob(name string) {
 	job.value, job.version = complete, p.versions
 	p.cluster[name] = job
 	p.trace("  %s ends", name)
-	p.engine.Applier.Observe(job.sighting())
+	p.engine.Applier.Observe(job.observation())
 }
 
 func (p *process) begin(name string) {

@@ -86,11 +86,11 @@ type Keys map[string][]byte
 type Reader struct {
 	source *sources.Source
 	keys   Keys
-	known  map[string]*sighting
+	known  map[string]*observation
 }
 
-// sighting is the last commit on one cluster's branch.
-type sighting struct {
+// observation is the last commit on one cluster's branch.
+type observation struct {
 	commit string
 	report Report
 	fault  string
@@ -100,13 +100,13 @@ type sighting struct {
 
 // NewReader returns one for a repository.
 func NewReader(source *sources.Source) *Reader {
-	return &Reader{source: source, known: map[string]*sighting{}}
+	return &Reader{source: source, known: map[string]*observation{}}
 }
 
 // Read returns the clusters that globs name. One that is named outright, or has a key, counts even without a report.
 func (r *Reader) Read(ctx context.Context, globs []string, keys Keys, now func() time.Time) Reading {
 	if (keys == nil) != (r.keys == nil) || !maps.EqualFunc(keys, r.keys, bytes.Equal) {
-		r.keys, r.known = keys, map[string]*sighting{}
+		r.keys, r.known = keys, map[string]*observation{}
 	}
 	clusterOf := func(branch string) (string, bool) {
 		name, isReport := strings.CutPrefix(branch, branchPrefix)
@@ -147,7 +147,7 @@ func (r *Reader) expected(globs []string) []string {
 }
 
 func (r *Reader) take(name string, branch sources.Branch, now time.Time) {
-	s := cmp.Or(r.known[name], &sighting{})
+	s := cmp.Or(r.known[name], &observation{})
 	r.known[name] = s
 	report, err := r.open(name, branch)
 	s.commit, s.report, s.fault = branch.Commit, report, ""
@@ -192,7 +192,7 @@ func (r *Reader) open(name string, branch sources.Branch) (Report, error) {
 	return Parse(name, content)
 }
 
-func (s *sighting) asOf(now time.Time) Member {
+func (s *observation) asOf(now time.Time) Member {
 	m := Member{Report: s.report, Fault: s.fault}
 	if s.fault != "" {
 		return m

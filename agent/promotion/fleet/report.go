@@ -66,7 +66,7 @@ type Unit struct {
 	// Waits completes "waits for".
 	Waits    string `json:"waits,omitempty"`
 	IsPinned bool   `json:"pinned,omitempty"`
-	// Attempted and Applied are as in its record. Reached is the newest commit
+	// Attempted and Applied are as in its record. Reached are the newest commit
 	// of the agent's repository that is known to give what it has applied.
 	Attempted string      `json:"attempted,omitempty"`
 	Applied   string      `json:"applied,omitempty"`

@@ -22,7 +22,7 @@ func (g Gate) Explain(wanted Proof) string {
 	})
 }
 
-// ExplainRemoval is Explain for a unit that this cluster lost at a place.
+// ExplainRemoval is Explain for a unit that this cluster lost at some revisions.
 func (g Gate) ExplainRemoval(at Revisions) string {
 	return g.awaited(func(w Witness) string {
 		switch {

@@ -36,7 +36,7 @@ type Gate struct {
 type Proof struct {
 	Revisions Revisions
 	Versions  Versions
-	// Reported is the place as upstream has it, which may have sources that are no longer followed here.
+	// Reported are the revisions as upstream has them, which may have sources that are no longer followed here.
 	Reported Revisions
 }
 
@@ -52,7 +52,7 @@ func (g Gate) Newest(horizon Revisions) (newest Proof, isFound bool) {
 	}
 	var candidates []Proof
 	for _, w := range g.Witnesses {
-		// Of two runs at one place, the later goes first.
+		// Of two runs at the same revisions, the later goes first.
 		for _, run := range slices.Backward(w.Runs) {
 			if w.Fault == "" && g.hasSoaked(run) {
 				candidates = append(candidates, g.candidatesOf(w, run, horizon)...)
@@ -68,7 +68,7 @@ func (g Gate) Newest(horizon Revisions) (newest Proof, isFound bool) {
 	return Proof{}, false
 }
 
-// ProvesRemoval reports whether a unit that this cluster lost at a place may go. That is proved by
+// ProvesRemoval reports whether a unit that this cluster lost at some revisions may go. That is proved by
 // clusters that have done without it since, and by those that have kept it and are well.
 func (g Gate) ProvesRemoval(at Revisions) bool {
 	return g.count(func(w Witness) bool { return g.provesRemoval(w, at) }) >= g.Quorum
@@ -151,7 +151,7 @@ func seenBetween(w Witness, run Run, source string) []string {
 	return slices.Clone(seen)
 }
 
-// proves goes by a cluster's last run of a render. An earlier one at the same place had other data from its cluster.
+// proves goes by a cluster's last run of a render. An earlier one at the same revisions had other data from its cluster.
 func (g Gate) proves(w Witness, wanted Proof) bool {
 	for _, run := range slices.Backward(w.Runs) {
 		if g.covers(w, run, wanted.Revisions) && run.Versions.Agree(wanted.Versions) {
@@ -161,8 +161,8 @@ func (g Gate) proves(w Witness, wanted Proof) bool {
 	return false
 }
 
-func (g Gate) covers(w Witness, run Run, place Revisions) bool {
-	for source, revision := range place {
+func (g Gate) covers(w Witness, run Run, revisions Revisions) bool {
+	for source, revision := range revisions {
 		if _, isShared := run.To[source]; !isShared && source != Home {
 			continue
 		}
@@ -175,7 +175,7 @@ func (g Gate) covers(w Witness, run Run, place Revisions) bool {
 	return true
 }
 
-// runFrom returns a cluster's last run, of those that have got as far as a place.
+// runFrom returns a cluster's last run, of those that have got as far as some revisions.
 func (g Gate) runFrom(w Witness, at Revisions) (Run, bool) {
 	for _, run := range slices.Backward(w.Runs) {
 		if g.reaches(w, run, at) {
@@ -194,7 +194,7 @@ func (g Gate) reaches(w Witness, run Run, at Revisions) bool {
 }
 
 // SoakingBetween returns where the oldest run begins that may yet get its quorum, of those that are after
-// one place and do not reach another. The first is nil for a unit that has nothing yet.
+// some revisions and do not reach others. The first is nil for a unit that has nothing yet.
 func (g Gate) SoakingBetween(passed, newest Revisions) (oldest Revisions) {
 	// A report that is stale counts here, since its cluster may come back.
 	for _, w := range g.Witnesses {

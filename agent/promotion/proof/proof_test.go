@@ -77,7 +77,7 @@ func (u *unit) pass(d time.Duration) {
 }
 
 func (u *unit) apply(objects, commit string) {
-	u.Runs = u.Begun(objects+commit, objects, u.Moment).Placed(at(commit), nil, u.Moment)
+	u.Runs = u.Begun(objects+commit, objects, u.Moment).WithRevisions(at(commit), nil, u.Moment)
 	u.Reached = at(commit)
 	u.is(Healthy)
 }

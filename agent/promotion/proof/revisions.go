@@ -38,7 +38,7 @@ func (p Revisions) IsKnown() bool {
 	return p[Home] != "" && !slices.Contains(slices.Collect(maps.Values(p)), "")
 }
 
-// With returns the place with one revision replaced.
+// With returns the revisions with one revision replaced.
 func (p Revisions) With(source, revision string) Revisions {
 	next := Revisions{}
 	maps.Copy(next, p)
@@ -61,7 +61,7 @@ func NewHistory(revisions []string) History {
 // Histories has the history of each source, by key.
 type Histories map[string]History
 
-// IsAtLeast reports whether a place is known to be no older than another, in each source that both have.
+// IsAtLeast reports whether some revisions are known to be no older than others, in each source that both have.
 func (l Histories) IsAtLeast(p, other Revisions) bool {
 	for source, revision := range other {
 		own, isShared := p[source]

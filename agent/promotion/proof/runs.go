@@ -26,7 +26,7 @@ const (
 
 // Run is the time in which a unit had one render.
 type Run struct {
-	// From and To are the oldest and the newest place that is known to give it.
+	// From and To are the oldest and the newest revisions that are known to give it.
 	From     Revisions `json:"from,omitempty"`
 	To       Revisions `json:"to,omitempty"`
 	Versions Versions  `json:"versions,omitempty"`
@@ -93,7 +93,7 @@ func (r Runs) withPresent(change func(*Kept)) Runs {
 type Moment struct {
 	Now   time.Time
 	Watch Watch
-	// Reached is the newest place that is known to give the present run.
+	// Reached are the newest revisions that are known to give the present run.
 	Reached Revisions
 }
 
@@ -146,8 +146,8 @@ func (r Runs) trimmed() (kept Runs) {
 	return kept
 }
 
-// Placed returns the runs once a place is known to give the present render, with those versions.
-func (r Runs) Placed(from Revisions, versions Versions, at Moment) Runs {
+// WithRevisions returns the runs once some revisions are known to give the present render, with those versions.
+func (r Runs) WithRevisions(from Revisions, versions Versions, at Moment) Runs {
 	present, isRunning := r.Present()
 	switch {
 	case !isRunning:
@@ -218,7 +218,7 @@ func (r Runs) degraded(present Kept) Runs {
 	return next
 }
 
-// Reported returns the runs as others read them. One that no place is known to give says nothing.
+// Reported returns the runs as others read them. One that no revisions are known to give says nothing.
 func (r Runs) Reported(at Moment) (runs []Run) {
 	for _, k := range r {
 		if run := k.asOf(at.Reached, at.Watch); run.From != nil && run.To != nil {

@@ -24,8 +24,8 @@ const (
 	firstRetry, lastRetry = time.Second, 5 * time.Minute
 	maxRetryAfter         = time.Hour
 	requestTimeout        = 15 * time.Second
-	// stopPatience is how long Close goes on to send the backlog.
-	stopPatience = 2 * time.Second
+	// stopTimeout is how long Close goes on to send the backlog.
+	stopTimeout = 2 * time.Second
 )
 
 // Options says who speaks. All fields are required.
@@ -114,7 +114,7 @@ func (n *Notifier) Close() {
 	for _, q := range n.queues {
 		close(q.events)
 	}
-	defer time.AfterFunc(stopPatience, n.stop).Stop()
+	defer time.AfterFunc(stopTimeout, n.stop).Stop()
 	n.running.Wait()
 	n.stop()
 }

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// format is the version of all in this file and in the types of package ledger. A release opens
+	// format is the version of all in this file and in the types of package inventory. A release opens
 	// every earlier format, and leaves a later one untouched.
 	format = 1
 

@@ -17,16 +17,16 @@ type layout struct {
 }
 
 // layOut decides what goes into the head, and what into the shards.
-func (s *saved) layOut(book inventory.Snapshot) layout {
-	for id, touch := range book.Touched {
+func (s *saved) layOut(inv inventory.Snapshot) layout {
+	for id, touch := range inv.Touched {
 		s.recent[id] = max(s.recent[id], touch)
 	}
-	next := layout{changes: book.Changes, head: head{Meta: book.Meta, Shards: slices.Clone(s.shards)}}
+	next := layout{changes: inv.Changes, head: head{Meta: inv.Meta, Shards: slices.Clone(s.shards)}}
 	size, mustFold := 0, s.rebuild
 	for _, id := range slices.SortedFunc(maps.Keys(s.recent), object.ID.Compare) {
 		// The head only overrides a shard, in which a secret value would stay.
 		mustFold = mustFold || s.recent[id] == inventory.SecretDropped
-		if e, ok := book.Entries[id]; ok {
+		if e, ok := inv.Entries[id]; ok {
 			next.head.Entries = append(next.head.Entries, pack(e))
 			size += weight(e)
 		} else if len(s.shards) > 0 {
@@ -37,7 +37,7 @@ func (s *saved) layOut(book inventory.Snapshot) layout {
 		}
 	}
 	if size > headBudget || mustFold && len(s.shards) > 0 {
-		s.fold(&next, book.Entries)
+		s.fold(&next, inv.Entries)
 	}
 	return next
 }

@@ -79,7 +79,7 @@ func (s *Store) saveNow(ctx context.Context) error {
 
 func (s *Store) save(ctx context.Context) error {
 	var next layout
-	s.Snapshot(func(book inventory.Snapshot) { next = s.saved.layOut(book) })
+	s.Snapshot(func(inv inventory.Snapshot) { next = s.saved.layOut(inv) })
 	for i, entries := range next.rewrite {
 		content, err := encode(entries)
 		if err == nil {

@@ -1,4 +1,4 @@
-// Package store keeps each unit's book in Secrets of the agent's namespace.
+// Package store keeps each unit's inventory in Secrets of the agent's namespace.
 //
 // A unit's store is a head Secret with the unit's own state and the entries
 // that changed lately. When those outgrow the head they move into shards, which
@@ -22,7 +22,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-// Store is one unit's store. Changes are made in its Book and reach the cluster
+// Store is one unit's store. Changes are made in its Inventory and reach the cluster
 // with Save. It is safe for concurrent use.
 type Store struct {
 	*inventory.Inventory
@@ -36,9 +36,9 @@ type Store struct {
 }
 
 // New returns the store of a unit that has none saved.
-func New(secrets corev1client.SecretInterface, agent string, book *inventory.Inventory) *Store {
-	return &Store{Inventory: book, saved: saved{
-		secrets: secrets, agent: agent, unit: book.Name(), writer: rand.Text(),
+func New(secrets corev1client.SecretInterface, agent string, inv *inventory.Inventory) *Store {
+	return &Store{Inventory: inv, saved: saved{
+		secrets: secrets, agent: agent, unit: inv.Name(), writer: rand.Text(),
 		recent: map[object.ID]inventory.Touch{}, parts: map[string]bool{},
 	}}
 }

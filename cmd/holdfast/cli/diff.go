@@ -23,7 +23,7 @@ func diffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff [DIR]",
 		Short: "Show what the agent would do with the working tree",
-		Long: "Diff runs the agent's own plan on the files on disk, with dry runs. DIR defaults to the agent's path in this repository.\n" +
+		Long: "Diff runs the agent's own sync on the files on disk, with dry runs. DIR defaults to the agent's path in this repository.\n" +
 			"With --against it compares two renders, and needs no cluster. It exits 1 on a difference.",
 		Example: "  holdfast diff\n  holdfast diff --against origin/main -o markdown",
 		Args:    cobra.MaximumNArgs(1),

@@ -42,8 +42,8 @@ func getCommand() *cobra.Command {
 const recentMoments = 5
 
 func printUnit(o output, u control.Detail) {
-	state, health := standing(u.Status, u.Pulse)
-	o.fields("Unit", u.Name, "Heartbeat", lives[u.Pulse.Life], "State", state, "Health", health, "Message", u.Message, "Source", origin(u.Status),
+	state, health := standing(u.Status, u.Heartbeat)
+	o.fields("Unit", u.Name, "Heartbeat", lives[u.Heartbeat.Life], "State", state, "Health", health, "Message", u.Message, "Source", origin(u.Status),
 		"Applied", commitOf(u, u.AppliedRevision), "Attempted", commitOf(u, strings.TrimPrefix(u.AttemptedRevision, u.AppliedRevision)), "Last healthy", commitOf(u, u.HealthyRevision),
 		"Depends on", strings.Join(u.Settings.DependsOn, ", "), "Needed by", prose.List(u.Dependants, 20),
 		"Declared by", u.Settings.Declared(), "Declares", strings.Join(u.Children, ", "))

@@ -23,8 +23,8 @@ func (t *target) load(cmd *cobra.Command, unit string, others ...string) (*contr
 	if err != nil {
 		return nil, view, control.Status{}, err
 	}
-	if view.Pulse.Why != "" {
-		sayTo(cmd.ErrOrStderr())("warning: %s", view.Pulse.Why)
+	if view.Heartbeat.Why != "" {
+		sayTo(cmd.ErrOrStderr())("warning: %s", view.Heartbeat.Why)
 	}
 	status, err := view.Unit(unit)
 	return client, view, status, err
@@ -72,15 +72,15 @@ func statusCommand() *cobra.Command {
 
 var statusHeader = []string{"UNIT", "STATE", "HEALTH", "REVISION", "MESSAGE"}
 
-// standing returns a record's state and health, in words that claim no more than the pulse allows.
-func standing(s control.Status, pulse control.Pulse) (state, health string) {
+// standing returns a record's state and health, in words that claim no more than the heartbeat allows.
+func standing(s control.Status, heartbeat control.Heartbeat) (state, health string) {
 	state, health = string(s.State), string(s.Health)
 	switch {
 	case state == "":
 		return "-", cmp.Or(health, "-")
-	case pulse.IsDead():
+	case heartbeat.IsDead():
 		return "was " + state, health
-	case pulse.Life == control.CannotTell:
+	case heartbeat.Life == control.CannotTell:
 		return state + "?", health + "?"
 	default:
 		return state, health
@@ -89,12 +89,12 @@ func standing(s control.Status, pulse control.Pulse) (state, health string) {
 
 var lives = map[control.Life]string{control.Stopped: "stopped", control.Removed: "removed", control.CannotTell: "cannot tell"}
 
-func statusRow(s control.Status, pulse control.Pulse) []string {
+func statusRow(s control.Status, heartbeat control.Heartbeat) []string {
 	at := revision(s.AppliedRevision)
 	if s.AttemptedRevision != s.AppliedRevision && s.AttemptedRevision != "" {
 		at += " -> " + revision(s.AttemptedRevision)
 	}
-	state, health := standing(s, pulse)
+	state, health := standing(s, heartbeat)
 	return []string{s.Name, state, health, at, s.Message}
 }
 
@@ -110,16 +110,16 @@ func origin(s control.Status) string {
 }
 
 func printStatus(o output, v control.View) {
-	row := statusRow(v.Agent, v.Pulse)
+	row := statusRow(v.Agent, v.Heartbeat)
 	if v.HidesAgent() {
 		row = make([]string, len(row))
 	}
-	o.fields("Agent", v.Namespace+"/"+v.Agent.Name, "Cluster", v.Agent.Settings.ClusterName, "Heartbeat", lives[v.Pulse.Life], "Source", origin(v.Agent),
+	o.fields("Agent", v.Namespace+"/"+v.Agent.Name, "Cluster", v.Agent.Settings.ClusterName, "Heartbeat", lives[v.Heartbeat.Life], "Source", origin(v.Agent),
 		"State", row[1], "Health", row[2], "Revision", row[3], "Message", row[4], "Last drift", v.Agent.Drift)
 	rows := [][]string{statusHeader}
-	for depth, u := range v.ByFamily() {
+	for depth, u := range v.ByParent() {
 		u.Name = strings.Repeat(". ", depth) + u.Name
-		rows = append(rows, statusRow(u, v.Pulse))
+		rows = append(rows, statusRow(u, v.Heartbeat))
 	}
 	o.put("")
 	switch {
@@ -155,23 +155,23 @@ type statusWatch struct {
 
 func (w *statusWatch) lost(err error) {
 	v := w.last
-	v.Pulse = control.Unfelt(err)
+	v.Heartbeat = control.Unfelt(err)
 	w.see(v)
 }
 
 // see is done once nobody reads the output.
 func (w *statusWatch) see(v control.View) (done bool) {
-	if v.Pulse != w.last.Pulse && v.Pulse.Why != "" {
-		sayTo(w.cmd.ErrOrStderr())("warning: %s", v.Pulse.Why)
+	if v.Heartbeat != w.last.Heartbeat && v.Heartbeat.Why != "" {
+		sayTo(w.cmd.ErrOrStderr())("warning: %s", v.Heartbeat.Why)
 	}
 	agent := v.Agent
 	agent.Name = "(agent)"
 	before, changed := w.shown, [][]string{}
 	w.last, w.shown = v, map[string][]string{}
 	for _, s := range append(slices.Clip(v.Units), agent) {
-		w.shown[s.Name] = statusRow(s, v.Pulse)
+		w.shown[s.Name] = statusRow(s, v.Heartbeat)
 		if !slices.Equal(w.shown[s.Name], before[s.Name]) {
-			changed = append(changed, statusRow(s, v.Pulse))
+			changed = append(changed, statusRow(s, v.Heartbeat))
 		}
 	}
 	for name := range before {

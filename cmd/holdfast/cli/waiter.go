@@ -40,12 +40,12 @@ func (w *waiter) until(ctx context.Context, judge verdict) error {
 	}
 	var failure error
 	awaited := "the records have not been read"
-	var pulse control.Pulse
+	var heartbeat control.Heartbeat
 	err := w.Watch(ctx, control.Watcher{
 		Named: w.units,
 		See: func(v control.View) bool {
 			w.progress(v)
-			pulse = v.Pulse
+			heartbeat = v.Heartbeat
 			awaited, failure = judge(v)
 			// A record that is about to change is no ground for giving up.
 			if unanswered := v.Unanswered(); failure != nil && unanswered != "" {
@@ -57,7 +57,7 @@ func (w *waiter) until(ctx context.Context, judge verdict) error {
 	})
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return badState{errors.New(strings.TrimSuffix(fmt.Sprintf("%v: %s; %s", err, awaited, pulse.Why), "; "))}
+		return badState{errors.New(strings.TrimSuffix(fmt.Sprintf("%v: %s; %s", err, awaited, heartbeat.Why), "; "))}
 	case failure != nil:
 		return badState{failure}
 	default:

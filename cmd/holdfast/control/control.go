@@ -28,8 +28,8 @@ const FieldManager = "holdfast-cli"
 // ErrNoAgent is wrapped by the error for a namespace without the agent's record.
 var ErrNoAgent = errors.New("there is no agent")
 
-// readPatience ends a read of a server that hangs, so that this shows soon.
-const readPatience = 20 * time.Second
+// readTimeout ends a read of a server that hangs, so that this shows soon.
+const readTimeout = 20 * time.Second
 
 var errNoAnswer = errors.New("the API server does not answer")
 
@@ -72,8 +72,8 @@ func (r records) see(agent string, c *corev1.ConfigMap, deleted bool) {
 	}
 }
 
-func (c *Client) view(r records, scope Scope, pulse Pulse) View {
-	v := View{Namespace: c.Namespace, Agent: r[""], Units: []Status{}, Scope: scope, Pulse: pulse, flags: c.Flags}
+func (c *Client) view(r records, scope Scope, heartbeat Heartbeat) View {
+	v := View{Namespace: c.Namespace, Agent: r[""], Units: []Status{}, Scope: scope, Heartbeat: heartbeat, flags: c.Flags}
 	_, v.hasAgentRecord = r[""]
 	v.Agent.Name = c.Agent
 	for _, name := range slices.Sorted(maps.Keys(r)) {
@@ -89,7 +89,7 @@ func (c *Client) selector() metav1.ListOptions {
 }
 
 func (c *Client) list(ctx context.Context) (r records, version string, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, readPatience, errNoAnswer)
+	ctx, cancel := context.WithTimeoutCause(ctx, readTimeout, errNoAnswer)
 	defer cancel()
 	list, err := c.CoreV1().ConfigMaps(c.Namespace).List(ctx, c.selector())
 	if err != nil {
@@ -111,16 +111,16 @@ func (c *Client) Load(ctx context.Context, named ...string) (View, error) {
 		r, err = c.readOwn(ctx, c.ownRecords(ctx, named), err)
 	}
 	if err != nil {
-		return c.view(nil, scope, Pulse{}), err
+		return c.view(nil, scope, Heartbeat{}), err
 	}
 	if len(r) == 0 {
-		return c.view(nil, scope, Pulse{}), c.noAgent(ctx)
+		return c.view(nil, scope, Heartbeat{}), c.noAgent(ctx)
 	}
-	pulse, err := c.feelPulse(ctx)
+	heartbeat, err := c.readHeartbeat(ctx)
 	if err != nil {
-		pulse = Unfelt(err)
+		heartbeat = Unfelt(err)
 	}
-	return c.view(r, scope, pulse), nil
+	return c.view(r, scope, heartbeat), nil
 }
 
 func (c *Client) noAgent(ctx context.Context) error {

@@ -64,16 +64,16 @@ type Detail struct {
 	// Children are the units that it declares.
 	Children []string `json:"children,omitempty"`
 	// Dependants are the units that depend on it.
-	Dependants []string `json:"dependants,omitempty"`
-	Pulse      Pulse    `json:"pulse"`
-	Timeline   []Moment `json:"timeline"`
+	Dependants []string  `json:"dependants,omitempty"`
+	Heartbeat  Heartbeat `json:"pulse"`
+	Timeline   []Moment  `json:"timeline"`
 	// Commands are those that a person most likely wants next.
 	Commands []string `json:"commands,omitempty"`
 }
 
 // Detail returns all that is known of a unit.
 func (v View) Detail(unit Status, inventory Inventory) Detail {
-	d := Detail{Status: unit, Inventory: inventory, Children: v.children(unit.Name), Pulse: v.Pulse, Timeline: v.Timeline(unit.Name), Commands: v.Advice(unit)}
+	d := Detail{Status: unit, Inventory: inventory, Children: v.children(unit.Name), Heartbeat: v.Heartbeat, Timeline: v.Timeline(unit.Name), Commands: v.Advice(unit)}
 	for _, other := range v.Units {
 		if slices.Contains(other.Settings.DependsOn, unit.Name) {
 			d.Dependants = append(d.Dependants, other.Name)

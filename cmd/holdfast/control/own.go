@@ -29,7 +29,7 @@ func (c *Client) ownRecords(ctx context.Context, named []string) []string {
 			units.Insert(name)
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, readPatience)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	question := &authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: c.Namespace}}
 	review, err := c.AuthorizationV1().SelfSubjectRulesReviews().Create(ctx, question, metav1.CreateOptions{})
@@ -48,7 +48,7 @@ func (c *Client) ownRecords(ctx context.Context, named []string) []string {
 
 // readOwn gets the records one by one. If the user may get none, the refusal to list them stands.
 func (c *Client) readOwn(ctx context.Context, units []string, refusal error) (records, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, readPatience, errNoAnswer)
+	ctx, cancel := context.WithTimeoutCause(ctx, readTimeout, errNoAnswer)
 	defer cancel()
 	r, mayGetAny := records{}, false
 	for _, unit := range units {

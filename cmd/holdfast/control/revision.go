@@ -31,7 +31,7 @@ func (g Goal) isIn(v View, revision string) bool {
 
 // Judge says what is still awaited, if anything, and what keeps the goal out of reach.
 func (g Goal) Judge(v View) (awaited string, failure error) {
-	if g.Healthy && v.Pulse.IsDead() {
+	if g.Healthy && v.Heartbeat.IsDead() {
 		return "no health is known", nil
 	}
 	if g.Exact && g.isOvertaken(v) {

@@ -26,9 +26,9 @@ type View struct {
 	Namespace string   `json:"namespace"`
 	Agent     Status   `json:"agent"`
 	Units     []Status `json:"units"`
-	// Pulse says whether anything keeps the records true.
-	Pulse Pulse `json:"pulse"`
-	Scope Scope `json:"scope,omitempty"`
+	// Heartbeat says whether anything keeps the records true.
+	Heartbeat Heartbeat `json:"pulse"`
+	Scope     Scope     `json:"scope,omitempty"`
 
 	hasAgentRecord bool
 	flags          string
@@ -64,8 +64,8 @@ func (v View) children(parent string) (names []string) {
 	return names
 }
 
-// ByFamily yields each unit below its parent, with its depth.
-func (v View) ByFamily() iter.Seq2[int, Status] {
+// ByParent yields each unit below its parent, with its depth.
+func (v View) ByParent() iter.Seq2[int, Status] {
 	return treewalk.Walk(v.Units, func(u Status) (name, parent string) { return u.Name, u.Settings.Parent })
 }
 

@@ -17,7 +17,7 @@ const (
 
 // Watcher is told how an agent stands.
 type Watcher struct {
-	// See gets the records as they are, and again when they or the pulse change, until it returns true.
+	// See gets the records as they are, and again when they or the heartbeat change, until it returns true.
 	See func(View) (done bool)
 	// Lost, if set, is told of each outage.
 	Lost func(error)
@@ -53,8 +53,8 @@ func (c *Client) watchOnce(ctx context.Context, w Watcher) (done bool, err error
 	if err != nil {
 		return false, err
 	}
-	pulse, err := c.feelPulse(ctx)
-	if err != nil || w.See(c.view(r, AllRecords, pulse)) {
+	heartbeat, err := c.readHeartbeat(ctx)
+	if err != nil || w.See(c.view(r, AllRecords, heartbeat)) {
 		return err == nil, err
 	}
 	stream, stop, err := c.openWatch(ctx, version)
@@ -62,8 +62,8 @@ func (c *Client) watchOnce(ctx context.Context, w Watcher) (done bool, err error
 		return false, c.explain(err, "list and watch")
 	}
 	defer stop()
-	// A watch is silent when all is well and when the server hangs. Feeling the pulse tells them apart.
-	feeling := time.NewTicker(pulsePace)
+	// A watch is silent when all is well and when the server hangs. Feeling the heartbeat tells them apart.
+	feeling := time.NewTicker(heartbeatPace)
 	defer feeling.Stop()
 	var due <-chan time.Time
 	for {
@@ -78,16 +78,16 @@ func (c *Client) watchOnce(ctx context.Context, w Watcher) (done bool, err error
 				due = time.After(gather)
 			}
 		case <-feeling.C:
-			before := pulse
-			if pulse, err = c.feelPulse(ctx); err != nil {
+			before := heartbeat
+			if heartbeat, err = c.readHeartbeat(ctx); err != nil {
 				return false, err
 			}
-			if pulse != before && due == nil {
+			if heartbeat != before && due == nil {
 				due = time.After(gather)
 			}
 		case <-due:
 			due = nil
-			if w.See(c.view(r, AllRecords, pulse)) {
+			if w.See(c.view(r, AllRecords, heartbeat)) {
 				return true, nil
 			}
 		}
@@ -97,7 +97,7 @@ func (c *Client) watchOnce(ctx context.Context, w Watcher) (done bool, err error
 // openWatch bounds the wait for the server's first answer, and not the stream.
 func (c *Client) openWatch(ctx context.Context, version string) (events <-chan watch.Event, stop func(), err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	defer time.AfterFunc(readPatience, func() { cancel(errNoAnswer) }).Stop()
+	defer time.AfterFunc(readTimeout, func() { cancel(errNoAnswer) }).Stop()
 	options := c.selector()
 	options.ResourceVersion, options.TimeoutSeconds = version, new(int64(300))
 	stream, err := c.watcher.CoreV1().ConfigMaps(c.Namespace).Watch(ctx, options)
@@ -114,6 +114,6 @@ func (c *Client) pollOwn(ctx context.Context, w Watcher, refusal error) (done bo
 	if err != nil {
 		return false, err
 	}
-	pulse, err := c.feelPulse(ctx)
-	return err == nil && w.See(c.view(r, OwnRecords, pulse)), err
+	heartbeat, err := c.readHeartbeat(ctx)
+	return err == nil && w.See(c.view(r, OwnRecords, heartbeat)), err
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-// suspendPatience is how long a live agent gets to obey.
-const suspendPatience = 10 * time.Second
+// suspendTimeout is how long a live agent gets to obey.
+const suspendTimeout = 10 * time.Second
 
 // Uninstall removes the agent and its rights, and nothing that it has applied.
 // With purge, its records, store and Secrets go too.
@@ -48,7 +48,7 @@ func (i Installer) Uninstall(ctx context.Context, purge bool) error {
 func (i Installer) halt(ctx context.Context) error {
 	err := i.suspend(ctx)
 	if err == nil {
-		ctx, cancel := context.WithTimeout(ctx, suspendPatience)
+		ctx, cancel := context.WithTimeout(ctx, suspendTimeout)
 		defer cancel()
 		_ = i.Watch(ctx, control.Watcher{See: func(v control.View) bool { return v.Agent.State == record.Suspended }}) // It may not be running.
 	}

@@ -19,9 +19,9 @@ const (
 	pace = 250 * time.Millisecond
 	// ping tells a page that its silence means no news, and brings the windows up to date.
 	ping = 3 * time.Second
-	// readPatience ends a read before the requests of a few tabs have used up the browser's connections.
-	readPatience = 15 * time.Second
-	logLines     = 200
+	// readTimeout ends a read before the requests of a few tabs have used up the browser's connections.
+	readTimeout = 15 * time.Second
+	logLines    = 200
 )
 
 // Agent is the one that the page is about.
@@ -75,7 +75,7 @@ func (s *agentServer) follow(ctx context.Context) error {
 	client := s.agent.Client
 	lost := func(err error) {
 		view := s.current().view
-		view.Pulse = control.Unfelt(err)
+		view.Heartbeat = control.Unfelt(err)
 		s.update(sight{client: client, view: view, outage: err})
 	}
 	see := func(view control.View) bool {
@@ -130,7 +130,7 @@ func (s *agentServer) serveUnit(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusNotFound)
 		return
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), readPatience)
+	ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
 	defer cancel()
 	inventory := control.Inventory{Objects: []control.Object{}, Unseen: []string{"its objects, since the cluster cannot be read"}}
 	if now.outage == nil {
@@ -147,7 +147,7 @@ func (s *agentServer) serveLogs(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusNotFound)
 		return
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), readPatience)
+	ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
 	defer cancel()
 	objects := now.client.Inventory(ctx, now.view, unit).Objects
 	logs, err := now.client.LogsOfPod(ctx, objects, r.PathValue("namespace"), r.PathValue("pod"), logLines)

@@ -74,7 +74,7 @@ func rowOf(s control.Status) row {
 
 func overviewOf(v control.View, now time.Time) overview {
 	o := overview{
-		Namespace: v.Namespace, Agent: rowOf(v.Agent), Settings: v.Agent.Settings, Life: v.Pulse.Life, Scope: v.Scope, Warning: v.Pulse.Why,
+		Namespace: v.Namespace, Agent: rowOf(v.Agent), Settings: v.Agent.Settings, Life: v.Heartbeat.Life, Scope: v.Scope, Warning: v.Heartbeat.Why,
 		Units: []row{}, Held: []held{}, Windows: windowsOf(v.Units, now),
 	}
 	for _, u := range v.Units {

@@ -1,4 +1,4 @@
-// Package scene sets up a desired state and a ledger in a few words, for tests of decisions.
+// Package scene sets up a desired state and an inventory in a few words, for tests of decisions.
 package scene
 
 import (
@@ -71,17 +71,17 @@ func Tenant(u desired.Unit) desired.Unit {
 	return u
 }
 
-// Applied returns a ledger in which each unit has applied its objects whole.
+// Applied returns an inventory in which each unit has applied its objects whole.
 func Applied(units map[string][]string) *inventory.Index {
-	books := inventory.NewIndex()
+	inventories := inventory.NewIndex()
 	for unit, objects := range units {
-		book := books.Of(unit)
-		book.UpdateMeta(func(m *inventory.Meta) { m.Revision, m.Whole, m.Size = "old", true, len(objects) })
+		inv := inventories.Of(unit)
+		inv.UpdateMeta(func(m *inventory.Meta) { m.Revision, m.Whole, m.Size = "old", true, len(objects) })
 		for _, m := range Render(objects...).Manifests {
-			books.Claim(book, m.ID)
+			inventories.Claim(inv, m.ID)
 			version := &inventory.Version{APIVersion: "v1", Manifest: m.JSON, Digest: manifest.Digest(m.JSON), Revision: "old"}
-			book.Update(m.ID, func(e *inventory.Entry) { e.UID, e.Applied = "uid", version })
+			inv.Update(m.ID, func(e *inventory.Entry) { e.UID, e.Applied = "uid", version })
 		}
 	}
-	return books
+	return inventories
 }

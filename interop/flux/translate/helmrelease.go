@@ -133,9 +133,9 @@ func (t *translation) takeActions(spec helmReleaseSpec) error {
 	u.Rollback = *remediates && upgrade.Strategy.Name != "RetryOnFailure"
 	chart := &u.Derived.Render.Chart
 	chart.SkipSchema = install.DisableSchemaValidation || upgrade.DisableSchemaValidation
-	for i, occasion := range []string{"install", "upgrade", "delete"} {
+	for i, event := range []string{"install", "upgrade", "delete"} {
 		if []action{install, upgrade, spec.Uninstall}[i].DisableHooks {
-			chart.SkippedHooks = append(chart.SkippedHooks, occasion)
+			chart.SkippedHooks = append(chart.SkippedHooks, event)
 		}
 	}
 	// One timeout serves for both, so it is the longer.

@@ -22,7 +22,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
-// course is what a rehearsal has found out about a write.
+// course is what a series of dry runs has found out about a write.
 type course struct {
 	// claim is what to claim first, and obstacles are those of its fields that were in the way.
 	claim     claim
@@ -32,13 +32,13 @@ type course struct {
 	resets []reset
 	// result is the object after the write, or nil if that is not known.
 	result *unstructured.Unstructured
-	// brokeOff says why the server did not let the rehearsal finish. The write may still pass.
+	// brokeOff says why the server did not let the dry runs finish. The write may still pass.
 	brokeOff error
 }
 
-// rehearsal tries a write out and changes nothing. A dry run of an apply cannot claim
+// dryRuns try a write out and change nothing. A dry run of an apply cannot claim
 // fields, so the merge is made here, and its result is dry-run as an update.
-type rehearsal struct {
+type dryRuns struct {
 	// operation is a copy, so that what it would send can be varied.
 	operation
 	types managedfields.TypeConverter
@@ -48,10 +48,10 @@ type rehearsal struct {
 	result             *unstructured.Unstructured
 }
 
-// rehearse finds how a write makes the live object equal to a new one. With an error
+// probeWithDryRuns finds how a write makes the live object equal to a new one. With an error
 // the manifest is invalid, a field cannot be changed, or the server did not answer.
-func (o *operation) rehearse(ctx context.Context, wanted claim) (course, error) {
-	r := &rehearsal{operation: *o, claimed: wanted.fields, obstacles: &fields.Set{}}
+func (o *operation) probeWithDryRuns(ctx context.Context, wanted claim) (course, error) {
+	r := &dryRuns{operation: *o, claimed: wanted.fields, obstacles: &fields.Set{}}
 	err := r.run(ctx)
 	c := course{claim: claim{fields: r.claimed, retire: wanted.retire}, obstacles: r.obstacles, guests: r.guests, resets: r.resets, result: r.result}
 	if final, ok := errors.AsType[finding](err); ok {
@@ -64,11 +64,11 @@ func (o *operation) rehearse(ctx context.Context, wanted claim) (course, error) 
 	return c, err
 }
 
-// finding is a rehearsal's verdict that the write must not be made.
+// finding is a series of dry runs's verdict that the write must not be made.
 type finding struct{ error }
 
 // errStuck puts fields that the server keeps in silence as it would put immutable ones.
-func (r *rehearsal) errStuck(paths []fields.Path) error {
+func (r *dryRuns) errStuck(paths []fields.Path) error {
 	var causes field.ErrorList
 	for _, path := range paths {
 		causes = append(causes, field.Forbidden(field.NewPath(manifest.PathName(path)), "is immutable"))
@@ -76,7 +76,7 @@ func (r *rehearsal) errStuck(paths []fields.Path) error {
 	return finding{apierrors.NewInvalid(r.entry.ID.GroupKind(), r.entry.ID.Name, causes)}
 }
 
-func (r *rehearsal) run(ctx context.Context) error {
+func (r *dryRuns) run(ctx context.Context) error {
 	published, err := r.schema(ctx)
 	if err != nil {
 		return err
@@ -99,7 +99,7 @@ func (r *rehearsal) run(ctx context.Context) error {
 }
 
 // prepare takes in the body as it would be sent now.
-func (r *rehearsal) prepare(ctx context.Context) error {
+func (r *dryRuns) prepare(ctx context.Context) error {
 	// What is sent depends on who owns what, once the claim is made.
 	claimant := r.operation
 	claimant.owners = r.owners.After(r.claimed)
@@ -115,8 +115,8 @@ func (r *rehearsal) prepare(ctx context.Context) error {
 	return nil
 }
 
-// take makes a claim the rehearsal's, if the server accepts the result.
-func (r *rehearsal) take(ctx context.Context, claimed *fields.Set) error {
+// take makes a claim the dryRuns's, if the server accepts the result.
+func (r *dryRuns) take(ctx context.Context, claimed *fields.Set) error {
 	result, err := r.try(ctx, claimed)
 	if err == nil {
 		r.claimed, r.result = claimed, result
@@ -125,7 +125,7 @@ func (r *rehearsal) take(ctx context.Context, claimed *fields.Set) error {
 }
 
 // try returns the server's reply to the write, if it were made with a claim.
-func (r *rehearsal) try(ctx context.Context, claimed *fields.Set) (*unstructured.Unstructured, error) {
+func (r *dryRuns) try(ctx context.Context, claimed *fields.Set) (*unstructured.Unstructured, error) {
 	merged, err := r.merge.Result(claimed)
 	if err != nil {
 		return nil, kube.ErrNoSchema
@@ -135,7 +135,7 @@ func (r *rehearsal) try(ctx context.Context, claimed *fields.Set) (*unstructured
 
 // dryRunUpdate is a patch, so that it needs no right that an apply does not. The
 // object has the live resource version, which makes it conditional.
-func (r *rehearsal) dryRunUpdate(ctx context.Context, obj map[string]any) (*unstructured.Unstructured, error) {
+func (r *dryRuns) dryRunUpdate(ctx context.Context, obj map[string]any) (*unstructured.Unstructured, error) {
 	patch, err := json.Marshal([]map[string]any{{"op": "replace", "path": "", "value": obj}})
 	if err != nil {
 		return nil, fmt.Errorf("cannot encode a dry run: %w", err)
@@ -145,7 +145,7 @@ func (r *rehearsal) dryRunUpdate(ctx context.Context, obj map[string]any) (*unst
 }
 
 // extras returns what the write would leave in place undeclared, and the agent may remove.
-func (r *rehearsal) extras() ([]fields.Extra, error) {
+func (r *dryRuns) extras() ([]fields.Extra, error) {
 	all, err := r.merge.Extras(r.claimed)
 	if err != nil {
 		return nil, kube.ErrNoSchema
@@ -161,11 +161,11 @@ func (r *rehearsal) extras() ([]fields.Extra, error) {
 	return extras, nil
 }
 
-func (r *rehearsal) isOwned(extra fields.Extra) bool {
+func (r *dryRuns) isOwned(extra fields.Extra) bool {
 	return !extra.Fields.Intersection(r.owners.Others()).Empty()
 }
 
-func (r *rehearsal) unowned(extras []fields.Extra) []fields.Extra {
+func (r *dryRuns) unowned(extras []fields.Extra) []fields.Extra {
 	return slices.DeleteFunc(slices.Clone(extras), r.isOwned)
 }
 
@@ -174,18 +174,18 @@ func near(extras []fields.Extra) []fields.Extra {
 }
 
 // isAsLive reports whether a reply has a field as the live object does.
-func (r *rehearsal) isAsLive(reply *unstructured.Unstructured, path fields.Path) bool {
+func (r *dryRuns) isAsLive(reply *unstructured.Unstructured, path fields.Path) bool {
 	return fields.Equal(fields.At(reply.Object, path), fields.At(r.live.Object, path))
 }
 
 // movedIn returns the extras that the server has not put back as they were.
-func (r *rehearsal) movedIn(reply *unstructured.Unstructured, extras []fields.Extra) []fields.Extra {
+func (r *dryRuns) movedIn(reply *unstructured.Unstructured, extras []fields.Extra) []fields.Extra {
 	return slices.DeleteFunc(slices.Clone(extras), func(extra fields.Extra) bool { return r.isAsLive(reply, extra.Path) })
 }
 
 // tryWithout is try with extras left out too. Those that the server then misses are put
 // back, so it also returns the ones that it did without.
-func (r *rehearsal) tryWithout(ctx context.Context, extras []fields.Extra) (*unstructured.Unstructured, []fields.Extra, error) {
+func (r *dryRuns) tryWithout(ctx context.Context, extras []fields.Extra) (*unstructured.Unstructured, []fields.Extra, error) {
 	for {
 		reply, err := r.try(ctx, r.claimed.Union(fields.AllOf(extras)))
 		rest := slices.DeleteFunc(slices.Clone(extras), func(extra fields.Extra) bool { return isBlamed(extra.Path, err) })

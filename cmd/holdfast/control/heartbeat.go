@@ -17,9 +17,9 @@ import (
 const (
 	// silence is how long a Lease may go unrenewed. A standby takes over within that time.
 	silence = 4 * record.Heartbeat
-	// pulsePace and pulsePatience together bound how long it takes to notice more than that.
-	pulsePace     = 2 * time.Second
-	pulsePatience = 8 * time.Second
+	// heartbeatPace and heartbeatTimeout together bound how long it takes to notice more than that.
+	heartbeatPace    = 2 * time.Second
+	heartbeatTimeout = 8 * time.Second
 )
 
 // Life says whether an agent runs.
@@ -33,51 +33,51 @@ const (
 	CannotTell Life = "CannotTell"
 )
 
-// Pulse is what an agent's Lease says of it.
-type Pulse struct {
+// Heartbeat is what an agent's Lease says of it.
+type Heartbeat struct {
 	Life Life `json:"life"`
 	// Why is a sentence, unless the agent runs.
 	Why string `json:"why,omitempty"`
 }
 
 // IsDead reports whether it is known that nothing keeps the records true.
-func (p Pulse) IsDead() bool { return p.Life == Stopped || p.Life == Removed }
+func (p Heartbeat) IsDead() bool { return p.Life == Stopped || p.Life == Removed }
 
-// Unfelt is the pulse of an agent whose cluster cannot be read.
-func Unfelt(err error) Pulse {
-	return Pulse{CannotTell, "cannot tell how things stand, since " + err.Error()}
+// Unfelt is the heartbeat of an agent whose cluster cannot be read.
+func Unfelt(err error) Heartbeat {
+	return Heartbeat{CannotTell, "cannot tell how things stand, since " + err.Error()}
 }
 
-var noLease = Pulse{CannotTell, "cannot tell whether the agent runs, since it has no Lease: it has not started, or may not write one"}
+var noLease = Heartbeat{CannotTell, "cannot tell whether the agent runs, since it has no Lease: it has not started, or may not write one"}
 
-// feelPulse fails only if the cluster cannot be read at all.
-func (c *Client) feelPulse(ctx context.Context) (Pulse, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, pulsePatience, errNoAnswer)
+// readHeartbeat fails only if the cluster cannot be read at all.
+func (c *Client) readHeartbeat(ctx context.Context) (Heartbeat, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, heartbeatTimeout, errNoAnswer)
 	defer cancel()
 	lease, err := c.CoordinationV1().Leases(c.Namespace).Get(ctx, c.Agent, metav1.GetOptions{})
 	switch {
 	case apierrors.IsForbidden(err):
-		return Pulse{CannotTell, fmt.Sprintf("cannot tell whether the agent runs, since you may not get the Lease %s/%s", c.Namespace, c.Agent)}, nil
+		return Heartbeat{CannotTell, fmt.Sprintf("cannot tell whether the agent runs, since you may not get the Lease %s/%s", c.Namespace, c.Agent)}, nil
 	case apierrors.IsNotFound(err), err == nil && lease.Spec.RenewTime == nil:
 		return noLease, nil
 	case err != nil:
-		return Pulse{}, c.explain(err, "get")
+		return Heartbeat{}, c.explain(err, "get")
 	}
 	renewed := lease.Spec.RenewTime.UTC()
 	if c.clock.now().Sub(renewed) < silence {
-		return Pulse{Life: Running}, nil
+		return Heartbeat{Life: Running}, nil
 	}
-	return Pulse{Stopped, fmt.Sprintf("the agent has stopped: its last heartbeat was at %s, and nothing has been applied, repaired or checked since", renewed.Format(time.RFC3339))}, nil
+	return Heartbeat{Stopped, fmt.Sprintf("the agent has stopped: its last heartbeat was at %s, and nothing has been applied, repaired or checked since", renewed.Format(time.RFC3339))}, nil
 }
 
-// judged weighs the pulse against the records. No health is known once the agent is dead.
+// judged weighs the heartbeat against the records. No health is known once the agent is dead.
 func (v View) judged() View {
-	hasLostLease := v.Pulse == noLease && v.Agent.HasHeartbeat
-	hasLostRecord := v.Scope == AllRecords && !v.hasAgentRecord && v.Pulse.Life != Running && len(v.Units) == 0
+	hasLostLease := v.Heartbeat == noLease && v.Agent.HasHeartbeat
+	hasLostRecord := v.Scope == AllRecords && !v.hasAgentRecord && v.Heartbeat.Life != Running && len(v.Units) == 0
 	if hasLostLease || hasLostRecord {
-		v.Pulse = Pulse{Removed, "the agent has been removed, so nothing is applied, repaired or checked"}
+		v.Heartbeat = Heartbeat{Removed, "the agent has been removed, so nothing is applied, repaired or checked"}
 	}
-	if v.Pulse.IsDead() {
+	if v.Heartbeat.IsDead() {
 		v.Agent.Health = object.HealthUnknown
 		for i := range v.Units {
 			v.Units[i].Health = object.HealthUnknown
