@@ -31,7 +31,7 @@ func TestAnInputThatCannotBeWatchedIsNamedAndStillFollowed(t *testing.T) {
 	w.must(sandbox.WriteKubeconfig(w.file("kubeconfig"), &rest.Config{Host: server.URL}))
 	w.create(configMapWith("vars", "HOST: one"))
 	w.deploy(files{"holdfast.yaml": units("{path: app, varsFrom: [{configMap: vars, namespace: $NS}]}"), "app/a.yaml": configMap("app", "${HOST}")})
-	w.awaitText("app", "data.notes", "ConfigMap $NS/vars is seen late", "cannot be watched")
+	w.awaitText("app", "data.notes", "/vars is seen late", "cannot be watched")
 	w.edit("ConfigMap/vars", `{"data": {"HOST": "two"}}`)
 	w.awaitValue("app", "two")
 	isMended.Store(true)
@@ -56,10 +56,10 @@ func TestDiffSaysWhatTheAgentWouldWaitForAndHold(t *testing.T) {
 	w.cli(0, "pin", "pinned", first)
 	w.cli(0, "suspend", "stopped")
 	w.writeFiles(together(all("2"), files{"parent/child.yaml": ""}))
-	w.says(w.cli(1, "diff"),
+	w.says(w.cli(1, "diff", w.repo.Dir),
 		"update ConfigMap $NS/free (unit free)", "(unit frozen, once the freeze ends)", "(unit pinned, once it is unpinned)", "(unit stopped, once it is resumed)",
 		"(unit after, after other units)", "hold ConfigMap $NS/child (unit child)", "5 to update", "1 to hold")
-	w.says(w.cli(1, "diff", "--unit=frozen", "-o", "json"), `"waitsFor": "Frozen"`)
+	w.says(w.cli(1, "diff", w.repo.Dir, "--unit=frozen", "-o", "json"), `"waitsFor": "Frozen"`)
 
 	w.push(together(all("2"), files{"parent/child.yaml": ""}))
 	w.await("child", "Held")

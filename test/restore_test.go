@@ -12,11 +12,13 @@ import (
 	"testing"
 
 	"filippo.io/age"
+	"github.com/go-logr/logr"
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 const storeHead = "Secret/$NS-system/$NS.root.store"
@@ -62,6 +64,7 @@ func TestEtcdIsRestoredUnderARunningAgent(t *testing.T) {
 // This is why neither the agent's namespace nor the records that holdfast wait judges by are followed with such a cache.
 func TestAnInformerMissesARestoreOfEtcd(t *testing.T) {
 	w := newIsolatedWorld(t)
+	ctrllog.SetLogger(logr.Discard())
 	informers := must(cache.New(w.cluster.Config, cache.Options{DefaultNamespaces: map[string]cache.Config{w.name: {}}}))
 	must(informers.GetInformer(t.Context(), &corev1.ConfigMap{}))
 	var running sync.WaitGroup

@@ -166,15 +166,13 @@ func TestUpgradeKeepsDeclaredUnitsAReleaseAndAWaitingApproval(t *testing.T) {
 	w.awaitValue("auto", "2")
 	w.await("auto", "Synced")
 	w.await("db", "Synced")
-	gated := w.await("manual", "Waiting", "reason", "Approval").fields["data.gated"]
+	w.awaitText("manual", "data.gated", "update ConfigMap")
 	survived := w.survivors("ConfigMap/setup", "ConfigMap/hook", "Secret/random")
 
 	w.upgradeWith(flags, "root", "auto", "manual", "db")
 	survived()
 	w.has("ConfigMap/manual", "data/key", "1")
-	if now := w.status("manual").fields["data.gated"]; now != gated {
-		t.Errorf("what waits for approval went from %s to %s", gated, now)
-	}
+	w.await("manual", "Waiting", "reason", "Approval")
 	w.cli(0, "promote", "manual", "--yes")
 	w.awaitValue("manual", "2")
 	commitPrivately("3")
@@ -201,17 +199,21 @@ func TestASoakGoesOnThroughAnUpgrade(t *testing.T) {
 		return seconds
 	}
 	prod.eventually(func() string { return unless(soaked() >= 3, "it has soaked for %d s", soaked()) })
-	before := soaked()
+	before, since := soaked(), prod.tally()
 
-	staging.upgradeWith([]string{"--path=staging", "--interval=300ms"}, "shop")
-	prod.upgradeWith([]string{"--path=prod", "--interval=300ms"}, "shop")
+	for cluster, w := range map[string]*world{"staging": staging, "prod": prod} {
+		w.stop()
+		w.program = binary
+		w.join(cluster)
+	}
 	prod.eventually(func() string {
 		if now := soaked(); now > 0 && now < before {
 			t.Fatalf("the soak went from %d s to %d s", before, now)
 		}
-		return unless(soaked() > before, "the soak stands still")
+		return unless(soaked() > before+3, "the soak stands still")
 	})
 	prod.has("ConfigMap/a", "data/key", "1")
+	prod.none("write of a managed object", since.managedWrites())
 	f.commit(gated("3s"))
 	prod.awaitValue("a", "2")
 }

@@ -23,15 +23,15 @@ type noRecords struct{}
 
 func (noRecords) Get(string) *corev1.ConfigMap { return nil }
 
-type inventories struct{ *inventory.Index }
+type indexed struct{ *inventory.Index }
 
-func (x inventories) InventoryOf(unit string) *inventory.View { return x.Find(unit) }
-func (x inventories) UnitOf(id object.ID) string              { return x.Owner(id) }
+func (x indexed) InventoryOf(unit string) *inventory.View { return x.Find(unit) }
+func (x indexed) UnitOf(id object.ID) string              { return x.Owner(id) }
 
 // newReport has one unit, which is applied and healthy.
 func newReport() (Report, *rollout.Unit, *inventory.Inventory) {
 	inventories, now := scene.Applied(map[string][]string{"app": {"x"}}), time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
-	m := lifecycle.New(inventories{inventories}, noRecords{}, "system")
+	m := lifecycle.New(indexed{inventories}, noRecords{}, "system")
 	status := apply.Status{Health: object.Health{State: object.Healthy}, Kinds: map[string]int{"ConfigMap": 1}}
 	m.Step(lifecycle.Opened{Stores: []lifecycle.OpenedStore{{Unit: "app", Status: status}}}, now)
 	m.Branch.Phase = rollout.Following
