@@ -48,7 +48,7 @@ func (s *session) carryOut(action lifecycle.Action) {
 		if s.recordStates[a.Unit] == nil {
 			s.recordStates[a.Unit] = &recordState{}
 		}
-	case lifecycle.Catalogued:
+	case lifecycle.Relisted:
 		s.touchOrphans()
 	case lifecycle.Drop:
 		s.drop(a.Unit)

@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/render/parse"
 )
 
+// HasOverlay reports whether the settings change what the folder or the chart gives.
 func (u Unit) HasOverlay() bool {
 	f := u.Derived
 	hasLists := len(u.Patches)+len(u.Components)+len(f.Images)+len(f.BuildMetadata) > 0

@@ -67,3 +67,15 @@ func TestDiffSaysWhatTheAgentWouldWaitForAndHold(t *testing.T) {
 		w.has("ConfigMap/"+name, "data/key", want)
 	}
 }
+
+func TestDiffShowsNoSecretOfAStoredManifest(t *testing.T) {
+	w := newWorld(t)
+	w.create(secret("$NS-system/vars", "PASSWORD: hunter2"))
+	w.deploy(files{"holdfast.yaml": units("{path: app, varsFrom: [{secret: vars}]}"), "app/a.yaml": configMap("app", "${PASSWORD}")})
+	w.cli(0, "suspend", "app")
+	w.delete("ConfigMap/app")
+	w.writeFiles(files{"app/broken.yaml": "kind: ["})
+	if said := w.cli(1, "diff", w.repo.Dir); strings.Contains(said, "hunter2") || !strings.Contains(said, "create ConfigMap") {
+		t.Errorf("diff says %s", said)
+	}
+}

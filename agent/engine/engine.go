@@ -61,7 +61,7 @@ func (e *Engine) Step(event lifecycle.Event, now time.Time) (actions []lifecycle
 			if failure := e.Applier.Unit(a.Unit).Configure(a.Settings); failure != nil {
 				err = fmt.Errorf("unit %s: %w", a.Unit, failure)
 			}
-		case lifecycle.Catalogued:
+		case lifecycle.Relisted:
 			e.Applier.SetCredentials(e.credentials())
 		case lifecycle.Drop:
 			e.Applier.Drop(a.Unit)

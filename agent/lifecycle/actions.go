@@ -33,8 +33,8 @@ type Configure struct {
 	Settings apply.Settings
 }
 
-// Catalogued says that a new list of units has been taken up.
-type Catalogued struct{}
+// Relisted says that a new list of units has been taken up.
+type Relisted struct{}
 
 // Drop forgets a unit whose store has been destroyed.
 type Drop struct{ Unit string }
@@ -123,7 +123,7 @@ type AnnounceHold struct{ Unit string }
 func (Amend) isAction()        {}
 func (Desire) isAction()       {}
 func (Configure) isAction()    {}
-func (Catalogued) isAction()   {}
+func (Relisted) isAction()     {}
 func (Drop) isAction()         {}
 func (Queue) isAction()        {}
 func (Render) isAction()       {}

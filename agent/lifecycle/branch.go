@@ -196,7 +196,7 @@ func (m *Machine) reconfigure(next units.Commit) {
 	m.MarkStale()
 	m.hasMoved = true
 	m.Branch.Notifications = next.Notifications
-	m.do(Catalogued{})
+	m.do(Relisted{})
 }
 
 // remove gives a unit that has left git an empty render.

@@ -54,7 +54,7 @@ func (m *Machine) regroup() {
 	}
 	if isChanged {
 		m.adjustFeeds()
-		m.do(Catalogued{})
+		m.do(Relisted{})
 	}
 }
 

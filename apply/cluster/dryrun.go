@@ -91,6 +91,14 @@ func (d *DryRun) note(u *apply.Unit, e inventory.Entry, effect write.Effect) {
 	}
 }
 
+// withoutUnknownSecrets drops the bodies of a version from the store. Only the render that made it knows which of its values are secret.
+func withoutUnknownSecrets(u *apply.Unit, version *inventory.Version, effect write.Effect) write.Effect {
+	if version.Sensitive && !u.Desired().Newest.Render.CanMask(version.Manifest) {
+		effect.Before, effect.After = nil, nil
+	}
+	return effect
+}
+
 // unsaved is the apply.Store of a dry run.
 type unsaved struct{}
 
@@ -131,7 +139,7 @@ func (d *DryRun) Write(ctx context.Context, u *apply.Unit, r write.Request) (wri
 	if giver := d.owners[id]; r.Entry.Arriving && (effect.Verb == write.VerbUpdate || effect.Verb == "") && d.IsWanted(u.Name()) {
 		effect.ID, effect.Verb, effect.Why = id, VerbMove, "from unit "+giver
 	}
-	d.note(u, r.Entry, effect)
+	d.note(u, r.Entry, withoutUnknownSecrets(u, r.Version, effect))
 	r.Owner.Update(id, func(e *inventory.Entry) { e.Accept(r.Version) })
 
 	d.mu.Lock()
@@ -151,7 +159,7 @@ func (d *DryRun) Repair(ctx context.Context, u *apply.Unit, r write.Request) (wr
 	}
 	effect, err := d.preview(ctx, u, r)
 	if err == nil {
-		d.note(u, r.Entry, effect)
+		d.note(u, r.Entry, withoutUnknownSecrets(u, r.Version, effect))
 	}
 	return write.Repaired{}, err
 }

@@ -59,7 +59,8 @@ type preview struct {
 
 	mu sync.Mutex
 	// due are the units that want a task.
-	due sets.Set[string]
+	due           sets.Set[string]
+	failedRepairs []string
 
 	// renders has the last render of each unit's newest files.
 	renders       map[string]rendering
@@ -69,8 +70,9 @@ type preview struct {
 	// unread says why a unit's own source has not been read.
 	unread map[string]error
 	// waits has the reason for which each unit would stay as it is for now.
-	waits   map[string]record.Reason
-	changes []diff.Change
+	waits            map[string]record.Reason
+	isPastFirstStage bool
+	changes          []diff.Change
 }
 
 // Run changes nothing in the cluster.

@@ -39,11 +39,14 @@ func (p *preview) waitOf(name string) record.Reason {
 	if p.records.isAgentPinned && !u.HasSource() {
 		return record.ReasonPinned
 	}
-	// A unit that was not there in the first stage comes with one above it.
+	// A unit that waited for nothing has got its change from one above it, or else from a sibling.
 	for _, one := range append([]*rollout.Unit{u}, p.engine.Ancestors(u)...) {
 		if reason := p.waits[one.Name]; reason != "" {
 			return reason
 		}
+	}
+	if p.isPastFirstStage {
+		return record.ReasonSiblings
 	}
 	return ""
 }
@@ -54,18 +57,21 @@ func (p *preview) noteHolds(u *rollout.Unit) {
 	}
 }
 
-// sortedChanges has the first thing that happens to an object, and not the deletion that follows a hold. A hook's run is another matter.
+// sortedChanges has the last thing that happens to an object, but a hold and not the deletion that follows it. A hook's run is another matter.
 func (p *preview) sortedChanges() []diff.Change {
+	isRun := func(c diff.Change) int { return flag(c.Action == string(cluster.VerbRun)) }
 	compare := func(a, b diff.Change) int {
-		return cmp.Or(strings.Compare(a.Unit, b.Unit), a.Object.Compare(b.Object), cmp.Compare(rank(a), rank(b)))
+		return cmp.Or(strings.Compare(a.Unit, b.Unit), a.Object.Compare(b.Object), isRun(a)-isRun(b))
 	}
 	changes := append([]diff.Change{}, p.changes...)
-	slices.SortStableFunc(changes, compare)
+	slices.Reverse(changes)
+	isHold := func(c diff.Change) int { return flag(c.Action == string(cluster.VerbHold)) }
+	slices.SortStableFunc(changes, func(a, b diff.Change) int { return cmp.Or(compare(a, b), isHold(b)-isHold(a)) })
 	return slices.CompactFunc(changes, func(a, b diff.Change) bool { return compare(a, b) == 0 })
 }
 
-func rank(c diff.Change) int {
-	if c.Action == string(cluster.VerbRun) {
+func flag(isSet bool) int {
+	if isSet {
 		return 1
 	}
 	return 0
@@ -85,6 +91,8 @@ func (p *preview) judgeUnits(ctx context.Context) (report diff.Report, err error
 			p.notePostponed(u)
 		}
 	}
+	slices.Sort(p.failedRepairs)
+	report.Problems = append(report.Problems, p.failedRepairs...)
 	report.Notices = p.takeoverNotices(ctx)
 	return report, config.CheckGlobs(patterns, sets.List(p.seen))
 }

@@ -3,6 +3,7 @@ package preview
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -41,8 +42,9 @@ func (p *preview) runStages(ctx context.Context) (diff.Report, error) {
 
 // noteWaits keeps the first reason that each unit has had.
 func (p *preview) noteWaits() {
+	p.isPastFirstStage = true
 	for _, u := range p.engine.Units() {
-		reason := cmp.Or(u.Result.Wait.Reason, record.ReasonSiblings)
+		reason := u.Result.Wait.Reason
 		switch {
 		case p.engine.IsSuspended(u):
 			reason = record.ReasonSuspended
@@ -97,11 +99,15 @@ func (p *preview) findDrift(ctx context.Context, unit string) {
 	for id := range applier.InventoryOf(unit).Entries() {
 		group.Go(func() error {
 			applier.Doubt(id)
-			_, _, _ = applier.Repair(ctx, id) // The unit's status has a failure.
+			if _, _, err := applier.Repair(ctx, id); err != nil {
+				p.mu.Lock()
+				defer p.mu.Unlock()
+				p.failedRepairs = append(p.failedRepairs, fmt.Sprintf("unit %s: cannot repair %s: %v", unit, id, err))
+			}
 			return nil
 		})
 	}
-	_ = group.Wait()
+	_ = group.Wait() // No call returns an error.
 	p.takeEffects()
 }
 
