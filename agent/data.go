@@ -24,7 +24,7 @@ func (s *session) dataAs(ctx context.Context, account, kind, name string) (data 
 	if !strings.Contains(name, "/") {
 		return s.Data(ctx, kind, name)
 	}
-	return s.inputs.Read(ctx, config.User(account), kind, name)
+	return s.inputCache.Read(ctx, config.User(account), kind, name)
 }
 
 // secretAs returns the keys of all the Secrets that a setting names.

@@ -66,7 +66,7 @@ func (s *session) report(w status.Watching) status.Report {
 }
 
 func (s *session) watching() status.Watching {
-	w := status.Watching{Problems: map[string]string{}, Fights: map[string][]object.Drift{}, Inputs: s.inputs.Failures()}
+	w := status.Watching{Problems: map[string]string{}, Fights: map[string][]object.Drift{}, Inputs: s.inputCache.Failures()}
 	for kind, problem := range s.detector.Problems() {
 		w.Problems[kind.String()] = problem
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/agent/inputs"
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render"
@@ -23,9 +24,10 @@ func (s *session) review(ctx context.Context, name string) (again time.Duration)
 	}
 	known, interval := u.Newest.Inputs.Render, u.ReviewInterval()
 	env := environment{session: s, spec: u.Spec.Unit, since: u.AnswersSince(time.Now())}
+	declared := s.engine.InputsOf(u)
 	reviewed := lifecycle.Reviewed{Unit: name, Digest: known.Digest, Asked: u.Asked.At}
 	s.mu.Unlock()
-	reviewed.Outdated, reviewed.Err = known.Outdated(ctx, env.forRender())
+	reviewed.Outdated, reviewed.Err = known.Outdated(ctx, render.Environment{Fetcher: env, Cluster: &inputs.Cluster{Cluster: env, Declared: declared}})
 	if ctx.Err() != nil {
 		return 0
 	}
@@ -57,5 +59,5 @@ func (s *session) seeWrites(ids []object.ID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.apisChanged = time.Now()
-	s.reviewThose(func(f render.Fact) bool { return f.Kind == "api" }, discoveryLag)
+	s.reviewThose(func(f render.Fact) bool { return f.Kind == render.FactAPI }, discoveryLag)
 }

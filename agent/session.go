@@ -63,8 +63,8 @@ type session struct {
 	writer   *cluster.Writer
 	applier  *apply.Applier
 	detector *drift.Detector
-	// inputs reads what units name outside the agent's namespace, and otherTools looks at the tools that they come from.
-	inputs     *inputcache.Cache
+	// inputCache reads what units name outside the agent's namespace, and otherTools looks at the tools that they come from.
+	inputCache *inputcache.Cache
 	otherTools *takeover.Tools
 	// Other sources have their own, so that their builds delay none of the platform's.
 	platform, tenants capacity
@@ -146,8 +146,8 @@ func (s *session) run(parent context.Context, before *session) error {
 	ctx, abort := context.WithCancelCause(parent)
 	defer abort(nil)
 	s.abort = abort
-	s.inputs = inputcache.New(ctx, s.config, inputcache.Listener{Changed: s.seeData, IsWanted: s.usesData, FailuresChanged: s.touchAll})
-	s.otherTools = takeover.New(s.client, s.inputs.ClientOf)
+	s.inputCache = inputcache.New(ctx, s.config, inputcache.Listener{Changed: s.seeData, IsWanted: s.usesData, FailuresChanged: s.touchAll})
+	s.otherTools = takeover.New(s.client, s.inputCache.ClientOf)
 	s.feeds = feeds.New(ctx, s.cacheDir("feeds"), s.newSource)
 	s.remotes = remotes.New(ctx, s.cacheDir("remotes"), s.equip)
 	for _, shutDown := range []func(){s.tasks.ShutDown, s.records.ShutDown, s.reviews.ShutDown, s.probes.ShutDown, s.audits.ShutDown} {
@@ -173,7 +173,7 @@ func (s *session) close() {
 	s.namespace.Listen(nil)
 	s.notifier.Close()
 	s.remotes.Close()
-	s.inputs.Close()
+	s.inputCache.Close()
 	s.platform.renderer.Close()
 	s.tenants.renderer.Close()
 }
@@ -186,7 +186,7 @@ func (s *session) open(ctx context.Context, before *session) (err error) {
 	if s.writer, stores, err = cluster.Open(ctx, s.config, cluster.Options{Name: o.Name, Namespace: o.Namespace, Managers: managers}); err != nil {
 		return err
 	}
-	upgrade.Stores(stores)
+	upgrade.Stores(stores, o.Namespace)
 	s.applier, err = apply.New(s.writer, stores, apply.Options{
 		Name: o.Name, Namespace: o.Namespace, Namespaces: o.WatchNamespaces, Managers: managers,
 		Signals: apply.Signals{

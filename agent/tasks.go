@@ -17,7 +17,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/lanes"
 	"github.com/holdfast-gitops/holdfast/interop/takeover"
 	"github.com/holdfast-gitops/holdfast/render"
-	"github.com/holdfast-gitops/holdfast/render/helm/release"
 )
 
 // namespaceTimeout is how long a sync waits to learn of suspensions, after an outage.
@@ -162,8 +161,8 @@ func (w *worker) render(ctx context.Context, task lifecycle.Render) lifecycle.Re
 
 func (w *worker) renderTree(ctx context.Context, task lifecycle.Render, tree render.Tree, settings config.Unit, memo *render.Memo) lifecycle.Rendered {
 	began, env := time.Now(), environment{session: w.session, spec: settings, since: task.Since, acceptsStale: true, versions: task.Proof.Versions, floor: task.Floor}.forRender()
-	rendered := w.engine.Render(task, settings, func(history release.History) (units.Rendered, error) {
-		env.Memo, env.History = memo, history
+	env.Memo = memo
+	rendered := w.engine.Render(task, settings, env, func(env render.Environment) (units.Rendered, error) {
 		return units.Render(ctx, w.capacityFor(task.Spec).renderer, tree, settings, task.Home, env)
 	})
 	observe(w.metrics.render, began, rendered.Err == nil)

@@ -30,8 +30,8 @@ func (a *Applier) Desire(next *desired.State) {
 		if u != nil && now.Turn != was.Turn {
 			u.endTurnsBefore(now.Turn)
 		}
-		// It may have waited to see the commit that its siblings have.
-		if u != nil && now.Seen != was.Seen && u.waiting.Load() {
+		// It may have waited to see the commit that other units have.
+		if u != nil && now.Feed != was.Feed && u.waiting.Load() {
 			a.signals.Sync(u.name)
 		}
 		if u != nil && was.Suspended && !now.Suspended {

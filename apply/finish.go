@@ -37,12 +37,17 @@ func (s *syncer) confirmAdoptions() {
 // declared object keeps none, even if it could not be written.
 func (s *syncer) markLeaving(ending plan.Ending) {
 	inv, render := s.unit.inventory, s.order.Render
+	meta := inv.Meta()
+	absent := meta.Outside.LostIn(render.Outside)
 	for _, e := range inv.Select(func(e inventory.Entry) bool { return e.IsLeaving() || s.plan.IsLeaving(e.ID) }) {
 		leaves := s.plan.IsLeaving(e.ID) && !s.hooks.Keeps(e, ending)
 		switch {
 		case leaves && !e.IsLeaving():
 			isShared := plan.IsShared(&inv.View, e)
-			inv.UpdateRemoval(e.ID, func(r *inventory.Removal) { r.Since, r.IsShared, r.Undoes = render.Revision, isShared, render.Past })
+			inv.UpdateRemoval(e.ID, func(r *inventory.Removal) {
+				r.Since, r.IsShared, r.Undoes = render.Revision, isShared, render.Past
+				r.Absent, r.Replaced = absent, meta.Replaced
+			})
 		case !leaves && e.IsLeaving():
 			inv.Update(e.ID, (*inventory.Entry).Stay)
 		}

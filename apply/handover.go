@@ -3,12 +3,29 @@ package apply
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/apply/observed"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 )
+
+// permitted leaves out the objects of other accounts that the unit is not shown to have the right to write. Their writes then fail.
+func (s *syncer) permitted(ctx context.Context, handovers []inventory.Handover) []inventory.Handover {
+	a := s.unit.applier
+	return slices.DeleteFunc(slices.Clone(handovers), func(h inventory.Handover) bool {
+		if user := s.settings.User; user == "" || user == a.Desired().Unit(h.From).User {
+			return false
+		}
+		e, exists := a.index.Find(h.From).Get(h.ID)
+		if !exists {
+			return true
+		}
+		isAllowed, _ := s.writer.MayWrite(ctx, s.unit, e.Kind(), h.ID) // The failed write is tried again.
+		return !isAllowed
+	})
+}
 
 // receive carries out handovers. The receiver's store is saved first and wins
 // after a crash, and each giver repairs until then.

@@ -1,10 +1,10 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
@@ -71,6 +71,7 @@ func (s *syncer) prunePass(ctx context.Context, pass prune.Pass) (tally, error) 
 	p, problems := &pruner{syncer: s, pass: pass}, len(s.outcome.Problems)
 	// The unit says that it waits before it looks at others, so that it misses no news.
 	p.waits = u.waiting.Swap(true)
+	p.askForRights(ctx, leaving)
 	for id, amendment := range u.Guards().Settle(p.pass) {
 		u.inventory.UpdateRemoval(id, amendment)
 	}
@@ -81,7 +82,7 @@ func (s *syncer) prunePass(ctx context.Context, pass prune.Pass) (tally, error) 
 	if err := p.begin(); err != nil {
 		return tally{}, err
 	}
-	for _, stage := range slices.Backward(kinds.InStages(leaving, func(e inventory.Entry) kinds.Stage { return kinds.DeletionStageOf(e.ID) })) {
+	for _, stage := range prune.InOrder(leaving) {
 		each(s, stage, func(e inventory.Entry) { p.remove(ctx, e.ID) })
 	}
 	u.waiting.Store(p.waits)
@@ -94,7 +95,30 @@ func (s *syncer) prunePass(ctx context.Context, pass prune.Pass) (tally, error) 
 
 // Guards returns the guards, with the newest desired state.
 func (u *Unit) Guards() prune.View {
-	return prune.See(u.applier.desired.Load(), u.applier.Inventories(), u.name)
+	return prune.See(u.applier.desired.Load(), u.applier.Inventories(), u.name).Barring(*cmp.Or(u.barred.Load(), &prune.Barred{}))
+}
+
+// askForRights finds the units with another account that cannot take an object over, and so have no hold on it.
+func (p *pruner) askForRights(ctx context.Context, leaving []inventory.Entry) {
+	a, barred := p.unit.applier, prune.Barred{}
+	guards := prune.See(a.desired.Load(), a.Inventories(), p.unit.name)
+	each(p.syncer, leaving, func(e inventory.Entry) {
+		for _, name := range guards.Contenders(e) {
+			other := a.named(name)
+			if other == nil {
+				continue
+			}
+			isAllowed, err := p.writer.MayWrite(ctx, other, e.Kind(), e.ID)
+			p.report(func(o *plan.Outcome) {
+				if err != nil {
+					o.Again = timing.Sooner(o.Again, minUnknownRetry*10)
+				} else if !isAllowed {
+					barred[e.ID] = append(barred[e.ID], name)
+				}
+			})
+		}
+	})
+	p.unit.barred.Store(&barred)
 }
 
 // pruner is one pass over a unit's removals. It keeps in the inventory what comes of each verdict.
@@ -141,7 +165,7 @@ func (p *pruner) judge(e inventory.Entry, facts prune.Facts) prune.Verdict {
 	guards := p.unit.Guards()
 	verdict := guards.Judge(p.pass, e, facts)
 	// The unit's delete hooks would clean up after an object that lives on in another unit.
-	if verdict.Action == prune.Release && !e.Removal.IsShared && guards.HasSuccessor(e.ID) {
+	if verdict.Action == prune.Release && !e.Removal.IsShared && guards.HasSuccessor(e) {
 		p.unit.dropDeleteHooks()
 	}
 	return verdict

@@ -16,8 +16,7 @@ import (
 // Settings steer a unit. They are saved in its store, so that they hold after a
 // restart without git.
 type Settings struct {
-	// Source names the repository that the unit comes from. Units with the same
-	// Source and User are siblings, between which objects can move.
+	// Source names the repository that the unit comes from.
 	Source string `json:"source,omitempty"`
 	// User is impersonated in every request for the unit's objects.
 	User string `json:"user,omitempty"`
@@ -45,7 +44,7 @@ type Settings struct {
 
 // Rules returns the settings that bear on ownership and deletion.
 func (s Settings) Rules() desired.Rules {
-	return desired.Rules{Source: s.Source, User: s.User, KeepRemoved: s.KeepRemoved, PruneLimit: s.PruneLimit, Reads: interop.ToolsetOf(s.Reads)}
+	return desired.Rules{Source: s.Source, User: s.User, Limits: s.Limits, KeepRemoved: s.KeepRemoved, PruneLimit: s.PruneLimit, Reads: interop.ToolsetOf(s.Reads)}
 }
 
 // setup is Settings with what is derived from them.

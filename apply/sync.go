@@ -264,7 +264,7 @@ func (s *syncer) applyPlan(ctx context.Context) (plan.Ending, error) {
 	if err := s.stopOvertakenHooks(ctx); err != nil {
 		return plan.LeftOff, err
 	}
-	if err := s.unit.receive(ctx, s.plan.Handovers); err != nil {
+	if err := s.unit.receive(ctx, s.permitted(ctx, s.plan.Handovers)); err != nil {
 		return plan.LeftOff, err
 	}
 	ranAll, err := s.runSteps(ctx)

@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/inventory/store"
 	"github.com/holdfast-gitops/holdfast/apply/observed"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/apply/prune"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -29,6 +30,8 @@ type Unit struct {
 	setup atomic.Pointer[setup]
 	// ailing are the ill objects that the last status named, or that a sync waits for.
 	ailing atomic.Pointer[[]object.ID]
+	// barred has, for what the unit drops, the units that may want it and have no right to it.
+	barred atomic.Pointer[prune.Barred]
 	// waiting is set while the unit may be waiting for another unit or its objects.
 	waiting atomic.Bool
 
@@ -67,11 +70,11 @@ func (u *Unit) Inventory() *inventory.View { return &u.inventory.View }
 // Amend makes a change that the lifecycle has decided on, such as the rejection of a render.
 func (u *Unit) Amend(change func(*inventory.Meta)) { u.inventory.UpdateMeta(change) }
 
-// WithSiblings returns the unit and all others between which objects can move.
-func (u *Unit) WithSiblings() []*Unit {
+// WithPeers returns the unit and all others with its repository and its account.
+func (u *Unit) WithPeers() []*Unit {
 	state := u.applier.desired.Load()
 	own := state.Unit(u.name)
-	return slices.DeleteFunc(u.applier.Units(), func(other *Unit) bool { return !own.IsSibling(state.Unit(other.name)) })
+	return slices.DeleteFunc(u.applier.Units(), func(other *Unit) bool { return !own.IsPeer(state.Unit(other.name)) })
 }
 
 // Damage says why the unit's store could not be read, if so.

@@ -22,6 +22,8 @@ type Writer interface {
 	Discover(ctx context.Context, since time.Time) error
 	// Validate returns what the server would say to a write.
 	Validate(context.Context, *Unit, write.Request) error
+	// MayWrite reports whether the unit has the right to change an object.
+	MayWrite(context.Context, *Unit, schema.GroupVersionKind, object.ID) (bool, error)
 	// Compare says how a live object stands to a manifest.
 	Compare(context.Context, *Unit, write.Request) (write.Comparison, error)
 	// Diagnose says why an object is not healthy.

@@ -25,8 +25,8 @@ const (
 
 // A Fact has one of these kinds, or that of its Data.
 const (
-	factKubeVersion = "kubeVersion"
-	factAPI         = "api"
+	FactKubeVersion = "kubeVersion"
+	FactAPI         = "api"
 )
 
 // ErrUnreachable is wrapped by the error for a Remote that could not be fetched.
@@ -112,7 +112,7 @@ func (o *outside) Capabilities(ctx context.Context) (Capabilities, error) {
 	if o.Doubt(err) != nil {
 		return served, fmt.Errorf("cannot read the cluster's APIs: %w", err)
 	}
-	o.note(Fact{Kind: factKubeVersion, Value: served.KubeVersion})
+	o.note(Fact{Kind: FactKubeVersion, Value: served.KubeVersion})
 	return served, nil
 }
 
@@ -122,7 +122,7 @@ func (o *outside) CheckAPI(served Capabilities, api string) error {
 	if slices.Contains(served.Down, path.Dir(api)) {
 		return o.Doubt(fmt.Errorf("the chart asks whether the cluster has %s, and that API is not answering", api))
 	}
-	o.note(Fact{Kind: factAPI, Name: api, Value: strconv.FormatBool(slices.Contains(served.APIVersions, api))})
+	o.note(Fact{Kind: FactAPI, Name: api, Value: strconv.FormatBool(slices.Contains(served.APIVersions, api))})
 	return nil
 }
 
@@ -152,7 +152,7 @@ func (o *outside) askAgain(ctx context.Context, fact Fact) (err error) {
 		_, err = o.ReadData(ctx, Data{Kind: fact.Kind, Name: fact.Name})
 	default:
 		var served Capabilities
-		if served, err = o.Capabilities(ctx); err == nil && fact.Kind == factAPI {
+		if served, err = o.Capabilities(ctx); err == nil && fact.Kind == FactAPI {
 			err = o.CheckAPI(served, fact.Name)
 		}
 	}

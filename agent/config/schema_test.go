@@ -80,6 +80,6 @@ func TestSchemaMatchesTheTypes(t *testing.T) {
 		err = os.WriteFile(schemaFile, want, 0o600)
 	}
 	if have, _ := os.ReadFile(schemaFile); err != nil || string(have) != string(want) {
-		t.Errorf("the schema is out of date (%v); run go test ./internal/above/config -update", err)
+		t.Errorf("the schema is out of date (%v); run go test ./agent/config -update", err)
 	}
 }

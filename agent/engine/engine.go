@@ -10,11 +10,13 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/inputs"
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/agent/upgrade"
 	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/render/helm/release"
 )
 
@@ -81,17 +83,26 @@ func (e *Engine) credentials() []string {
 	return names
 }
 
-// Render carries out a task with the settings that its tree has. render is given the history of the unit's release.
-func (e *Engine) Render(task lifecycle.Render, settings config.Unit, render func(release.History) (units.Rendered, error)) lifecycle.Rendered {
-	u := e.Applier.Unit(task.Unit)
+// Render carries out a task with the settings that its tree has. It adds to the environment
+// the history of the unit's release, and the inputs that come from the desired state.
+func (e *Engine) Render(task lifecycle.Render, settings config.Unit, env render.Environment, run func(render.Environment) (units.Rendered, error)) lifecycle.Rendered {
+	u, cluster := e.Applier.Unit(task.Unit), &inputs.Cluster{Cluster: env.Cluster, Declared: task.Inputs}
 	history := release.History{Rerun: task.Rerun, Last: func(ctx context.Context, at release.Address) (release.Release, error) {
 		if lost := task.Recorded; lost.Revision > 0 {
 			return release.Numbered(lost.Revision), nil
 		}
 		return e.options.LastRelease(ctx, u, at)
 	}}
-	result, err := upgrade.WithRelease(u.Inventory(), settings.Namespace, history, render)
-	return lifecycle.Rendered{Task: task, Settings: settings, Result: result, Err: err}
+	result, err := upgrade.WithRelease(u.Inventory(), settings.Namespace, history, func(history release.History) (units.Rendered, error) {
+		env.Cluster, env.History = cluster, history
+		return run(env)
+	})
+	for _, fact := range result.Inputs.Facts {
+		if fact.Kind == render.FactAPI {
+			cluster.Note("the API "+fact.Name, fact.Value == "true")
+		}
+	}
+	return lifecycle.Rendered{Task: task, Settings: settings, Result: result, Outside: cluster.Outside, Err: err}
 }
 
 // Sync carries out a task. The caller adds the unit's Status to the event, at the moment that it takes that in.

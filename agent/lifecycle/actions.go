@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/agent/inputs"
 	"github.com/holdfast-gitops/holdfast/agent/promotion/proof"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
@@ -60,6 +61,8 @@ type Render struct {
 	Proof     proof.Proof
 	Declarers []string
 	Applied   units.Inputs
+	// Inputs are the ConfigMaps and Secrets that come from the desired state.
+	Inputs inputs.Declared
 	// Floor has the versions that no remote may go back from.
 	Floor proof.Versions
 	// Since is the oldest that an answer from outside git may be.

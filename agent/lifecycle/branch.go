@@ -24,13 +24,15 @@ type Round struct {
 	Merged []string
 
 	epoch int
+	// news is the Branch's when the poll began.
+	news int
 	// requests are the sync requests that the poll answers, by record.
 	requests map[string]rollout.Ticket
 }
 
 // NextRound is for a poll that is about to begin.
 func (m *Machine) NextRound() Round {
-	round := Round{Pin: m.Branch.Pin, Last: m.Branch.Last, epoch: m.Branch.Epoch, requests: map[string]rollout.Ticket{}}
+	round := Round{Pin: m.Branch.Pin, Last: m.Branch.Last, epoch: m.Branch.Epoch, news: m.Branch.News, requests: map[string]rollout.Ticket{}}
 	if round.Pin != "" {
 		round.Merged = m.mergedUnits()
 	}
@@ -79,7 +81,14 @@ func (e Polled) happen(m *Machine) {
 		return // The change of pin has asked for another poll.
 	}
 	if e.FetchErr == nil && e.Head != b.Attempted {
+		if b.Phase == rollout.Following {
+			m.spreadNews(units.Feed{}, e.Head)
+		}
 		b.Attempted, b.TakenUp = e.Head, m.Now
+	}
+	if b.IsBehind() {
+		b.NewsSeen = e.Round.news
+		m.touchFollowers()
 	}
 	b.Fetches.Note(e.FetchErr == nil, m.Now)
 	b.Merged = e.Merged
@@ -89,6 +98,7 @@ func (e Polled) happen(m *Machine) {
 	if e.FetchErr == nil || phase == rollout.Starting {
 		if phase != rollout.Following || !reflect.DeepEqual(b.Home, e.Home) {
 			m.MarkStale()
+			m.touchFollowers()
 		}
 		b.Home = e.Home
 	}
@@ -196,7 +206,7 @@ func (m *Machine) reconfigure(next units.Commit) {
 	m.MarkStale()
 	m.hasMoved = true
 	m.Branch.Notifications = next.Notifications
-	m.do(Relisted{})
+	m.relist()
 }
 
 // remove gives a unit that has left git an empty render.

@@ -54,7 +54,7 @@ func (m *Machine) regroup() {
 	}
 	if isChanged {
 		m.adjustFeeds()
-		m.do(Relisted{})
+		m.relist()
 	}
 }
 
@@ -89,6 +89,7 @@ func (m *Machine) adopt(child units.Child) bool {
 	}
 	waited := m.OrderWait(u)
 	u.Declaration = child
+	m.recallDeclaration(u)
 	if u.Newest.IsOpen() && m.OrderWait(u) != waited {
 		m.demand(u)
 	}

@@ -1,8 +1,11 @@
 package lifecycle
 
 import (
+	"slices"
+
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/units"
+	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
@@ -72,6 +75,12 @@ func (e FeedPolled) happen(m *Machine) {
 		feed.Failure = e.Err.Error()
 	}
 	isNews := feed.Failure != before
+	if revision := e.Snapshot.Revision; e.Err == nil && revision != feed.Revision {
+		if feed.Revision != "" {
+			m.spreadNews(e.Feed, revision)
+		}
+		feed.Revision = revision
+	}
 	for _, s := range e.Subscriptions {
 		u := m.Unit(s.Spec.Name)
 		// Changed settings have asked for another poll.
@@ -92,6 +101,41 @@ func (e FeedPolled) happen(m *Machine) {
 		}
 		if s.Source.Stale || isNews {
 			m.demand(u)
+		}
+	}
+}
+
+// spreadNews has all who read a repository in another way look for the commit that one feed has found:
+// by another spelling of its URL or ref, or as a generator's folders. Until they have, nothing of that repository is deleted.
+func (m *Machine) spreadNews(from units.Feed, revision string) {
+	repository := m.RepositoryAt(from.URL)
+	if b := &m.Branch; !from.IsOwn() && repository == m.RepositoryAt("") && b.Attempted != revision {
+		b.News++
+		m.touchFollowers()
+		m.do(Poll{})
+	}
+	readsIt := func(fact render.Fact) bool {
+		return fact.Remote.Kind == render.RemoteGit && fact.Value != revision && m.RepositoryAt(fact.Remote.URL) == repository
+	}
+	for _, u := range m.Units() {
+		if u.HasOwnFeed() && u.Spec.Feed() != from && m.RepositoryOf(u) == repository && u.Source.Latest.Revision != revision {
+			u.BehindOn = repository
+			m.demandAfterPoll(u)
+			m.touch(u)
+		}
+		if slices.ContainsFunc(u.Newest.Inputs.Render.Facts, readsIt) {
+			u.BehindOn = repository
+			m.awaitAnswers(u)
+			m.touch(u)
+		}
+	}
+}
+
+// touchFollowers is for news of the agent's own repository.
+func (m *Machine) touchFollowers() {
+	for _, u := range m.Units() {
+		if !u.HasSource() {
+			m.touch(u)
 		}
 	}
 }

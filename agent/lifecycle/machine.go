@@ -41,7 +41,10 @@ type Machine struct {
 
 	inventories Inventories
 	records     Records
-	desired     *desired.State
+	// namespace is the agent's own.
+	namespace string
+	desired   *desired.State
+	inputs    declaredInputs
 	// waiters has, for each unit, those whose turn comes after it.
 	waiters map[string][]string
 	// parked are the units whose next task waits for a render above them. They are
@@ -62,6 +65,7 @@ func New(inventories Inventories, records Records, namespace string) *Machine {
 	return &Machine{
 		State: state, Promoter: promotion.New(state, namespace, func(id object.ID) bool { return inventories.UnitOf(id) != "" }),
 		inventories: inventories, records: records, desired: &desired.State{}, waiters: map[string][]string{}, parked: map[string]bool{},
+		namespace: namespace, inputs: declaredInputs{inTargets: map[object.ID]declaredInput{}, looked: map[string]*desired.Render{}},
 	}
 }
 
@@ -114,6 +118,7 @@ func (m *Machine) aim() {
 			c := m.Choose(u)
 			m.followSettings(u, c)
 			m.listen(u, c.Target)
+			m.noteInputs(u, c.Target)
 		}
 		m.regroup()
 	}

@@ -41,6 +41,7 @@ func (m *Machine) begin(u *rollout.Unit) {
 
 func (m *Machine) assign(u *rollout.Unit, c *rollout.Candidate) {
 	c.Revisions = m.Promoter.NewestRevisions(u)
+	u.NoteChange(c.Snapshot.Revision)
 	m.replaceChange(u, c)
 	u.Attempted, u.Began = c.Snapshot.Revision, m.Now
 	dropResult(u)

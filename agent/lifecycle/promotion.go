@@ -82,7 +82,7 @@ func (m *Machine) reconsider() {
 		if u.Spec.Gate() != nil && u.Newest.IsOpen() {
 			m.touch(u)
 		}
-		if m.Promoter.AwaitsSibling(u) && u.Health.Token != "" {
+		if m.Promoter.AwaitsPeer(u) && u.Health.Token != "" {
 			m.do(Queue{Unit: u.Name})
 		}
 	}

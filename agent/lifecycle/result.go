@@ -87,6 +87,7 @@ func (m *Machine) retire(u *rollout.Unit, outcome plan.Outcome) {
 	m.Branch.LastRemoval = m.Branch.Attempted
 	m.Promoter.Remove(u.Name)
 	m.Delete(u)
+	delete(m.inputs.looked, u.Name)
 	m.desired = m.desired.Without(u.Name)
 	m.do(Drop{u.Name})
 	m.hasMoved = true

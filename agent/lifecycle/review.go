@@ -65,6 +65,7 @@ func (e Reviewed) happen(m *Machine) {
 	case u.Asked.Answers == rollout.NotAsked:
 	case u.Asked.At.Equal(e.Asked):
 		u.Asked.Answers = rollout.NotAsked
+		m.touch(u)
 		m.demand(u)
 	default:
 		m.do(Review{u.Name}) // Someone has asked again meanwhile.

@@ -15,13 +15,26 @@ func (m *Machine) configure(u *rollout.Unit, spec units.Spec) {
 	if m.Branch.Pin != "" && spec.Source != nil && spec.Gate() == nil {
 		spec.After = u.Spec.After
 	}
-	u.Spec, u.Digest = spec, spec.Digest()
+	digest := spec.Digest()
+	if u.Spec = spec; digest != u.Digest {
+		u.NoteChange(m.declaredAt(u))
+	}
+	u.Digest = digest
+	m.recallDeclaration(u)
 	if u.Meta().Began == 0 && u.EarlierSettings == nil || m.Branch.Pin != "" {
 		before = spec.Unit
 	}
 	m.putInForce(u, before)
 	m.obeyPin(u)
 	m.touch(u)
+}
+
+// recallDeclaration is for a restart, which has lost the commit of settings that are not applied yet. The newest stands in for that.
+func (m *Machine) recallDeclaration(u *rollout.Unit) {
+	if u.Change == "" && u.Newest.Phase == rollout.Unread && u.Newest.Inputs.Settings != u.Digest {
+		u.NoteChange(m.declaredAt(u))
+		m.touch(u)
+	}
 }
 
 func (m *Machine) putInForce(u *rollout.Unit, wanted config.Unit) {

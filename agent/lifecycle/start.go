@@ -55,7 +55,7 @@ func (e Opened) happen(m *Machine) {
 	if token := m.Requests.InForce.ApprovePrune; token != "" {
 		m.distribute(token)
 	}
-	m.do(Relisted{})
+	m.relist()
 }
 
 // openRequests takes the holds that the store has kept, and those that are owed whatever the record says.

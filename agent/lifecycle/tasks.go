@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/inputs"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/agent/units"
@@ -28,7 +29,7 @@ func (e Taken) happen(m *Machine) {
 	if u == nil || m.awaitsBranch(u) {
 		return
 	}
-	if m.awaitsRenderAbove(u) {
+	if m.awaitsOthers(u) {
 		m.park(u)
 		return
 	}
@@ -45,7 +46,7 @@ func (e Taken) happen(m *Machine) {
 	if e.Observed && u.Newest.Phase != rollout.Rendering && m.IsOverdue(u.Name, m.Now) {
 		m.rollBack(u)
 	}
-	m.Promoter.LookAtSiblings(u)
+	m.Promoter.LookAtPeers(u)
 	m.touch(u)
 	m.aim()
 	u.Work = rollout.Running
@@ -78,7 +79,7 @@ func (m *Machine) retryOnRequest(u *rollout.Unit) {
 func (m *Machine) NeedsRender(u *rollout.Unit) bool { return m.nextRender(u) != nil }
 
 // nextRender returns the candidate to render before the next sync, if any. Git's newest is
-// rendered whatever holds it, since siblings must know what moves here. But a way
+// rendered whatever holds it, since other units must know what moves here. But a way
 // back does not wait for that.
 func (m *Machine) nextRender(u *rollout.Unit) *rollout.Candidate {
 	goesBack := u.IsReturning || u.Pinned != nil && u.IsTurning
@@ -103,7 +104,7 @@ func earlierToRender(u *rollout.Unit) *rollout.Candidate {
 }
 
 func (m *Machine) renderTask(u *rollout.Unit, j *rollout.Candidate) Render {
-	task := Render{Unit: u.Name, Candidate: j, Spec: j.Spec, Home: m.Home(), Snapshot: j.Snapshot, Since: u.AnswersSince(m.Now), Rerun: j.Rerun}
+	task := Render{Unit: u.Name, Candidate: j, Spec: j.Spec, Home: m.Home(), Snapshot: j.Snapshot, Since: u.AnswersSince(m.Now), Rerun: j.Rerun, Inputs: m.InputsOf(u)}
 	if u.Store == rollout.Lost {
 		task.Recorded = u.Release()
 	}
@@ -142,7 +143,10 @@ func (m *Machine) syncTask(u *rollout.Unit) Sync {
 	m.Promoter.NoteSync(u, c)
 	if c.Admitted != nil && !c.Render.Past {
 		task.Committed = c.Admitted.Snapshot.Time
-		m.endRejection(u)
+		// What a removed unit has taken back must not come again under its new name.
+		if u.Listing != rollout.Removed {
+			m.endRejection(u)
+		}
 		m.touch(u)
 	}
 	return task
@@ -158,7 +162,9 @@ type Rendered struct {
 	// IsAsApplied is set if the task's applied inputs hold, so that nothing was rendered.
 	IsAsApplied bool
 	Result      units.Rendered
-	Err         error
+	// Outside is what it has found of the inputs that no unit declares.
+	Outside desired.Outside
+	Err     error
 	// Cancelled is set if CancelRender has ended it.
 	Cancelled bool
 }
@@ -178,6 +184,12 @@ func (e Rendered) happen(m *Machine) {
 		j.Render = &desired.Render{
 			Revision: cmp.Or(e.Revision, j.Snapshot.Revision), Manifests: e.Result.Manifests, Declarations: e.Result.Declarations, Namespace: e.Settings.Namespace, Past: j.Past,
 			Release: e.Result.Release, Rerun: j.Rerun, Mask: e.Result.Secrets.MaskText, Locate: e.Result.Locate,
+			Outside: e.Outside, NeedsNamespaces: u.Spec.Origin.NeedsNamespaces,
+		}
+		for _, input := range e.Settings.DataSources() {
+			if id := inputs.IDOf(input, m.namespace); m.inventories.UnitOf(id) != "" {
+				j.Render.DeclaredInputs = append(j.Render.DeclaredInputs, id)
+			}
 		}
 	}
 	switch {
@@ -209,8 +221,8 @@ func (m *Machine) noteRender(u *rollout.Unit, e Rendered) {
 	}
 }
 
-func fetchedBy(inputs render.Inputs) (all []record.Fetched) {
-	for _, fact := range inputs.Facts {
+func fetchedBy(read render.Inputs) (all []record.Fetched) {
+	for _, fact := range read.Facts {
 		if remote := fact.Remote; remote.URL != "" {
 			all = append(all, record.Fetched{URL: address.Redact(remote.URL), Chart: remote.Chart, Version: fact.Version, Digest: fact.Value})
 		}

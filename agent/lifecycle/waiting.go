@@ -86,6 +86,11 @@ func (m *Machine) awaitsRenderAbove(u *rollout.Unit) bool {
 	})
 }
 
+// awaitsOthers reports whether a unit's next task has to wait for another's render.
+func (m *Machine) awaitsOthers(u *rollout.Unit) bool {
+	return m.awaitsRenderAbove(u) || u.Pinned == nil && m.awaitsInput(u)
+}
+
 func (m *Machine) park(u *rollout.Unit) {
 	u.Work = u.Work.Demanded()
 	m.parked[u.Name] = true
@@ -100,7 +105,7 @@ func (m *Machine) releaseParked() {
 		switch u := m.Unit(name); {
 		case u == nil:
 			delete(m.parked, name)
-		case !m.awaitsRenderAbove(u):
+		case !m.awaitsOthers(u):
 			delete(m.parked, name)
 			m.demand(u)
 		}

@@ -67,9 +67,9 @@ func (p *Promoter) isForwards(u *rollout.Unit, proved proof.Proof) bool {
 
 var errNewerData = errors.New("it would be rendered with a ConfigMap or Secret of a later commit")
 
-// unrenderedSibling names a unit that may yet be promoted to a commit, up to this unit's own,
+// unrenderedPeer names a unit that may yet be promoted to a commit, up to this unit's own,
 // of which nothing is known here. An object that this unit has lost may have moved there.
-func (p *Promoter) unrenderedSibling(u *rollout.Unit) string {
+func (p *Promoter) unrenderedPeer(u *rollout.Unit) string {
 	own := cmp.Or(u.Proved, u.Newest).Revisions
 	if !p.IsOn() || own == nil {
 		return ""
@@ -79,8 +79,8 @@ func (p *Promoter) unrenderedSibling(u *rollout.Unit) string {
 		if unrendered == nil || other == u {
 			continue
 		}
-		isSibling := other.Rules.Source == u.Rules.Source && other.Rules.User == u.Rules.User
-		if isSibling && p.histories.IsAtLeast(own, unrendered) {
+		isPeer := p.state.RepositoryOf(other) == p.state.RepositoryOf(u) && other.Rules.User == u.Rules.User
+		if isPeer && p.histories.IsAtLeast(own, unrendered) {
 			return other.Name
 		}
 	}
@@ -108,13 +108,13 @@ func (p *Promoter) CheckData(u *rollout.Unit, read units.Inputs) error {
 	return nil
 }
 
-// LookAtSiblings is for a unit that is about to sync. It is not done at each judgement, since it walks all units.
-func (p *Promoter) LookAtSiblings(u *rollout.Unit) {
-	p.of(u).unrenderedSibling = p.unrenderedSibling(u)
+// LookAtPeers is for a unit that is about to sync. It is not done at each judgement, since it walks all units.
+func (p *Promoter) LookAtPeers(u *rollout.Unit) {
+	p.of(u).unrenderedPeer = p.unrenderedPeer(u)
 }
 
-// AwaitsSibling reports whether that has found one whose promotion may change the unit's removals.
-func (p *Promoter) AwaitsSibling(u *rollout.Unit) bool { return p.of(u).unrenderedSibling != "" }
+// AwaitsPeer reports whether that has found one whose promotion may change the unit's removals.
+func (p *Promoter) AwaitsPeer(u *rollout.Unit) bool { return p.of(u).unrenderedPeer != "" }
 
 // NoteSync takes in the choice that a unit's sync is about to carry out. It keeps
 // where the render comes from, so that no report takes the unit back from there.
@@ -134,7 +134,7 @@ func (p *Promoter) NoteSync(u *rollout.Unit, c rollout.Choice) {
 // Way implements rollout.Promotion.
 func (p *Promoter) Way(u *rollout.Unit) desired.Way {
 	own := p.of(u)
-	way := desired.Way{PassedOver: own.passedOver, UnrenderedSibling: own.unrenderedSibling}
+	way := desired.Way{PassedOver: own.passedOver, UnrenderedPeer: own.unrenderedPeer}
 	// The unit will go to none of those commits, and may itself be waiting for one that keeps their objects.
 	if u.Listing == rollout.Removed && own.passed == u.Newest {
 		way.PassedOver = nil

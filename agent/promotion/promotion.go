@@ -62,9 +62,9 @@ type standing struct {
 	// behind is a unit of this cluster that keeps it from getting beyond horizon.
 	behind  string
 	horizon proof.Revisions
-	// unrendered are revisions that it may yet go to, and has no render of. unrenderedSibling has such that bear on this unit.
-	unrendered        proof.Revisions
-	unrenderedSibling string
+	// unrendered are revisions that it may yet go to, and has no render of. unrenderedPeer has such that bear on this unit.
+	unrendered     proof.Revisions
+	unrenderedPeer string
 	// passedOver has the objects of renders that were never applied, and lastSeen is the latest of those.
 	passedOver, lastSeen *desired.Render
 	// syncing is the render of the latest sync that had one.

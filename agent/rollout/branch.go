@@ -52,6 +52,8 @@ type Branch struct {
 	Merged []string
 	// Epoch counts the changes of Pin.
 	Epoch int
+	// News counts the commits that other feeds of the same repository have found, and NewsSeen those that a poll has followed.
+	News, NewsSeen int
 }
 
 // BranchPhase says whether units wait for a poll.
@@ -72,6 +74,9 @@ func (b *Branch) IsCurrent() bool {
 	return b.Phase == Following && (b.Fault == "" || isAtPin)
 }
 
+// IsBehind reports whether a poll is due that may find a commit which other units have already.
+func (b *Branch) IsBehind() bool { return b.News != b.NewsSeen }
+
 // ConfigFailure says why the newest commit's list of units cannot be read, if so.
 func (b *Branch) ConfigFailure() string {
 	if b.Fault != record.ReasonConfigInvalid {
@@ -91,8 +96,10 @@ func (b *Branch) Traced() string {
 // Feed is how the polls of a unit's own repository go. Only manifests are read from
 // it, never its holdfast.yaml.
 type Feed struct {
-	Failure string
-	Fetches Fetches
+	// Revision is the last that was found.
+	Revision string
+	Failure  string
+	Fetches  Fetches
 }
 
 // Fetches is how a repository's polls have gone.

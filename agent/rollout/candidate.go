@@ -57,6 +57,8 @@ type Candidate struct {
 	Past bool
 	// IsEarly is set if it was rendered while the unit waited for others.
 	IsEarly bool
+	// IsSecondPass is set if it is rendered with an input that its own first render has declared.
+	IsSecondPass bool
 	// Rerun is the request to run the hooks again that it serves.
 	Rerun string
 	// Written are the objects that its syncs have written so far.

@@ -15,15 +15,23 @@ func (s *State) Desired(u *Unit) desired.Unit {
 	return desired.Unit{
 		Name: u.Name, Rules: u.Rules, Newest: u.Newest.Intent(), Target: s.Choose(u).Target, Way: s.Promotion.Way(u),
 		HasChecks: len(u.InForce().Checks) > 0, Checked: u.Health.Trial.Passed(),
-		Seen: u.seen(), Removed: u.Listing == Removed, Suspended: s.IsSuspended(u), Hierarchy: s.HierarchyOf(u),
+		Feed: s.feedOf(u), Change: u.Change,
+		Removed: u.Listing == Removed, Suspended: s.IsSuspended(u), Hierarchy: s.HierarchyOf(u),
 	}
 }
 
-func (u *Unit) seen() string {
-	if !u.HasOwnFeed() {
-		return ""
+func (s *State) feedOf(u *Unit) desired.Feed {
+	feed := desired.Feed{Repository: s.RepositoryOf(u), IsUnreadable: s.FeedOf(u).Failure != ""}
+	if u.HasOwnFeed() {
+		feed.Seen = u.Source.Latest.Revision
 	}
-	return u.Source.Latest.Revision
+	switch {
+	case u.AwaitsAnswers():
+		feed.BehindOn = u.BehindOn
+	case !u.HasSource() && s.Branch.IsBehind():
+		feed.BehindOn = feed.Repository
+	}
+	return feed
 }
 
 // HierarchyOf says how a unit stands among those that declare each other.

@@ -4,6 +4,7 @@
 package rollout
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"reflect"
@@ -11,10 +12,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/internal/address"
 )
 
 // State is all that an agent knows of its units and its sources. It is not safe for concurrent use.
@@ -31,6 +34,8 @@ type State struct {
 	// Now is the time of the latest event.
 	Now time.Time
 
+	// repositories remembers RepositoryAt.
+	repositories map[string]string
 	// amended are the units whose amendments have not been taken yet.
 	amended []*Unit
 }
@@ -93,6 +98,23 @@ func (s *State) FeedOf(u *Unit) Feed {
 		return *feed
 	}
 	return Feed{}
+}
+
+// RepositoryAt returns what all spellings of a repository's URL have in common. The empty one is the agent's own.
+func (s *State) RepositoryAt(url string) string {
+	url = cmp.Or(url, s.Branch.Home.URL)
+	if s.repositories == nil {
+		s.repositories = map[string]string{}
+	}
+	if s.repositories[url] == "" {
+		s.repositories[url] = address.RepositoryKey(url)
+	}
+	return s.repositories[url]
+}
+
+// RepositoryOf is RepositoryAt for a unit's source.
+func (s *State) RepositoryOf(u *Unit) string {
+	return s.RepositoryAt(cmp.Or(u.Spec.Source, &config.Source{}).URL)
 }
 
 // IsCurrent reports whether what the unit has of git is known to be the newest.

@@ -25,6 +25,9 @@ type Unit struct {
 	Candidates
 	// Attempted is the commit that brought the newest candidate.
 	Attempted string
+	Change    desired.Change
+	// BehindOn is the repository for whose new commit it was last asked to look.
+	BehindOn string
 	// Pin is the request, as it was written, that the pinned candidate stands for.
 	Pin string
 	// IsTurning is set from a change of that pin, or of the agent's, until a sync has followed it.
@@ -166,6 +169,14 @@ func (u *Unit) Meta() inventory.Meta {
 		amend(&amended)
 	}
 	return amended
+}
+
+// NoteChange takes in a commit that is about to change the unit.
+func (u *Unit) NoteChange(commit string) {
+	if u.Newest.IsDone() && u.Newest.Inputs.Settings == u.Digest {
+		u.Change = ""
+	}
+	u.Change = u.Change.With(commit)
 }
 
 // Release returns the latest revision of the unit's chart. Once its store is lost, only its record knows.

@@ -296,7 +296,7 @@ func (s *resolution) admit(c claim) {
 	child := Child{Spec: Spec{Unit: t.unit.Unit}, At: c.At, Notices: t.unit.Notices, Assumes: t.unit.Assumes, Needs: []Need{{c.by.Spec.Name, c.Declaration}}}
 	child.Spec.Origin = Origin{
 		Identity: c.identity(), APIVersion: t.apiVersion, Parent: c.by.Spec.Name, ParentSource: SourceOf(c.by.Said.Unit),
-		Suspended: t.unit.Suspended, Removal: t.unit.Removal, NeedsConsent: t.unit.NeedsConsent,
+		Suspended: t.unit.Suspended, Removal: t.unit.Removal, NeedsConsent: t.unit.NeedsConsent, NeedsNamespaces: t.unit.NeedsNamespaces,
 	}
 	holder := s.holders[c.identity()]
 	if holder == nil && errors.Is(t.err, declared.ErrElsewhere) {

@@ -110,7 +110,7 @@ func heedAnnotations(u *declared.Unit, d desired.Declaration) {
 	}
 }
 
-// standIn returns settings for a unit that cannot run. They only say whose sibling it is.
+// standIn returns settings for a unit that cannot run. They only say which deletions it holds.
 func standIn(partial, parent config.Unit, id object.ID) config.Unit {
 	u := config.Default()
 	u.Name = cmp.Or(partial.Name, path.Base(id.Name))

@@ -31,10 +31,11 @@ type Origin struct {
 	APIVersion string `json:"apiVersion"`
 	Parent     string `json:"parent"`
 	// ParentSource is the parent's own repository, if any, as the rules of deletion name it.
-	ParentSource string           `json:"parentSource,omitempty"`
-	Suspended    bool             `json:"suspended,omitempty"`
-	Removal      declared.Removal `json:"removal,omitempty"`
-	NeedsConsent bool             `json:"needsConsent,omitempty"`
+	ParentSource    string           `json:"parentSource,omitempty"`
+	Suspended       bool             `json:"suspended,omitempty"`
+	Removal         declared.Removal `json:"removal,omitempty"`
+	NeedsConsent    bool             `json:"needsConsent,omitempty"`
+	NeedsNamespaces bool             `json:"needsNamespaces,omitempty"`
 }
 
 // Identity tells declarations apart. No account can speak for another's, since no API server checks who declares what.
@@ -203,10 +204,10 @@ func (c *Commit) load(home declared.Home, known map[string]Known) (err error) {
 	return err
 }
 
-// checkNameIsFree lets a listed unit take a declared one's name, and so its objects, only if they are siblings.
+// checkNameIsFree lets a listed unit take a declared one's name, and so its objects, only if they have one source and account.
 func checkNameIsFree(file string, listed config.Unit, holder Spec) error {
-	isSibling := SourceOf(listed) == SourceOf(holder.Unit) && listed.ServiceAccount == holder.ServiceAccount
-	if !holder.IsDeclared() || isSibling {
+	isAlike := SourceOf(listed) == SourceOf(holder.Unit) && listed.ServiceAccount == holder.ServiceAccount
+	if !holder.IsDeclared() || isAlike {
 		return nil
 	}
 	return fmt.Errorf("%s:1: %s is the name of a unit that unit %s declares, with another source or account; choose another", file, listed.Name, holder.Origin.Parent)

@@ -5,19 +5,50 @@ package upgrade
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/inputs"
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render"
 )
 
 // Stores migrates the stores as they were loaded. Each is written back with its unit's next save.
-func Stores(stores []apply.Saved) {
+// The namespace is the agent's own.
+func Stores(stores []apply.Saved, namespace string) {
+	isManaged := func(id object.ID) bool {
+		return slices.ContainsFunc(stores, func(saved apply.Saved) bool {
+			_, has := saved.Inventory.Get(id)
+			return has
+		})
+	}
 	for _, saved := range stores {
 		saved.Inventory.UpdateMeta(separateLogin)
+		if meta := saved.Inventory.Meta(); meta.Outside == nil && bytes.Contains(meta.Inputs, []byte(`"facts"`)) {
+			outside := outsideOf(units.DecodeInputs(meta.Inputs).Render, namespace, isManaged)
+			saved.Inventory.UpdateMeta(func(m *inventory.Meta) { m.Outside = outside })
+		}
 	}
+}
+
+// outsideOf tells from a render's facts which of its inputs were there, since 89b2d90 did not note that.
+func outsideOf(read render.Inputs, namespace string, isManaged func(object.ID) bool) (outside desired.Outside) {
+	for _, fact := range read.Facts {
+		input := render.Data{Kind: fact.Kind, Name: fact.Name}
+		if isData := fact.Kind == render.KindSecret || fact.Kind == render.KindConfigMap; !isData || fact.Value == "" || isManaged(inputs.IDOf(input, namespace)) {
+			continue
+		}
+		if outside == nil {
+			outside = desired.Outside{}
+		}
+		outside[inputs.NameOf(input)] = []string{desired.Itself}
+	}
+	return outside
 }
 
 // separateLogin turns a source's Secret of the form NAMESPACE/TOOL:PROJECT:URL, which 89b2d90 stored,
@@ -49,7 +80,7 @@ func replaceDigest(meta *inventory.Meta, before, after string) {
 	}
 	meta.Inputs = replaced(meta.Inputs)
 	if r := meta.Rejected; r != nil {
-		meta.Rejected = &inventory.Rejected{Inputs: replaced(r.Inputs), Reason: r.Reason}
+		meta.Rejected = &inventory.Rejected{Inputs: replaced(r.Inputs), Reason: r.Reason, Undone: r.Undone}
 	}
 	if a := meta.Admitted; a != nil {
 		meta.Admitted = &inventory.Admitted{Revision: a.Revision, Inputs: replaced(a.Inputs)}

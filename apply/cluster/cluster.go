@@ -3,11 +3,14 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
@@ -19,6 +22,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/prune"
 	"github.com/holdfast-gitops/holdfast/apply/write"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/memo"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -112,6 +116,23 @@ func (w *Writer) Validate(ctx context.Context, u *apply.Unit, r write.Request) e
 		return err
 	}
 	return client.Validate(ctx, r)
+}
+
+// MayWrite implements apply.Writer.
+func (w *Writer) MayWrite(ctx context.Context, u *apply.Unit, kind schema.GroupVersionKind, id object.ID) (bool, error) {
+	client, clientErr := w.clientOf(u)
+	resource, err := w.kinds.Cached().Closest(kind)
+	if err := cmp.Or(clientErr, err); err != nil {
+		return false, err
+	}
+	asked := &authorizationv1.ResourceAttributes{Verb: "patch", Group: id.Group, Resource: resource.Resource, Namespace: id.Namespace, Name: id.Name}
+	// The server takes a Namespace to be in itself.
+	if id.GroupKind() == kinds.Namespace {
+		asked.Namespace = id.Name
+	}
+	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: asked}}
+	review, err = client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	return err == nil && review.Status.Allowed, kube.Explain(err)
 }
 
 // Compare implements apply.Writer.

@@ -27,9 +27,10 @@ func (w *Writer) LastRelease(ctx context.Context, u *apply.Unit, at release.Addr
 	if own.Is(at.Name, at.Namespace) || own != nil && own.Revision == 0 {
 		return *own, nil
 	}
-	for _, giver := range u.WithSiblings() {
+	for _, giver := range u.Applier().Units() {
 		given := giver.Inventory().Meta().Release
-		if giver.Desired().Removed && given.Is(at.Name, at.Namespace) && given.Revision > 0 {
+		mayTakeOver := u.Desired().User == "" || u.Desired().User == giver.Desired().User
+		if mayTakeOver && giver.Desired().Removed && given.Is(at.Name, at.Namespace) && given.Revision > 0 {
 			last := *given
 			last.Origin = release.Adopted
 			return last, nil

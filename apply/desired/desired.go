@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/apply/limits"
 	"github.com/holdfast-gitops/holdfast/interop"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -44,6 +45,8 @@ func (i Intent) IsKnown() bool { return i.Knowledge == AsApplied || i.Knowledge 
 type Rules struct {
 	// Source is the unit's own repository, if any, and User the account that it acts as, if any.
 	Source, User string
+	// Limits, if set, say which objects its project lets it have.
+	Limits *limits.Limits
 	// KeepRemoved releases objects instead of deleting them.
 	KeepRemoved bool
 	PruneLimit  PruneLimit
@@ -72,15 +75,48 @@ type Unit struct {
 	// HasChecks is set if a render is healthy only once its fingerprint is Checked.
 	HasChecks bool
 	Checked   string
-	// Seen is the newest revision of the unit's own repository, if it has one.
-	// Siblings with other credentials learn of a commit at other times.
-	Seen string
+	Feed      Feed
+	Change    Change
 	// Removed is set when git no longer has the unit.
 	Removed   bool
 	Suspended bool
 	Hierarchy Hierarchy
 	// Turn is given by the State.
 	Turn Turn
+}
+
+// Feed is how a unit stands with the repository that it comes from.
+type Feed struct {
+	// Repository is the same for all spellings of its URL, and all refs.
+	Repository string
+	// Seen is the newest revision of a unit's own source. Units with other credentials learn of a commit at other times.
+	Seen string
+	// IsUnreadable is set while that source cannot be read.
+	IsUnreadable bool
+	// BehindOn is a repository with a commit that another unit has seen, and this one is about to look at.
+	BehindOn string
+}
+
+// Change has the commits that have changed a unit's files or its declaration since it last had
+// applied all of git. It is a text, with the commits separated by spaces, so that it can be compared.
+type Change string
+
+// maxCommits bounds a Change.
+const maxCommits = 32
+
+// With adds a commit.
+func (c Change) With(commit string) Change {
+	commits := strings.Fields(string(c))
+	if commit == "" || slices.Contains(commits, commit) {
+		return c
+	}
+	return Change(strings.Join(append(commits[max(len(commits)-maxCommits+1, 0):], commit), " "))
+}
+
+// Meets reports whether one commit is part of both changes.
+func (c Change) Meets(other Change) bool {
+	theirs := strings.Fields(string(other))
+	return slices.ContainsFunc(strings.Fields(string(c)), func(commit string) bool { return slices.Contains(theirs, commit) })
 }
 
 // Way is what is known of the commits between a unit's target and git's newest, to which it may yet be promoted.
@@ -90,8 +126,8 @@ type Way struct {
 	IsRendering bool
 	// PassedOver has the objects that only such commits declare, as far as those were rendered.
 	PassedOver *Render
-	// UnrenderedSibling is one that has such a commit, up to this unit's own, of which nothing is known.
-	UnrenderedSibling string
+	// UnrenderedPeer is a unit that has such a commit, up to this unit's own, of which nothing is known.
+	UnrenderedPeer string
 }
 
 // Declares reports whether any of them is known to declare an object.
@@ -115,8 +151,10 @@ type Hierarchy struct {
 	MayBeEmpty bool
 }
 
-// IsSibling reports whether objects can move between two units.
-func (u *Unit) IsSibling(other *Unit) bool { return u.Source == other.Source && u.User == other.User }
+// IsPeer reports whether two units have one repository and one account, so that any commit may move objects between them.
+func (u *Unit) IsPeer(other *Unit) bool {
+	return u.Feed.Repository == other.Feed.Repository && u.User == other.User
+}
 
 // IsHeldBack reports whether the unit's target is another than git's newest.
 func (u *Unit) IsHeldBack() bool { return u.Target != u.Newest }
@@ -143,17 +181,6 @@ func (s *State) Unit(name string) *Unit {
 
 // Units visits all units, by name.
 func (s *State) Units() iter.Seq[*Unit] { return slices.Values(s.units) }
-
-// Siblings visits the other units between which and u objects can move.
-func (s *State) Siblings(u *Unit) iter.Seq[*Unit] {
-	return func(yield func(*Unit) bool) {
-		for _, other := range s.units {
-			if other.Name != u.Name && other.IsSibling(u) && !yield(other) {
-				return
-			}
-		}
-	}
-}
 
 // With returns the State in which these units have replaced their namesakes. That
 // is s itself if none differs.

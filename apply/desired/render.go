@@ -27,6 +27,12 @@ type Render struct {
 	Namespace string
 	// Inputs are all that the objects depend on.
 	Inputs json.RawMessage
+	// Outside is what the render has found of its inputs that git does not declare.
+	Outside Outside
+	// NeedsNamespaces refuses an object that should have a namespace and names none.
+	NeedsNamespaces bool
+	// DeclaredInputs are the ConfigMaps and Secrets that it has taken from what units declare.
+	DeclaredInputs []object.ID
 	// Past marks an earlier render that is returned to. It runs no hook, and waits for no health.
 	Past bool
 	// Digest is the fingerprint of a render that comes from the inventory.

@@ -46,7 +46,7 @@ func (i *Object) shelteredContents(ctx context.Context) (string, error) {
 }
 
 func (i *Object) isSheltered(item item) bool {
-	if u := i.reader.unit.Applier().Owner(item.id); u != nil && u.Desired().IsSibling(i.reader.unit.Desired()) {
+	if u := i.reader.unit.Applier().Owner(item.id); u != nil && u.Desired().IsPeer(i.reader.unit.Desired()) {
 		if e, ok := u.Inventory().Get(item.id); ok && isMarkedNever(u, e) {
 			return true
 		}

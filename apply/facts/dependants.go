@@ -39,11 +39,9 @@ func (i *Object) dependant(ctx context.Context) (string, error) {
 	id, uid := i.entry.ID, i.live.GetUID()
 	staying, stayingErr := i.reader.staying(ctx, id.Namespace)
 	precious, err := i.reader.precious(ctx, i.reader.Account, id.Namespace)
-	// No controller makes such an object the owner of a claim, and whoever may only apply
-	// configuration must be able to delete it. The agent looks all the same, if it may.
+	// Whoever may only apply configuration must be able to delete it, so the agent looks instead.
 	if apierrors.IsForbidden(err) && !kinds.IsWorkload(id) && !kinds.IsCustom(id) {
 		precious, err = i.reader.precious(ctx, i.reader.Agent, id.Namespace)
-		err = kube.UnlessForbidden(err)
 	}
 	for _, owned := range []dependants{staying, precious} {
 		if dependant, owns := owned[uid]; owns {
@@ -84,7 +82,7 @@ func (s *Reader) precious(ctx context.Context, client *kube.Client, namespace st
 	})
 }
 
-// stayer is an object of the unit or a sibling that is not to be deleted, and may have an owner.
+// stayer is an object of the unit or a peer that is not to be deleted, and may have an owner.
 type stayer struct {
 	id     object.ID
 	kind   schema.GroupVersionKind
@@ -94,7 +92,7 @@ type stayer struct {
 }
 
 func stayersOf(u *apply.Unit) (all []stayer) {
-	for _, member := range u.WithSiblings() {
+	for _, member := range u.WithPeers() {
 		member.Inventory().Each(func(e *inventory.Entry) {
 			seen := member.Observed(e.ID)
 			unseen := seen.Version == "" && e.UID != ""

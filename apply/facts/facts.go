@@ -52,6 +52,7 @@ type Reader struct {
 	managed     memo.Map[string, dependants]
 	unwatched   memo.Map[listing, map[object.ID][]metav1.OwnerReference]
 	unfinalized memo.Map[struct{}, []inventory.Entry]
+	laterWaves  memo.Map[int, []inventory.Entry]
 	owners      memo.Map[types.UID, *item]
 	gone        memo.Map[schema.GroupKind, struct{}]
 	self        memo.Map[struct{}, map[object.ID]bool]

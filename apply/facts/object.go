@@ -35,6 +35,9 @@ func (s *Reader) About(live write.Live) *Object {
 // Decide answers a judge's questions until it has a verdict.
 func (i *Object) Decide(ctx context.Context, judge func(prune.Facts) prune.Verdict) prune.Verdict {
 	known := prune.Facts{Live: i.presence(), Option: i.asked}
+	if i.live != nil {
+		known.Outside = prune.OutsideOf(i.live)
+	}
 	return prune.Decide(known, judge, func(question prune.Question) prune.Answer {
 		found, err := i.answer(ctx, question)
 		return prune.Answer{Found: found, Err: i.handle.Explain(err)}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/prune"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -61,6 +62,9 @@ func (i *Object) goesFirst(ctx context.Context) (string, error) {
 	if other != nil {
 		return fmt.Sprintf("%s is gone, whose finalizer may need it (%s: allow ends the wait)", other.ID, object.AnnotationPrune), nil
 	}
+	if other, ok := i.laterWave(); ok {
+		return fmt.Sprintf("%s is gone, which is in a later wave (%s: allow ends the wait)", other, object.AnnotationPrune), nil
+	}
 	if other, ok := i.containsRemnant(); ok {
 		return fmt.Sprintf("%s is deleted", other), nil
 	}
@@ -108,11 +112,11 @@ func mayServeOperator(id object.ID) bool {
 	return isAccess || isNetwork || isProgram || kinds.IsConfig(id)
 }
 
-// finalizing returns the objects of the unit and its siblings that git has dropped and that still
+// finalizing returns the objects of the unit and its peers that git has dropped and that still
 // have such a finalizer, and its custom resources that have not been seen.
 func (s *Reader) finalizing() []inventory.Entry {
 	found, _ := s.unfinalized.Get(struct{}{}, func() (found []inventory.Entry, _ error) {
-		for _, u := range s.unit.WithSiblings() {
+		for _, u := range s.unit.WithPeers() {
 			view := u.Guards()
 			for _, e := range u.Inventory().Select(func(e inventory.Entry) bool {
 				return (kinds.IsCustom(e.ID) || kinds.IsBalanced(e.ID)) && e.Applied != nil
@@ -165,6 +169,25 @@ func (i *Object) keepsWorkloadOf(commit string) bool {
 	})
 }
 
+// laterWave finds an object of a later wave that is being deleted, or is held. A volume does not
+// count, since it goes only once the pods that mount it have.
+func (i *Object) laterWave() (object.ID, bool) {
+	if kinds.IsContainer(i.entry.ID) || i.entry.Newest().Hook || i.asked == policy.PruneAllow {
+		return object.ID{}, false
+	}
+	later, _ := i.reader.laterWaves.Get(prune.WaveOf(i.entry), func() ([]inventory.Entry, error) {
+		return i.reader.unit.Inventory().SelectEventful(func(e inventory.Entry) bool {
+			isVolume := e.ID.GroupKind() == kinds.Claim || e.ID.GroupKind() == kinds.Volume
+			isLater := e.IsLeaving() && !e.Newest().Hook && prune.WaveOf(e) > prune.WaveOf(i.entry)
+			return isLater && !isVolume && (e.IsHeld() || i.reader.remnantOf(e.ID) == remnantTerminating)
+		}), nil
+	})
+	if len(later) == 0 {
+		return object.ID{}, false
+	}
+	return later[0].ID, true
+}
+
 // containsRemnant keeps a Namespace or CRD from deleting what its own guards keep.
 func (i *Object) containsRemnant() (object.ID, bool) {
 	if !kinds.IsContainer(i.entry.ID) {
@@ -187,7 +210,7 @@ func (i *Object) usedByPods() (object.ID, bool) {
 	}
 	users, _ := i.reader.users.Get(struct{}{}, func() (map[object.ID]object.ID, error) {
 		users := map[object.ID]object.ID{}
-		for _, u := range i.reader.unit.WithSiblings() {
+		for _, u := range i.reader.unit.WithPeers() {
 			addOutgoingUsers(u, users, i.reader)
 		}
 		return users, nil

@@ -49,6 +49,8 @@ type Entry struct {
 	Replicas *int64 `json:"replicas,omitempty"`
 	// Credentials are the generated keys of a Secret that have been rotated in the cluster, in base64.
 	Credentials map[string]string `json:"credentials,omitempty"`
+	// Retained has the recipes of generated keys that the manifest no longer has. Their values are among the Credentials.
+	Retained map[string]string `json:"retained,omitempty"`
 	// Pause outlives an object that is deleted during it.
 	Pause policy.Pause `json:"pause,omitempty"`
 	// PausedTemplate is a digest of the pod template as last seen during it.
@@ -116,6 +118,12 @@ type Removal struct {
 	// Bulk says why it is one of too many. It stays when later commits bring the
 	// count down.
 	Bulk string `json:"bulk,omitempty"`
+	// Absent names an input from outside git that the render which dropped it had lost.
+	Absent string `json:"absent,omitempty"`
+	// Replaced names the release that it belonged to, if the unit has gone on to another.
+	Replaced string `json:"replaced,omitempty"`
+	// Suspects are the units that were unknown while it may have moved to them.
+	Suspects []string `json:"suspects,omitempty"`
 	// IsShared is set for an object of a chart's crds folder.
 	IsShared bool `json:"shared,omitempty"`
 	// Undoes is set if it began with a rollback or a pin, and not with a commit.
@@ -168,7 +176,7 @@ func (e Entry) HoldsCredential() bool {
 		return false
 	}
 	secret, _, _ := manifest.Normalize(e.ID, e.Newest().Manifest) // Planning has refused a faulty one.
-	return len(manifest.Credentials(secret)) > 0
+	return len(manifest.Credentials(secret))+len(e.Retained) > 0
 }
 
 // TouchOf says whether a change of an entry drops a version with secret values.

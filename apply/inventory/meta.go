@@ -30,6 +30,10 @@ type Meta struct {
 	LeftOut int `json:"leftOut,omitempty"`
 	// Inputs is that render's read set, if it is whole and still what git has.
 	Inputs json.RawMessage `json:"inputs,omitempty"`
+	// Outside is what the last render whose removals are noted had found outside git.
+	Outside desired.Outside `json:"outside,omitempty"`
+	// Replaced names the release that the unit had, from when it begins another until the removals are noted.
+	Replaced string `json:"replaced,omitempty"`
 	// Past is set if that render was gone back to, and so has run no hook.
 	Past bool `json:"past,omitempty"`
 	// Recalled is set if it came from the inventory, which may lack what has moved away since its commit.
@@ -112,6 +116,8 @@ func (h Holds) IsEmpty() bool { return !h.Suspend && h.Pin == "" && h.FreezeUnti
 type Rejected struct {
 	Inputs json.RawMessage `json:"inputs"`
 	Reason string          `json:"reason"`
+	// Undone are the digests of the manifests that were taken back. They count under any unit's name.
+	Undone []string `json:"undone,omitempty"`
 }
 
 // Hooks is the progress of the hooks of one render.

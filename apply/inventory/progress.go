@@ -34,6 +34,9 @@ func (inv *Inventory) Begin(render *desired.Render, now time.Time) {
 			m.Hooks = nil
 		}
 		m.Rerun, m.DeleteRun = cmp.Or(render.Rerun, m.Rerun), nil
+		if old, next := m.Release, render.Release; old != nil && next != nil && old.IsInstalled && !render.Past && !old.Is(next.Name, next.Namespace) {
+			m.Replaced = cmp.Or(m.Replaced, old.Namespace+"/"+old.Name)
+		}
 		// A removed unit is still that release, and a render from the inventory does not say which revision it was.
 		if len(render.Manifests) > 0 && !render.IsRecalled() || render.Release != nil {
 			m.Release = render.Release

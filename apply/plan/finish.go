@@ -94,6 +94,9 @@ func (p Plan) Finished(m inventory.Meta, order Order, ending Ending) inventory.M
 	if m.LeftOut == 0 && (order.Current || len(p.Leaving) == 0) {
 		m.Inputs, m.Past = render.Inputs, render.Past
 	}
+	if order.Current && !render.IsRecalled() {
+		m.Outside, m.Replaced = render.Outside, ""
+	}
 	if !render.IsRecalled() {
 		m.Shared = nil
 	}

@@ -40,7 +40,7 @@ func (m *Memo) compare(render *desired.Render, inv *inventory.View, cluster Clus
 
 // fits reports whether a render has the objects of the remembered one, in the same order.
 func (m *Memo) fits(render *desired.Render, scopes Scopes) bool {
-	return m.render != nil && m.render.Namespace == render.Namespace && maps.Equal(m.scopes, scopes) &&
+	return m.render != nil && m.render.Namespace == render.Namespace && m.render.NeedsNamespaces == render.NeedsNamespaces && maps.Equal(m.scopes, scopes) &&
 		slices.EqualFunc(m.render.Manifests, render.Manifests, func(a, b object.Manifest) bool { return a.ID == b.ID })
 }
 

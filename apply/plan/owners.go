@@ -7,6 +7,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -17,12 +18,12 @@ type Standing int
 const (
 	// Free means that no other unit owns it.
 	Free Standing = iota
-	// Given means that its owner has dropped it, and hands it over.
+	// Given means that its owner has dropped it, and hands it over if the unit may write it.
 	Given
 	// TooEarly means that its owner is being rendered. The whole sync waits, so
 	// that a move is not taken for a conflict.
 	TooEarly
-	// Awaited means that its owner is held back at a render that has it. The
+	// Awaited means that its owner is suspended, or held back at a render that has it. The
 	// object's wave waits.
 	Awaited
 	// Forgone means that this unit is the one held back, and does without it for now.
@@ -62,10 +63,10 @@ func standingOf(u, owner *desired.Unit, owners *inventory.View, id object.ID) (S
 	at, declared := owners.Declares(owner.Target, id)
 	_, declaredInGit := owners.Declares(owner.Newest, id)
 	dropped := owner.Target.IsKnown() && !declared
-	// Its owner may be waiting for such a unit, which has every right to the object anyway.
-	unconfined := u.Source == "" && u.User == ""
 	switch {
-	case dropped && (unconfined || u.IsSibling(owner)):
+	case dropped && (owner.Suspended || isRolledBack(u, owners, id)):
+		return Awaited, nil
+	case dropped:
 		return Given, nil
 	case u.IsHeldBack():
 		return Forgone, nil
@@ -75,13 +76,23 @@ func standingOf(u, owner *desired.Unit, owners *inventory.View, id object.ID) (S
 		return Refused, fmt.Errorf("unit %s owns it, and declares it at %s", owner.Name, at)
 	case declared:
 		return Awaited, nil
-	case !u.IsSibling(owner):
-		return Refused, fmt.Errorf("unit %s owns it, and has another source or service account, so it must release or delete it first", owner.Name)
-	case owner.Target.Knowledge == desired.Rendering:
+	case owner.Target.Knowledge == desired.Rendering && !owner.Feed.IsUnreadable && owner.Feed.Repository == u.Feed.Repository:
 		return TooEarly, nil
+	case owner.Target.Knowledge == desired.Rendering:
+		return Refused, fmt.Errorf("unit %s owns it, and has not been rendered", owner.Name)
 	default:
 		return Refused, fmt.Errorf("unit %s owns it, and fails to render", owner.Name)
 	}
+}
+
+// isRolledBack reports whether a unit would write the very manifest that the object's owner has taken back.
+func isRolledBack(u *desired.Unit, owners *inventory.View, id object.ID) bool {
+	rejected := owners.Meta().Rejected
+	if rejected == nil || u.Target.Render == nil {
+		return false
+	}
+	m := u.Target.Render.Manifest(id)
+	return m != nil && slices.Contains(rejected.Undone, manifest.Digest(m.JSON))
 }
 
 // settleOwners finds the changes whose objects other units own. One that is refused
@@ -139,7 +150,7 @@ func (p Plan) WaitFor(standings ...Standing) Wait {
 	case Forgone:
 		return Wait{For: Handover, Unit: c.Owner, Text: fmt.Sprintf("it lacks %s, which has moved to unit %s; pin that unit too, or the whole agent", c.ID, c.Owner)}
 	default:
-		return Wait{For: Handover, Unit: c.Owner, Text: fmt.Sprintf("it waits for %s, which unit %s keeps until its pin, rollback or closed window ends", c.ID, c.Owner)}
+		return Wait{For: Handover, Unit: c.Owner, Text: fmt.Sprintf("it waits for %s, which unit %s keeps until its suspension, pin, rollback or closed window ends", c.ID, c.Owner)}
 	}
 }
 

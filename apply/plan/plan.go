@@ -4,6 +4,7 @@ package plan
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -150,6 +151,9 @@ func Unfinished(inv *inventory.View, cluster Cluster) Plan {
 	return p
 }
 
+// ErrNoNamespace is for a render that NeedsNamespaces.
+var ErrNoNamespace = errors.New("it names no namespace, and neither does the declaration of its unit")
+
 // compare holds a render against an inventory. It also returns the objects that are not
 // to be applied, and have no entry there.
 func compare(render *desired.Render, inv *inventory.View, cluster Cluster) (p Plan, skipped []Change) {
@@ -162,6 +166,9 @@ func compare(render *desired.Render, inv *inventory.View, cluster Cluster) (p Pl
 			e = inventory.Entry{} // It may be kept for a rollback.
 		}
 		version, options, err := versionOf(id, m, e, render)
+		if render.NeedsNamespaces && m.ID.Namespace == "" && cluster.Scopes[id.GroupKind()] {
+			err = ErrNoNamespace
+		}
 		c := Change{ID: id, At: m.Position, Version: version}
 		if err == nil && version.Hook {
 			p.HookManifests = append(p.HookManifests, c)

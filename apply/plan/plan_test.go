@@ -20,7 +20,7 @@ func makePlan(inventories *inventory.Index, units []desired.Unit) (plan.Plan, pl
 	state := new(desired.State).With(units...)
 	u := state.Unit(units[0].Name)
 	order := plan.Order{Unit: u.Name, Turn: u.Turn, Render: u.Target.Render, Current: true}
-	return plan.Make(state, &inventories.Owners, order, plan.Cluster{Scopes: plan.Scopes{kinds.Namespace: false}}), order
+	return plan.Make(state, &inventories.Owners, order, plan.Cluster{Scopes: plan.Scopes{kinds.Namespace: false, kinds.Secret: true}}), order
 }
 
 func describe(p plan.Plan) string {
@@ -48,6 +48,9 @@ func describe(p plan.Plan) string {
 
 func TestPlans(t *testing.T) {
 	wantsX, bHasX := scene.Following("a", "x"), owned{"b": {"x"}}
+	suspended, strict := scene.Following("b"), scene.Following("a", "Secret/x")
+	suspended.Suspended, strict.Target.Render.NeedsNamespaces = true, true
+	strict.Target.Render.Manifests[0].ID.Namespace = ""
 	for name, c := range map[string]struct {
 		applied owned
 		units   []desired.Unit
@@ -67,7 +70,9 @@ func TestPlans(t *testing.T) {
 		"a pin wants it back":       {bHasX, []desired.Unit{scene.Pinned(scene.Following("a"), "x"), scene.Following("b", "x")}, "forgo x", plan.Complete},
 		"both have gone back":       {bHasX, []desired.Unit{scene.Pinned(scene.Following("a"), "x"), scene.Pinned(scene.Following("b", "x"))}, "take x from b; write x in wave 0", plan.Complete},
 		"a tenant has the name":     {bHasX, []desired.Unit{scene.Following("a", "x", "y wave=1"), scene.Tenant(scene.Following("b", "x"))}, "write y in wave 1; a tenant has x", plan.Complete},
-		"a tenant takes nothing":    {bHasX, []desired.Unit{scene.Tenant(wantsX), scene.Following("b")}, "write x in wave 0; refuse x", plan.Complete},
+		"a move to a tenant":        {bHasX, []desired.Unit{scene.Tenant(wantsX), scene.Following("b")}, "take x from b; write x in wave 0", plan.Complete},
+		"the owner is suspended":    {bHasX, []desired.Unit{wantsX, suspended}, "await x", plan.LeftOff},
+		"it needs a namespace":      {nil, []desired.Unit{strict}, plan.ErrNoNamespace.Error(), plan.Failing},
 	} {
 		p, _ := makePlan(scene.Applied(c.applied), c.units)
 		if have, ending := describe(p), p.End(true, len(p.Problems)); have != c.want || ending != c.ending {
@@ -92,7 +97,7 @@ func TestAHandoverIsAskedAgainOfTheNewestState(t *testing.T) {
 func TestAnOrderStandsForOneTurn(t *testing.T) {
 	u := scene.Following("a", "x")
 	suspended, seen := u, u
-	suspended.Suspended, seen.Seen = true, "later"
+	suspended.Suspended, seen.Feed.Seen = true, "later"
 	state := new(desired.State).With(u)
 	order := plan.Order{Unit: "a", Turn: state.Unit("a").Turn}
 	for name, c := range map[string]struct {

@@ -23,8 +23,8 @@ func Replaced(state *desired.State, inventories *inventory.Owners, unit string) 
 	if wanted == nil || wanted.IsNamed || wanted.IsInstalled {
 		return ""
 	}
-	for other := range state.Siblings(u) {
-		if other.Removed && !other.KeepRemoved && isEarlierSelf(inventories.Find(other.Name), wanted) {
+	for other := range state.Units() {
+		if other.Removed && other.User == u.User && !other.KeepRemoved && isEarlierSelf(inventories.Find(other.Name), wanted) {
 			return other.Name
 		}
 	}

@@ -47,7 +47,9 @@ type Answer struct {
 type Facts struct {
 	Live Live
 	// Option is what the live object's own annotations ask for.
-	Option  policy.Prune
+	Option policy.Prune
+	// Outside is what OutsideOf says of the live object.
+	Outside string
 	Answers map[Question]Answer
 }
 

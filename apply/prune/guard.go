@@ -20,8 +20,10 @@ type Action int
 
 // The actions. Only Delete and Release touch the object.
 const (
+	// none is the verdict of a rule that has nothing against the deletion.
+	none Action = iota
 	// Stop ends the pass, because the unit has another target by now.
-	Stop Action = iota
+	Stop
 	// Ask wants the answer to the verdict's question, and then another verdict.
 	Ask
 	// AwaitRenders keeps the object until it can be told whether it has moved.
@@ -45,10 +47,12 @@ type Code int
 // The codes that callers act on. Other rules have Plain.
 const (
 	Plain Code = iota
-	// Moving is for an object that a sibling declares, or has handed over.
+	// Moving is for an object that another unit declares, or has handed over.
 	Moving
-	// MayHaveMoved is for an object that a broken sibling may declare, or a renamed one.
+	// MayHaveMoved is for an object that an unknown unit may declare, or a renamed one.
 	MayHaveMoved
+	// OfOthers is for any other hold that news of another unit may end.
+	OfOthers
 	// OutOfTurn is for an agreed deletion that another must go before.
 	OutOfTurn
 	// AwaitsHooks is for an agreed deletion that the unit's delete hooks must go before.
@@ -66,6 +70,8 @@ type Verdict struct {
 	// Why is kept with a hold, and shown with a wait or a release.
 	Why string
 }
+
+func (v Verdict) decides() bool { return v.Action != none }
 
 // Pass is one look at a unit's removals, at the end of a sync.
 type Pass struct {
@@ -95,12 +101,23 @@ type View struct {
 	inventories *inventory.Owners
 	unit        *desired.Unit
 	inv         *inventory.View
+	barred      Barred
 }
 
 // See returns a unit's View.
 func See(state *desired.State, inventories *inventory.Owners, unit string) View {
 	return View{state: state, inventories: inventories, unit: state.Unit(unit), inv: inventories.Find(unit)}
 }
+
+// A rule returns the zero Verdict if it has nothing against a deletion.
+type rule func(View, Pass, inventory.Entry, Facts) Verdict
+
+// A deletion needs a reason: without consent, all four rules must let it pass. The first two say whether git means
+// the object to go, and only approval overrides them. The others say what would be lost, and prune: allow overrides them too.
+var (
+	rulesOfIntent = []rule{View.aChangeAskedForIt, View.nobodyTakesItOver}
+	rulesOfLoss   = []rule{View.gitCanBringItBack, View.nothingNeedsIt, View.needsNoConfirmation}
+)
 
 // Judge returns the verdict on an entry that is leaving. Delete holds only for this
 // View, so it must be of the newest desired state just before the request.
@@ -111,8 +128,8 @@ func (v View) Judge(pass Pass, e inventory.Entry, facts Facts) Verdict {
 	if sharer := v.Sharer(e); sharer != "" {
 		return leaveTo(sharer, e, facts)
 	}
-	doubt := v.doubt(pass)
-	if verdict, claimed := v.claims(e, doubt); claimed {
+	doubt := v.doubt(pass, e)
+	if verdict := v.tooEarly(e, doubt); verdict.decides() {
 		return verdict
 	}
 	if verdict, decided := judgePresence(e, facts); decided {
@@ -121,26 +138,89 @@ func (v View) Judge(pass Pass, e inventory.Entry, facts Facts) Verdict {
 	if verdict, protected := v.judgeProtection(pass, e, facts); protected {
 		return verdict
 	}
-	if successor := v.successor(e.ID); successor != nil && !e.Removal.Approved {
-		return Verdict{Action: Hold, Why: fmt.Sprintf(
-			"unit %s declares it with another source or service account; annotate it with %s: never to let that unit adopt it", successor.Name, object.AnnotationPrune)}
+	if e.Removal.Approved {
+		doubt = Verdict{}
 	}
-	hold, held := v.holdUnlessConsented(pass, e, facts)
-	inDoubt := doubt.Action == Hold && !e.Removal.Approved && !v.isSpentHook(e)
-	switch {
-	case hold.Action == Ask:
-		return hold
-	case held && inDoubt:
-		// Approval releases every hold, so all of them must be seen.
-		return Verdict{Action: Hold, Code: max(hold.Code, doubt.Code), Why: hold.Why + "; " + doubt.Why}
-	case held:
-		return hold
-	case inDoubt:
-		return doubt
+	switch verdict := together(v.loss(pass, e, facts), doubt); {
+	case verdict.decides():
+		return verdict
 	case pass.sparesForHooks(e):
 		return Verdict{Action: Wait, Code: AwaitsHooks}
+	default:
+		return judgeTurn(e, facts)
 	}
-	return judgeTurn(e, facts)
+}
+
+// doubt asks the rules of intent, which need no facts. A wait goes before a hold, since the object may not be going at all.
+func (v View) doubt(pass Pass, e inventory.Entry) (doubt Verdict) {
+	if pass.HookFailure != "" {
+		doubt = Verdict{Action: Hold, Why: pass.HookFailure}
+	}
+	for _, rule := range rulesOfIntent {
+		verdict := rule(v, pass, e, Facts{})
+		if verdict.Action == Wait || verdict.Action == AwaitRenders {
+			return verdict
+		}
+		doubt = together(doubt, verdict)
+	}
+	return doubt
+}
+
+// tooEarly decides for an object that needs no look at the cluster yet.
+func (v View) tooEarly(e inventory.Entry, doubt Verdict) Verdict {
+	switch child := v.unit.Hierarchy.Leaving; {
+	case v.isSpentHook(e):
+		return Verdict{}
+	case doubt.decides() && doubt.Action != Hold:
+		return doubt
+	case !e.Removal.Final && !doubt.decides():
+		return Verdict{Action: AwaitRenders} // A render has ended since the removals were settled.
+	case child != "" && !e.Newest().Hook:
+		// That unit's own removal may need its namespace, its account or its Secrets.
+		return Verdict{Action: Wait, Code: Moving, Why: fmt.Sprintf("%s is kept until unit %s is removed", e.ID, child)}
+	default:
+		return Verdict{}
+	}
+}
+
+// loss asks the rules of loss, unless someone has consented.
+func (v View) loss(pass Pass, e inventory.Entry, facts Facts) (loss Verdict) {
+	if e.Removal.Approved || optionOf(e, facts, v.MayGoWithAUnit(e)) == policy.PruneAllow {
+		verdict, _ := shelter(e, facts)
+		return verdict
+	}
+	for _, rule := range rulesOfLoss {
+		if loss = together(loss, rule(v, pass, e, facts)); loss.Action == Ask {
+			break
+		}
+	}
+	return loss
+}
+
+// together names the reasons of both holds, since one approval ends them all. A question goes before a hold, and a hold before a wait.
+func together(a, b Verdict) Verdict {
+	switch {
+	case a.Action == Hold && b.Action == Hold:
+		return Verdict{Action: Hold, Code: max(a.Code, b.Code), Why: a.Why + "; " + b.Why}
+	case a.Action == Ask, !b.decides(), a.Action == Hold && b.Action != Ask:
+		return a
+	default:
+		return b
+	}
+}
+
+// needsNoConfirmation holds what people have asked to confirm: one object by its mark, or many by pruneLimit.
+func (v View) needsNoConfirmation(pass Pass, e inventory.Entry, facts Facts) Verdict {
+	switch {
+	case optionOf(e, facts, v.MayGoWithAUnit(e)) == policy.PruneConfirm:
+		return Verdict{Action: Hold, Why: needsConfirmation}
+	case e.Removal.Bulk != "":
+		return Verdict{Action: Hold, Why: e.Removal.Bulk}
+	case e.Reprieved && pass.goesBack():
+		return Verdict{Action: Hold, Why: "its deletion was held before, and never approved"}
+	default:
+		return Verdict{}
+	}
 }
 
 func judgePresence(e inventory.Entry, facts Facts) (verdict Verdict, decided bool) {
@@ -176,10 +256,22 @@ func (v View) judgeProtection(pass Pass, e inventory.Entry, facts Facts) (verdic
 	if successor := v.successor(e.ID); successor != nil && e.Newest().Hook {
 		verdict, protected = Verdict{Action: Release, Why: "it is a hook of unit " + successor.Name + " now"}, true
 	}
+	if !protected && v.isLeftByHelm(e) {
+		verdict, protected = Verdict{Action: Release, Why: "it is a hook, which Helm leaves at an uninstall too"}, true
+	}
 	if protected && !e.Removal.Final {
 		return Verdict{Action: Keep}, true
 	}
 	return verdict, protected
+}
+
+// isLeftByHelm is for a hook that may hold something, such as the Secret that an install has generated.
+func (v View) isLeftByHelm(e inventory.Entry) bool {
+	if !v.unit.Removed || !e.Newest().Hook || kinds.Ends(e.ID) {
+		return false
+	}
+	options, chart := e.Options(), v.inv.Meta().Release
+	return options.IsHelms && !options.DeleteOnSuccess && chart.Declares(e.Newest().Source) && !chart.AsTemplate
 }
 
 func judgeTurn(e inventory.Entry, facts Facts) Verdict {

@@ -25,9 +25,12 @@ type removal struct {
 	failing bool
 	others  []desired.Unit
 	// later replaces units after the removals have been settled.
-	later   []desired.Unit
+	later []desired.Unit
+	// barred are the units whose account may not write it.
+	barred  []string
 	live    prune.Live
-	wish    policy.Prune
+	outside string
+	option  policy.Prune
 	answers map[prune.Question]prune.Answer
 
 	want prune.Action
@@ -54,17 +57,17 @@ func (r removal) judge() prune.Verdict {
 	if r.failing {
 		pass.Ending = plan.Failing
 	}
-	for id, amendment := range prune.See(state, &inventories.Owners, "a").Settle(pass) {
+	for id, amendment := range prune.See(state, &inventories.Owners, "a").Barring(prune.Barred{id: r.barred}).Settle(pass) {
 		inv.UpdateRemoval(id, amendment)
 	}
 	e, _ := inv.Get(id)
-	facts := prune.Facts{Answers: map[prune.Question]prune.Answer{}}
+	facts := prune.Facts{Outside: r.outside, Answers: map[prune.Question]prune.Answer{}}
 	for {
-		verdict := prune.See(state.With(r.later...), &inventories.Owners, "a").Judge(pass, e, facts)
+		verdict := prune.See(state.With(r.later...), &inventories.Owners, "a").Barring(prune.Barred{id: r.barred}).Judge(pass, e, facts)
 		if verdict.Action != prune.Ask {
 			return verdict
 		}
-		facts.Live, facts.Option, facts.Answers[verdict.Question] = cmp.Or(r.live, prune.Ours), r.wish, r.answers[verdict.Question]
+		facts.Live, facts.Option, facts.Answers[verdict.Question] = cmp.Or(r.live, prune.Ours), r.option, r.answers[verdict.Question]
 	}
 }
 
@@ -85,26 +88,25 @@ func TestMovesAreToldFromRemovals(t *testing.T) {
 	rendering, broken := units(scene.Known("b", desired.Rendering)), units(scene.Known("b", desired.Broken))
 	goesBack := func(u *desired.Unit) { *u = scene.Pinned(scene.Following("a", "kept", "x"), "kept") }
 	check(t, map[string]removal{
-		"nobody wants it":              {others: units(scene.Following("b", "y")), want: prune.Delete},
-		"a sibling declares it":        {others: units(scene.Following("b", "x")), want: prune.Wait, says: "unit b"},
-		"consent is none to a move":    {others: units(scene.Following("b", "x")), entry: approved, want: prune.Wait},
-		"a sibling is pinned at it":    {others: units(scene.Pinned(scene.Following("b"), "x")), want: prune.Wait},
-		"a pinned sibling will get it": {others: units(scene.Pinned(scene.Following("b", "x"))), want: prune.Wait},
-		"a tenant declares it":         {others: units(scene.Tenant(scene.Following("b", "x"))), want: prune.Delete},
-		"a tenant is being rendered":   {others: units(scene.Tenant(rendering[0])), want: prune.Delete},
-		"a sibling is being rendered":  {others: rendering, want: prune.AwaitRenders},
-		"a sibling is broken":          {others: broken, want: prune.Hold, says: "may have moved to unit b"},
-		"it breaks during the pass":    {others: rendering, later: broken, want: prune.Hold},
-		"it renders during the pass":   {others: rendering, later: units(scene.Following("b")), want: prune.AwaitRenders},
-		"a commit during the pass":     {later: rendering, want: prune.AwaitRenders},
-		"a revert during the pass":     {later: units(scene.Following("a", "kept", "x")), want: prune.Stop},
-		"a sibling has seen more":      {unit: func(u *desired.Unit) { u.Seen = "other" }, others: units(scene.Following("b")), want: prune.AwaitRenders},
-		"a sibling may be promoted":    {unit: func(u *desired.Unit) { u.Way.UnrenderedSibling = "b" }, want: prune.Hold, says: "yet to prove"},
-		"an object fails":              {failing: true, want: prune.Hold, says: "not every object"},
-		"a pin undoes its creation":    {unit: goesBack, want: prune.Delete},
-		"a pin undoes its adoption":    {unit: goesBack, entry: func(e *inventory.Entry) { e.Adopted = true }, want: prune.Release},
-		"a pin undoes its reprieve":    {unit: goesBack, entry: func(e *inventory.Entry) { e.Reprieved = true }, want: prune.Hold, says: "never approved"},
-		"a pin undoes its move":        {unit: goesBack, entry: func(e *inventory.Entry) { e.Handovers = 1 }, want: prune.Wait},
+		"nobody wants it":            {others: units(scene.Following("b", "y")), want: prune.Delete},
+		"a peer declares it":         {others: units(scene.Following("b", "x")), want: prune.Wait, says: "unit b"},
+		"consent is none to a move":  {others: units(scene.Following("b", "x")), entry: approved, want: prune.Wait},
+		"a peer is pinned at it":     {others: units(scene.Pinned(scene.Following("b"), "x")), want: prune.Wait},
+		"a pinned peer will get it":  {others: units(scene.Pinned(scene.Following("b", "x"))), want: prune.Wait},
+		"a tenant is being rendered": {others: units(scene.Tenant(rendering[0])), want: prune.Delete},
+		"a peer is being rendered":   {others: rendering, want: prune.AwaitRenders},
+		"a peer is broken":           {others: broken, want: prune.Hold, says: "may have moved to unit b"},
+		"it breaks during the pass":  {others: rendering, later: broken, want: prune.Hold},
+		"it renders during the pass": {others: rendering, later: units(scene.Following("b")), want: prune.AwaitRenders},
+		"a commit during the pass":   {later: rendering, want: prune.AwaitRenders},
+		"a revert during the pass":   {later: units(scene.Following("a", "kept", "x")), want: prune.Stop},
+		"a peer has seen more":       {unit: func(u *desired.Unit) { u.Feed.Seen = "other" }, others: units(scene.Following("b")), want: prune.AwaitRenders},
+		"a peer may be promoted":     {unit: func(u *desired.Unit) { u.Way.UnrenderedPeer = "b" }, want: prune.Hold, says: "yet to prove"},
+		"an object fails":            {failing: true, want: prune.Hold, says: "not every object"},
+		"a pin undoes its creation":  {unit: goesBack, want: prune.Delete},
+		"a pin undoes its adoption":  {unit: goesBack, entry: func(e *inventory.Entry) { e.Adopted = true }, want: prune.Release},
+		"a pin undoes its reprieve":  {unit: goesBack, entry: func(e *inventory.Entry) { e.Reprieved = true }, want: prune.Hold, says: "never approved"},
+		"a pin undoes its move":      {unit: goesBack, entry: func(e *inventory.Entry) { e.Handovers = 1 }, want: prune.Wait},
 	})
 }
 
@@ -119,28 +121,30 @@ func TestAnObjectMayHaveMovedIntoAChildThatIsNotInForce(t *testing.T) {
 		"a pin undoes its creation":    {unit: pinned, entry: undone, want: prune.Delete},
 		"a pin meets it on its way":    {unit: pinned, want: prune.Wait, says: "may have moved"},
 		"or goes to where it left":     {unit: pinned, entry: func(e *inventory.Entry) { e.Removal = &inventory.Removal{Undoes: true, WasMoving: true} }, want: prune.Wait},
-		"a sibling is broken too":      {unit: pinned, entry: undone, others: units(scene.Known("b", desired.Broken)), want: prune.Hold, says: "unit b"},
+		"a peer is broken too":         {unit: pinned, entry: undone, others: units(scene.Known("b", desired.Broken)), want: prune.Hold, says: "unit b"},
 	})
 }
 
 func TestTheRemovalOfADeclaredUnitMayBeAMove(t *testing.T) {
-	withKin := func(hierarchy desired.Hierarchy) func(*desired.Unit) {
+	below := func(hierarchy desired.Hierarchy) func(*desired.Unit) {
 		hierarchy.Parent = "top"
-		return func(u *desired.Unit) { u.Source, u.Removed, u.Hierarchy = "own", true, hierarchy }
+		return func(u *desired.Unit) {
+			u.Source, u.Feed.Repository, u.Removed, u.Hierarchy = "own", "own", true, hierarchy
+		}
 	}
-	// Nothing has been applied in top, and a is no sibling of the others.
+	// Nothing has been applied in top, and a has another repository than the others.
 	top, broken, withholding := scene.Following("top"), scene.Known("b", desired.Broken), scene.Following("b")
 	top.Hierarchy.MayBeEmpty, withholding.Hierarchy.Withholds = true, true
-	dropped := withKin(desired.Hierarchy{})
+	dropped := below(desired.Hierarchy{})
 	check(t, map[string]removal{
 		"nothing else can declare it":    {unit: dropped, others: units(top), want: prune.Delete},
 		"its parent renders nothing":     {unit: dropped, others: units(scene.Following("top")), want: prune.Hold, says: "renders nothing"},
 		"another parent is broken":       {unit: dropped, others: units(top, broken), want: prune.Hold, says: "may be declared by unit b"},
 		"another parent is held back":    {unit: dropped, others: units(top, withholding), want: prune.Hold, says: "may be declared by unit b"},
 		"a tenant is broken":             {unit: dropped, others: units(top, scene.Tenant(broken)), want: prune.Delete},
-		"it asks for consent":            {unit: withKin(desired.Hierarchy{NeedsConsent: true}), others: units(top), want: prune.Hold, says: "confirmation"},
-		"its parent has yet to apply":    {unit: withKin(desired.Hierarchy{Dropper: "top"}), others: units(top), want: prune.Hold, says: "has not applied"},
-		"a unit that it declares leaves": {unit: withKin(desired.Hierarchy{Leaving: "c"}), others: units(top), want: prune.Wait, says: "until unit c is removed"},
+		"it asks for consent":            {unit: below(desired.Hierarchy{NeedsConsent: true}), others: units(top), want: prune.Hold, says: "confirmation"},
+		"its parent has yet to apply":    {unit: below(desired.Hierarchy{Dropper: "top"}), others: units(top), want: prune.Hold, says: "has not applied"},
+		"a unit that it declares leaves": {unit: below(desired.Hierarchy{Leaving: "c"}), others: units(top), want: prune.Wait, says: "until unit c is removed"},
 	})
 }
 
@@ -153,15 +157,15 @@ func TestProtectionsAndHolds(t *testing.T) {
 		"gone":                  {live: prune.Gone, want: prune.Forget},
 		"a stranger":            {live: prune.Stranger, want: prune.Release},
 		"paused":                {live: prune.Paused, want: prune.Keep},
-		"never in git":          {dropped: []string{"x prune=never"}, wish: policy.PruneAllow, want: prune.Release},
-		"never when live":       {wish: policy.PruneNever, entry: approved, want: prune.Release},
+		"never in git":          {dropped: []string{"x prune=never"}, option: policy.PruneAllow, want: prune.Release},
+		"never when live":       {option: policy.PruneNever, entry: approved, want: prune.Release},
 		"the unit keeps all":    {unit: func(u *desired.Unit) { u.KeepRemoved = true }, want: prune.Release},
 		"a system namespace":    {dropped: []string{"Namespace/kube-public"}, want: prune.Release},
 		"in another group":      {answers: found(prune.Alias), want: prune.Release},
 		"part of the agent":     {answers: found(prune.AgentPart), entry: approved, want: prune.Release},
 		"a claim":               {dropped: claim, want: prune.Hold, says: "data"},
 		"an approved claim":     {dropped: claim, entry: approved, want: prune.Delete},
-		"an allowed claim":      {dropped: claim, wish: policy.PruneAllow, want: prune.Delete},
+		"an allowed claim":      {dropped: claim, option: policy.PruneAllow, want: prune.Delete},
 		"both holds are shown":  {dropped: claim, failing: true, want: prune.Hold, says: "data; not every object"},
 		"an owner":              {answers: found(prune.Dependant), want: prune.Hold, says: "it owns that"},
 		"a full namespace":      {dropped: namespace, answers: found(prune.Contents), want: prune.Hold, says: "it holds that"},

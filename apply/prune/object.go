@@ -2,13 +2,10 @@ package prune
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
-	"github.com/holdfast-gitops/holdfast/interop"
-	"github.com/holdfast-gitops/holdfast/interop/tool"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/object/policy"
 )
@@ -16,14 +13,19 @@ import (
 // These guards look at one object, whatever other units declare. A protection is
 // final: the object is released. A hold lasts until someone consents.
 
+const needsConfirmation = "it is marked to need confirmation"
+
 // Disposable returns the verdict on deleting an object in order to create it again.
 // No consent counts here, so anything but Ask or Delete is a refusal.
 func Disposable(e inventory.Entry, facts Facts) Verdict {
-	wish := optionOf(e, facts, false)
-	if verdict, protected := protection(e, wish, false, facts); protected {
+	option := optionOf(e, facts, false)
+	if verdict, protected := protection(e, option, false, facts); protected {
 		return verdict
 	}
-	if verdict, held := hold(e, wish, facts); held {
+	if option == policy.PruneConfirm {
+		return Verdict{Action: Hold, Why: needsConfirmation}
+	}
+	if verdict := holdForContent(e, facts); verdict.decides() {
 		return verdict
 	}
 	return Verdict{Action: Delete}
@@ -42,8 +44,8 @@ func optionOf(e inventory.Entry, facts Facts, unitRemoved bool) policy.Prune {
 	return max(facts.Option, inGit)
 }
 
-func protection(e inventory.Entry, wish policy.Prune, keepRemoved bool, facts Facts) (verdict Verdict, protected bool) {
-	if why := standingProtection(e, wish, keepRemoved); why != "" {
+func protection(e inventory.Entry, option policy.Prune, keepRemoved bool, facts Facts) (verdict Verdict, protected bool) {
+	if why := standingProtection(e, option, keepRemoved); why != "" {
 		return Verdict{Action: Release, Why: why}, true
 	}
 	if verdict, found := facts.consult(Alias, Release, "git declares it %s", "whether git declares it otherwise cannot be told"); found {
@@ -53,9 +55,9 @@ func protection(e inventory.Entry, wish policy.Prune, keepRemoved bool, facts Fa
 	return verdict, protected
 }
 
-func standingProtection(e inventory.Entry, wish policy.Prune, keepRemoved bool) string {
+func standingProtection(e inventory.Entry, option policy.Prune, keepRemoved bool) string {
 	switch {
-	case wish == policy.PruneNever:
+	case option == policy.PruneNever:
 		return "it is marked never to be pruned"
 	case e.Preexisting:
 		return "it existed before the agent wrote to it"
@@ -86,51 +88,6 @@ func (f Facts) consult(question Question, action Action, found, failed string) (
 		return Verdict{Action: action, Why: fmt.Sprintf(found, answer.Found)}, true
 	case answer.Err != nil:
 		return Verdict{Action: Hold, Code: Unknown, Why: failed + ": " + answer.Err.Error()}, true
-	default:
-		return Verdict{}, false
-	}
-}
-
-// installers are the kinds whose deletion makes another tool uninstall things.
-var installers = append(interop.Collect(func(t tool.Tool) []string { return t.Installers }),
-	"RootSync.configsync.gke.io", "RepoSync.configsync.gke.io", "HelmChart.helm.cattle.io", "App.kappctrl.k14s.io",
-)
-
-const unlisted = "its contents cannot be listed"
-
-func hold(e inventory.Entry, wish policy.Prune, facts Facts) (verdict Verdict, held bool) {
-	kind := e.ID.GroupKind()
-	switch {
-	case wish == policy.PruneConfirm:
-		return Verdict{Action: Hold, Why: "it is marked to need confirmation"}, true
-	case kind == kinds.Claim || kind == kinds.Volume:
-		return Verdict{Action: Hold, Why: "it may hold data"}, true
-	case slices.Contains(installers, kind.String()):
-		return Verdict{Action: Hold, Why: "deleting it uninstalls what it installed"}, true
-	}
-	if verdict, found := facts.consult(Dependant, Hold, "it owns %s", "what it owns cannot be told"); found || !kinds.IsContainer(e.ID) {
-		return verdict, found
-	}
-	return facts.consult(Contents, Hold, "it holds %s", unlisted)
-}
-
-func (v View) holdUnlessConsented(pass Pass, e inventory.Entry, facts Facts) (verdict Verdict, held bool) {
-	wish := optionOf(e, facts, v.MayGoWithAUnit(e))
-	if e.Removal.Approved || wish == policy.PruneAllow {
-		return shelter(e, facts)
-	}
-	verdict, held = hold(e, wish, facts)
-	switch {
-	case held:
-		return verdict, true
-	case e.Removal.IsShared:
-		return Verdict{Action: Hold, Why: "it is from a chart's crds folder, which Helm never deletes"}, true
-	case e.HoldsCredential() && !e.Options().DeleteOnSuccess:
-		return Verdict{Action: Hold, Why: "it holds a generated password, which git cannot bring back"}, true
-	case e.Removal.Bulk != "":
-		return Verdict{Action: Hold, Why: e.Removal.Bulk}, true
-	case e.Reprieved && pass.goesBack():
-		return Verdict{Action: Hold, Why: "its deletion was held before, and never approved"}, true
 	default:
 		return Verdict{}, false
 	}

@@ -19,21 +19,24 @@ func (v View) Settle(pass Pass) map[object.ID]Amendment {
 	if !pass.Order.Stands(v.state) {
 		return nil
 	}
-	inDoubt, tooEarly := v.doubt(pass).Action == Hold, v.awaitsRenders()
 	var bulk *string
 	settled := map[object.ID]Amendment{}
 	for _, e := range v.inv.SelectEventful(inventory.Entry.IsLeaving) {
-		switch {
-		case v.whyWanted(e) != "":
+		suspects := v.suspects(e)
+		switch doubt := v.doubt(pass, e); {
+		case doubt.Action == Wait:
 			settled[e.ID] = func(r *inventory.Removal) { r.Final, r.Approved, r.WasMoving = false, false, true }
-		case e.Removal.Final:
+		case e.Removal.Final, doubt.Action == AwaitRenders:
+			settled[e.ID] = func(r *inventory.Removal) { r.Suspects = suspects }
 		case v.isSpentHook(e):
 			settled[e.ID] = func(r *inventory.Removal) { r.Final = true }
-		case !tooEarly:
+		default:
 			if bulk == nil {
 				bulk = new(v.bulk(e.Removal.Since))
 			}
-			settled[e.ID] = func(r *inventory.Removal) { r.Final, r.Bulk = !inDoubt, cmp.Or(r.Bulk, *bulk) }
+			settled[e.ID] = func(r *inventory.Removal) {
+				r.Final, r.Bulk, r.Suspects = !doubt.decides(), cmp.Or(r.Bulk, *bulk), suspects
+			}
 		}
 	}
 	return settled
@@ -58,7 +61,7 @@ func (v View) bulk(commit string) string {
 	// platform's nor excuse them by its size.
 	var deletions, size int
 	for other := range v.state.Units() {
-		if v.isPeer(other) {
+		if v.countsWith(other) {
 			peer := See(v.state, v.inventories, other.Name)
 			deletions += peer.deletions()
 			size += sizeBefore(peer.inv, commit)
@@ -75,8 +78,8 @@ func overLimit(limit desired.PruneLimit, deletions, size int) string {
 	return fmt.Sprintf("%d of %d objects would go, which is over pruneLimit", deletions, size)
 }
 
-// isPeer reports whether the same repository's commits delete the objects of both units.
-func (v View) isPeer(other *desired.Unit) bool {
+// countsWith reports whether the same repository's commits delete the objects of both units.
+func (v View) countsWith(other *desired.Unit) bool {
 	return deletingRepository(other) == deletingRepository(v.unit)
 }
 
@@ -122,8 +125,8 @@ func (v View) countsAsDeletion(e inventory.Entry) bool {
 	if e.Preexisting || e.Newest().Hook {
 		return false
 	}
-	wish := e.Options().PruneIf(v.unit.Removed)
-	return wish != policy.PruneNever && wish != policy.PruneAllow
+	option := e.Options().PruneIf(v.unit.Removed)
+	return option != policy.PruneNever && option != policy.PruneAllow
 }
 
 // Token stands for a unit's held deletions: their UIDs, and the commits that began

@@ -1,12 +1,14 @@
 package write
 
 import (
+	"cmp"
 	"maps"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 // A password that a chart made up belongs to the cluster. Whoever rotates it there
@@ -18,7 +20,7 @@ func (o *operation) standingCredentials() map[string]string {
 		return nil
 	}
 	recipes := manifest.Credentials(o.manifest)
-	if len(recipes) == 0 {
+	if len(recipes)+len(o.retained) == 0 {
 		return nil
 	}
 	applied := &unstructured.Unstructured{Object: o.applied()}
@@ -27,11 +29,36 @@ func (o *operation) standingCredentials() map[string]string {
 	isRecalled := o.version == o.entry.Healthy
 	standing := map[string]string{}
 	for key, recipe := range recipes {
-		if recipe == recipesBefore[key] && (isRecalled || now[key] == before[key]) {
+		if recipe == cmp.Or(recipesBefore[key], o.entry.Retained[key]) && (isRecalled || now[key] == before[key]) {
 			standing[key] = now[key]
 		}
 	}
+	for key := range o.retained {
+		standing[key] = ""
+	}
 	return standing
+}
+
+// retainDropped puts the generated keys that the version lacks back into its manifest. No
+// revert could make them again, so only prune: allow lets them go.
+func (o *operation) retainDropped() {
+	if o.entry.ID.GroupKind() != kinds.Secret || o.entry.Applied == nil || o.version.Hook || o.options.Prune == policy.PruneAllow {
+		return
+	}
+	applied := &unstructured.Unstructured{Object: o.applied()}
+	dropped, before, now := manifest.Credentials(applied), dataOf(applied), dataOf(o.manifest)
+	maps.Copy(dropped, o.entry.Retained)
+	for key, recipe := range dropped {
+		value := cmp.Or(o.entry.Credentials[key], before[key])
+		if _, isDeclared := now[key]; isDeclared || value == "" {
+			continue
+		}
+		if o.retained == nil {
+			o.retained = map[string]string{}
+		}
+		o.retained[key] = recipe
+		_ = unstructured.SetNestedField(o.manifest.Object, value, "data", key) // Normalize has checked its type.
+	}
 }
 
 func dataOf(secret *unstructured.Unstructured) map[string]string {

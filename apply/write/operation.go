@@ -47,6 +47,8 @@ type operation struct {
 	resets []reset
 	// credentials are the version's values for the keys in which the live value wins.
 	credentials map[string]string
+	// retained has the recipes of those among them that the version lacks.
+	retained map[string]string
 	// keepsScale is set if the object is created with the replicas in its entry, and not its manifest's.
 	keepsScale bool
 	// adoptionRollsOut is set if adopting the object changes its pod template.
@@ -96,6 +98,7 @@ func (c *Client) beginOn(resource object.Resource, r Request) *operation {
 	e, version, settings := r.Entry, r.Version, r.Options
 	o := &operation{asked: r, client: c, entry: e, version: version, resource: resource, secrets: redact.Values{}, began: time.Now()}
 	o.manifest, o.options, _ = manifest.Normalize(e.ID, version.Manifest) // Planning has refused a faulty one.
+	o.retainDropped()
 	o.credentials = o.standingCredentials()
 	o.keepCredentials(e.Credentials)
 	o.secrets.AddSecret(o.manifest.Object)

@@ -205,7 +205,7 @@ func (o *operation) accept(matching *unstructured.Unstructured, blind bool) erro
 	o.update(func(e *inventory.Entry) {
 		e.Accept(o.version)
 		e.UID, e.Baseline, e.Used, e.Replicas = matching.GetUID(), baseline, used, replicasOf(matching)
-		e.Credentials = rotated
+		e.Credentials, e.Retained = rotated, o.retained
 		e.Preexisting = e.Preexisting && o.options.Apply != policy.ApplyDefault
 		if e.Fingerprint, e.Content = now.Fingerprint, ""; blind {
 			e.Content = now.Content

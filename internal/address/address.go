@@ -4,6 +4,7 @@ package address
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"net/url"
 	"regexp"
@@ -125,6 +126,19 @@ func (a Address) IsSameRepository(other Address) bool {
 	}
 	isSameKind := (a.Scheme == OCI) == (other.Scheme == OCI)
 	return isSameHost && isSameKind && slices.EqualFunc(a.elements(), other.elements(), strings.EqualFold)
+}
+
+// RepositoryKey returns a text that is the same for the ways to one repository, on their usual ports.
+func RepositoryKey(url string) string {
+	a, err := Parse(url)
+	if err != nil {
+		return Redact(url)
+	}
+	host := a.URL().Hostname()
+	if port := a.URL().Port(); a.Scheme != SSH && !slices.Contains([]string{"", "80", "443"}, port) {
+		host += ":" + port
+	}
+	return strings.ToLower(fmt.Sprint(a.Scheme == OCI, " ", host, a.elements()))
 }
 
 func (a Address) elements() []string {

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
@@ -36,6 +37,8 @@ type rendering struct {
 	pins map[int]string
 	// names holds those that it has generated for its objects, by their key.
 	names map[string]string
+	// certifiedAt is the earlier version of the chart whose certificates are kept, if any.
+	certifiedAt string
 	// number tells it from the unit's other releases.
 	number int
 	lookups
@@ -100,7 +103,16 @@ func (r *rendering) noteAPIs(manifests []object.Manifest) error {
 func (r *rendering) keepGenerated(ctx context.Context, manifests []object.Manifest, own []engine.Query) ([]object.Manifest, error) {
 	// What a lookup finds changes how many passwords are drawn, and so their places.
 	drawn, pinnable := r.last.Drawn, len(r.answers) == 0
+	if before := cmp.Or(r.Last.CertifiedAt, r.Last.Version); before != r.last.Version && r.Last.Content != "" {
+		r.certifiedAt = before
+	}
+	first := r.last
 	unpinned, err := r.findGenerated(ctx, manifests, own)
+	// Whoever trusts an authority loses that with a new one, so a new version of the chart replaces only those that are running out.
+	if err == nil && r.certifiedAt != "" && r.Last.Version != first.Version && unpinned.HasAgedCertificate(time.Now()) {
+		r.certifiedAt, r.last = "", first
+		unpinned, err = r.findGenerated(ctx, manifests, own)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +134,7 @@ func (r *rendering) keepGenerated(ctx context.Context, manifests []object.Manife
 }
 
 func (r *rendering) findGenerated(ctx context.Context, manifests []object.Manifest, own []engine.Query) (_ *generated.Findings, err error) {
-	renders, certificates := generated.Renders{Real: manifests, Drawn: r.last.Drawn, LooksUp: len(r.answers) > 0}, r.last.Certificates
+	renders, certificates := generated.Renders{Real: manifests, Drawn: r.last.Drawn, LooksUp: len(r.answers) > 0}, cmp.Or(r.certifiedAt, r.last.Version)+r.last.Certificates
 	if r.job.History.Last != nil {
 		renders.Revision = r.last.Release.Revision
 	}

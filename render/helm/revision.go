@@ -72,7 +72,7 @@ func RenderRelease(ctx context.Context, j *render.Job, c Chart, h render.Helm) (
 		return err
 	}
 	j.Release = new(r.last.Release)
-	j.Release.Names = r.names
+	j.Release.Names, j.Release.CertifiedAt = r.names, r.certifiedAt
 	if h.CreateCRDs {
 		r.createCRDsOnce(manifests)
 	}

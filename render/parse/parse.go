@@ -20,8 +20,10 @@ import (
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
+const kustomizeGroup = "kustomize.config.k8s.io"
+
 // toolGroups are the API groups of files that configure a tool and look like objects.
-var toolGroups = []string{"holdfast.dev", "kustomize.config.k8s.io", "kind.x-k8s.io", "k3d.io", "skaffold", "kpt.dev", "backstage.io", "eksctl.io"}
+var toolGroups = []string{"holdfast.dev", kustomizeGroup, "kind.x-k8s.io", "k3d.io", "skaffold", "kpt.dev", "backstage.io", "eksctl.io"}
 
 // largeFile is the size above which the process parses one file at a time, since that can take a hundred times the size.
 const largeFile = 128 << 10
@@ -133,7 +135,7 @@ func resemblesObject(node *yaml.Node) bool {
 
 func belongsToTool(node *yaml.Node) bool {
 	group, _, _ := strings.Cut(yamldoc.Find(node, "apiVersion").Value, "/")
-	declaresUnit := group == "holdfast.dev" && isMeantAsUnit(node)
+	declaresUnit := group == "holdfast.dev" && isMeantAsUnit(node) || group == kustomizeGroup && yamldoc.Find(node, "spec") != node
 	return slices.Contains(toolGroups, group) && !declaresUnit
 }
 
@@ -185,6 +187,10 @@ func objectsIn(value any, node *yaml.Node, at Locator, edit Editor) ([]object.Ma
 		return nil, files.Errorf(at(node), "this document is not an object with apiVersion, kind and metadata")
 	}
 	kind, _ := fields["kind"].(string)
+	// Passed over, it would have the unit deleted that it is meant to declare.
+	if version, _ := fields["apiVersion"].(string); strings.HasPrefix(version, kustomizeGroup+"/") && fields["spec"] != nil {
+		return nil, files.Errorf(at(node), "this %s has a spec, and the apiVersion of kustomize's own files, which have none", kind)
+	}
 	items, hasItems := fields["items"]
 	list, isList := items.([]any)
 	if !strings.HasSuffix(kind, "List") || !hasItems || items != nil && !isList {

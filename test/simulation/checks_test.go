@@ -92,6 +92,7 @@ func (p *process) checkDeletion(unit, name string) {
 		p.fail("unit %s deletes %s, which has only moved", unit, name)
 	}
 	for _, u := range p.engine.Units() {
+		// Either side may be unknown to the other. The histories of an estate are about that.
 		if isTenant(u.Name) != isTenant(unit) {
 			continue
 		}
@@ -114,9 +115,7 @@ func (p *process) checkDeletion(unit, name string) {
 // checkWrite holds the rules of hooks, waves and tenants.
 func (p *process) checkWrite(u *apply.Unit, r write.Request) {
 	unit, name, render := u.Name(), r.Entry.ID.Name, p.running[u.Name()].order.Render
-	// The platform may take over what a tenant has dropped, and never the other way round.
-	tenants, _ := p.targetOf(tenant)
-	if now, exists := p.cluster[name]; exists && isTenant(now.unit) != isTenant(unit) && (isTenant(unit) || tenants[name] != "") {
+	if now, exists := p.cluster[name]; exists && isTenant(now.unit) != isTenant(unit) && p.engine.Applier.UnitOf(now.id) != unit {
 		p.fail("unit %s writes %s, which is that of unit %s", unit, name, now.unit)
 	}
 	// What an earlier sync has left pending had its turn then.

@@ -3,6 +3,7 @@ package simulation
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"time"
@@ -57,6 +58,13 @@ func (writer) Find(_ context.Context, kind schema.GroupVersionKind, _ time.Time)
 	return resourceOf(kind), nil
 }
 
+// forbidden is the one name that an account may not write.
+const forbidden = "z"
+
+func (writer) MayWrite(_ context.Context, u *apply.Unit, _ schema.GroupVersionKind, id object.ID) (bool, error) {
+	return u.Settings().User == "" || id.Name != forbidden, nil
+}
+
 func (writer) Discover(context.Context, time.Time) error { return nil }
 
 func (writer) Diagnose(context.Context, *apply.Unit, object.ID, observed.State) (string, error) {
@@ -64,10 +72,13 @@ func (writer) Diagnose(context.Context, *apply.Unit, object.ID, observed.State) 
 }
 
 func (w writer) Validate(_ context.Context, u *apply.Unit, r write.Request) error {
-	return cmp.Or(w.await(u.Name(), "validate "+r.Entry.ID.Name), refusalOf(r))
+	return cmp.Or(w.await(u.Name(), "validate "+r.Entry.ID.Name), refusalOf(u, r))
 }
 
-func refusalOf(r write.Request) error {
+func refusalOf(u *apply.Unit, r write.Request) error {
+	if u.Settings().User != "" && r.Entry.ID.Name == forbidden {
+		return apierrors.NewForbidden(schema.GroupResource{}, forbidden, errors.New("it is not for that account"))
+	}
 	if valueOf(r.Version.Manifest) == invalid {
 		return apierrors.NewInvalid(r.Entry.ID.GroupKind(), r.Entry.ID.Name, field.ErrorList{field.Invalid(field.NewPath("value"), invalid, "it is invalid")})
 	}
@@ -86,10 +97,10 @@ func (w writer) Write(_ context.Context, u *apply.Unit, r write.Request) (write.
 	if r.Owner.IsSuspended() {
 		return write.Result{}, write.ErrHalted
 	}
-	if err := cmp.Or(w.await(u.Name(), "write "+r.Entry.ID.Name), refusalOf(r)); err != nil {
+	if err := cmp.Or(w.await(u.Name(), "write "+r.Entry.ID.Name), refusalOf(u, r)); err != nil {
 		return write.Result{}, err
 	}
-	w.checkWrite(u, r)
+	w.script.checkWrite(u, r)
 	w.put(u.Name(), r)
 	return write.Result{Changed: true}, nil
 }
@@ -152,7 +163,7 @@ func (r remover) Remove(_ context.Context, request write.Request, judge apply.Ju
 	case verdict.Action != prune.Delete:
 		return apply.Removal{Verdict: verdict}, nil
 	case !e.Newest().Hook:
-		r.checkDeletion(r.unit, e.ID.Name)
+		r.script.checkDeletion(r.unit, e.ID.Name)
 	}
 	r.trace("  %s deletes %s", r.unit, e.ID.Name)
 	delete(r.cluster, e.ID.Name)

@@ -38,7 +38,9 @@ type world struct {
 	gitDown bool
 	// upstream is set in every third history.
 	upstream *upstream
-	cluster  map[string]live
+	// estate is set in the histories of the four rules, and takes the place of the log.
+	estate  *estate
+	cluster map[string]live
 	// versions counts the writes.
 	versions int
 	// hookRuns has the digest of each hook, by its name and the generation that it ran for.
@@ -58,15 +60,21 @@ type world struct {
 	fault string
 }
 
-func TestHistories(t *testing.T) {
+func TestHistories(t *testing.T) { search(t, play) }
+
+// A player plays one history. It returns its first fault, if any.
+type player func(seed uint64, story *strings.Builder) (fault string)
+
+func search(t *testing.T, play player) {
+	t.Helper()
 	const parts = 4
 	for part := range uint64(parts) {
 		t.Run(fmt.Sprint(part), func(t *testing.T) {
 			t.Parallel()
 			for seed := *firstSeed + part; seed < *firstSeed+*histories; seed += parts {
-				if fault := runHistory(t, seed, nil); fault != "" {
+				if fault := runHistory(t, play, seed, nil); fault != "" {
 					var story strings.Builder
-					runHistory(t, seed, &story)
+					runHistory(t, play, seed, &story)
 					t.Fatalf("%s-seed %d: %s", story.String(), seed, fault)
 				}
 			}
@@ -74,7 +82,7 @@ func TestHistories(t *testing.T) {
 	}
 }
 
-func runHistory(t *testing.T, seed uint64, story *strings.Builder) (fault string) {
+func runHistory(t *testing.T, play player, seed uint64, story *strings.Builder) (fault string) {
 	synctest.Test(t, func(*testing.T) { fault = play(seed, story) })
 	return fault
 }
@@ -86,13 +94,18 @@ func (w *world) wait(until time.Time) {
 	w.now = until
 }
 
-func play(seed uint64, story *strings.Builder) (fault string) {
+func newWorld(seed uint64, story *strings.Builder) *world {
 	w := &world{
 		random: rand.New(rand.NewPCG(seed, 0)), story: story,
 		commits: map[string]*commit{}, cluster: map[string]live{}, records: map[string]*corev1.ConfigMap{},
 		details: map[string]record.Detail{}, stores: map[string]saved{}, hookRuns: map[string]string{}, wentBack: map[string]map[string]string{},
 	}
 	w.wait(time.Date(2030, 1, 1, 0, 20, 0, 0, time.UTC))
+	return w
+}
+
+func play(seed uint64, story *strings.Builder) (fault string) {
+	w := newWorld(seed, story)
 	first := firstCommit(seed%2 == 0)
 	first.isGated = seed%3 == 0
 	w.push(first)
@@ -263,7 +276,7 @@ func (w *world) fail(format string, args ...any) {
 // These are rarer than one in the usual number of histories.
 func TestHistoriesThatOnceFailed(t *testing.T) {
 	for _, seed := range []uint64{6611} {
-		if fault := runHistory(t, seed, nil); fault != "" {
+		if fault := runHistory(t, play, seed, nil); fault != "" {
 			t.Errorf("-seed %d: %s", seed, fault)
 		}
 	}

@@ -3,7 +3,6 @@ package simulation
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"runtime"
@@ -22,7 +21,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
-	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -30,6 +28,7 @@ import (
 // one small step at a time: each runs until its next request, and goes on when that is picked.
 type process struct {
 	*world
+	script script
 	engine *engine.Engine
 	// ctx ends when the process is killed.
 	ctx  context.Context
@@ -44,6 +43,8 @@ type process struct {
 	suspects   map[object.ID]bool
 
 	running map[string]*task
+	// feeds are by the names under which their polls are queued.
+	feeds map[string]units.Feed
 	// mustListen is set when staging's report is to be read.
 	mustListen bool
 }
@@ -62,9 +63,12 @@ type task struct {
 }
 
 func (w *world) start() {
-	p := &process{world: w, running: map[string]*task{}, queued: map[string]time.Time{"": w.now}, unreported: map[string]bool{}, suspects: map[object.ID]bool{}}
+	p := &process{world: w, running: map[string]*task{}, feeds: map[string]units.Feed{}, queued: map[string]time.Time{"": w.now}, unreported: map[string]bool{}, suspects: map[object.ID]bool{}}
 	p.ctx, p.kill = context.WithCancel(context.Background())
-	w.agent, w.followed = p, nil
+	w.agent, w.followed, p.script = p, nil, p
+	if w.estate != nil {
+		p.script = estateScript{p}
+	}
 	for name, c := range w.records {
 		_, c.Data = record.Record{Detail: w.details[name]}.Encode()
 	}
@@ -116,8 +120,10 @@ func (p *process) step(event lifecycle.Event) (task lifecycle.Action) {
 			task = a
 		case lifecycle.Queue:
 			p.queue(a.Unit, a.After)
+		case lifecycle.Follow:
+			p.askForPoll(a.Feed, 0)
 		case lifecycle.Poll:
-			p.queue("", 0)
+			p.askForPoll(a.Feed, 0)
 		case lifecycle.Listen:
 			p.mustListen = p.upstream != nil
 		case lifecycle.CancelRender:
@@ -128,7 +134,7 @@ func (p *process) step(event lifecycle.Event) (task lifecycle.Action) {
 			p.trace("  %s %s: %s", a.Unit, a.Reason, a.Message)
 		}
 	}
-	p.noteLastHealthy()
+	p.script.noteLastHealthy()
 	return task
 }
 
@@ -138,6 +144,15 @@ func (p *process) queue(name string, after time.Duration) {
 	if due, ok := p.queued[name]; !ok || p.now.Add(after).Before(due) {
 		p.queued[name] = p.now.Add(after)
 	}
+}
+
+func (p *process) askForPoll(feed units.Feed, after time.Duration) {
+	name := ""
+	if !feed.IsOwn() {
+		name = feed.URL + " " + feed.Ref
+		p.feeds[name] = feed
+	}
+	p.queue(name, after)
 }
 
 func (p *process) touch(name string) {
@@ -229,9 +244,12 @@ func (p *process) begin(name string) {
 	delete(p.queued, name)
 	p.running[name] = &task{slow: p.random.IntN(4) == 0}
 	go func() {
-		if name == "" {
-			p.poll()
-		} else {
+		switch feed, isFeed := p.feeds[name]; {
+		case name == "":
+			p.script.poll()
+		case isFeed:
+			estateScript{p}.pollFeed(feed)
+		default:
 			p.work(name)
 		}
 		delete(p.running, name)
@@ -247,14 +265,14 @@ func (p *process) work(unit string) {
 	switch task := p.step(lifecycle.Taken{Unit: unit, Observed: true}).(type) {
 	case lifecycle.Render:
 		p.mustAwait(unit, "render")
-		rendered := p.render(task)
+		rendered := p.script.render(task)
 		rendered.Cancelled = p.running[unit].cancelled
 		p.step(rendered)
 	case lifecycle.Sync:
 		p.running[unit].order = task.Order
 		p.mustAwait(unit, "sync")
 		if task.Order.Stands(p.engine.Applier.Desired()) {
-			p.checkPromotion(task.Order)
+			p.script.checkPromotion(task.Order)
 		}
 		synced := p.engine.Sync(p.ctx, task)
 		p.mustAwait(unit, "conclude")
@@ -286,52 +304,10 @@ func (p *process) writeRecord(name string) {
 		_ = objects.Save(context.WithValue(p.ctx, saveAtOnce{}, true), false) // Such a save cannot fail.
 	}
 	r := p.report().Unit(u)
-	p.checkStatus(name, r)
+	p.script.checkStatus(name, r)
 	p.write(name, r)
 	p.step(lifecycle.Reported{Unit: name})
 	p.touch("")
-}
-
-var errGitDown = errors.New("git is down")
-
-func (p *process) poll() {
-	round, asked := p.engine.NextRound(), p.pinChanges
-	p.mustAwait("", "poll")
-	polled := lifecycle.Polled{Round: round, Head: p.head().revision, IsSettled: func(string) bool { return false }}
-	wanted := cmp.Or(p.commits[round.Pin], p.head())
-	switch {
-	case p.gitDown && round.Pin != "" && round.Last.Revision != round.Pin:
-		polled.FetchErr, polled.ReadErr = errGitDown, errGitDown
-	case p.gitDown:
-		polled.FetchErr = errGitDown
-	case wanted.revision != round.Last.Revision:
-		polled.Commit, polled.ReadErr = wanted.read(round.Last, p.engine.Known())
-	}
-	p.mustAwait("", "poll")
-	if polled.Commit != nil && asked == p.pinChanges {
-		p.trace("  follows %s", prose.Revision(wanted.revision))
-		p.followed = wanted
-	}
-	p.step(polled)
-	if polled.FetchErr == nil && p.engine.NeedsHistory(units.Feed{}, polled.Head) {
-		p.mustAwait("", "poll")
-		p.step(lifecycle.HistoryRead{Head: polled.Head, History: p.history(p.indexOf(polled.Head))})
-	}
-	if polled.FetchErr == nil && p.engine.Branch.Traced() != polled.Head {
-		p.step(lifecycle.Traced{Head: polled.Head})
-	}
-}
-
-func (p *process) render(task lifecycle.Render) lifecycle.Rendered {
-	if task.Proof.Revisions != nil {
-		return p.renderProved(task)
-	}
-	rendered := lifecycle.Rendered{Task: task, Settings: task.Spec.Unit}
-	rendered.Result, rendered.Err = p.commits[task.Snapshot.Revision].folderOf(task.Unit).render()
-	if task.Pin != "" && p.gitDown {
-		rendered.Err = errGitDown
-	}
-	return rendered
 }
 
 // write leaves the record's data for the next start, since encoding that is slow.

@@ -106,6 +106,8 @@ type Unit struct {
 	Removal   Removal
 	// NeedsConsent holds its deletions when the declaration goes.
 	NeedsConsent bool
+	// NeedsNamespaces is set if its tool refuses an object that names no namespace.
+	NeedsNamespaces bool
 	// NamesAccount is set if the declaration itself says whose rights it has.
 	NamesAccount bool
 	// Notices name what is not honoured, and changes nothing that is applied.

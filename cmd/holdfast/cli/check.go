@@ -11,7 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -110,11 +112,15 @@ func check(s survey) checkReport {
 				r.add(files.Errorf(m.Position, "%s is also declared by unit %s at %s", m.ID, other.unit, other.at), finding{})
 			}
 			owners[key] = owner{u.Name, m.Position, u.Release.Shares(m.Position.File)}
+			if u.Origin.NeedsNamespaces && m.ID.Namespace == "" && kinds.IsSurelyNamespaced(m.ID) {
+				r.add(files.Errorf(m.Position, "%s: %w", m.ID, plan.ErrNoNamespace), finding{})
+			}
 			if _, _, err := manifest.Normalize(m.ID, m.JSON); err != nil {
 				r.add(files.Errorf(m.Position, "%s: %s", m.ID, u.Result.Secrets.MaskText(err.Error())), finding{})
 			}
 		}
 	}
+	r.Notices = append(r.Notices, s.unmetNeeds()...)
 	slices.SortFunc(r.Problems, func(a, b finding) int {
 		return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line, strings.Compare(a.Message, b.Message))
 	})

@@ -98,9 +98,9 @@ func (e Explorer) Explore(ctx context.Context, loaded config.Config) []*Unit {
 
 // renderStale reports whether there was anything to render.
 func (x *exploration) renderStale(ctx context.Context) (hasRendered bool) {
-	data := DeclaredData{IsOffline: true}
+	data := declaredData{}
 	for _, n := range x.Units() {
-		data.Add(n.Manifests, n.Spec.Namespace)
+		data.add(n.Manifests, n.Spec.Namespace)
 	}
 	var stale []*node
 	var group errgroup.Group
@@ -108,7 +108,7 @@ func (x *exploration) renderStale(ctx context.Context) (hasRendered bool) {
 	for _, n := range x.Units() {
 		next := &attempt{digest: n.Digest}
 		if n.Spec.IsDeclared() || x.ListedTakeData {
-			next.data = data.UsedBy(n.Spec.Unit)
+			next.data = data.usedBy(n.Spec.Unit)
 		}
 		if n.Declaration.Problem != nil || reflect.DeepEqual(n.last, next) {
 			continue

@@ -3,13 +3,12 @@ package preview
 import (
 	"context"
 	"encoding/json"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/holdfast-gitops/holdfast/agent/inputs"
 	"github.com/holdfast-gitops/holdfast/apply"
-	"github.com/holdfast-gitops/holdfast/cmd/holdfast/explore"
 	"github.com/holdfast-gitops/holdfast/render"
 )
 
@@ -17,19 +16,11 @@ import (
 type liveCluster struct {
 	*preview
 	unit *apply.Unit
-	// declared is what other units are about to apply.
-	declared explore.Data
 }
 
 func (c liveCluster) Data(ctx context.Context, kind, name string) (map[string][]byte, bool, error) {
-	if content, found := c.declared[render.Data{Kind: kind, Name: name}]; found {
-		return content, true, nil
-	}
-	namespace := c.Client.Namespace
-	if strings.Contains(name, "/") {
-		namespace, name, _ = strings.Cut(name, "/")
-	}
-	return c.Client.Data(ctx, kind, namespace, name)
+	id := inputs.IDOf(render.Data{Kind: kind, Name: name}, c.Client.Namespace)
+	return c.Client.Data(ctx, kind, id.Namespace, id.Name)
 }
 
 func (c liveCluster) Capabilities(ctx context.Context) (served render.Capabilities, err error) {

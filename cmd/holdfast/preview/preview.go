@@ -25,6 +25,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/apply/cluster"
 	"github.com/holdfast-gitops/holdfast/apply/fields"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/control"
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/diff"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -63,10 +64,10 @@ type preview struct {
 	failedRepairs []string
 
 	// renders has the last render of each unit's newest files.
-	renders       map[string]rendering
-	hasNewRenders bool
-	// seen has all units that there have been, and hadApplied those that the agent has applied.
-	seen, hadApplied sets.Set[string]
+	renders map[string]units.Rendered
+	// seen has all units that there have been, and before the state in which the agent has each.
+	seen   sets.Set[string]
+	before map[string]inventory.Meta
 	// unread says why a unit's own source has not been read.
 	unread map[string]error
 	// waits has the reason for which each unit would stay as it is for now.
@@ -77,7 +78,7 @@ type preview struct {
 
 // Run changes nothing in the cluster.
 func Run(ctx context.Context, options Options) (diff.Report, error) {
-	p := &preview{Options: options, due: sets.New[string](), seen: sets.New[string](), hadApplied: sets.New[string](), renders: map[string]rendering{}, unread: map[string]error{}, waits: map[string]record.Reason{}}
+	p := &preview{Options: options, due: sets.New[string](), seen: sets.New[string](), before: map[string]inventory.Meta{}, renders: map[string]units.Rendered{}, unread: map[string]error{}, waits: map[string]record.Reason{}}
 	if err := p.open(ctx); err != nil {
 		return diff.Report{}, err
 	}
@@ -99,11 +100,9 @@ func (p *preview) open(ctx context.Context) (err error) {
 		return err
 	}
 	p.dryRun.IsWanted = p.isCompared
-	upgrade.Stores(stores)
+	upgrade.Stores(stores, namespace)
 	for _, saved := range stores {
-		if saved.Inventory.Meta().Revision != "" {
-			p.hadApplied.Insert(saved.Inventory.Name())
-		}
+		p.before[saved.Inventory.Name()] = saved.Inventory.Meta()
 	}
 	applier, err := apply.New(p.dryRun, stores, apply.Options{
 		Name: name, Namespace: namespace, Namespaces: p.Agent.Namespaces, Managers: managers, IsDryRun: true,

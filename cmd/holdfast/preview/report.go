@@ -45,6 +45,10 @@ func (p *preview) waitOf(name string) record.Reason {
 			return reason
 		}
 	}
+	// The dry run takes every object for healthy, and the agent does not.
+	if slices.ContainsFunc(p.engine.Dependencies(u), func(first *rollout.Unit) bool { return first.InForce().Waits() && !p.before[first.Name].IsProven() }) {
+		return record.ReasonDependency
+	}
 	if p.isPastFirstStage {
 		return record.ReasonSiblings
 	}
@@ -84,6 +88,10 @@ func (p *preview) judgeUnits(ctx context.Context) (report diff.Report, err error
 		p.seen.Insert(u.Name)
 		patterns = slices.DeleteFunc(patterns, record.DeclarationOf(u.Spec.Origin).Is)
 		problems, skipped := p.judge(u)
+		// The agent would find those problems before its first hook.
+		if len(u.Result.Problems) > 0 && u.InForce().OnError != "continue" {
+			p.changes = slices.DeleteFunc(p.changes, func(c diff.Change) bool { return c.Unit == u.Name && c.Action == string(cluster.VerbRun) })
+		}
 		report.Problems = append(report.Problems, problems...)
 		if skipped != "" {
 			report.Skipped = append(report.Skipped, "unit "+u.Name+": "+skipped)
@@ -151,8 +159,8 @@ func (p *preview) takeoverNotices(ctx context.Context) (notices []string) {
 		if u.Newest.Render == nil || !u.FollowsGit() || u.Spec.Origin.Suspended || !p.isSelected(u) {
 			continue
 		}
-		if !p.hadApplied.Has(u.Name) {
-			notices = append(notices, tools.Strays(ctx, u.Spec, p.renders[u.Name].Rendered)...)
+		if p.before[u.Name].Revision == "" {
+			notices = append(notices, tools.Strays(ctx, u.Spec, p.renders[u.Name])...)
 		}
 		if stillApplies == "" {
 			if stillApplies = tools.StillApplies(ctx, u.Spec); stillApplies != "" {

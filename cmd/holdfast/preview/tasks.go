@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -17,7 +16,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/explore"
 	"github.com/holdfast-gitops/holdfast/render"
-	"github.com/holdfast-gitops/holdfast/render/helm/release"
 )
 
 // maxTasksPerUnit only ends a run that does not come to rest.
@@ -29,7 +27,7 @@ var (
 )
 
 // settle takes in the events, and runs tasks until there are none. All renders go before
-// any sync, since each decides what its siblings may delete.
+// any sync, since each decides what others may delete.
 func (p *preview) settle(ctx context.Context, events ...lifecycle.Event) error {
 	for _, event := range events {
 		if _, err := p.step(event); err != nil {
@@ -52,18 +50,15 @@ func (p *preview) settle(ctx context.Context, events ...lifecycle.Event) error {
 	return errors.New("the units' syncs do not come to an end")
 }
 
-// renderAll goes on until every unit is rendered with the ConfigMaps and Secrets that the others declare.
+// renderAll goes on until no unit has anything left to render.
 func (p *preview) renderAll(ctx context.Context) error {
-	for range 2 * explore.MaxRounds {
-		if err := p.pollFeeds(ctx); err != nil {
+	for range explore.MaxRounds {
+		err := p.pollFeeds(ctx)
+		due := p.takeDue(p.engine.NeedsRender)
+		if err != nil || len(due) == 0 {
 			return err
 		}
-		due := p.takeDue(p.engine.NeedsRender)
-		if len(due) > 0 {
-			if err := p.runTasks(ctx, due); err != nil {
-				return err
-			}
-		} else if isAny, err := p.reviewData(); !isAny || err != nil {
+		if err := p.runTasks(ctx, due); err != nil {
 			return err
 		}
 	}
@@ -114,31 +109,24 @@ func (p *preview) sync(ctx context.Context, task lifecycle.Sync) error {
 	return err
 }
 
-// rendering is a render, with the content of other units that it was given.
-type rendering struct {
-	units.Rendered
-	data explore.Data
-}
-
 func (p *preview) renderTogether(ctx context.Context, tasks []lifecycle.Render) error {
 	if len(tasks) == 0 {
 		return nil
 	}
-	declared, results := p.declaredData(), make([]lifecycle.Rendered, len(tasks))
+	results := make([]lifecycle.Rendered, len(tasks))
 	var group errgroup.Group
 	group.SetLimit(explore.AtOnce)
 	for i, task := range tasks {
 		group.Go(func() error {
-			results[i] = p.render(ctx, task, declared.UsedBy(task.Spec.Unit))
+			results[i] = p.render(ctx, task)
 			return nil
 		})
 	}
 	_ = group.Wait() // No call returns an error.
 	for _, rendered := range results {
 		if !errors.Is(rendered.Err, errEarlier) {
-			p.renders[rendered.Task.Unit] = rendering{Rendered: rendered.Result, data: declared.UsedBy(rendered.Settings)}
+			p.renders[rendered.Task.Unit] = rendered.Result
 		}
-		p.hasNewRenders = true
 		if _, err := p.step(rendered); err != nil {
 			return err
 		}
@@ -146,44 +134,14 @@ func (p *preview) renderTogether(ctx context.Context, tasks []lifecycle.Render) 
 	return nil
 }
 
-func (p *preview) render(ctx context.Context, task lifecycle.Render, data explore.Data) lifecycle.Rendered {
+func (p *preview) render(ctx context.Context, task lifecycle.Render) lifecycle.Rendered {
 	if task.Pin != "" {
 		return lifecycle.Rendered{Task: task, Err: errEarlier}
 	}
-	live := liveCluster{preview: p, unit: p.engine.Applier.Unit(task.Unit), declared: data}
-	return p.engine.Render(task, task.Spec.Unit, func(history release.History) (units.Rendered, error) {
-		return p.Render(ctx, task.Snapshot.Tree, task.Spec.Unit, task.Home, render.Environment{Cluster: live, History: history})
+	live := liveCluster{preview: p, unit: p.engine.Applier.Unit(task.Unit)}
+	return p.engine.Render(task, task.Spec.Unit, render.Environment{Cluster: live}, func(env render.Environment) (units.Rendered, error) {
+		return p.Render(ctx, task.Snapshot.Tree, task.Spec.Unit, task.Home, env)
 	})
-}
-
-func (p *preview) declaredData() *explore.DeclaredData {
-	data := &explore.DeclaredData{Namespace: p.Client.Namespace}
-	for _, u := range p.engine.Units() {
-		if r := u.Newest.Render; r != nil {
-			data.Add(r.Manifests, r.Namespace)
-		}
-	}
-	return data
-}
-
-// reviewData does what the agent's watches would, once the units' ConfigMaps and Secrets were written.
-func (p *preview) reviewData() (isAnyOutdated bool, err error) {
-	if !p.hasNewRenders {
-		return false, nil
-	}
-	declared := p.declaredData()
-	p.hasNewRenders = false
-	for _, u := range p.engine.Units() {
-		last, isRendered := p.renders[u.Name]
-		if !isRendered || !u.FollowsGit() || reflect.DeepEqual(last.data, declared.UsedBy(u.Spec.Unit)) {
-			continue
-		}
-		isAnyOutdated = true
-		if _, err := p.step(lifecycle.Reviewed{Unit: u.Name, Digest: u.Newest.Inputs.Render.Digest, Outdated: true}); err != nil {
-			return false, err
-		}
-	}
-	return isAnyOutdated, nil
 }
 
 // pollFeeds reads the sources of declared units. That of a listed unit is no part of these files.

@@ -28,6 +28,7 @@ var (
 	Deployment     = schema.GroupKind{Group: "apps", Kind: "Deployment"}
 	Service        = schema.GroupKind{Kind: "Service"}
 	Ingress        = schema.GroupKind{Group: "networking.k8s.io", Kind: "Ingress"}
+	Gateway        = schema.GroupKind{Group: "gateway.networking.k8s.io", Kind: "Gateway"}
 	NetworkPolicy  = schema.GroupKind{Group: "networking.k8s.io", Kind: "NetworkPolicy"}
 	Job            = schema.GroupKind{Group: "batch", Kind: "Job"}
 	ClusterRole    = schema.GroupKind{Group: RBACGroup, Kind: "ClusterRole"}
@@ -138,4 +139,10 @@ var (
 // IsBalanced reports whether a controller in the cluster may make a load balancer for such an object.
 func IsBalanced(id object.ID) bool {
 	return id.GroupKind() == Ingress || id.GroupKind() == Service
+}
+
+// IsSurelyNamespaced is for where there is no cluster to ask. It knows only the commonest kinds.
+func IsSurelyNamespaced(id object.ID) bool {
+	common := []schema.GroupKind{ServiceAccount, Claim, Service, Ingress, NetworkPolicy, Autoscaler}
+	return IsWorkload(id) || IsConfig(id) || Runs(id) && !IsCustom(id) || slices.Contains(common, id.GroupKind())
 }

@@ -4,6 +4,7 @@ package scene
 import (
 	"encoding/json"
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/apply/desired"
@@ -12,12 +13,14 @@ import (
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-// ID names a ConfigMap, or with "Kind/name" an object of a built-in kind in the core group.
+// ID names a ConfigMap, or with "Kind/name" or "Kind/namespace/name" an object of a built-in kind in the core group.
 func ID(name string) object.ID {
 	kind, rest, hasKind := strings.Cut(name, "/")
 	switch {
 	case !hasKind:
 		return object.ID{Kind: "ConfigMap", Namespace: "default", Name: name}
+	case strings.Contains(rest, "/"):
+		return object.ID{Kind: kind, Namespace: path.Dir(rest), Name: path.Base(rest)}
 	case kind == "Namespace":
 		return object.ID{Kind: kind, Name: rest}
 	default:
@@ -67,7 +70,7 @@ func Pinned(u desired.Unit, objects ...string) desired.Unit {
 
 // Tenant returns the unit with a repository and an account of its own.
 func Tenant(u desired.Unit) desired.Unit {
-	u.Source, u.User = "theirs", "team"
+	u.Source, u.User, u.Feed.Repository = "theirs", "team", "theirs"
 	return u
 }
 

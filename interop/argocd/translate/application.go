@@ -66,7 +66,7 @@ func (t *translation) application() error {
 	if err := cmp.Or(refusal, err); err != nil {
 		return err
 	}
-	u.Namespace = cmp.Or(spec.Destination.Namespace, u.Namespace)
+	u.Namespace, u.NeedsNamespaces = cmp.Or(spec.Destination.Namespace, u.Namespace), spec.Destination.Namespace == ""
 	// People write "*" where all objects name their own. One that does not must fail, as it does in Argo CD.
 	if len(validation.IsDNS1123Label(u.Namespace)) > 0 {
 		u.Namespace = "invalid-destination"

@@ -25,7 +25,7 @@ func TestTheManualHasEveryFieldsFate(t *testing.T) {
 	for _, kind := range []string{ApplicationSet.Kind, AppProject.Kind} {
 		text += fmt.Sprintf(table, kind, fates[kind].Table())
 	}
-	manual.Holds(t, "../../../docs/migrating.md", "argocd -update -->", text)
+	manual.Holds(t, "../../../docs/migrating.md", "argocd/translate -update -->", text)
 }
 
 func TestEveryTranslatedFieldIsRead(t *testing.T) {
@@ -77,7 +77,7 @@ var translations = []struct {
 	{cascades + usual + "syncPolicy: {syncOptions: [PrunePropagationPolicy=orphan]}}", "", []string{`"NeedsConsent":false`, `"holdfast.dev/prune":"confirm"`}},
 	{usual + "syncPolicy: {syncOptions: [CreateNamespace=true], managedNamespaceMetadata: {}}}", "", []string{`"holdfast.dev/prune":"never"`}},
 	{usual + "syncPolicy: {preserveResourcesOnDeletion: true}}", "", []string{"has no such field", "<nil>"}},
-	{"spec: {" + here + "source: {repoURL: 'https://example.com/fleet', targetRevision: 1.*}}", "", []string{`"ref":"semver:1.*"`, `"secret":"argocd/argocd:default:https://example.com/fleet"`}},
+	{"spec: {" + here + "source: {repoURL: 'https://example.com/fleet', targetRevision: 1.*}}", "", []string{`"ref":"semver:1.*"`, `"login":{"namespace":"argocd","project":"default","url":"https://example.com/fleet"}`}},
 	{"spec: {" + here + "source: {repoURL: example.com/charts, chart: c, targetRevision: 1.0.0}}", "", []string{`"repo":"oci://example.com/charts"`, `"mode":"template"`}},
 	{"spec: {" + here + "source: {repoURL: git@example.com/fleet}}", "", []string{`!"source":`, "<nil>"}},
 	{"spec: {" + here + "source: {repoURL: git@example.com/team/a}}", "", []string{`"url":"git@example.com:team/a"`, "<nil>"}},

@@ -38,7 +38,7 @@ var fates = map[string]declared.Fields{
 		{Paths: "values valuesFrom", Fate: declared.Translated, Note: "values, typed and ordered as in Flux"},
 		{Paths: "postRenderers.kustomize.patches postRenderers.kustomize.patchesStrategicMerge postRenderers.kustomize.patchesJson6902 postRenderers.kustomize.images postRenderStrategy commonMetadata", Fate: declared.Translated, Note: "patches, labels and annotations"},
 		{Paths: "install.crds install.skipCRDs upgrade.crds", Fate: declared.Translated, Note: "helm.crds: apply if an upgrade replaces them, skip if nothing creates them, and else create"},
-		{Paths: "install.disableHooks upgrade.disableHooks uninstall.disableHooks", Fate: declared.Translated, Note: "no hook runs on that event"},
+		{Paths: "install.disableHooks upgrade.disableHooks uninstall.disableHooks", Fate: declared.Translated, Note: "no hook runs on that occasion"},
 		{Paths: "install.disableWait upgrade.disableWait", Fate: declared.Translated, Note: "wait: false, if either is set"},
 		{Paths: "install.disableSchemaValidation upgrade.disableSchemaValidation", Fate: declared.Translated, Note: "the values are not held to the chart's schema, if either is set"},
 		{Paths: "timeout install.timeout upgrade.timeout healthCheckExprs", Fate: declared.Translated, Note: "timeout, which is the longer one, and healthChecks"},

@@ -62,13 +62,13 @@ func (t *translation) kustomization() error {
 	spec, refusal := decode[kustomizationSpec](t, t.Declaration)
 	u := &t.unit
 	u.Prune, u.Removal = spec.Prune, map[string]declared.Removal{"Orphan": declared.Keep, "Delete": declared.Delete, "WaitForTermination": declared.Delete}[spec.DeletionPolicy]
-	// The account and the source are wanted even of a unit that fails, since they say whose sibling it is.
+	// The account and the source are wanted even of a unit that fails, since they say which deletions it holds.
 	if err := cmp.Or(refusal, t.takeCommon(spec.common, t.lockdown.kustomizeAccount), t.takeFiles(spec.SourceRef, t.ID.Namespace)); err != nil {
 		return err
 	}
 	u.Path, u.Wait = inSource(spec.Path), new(spec.Wait || len(spec.HealthChecks) > 0)
 	u.Namespace, u.TargetNamespace = cmp.Or(spec.TargetNamespace, u.Namespace), spec.TargetNamespace
-	u.Derived.Recreate = spec.Force
+	u.Derived.Recreate, u.NeedsNamespaces = spec.Force, spec.TargetNamespace == ""
 	if !u.IsConfined() {
 		u.Derived.Namespace = flux.Namespace
 	}

@@ -64,6 +64,8 @@ type Rendered struct {
 	UsedChance bool
 	// Drawn are the passwords that it drew, in order.
 	Drawn []string
+	// Version is the chart's, as its templates see it.
+	Version string
 	// Certificates describes those that it generated.
 	Certificates string
 	// Release is the revision that was rendered, if one was wanted.

@@ -36,7 +36,7 @@ func Render(c *Chart, lookup func(Query) ([]byte, error)) (Rendered, error) {
 	err := r.run()
 	outcome := Rendered{APIs: askedAPIs, UsedChance: r.dice.used, Drawn: r.dice.drawn, Release: r.next, Notices: r.notices}
 	if err == nil {
-		outcome.Objects, outcome.Certificates = r.objects, r.loaded.Metadata.Version+r.dice.describeCertificates()
+		outcome.Objects, outcome.Version, outcome.Certificates = r.objects, r.loaded.Metadata.Version, r.dice.describeCertificates()
 		return outcome, nil
 	}
 	text := err.Error()

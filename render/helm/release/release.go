@@ -42,6 +42,8 @@ type Release struct {
 	IsInstalled bool `json:"installed,omitempty"`
 	// Time is what the revision's templates get for now, in Unix seconds.
 	Time int64 `json:"time"`
+	// CertifiedAt is the Version with which the chart last made its certificates, if that is an earlier one.
+	CertifiedAt string `json:"certifiedAt,omitempty"`
 	// Names holds the names that the revision has made up, by NameKey.
 	Names map[string]string `json:"names,omitempty"`
 
