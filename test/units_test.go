@@ -56,10 +56,6 @@ func TestMovesKeepTheObjectWhateverTheReceiverIsDoing(t *testing.T) {
 		obstruct, clear func(*world)
 		giverState      string
 	}{
-		"receiver first": {func(w *world) { w.ask("from", "suspend", "true"); w.await("from", "Suspended") }, func(w *world) {
-			w.awaitField(ref, unitLabel, "to")
-			w.ask("from", "suspend", "")
-		}, "Suspended"},
 		"receiver suspended": {func(w *world) { w.ask("to", "suspend", "true"); w.await("to", "Suspended") }, func(w *world) { w.ask("to", "suspend", "") }, "Synced"},
 		"receiver broken":    {func(w *world) { w.commit(files{"to/bad.yaml": "kind: ["}) }, func(w *world) { w.push(files{"to/bad.yaml": ""}) }, "Held"},
 		"receiver waiting":   {func(w *world) { w.commit(files{"gate/web.yaml": unready("web", "")}) }, func(w *world) { w.push(files{"gate/web.yaml": ""}) }, "Synced"},

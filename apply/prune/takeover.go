@@ -72,15 +72,15 @@ func isUnknown(u *desired.Unit) bool {
 	return u.Is(desired.Rendering) || u.Way.IsRendering || whyUnknown(u) != ""
 }
 
-// whyUnknown completes "which", for a unit that stays unknown until someone mends it.
+// whyUnknown completes "it may have moved to", for a unit that stays unknown until someone mends it.
 func whyUnknown(u *desired.Unit) string {
 	switch {
 	case u.Feed.IsUnreadable:
-		return "cannot read its source"
+		return "unit " + u.Name + ", which cannot read its source"
 	case u.Is(desired.Broken):
-		return "fails to render"
+		return "unit " + u.Name + ", which fails to render"
 	case u.Hierarchy.Withholds:
-		return "declares units, and holds that change back"
+		return "a unit that unit " + u.Name + " declares, and holds back"
 	default:
 		return ""
 	}
@@ -136,7 +136,7 @@ func (v View) whyItMayHaveMoved(e inventory.Entry) string {
 			return plan.RenameAdvice(v.inventories, v.unit.Name, other.Name)
 		}
 		if why := whyUnknown(other); why != "" && v.isSuspect(other, e) {
-			return fmt.Sprintf("it may have moved to unit %s, which %s", other.Name, why)
+			return "it may have moved to " + why
 		}
 	}
 	if peer := v.unit.Way.UnrenderedPeer; peer != "" {
