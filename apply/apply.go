@@ -141,7 +141,7 @@ func (a *Applier) Drop(name string) {
 	delete(a.units, name)
 	a.mu.Unlock()
 	a.index.Drop(name)
-	// A sibling may have taken its last object since its last sync.
+	// Another unit may have taken its last object since its last sync.
 	if u != nil {
 		u.mu.Lock()
 		defer u.mu.Unlock()

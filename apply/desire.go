@@ -23,7 +23,7 @@ func (a *Applier) Desire(next *desired.State) {
 	}
 	var decided []string
 	for now := range next.ChangedSince(before) {
-		if !now.Is(desired.Rendering) {
+		if !now.Is(desired.Rendering) || now.Feed.IsUnreadable {
 			decided = append(decided, now.Name)
 		}
 		u, was := a.named(now.Name), before.Unit(now.Name)

@@ -117,7 +117,7 @@ func (u *Unit) markPending(c plan.Change) {
 func (s *syncer) write(ctx context.Context, c plan.Change, stageBegan time.Time) {
 	defer s.unit.applier.locks.lock(c.ID)()
 	if s.unit.applier.Owner(c.ID) != s.unit {
-		s.unit.erase(c.ID) // A sibling has taken it over since it was planned.
+		s.unit.erase(c.ID) // Another unit has taken it over since it was planned.
 		return
 	}
 	var result write.Result

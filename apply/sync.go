@@ -133,7 +133,7 @@ func (s *syncer) sync(ctx context.Context) error {
 		return err
 	}
 	defer s.plan.Conclude(&s.outcome)
-	if s.plan.WaitFor(plan.TooEarly).For != plan.Nothing {
+	if s.plan.WaitFor(plan.TooEarly, plan.Withheld).For != plan.Nothing {
 		return nil
 	}
 	if old := s.plan.Replaces; old != "" {

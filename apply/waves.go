@@ -175,7 +175,7 @@ func (s *syncer) blocker(c plan.Change, unwritten map[object.ID]bool) string {
 		case s.plan.LeavesOut(id):
 			continue
 		case owner == nil:
-			s.outcome.Again = timing.Sooner(s.outcome.Again, write.UnwatchedPoll) // A sibling may be about to create it.
+			s.outcome.Again = timing.Sooner(s.outcome.Again, write.UnwatchedPoll) // Another unit may be about to create it.
 		case unwritten[id] || s.hasFailed(id):
 		case !s.unit.Desired().IsPeer(owner.Desired()):
 		case owner.hasBeenHealthy(id):

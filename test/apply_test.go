@@ -87,7 +87,8 @@ func TestPermissionGrantedLaterNeedsNoCommit(t *testing.T) {
 	w := newWorld(t)
 	role := func(resources string) string {
 		return fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS},
-		  rules: [{apiGroups: [""], resources: [configmaps, secrets, events], verbs: ["*"]}, %s]}`, resources)
+		  rules: [{apiGroups: [""], resources: [configmaps, secrets, events], verbs: ["*"]},
+		    {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list]}, %s]}`, resources)
 	}
 	w.applyAs("admin", role(""))
 	w.create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: $NS},

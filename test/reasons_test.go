@@ -156,7 +156,7 @@ func TestWhatADeclaredObjectNeedsIsHeld(t *testing.T) {
 func TestAGeneratedKeyOutlastsARevisionThatDropsIt(t *testing.T) {
 	w := newWorld(t)
 	at := func(values string) files {
-		return files{"holdfast.yaml": units("{path: db, rollback: true, timeout: 2s, helm: {values: {" + values + "}}}")}
+		return files{"holdfast.yaml": units("{path: db, namespace: $NS, rollback: true, timeout: 2s, helm: {values: {" + values + "}}}")}
 	}
 	w.deploy(together(at("note: first"), chart(`apiVersion: v1
 kind: Secret
@@ -197,7 +197,7 @@ func TestAChartKeepsItsAuthorityAndLeavesItsHooks(t *testing.T) {
 		return files{"db/Chart.yaml": strings.Replace(chartFile, "1.0.0", text, 1), "aged/Chart.yaml": strings.Replace(chartFile, "1.0.0", text, 1)}
 	}
 	w.deploy(together(chart(authority("ca", 365), configMap("setup", "1", "helm.sh/hook: pre-install")), version("1.0.0"),
-		files{"holdfast.yaml": units("{path: db}, {path: aged}"), "aged/templates/ca.yaml": authority("aged", 0)}))
+		files{"holdfast.yaml": units("{path: db, namespace: $NS}, {path: aged, namespace: $NS}"), "aged/templates/ca.yaml": authority("aged", 0)}))
 	kept, aged := w.decoded("Secret/ca", "ca"), w.decoded("Secret/aged", "ca")
 	for _, next := range []string{"1.1.0", "1.2.0"} {
 		w.push(version(next))
@@ -206,7 +206,7 @@ func TestAChartKeepsItsAuthorityAndLeavesItsHooks(t *testing.T) {
 			t.Errorf("at %s the authority that lasts is replaced, or that which has run out is not", next)
 		}
 	}
-	w.push(files{"holdfast.yaml": units("{path: aged}")})
+	w.push(files{"holdfast.yaml": units("{path: aged, namespace: $NS}")})
 	w.awaitGone("Secret/ca", w.record("db"))
 	w.has("ConfigMap/setup", unitLabel, "")
 }
@@ -221,11 +221,12 @@ func TestWhatGitCannotBringBackIsHeld(t *testing.T) {
 		"edge/gone.yaml": documents(service("public", "type: LoadBalancer, ports: [{port: 80}]"),
 			strings.Replace(widget("database", ""), "metadata: {", "metadata: {finalizers: [finalizer.apiextensions.crossplane.io], ", 1)),
 	}))
-	w.push(together(named("two"), files{"edge/gone.yaml": ""}))
+	w.push(named("two"))
 	w.await("db", "Held").is("Held", "one-db", "/one, whose data")
-	w.awaitText("edge", "data.held", "address would be lost", "Crossplane would destroy")
 	w.approve("db")
 	w.awaitGone("ConfigMap/one-db")
+	w.push(files{"edge/gone.yaml": ""})
+	w.awaitText("edge", "data.held", "address would be lost", "Crossplane would destroy")
 }
 
 func TestOrdinaryRemovalsNeedNoConsent(t *testing.T) {
@@ -268,6 +269,7 @@ func TestASuspensionAndARollbackOutlastARename(t *testing.T) {
 	w.push(files{"b/b.yaml": documents(configMap("b", "2"), unready("web", ""))})
 	w.await("b", "RolledBack")
 	w.awaitValue("b", "1")
+	w.awaitGone("Deployment/web")
 	w.cli(0, "suspend", "a")
 	w.edit("ConfigMap/a", "{data: {key: hotfix}}")
 	w.push(named("2"))
@@ -275,6 +277,7 @@ func TestASuspensionAndARollbackOutlastARename(t *testing.T) {
 	w.await("b2", "Waiting", "reason", "Handover")
 	w.has("ConfigMap/a", "data/key", "hotfix")
 	w.has("ConfigMap/b", "data/key", "1")
+	w.absent("Deployment/web")
 
 	survived := w.survivors("ConfigMap/a", "ConfigMap/b")
 	w.ask("a", "suspend", "")

@@ -128,14 +128,13 @@ func TestRemovingUnitsWithServiceAccountsCountsTogetherAndEndsWithoutTheirRights
 	survived()
 }
 
-func TestRenameThatChangesTheServiceAccountIsHeld(t *testing.T) {
+func TestRenameThatChangesTheServiceAccountKeepsTheObjects(t *testing.T) {
 	w := newWorld(t)
 	w.tenant()
 	w.deploy(files{"holdfast.yaml": units("{path: app}"), "app/x.yaml": documents(configMap("a", "1"), configMap("hook", "1", "helm.sh/hook: pre-install"))})
 	survived := w.survivors("ConfigMap/a", "ConfigMap/hook")
 	w.push(files{"holdfast.yaml": units("{path: app, name: renamed, serviceAccount: $NS/team}")})
-	w.await("app", "Held").is("Held", "unit renamed declares it")
-	w.annotate("ConfigMap/a", "holdfast.dev/prune", "never")
+	w.awaitGone(w.record("app"))
 	w.await("", "Synced")
 	w.has("ConfigMap/a", unitLabel, "renamed")
 	survived()

@@ -130,16 +130,12 @@ func TestCrashDuringAMoveLosesNothing(t *testing.T) {
 func TestMoveThatIsRevertedWhileTheAgentIsDownComesBack(t *testing.T) {
 	w := newWorld(t)
 	moved := configMap("moved", "1")
-	w.deploy(files{"holdfast.yaml": units("{path: a}, {path: b}"), "a/k.yaml": configMap("a", "1"), "b/k.yaml": configMap("b", "1"), "a/x.yaml": moved})
+	w.deploy(files{"holdfast.yaml": units("{path: gate}, {path: a, dependsOn: [gate]}, {path: b}"),
+		"gate/k.yaml": kept, "a/k.yaml": configMap("a", "1"), "b/k.yaml": configMap("b", "1"), "a/x.yaml": moved})
 	survived := w.survivors("ConfigMap/moved")
-	w.ask("a", "suspend", "true")
-	w.await("a", "Suspended")
-	w.push(files{"a/x.yaml": "", "b/x.yaml": moved})
+	w.push(files{"a/x.yaml": "", "b/x.yaml": moved, "gate/web.yaml": unready("web", "")})
 	w.awaitField("ConfigMap/moved", unitLabel, "b")
-	w.restart(func() {
-		w.ask("a", "suspend", "")
-		w.commit(files{"b/x.yaml": "", "a/x.yaml": moved})
-	})
+	w.restart(func() { w.commit(files{"b/x.yaml": "", "a/x.yaml": moved, "gate/web.yaml": ""}) })
 	w.awaitField("ConfigMap/moved", unitLabel, "a")
 	survived()
 }

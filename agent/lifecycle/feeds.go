@@ -61,6 +61,8 @@ type FeedPolled struct {
 	Subscriptions []Subscription
 	Snapshot      sources.Snapshot
 	Err           error
+	// IsOfPreview is set if the poll had a user's keys, or none. The agent may read what it could not.
+	IsOfPreview bool
 }
 
 func (e FeedPolled) happen(m *Machine) {
@@ -71,7 +73,7 @@ func (e FeedPolled) happen(m *Machine) {
 	before := feed.Failure
 	feed.Fetches.Note(e.Err == nil, m.Now)
 	feed.Failure = ""
-	if e.Err != nil {
+	if e.Err != nil && !e.IsOfPreview {
 		feed.Failure = e.Err.Error()
 	}
 	isNews := feed.Failure != before

@@ -117,7 +117,7 @@ func (m *Machine) rollBack(u *rollout.Unit) {
 // keepWayBack has the last healthy render at hand for as long as a newer one is rejected.
 func (m *Machine) keepWayBack(u *rollout.Unit) {
 	switch {
-	case u.Meta().Rejected == nil:
+	case u.Meta().Rejected == nil, u.Listing == rollout.Removed && u.Newest.IsDone():
 		u.LastHealthy, u.IsReturning = nil, false
 	case u.LastHealthy == nil && m.PinOf(u) == "":
 		u.LastHealthy = rollout.Rendered(u.Inventory.LastHealthy())

@@ -139,7 +139,13 @@ func (m *Machine) syncTask(u *rollout.Unit) Sync {
 	if task.IsSuspended {
 		return task
 	}
-	task.Retire = u.Listing == rollout.Removed && u.Newest.Phase != rollout.Unread && m.ParentWait(u).Reason == ""
+	if u.Listing == rollout.Removed {
+		wait := m.ParentWait(u)
+		task.Retire = u.Newest.Phase != rollout.Unread && wait.Reason == ""
+		if wait.Unit != "" {
+			m.awaitUnit(u, wait.Unit)
+		}
+	}
 	m.Promoter.NoteSync(u, c)
 	if c.Admitted != nil && !c.Render.Past {
 		task.Committed = c.Admitted.Snapshot.Time

@@ -30,7 +30,7 @@ func (p Plan) End(ranAll bool, problems int) Ending {
 	switch {
 	case problems > 0:
 		return Failing
-	case ranAll && p.WaitFor(Awaited, TooEarly).For == Nothing:
+	case ranAll && p.WaitFor(Awaited, Withheld, TooEarly).For == Nothing:
 		return Complete
 	default:
 		return LeftOff

@@ -111,7 +111,7 @@ func (p Plan) Conclude(o *Outcome) {
 		}
 	}
 	// A wave that waits for such an object has no reason of its own.
-	o.Wait = cmp.Or(p.WaitFor(TooEarly), p.WaitFor(Awaited), o.Wait, p.WaitFor(Forgone))
+	o.Wait = cmp.Or(p.WaitFor(TooEarly), p.WaitFor(Awaited, Withheld), o.Wait, p.WaitFor(Forgone))
 }
 
 // Locate moves each problem from its object's first line to that of the field at fault. The render may be nil.

@@ -26,6 +26,9 @@ const (
 	// Awaited means that its owner is suspended, or held back at a render that has it. The
 	// object's wave waits.
 	Awaited
+	// Withheld means that its owner has been renamed to this unit, and is suspended or has taken
+	// this very manifest back. The whole sync waits, as it would have under the old name.
+	Withheld
 	// Forgone means that this unit is the one held back, and does without it for now.
 	Forgone
 	// TenantHolds means that a tenant has the name. That is a problem, and stops
@@ -63,8 +66,11 @@ func standingOf(u, owner *desired.Unit, owners *inventory.View, id object.ID) (S
 	at, declared := owners.Declares(owner.Target, id)
 	_, declaredInGit := owners.Declares(owner.Newest, id)
 	dropped := owner.Target.IsKnown() && !declared
+	isKeptBack := dropped && (owner.Suspended || isRolledBack(u, owners, id))
 	switch {
-	case dropped && (owner.Suspended || isRolledBack(u, owners, id)):
+	case isKeptBack && owner.Removed:
+		return Withheld, nil
+	case isKeptBack:
 		return Awaited, nil
 	case dropped:
 		return Given, nil

@@ -39,7 +39,7 @@ func (p *preview) waitOf(name string) record.Reason {
 	if p.records.isAgentPinned && !u.HasSource() {
 		return record.ReasonPinned
 	}
-	// A unit that waited for nothing has got its change from one above it, or else from a sibling.
+	// A unit that waited for nothing has got its change from one above it, or else from a peer.
 	for _, one := range append([]*rollout.Unit{u}, p.engine.Ancestors(u)...) {
 		if reason := p.waits[one.Name]; reason != "" {
 			return reason

@@ -147,7 +147,7 @@ func (p *preview) render(ctx context.Context, task lifecycle.Render) lifecycle.R
 // pollFeeds reads the sources of declared units. That of a listed unit is no part of these files.
 func (p *preview) pollFeeds(ctx context.Context) error {
 	for _, feed := range slices.Collect(maps.Keys(p.engine.Feeds)) {
-		polled := lifecycle.FeedPolled{Feed: feed, Subscriptions: p.engine.Subscriptions(feed), Err: errOwnSource}
+		polled := lifecycle.FeedPolled{Feed: feed, Subscriptions: p.engine.Subscriptions(feed), Err: errOwnSource, IsOfPreview: true}
 		all := polled.Subscriptions
 		if !slices.ContainsFunc(all, func(s lifecycle.Subscription) bool { return s.Source.Stale }) {
 			continue
