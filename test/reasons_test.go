@@ -54,6 +54,39 @@ func TestWhatGoesOnlyForWantOfAnInputIsHeld(t *testing.T) {
 	w.awaitGone("Service/cache")
 }
 
+func TestAUnitThatGoesOnlyForWantOfAnInputIsHeld(t *testing.T) {
+	w := newWorld(t)
+	values := secret("$NS-system/values", "values.yaml: 'child: true'")
+	w.create(values)
+	w.deploy(together(chart(kept, "{{ if .Values.child }}\n"+kustomization("child", "path: ./child, prune: true")+"\n{{ end }}"), files{
+		"cluster/unit.yaml": unit("db", "path: ../db, helm: {valuesFrom: [{secret: values, optional: true}]}"), "child/a.yaml": configMap("a", "1"),
+	}), readingFlux...)
+	w.awaitValue("a", "1")
+	survived := w.survivors("ConfigMap/a")
+	w.delete("Secret/$NS-system/values")
+	w.await("child", "Held").is("Held", "its unit goes only because Secret", "values is absent")
+	w.create(values)
+	w.await("child", "Synced")
+	survived()
+
+	w.edit("Secret/$NS-system/values", "{stringData: {values.yaml: 'child: false'}}")
+	w.awaitGone("ConfigMap/a")
+}
+
+func TestADeclaredInputThatIsLeftToTheClusterMayBeAbsentToo(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(together(chart(kept, "{{ if .Values.cache }}\n"+service("cache", "ports: [{port: 6379}]")+"\n{{ end }}"), files{
+		"holdfast.yaml": units("{path: values}, {path: db, helm: {valuesFrom: [{secret: values, optional: true}]}}"),
+		"values/a.yaml": secret("$NS-system/values", "values.yaml: 'cache: true'"),
+	}))
+	w.awaitField("Service/cache", unitLabel, "db")
+	survived := w.survivors("Service/cache")
+	w.cli(0, "suspend", "values")
+	w.delete("Secret/$NS-system/values")
+	w.await("db", "Held").is("Held", "only because Secret values is absent")
+	survived()
+}
+
 func TestAnObjectMovesToANewFolderOfAGenerator(t *testing.T) {
 	w := newWorld(t)
 	team := w.tenant()
@@ -122,10 +155,11 @@ func TestAnObjectMovesToAnyUnitThatMayWriteIt(t *testing.T) {
 	team.commit(files{"a/x.yaml": "", "b/x.yaml": configMap("spelt", "1")})
 	w.awaitField("ConfigMap/spelt", unitLabel, "b")
 
-	t.Log("An account has no hold on what it may not write.")
+	t.Log("An account's rights may come after the move.")
 	w.push(files{"from/x.yaml": "", "to/x.yaml": moved})
-	w.awaitGone("Secret/forbidden")
+	w.awaitText("from", "data.held", "forbidden (it has moved to unit to, whose account may not write it")
 	w.push(files{"to/x.yaml": configMap("allowed", "1")})
+	w.awaitGone("Secret/forbidden")
 	w.awaitField("ConfigMap/allowed", unitLabel, "to")
 	survived()
 }
@@ -265,14 +299,14 @@ func TestASuspensionAndARollbackOutlastARename(t *testing.T) {
 	named := func(suffix string) files {
 		return files{"holdfast.yaml": units("{name: a" + suffix + ", path: a}, {name: b" + suffix + ", path: b, rollback: true, timeout: 1s}")}
 	}
-	w.deploy(together(named(""), files{"a/a.yaml": configMap("a", "1"), "b/b.yaml": configMap("b", "1")}))
+	w.deploy(together(named(""), files{"a/a.yaml": configMap("a", "1"), "b/b.yaml": configMap("b", "1")}), fastPolls)
 	w.push(files{"b/b.yaml": documents(configMap("b", "2"), unready("web", ""))})
 	w.await("b", "RolledBack")
 	w.awaitValue("b", "1")
 	w.awaitGone("Deployment/web")
 	w.cli(0, "suspend", "a")
 	w.edit("ConfigMap/a", "{data: {key: hotfix}}")
-	w.push(named("2"))
+	w.commit(named("2")) // A request for a sync would try again what was rolled back.
 	w.await("a2", "Waiting", "reason", "Handover")
 	w.await("b2", "Waiting", "reason", "Handover")
 	w.has("ConfigMap/a", "data/key", "hotfix")
@@ -281,9 +315,9 @@ func TestASuspensionAndARollbackOutlastARename(t *testing.T) {
 
 	survived := w.survivors("ConfigMap/a", "ConfigMap/b")
 	w.ask("a", "suspend", "")
-	w.push(files{"b/b.yaml": configMap("b", "3")})
+	w.commit(files{"b/b.yaml": configMap("b", "2")})
 	w.awaitField("ConfigMap/a", unitLabel, "a2")
-	w.awaitValue("b", "3")
+	w.awaitValue("b", "2")
 	survived()
 }
 

@@ -65,7 +65,7 @@ type Declared map[render.Data]Content
 type Cluster struct {
 	render.Cluster
 	Declared Declared
-	// Outside has what was found of the other inputs.
+	// Outside has what was found of each input.
 	Outside desired.Outside
 }
 
@@ -85,6 +85,8 @@ func (c *Cluster) Data(ctx context.Context, kind, name string) (data map[string]
 	maps.Copy(data, live)
 	maps.DeleteFunc(data, func(key string, _ []byte) bool { return slices.Contains(content.Dropped, key) })
 	maps.Copy(data, content.Data)
+	// A suspension or a pause leaves it to the cluster, which may then lose it.
+	c.Note(NameOf(input), true, append(slices.Sorted(maps.Keys(data)), desired.FromGit)...)
 	return data, true, nil
 }
 

@@ -101,12 +101,8 @@ func (m *Machine) rollBack(u *rollout.Unit) {
 	if advice := u.Result.Wait.Advice; advice != "" {
 		why += "; " + advice
 	}
-	var undone []string
-	for _, e := range u.Inventory.Select(func(e inventory.Entry) bool { return e.Healthy != nil && e.Newest().Digest != e.Healthy.Digest }) {
-		undone = append(undone, e.Newest().Digest)
-	}
 	m.Amend(u, func(meta *inventory.Meta) {
-		meta.Rejected = &inventory.Rejected{Inputs: rejected, Reason: why, Undone: undone}
+		meta.Rejected = &inventory.Rejected{Inputs: rejected, Reason: why, Render: meta.Render}
 	})
 	u.IsReturning, u.Began = true, m.Now
 	m.remember(u, attemptOf(u, c), record.RolledBack, why)

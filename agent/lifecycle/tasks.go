@@ -67,7 +67,19 @@ func (m *Machine) awaitsBranch(u *rollout.Unit) bool {
 // retryOnRequest tries again what was rolled back, if someone asks.
 func (m *Machine) retryOnRequest(u *rollout.Unit) {
 	isAsked := u.Asked.Retry == rollout.Open && !u.AwaitsAnswers() && !m.IsSuspended(u)
-	if isAsked && u.Meta().Rejected != nil && u.HasSnapshot() {
+	if !isAsked || u.Meta().Rejected == nil {
+		return
+	}
+	switch {
+	case u.Listing == rollout.Removed:
+		// The render is that of the unit which it has been renamed to.
+		m.endRejection(u)
+		for _, other := range m.Units() {
+			if other.Result.Wait.Unit == u.Name {
+				m.demand(other)
+			}
+		}
+	case u.HasSnapshot():
 		summary := "asked for " + prose.Revision(u.Source.Latest.Revision) + " again, which was rolled back"
 		m.noteAct(u.Name, &u.Requests, record.Act{Verb: record.Retry, Summary: summary, By: u.Asked.By})
 		m.endRejection(u)

@@ -42,7 +42,8 @@ func (s *State) HierarchyOf(u *Unit) desired.Hierarchy {
 		return one.Listing == Removed && one.Spec.Origin.NeedsConsent
 	})
 	if dropper := s.DropperOf(u); dropper != nil {
-		hierarchy.Dropper = dropper.Name
+		line := append([]*Unit{u}, s.Ancestors(u)...)
+		hierarchy.Dropper, hierarchy.Dropped = dropper.Name, line[slices.Index(line, dropper)-1].Spec.Origin.ID
 	}
 	if newest := u.Newest.Intent(); newest.Knowledge == desired.Rendered {
 		hierarchy.Withholds = u.Standing != units.Rendering && withholds(newest.Render.Declarations, u.Said.Declarations)

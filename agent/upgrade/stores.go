@@ -80,7 +80,7 @@ func replaceDigest(meta *inventory.Meta, before, after string) {
 	}
 	meta.Inputs = replaced(meta.Inputs)
 	if r := meta.Rejected; r != nil {
-		meta.Rejected = &inventory.Rejected{Inputs: replaced(r.Inputs), Reason: r.Reason, Undone: r.Undone}
+		meta.Rejected = &inventory.Rejected{Inputs: replaced(r.Inputs), Reason: r.Reason, Render: r.Render}
 	}
 	if a := meta.Admitted; a != nil {
 		meta.Admitted = &inventory.Admitted{Revision: a.Revision, Inputs: replaced(a.Inputs)}

@@ -141,6 +141,8 @@ type Hierarchy struct {
 	Parent, ParentSource, ParentUser string
 	// Dropper is the nearest unit above a removed one that stays.
 	Dropper string
+	// Dropped is the declaration that it has dropped: that of this unit, or of one above.
+	Dropped object.ID
 	// NeedsConsent is set if its declaration, or one above it, has asked for that.
 	NeedsConsent bool
 	// Withholds is set while git has declarations in the unit that are not in force, as under a pin.

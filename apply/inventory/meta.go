@@ -32,6 +32,8 @@ type Meta struct {
 	Inputs json.RawMessage `json:"inputs,omitempty"`
 	// Outside is what the last render whose removals are noted had found outside git.
 	Outside desired.Outside `json:"outside,omitempty"`
+	// Missed are the declarations that went when an input did.
+	Missed []Missed `json:"missed,omitempty"`
 	// Replaced names the release that the unit had, from when it begins another until the removals are noted.
 	Replaced string `json:"replaced,omitempty"`
 	// Past is set if that render was gone back to, and so has run no hook.
@@ -116,8 +118,8 @@ func (h Holds) IsEmpty() bool { return !h.Suspend && h.Pin == "" && h.FreezeUnti
 type Rejected struct {
 	Inputs json.RawMessage `json:"inputs"`
 	Reason string          `json:"reason"`
-	// Undone are the digests of the manifests that were taken back. They count under any unit's name.
-	Undone []string `json:"undone,omitempty"`
+	// Render is its fingerprint, which outlasts a rename of the unit.
+	Render string `json:"render,omitempty"`
 }
 
 // Hooks is the progress of the hooks of one render.
@@ -183,3 +185,9 @@ func (m Meta) LeavesToHooks(e Entry) bool {
 
 // MarkOutdated notes that the cluster is ahead of the inventory.
 func (m *Meta) MarkOutdated() { m.Outdated, m.Inputs = true, nil }
+
+// Missed is a declaration that a render has dropped while an input was absent.
+type Missed struct {
+	ID     object.ID `json:"id"`
+	Absent string    `json:"absent"`
+}

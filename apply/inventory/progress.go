@@ -2,10 +2,12 @@ package inventory
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render/helm/release"
 )
 
@@ -46,7 +48,20 @@ func (inv *Inventory) Begin(render *desired.Render, now time.Time) {
 
 // Declare puts a render's declarations in force, once the objects that they may need have been written.
 func (inv *Inventory) Declare(render *desired.Render) {
-	inv.UpdateMeta(func(m *Meta) { m.Declarations = render.Declarations })
+	inv.UpdateMeta(func(m *Meta) {
+		isDeclared := func(id object.ID) bool {
+			return slices.ContainsFunc(render.Declarations, func(d desired.Declaration) bool { return d.ID == id })
+		}
+		m.Missed = slices.DeleteFunc(slices.Clone(m.Missed), func(missed Missed) bool { return isDeclared(missed.ID) })
+		if absent := m.Outside.LostIn(render.Outside); absent != "" {
+			for _, d := range m.Declarations {
+				if !isDeclared(d.ID) {
+					m.Missed = append(m.Missed, Missed{ID: d.ID, Absent: absent})
+				}
+			}
+		}
+		m.Declarations = render.Declarations
+	})
 }
 
 // NoteHealthy makes the latest render the last healthy one. The caller has seen

@@ -7,7 +7,6 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
-	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -27,7 +26,7 @@ const (
 	// object's wave waits.
 	Awaited
 	// Withheld means that its owner has been renamed to this unit, and is suspended or has taken
-	// this very manifest back. The whole sync waits, as it would have under the old name.
+	// this very render back. The whole sync waits, as it would have under the old name.
 	Withheld
 	// Forgone means that this unit is the one held back, and does without it for now.
 	Forgone
@@ -66,7 +65,7 @@ func standingOf(u, owner *desired.Unit, owners *inventory.View, id object.ID) (S
 	at, declared := owners.Declares(owner.Target, id)
 	_, declaredInGit := owners.Declares(owner.Newest, id)
 	dropped := owner.Target.IsKnown() && !declared
-	isKeptBack := dropped && (owner.Suspended || isRolledBack(u, owners, id))
+	isKeptBack := dropped && (owner.Suspended || isRolledBack(u, owners))
 	switch {
 	case isKeptBack && owner.Removed:
 		return Withheld, nil
@@ -91,14 +90,10 @@ func standingOf(u, owner *desired.Unit, owners *inventory.View, id object.ID) (S
 	}
 }
 
-// isRolledBack reports whether a unit would write the very manifest that the object's owner has taken back.
-func isRolledBack(u *desired.Unit, owners *inventory.View, id object.ID) bool {
+// isRolledBack reports whether a unit has the very render that an object's owner has taken back.
+func isRolledBack(u *desired.Unit, owners *inventory.View) bool {
 	rejected := owners.Meta().Rejected
-	if rejected == nil || u.Target.Render == nil {
-		return false
-	}
-	m := u.Target.Render.Manifest(id)
-	return m != nil && slices.Contains(rejected.Undone, manifest.Digest(m.JSON))
+	return rejected != nil && u.Target.Render != nil && u.Target.Render.Fingerprint() == rejected.Render
 }
 
 // settleOwners finds the changes whose objects other units own. One that is refused

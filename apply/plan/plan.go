@@ -166,7 +166,7 @@ func compare(render *desired.Render, inv *inventory.View, cluster Cluster) (p Pl
 			e = inventory.Entry{} // It may be kept for a rollback.
 		}
 		version, options, err := versionOf(id, m, e, render)
-		if render.NeedsNamespaces && m.ID.Namespace == "" && cluster.Scopes[id.GroupKind()] {
+		if render.NeedsNamespaces && m.ID.Namespace == "" && cluster.Scopes[id.GroupKind()] && options.Apply != policy.ApplySkip {
 			err = ErrNoNamespace
 		}
 		c := Change{ID: id, At: m.Position, Version: version}

@@ -73,6 +73,11 @@ func (v View) whyItsUnitMayBeMissed() string {
 	if hierarchy.NeedsConsent && !v.unit.KeepRemoved {
 		return "the declaration of its unit, or of one above, asks for confirmation"
 	}
+	for _, missed := range v.inventories.Find(hierarchy.Dropper).Meta().Missed {
+		if missed.ID == hierarchy.Dropped && !v.unit.KeepRemoved {
+			return "its unit goes only because " + missed.Absent + " is absent"
+		}
+	}
 	// What has failed there may be this very declaration, mistyped.
 	if hierarchy.Dropper != "" && !v.inventories.Find(hierarchy.Dropper).Meta().Whole {
 		return fmt.Sprintf("unit %s, which has dropped its unit, has not applied every object of the commit", hierarchy.Dropper)

@@ -25,8 +25,10 @@ func (v View) nothingNeedsIt(_ Pass, e inventory.Entry, _ Facts) (verdict Verdic
 			inGit = u.Target // It may be going back, with both objects.
 		}
 		if inGit.Render != nil {
-			if needer, found := neederIn(inGit.Render, e.ID); found {
-				return neededBy(needer, u)
+			for _, needer := range needersIn(inGit.Render, e.ID) {
+				if v.isBelieved(u, needer) {
+					return neededBy(needer, u)
+				}
 			}
 		}
 		for _, needer := range appliedNeedersIn(inv, e.ID) {
@@ -45,9 +47,16 @@ func neededBy(needer object.ID, u *desired.Unit) Verdict {
 	return Verdict{Action: Hold, Code: OfOthers, Why: fmt.Sprintf("%s of unit %s needs it", needer, u.Name)}
 }
 
-func neederIn(render *desired.Render, needed object.ID) (object.ID, bool) {
+// isBelieved keeps a tenant from holding a deletion with an object that it could never apply.
+func (v View) isBelieved(u *desired.Unit, needer object.ID) bool {
+	e, _ := v.inventories.Find(u.Name).Get(needer)
+	mayWriteIt := u.User == "" || u.User == v.unit.User || e.Applied != nil || u.Change.Meets(v.unit.Change)
+	return mayWriteIt && u.Limits.Check(needer) == nil
+}
+
+func needersIn(render *desired.Render, needed object.ID) (needers []object.ID) {
 	if !references.AnyCanRefer(maps.Keys(render.Kinds())) {
-		return object.ID{}, false
+		return nil
 	}
 	for _, m := range render.Manifests {
 		id := m.ID
@@ -55,10 +64,10 @@ func neederIn(render *desired.Render, needed object.ID) (object.ID, bool) {
 			id.Namespace = render.NamespaceOf(m.ID)
 		}
 		if references.Needs(id, m.JSON, needed) {
-			return id, true
+			needers = append(needers, id)
 		}
 	}
-	return object.ID{}, false
+	return needers
 }
 
 // appliedNeedersIn passes over what is sure to go too, and hooks, which have had their run.

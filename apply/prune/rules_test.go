@@ -50,10 +50,13 @@ func TestNobodyMayBeTakingItOver(t *testing.T) {
 	declaring, limited := scene.Tenant(scene.Following("b", "x")), scene.Following("b", "x")
 	limited.Limits = &limits.Limits{Name: "project b"}
 	same, older, unreadable := desired.Change("c1 c2 c3"), desired.Change("c1"), desired.Feed{IsUnreadable: true}
+	receiving := declaring
+	receiving.Change = same
 	inRepository := func(u *desired.Unit) { u.Feed.Repository = "ours" }
 	check(t, map[string]removal{
 		"another account declares it":       {others: units(declaring), want: prune.Wait, says: "until unit b takes it over"},
 		"and has no right to it":            {others: units(declaring), barred: []string{"b"}, want: prune.Delete},
+		"but got it with the same change":   {unit: atC2, others: units(receiving), barred: []string{"b"}, want: prune.Hold, says: "whose account may not write it"},
 		"or its project forbids it":         {others: units(limited), want: prune.Delete},
 		"the same change broke a tenant":    {unit: atC2, others: tenant(desired.Broken, same, desired.Feed{}), want: prune.Hold, says: "unit b, which fails to render"},
 		"which has no right to it":          {unit: atC2, others: tenant(desired.Broken, same, desired.Feed{}), barred: []string{"b"}, want: prune.Delete},
@@ -74,14 +77,18 @@ func TestNothingDeclaredMayNeedIt(t *testing.T) {
 		}
 	}
 	login, reading := []string{"Secret/login"}, pod(`{"name":"login"}`)
+	tenant := scene.Tenant(reading("b"))
+	tenant.Change = "c2"
 	check(t, map[string]removal{
-		"its own unit reads it": {dropped: login, unit: func(u *desired.Unit) { *u = reading("a") }, want: prune.Hold, says: "Pod default/web of unit a needs it"},
-		"a tenant does":         {dropped: login, others: units(scene.Tenant(reading("b"))), want: prune.Hold, says: "of unit b needs it"},
-		"it is optional":        {dropped: login, others: units(pod(`{"name":"login","optional":true}`)("b")), want: prune.Delete},
-		"it reads another":      {dropped: login, others: units(pod(`{"name":"other"}`)("b")), want: prune.Delete},
-		"of another kind":       {dropped: []string{"login"}, others: units(reading("b")), want: prune.Delete},
-		"in another namespace":  {dropped: []string{"Secret/shop/login"}, others: units(reading("b")), want: prune.Delete},
-		"someone has approved":  {dropped: login, others: units(reading("b")), entry: approved, want: prune.Delete},
+		"its own unit reads it":                {dropped: login, unit: func(u *desired.Unit) { *u = reading("a") }, want: prune.Hold, says: "Pod default/web of unit a needs it"},
+		"another unit does":                    {dropped: login, others: units(reading("b")), want: prune.Hold, says: "of unit b needs it"},
+		"a tenant does, as of the same commit": {dropped: login, unit: func(u *desired.Unit) { u.Change = "c2" }, others: units(tenant), want: prune.Hold},
+		"with a pod that it has never applied": {dropped: login, others: units(tenant), want: prune.Delete},
+		"it is optional":                       {dropped: login, others: units(pod(`{"name":"login","optional":true}`)("b")), want: prune.Delete},
+		"it reads another":                     {dropped: login, others: units(pod(`{"name":"other"}`)("b")), want: prune.Delete},
+		"of another kind":                      {dropped: []string{"login"}, others: units(reading("b")), want: prune.Delete},
+		"in another namespace":                 {dropped: []string{"Secret/shop/login"}, others: units(reading("b")), want: prune.Delete},
+		"someone has approved":                 {dropped: login, others: units(reading("b")), entry: approved, want: prune.Delete},
 	})
 }
 

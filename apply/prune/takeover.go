@@ -88,9 +88,15 @@ func whyUnknown(u *desired.Unit) string {
 
 // isSuspect reports whether the change that dropped an object may have put it into another unit.
 func (v View) isSuspect(other *desired.Unit, e inventory.Entry) bool {
-	if other == v.unit || !v.mayWrite(other, e.ID) {
-		return false
-	}
+	return other != v.unit && v.mayWrite(other, e.ID) && v.sharesTheChange(other, e)
+}
+
+// awaitsRights reports whether the same change has given the object to a unit whose account may not write it. Its role may be yet to be applied.
+func (v View) awaitsRights(other *desired.Unit, e inventory.Entry) bool {
+	return slices.Contains(v.barred[e.ID], other.Name) && v.isDeclaredBy(other, e.ID) && v.sharesTheChange(other, e)
+}
+
+func (v View) sharesTheChange(other *desired.Unit, e inventory.Entry) bool {
 	if other.IsPeer(v.unit) || other.Change.Meets(v.unit.Change) {
 		return true
 	}
@@ -106,7 +112,7 @@ func (v View) suspects(e inventory.Entry) []string {
 	for other := range v.state.Units() {
 		// Peers are rendered with nearly every commit, and count anyway.
 		isNotable := whyUnknown(other) != "" || isUnknown(other) && !other.IsPeer(v.unit)
-		if isNotable && v.isSuspect(other, e) && !slices.Contains(names, other.Name) {
+		if (isNotable && v.isSuspect(other, e) || v.awaitsRights(other, e)) && !slices.Contains(names, other.Name) {
 			names = append(names, other.Name)
 		}
 	}
@@ -137,6 +143,9 @@ func (v View) whyItMayHaveMoved(e inventory.Entry) string {
 		}
 		if why := whyUnknown(other); why != "" && v.isSuspect(other, e) {
 			return "it may have moved to " + why
+		}
+		if v.awaitsRights(other, e) {
+			return "it has moved to unit " + other.Name + ", whose account may not write it"
 		}
 	}
 	if peer := v.unit.Way.UnrenderedPeer; peer != "" {
@@ -211,10 +220,14 @@ func (v View) mayHaveMovedBelow(e inventory.Entry) bool {
 }
 
 func (v View) wants(u *desired.Unit, id object.ID) bool {
+	return v.isDeclaredBy(u, id) && v.mayWrite(u, id)
+}
+
+func (v View) isDeclaredBy(u *desired.Unit, id object.ID) bool {
 	inv := v.inventories.Find(u.Name)
 	_, inTarget := inv.Declares(u.Target, id)
 	_, inGit := inv.Declares(u.Newest, id)
-	return (inTarget || inGit || u.Way.Declares(id)) && v.mayWrite(u, id)
+	return inTarget || inGit || u.Way.Declares(id)
 }
 
 // isSpentHook reports whether an entry is a hook's that its own unit has done with:

@@ -189,7 +189,7 @@ func objectsIn(value any, node *yaml.Node, at Locator, edit Editor) ([]object.Ma
 	kind, _ := fields["kind"].(string)
 	// Passed over, it would have the unit deleted that it is meant to declare.
 	if version, _ := fields["apiVersion"].(string); strings.HasPrefix(version, kustomizeGroup+"/") && fields["spec"] != nil {
-		return nil, files.Errorf(at(node), "this %s has a spec, and the apiVersion of kustomize's own files, which have none", kind)
+		return nil, files.Errorf(at(node), "this %s has a spec, and the apiVersion of kustomize's own files, which have none; give it the apiVersion of its controller", kind)
 	}
 	items, hasItems := fields["items"]
 	list, isList := items.([]any)

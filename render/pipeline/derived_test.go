@@ -88,10 +88,10 @@ func TestAnApplicationsValuesAreReadAsHelmReadsThem(t *testing.T) {
 	contains(t, objectsIn(t, dir, plugin, env), `the scheme "secrets" needs a Helm plugin`)
 }
 
-func TestAListedUnitsValuesKeepTheirKeys(t *testing.T) {
-	content := shop.with(files{"own.yaml": "base: &base {x: 1}\nmerged: {x: 2, <<: *base, y: 3}", "twice.yaml": "a: 1\na: 2"})
-	contains(t, objects(t, content, chartUnit(".", render.Helm{ValuesFiles: []string{"own.yaml"}}), render.Environment{}), `\"merged\":{\"x\":2,\"y\":3}`)
-	contains(t, objects(t, content, chartUnit(".", render.Helm{ValuesFiles: []string{"twice.yaml"}}), render.Environment{}), `twice.yaml:2: duplicate key "a"`)
+func TestAListedUnitsValuesAreReadAsHelmReadsThem(t *testing.T) {
+	dir := write(t, shop.below("app").with(files{"own.yaml": "base: &base {x: 1}\nmerged: {x: 2, <<: *base, y: 3}\na: 1\na: 2"}))
+	want := helmTemplate(t, newHome(t), dir, "app", "-f=own.yaml", "--show-only=templates/main.yaml")
+	contains(t, objectsIn(t, dir, chartUnit("app", render.Helm{ValuesFiles: []string{"own.yaml"}}), render.Environment{Offline: offline}), want)
 }
 
 func TestTheLastOfTwoKeysCountsInAnApplicationsFolder(t *testing.T) {

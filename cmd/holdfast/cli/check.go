@@ -17,6 +17,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 type finding struct {
@@ -112,10 +113,11 @@ func check(s survey) checkReport {
 				r.add(files.Errorf(m.Position, "%s is also declared by unit %s at %s", m.ID, other.unit, other.at), finding{})
 			}
 			owners[key] = owner{u.Name, m.Position, u.Release.Shares(m.Position.File)}
-			if u.Origin.NeedsNamespaces && m.ID.Namespace == "" && kinds.IsSurelyNamespaced(m.ID) {
+			_, options, err := manifest.Normalize(m.ID, m.JSON)
+			if u.Origin.NeedsNamespaces && m.ID.Namespace == "" && kinds.IsSurelyNamespaced(m.ID) && options.Apply != policy.ApplySkip {
 				r.add(files.Errorf(m.Position, "%s: %w", m.ID, plan.ErrNoNamespace), finding{})
 			}
-			if _, _, err := manifest.Normalize(m.ID, m.JSON); err != nil {
+			if err != nil {
 				r.add(files.Errorf(m.Position, "%s: %s", m.ID, u.Result.Secrets.MaskText(err.Error())), finding{})
 			}
 		}

@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -30,13 +31,17 @@ func (s survey) unmetNeeds() (notices []string) {
 	return notices
 }
 
+// makerAnnotation has an operator make Secrets for an ordinary object: a certificate, or copies in other namespaces.
+var makerAnnotation = regexp.MustCompile(`"(cert-manager\.io/(cluster-)?issuer|kubernetes\.io/tls-acme|reflector\.v1\.k8s\.emberstack\.com/[a-z-]+|replicator\.v1\.mittwald\.de/replicate-to[a-z-]*)":`)
+
 func unmetNeedsOf(all []surveyed) (notices []string) {
 	declared := sets.New[object.ID]()
 	var custom []object.Manifest
 	for _, u := range all {
 		for _, m := range u.Manifests {
 			declared.Insert(u.identify(m), object.ID{Group: m.ID.Group, Kind: m.ID.Kind, Name: m.ID.Name})
-			if kinds.IsCustom(m.ID) && !references.AnyCanRefer(slices.Values([]schema.GroupKind{m.ID.GroupKind()})) {
+			isOperators := kinds.IsCustom(m.ID) && !references.AnyCanRefer(slices.Values([]schema.GroupKind{m.ID.GroupKind()}))
+			if isOperators || makerAnnotation.Match(m.JSON) {
 				custom = append(custom, m)
 			}
 		}
@@ -45,6 +50,7 @@ func unmetNeedsOf(all []surveyed) (notices []string) {
 		for _, m := range u.Manifests {
 			for _, needed := range references.Of(u.identify(m), m.JSON) {
 				if !declared.Has(needed) && !references.IsBuiltIn(needed) && !mayBeMadeBy(custom, needed) {
+					declared.Insert(needed) // One notice will do.
 					notices = append(notices, u.Result.Secrets.MaskText(fmt.Sprintf("%s: %s needs %s, which no unit declares", m.Position, m.ID, needed)))
 				}
 			}
