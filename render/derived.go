@@ -43,6 +43,9 @@ type Derived struct {
 	Chart ChartOptions `json:"chart,omitzero"`
 }
 
+// IsBlind reports whether the lookups of all its charts find nothing, since its tool renders with helm template.
+func (d Derived) IsBlind() bool { return d.Sources != nil }
+
 // Image is as in a kustomization.
 type Image struct {
 	Name    string `json:"name"`

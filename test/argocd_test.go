@@ -178,6 +178,23 @@ func TestCredentialsServeOnlyAProjectsRepositories(t *testing.T) {
 	w.awaitField("ConfigMap/private", "data/key", "1")
 }
 
+func TestAnApplicationsChartsLookUpNothing(t *testing.T) {
+	w := newWorld(t)
+	w.create(secret("found", "a: b"))
+	looking := func(name string) string {
+		return "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: " + name + ", namespace: $NS}\n" +
+			`data: {key: '{{ len (lookup "v1" "Secret" "" "") }}/{{ len (lookup "v1" "Secret" "$NS" "found") }}'}`
+	}
+	w.deploy(files{
+		"cluster/a.yaml":   documents(w.application("chart", "", fullyAutomated), w.application("built", "", fullyAutomated)),
+		"chart/Chart.yaml": chartFile, "chart/templates/a.yaml": looking("chart"),
+		"built/kustomization.yaml":    "helmCharts: [{name: web, releaseName: x}]",
+		"built/charts/web/Chart.yaml": chartFile, "built/charts/web/values.yaml": "{}", "built/charts/web/templates/a.yaml": looking("built"),
+	}, readingArgo...)
+	w.awaitValue("chart", "0/0")
+	w.awaitValue("built", "0/0")
+}
+
 func TestAProjectsLimitsHold(t *testing.T) {
 	w := newWorld(t)
 	w.tenant()

@@ -87,19 +87,36 @@ func TestNothingBelowAProjectEscapesItsLimits(t *testing.T) {
 	}
 }
 
-// everything is a render's cluster in which every object exists.
-type everything struct{ render.Cluster }
+// answering is a render's cluster that has one answer to every lookup.
+type answering struct {
+	render.Cluster
+	answer string
+}
 
-func (everything) Lookup(context.Context, string, string, string, string) (json.RawMessage, error) {
-	return json.RawMessage("{}"), nil
+func (a answering) Lookup(context.Context, string, string, string, string) (json.RawMessage, error) {
+	return json.RawMessage(a.answer), nil
 }
 
 func TestARenderSeesOnlyWhatItsProjectPermits(t *testing.T) {
-	project := argoObject("AppProject", "team", "", "sourceRepos: ['*'], destinations: [{server: '*', namespace: shop}]")
-	cluster := limitedCluster{everything{}, childOf(t, listed("top"), project, application("", "project: team")).Spec.Limits()}
-	for namespace, isSeen := range map[string]bool{"shop": true, "kube-system": false} {
-		if found, err := cluster.Lookup(t.Context(), "v1", "Secret", namespace, "password"); err != nil || (found != nil) != isSeen {
-			t.Errorf("in %s it finds %s (%v)", namespace, found, err)
+	project := argoObject("AppProject", "team", "", `sourceRepos: ['*'], destinations: [{server: '*', namespace: shop}],
+	  clusterResourceWhitelist: [{group: '*', kind: '*'}], clusterResourceBlacklist: [{group: '', kind: Node}]`)
+	allowed := childOf(t, listed("top"), project, application("", "project: team")).Spec.Limits()
+	one := func(kind, namespace, name string) string {
+		return fmt.Sprintf(`{"apiVersion":"v1","kind":%q,"metadata":{"namespace":%q,"name":%q}}`, kind, namespace, name)
+	}
+	own, foreign := one("Secret", "shop", "own"), one("Secret", "kube-system", "foreign")
+	for name, c := range map[string]struct {
+		kind, namespace, name, answer string
+		seesOwn                       bool
+	}{
+		"in its namespace":                      {"Secret", "shop", "own", own, true},
+		"in another":                            {"Secret", "kube-system", "foreign", foreign, false},
+		"in all":                                {"Secret", "", "", `{"apiVersion":"v1","kind":"SecretList","items":[` + own + "," + foreign + "]}", true},
+		"a cluster-wide kind, with a namespace": {"Node", "shop", "foreign", one("Node", "", "foreign"), false},
+	} {
+		found, err := limitedCluster{answering{answer: c.answer}, allowed}.Lookup(t.Context(), "v1", c.kind, c.namespace, c.name)
+		if err != nil || strings.Contains(string(found), "own") != c.seesOwn || strings.Contains(string(found), "foreign") {
+			t.Errorf("%s it finds %s (%v)", name, found, err)
 		}
 	}
 }

@@ -10,12 +10,9 @@ import (
 	"path"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
-	"github.com/holdfast-gitops/holdfast/apply/limits"
 	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
@@ -90,20 +87,6 @@ func advise(tree render.Tree, unit config.Unit, read render.Inputs, fault error)
 		}
 	}
 	return all, fault
-}
-
-// limitedCluster hides what a unit may not have. Otherwise a chart could copy any Secret's values as generated ones.
-type limitedCluster struct {
-	render.Cluster
-	limits *limits.Limits
-}
-
-func (c limitedCluster) Lookup(ctx context.Context, apiVersion, kind, namespace, name string) (json.RawMessage, error) {
-	id := object.ID{Group: schema.FromAPIVersionAndKind(apiVersion, kind).Group, Kind: kind, Namespace: namespace, Name: name}
-	if c.limits.Check(id) != nil {
-		return nil, nil //nolint:nilerr // Applying the object says why it is refused.
-	}
-	return c.Cluster.Lookup(ctx, apiVersion, kind, namespace, name)
 }
 
 // checkDeclarations holds a unit's declarations to its limits, as if they were applied.

@@ -37,8 +37,6 @@ type Chart struct {
 	Label string
 	// digest is that which it was fetched by.
 	digest string
-	// IsBlind has its lookups find nothing, as under helm template.
-	IsBlind bool
 }
 
 // RemoteOf names a chart in a repository or a registry, or else by its URL.

@@ -178,7 +178,7 @@ func (r *rendering) pass(ctx context.Context, chance engine.Chance, hidden []eng
 	c := r.Chart.Chart
 	c.Chance, c.Chance.Pins = chance, r.pins
 	r.last, err = r.job.Workers.Helm(ctx, c, func(q engine.Query) ([]byte, error) {
-		if r.job.Cluster == nil || r.IsBlind || slices.Contains(hidden, q) {
+		if r.job.Cluster == nil || r.job.Unit.Derived.IsBlind() || slices.Contains(hidden, q) {
 			return nil, nil
 		}
 		return r.lookup(ctx, q)

@@ -43,7 +43,7 @@ func (p *part) renderFolderChart(ctx context.Context) error {
 func (p *part) renderChart(ctx context.Context, c helm.Chart) (err error) {
 	h := p.Helm
 	c.Release, c.Namespace = cmp.Or(h.ReleaseName, p.app.Name), cmp.Or(h.Namespace, p.Unit.Namespace)
-	c.KubeVersion, c.APIVersions, c.SkipCRDs, c.SkipSchema, c.IsBlind = h.KubeVersion, h.APIVersions, h.SkipCRDs, h.SkipSchemaValidation, true
+	c.KubeVersion, c.APIVersions, c.SkipCRDs, c.SkipSchema = h.KubeVersion, h.APIVersions, h.SkipCRDs, h.SkipSchemaValidation
 	if c.Values, err = p.values(ctx); err != nil {
 		return err
 	}
