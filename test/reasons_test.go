@@ -187,6 +187,22 @@ func TestWhatADeclaredObjectNeedsIsHeld(t *testing.T) {
 	w.awaitGone("Secret/login")
 }
 
+func TestCheckNamesEachMissingObjectOnceAndNoneThatAnOperatorMakes(t *testing.T) {
+	w := newWorld(t)
+	ingress := func(name, annotations string) string {
+		return fmt.Sprintf("{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: %s, namespace: $NS, annotations: {%s}}, spec: {tls: [{secretName: %[1]s-tls}]}}", name, annotations)
+	}
+	reading := "envFrom: [{secretRef: {name: login}}],"
+	w.commit(files{"a.yaml": documents(ingress("issued", "cert-manager.io/cluster-issuer: acme"), ingress("plain", ""),
+		deployment("one", "replicas: 0,", reading), deployment("two", "replicas: 0,", reading))})
+	stdout, stderr, _ := holdfast(t, nil, "check", w.repo.Dir)
+	for secret, want := range map[string]int{"/issued-tls": 0, "/plain-tls": 1, "/login": 1} {
+		if have := strings.Count(stdout+stderr, secret+", which no unit declares"); have != want {
+			t.Errorf("%d notices name %s, want %d:\n%s", have, secret, want, stdout+stderr)
+		}
+	}
+}
+
 func TestAGeneratedKeyOutlastsARevisionThatDropsIt(t *testing.T) {
 	w := newWorld(t)
 	at := func(values string) files {
