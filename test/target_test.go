@@ -300,6 +300,18 @@ func TestGoingBackCarriesOutNoDeletionThatWasHeld(t *testing.T) {
 	survived()
 }
 
+func TestAUnitThatComesBackBehindAGateKeepsItsLastHealthyRender(t *testing.T) {
+	w := newWorld(t)
+	first := w.deploy(files{"holdfast.yaml": units("{path: a}, {path: c}"), "a/k.yaml": kept, "c/c.yaml": configMap("c", "1", "holdfast.dev/prune: confirm")})
+	w.await("c", "Synced", "healthy-revision", first.fields["applied-revision"])
+	w.push(files{"holdfast.yaml": units("{path: a}")}).is("Held")
+	w.push(files{"holdfast.yaml": units("{path: a}, {path: c, approval: required}"), "c/c.yaml": configMap("c", "2")})
+	w.await("c", "", "reason", "Approval")
+
+	w.cli(0, "rollback", "c")
+	w.await("c", "Synced", "reason", "Pinned", "applied-revision", first.fields["applied-revision"])
+}
+
 func TestDiffRefusesWhatTheAgentWouldAndGuessesNoDeletion(t *testing.T) {
 	w := newWorld(t)
 	team := w.tenant()

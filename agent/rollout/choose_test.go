@@ -43,7 +43,7 @@ func newStage() stage {
 	for _, u := range []*Unit{s.app, s.db} {
 		inv := s.inventories.Of(u.Name)
 		inv.Begin(scene.Render("old"), noon)
-		inv.UpdateMeta(func(m *inventory.Meta) { m.Whole = true })
+		inv.UpdateMeta(func(m *inventory.Meta) { m.Whole, m.Size = true, 1 })
 		inv.NoteHealthy(&desired.Unit{})
 		u.Listing, u.Inventory = Listed, &inv.View
 		s.Add(u)

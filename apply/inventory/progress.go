@@ -69,7 +69,7 @@ func (inv *Inventory) Declare(render *desired.Render) {
 func (inv *Inventory) NoteHealthy(unit *desired.Unit) {
 	m, target := inv.Meta(), unit.Target
 	// A removed unit that comes back must still have something to go back to.
-	if !m.Whole || m.Outdated || unit.Removed {
+	if !m.Whole || m.Outdated || isOfRemoval(m, unit) {
 		return
 	}
 	// Someone is going back from this render, and must not find it there.
@@ -92,6 +92,15 @@ func (inv *Inventory) NoteHealthy(unit *desired.Unit) {
 		m.HealthyRender, m.HealthyRevision = m.Render, revision
 		m.HealthyDeleteHooks, m.HealthyDeclarations = m.DeleteHooks, m.Declarations
 	})
+}
+
+// isOfRemoval reports whether the latest render may be the empty one that a removed unit is given.
+// A unit that comes back keeps that render until its next one begins, which a gate can delay.
+func isOfRemoval(m Meta, unit *desired.Unit) bool {
+	isEmpty := m.Size == 0 && len(m.Declarations) == 0
+	isTarget := unit.Target.Render != nil && m.HasBegun(unit.Target.Render)
+	isInGit := unit.Newest.Knowledge == desired.AsApplied
+	return unit.Removed || isEmpty && !isTarget && !isInGit
 }
 
 // EndRelease notes that the unit's chart is uninstalled, so that it is installed anew if the unit comes back.
