@@ -40,7 +40,7 @@ func (e environment) forRender() render.Environment {
 func (e environment) Fetch(ctx context.Context, remote render.Remote) (render.Fetched, error) {
 	own := e.resolve(units.Feed{})
 	access := e.spec.AccessTo(remote, config.Source{URL: own.URL, Secret: own.Secret, Provider: own.Provider})
-	key := remotes.Key{Remote: remote, Access: access, Ambient: e.spec.HasAgentsKeys()}
+	key := remotes.Key{Remote: remote, Access: access}
 	fetched, err := e.remotes.Fetch(ctx, key, e.since)
 	name := promotion.KeyOfRemote(remote)
 	wanted, isGiven := e.versions[name]

@@ -25,6 +25,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/memory"
 )
 
 // connectTimeout lets an agent that starts beside its API server wait for it.
@@ -42,6 +43,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
+	memory.LeaveRoomForWorkers()
 	a, err := newAgent(ctx, config, options, resync)
 	if err != nil {
 		return err

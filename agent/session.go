@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/holdfast-gitops/holdfast/agent/crashes"
 	"github.com/holdfast-gitops/holdfast/agent/engine"
 	"github.com/holdfast-gitops/holdfast/agent/feeds"
 	"github.com/holdfast-gitops/holdfast/agent/inputcache"
@@ -28,18 +29,12 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/apply/inventory/store"
 	"github.com/holdfast-gitops/holdfast/drift"
-	"github.com/holdfast-gitops/holdfast/internal/lanes"
 	"github.com/holdfast-gitops/holdfast/interop/takeover"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render"
-	"github.com/holdfast-gitops/holdfast/render/pipeline"
 )
 
 const (
-	// These are the widths of lanes. Renders share a few worker processes, and with
-	// many more the wait for those would make every render look slow.
-	syncsAtOnce   = 32
-	rendersAtOnce = 8
 	recordWorkers = 4
 	// Reviews mostly wait for remotes, and one that stalls must not delay the others.
 	reviewWorkers = 1024
@@ -66,8 +61,8 @@ type session struct {
 	// inputCache reads what units name outside the agent's namespace, and otherTools looks at the tools that they come from.
 	inputCache *inputcache.Cache
 	otherTools *takeover.Tools
-	// Other sources have their own, so that their builds delay none of the platform's.
-	platform, tenants capacity
+	capacity   *capacity
+	journal    *crashes.Journal
 
 	recordClient *record.Client
 	events       *record.Events
@@ -96,16 +91,6 @@ type session struct {
 	changed chan struct{}
 }
 
-// capacity is what is set aside for the tasks of some units.
-type capacity struct {
-	renders, syncs *lanes.Road
-	renderer       *pipeline.Renderer
-}
-
-func newCapacity() capacity {
-	return capacity{renders: lanes.New(rendersAtOnce), syncs: lanes.New(syncsAtOnce), renderer: pipeline.New()}
-}
-
 // recordState is what the session keeps for one record, and no decision rests on. The session's
 // lock guards it, but for the last two fields.
 type recordState struct {
@@ -125,8 +110,7 @@ type recordState struct {
 func (a *agent) newSession() *session {
 	s := &session{
 		agent: a, recordClient: record.NewClient(a.client.CoreV1(), a.options.Namespace, a.options.Name),
-		platform:     newCapacity(),
-		tenants:      newCapacity(),
+		capacity:     newCapacity(),
 		tasks:        workqueue.NewTypedDelayingQueue[string](),
 		records:      workqueue.NewTypedDelayingQueue[string](),
 		reviews:      workqueue.NewTypedDelayingQueue[string](),
@@ -174,12 +158,14 @@ func (s *session) close() {
 	s.notifier.Close()
 	s.remotes.Close()
 	s.inputCache.Close()
-	s.platform.renderer.Close()
-	s.tenants.renderer.Close()
+	s.capacity.close()
 }
 
 // open loads the store and the records, and connects the stages.
 func (s *session) open(ctx context.Context, before *session) (err error) {
+	if s.journal, err = crashes.Open(s.cacheDir("work")); err != nil {
+		s.log.Warn("cannot note which units are in work, so one that kills the agent will not be set aside", "cause", err)
+	}
 	o := s.options
 	managers := fields.Managers{Ours: fields.AgentManager(o.Namespace, o.Name), Interactive: o.InteractiveManagers}
 	var stores []apply.Saved
@@ -187,7 +173,7 @@ func (s *session) open(ctx context.Context, before *session) (err error) {
 		return err
 	}
 	upgrade.Stores(stores, o.Namespace)
-	s.applier, err = apply.New(s.writer, stores, apply.Options{
+	s.applier = apply.New(s.writer, stores, apply.Options{
 		Name: o.Name, Namespace: o.Namespace, Namespaces: o.WatchNamespaces, Managers: managers,
 		Signals: apply.Signals{
 			Sync:   s.tasks.Add,
@@ -197,9 +183,6 @@ func (s *session) open(ctx context.Context, before *session) (err error) {
 			Kinds:  func() { s.detector.Refresh() },
 		},
 	})
-	if err != nil {
-		return err
-	}
 	s.detector, err = drift.New(s.config, driftTarget{s.applier, s.writer}, drift.Options{
 		Agent: s.options.Name, Namespaces: s.options.WatchNamespaces, Found: s.driftFound, Failed: s.repairFailed, Changed: s.touchAll,
 	})

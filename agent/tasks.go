@@ -40,13 +40,6 @@ func (s *session) workerFor(name string) *worker {
 	return &worker{session: s, name: name, objects: s.applier.Unit(name), recordState: s.recordStates[name]}
 }
 
-func (s *session) capacityFor(spec units.Spec) capacity {
-	if spec.Source != nil {
-		return s.tenants
-	}
-	return s.platform
-}
-
 // dispatch gives each queued unit a place in a lane, for one task, until the queue
 // shuts down. A unit that waits for its place costs no goroutine.
 func (s *session) dispatch(ctx context.Context) {
@@ -70,11 +63,11 @@ func (s *session) roadFor(name string) *lanes.Road {
 	defer s.mu.Unlock()
 	switch u := s.engine.Unit(name); {
 	case u == nil:
-		return s.platform.syncs
+		return s.capacity.platform.syncs
 	case s.engine.NeedsRender(u):
-		return s.capacityFor(u.Spec).renders
+		return s.capacity.of(u.Spec).renders
 	default:
-		return s.capacityFor(u.Spec).syncs
+		return s.capacity.of(u.Spec).syncs
 	}
 }
 
@@ -91,7 +84,7 @@ func (w *worker) runTask(ctx context.Context) {
 	defer cancel()
 	switch task := w.take(ctx, cancel).(type) {
 	case lifecycle.Render:
-		rendered := w.render(rendering, task)
+		rendered := w.renderUnlessAside(rendering, task)
 		rendered.Cancelled = rendering.Err() != nil
 		w.step(rendered)
 	case lifecycle.Sync:
@@ -163,7 +156,7 @@ func (w *worker) renderTree(ctx context.Context, task lifecycle.Render, tree ren
 	began, env := time.Now(), environment{session: w.session, spec: settings, since: task.Since, acceptsStale: true, versions: task.Proof.Versions, floor: task.Floor}.forRender()
 	env.Memo = memo
 	rendered := w.engine.Render(task, settings, env, func(env render.Environment) (units.Rendered, error) {
-		return units.Render(ctx, w.capacityFor(task.Spec).renderer, tree, settings, task.Home, env)
+		return units.Render(ctx, w.capacity.of(task.Spec).renderer, tree, settings, task.Home, env)
 	})
 	observe(w.metrics.render, began, rendered.Err == nil)
 	if rendered.Err == nil && w.objects.Inventory().Meta().Revision == "" {
@@ -183,7 +176,7 @@ func (w *worker) earlier(ctx context.Context, tree render.Tree, task lifecycle.R
 // declarations renders a unit above the task's.
 func (w *worker) declarations(ctx context.Context, tree render.Tree, above config.Unit, task lifecycle.Render) ([]desired.Declaration, error) {
 	env := environment{session: w.session, spec: above, since: task.Since, acceptsStale: true}.forRender()
-	result, err := units.Render(ctx, w.capacityFor(task.Spec).renderer, tree, above, task.Home, env)
+	result, err := units.Render(ctx, w.capacity.of(task.Spec).renderer, tree, above, task.Home, env)
 	return result.Declarations, err
 }
 
@@ -206,7 +199,7 @@ func (w *worker) syncIfSafe(ctx context.Context, task lifecycle.Sync) lifecycle.
 }
 
 func (w *worker) sync(ctx context.Context, task lifecycle.Sync) {
-	synced := w.syncIfSafe(ctx, task)
+	synced := w.syncUnlessAside(ctx, task)
 	w.check(synced.Err)
 	if ctx.Err() != nil {
 		return

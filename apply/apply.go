@@ -4,7 +4,6 @@
 package apply
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -75,21 +74,18 @@ type Applier struct {
 }
 
 // New takes the units that have a store. They begin suspended.
-func New(writer Writer, stores []Saved, options Options) (*Applier, error) {
+func New(writer Writer, stores []Saved, options Options) *Applier {
 	a := &Applier{
 		options: options, signals: options.Signals, writer: writer, requests: lanes.New(agentConcurrency),
 		units: map[string]*Unit{}, index: inventory.NewIndex(), unitsByKind: map[schema.GroupVersionKind]int{},
 	}
 	a.desired.Store(&desired.State{})
 	for _, saved := range stores {
-		u, err := newUnit(a, saved)
-		if err != nil {
-			return nil, fmt.Errorf("the saved settings of unit %s: %w", u.name, err)
-		}
+		u := newUnit(a, saved)
 		a.units[u.name] = u
 		a.index.Add(saved.Inventory)
 	}
-	return a, nil
+	return a
 }
 
 // Name returns the agent's.
@@ -107,7 +103,7 @@ func (a *Applier) Unit(name string) *Unit {
 	defer a.mu.Unlock()
 	if a.units[name] == nil {
 		inv := a.index.Of(name)
-		a.units[name], _ = newUnit(a, Saved{Inventory: inv, Store: a.writer.NewStore(inv)}) // Empty settings are valid.
+		a.units[name] = newUnit(a, Saved{Inventory: inv, Store: a.writer.NewStore(inv)})
 	}
 	return a.units[name]
 }

@@ -35,6 +35,9 @@ func (u *Unit) healthOf(seen observed.Object, e inventory.Entry, proof observed.
 	if u.applier.options.IsDryRun {
 		return observed.Healthy
 	}
+	if err := u.applier.CheckNamespace(e.ID.Namespace); err != nil {
+		return health.Verdict{Health: object.Health{State: object.HealthUnknown, Reason: err.Error()}, Awaits: health.Watch}
+	}
 	return seen.HealthOf(e, proof)
 }
 

@@ -148,6 +148,11 @@ func (p *pruner) remove(ctx context.Context, id object.ID) {
 		p.leave(id, verdict)
 		return
 	}
+	if err := u.CheckReach(id); err != nil {
+		verdict := prune.OutOfReach(e, err.Error())
+		p.conclude(id, Removal{Verdict: verdict, IsDone: verdict.Action == prune.Release})
+		return
+	}
 	removal, err := p.remover.Remove(ctx, p.request(e, e.Newest(), p.began), p.judge)
 	if removal.Verdict.Action == prune.Delete {
 		p.noteDeletion(e, removal)

@@ -41,6 +41,10 @@ func (a *Applier) Repair(ctx context.Context, id object.ID) (found *object.Drift
 	if !u.inventory.Meta().IsProven() {
 		defer u.healthChanged(id)
 	}
+	if err := u.CheckReach(id); err != nil {
+		u.conclude(id, observed.Conclusion{Note: fmt.Sprintf("cannot repair %s: %v", id, err), Failed: true})
+		return nil, 0, nil
+	}
 	request := u.Request(e, cmp.Or(e.Applied, e.Pending))
 	request.Since = time.Now().Add(-time.Second)
 	repaired, err := a.writer.Repair(ctx, u, request)

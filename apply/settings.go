@@ -10,6 +10,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/apply/limits"
 	"github.com/holdfast-gitops/holdfast/apply/write"
+	"github.com/holdfast-gitops/holdfast/internal/isolate"
 	"github.com/holdfast-gitops/holdfast/interop"
 )
 
@@ -54,31 +55,27 @@ type setup struct {
 	checks  health.Checks
 }
 
-func (u *Unit) newSetup(s Settings) (*setup, error) {
-	checks, err := health.Compile(s.HealthChecks)
-	return &setup{Settings: s, checks: checks, options: write.Options{
+func (u *Unit) newSetup(s Settings) *setup {
+	return &setup{Settings: s, checks: health.Prepare(s.HealthChecks), options: write.Options{
 		Label: u.name, CreateNamespace: s.CreateNamespace, ReportDrift: s.ReportDrift, Recreate: s.Recreate,
-		IgnoreFields: s.IgnoreFields, Ignore: s.Ignore, Predecessors: interop.ToolsetOf(s.Reads).Tools(),
-	}}, err
+		IgnoreFields: s.IgnoreFields, Ignore: s.Ignore, Queries: &isolate.Breaker{}, Predecessors: interop.ToolsetOf(s.Reads).Tools(),
+	}}
 }
 
 // Settings returns the unit's settings, which are the saved ones until Configure.
 func (u *Unit) Settings() Settings { return u.setup.Load().Settings }
 
-// Configure changes the unit's settings at once. With an error they stay as they were.
-func (u *Unit) Configure(settings Settings) error {
+// Configure changes the unit's settings at once.
+func (u *Unit) Configure(settings Settings) (err error) {
 	before := u.Settings()
 	if reflect.DeepEqual(before, settings) {
 		return nil
 	}
-	next, err := u.newSetup(settings)
-	if err != nil {
-		return err
-	}
-	u.setup.Store(next)
+	u.setup.Store(u.newSetup(settings))
 	u.inventory.UpdateMeta(func(m *inventory.Meta) { m.Settings, err = json.Marshal(settings) })
 	ignoresSame := reflect.DeepEqual(before.IgnoreFields, settings.IgnoreFields) && reflect.DeepEqual(before.Ignore, settings.Ignore)
-	if before.ReportDrift != settings.ReportDrift || !ignoresSame || !reflect.DeepEqual(before.HealthChecks, settings.HealthChecks) {
+	isJudgedAlike := before.ReportDrift == settings.ReportDrift && reflect.DeepEqual(before.HealthChecks, settings.HealthChecks)
+	if !isJudgedAlike || !ignoresSame || !reflect.DeepEqual(before.Limits, settings.Limits) {
 		u.compareAll()
 	}
 	return err

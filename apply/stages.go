@@ -85,6 +85,9 @@ func (s *syncer) admit(ctx context.Context, c plan.Change) error {
 	if a.isRecord(c.ID) {
 		return errors.New("the agent keeps its own status or store under this name")
 	}
+	if err := s.unit.CheckReach(c.ID); err != nil {
+		return err
+	}
 	if !s.defined[c.ID.GroupKind()] {
 		if _, err := s.writer.Find(ctx, c.Kind(), s.began); err != nil {
 			return err

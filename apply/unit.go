@@ -47,15 +47,14 @@ type Unit struct {
 	kinds map[schema.GroupVersionKind]bool
 }
 
-func newUnit(a *Applier, saved Saved) (*Unit, error) {
+func newUnit(a *Applier, saved Saved) *Unit {
 	u := &Unit{applier: a, name: saved.Inventory.Name(), inventory: saved.Inventory, saved: saved}
 	var settings Settings
 	_ = json.Unmarshal(u.inventory.Meta().Settings, &settings) // A new store has none.
-	setup, err := u.newSetup(settings)
-	u.setup.Store(setup)
+	u.setup.Store(u.newSetup(settings))
 	u.kinds = u.kindsInStore()
 	a.countKinds(nil, u.kinds)
-	return u, err
+	return u
 }
 
 // Name returns the unit's name.

@@ -20,6 +20,10 @@ var ErrNoDecryption = errors.New("sops encrypted it, and the unit has no decrypt
 type Environment struct {
 	Fetcher Fetcher
 	Cluster Cluster
+	// Tenant names the account or the project whose limits the render has. It is empty for the platform.
+	Tenant string
+	// NeedsPins is set for a source that must be signed. A signature covers only the remotes that are named by their content.
+	NeedsPins bool
 	// Offline counts only without a Cluster.
 	Offline Offline
 	// Memo, if set, makes the unit's next render quicker.

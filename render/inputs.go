@@ -1,6 +1,7 @@
 package render
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -34,6 +35,7 @@ type Inputs struct {
 // Unchanged reports whether tree and unit are as they were for the render that
 // had these inputs. It is false for the zero Inputs, and on any doubt.
 func (in Inputs) Unchanged(tree Tree, unit Unit) bool {
+	tree = metered{tree, newLooseMeter(context.Background())}
 	digest, err := in.digest(files.NewReader(unit.Derived.View.Over(tree)), unit)
 	return err == nil && digest == in.Digest
 }

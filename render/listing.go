@@ -2,6 +2,7 @@ package render
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -62,6 +63,9 @@ func IsJsonnet(name string) bool {
 // Candidates returns the entries of a plain folder that may hold manifests. Only
 // they count as inputs, so that a new README changes nothing.
 func Candidates(reader *files.Reader, unit Unit, dir string) (names, skipped []string, err error) {
+	if len(unit.Exclude) > files.MaxPatterns {
+		return nil, nil, fmt.Errorf("exclude has more than the limit of %d patterns", files.MaxPatterns)
+	}
 	entries, err := reader.List(dir)
 	excluded := unit.excluded()
 	for _, entry := range entries {

@@ -46,6 +46,7 @@ type Fact struct {
 // outside asks a Job's environment, and notes the answers as facts.
 type outside struct {
 	Environment
+	meter *meter
 	facts []Fact
 	// unsure is set once a question went unanswered, so that asking again may help.
 	unsure bool
@@ -77,6 +78,7 @@ func (o *outside) Fetch(ctx context.Context, remote Remote) (Fetched, error) {
 		return fetched, unreachable{err}
 	}
 	o.note(Fact{Remote: remote, Value: fetched.Revision, Version: fetched.Version})
+	fetched.Tree = metered{fetched.Tree, o.meter}
 	return fetched, nil
 }
 
@@ -93,6 +95,11 @@ func (o *outside) ReadData(ctx context.Context, from Data) (map[string][]byte, e
 	data, found, err := o.Cluster.Data(ctx, from.Kind, from.Name)
 	if o.Doubt(err) != nil {
 		return nil, fmt.Errorf("cannot read %s %s: %w", from.Kind, from.Name, err)
+	}
+	for _, value := range data {
+		if err := o.meter.take(len(value) + nameCost); err != nil {
+			return nil, o.Doubt(err)
+		}
 	}
 	fact := Fact{Kind: from.Kind, Name: from.Name}
 	if found {
@@ -131,7 +138,7 @@ func (o *outside) CheckAPI(served Capabilities, api string) error {
 func (in Inputs) Outdated(ctx context.Context, env Environment) (bool, error) {
 	var errs []error
 	for _, fact := range in.Facts {
-		now := &outside{Environment: env}
+		now := &outside{Environment: env, meter: newLooseMeter(ctx)}
 		err := now.askAgain(ctx, fact)
 		if !now.unsure && !slices.Contains(now.facts, fact) {
 			return true, nil

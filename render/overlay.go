@@ -20,13 +20,17 @@ func (u Unit) HasOverlay() bool {
 }
 
 // AddMetadata touches no selector and no template, so it restarts no pod.
-func (j *Job) AddMetadata() {
+func (j *Job) AddMetadata() error {
 	if len(j.Unit.Labels)+len(j.Unit.Annotations) == 0 {
-		return
+		return nil
 	}
 	for i, m := range j.Manifests {
-		j.Manifests[i].JSON = parse.WithMetadata(m, j.Unit.Labels, j.Unit.Annotations)
+		m.JSON = parse.WithMetadata(m, j.Unit.Labels, j.Unit.Annotations)
+		if err := j.Replace(i, m); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
 // Patches returns the unit's own with their text.

@@ -93,9 +93,34 @@ func (j *Job) CheckAllowed(location string) error {
 	return fmt.Errorf("%s is not fetched; to allow it, add it or a prefix of it to the unit's allowRemote in holdfast.yaml", address.Redact(location))
 }
 
+var (
+	commitHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
+	digestEnd  = regexp.MustCompile(`(^|@)sha256:[0-9a-f]{64}$`)
+)
+
+// CheckPinned returns an error if a remote would bring unsigned content into a signed source.
+func (j *Job) CheckPinned(remote Remote) error {
+	const why = "is not fetched, since the unit's source is verified and no signature covers it"
+	isInRegistry := strings.HasPrefix(remote.URL, "oci://")
+	switch shown := strings.TrimSuffix(address.Redact(remote.URL)+"/"+remote.Chart, "/"); {
+	case !j.NeedsPins:
+		return nil
+	case remote.Kind == RemoteGit && commitHash.MatchString(remote.Ref):
+		return nil
+	case remote.Kind == RemoteGit:
+		return fmt.Errorf("%s %s; give a commit's full hash as its ref", shown, why)
+	case isInRegistry && (digestEnd.MatchString(remote.URL) || digestEnd.MatchString(remote.Ref)):
+		return nil
+	case remote.Kind == RemoteChart:
+		return fmt.Errorf("%s %s; pin it by a digest, or as a dependency in Chart.lock, or commit a copy", shown, why)
+	default:
+		return fmt.Errorf("%s %s; commit a copy, or name it in its repository with a commit's full hash", shown, why)
+	}
+}
+
 // MountFile fetches a URL, and returns its name in the job's space.
 func (j *Job) MountFile(ctx context.Context, remote Remote) (string, error) {
-	if err := j.CheckAllowed(remote.URL); err != nil {
+	if err := cmp.Or(j.CheckAllowed(remote.URL), j.CheckPinned(remote)); err != nil {
 		return "", err
 	}
 	fetched, err := j.Fetch(ctx, remote)
@@ -131,7 +156,7 @@ func (j *Job) MountTarget(ctx context.Context, t Target) (string, error) {
 		}
 		j.outside = before
 	}
-	if err := j.CheckAllowed(t.Repository.URL); err != nil {
+	if err := cmp.Or(j.CheckAllowed(t.Repository.URL), j.CheckPinned(t.Repository)); err != nil {
 		return "", err
 	}
 	fetched, err := j.Fetch(ctx, t.Repository)

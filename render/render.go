@@ -4,6 +4,7 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,10 +22,10 @@ import (
 	"github.com/holdfast-gitops/holdfast/render/worker"
 )
 
-// Limits on one unit.
+// Limits on one unit, beside those of its workers.
 const (
 	maxObjects = 50_000
-	maxOutput  = worker.MaxOutput
+	maxNotices = 1000
 )
 
 // Tree is a read-only file tree, as package sources provides it.
@@ -51,7 +52,7 @@ type Result struct {
 type Job struct {
 	Unit    Unit
 	Files   *space.Space
-	Workers *worker.Pool
+	Workers *worker.Client
 	outside
 
 	// Manifests are the objects so far, and Remarks what they ask for in vain.
@@ -75,7 +76,9 @@ type Job struct {
 
 	// vars is nil while substitution is off, and keys until a file needs them.
 	vars *vars.Set
-	keys *sops.Keys
+	// envsubst is set with vars, for a unit that has those rules.
+	envsubst func(documents ...[]byte) ([]vars.Substituted, error)
+	keys     *sops.Keys
 	// earlier and parsed are the plain files of the last render and of this one.
 	// unusual counts decryptions and notices, which a file must have each time.
 	earlier, parsed Memo
@@ -85,10 +88,11 @@ type Job struct {
 }
 
 // NewJob reads nothing yet.
-func NewJob(workers *worker.Pool, tree Tree, unit Unit, env Environment) *Job {
+func NewJob(ctx context.Context, workers *worker.Client, tree Tree, unit Unit, env Environment) *Job {
+	m := newMeter(ctx, workers)
 	j := &Job{
-		Unit: unit, Workers: workers, outside: outside{Environment: env},
-		Files:   &space.Space{Repository: files.NewReader(unit.Derived.View.Over(tree)), Made: map[string][]byte{}},
+		Unit: unit, Workers: workers, outside: outside{Environment: env, meter: m},
+		Files:   &space.Space{Repository: files.NewReader(unit.Derived.View.Over(metered{tree, m})), Made: map[string][]byte{}},
 		Secrets: redact.Values{}, Visited: map[string]bool{}, Marked: map[string]object.ID{},
 	}
 	for _, secret := range unit.Derived.Secrets {
@@ -99,6 +103,11 @@ func NewJob(workers *worker.Pool, tree Tree, unit Unit, env Environment) *Job {
 
 // Result ends the Job. With an error there are no manifests, and Inputs only if the same inputs are bound to fail again.
 func (j *Job) Result(ctx context.Context, err error) (Result, error) {
+	// Some readers pass over a file that they cannot read.
+	if j.meter.err != nil {
+		return Result{}, j.explain(&files.Error{Position: object.Position{File: cmp.Or(j.Unit.Path, j.Unit.Name)}, Err: j.meter.err})
+	}
+	j.meter.used = 0 // The digest looks at the same names again.
 	err = j.explain(err)
 	inputs := Inputs{Files: j.Files.Repository.Probed(), Folders: j.Folders, ChartFolders: j.ChartFolders, Facts: j.facts, IsComposed: len(j.Unit.Derived.View.Copies) > 0}
 	var unreadable error
@@ -123,7 +132,7 @@ func (j *Job) Result(ctx context.Context, err error) (Result, error) {
 func (j *Job) Restart(before []object.Manifest) { j.Manifests, j.Remarks, j.size = before, nil, 0 }
 
 // IsFull reports whether the Job has passed a limit, which more work would only pass further.
-func (j *Job) IsFull() bool { return len(j.Manifests) > maxObjects || j.size > maxOutput }
+func (j *Job) IsFull() bool { return len(j.Manifests) > maxObjects || j.size > j.Workers.Size }
 
 // Add takes in objects, up to the limits on a unit.
 func (j *Job) Add(manifests []object.Manifest, remarks []Remark) error {
@@ -132,15 +141,45 @@ func (j *Job) Add(manifests []object.Manifest, remarks []Remark) error {
 		m.Position.File = j.Files.Display(m.Position.File)
 		j.Manifests, j.size = append(j.Manifests, m), j.size+len(m.JSON)
 		if j.IsFull() {
-			return files.Errorf(m.Position, "the unit has more than the limit of %d objects or %d MiB; split it", maxObjects, maxOutput>>20)
+			return j.tooLarge(m.Position)
 		}
 	}
 	return nil
 }
 
+// Recount holds the objects to the limits on a unit, after a tool has changed them all.
+func (j *Job) Recount() error {
+	j.size = 0
+	for _, m := range j.Manifests {
+		if j.size += len(m.JSON); j.IsFull() {
+			return j.tooLarge(m.Position)
+		}
+	}
+	return nil
+}
+
+// Replace gives an object other content, up to the limits on a unit.
+func (j *Job) Replace(i int, with object.Manifest) error {
+	j.size += len(with.JSON) - len(j.Manifests[i].JSON)
+	if j.Manifests[i] = with; j.IsFull() {
+		return j.tooLarge(with.Position)
+	}
+	return nil
+}
+
+func (j *Job) tooLarge(at object.Position) error {
+	if len(j.Manifests) > maxObjects {
+		return files.Errorf(at, "the unit has more than the limit of %d objects; split it", maxObjects)
+	}
+	return files.Errorf(at, "the unit has %w", j.Workers.PassSize())
+}
+
 // Notice notes a sentence about what deserves attention and stops nothing.
 func (j *Job) Notice(format string, args ...any) {
 	j.unusual++
+	if len(j.notices) == maxNotices {
+		return
+	}
 	if text := j.Files.Display(fmt.Sprintf(format, args...)); !slices.Contains(j.notices, text) {
 		j.notices = append(j.notices, text)
 	}

@@ -1,17 +1,17 @@
 package render
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/object/policy"
@@ -47,6 +47,9 @@ func (j *Job) LoadVars(ctx context.Context) error {
 	}
 	j.vars = set
 	if j.Unit.Envsubst {
+		j.envsubst = func(documents ...[]byte) ([]vars.Substituted, error) {
+			return j.Workers.Envsubst(ctx, j.Unit.Name, *set, documents)
+		}
 		return set.CheckForEnvsubst()
 	}
 	return nil
@@ -60,7 +63,11 @@ func (j *Job) Substitute(value any, node *yaml.Node, at parse.Locator) (any, err
 	if j.Unit.Envsubst {
 		return j.substituteInDocument(value, at(node))
 	}
+	before := j.vars.Growth()
 	value, findings, err := j.vars.Apply(value)
+	if err == nil {
+		err = j.meter.take(j.vars.Growth() - before)
+	}
 	if err != nil {
 		return nil, &files.Error{Position: at(yamldoc.Search(node, "${"+vars.NameIn(err))), Err: err}
 	}
@@ -113,20 +120,22 @@ func (j *Job) Envsubst() error {
 	if j.vars == nil || !j.Unit.Envsubst {
 		return nil
 	}
+	var places []int
+	var documents [][]byte
 	for i, m := range j.Manifests {
-		if !bytes.Contains(m.JSON, []byte("$")) || j.Release.Declares(m.Position.File) {
-			continue
+		if j.vars.Changes(m.JSON) && !j.Release.Declares(m.Position.File) && !isVerbatim(manifest.Parse(m.JSON).Object) {
+			places, documents = append(places, i), append(documents, m.JSON)
 		}
-		value, _ := parse.DecodeJSON(m.JSON) // A render made it.
-		if fields, _ := value.(map[string]any); isVerbatim(fields) {
-			continue
-		}
-		value, err := j.substituteInDocument(value, m.Position)
-		if err != nil {
-			return err
-		}
-		fields, _ := value.(map[string]any)
-		if j.Manifests[i], err = parse.NewManifest(fields, &yaml.Node{}, parse.Fixed(m.Position)); err != nil {
+	}
+	if len(documents) == 0 {
+		return nil
+	}
+	results, err := j.envsubst(documents...)
+	if err != nil {
+		return files.Errorf(object.Position{File: j.Unit.Path}, "cannot substitute its variables: %w", err)
+	}
+	for i, result := range results {
+		if err := j.replaceSubstituted(places[i], result); err != nil {
 			return err
 		}
 	}
@@ -134,27 +143,41 @@ func (j *Job) Envsubst() error {
 	return j.CheckUnique()
 }
 
+func (j *Job) replaceSubstituted(i int, result vars.Substituted) error {
+	at := j.Manifests[i].Position
+	value, err := j.takeSubstituted(result, at)
+	if err != nil {
+		return err
+	}
+	fields, _ := value.(map[string]any)
+	substituted, err := parse.NewManifest(fields, &yaml.Node{}, parse.Fixed(at))
+	if err != nil {
+		return err
+	}
+	return j.Replace(i, substituted)
+}
+
 func (j *Job) substituteInDocument(value any, at object.Position) (any, error) {
 	encoded, err := json.Marshal(value)
-	if err == nil {
-		j.noticeUnset(encoded, at)
-		encoded, err = j.vars.Envsubst(encoded)
+	if err != nil || !j.vars.Changes(encoded) {
+		return value, err
 	}
+	results, err := j.envsubst(encoded)
 	if err != nil {
 		return nil, &files.Error{Position: at, Err: err}
 	}
-	return parse.DecodeJSON(encoded)
+	return j.takeSubstituted(results[0], at)
 }
 
-// noticeUnset says what strict rules would refuse.
-func (j *Job) noticeUnset(document []byte, at object.Position) {
-	strict := *j.vars
-	if strict.Strict || strict.Partial {
-		return
+func (j *Job) takeSubstituted(result vars.Substituted, at object.Position) (any, error) {
+	if result.Unset != "" {
+		j.Notice("%s: the variable %s is not set, and counts as empty", at, result.Unset)
 	}
-	strict.Strict = true
-	if _, err := strict.Envsubst(document); err != nil {
-		_, name, _ := strings.Cut(err.Error(), "(strict mode): ")
-		j.Notice("%s: the variable %s is not set, and counts as empty", at, name)
+	if result.Fault != "" {
+		return nil, files.Errorf(at, "%s", result.Fault)
 	}
+	if err := cmp.Or(j.Count(result.JSON), yamldoc.CheckSize(at.File, result.JSON)); err != nil {
+		return nil, err
+	}
+	return parse.DecodeJSON(result.JSON)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/holdfast-gitops/holdfast/sources/git"
+	"github.com/holdfast-gitops/holdfast/sources/wire"
 )
 
 // Ancestors returns commits that the last snapshot contains, nearest first, as
@@ -45,4 +46,9 @@ type Replacement = git.Replacement
 // since a push whose answer is lost may have landed.
 func (s *Source) Replace(ctx context.Context, with Replacement) (commit string, err error) {
 	return s.git.Replace(ctx, with)
+}
+
+// WithSubmodulesFrom returns a tree whose submodules come from open, and not by way of its own Source.
+func WithSubmodulesFrom(tree Tree, open func(url, commit string) (Tree, error)) Tree {
+	return git.WithSubmodulesFrom(tree, func(url, commit string) (wire.Tree, error) { return open(url, commit) })
 }

@@ -202,7 +202,7 @@ func TestUnitsAndCheckNeedNoCluster(t *testing.T) {
 		t.Errorf("it has used the network, or shown a password: %s", output)
 	}
 	w.commit(files{"flux/db.yaml": kustomization("a", "path: ./team/x")})
-	w.says(w.cliAs("", 0, "check", w.repo.Dir), "inherits the platform's Secrets with varsFrom", "team/holdfast.yaml is passed over", "give unit flux read: [flux]")
+	w.says(w.cliAs("", 0, "check", w.repo.Dir), "does not get varsFrom from defaults", "team/holdfast.yaml is passed over", "give unit flux read: [flux]")
 	w.says(w.cliAs("", 0, "units", w.repo.Dir+"/flux", "--read=flux"), ". a ", "Kustomization/shop/a")
 	w.says(w.cliAs("", 2, "units", w.repo.Dir, "--read=fulx"), "--read must be flux or argocd")
 }

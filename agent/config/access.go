@@ -5,11 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
-	"strings"
 
-	"github.com/holdfast-gitops/holdfast/internal/address"
-	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/apply/ignore"
 )
 
 // DefaultTrustedRoot is the Secret in the agent's namespace that identities use unless they name another.
@@ -97,7 +94,7 @@ func (i Identity) Check() error {
 		return errors.New("has an identity without an issuer or a subject; write .* for any")
 	}
 	for _, text := range []string{i.Issuer, i.Subject} {
-		if _, err := regexp.Compile(text); err != nil {
+		if err := ignore.CheckRegexp(text); err != nil {
 			return fmt.Errorf("has an identity that is no regular expression: %w", err)
 		}
 	}
@@ -114,70 +111,4 @@ func (u Unit) CheckProvider() error {
 		return fmt.Errorf("the provider %s is the agent's cloud identity, which is not lent to a unit with a serviceAccount; give it a Secret", provider)
 	}
 	return nil
-}
-
-// Access is how a unit reaches something that it fetches.
-type Access struct {
-	// Secret has the credentials. Reader is the account that reads it, and the keys of Trust.
-	Secret, Reader string
-	Login          Login
-	Provider       string
-	Trust          Trust
-	// IsArtifact is set for a chart whose range is resolved as an artifact's, and not as Helm would.
-	IsArtifact bool
-}
-
-// AccessTo takes the agent's own repository, whose means may serve on the same host.
-func (u Unit) AccessTo(remote render.Remote, own Source) Access {
-	if !u.HasAgentsKeys() {
-		own = *cmp.Or(u.Source, &Source{})
-	}
-	a := u.credentialsFor(remote.URL, own)
-	if h := u.Helm; h != nil && h.Chart != "" && remote.Kind == "chart" {
-		a.Provider, a.Trust, a.IsArtifact = h.Provider, h.Verify.Trust(), u.Derived.ChartIsArtifact
-	}
-	if a.Trust != "" {
-		a.Reader = cmp.Or(a.Reader, u.Reader())
-	}
-	to, _ := address.Parse(remote.URL)
-	if origin, _ := address.Parse(own.URL); to.SameOrigin(origin) {
-		a.Provider = cmp.Or(a.Provider, own.Provider)
-	}
-	if u.IsConfined() {
-		a.Provider = ""
-	}
-	// All units share what they fetch with the agent's own Secrets.
-	if a.Login == (Login{}) && !strings.Contains(a.Secret+JoinSecrets(a.Trust.Verify().Secrets()...), "/") {
-		a.Reader = ""
-	}
-	return a
-}
-
-// credentialsFor says where those for a URL are, if there are any. A repository's own serve for others on the same host.
-func (u Unit) credentialsFor(location string, own Source) Access {
-	a, _ := address.Parse(location)
-	within := func(text string) bool {
-		prefix, err := address.Parse(text)
-		return err == nil && a.Within(prefix)
-	}
-	if h := u.Helm; h != nil && h.Secret != "" && (within(h.Repo) || within(h.Chart)) {
-		return Access{Secret: h.Secret, Reader: u.Reader()}
-	}
-	var longest Remote
-	for _, remote := range u.AllowRemote {
-		if remote.Secret != "" && within(remote.Prefix) && len(remote.Prefix) > len(longest.Prefix) {
-			longest = remote
-		}
-	}
-	origin, _ := address.Parse(own.URL)
-	switch project := u.Derived.Project; {
-	case longest.Secret != "":
-		return Access{Secret: longest.Secret, Reader: u.Reader()}
-	case project != nil && project.permits(location):
-		return Access{Login: project.LoginTo(location), Reader: u.Reader()}
-	case project == nil && a.SameOrigin(origin):
-		return Access{Secret: own.Secret, Login: own.Login, Reader: own.Reader}
-	default:
-		return Access{Reader: u.Reader()}
-	}
 }

@@ -43,7 +43,10 @@ func CheckTranslated(u Unit) error {
 	if u.Path != "" && !fs.ValidPath(u.Path) {
 		return files.ErrOutside
 	}
-	_, err := Compile(u.HealthChecks)
+	err := u.checkHealthChecksSize()
+	for i := 0; err == nil && i < len(u.HealthChecks); i++ {
+		err = health.Check(u.HealthChecks[i]).CheckExpressions()
+	}
 	// A fetched chart has its parent's source only to follow its declaration, and reads nothing there.
 	reading := u
 	if u.Helm != nil && u.Helm.Chart != "" {
@@ -147,6 +150,9 @@ func (f IgnoreFields) check() error {
 }
 
 func checkHealthChecks(u Unit, written layer, inUse []HealthCheck) error {
+	if err := u.checkHealthChecksSize(); err != nil {
+		return &files.Error{Position: written["healthChecks"].at, Err: err}
+	}
 	for i, c := range u.HealthChecks {
 		if err := health.Check(c).Validate(); err != nil && !slices.Contains(inUse, c) {
 			return files.Errorf(written["healthChecks"].item(i), "healthChecks: %w", err)
@@ -155,13 +161,31 @@ func checkHealthChecks(u Unit, written layer, inUse []HealthCheck) error {
 	return nil
 }
 
-// Compile makes a unit's checks ready to judge.
-func Compile(checks []HealthCheck) (health.Checks, error) {
+// Prepare makes a unit's checks ready to judge.
+func Prepare(checks []HealthCheck) health.Checks {
 	var all []health.Check
 	for _, c := range checks {
 		all = append(all, health.Check(c))
 	}
-	return health.Compile(all)
+	return health.Prepare(all)
+}
+
+// maxHealthChecksSize bounds the time for which a unit's settings are checked.
+const maxHealthChecksSize = 64 << 10
+
+// HealthChecksSize is the length of all their expressions.
+func (u Unit) HealthChecksSize() (size int) {
+	for _, c := range u.HealthChecks {
+		size += health.Check(c).Size()
+	}
+	return size
+}
+
+func (u Unit) checkHealthChecksSize() error {
+	if u.HealthChecksSize() > maxHealthChecksSize {
+		return fmt.Errorf("its health checks have more than the limit of %d KiB", maxHealthChecksSize>>10)
+	}
+	return nil
 }
 
 // dependencies turns dependsOn into names. A glob or a default never makes a

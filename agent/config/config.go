@@ -191,8 +191,8 @@ type Config struct {
 	Blocked map[string]error
 	// GatesAt has the place of each unit's after.
 	GatesAt map[string]object.Position
-	// Notices are about settings that work, and may not be meant.
-	Notices []string
+	// Withheld has an entry for each unit that some defaults do not reach.
+	Withheld map[string]Withheld
 
 	read *files.Reader
 }

@@ -143,6 +143,9 @@ func (u Unit) InFolder(dir string) (Unit, error) {
 	if !fs.ValidPath(dir) {
 		return child, files.ErrOutside
 	}
+	if err := u.checkQueriesIn(dir); err != nil {
+		return child, err
+	}
 	return child, withoutPlace(checkRights(child, layer{}))
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -15,6 +16,8 @@ import (
 type Derived struct {
 	// Name is that of a declared unit's declaration, which the unit itself may not have got.
 	Name string `json:"name,omitempty"`
+	// ListedAs is a listed unit's name in holdfast.yaml, if it runs under another.
+	ListedAs string `json:"listedAs,omitempty"`
 	// Reader is the account that reads a declared unit's ConfigMaps and Secrets. Empty is the agent's.
 	Reader string `json:"reader,omitempty"`
 	// HasDefaultAccount is set if its declaration names no account, and the other tool's installation does.
@@ -70,11 +73,23 @@ func (u Unit) Reader() string {
 	return u.ServiceAccount
 }
 
-// HasAgentsKeys reports whether the unit's fetches may use the credentials of the agent and its repository.
-func (u Unit) HasAgentsKeys() bool {
-	mayBeTenants := u.IsDeclared() && u.IsConfined()
-	return u.Source == nil && !mayBeTenants
+// IsLimited reports whether the unit may do less than the agent, by its account or by its project.
+func (u Unit) IsLimited() bool { return u.IsConfined() || u.Limits() != nil }
+
+// Tenant names the account or the project whose budgets the unit shares. It is empty for a unit of the platform.
+func (u Unit) Tenant() string {
+	switch {
+	case u.IsConfined():
+		return "the account " + u.ServiceAccount
+	case u.Limits() != nil:
+		return u.Limits().Name
+	default:
+		return ""
+	}
 }
+
+// WrittenName returns the name in the unit's entry or declaration, which another unit may have taken first.
+func (u Unit) WrittenName() string { return cmp.Or(u.Derived.Name, u.Derived.ListedAs, u.Name) }
 
 // User returns the name under which the API server knows an account, or "" for none.
 func User(account string) string {

@@ -35,7 +35,7 @@ func Load(tree files.Tree, dir string, inUse ...HealthCheck) (Config, error) {
 		at := object.Position{File: dir}
 		l.add(RootUnit, layer{"name": {value: RootUnit, at: at}, "path": {value: dir, at: at}})
 	}
-	loaded := Config{File: file, HasUnits: l.hasUnits, Cluster: l.cluster, PruneLimit: l.pruneLimit, Notifications: l.notifications, Included: sortedKeys(l.included), Blocked: map[string]error{}, GatesAt: map[string]object.Position{}, read: l.files}
+	loaded := Config{File: file, HasUnits: l.hasUnits, Cluster: l.cluster, PruneLimit: l.pruneLimit, Notifications: l.notifications, Included: sortedKeys(l.included), Blocked: map[string]error{}, GatesAt: map[string]object.Position{}, Withheld: map[string]Withheld{}, read: l.files}
 	return loaded, l.finish(&loaded)
 }
 

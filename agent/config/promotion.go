@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"path"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -176,6 +177,18 @@ func (c Check) check() error {
 	default:
 		return nil
 	}
+}
+
+var plainName = regexp.MustCompile(`^[\w.-]+$`)
+
+// checkQueriesIn refuses a folder whose name would become more of a query than a label's value.
+func (u Unit) checkQueriesIn(dir string) error {
+	for _, check := range u.Checks {
+		if strings.Contains(check.Query, dirVariable) && !plainName.MatchString(path.Base(dir)) {
+			return fmt.Errorf("checks: %s has the folder's name in its query, so that may have only letters, digits, dots, hyphens and underscores", check.Name)
+		}
+	}
+	return nil
 }
 
 func checkPromotion(u Unit, written layer) error {

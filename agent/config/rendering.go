@@ -104,7 +104,7 @@ func (v VarsFrom) data() render.Data {
 // Render returns the part of the settings that a render depends on.
 func (u Unit) Render() render.Unit {
 	r := render.Unit{
-		Name: cmp.Or(u.Derived.Name, u.Name), Path: u.Path, Namespace: u.Namespace, Exclude: u.Exclude,
+		Name: u.WrittenName(), Path: u.Path, Namespace: u.Namespace, Exclude: u.Exclude,
 		Vars: u.Vars, StrictVars: u.StrictVars, Envsubst: u.VarSyntax != "" && u.VarSyntax != "holdfast",
 		TargetNamespace: u.TargetNamespace, Components: u.Components, Labels: u.Labels, Annotations: u.Annotations, Derived: u.Derived.Render,
 	}

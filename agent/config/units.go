@@ -2,10 +2,8 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/internal/files"
@@ -105,7 +103,8 @@ func (l *loader) finish(into *Config) error {
 	}
 	layers := map[string]layer{}
 	for _, name := range l.order {
-		layers[name] = l.defaultsFor(l.units[name])
+		var withheld layer
+		layers[name], withheld = l.defaultsFor(l.units[name])
 		layers[name].merge(l.units[name])
 		isFanOut := layers[name]["source"].node != nil && files.IsGlob(layers[name].text("path"))
 		unit, err := complete(layers[name], isFanOut)
@@ -125,47 +124,12 @@ func (l *loader) finish(into *Config) error {
 			into.GatesAt[name] = layers[name]["after"].at
 		}
 		unit.deriveFromRead()
-		into.Notices = append(into.Notices, noticeInherited(unit, l.units[name], layers[name])...)
+		if len(withheld) > 0 {
+			into.Withheld[name] = withheld.describe(unit)
+		}
 		into.Units = append(into.Units, unit)
 	}
 	return checkCycles(into.Units, layers)
-}
-
-// defaultsFor keeps the platform's secrets from another repository's unit, and
-// helm settings from a unit that is no chart.
-func (l *loader) defaultsFor(unit layer) layer {
-	if cmp.Or(unit["source"].node, l.defaults["source"].node) != nil {
-		return l.defaults.without("decryption", "varsFrom", "allowRemote", "helm")
-	}
-	if unit["helm"].node == nil && l.defaults[helmPrefix+"chart"].node == nil {
-		if isChart, _ := l.files.Exists(path.Join(unit.text("path"), "Chart.yaml")); !isChart {
-			return l.defaults.without("helm")
-		}
-	}
-	return maps.Clone(l.defaults)
-}
-
-// noticeInherited names the platform's Secrets that a confined unit has only because defaults do.
-func noticeInherited(u Unit, own, all layer) (notices []string) {
-	if !u.IsConfined() {
-		return nil
-	}
-	isSecret := func(from VarsFrom) bool { return from.Secret != "" }
-	h := cmp.Or(u.Helm, &Helm{})
-	hasSecret := map[string]bool{
-		"varsFrom":                slices.ContainsFunc(u.VarsFrom, isSecret),
-		"decryption":              u.Decryption != nil,
-		"allowRemote":             slices.ContainsFunc(u.AllowRemote, func(r Remote) bool { return r.Secret != "" }),
-		helmPrefix + "secret":     h.Secret != "",
-		helmPrefix + "valuesFrom": slices.ContainsFunc(h.ValuesFrom, func(from ValuesFrom) bool { return isSecret(from.VarsFrom) }),
-	}
-	for _, key := range sortedKeys(hasSecret) {
-		if _, isOwn := own[key]; hasSecret[key] && !isOwn {
-			notices = append(notices, fmt.Sprintf("%s: unit %s has a serviceAccount, and inherits the platform's Secrets with %s from defaults; if a team writes its files, give %[3]s only to the platform's units",
-				all[key].at, u.Name, key))
-		}
-	}
-	return notices
 }
 
 // complete leaves {dir} standing in a unit that fans out, for its folders' units.
@@ -196,9 +160,12 @@ func complete(written layer, isFanOut bool) (Unit, error) {
 	}
 	if isFanOut {
 		unit.Derived.Render.EachFolder, unit.Derived.FolderName = true, cmp.Or(written.text(folderNameKey), dirVariable)
-	} else {
-		unit.replaceDir()
+		return unit, err
 	}
+	if err := unit.checkQueriesIn(cmp.Or(unit.Path, unit.Name)); err != nil {
+		return unit, &files.Error{Position: written["checks"].at, Err: err}
+	}
+	unit.replaceDir()
 	return unit, err
 }
 

@@ -86,7 +86,7 @@ func (e *Engine) credentials() []string {
 // Render carries out a task with the settings that its tree has. It adds to the environment
 // the history of the unit's release, and the inputs that come from the desired state.
 func (e *Engine) Render(task lifecycle.Render, settings config.Unit, env render.Environment, run func(render.Environment) (units.Rendered, error)) lifecycle.Rendered {
-	u, cluster := e.Applier.Unit(task.Unit), &inputs.Cluster{Cluster: env.Cluster, Declared: task.Inputs}
+	u, cluster := e.Applier.Unit(task.Unit), &inputs.Cluster{Cluster: watchedCluster{env.Cluster, e.Applier}, Declared: task.Inputs}
 	history := release.History{Rerun: task.Rerun, Last: func(ctx context.Context, at release.Address) (release.Release, error) {
 		if lost := task.Recorded; lost.Revision > 0 {
 			return release.Numbered(lost.Revision), nil
@@ -103,6 +103,22 @@ func (e *Engine) Render(task lifecycle.Render, settings config.Unit, env render.
 		}
 	}
 	return lifecycle.Rendered{Task: task, Settings: settings, Result: result, Outside: cluster.Outside, Err: err}
+}
+
+// watchedCluster gives a render no ConfigMap or Secret from a namespace that the agent does not watch, other than its own.
+type watchedCluster struct {
+	render.Cluster
+	applier *apply.Applier
+}
+
+func (c watchedCluster) Data(ctx context.Context, kind, name string) (map[string][]byte, bool, error) {
+	own := c.applier.Namespace()
+	if namespace := inputs.IDOf(render.Data{Kind: kind, Name: name}, own).Namespace; namespace != own {
+		if err := c.applier.CheckNamespace(namespace); err != nil {
+			return nil, false, err
+		}
+	}
+	return c.Cluster.Data(ctx, kind, name)
 }
 
 // Sync carries out a task. The caller adds the unit's Status to the event, at the moment that it takes that in.

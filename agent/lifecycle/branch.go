@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 
@@ -51,11 +52,17 @@ func (m *Machine) NextRound() Round {
 func (m *Machine) Known() map[string]units.Known {
 	known := make(map[string]units.Known, len(m.Units()))
 	for _, u := range m.Units() {
-		if u.Listing != rollout.Removed {
-			known[u.Name] = units.Known{Spec: u.Spec, Digest: u.Digest, Inputs: u.Newest.Inputs}
-		}
+		known[u.Name] = units.Known{Spec: u.Spec, Digest: u.Digest, Inputs: u.Newest.Inputs, IsRemoved: u.Listing == rollout.Removed}
 	}
 	return known
+}
+
+// specOf returns the zero value for a name that no unit has.
+func (m *Machine) specOf(name string) units.Spec {
+	if u := m.Unit(name); u != nil {
+		return u.Spec
+	}
+	return units.Spec{}
 }
 
 // Polled is the end of a poll of the agent's repository.
@@ -79,6 +86,10 @@ func (e Polled) happen(m *Machine) {
 	b := &m.Branch
 	if e.Round.epoch != b.Epoch {
 		return // The change of pin has asked for another poll.
+	}
+	if e.Commit != nil && e.Commit.TakesName(m.specOf) {
+		m.do(Poll{})
+		return
 	}
 	if e.FetchErr == nil && e.Head != b.Attempted {
 		if b.Phase == rollout.Following {
@@ -182,6 +193,11 @@ func (m *Machine) takeUp(next units.Commit) {
 func (m *Machine) reconfigure(next units.Commit) {
 	for _, settings := range next.Units {
 		u := m.unitNamed(settings.Name)
+		// Rendered without its variables or values, the unit would write other objects and say that all is well.
+		if withheld := next.Withheld[u.Name]; slices.ContainsFunc(withheld.Inputs, u.Spec.Uses) {
+			m.refuse(u, u.Spec, errors.New(withheld.Advice))
+			continue
+		}
 		was, differs := u.Listing, u.Digest != next.Digests[u.Name]
 		if !u.FollowsGit() {
 			u.Listing = rollout.Listed

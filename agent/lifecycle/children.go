@@ -94,7 +94,7 @@ func (m *Machine) adopt(child units.Child) bool {
 		m.demand(u)
 	}
 	if child.Problem != nil {
-		return m.refuse(u, child)
+		return m.refuse(u, child.Spec, child.Problem)
 	}
 	differs := u.Digest != child.Digest || u.Listing == rollout.Removed || u.Listing == rollout.Faulty
 	if !differs && u.Spec.Origin == child.Spec.Origin {
@@ -116,20 +116,19 @@ func (m *Machine) adopt(child units.Child) bool {
 	return true
 }
 
-// refuse leaves a unit as it is, with its last good settings, until its declaration can be used.
-func (m *Machine) refuse(u *rollout.Unit, child units.Child) bool {
-	spec := child.Spec
+// refuse leaves a unit as it is, with its last good settings, until its new ones can be used.
+func (m *Machine) refuse(u *rollout.Unit, spec units.Spec, problem error) bool {
 	if u.Meta().Began != 0 {
 		spec.Unit = u.Spec.Unit
 	}
-	isKnown := u.Listing == rollout.Faulty && u.Newest.Err != nil && u.Newest.Err.Error() == child.Problem.Error()
+	isKnown := u.Listing == rollout.Faulty && u.Newest.Err != nil && u.Newest.Err.Error() == problem.Error()
 	if isKnown && u.Spec.Origin == spec.Origin {
 		return false
 	}
 	u.Listing, u.Source = rollout.Faulty, rollout.Source{}
 	m.configure(u, spec)
 	m.obey(u)
-	m.assign(u, &rollout.Candidate{Phase: rollout.Broken, Err: child.Problem, Snapshot: sources.Snapshot{Revision: m.declaredAt(u)}})
+	m.assign(u, &rollout.Candidate{Phase: rollout.Broken, Err: problem, Snapshot: sources.Snapshot{Revision: m.declaredAt(u)}})
 	return true
 }
 

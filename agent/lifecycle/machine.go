@@ -45,6 +45,8 @@ type Machine struct {
 	namespace string
 	desired   *desired.State
 	inputs    declaredInputs
+	// footprints has those of the tenants' units.
+	footprints map[string]footprint
 	// waiters has, for each unit, those whose turn comes after it.
 	waiters map[string][]string
 	// parked are the units whose next task waits for a render above them. They are
@@ -65,7 +67,7 @@ func New(inventories Inventories, records Records, namespace string) *Machine {
 	return &Machine{
 		State: state, Promoter: promotion.New(state, namespace, func(id object.ID) bool { return inventories.UnitOf(id) != "" }),
 		inventories: inventories, records: records, desired: &desired.State{}, waiters: map[string][]string{}, parked: map[string]bool{},
-		namespace: namespace, inputs: declaredInputs{inTargets: map[object.ID]declaredInput{}, looked: map[string]*desired.Render{}},
+		footprints: map[string]footprint{}, namespace: namespace, inputs: declaredInputs{inTargets: map[object.ID]declaredInput{}, looked: map[string]*desired.Render{}},
 	}
 }
 

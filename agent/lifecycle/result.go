@@ -88,6 +88,7 @@ func (m *Machine) retire(u *rollout.Unit, outcome plan.Outcome) {
 	m.Promoter.Remove(u.Name)
 	m.Delete(u)
 	delete(m.inputs.looked, u.Name)
+	delete(m.footprints, u.Name)
 	m.desired = m.desired.Without(u.Name)
 	m.do(Drop{u.Name})
 	m.hasMoved = true

@@ -101,6 +101,7 @@ func (m *Machine) add(store OpenedStore, owed inventory.Holds) *rollout.Unit {
 	_ = json.Unmarshal(settings.Caller, &stored)
 	u.Spec, u.EarlierSettings = stored.Spec, stored.Earlier
 	m.Promoter.Add(u)
+	m.noteStored(u)
 	u.Health.IsPaused = before.Paused
 	u.Rules, u.Digest = settings.Rules(), u.Spec.Digest()
 	u.Said = units.Said{Unit: u.Spec.Unit, Digest: u.Digest, Declarations: meta.Declarations}

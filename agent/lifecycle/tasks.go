@@ -196,6 +196,12 @@ func (e Rendered) happen(m *Machine) {
 		return
 	}
 	m.touch(u)
+	if e.Err == nil {
+		// Without its inputs it is tried again, since other units may make room.
+		if e.Err = m.reserve(u, e.Result); e.Err != nil {
+			e.Result = units.Rendered{}
+		}
+	}
 	j.Phase, j.Err = rollout.Unavailable, e.Err
 	if e.Err == nil {
 		j.Phase, j.Commit = rollout.Ready, e.Result.Commit

@@ -26,8 +26,6 @@ const unusedLife = 24 * time.Hour
 type Key struct {
 	render.Remote
 	config.Access
-	// Ambient allows the user's own credentials.
-	Ambient bool
 }
 
 // Equip gives a source's options the credentials and the signers that an Access names.
@@ -119,7 +117,7 @@ func (p *Pool) entry(key Key) *entry {
 	name := fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%#v", key)))
 	if p.entries[name] == nil {
 		p.evict()
-		options := sources.Options{URL: key.URL, Ref: key.Ref, Chart: key.Chart, Ambient: key.Ambient, CacheDir: filepath.Join(p.dir, name)}
+		options := sources.Options{URL: key.URL, Ref: key.Ref, Chart: key.Chart, Ambient: key.IsAmbient, CacheDir: filepath.Join(p.dir, name)}
 		if key.Kind != "git" {
 			options.Kind = sources.Kind(key.Kind)
 		}

@@ -89,6 +89,8 @@ func chooseNewest(newest *Candidate, gates []Gate, s Situation) Choice {
 	case newest.MayBeEarly() && s.orderWait().Reason != "":
 		// A unit that goes first may be about to make the Secret that the render lacks.
 		c.Wait, c.Err = s.orderWait(), nil
+	case s.Listing == Faulty && !s.Settings.IsDeclared():
+		c.Fault = record.ReasonConfigInvalid
 	case s.Listing == Faulty:
 		c.Fault = record.ReasonDeclarationInvalid
 	case newest.Phase == Ready:

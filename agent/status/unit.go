@@ -122,7 +122,11 @@ func (r Report) gated(u *rollout.Unit, j *rollout.Candidate) record.Gated {
 // noticesOf has each once, since after a restart the diary has all that the record had.
 func noticesOf(u *rollout.Unit) []string {
 	notices := u.Diary.Notices
-	for _, notice := range u.Declaration.Notices {
+	more := u.Declaration.Notices
+	if written := u.Spec.Derived.ListedAs; written != "" {
+		more = []string{"holdfast.yaml calls this unit " + written + ", but a declared unit had that name first"}
+	}
+	for _, notice := range more {
 		if !slices.Contains(notices, notice) {
 			notices = append(slices.Clip(notices), notice)
 		}

@@ -39,7 +39,7 @@ func confine(u, parent config.Unit, namespace string) (config.Unit, error) {
 	for i := range c.VarsFrom {
 		c.VarsFrom[i].Namespace = cmp.Or(c.VarsFrom[i].Namespace, namespace)
 	}
-	err := cmp.Or(c.confineSource(), c.confineChart(), c.confineRemotes(), c.confineKeys())
+	err := cmp.Or(c.confineSource(), c.confineChart(), c.confineRemotes(), c.confineKeys(), c.confineChecks())
 	return c.Unit, err
 }
 
@@ -72,11 +72,7 @@ func (c *confinement) checkAllowed(location string) error {
 	if err != nil || wanted.IsLocal() {
 		return cmp.Or(err, errors.New("a unit with an account cannot declare one that reads the agent's disk"))
 	}
-	isAllowed := slices.ContainsFunc(c.parent.AllowRemote, func(remote config.Remote) bool {
-		prefix, err := address.Parse(remote.Prefix)
-		return err == nil && wanted.Within(prefix)
-	})
-	if isAllowed || c.parent.Derived.AnySource {
+	if c.parent.AllowsRemote(location) || c.parent.Derived.AnySource {
 		return nil
 	}
 	return fmt.Errorf("%s is not fetched; to allow it, add it or a prefix of it to the allowRemote of unit %s, which declares it", address.Redact(location), c.parent.Name)
@@ -153,6 +149,17 @@ func (c *confinement) confineKeys() error {
 	c.Decryption, keys.Namespace = &keys, cmp.Or(keys.Namespace, c.namespace)
 	if keys.KMS && (theirs == nil || !theirs.KMS) {
 		return fmt.Errorf("decryption.kms is the agent's cloud identity, which unit %s does not have", c.parent.Name)
+	}
+	return nil
+}
+
+// confineChecks keeps a tenant from writing queries, since its record shows what they give.
+func (c *confinement) confineChecks() error {
+	for _, check := range c.Checks {
+		isGiven := slices.ContainsFunc(c.parent.Checks, func(given config.Check) bool { return given.Query == check.Query })
+		if !isGiven {
+			return fmt.Errorf("checks: the query of %s must be one that unit %s has, which declares it", check.Name, c.parent.Name)
+		}
 	}
 	return nil
 }

@@ -14,6 +14,14 @@ import (
 // Earlier returns a unit's settings in another tree of its source. Those of a declared unit
 // are in what its parent renders there, which declare is to return.
 func (f Members) Earlier(tree render.Tree, today Spec, declare func(config.Unit) ([]desired.Declaration, error)) (config.Unit, error) {
+	then, err := f.earlier(tree, today, declare)
+	if err != nil || !today.IsLimited() {
+		return then, err
+	}
+	return then.WithRightsOf(today.Unit)
+}
+
+func (f Members) earlier(tree render.Tree, today Spec, declare func(config.Unit) ([]desired.Declaration, error)) (config.Unit, error) {
 	if !today.IsDeclared() {
 		return earlierListed(tree, f.Home, today.Unit)
 	}
@@ -60,13 +68,16 @@ func (f Members) child(name string) (child Child, isDeclared bool) {
 // declarers are the units that its settings come from, each after its own. declare renders one as it was then.
 func (f Members) Then(tree render.Tree, unit string, declarers []string, declare func(config.Unit) ([]desired.Declaration, error)) (config.Unit, error) {
 	var inUse []config.HealthCheck
+	known := map[string]Known{}
 	for _, m := range f.All {
 		inUse = append(inUse, m.Spec.HealthChecks...)
+		known[m.Spec.Name] = Known{Spec: m.Spec}
 	}
 	listed, err := Load(tree, f.Home, inUse...)
 	if err != nil {
 		return config.Unit{}, err
 	}
+	giveFreeNames(&listed, known)
 	for _, name := range declarers {
 		settings, err := f.settingsIn(listed, name)
 		if err != nil {
@@ -108,8 +119,8 @@ func earlierListed(tree render.Tree, home declared.Home, today config.Unit) (con
 	for _, u := range then.Units {
 		switch {
 		case u.Source != nil:
-		case u.Name == today.Name:
-			return u, nil
+		case u.Name == today.WrittenName():
+			return u.RunningAs(today.Name), nil
 		case u.Path == today.Path && u.Namespace == today.Namespace && u.Path != "":
 			inFolder = append(inFolder, u)
 		}
@@ -117,5 +128,5 @@ func earlierListed(tree render.Tree, home declared.Home, today config.Unit) (con
 	if len(inFolder) != 1 {
 		return config.Unit{}, fmt.Errorf("that commit has no unit %s, nor one in its folder; a pin of the whole agent goes back across that", today.Name)
 	}
-	return inFolder[0], nil
+	return inFolder[0].RunningAs(today.Name), nil
 }

@@ -3,10 +3,14 @@ package units
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/holdfast-gitops/holdfast/agent/config"
 )
 
 const (
@@ -46,4 +50,39 @@ func asLabel(text string) string {
 		return text
 	}
 	return strings.Trim(notInLabel.ReplaceAllString(strings.ToLower(text), "-"), "-")
+}
+
+// giveFreeNames renames the listed units whose name a declared one has. A listed unit
+// that has run under another name keeps that, since a rename would move all its objects.
+func giveFreeNames(listed *config.Config, known map[string]Known) {
+	taken, renamed := names{}, map[string]string{}
+	for name, unit := range known {
+		taken[name] = unit.Spec.Origin.ID.Kind
+		if written := unit.Spec.Derived.ListedAs; written != "" {
+			renamed[written] = name
+		}
+	}
+	for _, u := range listed.Units {
+		taken[u.Name] = ""
+		maps.DeleteFunc(renamed, func(_, name string) bool { return name == u.Name })
+	}
+	for _, u := range listed.Units {
+		if renamed[u.Name] == "" && isHeldAgainst(u, known[u.Name].Spec) {
+			renamed[u.Name] = taken.give(u.Name+"-listed", Identity{})
+		}
+	}
+	if len(renamed) > 0 {
+		listed.Rename(renamed)
+	}
+}
+
+// isHeldAgainst lets a listed unit take a declared one's name, and so its objects, only if they have one source and account.
+func isHeldAgainst(listed config.Unit, holder Spec) bool {
+	isAlike := SourceOf(listed) == SourceOf(holder.Unit) && listed.Tenant() == holder.Tenant()
+	return holder.IsDeclared() && !isAlike
+}
+
+// TakesName reports whether the commit has a unit in the place of a declared one, which came while the commit was being read.
+func (c *Commit) TakesName(specOf func(name string) Spec) bool {
+	return c.Reconfigured && slices.ContainsFunc(c.Units, func(u config.Unit) bool { return isHeldAgainst(u, specOf(u.Name)) })
 }

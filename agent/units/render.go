@@ -35,6 +35,10 @@ type Rendered struct {
 
 // Render renders a unit. With an error the result is as the Renderer's.
 func Render(ctx context.Context, r *pipeline.Renderer, tree render.Tree, unit config.Unit, home declared.Home, env render.Environment) (Rendered, error) {
+	if unit.IsLimited() {
+		tree, env = limit(ctx, tree, unit, home, env)
+	}
+	env.Tenant, env.NeedsPins = unit.Tenant(), isVerified(unit, home)
 	rendered, err := renderAndSplit(ctx, r, tree, unit, home, env)
 	findLines(tree, rendered.Declarations)
 	rendered.Locate = locatorIn(tree)
@@ -42,10 +46,23 @@ func Render(ctx context.Context, r *pipeline.Renderer, tree render.Tree, unit co
 	return rendered, err
 }
 
-func renderAndSplit(ctx context.Context, r *pipeline.Renderer, tree render.Tree, unit config.Unit, home declared.Home, env render.Environment) (Rendered, error) {
-	if allowed := unit.Limits(); allowed != nil && env.Cluster != nil {
-		env.Cluster = limitedCluster{env.Cluster, allowed}
+// Survey returns the inputs of a unit as far as they can be told without a render.
+func Survey(ctx context.Context, r *pipeline.Renderer, tree render.Tree, unit config.Unit, cluster render.Cluster, earlier Inputs) render.Inputs {
+	if unit.IsLimited() {
+		tree = withoutSubmodules(tree)
 	}
+	return r.Survey(ctx, tree, unit.Render(), render.Environment{Cluster: cluster, Tenant: unit.Tenant()}, earlier.Render)
+}
+
+// isVerified reports whether the unit's source must be signed.
+func isVerified(unit config.Unit, home declared.Home) bool {
+	if unit.Source == nil {
+		return home.IsVerified
+	}
+	return unit.Source.Verification() != nil
+}
+
+func renderAndSplit(ctx context.Context, r *pipeline.Renderer, tree render.Tree, unit config.Unit, home declared.Home, env render.Environment) (Rendered, error) {
 	result, err := r.Render(ctx, tree, unit.Render(), env)
 	if mayBeMendedByBootstrap(unit, err) {
 		env.Skims, env.Memo = true, nil

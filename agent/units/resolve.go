@@ -19,12 +19,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-// The limits on declared units. Depth counts from a listed unit, which has none.
-const (
-	MaxDepth = 10
-	MaxUnits = 5000
-)
-
 // Members are all units at one moment, listed and declared.
 type Members struct {
 	Home declared.Home
@@ -127,6 +121,8 @@ type resolution struct {
 	// after has the declarations that each child goes after, by its name.
 	after map[string][]object.ID
 	kept  map[Identity]*translated
+	// usage is that of the children so far, by the tenant that they count against.
+	usage map[string]usage
 }
 
 // Resolve says which units the members declare.
@@ -149,7 +145,7 @@ func (r *Resolver) begin(f Members) *resolution {
 	s := &resolution{
 		Resolution: Resolution{Faults: map[string][]error{}, Notices: map[string][]string{}}, Resolver: r,
 		members: map[string]*Member{}, holders: map[Identity]*Member{}, claims: map[Identity][]claim{},
-		names: names{}, after: map[string][]object.ID{}, kept: map[Identity]*translated{},
+		names: names{}, after: map[string][]object.ID{}, kept: map[Identity]*translated{}, usage: map[string]usage{},
 	}
 	for i := range f.All {
 		m := &f.All[i]
@@ -278,17 +274,11 @@ func (s *resolution) notice(c claim, format string, args ...any) {
 
 // admit makes a child of a claim.
 func (s *resolution) admit(c claim) {
-	switch {
-	case len(s.ancestors(c.by)) >= MaxDepth:
-		s.fault(c, "it is more than the limit of %d declarations deep", MaxDepth)
-		return
-	case len(s.Children) >= MaxUnits && len(s.Faults[c.by.Spec.Name]) > 0:
-		return
-	case len(s.Children) >= MaxUnits:
-		s.fault(c, "there are more than the limit of %d declared units", MaxUnits)
+	if !s.hasRoomFor(c) {
 		return
 	}
 	t := s.translate(c)
+	s.count(c, t)
 	if why, isLeftAlone := errors.AsType[declared.LeftAloneError](t.err); isLeftAlone {
 		s.notice(c, "%s", why)
 		return

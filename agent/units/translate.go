@@ -29,6 +29,8 @@ type translated struct {
 	apiVersion string
 	unit       declared.Unit
 	err        error
+	// cost is what it counts against the budget for settings.
+	cost int
 	// digest is that of the settings under this name and with these dependencies.
 	digest    string
 	digestFor []string
@@ -70,6 +72,7 @@ func (s *resolution) translateAfresh(c claim) *translated {
 		t.err = errors.New("its namespace is not valid")
 	}
 	heedAnnotations(&t.unit, c.Declaration)
+	t.cost = costOf(t.unit.Unit, parent)
 	// A glob's folders have the settings of whoever wrote the glob.
 	if t.err == nil && c.ID.GroupKind() != kinds.Folder {
 		t.unit.Unit, t.err = confine(t.unit.Unit, parent, c.ID.Namespace)

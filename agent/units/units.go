@@ -110,6 +110,9 @@ func (in Inputs) HoldFor(tree render.Tree, spec *config.Unit) bool {
 
 // holdAfter takes the names that have changed since the inputs last held, or nil.
 func (in Inputs) holdAfter(changes map[string]bool, tree render.Tree, spec *config.Unit, digest string) bool {
+	if spec.IsLimited() {
+		tree = withoutSubmodules(tree)
+	}
 	return in.Settings == digest && in.Render.UnchangedBy(changes, tree, func() render.Unit { return spec.Render() })
 }
 
@@ -118,6 +121,8 @@ type Known struct {
 	Spec   Spec
 	Digest string
 	Inputs Inputs
+	// IsRemoved is set if git has dropped it since. It keeps its name until its objects are gone.
+	IsRemoved bool
 }
 
 // Commit is a snapshot of the agent's repository with its complete list of units.
@@ -166,7 +171,7 @@ func Read(snapshot sources.Snapshot, home declared.Home, last Commit, known map[
 func (c *Commit) compareDeclared(last Commit, known map[string]Known, changes map[string]bool) {
 	for name, unit := range known {
 		_, isListed := c.Digests[name]
-		if isListed || !unit.Spec.IsDeclared() || unit.Spec.Source != nil {
+		if isListed || unit.IsRemoved || !unit.Spec.IsDeclared() || unit.Spec.Source != nil {
 			continue
 		}
 		since := changes
@@ -194,23 +199,12 @@ func (c *Commit) load(home declared.Home, known map[string]Known) (err error) {
 		inUse = append(inUse, unit.Spec.HealthChecks...)
 	}
 	c.Config, err = Load(c.Tree, home, inUse...)
+	giveFreeNames(&c.Config, known)
 	c.Digests = make(map[string]string, len(c.Units))
 	for _, spec := range c.Units {
 		c.Digests[spec.Name] = spec.Digest()
-		if err == nil {
-			err = checkNameIsFree(c.File, spec, known[spec.Name].Spec)
-		}
 	}
 	return err
-}
-
-// checkNameIsFree lets a listed unit take a declared one's name, and so its objects, only if they have one source and account.
-func checkNameIsFree(file string, listed config.Unit, holder Spec) error {
-	isAlike := SourceOf(listed) == SourceOf(holder.Unit) && listed.ServiceAccount == holder.ServiceAccount
-	if !holder.IsDeclared() || isAlike {
-		return nil
-	}
-	return fmt.Errorf("%s:1: %s is the name of a unit that unit %s declares, with another source or account; choose another", file, listed.Name, holder.Origin.Parent)
 }
 
 // SourceOf names a unit's own repository as the rules of deletion do.
@@ -220,7 +214,7 @@ func SourceOf(u config.Unit) string { return u.Settings(config.PruneLimit{}).Sou
 func checkComplete(loaded config.Config, known map[string]Known) error {
 	for name, unit := range known {
 		switch {
-		case unit.Spec.File == "":
+		case unit.Spec.File == "", unit.IsRemoved:
 		case loaded.File == "":
 			return fmt.Errorf("%s:1: the file has vanished while its units exist; restore it, with the units that should remain", unit.Spec.File)
 		case !loaded.HasUnits && name != config.RootUnit:

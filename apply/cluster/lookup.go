@@ -41,6 +41,9 @@ func (w *Writer) Lookup(ctx context.Context, u *apply.Unit, kind schema.GroupVer
 		return nil, err
 	}
 	id := resource.ID(namespace, name)
+	if err := u.Applier().CheckNamespace(id.Namespace); err != nil {
+		return nil, err
+	}
 	if name == "" {
 		list, err := client.For(resource, id).List(ctx, metav1.ListOptions{})
 		if err != nil {

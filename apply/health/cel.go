@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/google/cel-go/cel"
+	celast "github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/interpreter"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -15,11 +16,13 @@ import (
 // costLimit is the API server's own limit for one expression.
 const costLimit = 1_000_000
 
+const maxExpressionLength = 8192
+
 // objectFields are the fields of an object that an expression can name.
 var objectFields = []string{"apiVersion", "kind", "metadata", "spec", "status", "data"}
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
-	options := []cel.EnvOption{cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true)}
+	options := []cel.EnvOption{cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(maxExpressionLength)}
 	for _, name := range append([]string{"self", "conditions"}, objectFields...) {
 		options = append(options, cel.Variable(name, cel.DynType))
 	}
@@ -79,7 +82,13 @@ func compile(expression string, want *cel.Type, described string) (cel.Program, 
 	if err != nil {
 		return nil, err
 	}
-	ast, issues := env.Compile(expression)
+	ast, issues := env.Parse(expression)
+	if issues.Err() == nil && hasComputedKey(ast) {
+		return nil, errors.New("the keys of a map that it builds must be constants")
+	}
+	if issues.Err() == nil {
+		ast, issues = env.Check(ast)
+	}
 	if issues.Err() != nil {
 		problem, _, _ := strings.Cut(issues.Errors()[0].Message, " (in container")
 		return nil, errors.New(problem)
@@ -88,6 +97,19 @@ func compile(expression string, want *cel.Type, described string) (cel.Program, 
 		return nil, errors.New("it must be " + described)
 	}
 	return env.Program(ast, cel.CostLimit(costLimit))
+}
+
+// hasComputedKey finds the one way to double the size of a type, with each step of an expression. Checking that would not end.
+func hasComputedKey(parsed *cel.Ast) (found bool) {
+	celast.PostOrderVisit(parsed.NativeRep().Expr(), celast.NewExprVisitor(func(e celast.Expr) {
+		if e.Kind() != celast.MapKind {
+			return
+		}
+		for _, entry := range e.AsMap().Entries() {
+			found = found || entry.AsMapEntry().Key().Kind() != celast.LiteralKind
+		}
+	}))
+	return found
 }
 
 func variablesOf(live *unstructured.Unstructured, r report) map[string]any {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 
+	"github.com/holdfast-gitops/holdfast/internal/isolate"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -73,8 +74,18 @@ func (c Check) Validate() error {
 	case !kinds.IsCustomGroup(c.Group()) && !c.matchesBuiltin():
 		return fmt.Errorf("it can match nothing, since %s has no kind %s with a status", c.APIVersion, c.Kind)
 	}
+	return c.CheckExpressions()
+}
+
+// CheckExpressions is Validate for a check that need not match anything.
+func (c Check) CheckExpressions() error {
 	_, err := c.compile()
 	return err
+}
+
+// Size is the length of its expressions.
+func (c Check) Size() int {
+	return len(c.Current) + len(c.InProgress) + len(c.Failed) + len(c.Paused) + len(c.Message)
 }
 
 func (c Check) matchesBuiltin() bool {
@@ -112,22 +123,15 @@ type compiled struct {
 	programs func() (*programs, error)
 	// isRule is set for a built-in one, whose reasons are only the object's own words.
 	isRule bool
+	// breaker is set for a user's, which is evaluated in a worker.
+	breaker *isolate.Breaker
 }
 
-// Compile accepts a check that can match nothing, since an earlier release has stored such.
-func Compile(checks []Check) (Checks, error) {
-	all := prepare(checks)
-	for _, c := range all {
-		if _, err := c.programs(); err != nil {
-			return nil, err
-		}
-	}
-	return all, nil
-}
-
-func prepare(checks []Check) (all Checks) {
+// Prepare takes a unit's checks. One that is invalid makes the health of its objects unknown.
+func Prepare(checks []Check) (all Checks) {
+	breaker := &isolate.Breaker{}
 	for _, c := range checks {
-		all = append(all, &compiled{Check: c, programs: sync.OnceValues(c.compile)})
+		all = append(all, &compiled{Check: c, breaker: breaker})
 	}
 	return all
 }
@@ -143,9 +147,9 @@ func Rules() (all []Check) {
 
 // rules are compiled one by one, as their kinds are met.
 var rules = sync.OnceValue(func() Checks {
-	all := prepare(Rules())
-	for _, c := range all {
-		c.isRule = true
+	var all Checks
+	for _, c := range Rules() {
+		all = append(all, &compiled{Check: c, programs: sync.OnceValues(c.compile), isRule: true})
 	}
 	return all
 })
@@ -161,6 +165,13 @@ func (checks Checks) find(kind schema.GroupKind) (found *compiled) {
 }
 
 func (c *compiled) of(live *unstructured.Unstructured) Verdict {
+	if c.isRule {
+		return c.evaluate(live)
+	}
+	return c.inWorker(live)
+}
+
+func (c *compiled) evaluate(live *unstructured.Unstructured) Verdict {
 	r := statusOf(live)
 	p, err := c.programs()
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/holdfast-gitops/holdfast/apply/health"
+	"github.com/holdfast-gitops/holdfast/internal/isolate"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -124,11 +125,17 @@ func TestGeneralRules(t *testing.T) {
 
 func compile(t *testing.T, checks ...health.Check) health.Checks {
 	t.Helper()
-	compiled, err := health.Compile(checks)
-	if err != nil {
-		t.Fatal(err)
+	for _, c := range checks {
+		if err := c.CheckExpressions(); err != nil {
+			t.Fatal(err)
+		}
 	}
-	return compiled
+	return health.Prepare(checks)
+}
+
+func TestMain(m *testing.M) {
+	isolate.ServeIfChild(func() {})
+	m.Run()
 }
 
 func TestAStatusThatIsBehindIsProgressingUnderEveryKindOfCheck(t *testing.T) {

@@ -3,14 +3,10 @@ package ignore
 
 import (
 	"cmp"
-	"context"
-	"encoding/json"
 	"fmt"
 	"path"
 	"regexp"
-	"time"
 
-	"github.com/itchyny/gojq"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -25,56 +21,6 @@ type Rule struct {
 	// Queries are jq's path expressions, and Managers stand for the fields that they own.
 	Queries  []string `json:"queries,omitempty"`
 	Managers []string `json:"managers,omitempty"`
-}
-
-const (
-	// queryTimeout bounds the queries on one object.
-	queryTimeout = time.Second
-	maxPaths     = 10_000
-)
-
-// CompileQuery returns the program that lists what an expression points at.
-func CompileQuery(expression string) (*gojq.Code, error) {
-	query, err := gojq.Parse("path(" + expression + ")")
-	if err != nil {
-		return nil, err
-	}
-	return gojq.Compile(query)
-}
-
-// Find returns the paths that the Queries have in an object. One that fails on it finds no more.
-func (rule Rule) Find(live map[string]any) (paths [][]string) {
-	if len(rule.Queries) == 0 {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)
-	defer cancel()
-	// jq has no int64, which Kubernetes objects do.
-	var plain any
-	encoded, _ := json.Marshal(live) // It came from JSON.
-	_ = json.Unmarshal(encoded, &plain)
-	for _, expression := range rule.Queries {
-		if code, err := CompileQuery(expression); err == nil {
-			paths = append(paths, pathsFrom(code.RunWithContext(ctx, plain))...)
-		}
-	}
-	return paths
-}
-
-func pathsFrom(results gojq.Iter) (paths [][]string) {
-	for len(paths) < maxPaths {
-		result, _ := results.Next()
-		steps, _ := result.([]any)
-		if len(steps) == 0 {
-			break
-		}
-		path := make([]string, len(steps))
-		for i, step := range steps {
-			path[i] = fmt.Sprint(step)
-		}
-		paths = append(paths, path)
-	}
-	return paths
 }
 
 // Selector is the target of a kustomize patch. The zero value selects every object.
@@ -93,13 +39,24 @@ type Selector struct {
 // Check returns what is wrong with it.
 func (s Selector) Check() (err error) {
 	for _, pattern := range []string{s.Group, s.Version, s.Kind, s.Name, s.Namespace} {
-		_, invalid := regexp.Compile(pattern)
-		err = cmp.Or(err, invalid)
+		err = cmp.Or(err, CheckRegexp(pattern))
 	}
 	for _, selector := range []string{s.LabelSelector, s.AnnotationSelector} {
 		_, invalid := labels.Parse(selector)
 		err = cmp.Or(err, invalid)
 	}
+	return err
+}
+
+// maxRegexpLength bounds the time and memory of compiling one.
+const maxRegexpLength = 1024
+
+// CheckRegexp returns what is wrong with a regular expression that a user has written.
+func CheckRegexp(pattern string) error {
+	if len(pattern) > maxRegexpLength {
+		return fmt.Errorf("it has more than the limit of %d characters", maxRegexpLength)
+	}
+	_, err := regexp.Compile(pattern)
 	return err
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gobwas/glob"
 
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -141,4 +142,12 @@ func Permits(pattern, text string, separators ...rune) bool {
 func Glob(pattern, text string, separators ...rune) bool {
 	compiled, err := glob.Compile(pattern, separators...)
 	return err == nil && compiled.Match(text)
+}
+
+// CheckWatched returns an error for a namespace that is not among the watched ones. No list stands for all.
+func CheckWatched(watched []string, namespace string) error {
+	if len(watched) == 0 || slices.Contains(watched, namespace) {
+		return nil
+	}
+	return fmt.Errorf("the agent manages only objects in %s (--watch-namespaces)", prose.List(watched, 5))
 }

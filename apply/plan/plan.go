@@ -16,7 +16,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/limits"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/object/policy"
 	"github.com/holdfast-gitops/holdfast/render/helm/release"
@@ -225,11 +224,11 @@ func (p Plan) IsTwin(id object.ID) bool {
 // confine refuses the changes whose objects no watch would see.
 func (p *Plan) confine(namespaces []string) {
 	outside := func(c Change) bool {
-		if len(namespaces) == 0 || slices.Contains(namespaces, c.ID.Namespace) {
-			return false
+		err := limits.CheckWatched(namespaces, c.ID.Namespace)
+		if err != nil {
+			p.Problems = append(p.Problems, Invalid(c.ID, c.At, err))
 		}
-		p.Problems = append(p.Problems, Invalid(c.ID, c.At, fmt.Errorf("the agent manages only objects in %s (--watch-namespaces)", prose.List(namespaces, 5))))
-		return true
+		return err != nil
 	}
 	p.Changes = slices.DeleteFunc(p.Changes, outside)
 	p.HookManifests = slices.DeleteFunc(p.HookManifests, outside)

@@ -112,15 +112,18 @@ func shelter(e inventory.Entry, facts Facts) (verdict Verdict, held bool) {
 }
 
 // WithoutRights returns the verdict on an object of a removed unit whose account may no longer delete it.
-// The agent does not lend its own rights to a deletion, so all that consent can do is let go.
 func WithoutRights(e inventory.Entry, exists bool) Verdict {
-	const why = "its unit's ServiceAccount may no longer delete it"
-	switch {
-	case !exists:
+	if !exists {
 		return Verdict{Action: Forget}
-	case e.Removal.Approved:
-		return Verdict{Action: Release, Why: why}
-	default:
-		return Verdict{Action: Hold, Why: why + ", so approval leaves it in place"}
 	}
+	return OutOfReach(e, "its unit's ServiceAccount may no longer delete it")
+}
+
+// OutOfReach returns the verdict on an object that its unit may not touch. The agent
+// does not lend its own rights to a deletion, so all that consent can do is let go.
+func OutOfReach(e inventory.Entry, why string) Verdict {
+	if e.Removal.Approved {
+		return Verdict{Action: Release, Why: why}
+	}
+	return Verdict{Action: Hold, Why: why + ", so approval leaves it in place"}
 }

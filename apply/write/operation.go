@@ -42,6 +42,8 @@ type operation struct {
 	// live is nil if the object does not exist.
 	live   *unstructured.Unstructured
 	owners fields.Owners
+	// queried are the paths that the queries of the rules find in it.
+	queried [][]string
 	// guests are sent along with the manifest, and resets in place of what it lacks.
 	guests fields.Guests
 	resets []reset
@@ -190,6 +192,9 @@ func (o *operation) setLive(live *unstructured.Unstructured) (err error) {
 	o.secrets.AddSecret(live.Object)
 	if len(o.credentials) > 0 {
 		o.keepCredentials(dataOf(live))
+	}
+	if o.queried, err = ignore.Find(o.asked.Options.Queries, o.rules, live.Object); err != nil {
+		return err
 	}
 	o.owners, err = o.client.Managers.Owners(live)
 	return err

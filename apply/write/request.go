@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/ignore"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/apply/observed"
+	"github.com/holdfast-gitops/holdfast/internal/isolate"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/redact"
 	"github.com/holdfast-gitops/holdfast/interop/tool"
@@ -43,6 +44,8 @@ type Options struct {
 	ReportDrift, Recreate bool
 	IgnoreFields          []ignore.Fields
 	Ignore                []ignore.Rule
+	// Queries is for the jq expressions of those rules.
+	Queries *isolate.Breaker
 	// Predecessors are the tools that keep their marks, and whatever they still reconcile.
 	Predecessors []tool.Tool
 }

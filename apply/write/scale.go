@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/holdfast-gitops/holdfast/apply/fields"
+	"github.com/holdfast-gitops/holdfast/apply/ignore"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/object/policy"
@@ -140,9 +141,9 @@ func (o *operation) decideScale(ctx context.Context) error {
 	if o.keepsScale || !wasApplied || !differs {
 		return nil
 	}
-	if o.ignoresScale() {
-		o.keepsScale = true
-		return nil
+	if isIgnored, err := o.ignoresScale(); isIgnored || err != nil {
+		o.keepsScale = isIgnored
+		return err
 	}
 	isAutoscaled, err := o.isAutoscaled(ctx)
 	if err != nil {
@@ -152,12 +153,11 @@ func (o *operation) decideScale(ctx context.Context) error {
 	return nil
 }
 
-func (o *operation) ignoresScale() bool {
+func (o *operation) ignoresScale() (bool, error) {
 	pointers := fields.Pointers(o.options.Ignore...)
-	for _, rule := range o.rules {
-		for _, path := range rule.Find(o.manifest.Object) {
-			pointers = append(pointers, path)
-		}
+	queried, err := ignore.Find(o.asked.Options.Queries, o.rules, o.manifest.Object)
+	for _, path := range queried {
+		pointers = append(pointers, path)
 	}
-	return slices.ContainsFunc(pointers, func(p fields.Pointer) bool { return slices.Equal(p, fields.Pointers(replicasPointer)[0]) })
+	return slices.ContainsFunc(pointers, func(p fields.Pointer) bool { return slices.Equal(p, fields.Pointers(replicasPointer)[0]) }), err
 }

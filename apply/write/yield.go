@@ -98,9 +98,9 @@ func (o *operation) ignored() []fields.Pointer {
 	}
 	for _, rule := range o.rules {
 		pointers = append(pointers, o.owners.PointersOf(rule.Managers)...)
-		for _, path := range rule.Find(o.live.Object) {
-			pointers = append(pointers, path)
-		}
+	}
+	for _, path := range o.queried {
+		pointers = append(pointers, path)
 	}
 	return pointers
 }

@@ -118,6 +118,9 @@ func (a Address) Within(prefix Address) bool {
 	return a.SameOrigin(prefix) && !climbs && len(have) >= len(want) && slices.Equal(have[:len(want)], want)
 }
 
+// Is reports whether two addresses are the same but for their users, a closing slash and ".git".
+func (a Address) Is(other Address) bool { return a.Within(other) && other.Within(a) }
+
 // IsSameRepository reports whether two addresses are ways to one repository, as over SSH and HTTPS.
 func (a Address) IsSameRepository(other Address) bool {
 	isSameHost := strings.EqualFold(a.URL().Hostname(), other.URL().Hostname())

@@ -2,7 +2,9 @@ package files
 
 import (
 	"errors"
+	"fmt"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -11,6 +13,9 @@ func IsGlob(name string) bool { return strings.ContainsAny(name, "*?[") }
 
 // CheckGlob returns what is wrong with one.
 func CheckGlob(glob string) error {
+	if len(glob) > maxPatternLength {
+		return fmt.Errorf("a glob may have %d characters", maxPatternLength)
+	}
 	if _, err := path.Match(glob, ""); err != nil || strings.Contains(glob, "**") {
 		return errors.New("a glob may use *, ? and [a-z], each within one folder's name")
 	}
@@ -31,7 +36,8 @@ func (r *Reader) Glob(home, glob string) (found Matches, err error) {
 	}
 	found.Folders = []string{home}
 	for pattern := range strings.SplitSeq(path.Clean(glob), "/") {
-		dirs := found.Folders
+		// A step to ".." finds one folder many times.
+		dirs := slices.Compact(found.Folders)
 		found.Folders, found.Files = nil, nil
 		for _, dir := range dirs {
 			if err := r.match(dir, pattern, &found); err != nil {
@@ -69,3 +75,20 @@ func (r *Reader) match(dir, pattern string, found *Matches) error {
 	}
 	return err
 }
+
+// These bound the time that one match takes.
+const (
+	maxPatternLength = 1024
+	maxAlternatives  = 16
+)
+
+// CheckPattern refuses a glob that could take long to match. Each brace multiplies the work.
+func CheckPattern(pattern string) error {
+	if len(pattern) > maxPatternLength || strings.Count(pattern, "{")+strings.Count(pattern, ",") > maxAlternatives {
+		return fmt.Errorf("the pattern %.40q has more than the limit of %d characters or %d alternatives", pattern, maxPatternLength, maxAlternatives)
+	}
+	return nil
+}
+
+// MaxPatterns bounds a list of patterns, each of which is tried on every name.
+const MaxPatterns = 1000

@@ -97,6 +97,11 @@ func Hint(word string, known []string) string {
 // distance counts the insertions, deletions, changes and swaps of neighbours
 // that turn a into b.
 func distance(a, b string) int {
+	// The work is the product of the lengths, and nobody mistypes a word that long.
+	const longest = 256
+	if a != b && max(len(a), len(b)) > longest {
+		return max(len(a), len(b))
+	}
 	older, last, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j

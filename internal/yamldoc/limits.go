@@ -17,6 +17,8 @@ const (
 	maxFileValues     = 2_000_000
 	maxDocumentValues = 500_000
 	maxObjectValues   = 100_000
+	// maxObjectText is above the 3 MiB that an API server takes in one request.
+	maxObjectText = 4 << 20
 )
 
 // Limits far above real manifests, which stop a circular anchor or a
@@ -106,31 +108,38 @@ func CountValues(text []byte) (marks int) {
 
 // CheckObject refuses a decoded object that is too deep or too large, whichever tool has made it.
 func CheckObject(fields map[string]any) error {
-	values, depth := measure(fields)
-	if depth > maxDepth {
+	var size extent
+	size.add(fields, 0)
+	switch {
+	case size.depth > maxDepth:
 		return fmt.Errorf("is nested more than %d levels deep", maxDepth)
-	}
-	if values > maxObjectValues {
+	case size.values > maxObjectValues:
 		return fmt.Errorf("holds %w of %d values", ErrTooLarge, maxObjectValues)
+	case size.text > maxObjectText:
+		return fmt.Errorf("holds %w of %d MiB", ErrTooLarge, maxObjectText>>20)
+	default:
+		return nil
 	}
-	return nil
 }
 
-// measure returns how many values are inside one, and how far down they go.
-func measure(value any) (values, depth int) {
-	add := func(child any) {
-		inside, below := measure(child)
-		values, depth = values+1+inside, max(depth, 1+below)
-	}
+// extent is how many values are inside one, how far down they go, and how long their keys and texts are.
+type extent struct{ values, depth, text int }
+
+func (e *extent) add(value any, depth int) {
+	e.depth = max(e.depth, depth)
 	switch v := value.(type) {
+	case string:
+		e.text += len(v)
 	case map[string]any:
-		for _, child := range v {
-			add(child)
+		for key, child := range v {
+			e.values++
+			e.text += len(key)
+			e.add(child, depth+1)
 		}
 	case []any:
 		for _, child := range v {
-			add(child)
+			e.values++
+			e.add(child, depth+1)
 		}
 	}
-	return values, depth
 }

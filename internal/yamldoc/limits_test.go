@@ -17,7 +17,9 @@ func FuzzCountValues(f *testing.F) {
 		if json.Unmarshal(text, &value) != nil {
 			return
 		}
-		if values, _ := measure(value); CountValues(rest) < values {
+		var size extent
+		size.add(value, 0)
+		if values := size.values; CountValues(rest) < values {
 			t.Errorf("%d of %d values are counted in %q", CountValues(rest), values, rest)
 		}
 		if bytes.ContainsRune(rest, '\\') {

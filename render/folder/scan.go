@@ -170,7 +170,9 @@ func (j *reader) spare(name string) error {
 	for _, m := range manifests {
 		j.Notice("%s: %s reads no JSON file, so its objects are neither applied nor pruned; rename it to .yaml", name, interop.Scanner().Title)
 		m.JSON = parse.WithMetadata(m, nil, map[string]string{object.AnnotationApply: "skip"})
-		j.Manifests = append(j.Manifests, m)
+		if err := j.Add([]object.Manifest{m}, nil); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -83,6 +83,9 @@ func (l *chartLoader) load(ctx context.Context, dir, prefix string, depth int) e
 	rules := ignore.Empty()
 	name := path.Join(dir, ignore.HelmIgnore)
 	content, err := l.job.Files.Read(name)
+	if bytes.Count(content, []byte("\n")) > files.MaxPatterns {
+		return files.Errorf(object.Position{File: name}, "it has more than the limit of %d lines", files.MaxPatterns)
+	}
 	if err == nil {
 		if rules, err = ignore.Parse(bytes.NewReader(prose.Decode(content))); err != nil {
 			return &files.Error{Position: object.Position{File: name}, Err: err}

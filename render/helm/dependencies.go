@@ -21,6 +21,8 @@ import (
 type dependency struct {
 	name, version, repository string
 	at                        object.Position
+	// isLocked is set if the lock names its one version.
+	isLocked bool
 }
 
 func (l *chartLoader) dependencies(dir, prefix string, names ...string) (all []dependency, err error) {
@@ -32,7 +34,7 @@ func (l *chartLoader) dependencies(dir, prefix string, names ...string) (all []d
 			}
 			for _, item := range yamldoc.Select(d.Root, "dependencies") {
 				text := func(key string) string { return yamldoc.Deref(yamldoc.Find(item, key)).Value }
-				all = append(all, dependency{text("name"), text("version"), text("repository"), d.At(item)})
+				all = append(all, dependency{name: text("name"), version: text("version"), repository: text("repository"), at: d.At(item)})
 			}
 		}
 		if err != nil {
@@ -55,7 +57,7 @@ func (l *chartLoader) addDependencies(ctx context.Context, dir, prefix string, d
 		if j := slices.IndexFunc(locked, func(lock dependency) bool {
 			return lock.name == d.name && lock.repository == d.repository && satisfies(lock.version, d.version)
 		}); j >= 0 {
-			d.version = locked[j].version
+			d.version, d.isLocked = locked[j].version, isExact(locked[j].version)
 		}
 		// One chart may be wanted under several aliases.
 		if key := (dependency{name: d.name, version: d.version}); !added[key] {
@@ -97,6 +99,9 @@ func (l *chartLoader) addDependency(ctx context.Context, dir, into string, d dep
 	if err := l.job.CheckAllowed(remote.URL); err != nil {
 		return err
 	}
+	if err := l.job.CheckPinned(remote); err != nil && !d.isLocked {
+		return err
+	}
 	c, err := Fetch(ctx, l.job, remote)
 	if err != nil {
 		return err
@@ -108,4 +113,10 @@ func satisfies(version, constraint string) bool {
 	v, err := semver.NewVersion(version)
 	c, rangeErr := semver.NewConstraint(cmp.Or(constraint, "*"))
 	return err == nil && rangeErr == nil && c.Check(v)
+}
+
+// isExact is false for a version such as 1.2, which is also a range.
+func isExact(version string) bool {
+	_, err := semver.StrictNewVersion(strings.TrimPrefix(version, "v"))
+	return err == nil
 }

@@ -36,6 +36,9 @@ func (r *rendering) lookup(ctx context.Context, q engine.Query) (json.RawMessage
 	if r.job.Doubt(err) != nil {
 		return nil, err
 	}
+	if err := r.job.Count(content); err != nil {
+		return nil, err
+	}
 	found := answer{content: content}
 	_ = json.Unmarshal(content, &found.head) // Nothing has no metadata.
 	if r.answers[q] = found; q.Kind == render.KindSecret {

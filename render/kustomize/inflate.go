@@ -92,7 +92,7 @@ func (s *servedFiles) inflate(ctx context.Context, v visit, globals *types.HelmG
 	stream, err := annotated(manifests, func(int) (string, string) { return konfig.HelmGeneratedAnnotation, "true" })
 	s.made[path.Join(v.dir, resource)] = [][]byte{stream}
 	s.origins[path.Join(v.dir, resource)] = c.Label
-	return resource, err
+	return resource, cmp.Or(err, s.job.Count(stream))
 }
 
 // findChart prefers a copy in the repository, as kustomize does.
@@ -120,7 +120,7 @@ func (s *servedFiles) findChart(ctx context.Context, dir string, globals *types.
 	if h.Devel && h.Version == "" {
 		remote.Ref = ">0.0.0-0"
 	}
-	if err := s.job.CheckAllowed(remote.URL); err != nil {
+	if err := cmp.Or(s.job.CheckAllowed(remote.URL), s.job.CheckPinned(remote)); err != nil {
 		return helm.Chart{}, err
 	}
 	return helm.Fetch(ctx, s.job, remote)

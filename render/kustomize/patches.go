@@ -2,6 +2,7 @@ package kustomize
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -75,7 +76,7 @@ func patch(ctx context.Context, j *render.Job, overlay render.Unit) error {
 		j.Manifests = append(j.Manifests, found...)
 	}
 	j.Remarks = render.FindRemarks(j.Manifests)
-	return j.CheckUnique()
+	return cmp.Or(j.Recount(), j.CheckUnique())
 }
 
 // takeSubjects leaves among the manifests those that kustomize cannot take: one that it

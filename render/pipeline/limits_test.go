@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/sources"
 )
 
 func TestInputPastALimitIsRefused(t *testing.T) {
@@ -91,4 +92,20 @@ func TestAJSONFileThatIsTooLargeToSpareFailsTheUnit(t *testing.T) {
 	unit.Derived.Scan, unit.Derived.SparesJSON = true, true
 	large := `{"apiVersion": "v1", "kind": "A", "metadata": {"name": "a"}, "a": [` + strings.Repeat("0,", 100_000) + "0]}"
 	contains(t, summaryOf(t, files{"app/a.json": large, "app/b.yaml": configMap("b")}, unit), "app/a.json", "limit of 100000 values")
+}
+
+func TestARenderThatOutgrowsTheSmallLimitsGoesOnWithTheLargeOnes(t *testing.T) {
+	large := func(name string) string { return configMap(name) + "data: {a: " + strings.Repeat("x", 3<<20) + "}\n" }
+	all := large("a") + "---\n" + large("b") + "---\n" + large("c")
+	for way, repository := range map[string]files{
+		"plain":     {"app/a.yaml": all},
+		"kustomize": {"app/a.yaml": all, "app/kustomization.yaml": "resources: [a.yaml]"},
+		"helm": {"app/Chart.yaml": "{apiVersion: v2, name: a, version: 1.0.0}",
+			"app/templates/a.yaml": "{{ range until 3 }}\n---\n" + configMap("c{{ . }}") + `data: {a: {{ repeat 3000000 "x" }} }` + "\n{{ end }}"},
+	} {
+		result, err := renderer.Render(t.Context(), sources.Folder(write(t, repository)), render.Unit{Name: "a", Path: "app"}, render.Environment{Tenant: "a tenant"})
+		if err != nil || len(result.Manifests) != 3 {
+			t.Errorf("%s gives %d objects and %v", way, len(result.Manifests), err)
+		}
+	}
 }

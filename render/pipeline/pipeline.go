@@ -26,7 +26,7 @@ type Renderer struct {
 
 // New returns a Renderer. Close it to end its workers.
 func New() *Renderer {
-	return &Renderer{workers: worker.NewPool(worker.Limits{})}
+	return &Renderer{workers: worker.NewPool()}
 }
 
 // Close ends the workers. No render may be running.
@@ -34,15 +34,35 @@ func (r *Renderer) Close() { r.workers.Close() }
 
 // Render renders a unit. With an error, the Result has no manifests, and has
 // Inputs only if the same inputs are bound to fail again.
-func (r *Renderer) Render(ctx context.Context, tree render.Tree, unit render.Unit, env render.Environment) (render.Result, error) {
-	first := render.NewJob(r.workers, tree, unit, env)
+func (r *Renderer) Render(ctx context.Context, tree render.Tree, unit render.Unit, env render.Environment) (result render.Result, err error) {
+	err = r.workers.Do(ctx, env.Tenant, func(workers *worker.Client) (err error) {
+		result, err = renderWith(ctx, workers, tree, unit, env)
+		return err
+	})
+	return result, err
+}
+
+// Survey returns inputs for a unit that is not to be rendered. They are blank if they cannot be told.
+func (r *Renderer) Survey(ctx context.Context, tree render.Tree, unit render.Unit, env render.Environment, earlier render.Inputs) (inputs render.Inputs) {
+	_ = r.workers.Do(ctx, env.Tenant, func(workers *worker.Client) error {
+		j := render.NewJob(ctx, workers, tree, unit, env)
+		j.Survey(ctx, earlier)
+		result, err := j.Result(ctx, nil)
+		inputs = result.Inputs
+		return err
+	})
+	return inputs
+}
+
+func renderWith(ctx context.Context, workers *worker.Client, tree render.Tree, unit render.Unit, env render.Environment) (render.Result, error) {
+	first := render.NewJob(ctx, workers, tree, unit, env)
 	err := run(ctx, first)
 	// Only a render shows which files are those of declared units, and which objects a patch has renamed.
 	claimed := folder.Claims(first)
 	if len(claimed) == 0 && (err != nil || !helm.FollowRenames(first)) {
 		return first.Result(ctx, err)
 	}
-	second := render.NewJob(r.workers, tree, unit, env)
+	second := render.NewJob(ctx, workers, tree, unit, env)
 	second.Marked = first.Marked
 	for _, name := range claimed {
 		second.Visited[name] = true
@@ -71,8 +91,7 @@ func run(ctx context.Context, j *render.Job) error {
 	if err := j.Envsubst(); err != nil {
 		return err
 	}
-	j.AddMetadata()
-	return nil
+	return j.AddMetadata()
 }
 
 // read adds the objects of the unit's chart and of its folder. It may have both.

@@ -1,6 +1,7 @@
 package vars
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"regexp"
@@ -14,7 +15,7 @@ import (
 var envsubstName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 // CheckForEnvsubst refuses a name that is no identifier.
-func (s Set) CheckForEnvsubst() error {
+func (s *Set) CheckForEnvsubst() error {
 	for _, name := range slices.Sorted(maps.Keys(s.Values)) {
 		if !envsubstName.MatchString(name) {
 			return fmt.Errorf("the variable %q has more than letters, digits and underscores, which varSyntax: flux does not allow", name)
@@ -23,12 +24,45 @@ func (s Set) CheckForEnvsubst() error {
 	return nil
 }
 
-// Envsubst substitutes in a JSON document by the rules of varSyntax: flux: in its
-// text as YAML, so that a value takes the type that it looks like. With no variable it does nothing.
-func (s Set) Envsubst(document []byte) ([]byte, error) {
-	if len(s.Values) == 0 && !s.Partial && !s.Always {
-		return document, nil
+// Changes reports whether EnvsubstAll may change a document. With no variable it does nothing.
+func (s *Set) Changes(document []byte) bool {
+	isOn := len(s.Values) > 0 || s.Partial || s.Always
+	return isOn && bytes.Contains(document, []byte("$"))
+}
+
+// Substituted is what has become of one document.
+type Substituted struct {
+	JSON []byte
+	// Unset is a variable that strict rules would refuse, and Fault stands in place of JSON.
+	Unset, Fault string
+}
+
+// EnvsubstAll substitutes in JSON documents by the rules of varSyntax: flux, as far as the first fault.
+// Nothing bounds the shell's operators, such as ${a//x/long}, so it is for a worker process.
+func (s *Set) EnvsubstAll(documents [][]byte) (results []Substituted) {
+	for _, document := range documents {
+		encoded, err := s.envsubst(document)
+		if err != nil {
+			return append(results, Substituted{Fault: err.Error()})
+		}
+		results = append(results, Substituted{JSON: encoded, Unset: s.firstUnset(document)})
 	}
+	return results
+}
+
+func (s *Set) firstUnset(document []byte) (name string) {
+	if s.Strict || s.Partial {
+		return ""
+	}
+	strict := Set{Values: s.Values, Strict: true}
+	if _, err := strict.envsubst(document); err != nil {
+		_, name, _ = strings.Cut(err.Error(), "(strict mode): ")
+	}
+	return name
+}
+
+// envsubst works on the text as YAML, so that a value takes the type that it looks like.
+func (s *Set) envsubst(document []byte) ([]byte, error) {
 	text, err := yaml.JSONToYAML(document)
 	if err != nil {
 		return nil, err
@@ -48,7 +82,7 @@ func (s Set) Envsubst(document []byte) ([]byte, error) {
 	return encoded, nil
 }
 
-func (s Set) evaluate(text string, unknown func(name string) (string, bool)) (string, error) {
+func (s *Set) evaluate(text string, unknown func(name string) (string, bool)) (string, error) {
 	growth := 0
 	result, err := envsubst.Eval(text, func(name string) (string, bool) {
 		value, isKnown := s.Values[name]
@@ -71,9 +105,9 @@ var envsubstForms = regexp.MustCompile(`\$\$\{(\w+)\}|\$\{#(\w+)\}|\$\{(\w+)(?:[
 
 // noteEnvsubstForms names those that are on a variable of the Set, since they stay as they are.
 func (p *pass) noteEnvsubstForms(text string) {
-	for _, match := range envsubstForms.FindAllStringSubmatch(text, -1) {
+	for _, match := range envsubstForms.FindAllStringSubmatch(text, maxAdvised) {
 		name := match[1] + match[2] + match[3]
-		if _, isKnown := p.Values[name]; isKnown {
+		if _, isKnown := p.Values[name]; isKnown && len(p.findings) < maxAdvised {
 			p.findings = append(p.findings, Finding{Name: name, Text: "is written in a form that only Flux substitutes, and stays as it is; set varSyntax: flux"})
 		}
 	}

@@ -14,8 +14,13 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 )
 
-// maxGrowth bounds what substitution may add to one value.
-const maxGrowth = 16 << 20
+const (
+	// maxGrowth bounds what substitution may add to one object, and maxTotalGrowth to all of a unit's.
+	maxGrowth      = 4 << 20
+	maxTotalGrowth = 16 << 20
+	// maxAdvised bounds the unknown names for which a near one is sought, since each is compared with all variables.
+	maxAdvised = 100
+)
 
 var (
 	// "$$" is matched so that it is passed over whole. A default may hold a reference.
@@ -33,7 +38,14 @@ type Set struct {
 	Partial bool
 	// Always has Envsubst run even with no variable.
 	Always bool
+
+	growth int
+	// meant has the variable that each unknown name is nearly, if any.
+	meant map[string]string
 }
+
+// Growth returns how many bytes Apply has put in so far.
+func (s *Set) Growth() int { return s.growth }
 
 // Finding is something to say about a reference. It never holds a value.
 type Finding struct {
@@ -46,7 +58,7 @@ func (f *Finding) Error() string { return "${" + f.Name + "} " + f.Text }
 
 // Apply returns a JSON value with the references in its strings and keys
 // replaced, and what looks like a mistake. An error is a *Finding.
-func (s Set) Apply(value any) (any, []Finding, error) {
+func (s *Set) Apply(value any) (any, []Finding, error) {
 	p := &pass{Set: s}
 	value = p.value(value)
 	if p.err != nil {
@@ -56,7 +68,7 @@ func (s Set) Apply(value any) (any, []Finding, error) {
 }
 
 // FalseTexts returns the references that make a whole value the text "false".
-func (s Set) FalseTexts(value any) (found []Finding) {
+func (s *Set) FalseTexts(value any) (found []Finding) {
 	switch value := value.(type) {
 	case string:
 		match := reference.FindStringSubmatch(value)
@@ -79,8 +91,8 @@ func (s Set) FalseTexts(value any) (found []Finding) {
 }
 
 type pass struct {
-	Set
-	growth   int
+	*Set
+	added    int
 	seen     map[string]bool
 	findings []Finding
 	err      *Finding
@@ -128,6 +140,7 @@ func (p *pass) scalar(text string) any {
 	}
 	name, kind := match[1], match[4]
 	value, ok := p.resolve(match)
+	p.grow(name, value)
 	switch value = strings.TrimSpace(value); {
 	case !ok && p.Partial:
 		return text
@@ -157,14 +170,23 @@ func (p *pass) text(text string) string {
 			p.fail(match[1], "can be a %s only where it is the whole value", match[4])
 		}
 		value, ok := p.resolve(match)
-		if p.growth += len(value); p.growth > maxGrowth {
-			p.fail(match[1], "makes the object larger than the limit of %d MiB", maxGrowth>>20)
-		}
+		p.grow(match[1], value)
 		if !ok {
 			return written
 		}
 		return value
 	})
+}
+
+func (p *pass) grow(name, value string) {
+	p.added += len(value)
+	p.growth += len(value)
+	switch {
+	case p.added > maxGrowth:
+		p.fail(name, "makes the object larger than the limit of %d MiB", maxGrowth>>20)
+	case p.growth > maxTotalGrowth:
+		p.fail(name, "and the unit's other references add more than the limit of %d MiB", maxTotalGrowth>>20)
+	}
 }
 
 // resolve leaves an unknown ${name:-default} alone: scripts are full of them.
@@ -183,7 +205,7 @@ func (p *pass) resolve(match []string) (value string, ok bool) {
 func (p *pass) unknown(name string, hasDefault bool) {
 	advice := ""
 	if !p.seen[name] {
-		if nearest, edits := prose.Nearest(name, slices.Sorted(maps.Keys(p.Values))); nearest != "" && edits <= min(len(nearest)/3, 2) {
+		if nearest := p.nearest(name); nearest != "" {
 			advice = "; did you mean ${" + nearest + "}?"
 			p.findings = append(p.findings, Finding{Name: name, Text: "is not a variable" + advice})
 		}
@@ -195,6 +217,21 @@ func (p *pass) unknown(name string, hasDefault bool) {
 	if p.Strict && !p.Partial && !hasDefault && (advice != "" || identifier.MatchString(name)) {
 		p.fail(name, "is not a variable%s", advice)
 	}
+}
+
+func (s *Set) nearest(name string) string {
+	if _, isSought := s.meant[name]; isSought || len(s.meant) == maxAdvised {
+		return s.meant[name]
+	}
+	nearest, edits := prose.Nearest(name, slices.Sorted(maps.Keys(s.Values)))
+	if edits > min(len(nearest)/3, 2) {
+		nearest = ""
+	}
+	if s.meant == nil {
+		s.meant = map[string]string{}
+	}
+	s.meant[name] = nearest
+	return nearest
 }
 
 // NameIn returns the variable that an error of Apply is about.

@@ -11,10 +11,10 @@ func FuzzApply(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		_, _, _ = Set{Values: map[string]string{"a": "1"}, Strict: true}.Apply(map[string]any{text: text, "1": 1})
-		_, _ = Set{Values: map[string]string{"a": "1"}}.Envsubst([]byte(strconv.Quote(text)))
+		_, _, _ = (&Set{Values: map[string]string{"a": "1"}, Strict: true}).Apply(map[string]any{text: text, "1": 1})
+		(&Set{Values: map[string]string{"a": "1"}}).EnvsubstAll([][]byte{[]byte(strconv.Quote(text))})
 		// Without a value, a default or a type there is nothing to replace.
-		if have, _, err := (Set{}).Apply(text); !strings.Contains(text, ":=") && !strings.Contains(text, "|") && (err != nil || have != text) {
+		if have, _, err := (&Set{}).Apply(text); !strings.Contains(text, ":=") && !strings.Contains(text, "|") && (err != nil || have != text) {
 			t.Errorf("%q becomes %q, %v", text, have, err)
 		}
 	})

@@ -30,6 +30,11 @@ type composed struct {
 type mount struct{ from, to, pattern string }
 
 func (c *composed) mountOf(op Copy) (mount, error) {
+	for _, pattern := range append([]string{op.From}, op.Exclude...) {
+		if err := files.CheckPattern(pattern); err != nil {
+			return mount{}, err
+		}
+	}
 	to := path.Clean(op.To)
 	if strings.ContainsAny(op.From, "*?[{") {
 		base, pattern := doublestar.SplitPattern(path.Clean(op.From))

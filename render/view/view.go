@@ -4,6 +4,7 @@ package view
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -32,7 +33,7 @@ type View struct {
 // Over returns the view of a tree, for one goroutine.
 func (v View) Over(tree files.Tree) files.Tree {
 	if v.Ignores {
-		tree = &filtered{Tree: tree, view: v, patterns: map[string][]gitignore.Pattern{}}
+		tree = &filtered{Tree: tree, view: v, own: sourceignore.ReadPatterns(strings.NewReader(v.Patterns), nil), patterns: map[string][]gitignore.Pattern{}}
 	}
 	if len(v.Copies) > 0 {
 		tree = &composed{source: tree, copies: v.Copies}
@@ -44,6 +45,7 @@ func (v View) Over(tree files.Tree) files.Tree {
 type filtered struct {
 	files.Tree
 	view View
+	own  []gitignore.Pattern
 	// patterns has, for each folder, those of its file and of the files above it.
 	patterns map[string][]gitignore.Pattern
 }
@@ -63,7 +65,11 @@ func (f *filtered) patternsIn(dir string) (all []gitignore.Pattern, err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	f.patterns[dir] = slices.Concat(all, sourceignore.ReadPatterns(bytes.NewReader(content), domain))
+	all = slices.Concat(all, sourceignore.ReadPatterns(bytes.NewReader(content), domain))
+	if len(all)+len(f.own) > files.MaxPatterns {
+		return nil, fmt.Errorf("more than the limit of %d patterns say what to ignore", files.MaxPatterns)
+	}
+	f.patterns[dir] = all
 	return f.patterns[dir], nil
 }
 
@@ -76,7 +82,7 @@ func (f *filtered) Stat(name string) (fs.FileMode, string, error) {
 	if err != nil {
 		return 0, "", err
 	}
-	patterns = slices.Concat(patterns, sourceignore.ReadPatterns(strings.NewReader(f.view.Patterns), nil))
+	patterns = slices.Concat(patterns, f.own)
 	if len(patterns) == 0 {
 		patterns = sourceignore.DefaultPatterns(nil)
 	}

@@ -21,8 +21,8 @@ type Found map[string][]byte
 type Generator func(settings json.RawMessage, search func(Search) (Found, error)) ([][]byte, error)
 
 // Generate runs the Generator that the worker was started with.
-func (p *Pool) Generate(ctx context.Context, name string, settings json.RawMessage, search func(Search) (Found, error)) ([]manifest.Built, error) {
-	built, err := p.run(ctx, name, toChild{Generator: settings}, func(question toParent) (reply toChild, err error) {
+func (c *Client) Generate(ctx context.Context, name string, settings json.RawMessage, search func(Search) (Found, error)) ([]manifest.Built, error) {
+	built, err := c.run(ctx, name, toChild{Generator: settings}, func(question toParent) (reply toChild, err error) {
 		reply.Found, err = search(question.Search)
 		return reply, err
 	})
@@ -31,7 +31,7 @@ func (p *Pool) Generate(ctx context.Context, name string, settings json.RawMessa
 
 func generate(p *parent, generator Generator, settings json.RawMessage) (outcome engine.Rendered, err error) {
 	declarations, err := generator(settings, func(search Search) (Found, error) {
-		reply := p.ask(toParent{Op: opSearch, Search: search})
+		reply := p.Ask(toParent{Op: opSearch, Search: search})
 		return reply.Found, reply.err()
 	})
 	for _, declaration := range declarations {

@@ -28,7 +28,10 @@ var mount = "/-/-/-/-/-/-/-/-/-/-/-/-/-/-/-/" + rand.Text()
 func kustomize(p *parent, dir string) toParent {
 	fsys := &parentFS{FileSystem: filesys.MakeFsInMemory(), parent: p}
 	objects, err := fsys.build(dir)
-	outcome := toParent{Op: opDone, Rendered: engine.Rendered{Objects: objects}, Spent: fsys.setsSchema}
+	outcome := toParent{Rendered: engine.Rendered{Objects: objects}}
+	if fsys.setsSchema {
+		p.Retire()
+	}
 	if err != nil {
 		outcome.Err = strings.NewReplacer(mount+"/", "", mount, ".", path.Dir(mount), "..").Replace(err.Error())
 	}
@@ -95,7 +98,7 @@ func (f *parentFS) ask(op operation, name string) (toChild, error) {
 	if err != nil {
 		return toChild{}, err
 	}
-	reply := f.parent.ask(toParent{Op: op, Name: relative})
+	reply := f.parent.Ask(toParent{Op: op, Name: relative})
 	if reply.Err != "" {
 		return reply, errors.New(reply.Err)
 	}

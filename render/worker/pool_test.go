@@ -10,9 +10,9 @@ import (
 
 func TestBuildsThatHaveProvedSlowLeaveAWorkerFree(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := NewPool(Limits{})
+		p := NewPool()
 		build := func(name string, takes time.Duration) {
-			leave, err := p.enter(t.Context(), name)
+			leave, err := p.enter(t.Context(), p.shareOf(""), name)
 			if err != nil {
 				t.Error(err)
 				return

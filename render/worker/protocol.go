@@ -1,4 +1,4 @@
-// Package worker runs kustomize, Helm and other tools' generators in child processes of the running
+// Package worker runs kustomize, Helm, envsubst and other tools' generators in child processes of the running
 // binary. None can be stopped from within. kustomize also keeps a
 // process-wide schema, has paths that exit or overflow the stack, and reaches
 // for the network and for git. A child confines all that: it reads files and
@@ -10,16 +10,8 @@ import (
 	"errors"
 
 	"github.com/holdfast-gitops/holdfast/render/helm/engine"
+	"github.com/holdfast-gitops/holdfast/render/vars"
 )
-
-// childVariable marks a process as a worker. Its value is the memory limit.
-const childVariable = "HOLDFAST_RENDER_WORKER"
-
-// exitOutOfMemory is the exit code of a child that passed its memory limit.
-const exitOutOfMemory = 3
-
-// MaxOutput is the most that one build may return, in bytes.
-const MaxOutput = 256 << 20
 
 // AnnotationUnnamed marks an object whose generateName stands in for a name
 // while kustomize has it.
@@ -27,13 +19,23 @@ const AnnotationUnnamed = "internal.holdfast.dev/unnamed"
 
 // toChild starts a build, or answers the child's last question.
 type toChild struct {
-	Chart     *engine.Chart
-	Generator json.RawMessage
-	Found     Found
-	Name      string
-	IsDir     bool
-	Content   []byte
-	Err       string
+	Chart        *engine.Chart
+	Generator    json.RawMessage
+	Substitution *substitution
+	// MaxOutput bounds the outcome, in bytes.
+	MaxOutput int
+	IsLarge   bool
+
+	Found   Found
+	Name    string
+	IsDir   bool
+	Content []byte
+	Err     string
+}
+
+type substitution struct {
+	Set       vars.Set
+	Documents [][]byte
 }
 
 func (reply toChild) err() error {
@@ -50,9 +52,10 @@ type toParent struct {
 	Query  engine.Query
 	Search Search
 	engine.Rendered
-	Err string
-	// Spent is set when the build changed state that later builds would inherit.
-	Spent bool
+	Substituted []vars.Substituted
+	Err         string
+	// IsTooLarge stands in place of an outcome that has passed MaxOutput.
+	IsTooLarge bool
 }
 
 type operation int
@@ -62,5 +65,4 @@ const (
 	opRead
 	opLookup
 	opSearch
-	opDone
 )

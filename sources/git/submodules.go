@@ -21,8 +21,9 @@ import (
 )
 
 const (
-	modulesFile = ".gitmodules"
-	maxNesting  = 5
+	modulesFile    = ".gitmodules"
+	maxNesting     = 5
+	maxModulesFile = 1 << 20
 	// failureLife lets all readers of a submodule share one failed fetch.
 	failureLife = 2 * time.Second
 )
@@ -65,6 +66,9 @@ func Submodules(tree wire.Tree) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(content) > maxModulesFile {
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxModulesFile>>20)
+	}
 	parsed, urls := gitconfig.New(), map[string]string{}
 	if err := gitconfig.NewDecoder(strings.NewReader(string(content))).Decode(parsed); err != nil {
 		return nil, errors.New("it is malformed")
@@ -97,23 +101,58 @@ func (m *modules) keepOnly(tree wire.Tree) {
 	}
 }
 
-// open returns a submodule's tree. Its errors never wrap fs.ErrNotExist.
-func (m *modules) open(parent wire.Tree, name, commit string) (wire.Tree, error) {
-	urls, err := Submodules(parent)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s: %w", modulesFile, err)
-	} else if urls[name] == "" {
-		return nil, fmt.Errorf("the submodule %s has no URL in %s", name, modulesFile)
+// Opener returns the tree of one commit of a repository.
+type Opener func(url, commit string) (wire.Tree, error)
+
+// WithSubmodulesFrom returns a tree whose submodules come from an Opener, so that reading
+// them uses neither the connection nor the credentials of the tree's own Source.
+func WithSubmodulesFrom(tree wire.Tree, opener Opener) wire.Tree {
+	commit, isGit := tree.(*commitTree)
+	if !isGit {
+		return tree
 	}
-	sub, ctx, err := m.module(name, urls[name])
-	var tree wire.Tree
-	if err == nil {
-		tree, err = sub.at(ctx, commit)
+	confined := *commit
+	confined.opener = opener
+	return &confined
+}
+
+// submodule returns a submodule's tree. Its errors never wrap fs.ErrNotExist.
+func (t *commitTree) submodule(name, commit string) (tree wire.Tree, err error) {
+	urls, err := t.urls()
+	switch url := urls[name]; {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("%s: %w", modulesFile, err)
+	case url == "":
+		return nil, fmt.Errorf("the submodule %s has no URL in %s", name, modulesFile)
+	case t.opener != nil && !t.modules.isCheckedOut(name):
+		tree, err = t.opener(t.modules.locate(name, url), commit)
+	default:
+		tree, err = t.modules.open(name, url, commit)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the submodule %s: %s", name, err.Error())
 	}
+	if t.opener != nil {
+		tree = WithSubmodulesFrom(tree, t.opener)
+	}
 	return tree, nil
+}
+
+func (m *modules) open(name, url, commit string) (wire.Tree, error) {
+	sub, ctx, err := m.module(name, url)
+	if err != nil {
+		return nil, err
+	}
+	return sub.at(ctx, commit)
+}
+
+// isCheckedOut reports whether a local repository has a submodule in its work tree.
+func (m *modules) isCheckedOut(name string) bool {
+	if !m.parent.IsLocal() {
+		return false
+	}
+	_, err := os.Stat(filepath.Join(m.parent.Path, name, ".git"))
+	return err == nil
 }
 
 func (m *modules) module(name, url string) (*module, context.Context, error) {
@@ -151,7 +190,7 @@ func (m *modules) credentialsFor(to address.Address) func(context.Context) (wire
 // of the submodule comes first.
 func (m *modules) locate(name, url string) string {
 	base := m.parent
-	if _, err := os.Stat(filepath.Join(base.Path, name, ".git")); base.IsLocal() && err == nil {
+	if m.isCheckedOut(name) {
 		return filepath.Join(base.Path, name)
 	}
 	if !strings.HasPrefix(url, "./") && !strings.HasPrefix(url, "../") {

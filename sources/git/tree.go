@@ -62,12 +62,26 @@ type commitTree struct {
 	time, tagged      time.Time
 	subject, author   string
 	modules           *modules
-
-	mu      sync.Mutex
-	folders map[plumbing.Hash]folder
+	// opener, if set, takes the place of modules.
+	opener Opener
+	// urls returns those of the submodules, by their path.
+	urls    func() (map[string]string, error)
+	folders *folderCache
 }
 
 type folder map[string]object.TreeEntry
+
+// These bound the memory of one commit's folders. An entry takes about 30 bytes in git, and 150 here.
+const (
+	maxFolderSize    = 4 << 20
+	maxCachedEntries = 200_000
+)
+
+type folderCache struct {
+	mu      sync.Mutex
+	byHash  map[plumbing.Hash]folder
+	entries int
+}
 
 func openTree(from *objects, tip plumbing.Hash) (*commitTree, error) {
 	var tagged time.Time
@@ -82,10 +96,12 @@ func openTree(from *objects, tip plumbing.Hash) (*commitTree, error) {
 			hash, tagged = found.Target, found.Tagger.When
 		case *object.Commit:
 			subject, _, _ := strings.Cut(strings.TrimSpace(found.Message), "\n")
-			return &commitTree{
-				objects: from, tip: tip, commit: hash, root: found.TreeHash, parents: found.ParentHashes, folders: map[plumbing.Hash]folder{},
+			tree := &commitTree{
+				objects: from, tip: tip, commit: hash, root: found.TreeHash, parents: found.ParentHashes, folders: &folderCache{},
 				time: found.Committer.When, tagged: tagged, subject: prose.Line(subject, maxSubject), author: prose.Line(found.Author.Name, maxSubject),
-			}, err
+			}
+			tree.urls = sync.OnceValues(func() (map[string]string, error) { return Submodules(tree) })
+			return tree, err
 		default:
 			return nil, errors.Join(errors.New("the ref does not point at a commit"), err)
 		}
@@ -117,7 +133,7 @@ func (t *commitTree) Stat(name string) (fs.FileMode, string, error) {
 	case p.Mode == filemode.Dir, p.inner == ".":
 		return fs.ModeDir, "", nil
 	case p.module != "":
-		sub, err := t.modules.open(t, p.module, p.Hash.String())
+		sub, err := t.submodule(p.module, p.Hash.String())
 		if err != nil {
 			return 0, "", err
 		}
@@ -134,7 +150,7 @@ func (t *commitTree) List(name string) ([]string, error) {
 	case err != nil:
 		return nil, err
 	case p.module != "":
-		sub, err := t.modules.open(t, p.module, p.Hash.String())
+		sub, err := t.submodule(p.module, p.Hash.String())
 		if err != nil {
 			return nil, err
 		}
@@ -152,7 +168,7 @@ func (t *commitTree) Read(name string) ([]byte, error) {
 	case p.Mode == filemode.Dir, p.inner == ".":
 		return nil, wire.ErrNoFile
 	case p.module != "":
-		sub, err := t.modules.open(t, p.module, p.Hash.String())
+		sub, err := t.submodule(p.module, p.Hash.String())
 		if err != nil {
 			return nil, err
 		}
@@ -191,14 +207,18 @@ func (t *commitTree) folder(entry object.TreeEntry) (folder, error) {
 	if entry.Mode != filemode.Dir {
 		return nil, fs.ErrNotExist
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if known, ok := t.folders[entry.Hash]; ok {
+	cache := t.folders
+	cache.mu.Lock()
+	defer cache.mu.Unlock()
+	if known, ok := cache.byHash[entry.Hash]; ok {
 		return known, nil
 	}
 	encoded, err := t.objects.read(entry.Hash)
 	if err != nil {
 		return nil, err
+	}
+	if encoded.Size() > maxFolderSize {
+		return nil, fmt.Errorf("a folder's list of names is larger than the limit of %d MiB", maxFolderSize>>20)
 	}
 	var tree object.Tree
 	if err := tree.Decode(encoded); err != nil {
@@ -208,6 +228,10 @@ func (t *commitTree) folder(entry object.TreeEntry) (folder, error) {
 	for _, e := range tree.Entries {
 		entries[e.Name] = e
 	}
-	t.folders[entry.Hash] = entries
+	if cache.byHash == nil || cache.entries > maxCachedEntries {
+		cache.byHash, cache.entries = map[plumbing.Hash]folder{}, 0
+	}
+	cache.byHash[entry.Hash] = entries
+	cache.entries += len(entries)
 	return entries, nil
 }

@@ -78,12 +78,9 @@ func (w *world) start() {
 		inv.Load(w.stores[unit].meta, maps.Clone(w.stores[unit].entries))
 		stores = append(stores, apply.Saved{Inventory: inv, Store: writer{p}.NewStore(inv)})
 	}
-	applier, err := apply.New(writer{p}, stores, apply.Options{Name: "agent", Namespace: "system", Signals: apply.Signals{
+	applier := apply.New(writer{p}, stores, apply.Options{Name: "agent", Namespace: "system", Signals: apply.Signals{
 		Sync: func(unit string) { p.queue(unit, 0) }, Poll: func() { p.queue("", 0) }, Repair: p.suspect, Status: p.touch, Kinds: func() {},
 	}})
-	if err != nil {
-		panic(err)
-	}
 	p.engine = engine.New(applier, engine.Options{Records: w})
 	p.list()
 	p.step(p.engine.Opened())

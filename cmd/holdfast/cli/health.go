@@ -104,12 +104,12 @@ func checksOf(cmd *cobra.Command, t *target, unit, dir string) (health.Checks, e
 		if err != nil {
 			return nil, fmt.Errorf("there is no holdfast.yaml here, so the agent was asked: %w", err)
 		}
-		return config.Compile(status.Settings.HealthChecks)
+		return config.Prepare(status.Settings.HealthChecks), nil
 	}
 	var names []string
 	for _, u := range local.Units {
 		if u.Name == unit {
-			return config.Compile(u.HealthChecks)
+			return config.Prepare(u.HealthChecks), nil
 		}
 		names = append(names, u.Name)
 	}

@@ -77,7 +77,9 @@ func (w *workspace) survey(ctx context.Context, tree render.Tree, at place, list
 		case errs[i] != nil:
 			s.faults = append(s.faults, errs[i])
 		default:
-			s.notices = append(s.notices, configs[i].Notices...)
+			for _, withheld := range configs[i].Withheld {
+				s.notices = append(s.notices, withheld.Advice)
+			}
 			explorer := skippingUnreachable(w.explorer(tree, home))
 			explorer.ListedTakeData = listedTakeData
 			units := explorer.Explore(ctx, configs[i])

@@ -99,8 +99,8 @@ func (w fetcher) Fetch(ctx context.Context, remote render.Remote) (render.Fetche
 	if w.isOffNetwork {
 		return render.Fetched{}, fmt.Errorf("%s %w", address.Redact(remote.URL), errNoNetwork)
 	}
-	access := config.Access{IsArtifact: w.unit.AccessTo(remote, config.Source{}).IsArtifact}
-	return w.remotes.Fetch(ctx, remotes.Key{Remote: remote, Access: access, Ambient: true}, w.began)
+	access := config.Access{IsArtifact: w.unit.AccessTo(remote, config.Source{}).IsArtifact, IsAmbient: true}
+	return w.remotes.Fetch(ctx, remotes.Key{Remote: remote, Access: access}, w.began)
 }
 
 // render gives a unit the tree of its source, which for most is own.

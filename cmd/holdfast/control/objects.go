@@ -127,7 +127,7 @@ func (c *Client) objects(ctx context.Context, kind schema.GroupKind, unit Status
 			items = append(items, more...)
 		}
 	}
-	checks, _ := config.Compile(unit.Settings.HealthChecks) // The agent has accepted them.
+	checks := config.Prepare(unit.Settings.HealthChecks)
 	var found []Object
 	for _, live := range items {
 		// Operators copy labels to their children.

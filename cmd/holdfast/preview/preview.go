@@ -104,13 +104,10 @@ func (p *preview) open(ctx context.Context) (err error) {
 	for _, saved := range stores {
 		p.before[saved.Inventory.Name()] = saved.Inventory.Meta()
 	}
-	applier, err := apply.New(p.dryRun, stores, apply.Options{
+	applier := apply.New(p.dryRun, stores, apply.Options{
 		Name: name, Namespace: namespace, Namespaces: p.Agent.Namespaces, Managers: managers, IsDryRun: true,
 		Signals: apply.Signals{Sync: p.queue, Poll: func() {}, Repair: func(object.ID) {}, Status: func(string) {}, Kinds: func() {}},
 	})
-	if err != nil {
-		return err
-	}
 	if p.records, err = readRecords(ctx, p.Client); err != nil {
 		return err
 	}

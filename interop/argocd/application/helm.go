@@ -173,6 +173,9 @@ func (p *part) valuesIn(ctx context.Context, file valueFile) ([]engine.Value, er
 
 // matches returns the files that match a glob.
 func (p *part) matches(name string) (names []string, err error) {
+	if err := files.CheckPattern(name); err != nil {
+		return nil, err
+	}
 	base, _ := doublestar.SplitPattern(name)
 	err = p.Walk(base, func(found string, isDir bool) (bool, error) {
 		if isMatch, _ := doublestar.Match(name, found); isMatch && !isDir {

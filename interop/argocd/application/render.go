@@ -54,7 +54,9 @@ func Render(ctx context.Context, j *render.Job, app Application) error {
 			return fmt.Errorf("$%s would change its objects with every commit, and is not given; write the value into git", p.unknown)
 		}
 	}
-	j.AddMetadata()
+	if err := j.AddMetadata(); err != nil {
+		return err
+	}
 	// By itself it would hide that the sources give nothing. Theirs wins, so it comes first.
 	if app.Extra != nil && len(j.Manifests) > 0 {
 		value, _ := parse.DecodeJSON(app.Extra) // The translator encoded it.

@@ -166,7 +166,7 @@ func (t *translation) takeDifferences(all []difference) {
 			err = cmp.Or(err, policy.CheckPointer(pointer))
 		}
 		for _, query := range d.Queries {
-			_, invalid := ignore.CompileQuery(query)
+			invalid := ignore.CheckQuery(query)
 			err = cmp.Or(err, invalid)
 		}
 		if err != nil {

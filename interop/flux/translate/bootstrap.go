@@ -3,6 +3,7 @@ package translate
 import (
 	"cmp"
 	"path"
+	"regexp"
 	"slices"
 
 	"github.com/fluxcd/pkg/envsubst"
@@ -40,18 +41,25 @@ func Bootstrap(unit config.Unit, home declared.Home, all []desired.Declaration) 
 	return declared.Bootstrap{}
 }
 
+// Outside a worker, substitution must be cheap. A source that needs more is left as it is written.
+const maxSourceGrowth = 64 << 10
+
+var costlyOperator = regexp.MustCompile(`\$\{\w+[/#%]`)
+
 // substituteIn gives a declaration as it is once Flux has applied the Kustomization to itself.
 func (spec kustomizationSpec) substituteIn(d desired.Declaration) desired.Declaration {
-	if spec.PostBuild == nil {
+	if spec.PostBuild == nil || costlyOperator.Match(d.JSON) {
 		return d
 	}
+	growth := 0
 	text, _ := yaml.JSONToYAML(d.JSON) // A render made it.
 	result, err := envsubst.Eval(string(text), func(name string) (string, bool) {
 		value, isKnown := spec.PostBuild.Substitute[name]
 		if !isKnown {
 			value = "${" + name + "}"
 		}
-		return value, true
+		growth += len(value)
+		return value, growth <= maxSourceGrowth
 	})
 	if encoded, invalid := yaml.YAMLToJSON([]byte(result)); err == nil && invalid == nil {
 		d.JSON = encoded

@@ -11,15 +11,18 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 )
 
 // maxRecord bounds what one of Helm's records unpacks to.
-const maxRecord = 100 << 20
+const maxRecord = 32 << 20
 
 // Record is what Helm keeps of a revision. Helm's own reader would bring its SQL drivers along.
 type Record struct {
@@ -43,14 +46,36 @@ type helmRecord struct {
 	Manifest string
 }
 
+// decoding has records take turns, since one can take several times that.
+var decoding sync.Mutex
+
+func unpack(content []byte, into *helmRecord) error {
+	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(content)))
+	if err != nil {
+		return err
+	}
+	encoded, err := io.ReadAll(io.LimitReader(unzipped, maxRecord))
+	switch {
+	case err != nil:
+		return err
+	case len(encoded) == maxRecord:
+		return fmt.Errorf("it unpacks to more than the limit of %d MiB", maxRecord>>20)
+	}
+	if err := yamldoc.CheckSize("release", encoded); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(encoded, into); err != nil {
+		return err
+	}
+	return yamldoc.CheckSize("manifest", []byte(into.Manifest))
+}
+
 // ReadRecord decodes the key "release" of Helm's Secret.
 func ReadRecord(content []byte) (Record, error) {
+	decoding.Lock()
+	defer decoding.Unlock()
 	var h helmRecord
-	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(content)))
-	if err == nil {
-		err = json.NewDecoder(io.LimitReader(unzipped, maxRecord)).Decode(&h)
-	}
-	if err != nil {
+	if err := unpack(content, &h); err != nil {
 		return Record{}, fmt.Errorf("it is not as Helm writes it: %w", err)
 	}
 	r := Record{Release: Release{
