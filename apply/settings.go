@@ -56,9 +56,10 @@ type setup struct {
 }
 
 func (u *Unit) newSetup(s Settings) *setup {
-	return &setup{Settings: s, checks: health.Prepare(s.HealthChecks), options: write.Options{
+	isTenant := s.User != "" || s.Limits != nil
+	return &setup{Settings: s, checks: health.Prepare(s.HealthChecks, &isolate.Breaker{IsOfTenant: isTenant}), options: write.Options{
 		Label: u.name, CreateNamespace: s.CreateNamespace, ReportDrift: s.ReportDrift, Recreate: s.Recreate,
-		IgnoreFields: s.IgnoreFields, Ignore: s.Ignore, Queries: &isolate.Breaker{}, Predecessors: interop.ToolsetOf(s.Reads).Tools(),
+		IgnoreFields: s.IgnoreFields, Ignore: s.Ignore, Queries: &isolate.Breaker{IsOfTenant: isTenant}, Predecessors: interop.ToolsetOf(s.Reads).Tools(),
 	}}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -133,7 +134,9 @@ func TestCrashAtEveryWriteConverges(t *testing.T) {
 					w.commit(crashVersion(to))
 				}
 				when := fmt.Sprintf("after a crash at write %d, %s", n, write)
-				if code := w.once(); code != 0 {
+				// The cache goes by the server's address, and has to know that the agent has come through.
+				g.arm(math.MaxInt)
+				if code := w.once(proxied); code != 0 {
 					t.Fatalf("%s: exit code %d", when, code)
 				}
 				w.isAt(to, when)

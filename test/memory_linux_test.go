@@ -141,6 +141,8 @@ func bombs(indexURL string) []bomb {
 		{name: "CEL's comparisons", files: svc, declared: health("[[1]]" + strings.Repeat(".map(a, [a, a, a, a])", 25) + ".all(a, a == a)"), refusal: "over the cost limit"},
 		{name: "CEL's types", files: svc, declared: health("[1]" + strings.Repeat(".map(a, {a: a})", 40) + ".size() > 0"), refusal: "must be constants"},
 		{name: "jq's memory", files: numbered(1, "1"), application: jq(`.data["x" * 1200000000 + "y" * 1200000000]`), refusal: "more memory than the limit"},
+		{name: "repeated variables", files: files{"bomb/a.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{env: [" +
+			strings.Repeat(`{name: A, value: "x$(A)$(A)"}, `, 60) + "]}]}}"}, refusal: "references expand"},
 		{name: "jq's time", files: numbered(1, "2"), application: jq(`.data[last(range(1e12))]`), refusal: "longer than the limit"},
 		{name: "a glob", files: chartOf(kept), application: "source: {helm: {valueFiles: ['" + strings.Repeat("{a,*}", 40) + "']}}", refusal: "alternatives"},
 	}

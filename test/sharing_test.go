@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strings"
 	"testing"
 
 	"filippo.io/age"
@@ -59,8 +60,25 @@ func TestAnUpgradeWritesNothingForAUnitThatLosesItsVariables(t *testing.T) {
 	w.has("ConfigMap/team", "data/key", "eu")
 
 	since = w.tally()
+	before := strings.TrimSpace(w.git("rev-parse", "HEAD"))
 	w.push(entries("varsFrom: [{configMap: vars}]")).is("Synced")
+	w.ask("team", "pin", before)
+	w.awaitText("team", "message", "does not get varsFrom from defaults")
 	w.none("writes", since.managedWrites())
+}
+
+func TestAnUpgradeWritesNothingForAGlobThatLosesItsVariables(t *testing.T) {
+	w := newWorld(t)
+	w.tenant()
+	w.create(configMapWith("vars", "zone: eu"))
+	w.program = must(sandbox.Tool("holdfast-89b2d90"))
+	w.deploy(files{
+		"holdfast.yaml":              settings("defaults: {varsFrom: [{configMap: vars, namespace: '{dir}'}]}\nunits: [{path: 'apps/*', serviceAccount: '{dir}/team'}]"),
+		"apps/" + w.name + "/a.yaml": configMap("team", "${zone}"),
+	})
+	w.program = ""
+	w.restart(func() {}).is("Failed", "does not get varsFrom from defaults")
+	w.has("ConfigMap/team", "data/key", "eu")
 }
 
 func TestAPinGivesAUnitWithAnAccountNoSecretThatItLacksToday(t *testing.T) {

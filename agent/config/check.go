@@ -16,6 +16,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply/health"
 	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/isolate"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object/policy"
 )
@@ -167,7 +168,7 @@ func Prepare(checks []HealthCheck) health.Checks {
 	for _, c := range checks {
 		all = append(all, health.Check(c))
 	}
-	return health.Prepare(all)
+	return health.Prepare(all, &isolate.Breaker{})
 }
 
 // maxHealthChecksSize bounds the time for which a unit's settings are checked.

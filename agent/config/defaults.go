@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -69,7 +70,9 @@ func (l layer) describe(u Unit) Withheld {
 	var sources Unit
 	_ = decode(l.values(), &sources) // The file's shape has been checked.
 	sources.Path, sources.Name = u.Path, u.Name
-	sources.replaceDir()
+	if !u.IsFanOut() {
+		sources.replaceDir()
+	}
 	keys := sortedKeys(l.without("helm"))
 	if sources.Helm != nil {
 		keys = append(keys, valuesFromKey)
@@ -79,4 +82,13 @@ func (l layer) describe(u Unit) Withheld {
 		Advice: fmt.Sprintf("%s: unit %s has a serviceAccount, so it does not get %s from defaults; name in its own entry what it should have, or write an empty list there",
 			l[keys[0]].at, u.Name, prose.List(keys, len(keys))),
 	}
+}
+
+// Check returns an error if the unit, with the settings that it runs with, uses what is withheld.
+// Rendered without its variables or values, it would write other objects and say that all is well.
+func (w Withheld) Check(running Unit) error {
+	if slices.ContainsFunc(w.Inputs, running.Uses) {
+		return errors.New(w.Advice)
+	}
+	return nil
 }

@@ -113,6 +113,7 @@ func (j *Journal) Begin(ctx context.Context, unit string) (end func()) {
 		case j.turn <- struct{}{}:
 			hasTurn = true
 		case <-time.After(turnTimeout):
+			n.Deaths-- // A death would be that of the unit which has the turn.
 		case <-ctx.Done():
 		}
 	}

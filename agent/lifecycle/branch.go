@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"errors"
 	"reflect"
 	"slices"
 
@@ -193,9 +192,8 @@ func (m *Machine) takeUp(next units.Commit) {
 func (m *Machine) reconfigure(next units.Commit) {
 	for _, settings := range next.Units {
 		u := m.unitNamed(settings.Name)
-		// Rendered without its variables or values, the unit would write other objects and say that all is well.
-		if withheld := next.Withheld[u.Name]; slices.ContainsFunc(withheld.Inputs, u.Spec.Uses) {
-			m.refuse(u, u.Spec, errors.New(withheld.Advice))
+		if err := next.Withheld[u.Name].Check(u.Spec.Unit); err != nil {
+			m.refuse(u, u.Spec, err)
 			continue
 		}
 		was, differs := u.Listing, u.Digest != next.Digests[u.Name]

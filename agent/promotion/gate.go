@@ -134,7 +134,7 @@ func (p *Promoter) gateOf(u *rollout.Unit, needs *Needs) (gate proof.Gate, lack 
 	if lack := p.lackOfHistory(u, needs); lack != "" {
 		return gate, lack
 	}
-	witnesses, unmatched := p.Heard.Witnesses(after.Clusters, p.state.Branch.Cluster, cmp.Or(after.Unit, u.Name))
+	witnesses, unmatched := p.Heard.Witnesses(after.Clusters, p.state.Branch.Cluster, cmp.Or(after.Unit, u.Spec.Derived.ListedAs, u.Name))
 	if unmatched != "" {
 		return gate, unmatched + ": no other cluster of that name has reported"
 	}

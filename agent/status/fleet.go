@@ -1,6 +1,8 @@
 package status
 
 import (
+	"cmp"
+
 	"github.com/holdfast-gitops/holdfast/agent/promotion/fleet"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
@@ -22,7 +24,10 @@ func (r Report) Fleet() fleet.Report {
 		if one.State == record.Waiting {
 			one.Waits = prose.Line(r.waitsFor(u, one.Reason), fleet.MaxText)
 		}
-		out.Units[u.Name] = one
+		// Other clusters know a listed unit by the name in its entry, even if a declared one has taken that here.
+		if _, isTaken := out.Units[u.Name]; u.Spec.Derived.ListedAs != "" || !isTaken {
+			out.Units[cmp.Or(u.Spec.Derived.ListedAs, u.Name)] = one
+		}
 	}
 	return out
 }

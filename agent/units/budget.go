@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
@@ -33,42 +34,53 @@ func costOf(u, parent config.Unit) int {
 	return len(encoded) + expressionWeight*u.HealthChecksSize()
 }
 
-// tenantOf returns the tenant that a member's declarations count against. That is
-// the topmost, or else a tenant could multiply its budget by naming other projects.
-func (s *resolution) tenantOf(m *Member) string {
-	tenant := m.Said.Tenant()
-	for _, above := range s.ancestors(m) {
-		tenant = cmp.Or(above.Said.Tenant(), tenant)
-	}
-	return tenant
+// budget limits what some declarations add up to.
+type budget struct {
+	// of names a tenant, and is empty for the platform.
+	of    string
+	limit usage
 }
 
-// count adds a claim's unit to its tenant's usage.
+// budgetsOf returns those that a member's declarations count against. All below one tenant
+// also share a larger one, or else it could multiply its own by naming other projects.
+func (s *resolution) budgetsOf(m *Member) []budget {
+	nearest, topmost := m.Said.Tenant(), m.Said.Tenant()
+	for _, above := range s.ancestors(m) {
+		nearest, topmost = cmp.Or(nearest, above.Said.Tenant()), cmp.Or(above.Said.Tenant(), topmost)
+	}
+	if nearest == "" {
+		return []budget{{limit: usage{MaxUnits, math.MaxInt}}}
+	}
+	return []budget{{nearest, usage{MaxUnitsOfTenant, maxSettingsOfTenant}}, {topmost, usage{MaxUnits, 2 * maxSettingsOfTenant}}}
+}
+
+// count adds a claim's unit to the usage of its budgets.
 func (s *resolution) count(c claim, t *translated) {
-	tenant := s.tenantOf(c.by)
-	s.usage[tenant] = usage{units: s.usage[tenant].units + 1, settings: s.usage[tenant].settings + t.cost}
+	for _, b := range s.budgetsOf(c.by) {
+		s.usage[b] = usage{units: s.usage[b].units + 1, settings: s.usage[b].settings + t.cost}
+	}
 }
 
 // hasRoomFor reports a claim that would pass a limit. No unit that exists is refused for their number.
 func (s *resolution) hasRoomFor(c claim) bool {
-	tenant, limit := s.tenantOf(c.by), MaxUnits
-	if tenant != "" {
-		limit = MaxUnitsOfTenant
-	}
-	var problem string
-	switch used := s.usage[tenant]; {
-	case len(s.ancestors(c.by)) >= MaxDepth:
+	if len(s.ancestors(c.by)) >= MaxDepth {
 		s.fault(c, "it is more than the limit of %d declarations deep", MaxDepth)
 		return false
-	case tenant != "" && used.settings > maxSettingsOfTenant:
-		problem = fmt.Sprintf("the units that %s declares have more than the limit of %d MiB of settings", tenant, maxSettingsOfTenant>>20)
-	case used.units >= limit && s.holders[c.identity()] == nil:
-		problem = fmt.Sprintf("%s declares more than the limit of %d units", cmp.Or(tenant, "the platform"), limit)
-	default:
-		return true
 	}
-	if len(s.Faults[c.by.Spec.Name]) == 0 {
-		s.fault(c, "%s", problem)
+	for _, b := range s.budgetsOf(c.by) {
+		var problem string
+		switch used := s.usage[b]; {
+		case used.settings > b.limit.settings:
+			problem = fmt.Sprintf("the units that %s declares have more than the limit of %d MiB of settings", b.of, b.limit.settings>>20)
+		case used.units >= b.limit.units && s.holders[c.identity()] == nil:
+			problem = fmt.Sprintf("%s declares more than the limit of %d units", cmp.Or(b.of, "the platform"), b.limit.units)
+		default:
+			continue
+		}
+		if len(s.Faults[c.by.Spec.Name]) == 0 {
+			s.fault(c, "%s", problem)
+		}
+		return false
 	}
-	return false
+	return true
 }

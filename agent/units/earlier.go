@@ -78,6 +78,11 @@ func (f Members) Then(tree render.Tree, unit string, declarers []string, declare
 		return config.Unit{}, err
 	}
 	giveFreeNames(&listed, known)
+	for _, name := range append(slices.Clone(declarers), unit) {
+		if err := listed.Withheld[name].Check(known[name].Spec.Unit); err != nil {
+			return config.Unit{}, err
+		}
+	}
 	for _, name := range declarers {
 		settings, err := f.settingsIn(listed, name)
 		if err != nil {
@@ -120,7 +125,7 @@ func earlierListed(tree render.Tree, home declared.Home, today config.Unit) (con
 		switch {
 		case u.Source != nil:
 		case u.Name == today.WrittenName():
-			return u.RunningAs(today.Name), nil
+			return u.RunningAs(today.Name), then.Withheld[u.Name].Check(today)
 		case u.Path == today.Path && u.Namespace == today.Namespace && u.Path != "":
 			inFolder = append(inFolder, u)
 		}
@@ -128,5 +133,5 @@ func earlierListed(tree render.Tree, home declared.Home, today config.Unit) (con
 	if len(inFolder) != 1 {
 		return config.Unit{}, fmt.Errorf("that commit has no unit %s, nor one in its folder; a pin of the whole agent goes back across that", today.Name)
 	}
-	return inFolder[0].RunningAs(today.Name), nil
+	return inFolder[0].RunningAs(today.Name), then.Withheld[inFolder[0].Name].Check(today)
 }

@@ -121,8 +121,8 @@ type resolution struct {
 	// after has the declarations that each child goes after, by its name.
 	after map[string][]object.ID
 	kept  map[Identity]*translated
-	// usage is that of the children so far, by the tenant that they count against.
-	usage map[string]usage
+	// usage is that of the children so far, by the budgets that they count against.
+	usage map[budget]usage
 }
 
 // Resolve says which units the members declare.
@@ -145,7 +145,7 @@ func (r *Resolver) begin(f Members) *resolution {
 	s := &resolution{
 		Resolution: Resolution{Faults: map[string][]error{}, Notices: map[string][]string{}}, Resolver: r,
 		members: map[string]*Member{}, holders: map[Identity]*Member{}, claims: map[Identity][]claim{},
-		names: names{}, after: map[string][]object.ID{}, kept: map[Identity]*translated{}, usage: map[string]usage{},
+		names: names{}, after: map[string][]object.ID{}, kept: map[Identity]*translated{}, usage: map[budget]usage{},
 	}
 	for i := range f.All {
 		m := &f.All[i]

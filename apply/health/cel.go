@@ -3,6 +3,7 @@ package health
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -16,7 +17,10 @@ import (
 // costLimit is the API server's own limit for one expression.
 const costLimit = 1_000_000
 
-const maxExpressionLength = 8192
+const (
+	maxExpressionLength = 8192
+	maxWrappers         = 48
+)
 
 // objectFields are the fields of an object that an expression can name.
 var objectFields = []string{"apiVersion", "kind", "metadata", "spec", "status", "data"}
@@ -83,10 +87,10 @@ func compile(expression string, want *cel.Type, described string) (cel.Program, 
 		return nil, err
 	}
 	ast, issues := env.Parse(expression)
-	if issues.Err() == nil && hasComputedKey(ast) {
-		return nil, errors.New("the keys of a map that it builds must be constants")
-	}
 	if issues.Err() == nil {
+		if err := checkTypeSize(ast); err != nil {
+			return nil, err
+		}
 		ast, issues = env.Check(ast)
 	}
 	if issues.Err() != nil {
@@ -99,18 +103,27 @@ func compile(expression string, want *cel.Type, described string) (cel.Program, 
 	return env.Program(ast, cel.CostLimit(costLimit))
 }
 
-// hasComputedKey finds the one way to double the size of a type, with each step of an expression. Checking that would not end.
-func hasComputedKey(parsed *cel.Ast) (found bool) {
+// checkTypeSize bounds the types in an expression, on whose size the time to check it depends.
+// Each step that wraps a value can add a level, and a computed key doubles the type.
+func checkTypeSize(parsed *cel.Ast) (err error) {
+	wrappers := 0
 	celast.PostOrderVisit(parsed.NativeRep().Expr(), celast.NewExprVisitor(func(e celast.Expr) {
-		if e.Kind() != celast.MapKind {
-			return
+		if e.Kind() == celast.ListKind || e.Kind() == celast.MapKind || slices.Contains(wrappingFunctions, e.AsCall().FunctionName()) {
+			wrappers++
 		}
 		for _, entry := range e.AsMap().Entries() {
-			found = found || entry.AsMapEntry().Key().Kind() != celast.LiteralKind
+			if entry.AsMapEntry().Key().Kind() != celast.LiteralKind {
+				err = errors.New("the keys of a map that it builds must be constants")
+			}
 		}
 	}))
-	return found
+	if wrappers > maxWrappers {
+		return fmt.Errorf("it builds more than the limit of %d lists, maps and optional values", maxWrappers)
+	}
+	return err
 }
+
+var wrappingFunctions = []string{"of", "ofNonZeroValue", "type"}
 
 func variablesOf(live *unstructured.Unstructured, r report) map[string]any {
 	conditions := map[string]any{}

@@ -128,8 +128,7 @@ type compiled struct {
 }
 
 // Prepare takes a unit's checks. One that is invalid makes the health of its objects unknown.
-func Prepare(checks []Check) (all Checks) {
-	breaker := &isolate.Breaker{}
+func Prepare(checks []Check, breaker *isolate.Breaker) (all Checks) {
 	for _, c := range checks {
 		all = append(all, &compiled{Check: c, breaker: breaker})
 	}

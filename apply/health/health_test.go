@@ -130,7 +130,7 @@ func compile(t *testing.T, checks ...health.Check) health.Checks {
 			t.Fatal(err)
 		}
 	}
-	return health.Prepare(checks)
+	return health.Prepare(checks, &isolate.Breaker{})
 }
 
 func TestMain(m *testing.M) {

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gobwas/glob"
-
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -136,12 +134,6 @@ func Permits(pattern, text string, separators ...rune) bool {
 		return !Glob(denied, text, separators...)
 	}
 	return pattern == "*" || Glob(pattern, text, separators...)
-}
-
-// Glob matches a text: * stops only at the separators, and a faulty pattern matches nothing.
-func Glob(pattern, text string, separators ...rune) bool {
-	compiled, err := glob.Compile(pattern, separators...)
-	return err == nil && compiled.Match(text)
 }
 
 // CheckWatched returns an error for a namespace that is not among the watched ones. No list stands for all.

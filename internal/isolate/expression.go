@@ -13,6 +13,9 @@ var expressionLimits = Limits{CPU: time.Second, Time: time.Minute, Memory: 64 <<
 // evaluators serve all expressions of the process, so that none waits for a build.
 var evaluators = NewPool(2)
 
+// tenantsTurn leaves one of the evaluators to the platform.
+var tenantsTurn sync.Mutex
+
 // Expression is a Function that evaluates a user's short program on one object.
 type Expression[In, Out any] struct{ function Function[In, Out] }
 
@@ -29,7 +32,17 @@ func (e Expression[In, Out]) Evaluate(breaker *Breaker, in In) (out Out, err err
 	if time.Now().Before(breaker.until) {
 		return out, breaker.cause
 	}
-	out, err = e.function.Call(context.Background(), evaluators, expressionLimits, in, nil)
+	if breaker.IsOfTenant {
+		tenantsTurn.Lock()
+		defer tenantsTurn.Unlock()
+	}
+	call := func() (Out, error) {
+		return e.function.Call(context.Background(), evaluators, expressionLimits, in, nil)
+	}
+	// An idle child may have been killed, which says nothing about the expression.
+	if out, err = call(); err != nil && !errors.Is(err, ErrTime) && !errors.Is(err, ErrMemory) {
+		out, err = call()
+	}
 	if errors.Is(err, ErrAborted) {
 		breaker.cause, breaker.until = err, time.Now().Add(breakTime)
 	}
@@ -40,6 +53,8 @@ const breakTime = time.Minute
 
 // Breaker stands for one user's expressions. Once one has passed a limit, all fail at once for a minute. The zero value is ready.
 type Breaker struct {
+	IsOfTenant bool
+
 	mu    sync.Mutex
 	cause error
 	until time.Time

@@ -124,8 +124,8 @@ func start() (*child, error) {
 		return nil, err
 	}
 	cmd := exec.Command(self) //nolint:noctx // It runs itself, and outlives any one context.
-	// Without PATH kustomize finds no git.
-	cmd.Env = []string{childVariable + "=1"}
+	// Without PATH kustomize finds no git. Each thread's stack and C arena would count against the ceiling.
+	cmd.Env = []string{childVariable + "=1", "GOMAXPROCS=2", "MALLOC_ARENA_MAX=1"}
 	stderr := &lastWords{}
 	cmd.Stderr = stderr
 	stdin, err := cmd.StdinPipe()

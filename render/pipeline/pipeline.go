@@ -35,7 +35,7 @@ func (r *Renderer) Close() { r.workers.Close() }
 // Render renders a unit. With an error, the Result has no manifests, and has
 // Inputs only if the same inputs are bound to fail again.
 func (r *Renderer) Render(ctx context.Context, tree render.Tree, unit render.Unit, env render.Environment) (result render.Result, err error) {
-	err = r.workers.Do(ctx, env.Tenant, func(workers *worker.Client) (err error) {
+	err = r.workers.Do(ctx, env.Tenant, func(ctx context.Context, workers *worker.Client) (err error) {
 		result, err = renderWith(ctx, workers, tree, unit, env)
 		return err
 	})
@@ -44,7 +44,7 @@ func (r *Renderer) Render(ctx context.Context, tree render.Tree, unit render.Uni
 
 // Survey returns inputs for a unit that is not to be rendered. They are blank if they cannot be told.
 func (r *Renderer) Survey(ctx context.Context, tree render.Tree, unit render.Unit, env render.Environment, earlier render.Inputs) (inputs render.Inputs) {
-	_ = r.workers.Do(ctx, env.Tenant, func(workers *worker.Client) error {
+	_ = r.workers.Do(ctx, env.Tenant, func(ctx context.Context, workers *worker.Client) error {
 		j := render.NewJob(ctx, workers, tree, unit, env)
 		j.Survey(ctx, earlier)
 		result, err := j.Result(ctx, nil)

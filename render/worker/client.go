@@ -34,7 +34,7 @@ type Client struct {
 // PassSize notes that the render has passed its Size. The error completes a sentence such as "it reads".
 func (c *Client) PassSize() error {
 	c.isOutgrown = true
-	return fmt.Errorf("more than the limit of %d MiB; split it", c.Size>>20)
+	return fmt.Errorf("more than the limit of %d MiB; split it, or give the agent more memory", c.Size>>20)
 }
 
 // Kustomize builds the kustomization in dir.

@@ -16,6 +16,9 @@ import (
 // slowBuild is how long a build may take before its next run counts as slow.
 const slowBuild = 5 * time.Second
 
+// largeTurn bounds a tenant's large render, for which all other large ones wait.
+const largeTurn = 5 * time.Minute
+
 // buildsOfTenant is how many one tenant runs at once. A Pool always has a worker more.
 const buildsOfTenant = 2
 
@@ -27,17 +30,19 @@ type Pool struct {
 	// large is held for the whole of a large render.
 	large *semaphore.Weighted
 
-	mu sync.Mutex
-	// slow has the builds whose last run was.
-	slow    map[string]bool
+	mu      sync.Mutex
 	tenants map[string]*share
 }
 
 // share is what one tenant may have of a Pool at once. So it has one place in each queue, however many its units are.
-type share struct{ builds, large *semaphore.Weighted }
+type share struct {
+	builds, slowBuilds, large *semaphore.Weighted
+	// slow has the builds whose last run was. The Pool's lock guards it.
+	slow map[string]bool
+}
 
 func newShare(builds int) *share {
-	return &share{builds: semaphore.NewWeighted(int64(builds)), large: semaphore.NewWeighted(1)}
+	return &share{builds: semaphore.NewWeighted(int64(builds)), slowBuilds: semaphore.NewWeighted(int64(builds - 1)), large: semaphore.NewWeighted(1), slow: map[string]bool{}}
 }
 
 // NewPool returns a Pool without children.
@@ -48,7 +53,7 @@ func NewPool() *Pool {
 	return &Pool{
 		children: isolate.NewPool(workers + 1), large: semaphore.NewWeighted(1),
 		slots: semaphore.NewWeighted(int64(workers)), slowSlots: semaphore.NewWeighted(int64(ofPlatform - 1)),
-		slow: map[string]bool{}, tenants: map[string]*share{"": newShare(ofPlatform)},
+		tenants: map[string]*share{"": newShare(ofPlatform)},
 	}
 }
 
@@ -56,10 +61,10 @@ func NewPool() *Pool {
 func (p *Pool) Close() { p.children.Close() }
 
 // Do runs a render with the small limits, and again with the large ones if it has passed those. tenant is empty for the platform.
-func (p *Pool) Do(ctx context.Context, tenant string, render func(*Client) error) error {
+func (p *Pool) Do(ctx context.Context, tenant string, render func(context.Context, *Client) error) error {
 	own := p.shareOf(tenant)
 	small := &Client{pool: p, share: own, Limits: smallLimits(tenant)}
-	if err := render(small); !small.isOutgrown {
+	if err := render(ctx, small); !small.isOutgrown {
 		return err
 	}
 	release, err := acquire(ctx, own.large, p.large)
@@ -67,7 +72,12 @@ func (p *Pool) Do(ctx context.Context, tenant string, render func(*Client) error
 		return err
 	}
 	defer release()
-	return render(&Client{pool: p, isLarge: true, Limits: LargeLimits(tenant)})
+	if tenant != "" {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, largeTurn, fmt.Errorf("%w of %s", isolate.ErrTime, largeTurn))
+		defer cancel()
+	}
+	return render(ctx, &Client{pool: p, isLarge: true, Limits: LargeLimits(tenant)})
 }
 
 func (p *Pool) shareOf(tenant string) *share {
@@ -83,8 +93,8 @@ func (p *Pool) shareOf(tenant string) *share {
 func (p *Pool) enter(ctx context.Context, own *share, build string) (leave func(), err error) {
 	needed := []*semaphore.Weighted{own.builds, p.slots}
 	p.mu.Lock()
-	if p.slow[build] {
-		needed = slices.Insert(needed, 0, p.slowSlots)
+	if own.slow[build] {
+		needed = slices.Insert(needed, 0, own.slowBuilds, p.slowSlots)
 	}
 	p.mu.Unlock()
 	release, err := acquire(ctx, needed...)
@@ -96,9 +106,9 @@ func (p *Pool) enter(ctx context.Context, own *share, build string) (leave func(
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if time.Since(began) > slowBuild {
-			p.slow[build] = true
+			own.slow[build] = true
 		} else if ctx.Err() == nil {
-			delete(p.slow, build)
+			delete(own.slow, build)
 		}
 		release()
 	}, nil

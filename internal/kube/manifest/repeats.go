@@ -59,12 +59,18 @@ func MayRepeat(m object.Manifest) bool {
 	return false
 }
 
+// These bound the time and memory that the repeats of one object take.
+const (
+	maxRepeats      = 200
+	maxInlinedBytes = 1 << 20
+)
+
 // Repeats returns the items that a list of the object has more than once.
 func Repeats(id object.ID, obj *unstructured.Unstructured) (paths []fieldpath.Path) {
 	eachKeyedList(id, obj, func(list keyedList) {
 		for _, i := range list.shadowed() {
 			path := append(list.path.Copy(), list.keyOf(list.items[i]))
-			if !slices.ContainsFunc(paths, path.Equals) {
+			if len(paths) < maxRepeats && !slices.ContainsFunc(paths, path.Equals) {
 				paths = append(paths, path)
 			}
 		}
@@ -75,15 +81,22 @@ func Repeats(id object.ID, obj *unstructured.Unstructured) (paths []fieldpath.Pa
 // DropRepeats keeps the last of the items that have one key, which is the one that
 // counts for a variable. With an error, an earlier one counts too.
 func DropRepeats(id object.ID, obj *unstructured.Unstructured) (fault error) {
+	repeats, room := 0, maxInlinedBytes
 	eachKeyedList(id, obj, func(list keyedList) {
 		shadowed := list.shadowed()
+		if repeats += len(shadowed); repeats > maxRepeats {
+			fault = cmp.Or(fault, fmt.Errorf("its lists repeat more than the limit of %d items", maxRepeats))
+		}
 		var kept []any
 		for i, item := range list.items {
-			switch {
-			case !slices.Contains(shadowed, i):
+			switch _, isShadowed := slices.BinarySearch(shadowed, i); {
+			case !isShadowed:
 				kept = append(kept, item)
+			case fault != nil:
 			case list.name == "env":
-				fault = cmp.Or(fault, inline(item, list.items[i+1:]))
+				fault = cmp.Or(fault, inline(item, list.items[i+1:], &room))
+			case list.name == "ports":
+				fault = cmp.Or(fault, checkHostPort(list, i))
 			case list.name == "hostAliases":
 				passOnHostnames(item, list.items[i+1:])
 			}
@@ -96,8 +109,8 @@ func DropRepeats(id object.ID, obj *unstructured.Unstructured) (fault error) {
 }
 
 // inline puts a variable's value in the place of each $(NAME) that means it, which
-// is up to and in the next variable of that name.
-func inline(variable any, later []any) error {
+// is up to and in the next variable of that name. room is how many bytes may still be added.
+func inline(variable any, later []any, room *int) error {
 	fields, _ := variable.(map[string]any)
 	name, _ := fields["name"].(string)
 	earlier, _ := fields["value"].(string)
@@ -105,6 +118,9 @@ func inline(variable any, later []any) error {
 	for _, item := range later {
 		next, _ := item.(map[string]any)
 		text, _ := next["value"].(string)
+		if *room -= strings.Count(text, "$("+name+")") * len(earlier); *room < 0 {
+			return fmt.Errorf("env has %q twice, and its references expand to more than the limit of %d MiB", name, maxInlinedBytes>>20)
+		}
 		inlined := reference.ReplaceAllStringFunc(text, func(match string) string {
 			if match == "$$" {
 				return match // It is an escape.
@@ -119,6 +135,19 @@ func inline(variable any, later []any) error {
 		}
 		if next["name"] == name {
 			break
+		}
+	}
+	return nil
+}
+
+// checkHostPort returns an error if a container's port is published otherwise than the next one of its number.
+func checkHostPort(list keyedList, i int) error {
+	port, _ := list.items[i].(map[string]any)
+	for _, item := range list.items[i+1:] {
+		next, _ := item.(map[string]any)
+		isAlike := reflect.DeepEqual(next["hostPort"], port["hostPort"]) && reflect.DeepEqual(next["hostIP"], port["hostIP"])
+		if port["hostPort"] != nil && !isAlike && list.keyOf(item).Equals(list.keyOf(port)) {
+			return fmt.Errorf("ports has the containerPort %v twice, with another hostPort or hostIP; server-side apply keeps only one, so give each its own containerPort", port["containerPort"])
 		}
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/limits"
 	"github.com/holdfast-gitops/holdfast/internal/address"
+	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/interop/argocd"
 	"github.com/holdfast-gitops/holdfast/interop/argocd/application"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -99,6 +100,9 @@ func (t *translation) takeProject(app applicationSpec) error {
 // isItsNamespace takes a glob, or a regular expression between slashes.
 func (t *translation) isItsNamespace(pattern string) bool {
 	if len(pattern) > 1 && strings.HasPrefix(pattern, "/") && strings.HasSuffix(pattern, "/") {
+		if files.CheckPattern(pattern) != nil {
+			return false
+		}
 		isMatch, _ := regexp.MatchString(pattern[1:len(pattern)-1], t.ID.Namespace)
 		return isMatch
 	}
