@@ -6,6 +6,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/status/notify"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
+	"github.com/holdfast-gitops/holdfast/object"
 )
 
 func (s *session) newNotifier() *notify.Notifier {
@@ -28,10 +29,23 @@ func (s *session) notify(name string, before, after record.Record) {
 	s.mu.Lock()
 	targets, change := s.engine.Branch.Notifications, notify.Change{Cluster: s.engine.Branch.Cluster, Unit: name, Before: before.Summary, After: after.Summary}
 	if u := s.engine.Unit(name); u != nil {
-		change.OtherSource = u.Spec.Source != nil
+		change.Repo = after.Settings.Source
+		for _, sync := range after.History {
+			if sync.Revision == after.AttemptedRevision {
+				change.Subject, change.Author = sync.Subject, sync.Author
+			}
+		}
 	} else {
 		change.SourceFailed, change.SourceHadFailed = after.SourceFailed, before.SourceFailed
 	}
 	s.mu.Unlock()
 	s.notifier.Send(targets, change)
+}
+
+// notifyOfRemoval must be used under the lock.
+func (s *session) notifyOfRemoval(removal record.Sync, repo string) {
+	change := notify.Change{Cluster: s.engine.Branch.Cluster, Unit: removal.RemovedUnit, Repo: repo, Subject: removal.Subject, Author: removal.Author}
+	change.After.State, change.After.Health = record.Removed, object.HealthUnknown
+	change.After.AttemptedRevision, change.After.Message = removal.Revision, removal.Summary
+	s.notifier.Send(s.engine.Branch.Notifications, change)
 }

@@ -27,6 +27,8 @@ const maxNameLength = 53
 // Options configures an agent. Each field is the flag of the same name of
 // "holdfast run". Only Repo is required.
 type Options struct {
+	// Version is this program's.
+	Version         string
 	Repo, Ref, Path string
 	// Read names the tools whose objects declare units, in the unit root.
 	Read []string

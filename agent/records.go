@@ -56,7 +56,7 @@ func (s *session) report(w status.Watching) status.Report {
 	o := s.options
 	settings := record.Settings{Source: address.Redact(o.Repo), Ref: o.Ref, Path: o.Path, Namespaces: o.WatchNamespaces}
 	settings.Read, settings.Refs, settings.IsVerified = o.Read, s.engine.Branch.Home.Refs, o.verification() != nil
-	settings.Cluster = o.Cluster
+	settings.Cluster, settings.Version = o.Cluster, o.Version
 	settings.Secrets = o.secrets()
 	if !slices.Equal(o.InteractiveManagers, fields.UsualInteractive) {
 		settings.InteractiveManagers = &o.InteractiveManagers

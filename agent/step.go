@@ -74,6 +74,8 @@ func (s *session) carryOut(action lifecycle.Action) {
 		s.touch(a.Unit)
 	case lifecycle.Announce:
 		s.emit(record.Event(a))
+	case lifecycle.AnnounceRemoval:
+		s.notifyOfRemoval(a.Entry, a.Repo)
 	case lifecycle.AnnounceHold:
 		s.emit(record.Event{Unit: a.Unit, Warning: true, Reason: "PruneHeld", Message: s.report(status.Watching{}).HeldMessage(s.engine.Unit(a.Unit))})
 	case lifecycle.Log:

@@ -31,6 +31,31 @@ func (u *Unit) giveUpOnStatus(id object.ID, version string) {
 	u.healthChanged(id)
 }
 
+// classInterval is the time between looks for a StorageClass that is missing. Its arrival changes nothing in a claim.
+const classInterval = 5 * time.Second
+
+func (u *Unit) lacksClass(name string) bool {
+	return name != "" && u.applier.options.LacksClass != nil && u.applier.options.LacksClass(name)
+}
+
+// awaitClass calls a claim healthy once its class is there.
+func (u *Unit) awaitClass(id object.ID, seen observed.State) {
+	time.AfterFunc(classInterval, func() {
+		switch {
+		case u.applier.Owner(id) != u || u.Observed(id).Version != seen.Version:
+		case u.lacksClass(seen.Class):
+			u.awaitClass(id, seen)
+		default:
+			u.observed.Update(id, func(s *observed.Object) {
+				if s.Version == seen.Version {
+					s.Health, s.Diagnosis = observed.Healthy, observed.Diagnosis{}
+				}
+			})
+			u.healthChanged(id)
+		}
+	})
+}
+
 func (u *Unit) healthOf(seen observed.Object, e inventory.Entry, proof observed.Proof) health.Verdict {
 	if u.applier.options.IsDryRun {
 		return observed.Healthy

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/holdfast-gitops/holdfast/apply/health"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/apply/observed"
 	"github.com/holdfast-gitops/holdfast/apply/write"
@@ -68,6 +69,10 @@ func (u *Unit) wakeWaiters(id object.ID) {
 // events overtake each other. It returns the state that it was given.
 func (u *Unit) see(s object.Observation) (now observed.State, changed bool) {
 	now = observed.Reduce(s, u.applier.options.Managers, u.setup.Load().checks)
+	lacksClass := u.lacksClass(now.Class)
+	if lacksClass {
+		now.Health = health.WithoutClass(now.Class)
+	}
 	before, stale := u.observed.See(s, now)
 	if stale {
 		return now, false
@@ -75,8 +80,11 @@ func (u *Unit) see(s object.Observation) (now observed.State, changed bool) {
 	if before.UID != now.UID {
 		u.inventory.Stir(s.ID)
 	}
-	if now.Ending.State == object.Degraded && s.Object != nil {
-		u.noteFailedJob(s.ID, s.Object, now.Ending.Reason)
+	if now.Ending.State != object.Progressing && s.Object != nil {
+		u.noteEndedJob(s.ID, s.Object, now.Ending)
+	}
+	if lacksClass {
+		u.awaitClass(s.ID, now)
 	}
 	if before.Health != now.Health || before.Ending != now.Ending || before.Gone != now.Gone {
 		u.healthChanged(s.ID)
@@ -91,7 +99,7 @@ func (u *Unit) see(s object.Observation) (now observed.State, changed bool) {
 }
 
 // Observe takes in what a watch saw, and reports whether the object needs a
-// Repair. It makes no request and keeps no reference to the object.
+// Repair. It keeps no reference to the object, and makes no request but for a pending claim's class.
 func (a *Applier) Observe(s object.Observation) (suspect bool) {
 	u := a.Owner(s.ID)
 	if u == nil {
@@ -128,14 +136,18 @@ func (a *Applier) Doubt(id object.ID) {
 	}
 }
 
-// noteFailedJob keeps a failure that would otherwise go with its Job.
-func (u *Unit) noteFailedJob(id object.ID, job *unstructured.Unstructured, why string) {
+// noteEndedJob keeps a result that would otherwise go with its Job.
+func (u *Unit) noteEndedJob(id object.ID, job *unstructured.Unstructured, ending object.Health) {
 	if id.GroupKind() != kinds.Job || !observed.HasTTL(job) {
 		return
 	}
 	u.inventory.Update(id, func(e *inventory.Entry) {
-		if e.Newest() != nil && !e.Newest().Hook {
-			e.Failure = &inventory.Failure{UID: job.GetUID(), Why: prose.Line(why, maxReason)}
+		switch {
+		case e.Newest() == nil || e.Newest().Hook:
+		case ending.State == object.Healthy:
+			e.Succeeded = job.GetUID()
+		default:
+			e.Failure = &inventory.Failure{UID: job.GetUID(), Why: prose.Line(ending.Reason, maxReason)}
 		}
 	})
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/apply/observed"
+	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/apply/write"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
@@ -22,6 +23,25 @@ import (
 // makes no request unless the object is under suspicion. It returns the drift
 // that it newly found, if any, and when to call again, if ever.
 func (a *Applier) Repair(ctx context.Context, id object.ID) (found *object.Drift, again time.Duration, err error) {
+	return a.repair(ctx, id, func(*write.Request) {})
+}
+
+// force compares every object with its manifest, and repairs it whatever its policy for drift.
+func (s *syncer) force(ctx context.Context) {
+	a := s.unit.applier
+	each(s, s.unit.inventory.Select(func(e inventory.Entry) bool { return e.Removal == nil }), func(e inventory.Entry) {
+		s.unit.doubt(e.ID)
+		switch found, _, err := a.repair(ctx, e.ID, func(r *write.Request) { r.IsForced = true }); {
+		case err != nil:
+			s.fail(plan.Problem{ID: e.ID, Text: err.Error()})
+			a.signals.Repair(e.ID) // That has the drift reported again.
+		case found != nil && found.Repaired:
+			s.report(func(o *plan.Outcome) { o.Written = append(o.Written, e.ID) })
+		}
+	})
+}
+
+func (a *Applier) repair(ctx context.Context, id object.ID, adjust func(*write.Request)) (found *object.Drift, again time.Duration, err error) {
 	defer a.locks.lock(id)()
 	u := a.Owner(id)
 	// An outdated store would undo later commits.
@@ -47,6 +67,7 @@ func (a *Applier) Repair(ctx context.Context, id object.ID) (found *object.Drift
 	}
 	request := u.Request(e, cmp.Or(e.Applied, e.Pending))
 	request.Since = time.Now().Add(-time.Second)
+	adjust(&request)
 	repaired, err := a.writer.Repair(ctx, u, request)
 	if repaired.NeedsSync {
 		a.signals.Sync(u.name)
@@ -84,15 +105,33 @@ func (u *Unit) compareAll() {
 	}
 }
 
-// restore lets repair create the claims, paused objects and failed Jobs that are missing.
+// restore lets repair create the claims, paused objects and Jobs that are missing and not known to have succeeded.
 func (u *Unit) restore() {
-	for _, e := range u.inventory.Select(func(e inventory.Entry) bool { return e.ID.GroupKind() == kinds.Claim || e.Pause != "" || e.HasFailed() }) {
+	for _, e := range u.inventory.Select(func(e inventory.Entry) bool {
+		return e.ID.GroupKind() == kinds.Claim || e.Pause != "" || e.HasFailed() || e.LacksEnding()
+	}) {
 		if !u.Observed(e.ID).Gone {
 			continue
 		}
 		u.inventory.Update(e.ID, func(e *inventory.Entry) { e.Pause = "" })
 		u.observed.Update(e.ID, func(s *observed.Object) { s.Fate, s.Doubted = observed.FateReplaceable, true })
 		u.applier.signals.Repair(e.ID)
+	}
+}
+
+// renewJobs has a chart's new revision create the Jobs again that their TTL has removed, as Helm does.
+func (s *syncer) renewJobs() {
+	render := s.order.Render
+	if !s.order.IsGitsWord() || render == nil || render.Release == nil || s.before.Release == nil || s.before.HasBegun(render) || render.Release.Key() == s.before.Release.Key() {
+		return
+	}
+	for _, e := range s.unit.inventory.Select(func(e inventory.Entry) bool { return e.ID.GroupKind() == kinds.Job && !e.Newest().Hook }) {
+		s.unit.observed.Update(e.ID, func(seen *observed.Object) {
+			if seen.Gone {
+				seen.Fate = observed.FateRenewed
+			}
+		})
+		s.unit.inventory.Stir(e.ID)
 	}
 }
 

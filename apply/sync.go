@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply/hooks"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/apply/observed"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/apply/prune"
 	"github.com/holdfast-gitops/holdfast/apply/write"
@@ -129,6 +130,11 @@ func (s *syncer) sync(ctx context.Context) error {
 	if s.order.Restore {
 		s.unit.restore()
 	}
+	// It comes last, so that nothing is brought back that the render drops.
+	if s.order.Force {
+		defer s.force(ctx)
+	}
+	s.renewJobs()
 	if err := s.prepare(ctx); err != nil {
 		return err
 	}
@@ -241,6 +247,9 @@ func (s *syncer) differs(e inventory.Entry) bool {
 	seen := s.unit.Observed(e.ID)
 	unvouched := s.before.Outdated && s.order.Render != nil
 	if unvouched && seen.HasForeignDigest(e) {
+		return true
+	}
+	if seen.Gone && seen.Fate == observed.FateRenewed && s.order.Render != nil {
 		return true
 	}
 	// A declared object with a new UID is adopted again.

@@ -36,6 +36,8 @@ type watcher struct {
 	resource object.Resource
 	// version is the newest resource version that has been seen.
 	version string
+	// hasBrokenOff is set if the last watch ended with an error.
+	hasBrokenOff bool
 
 	// Guarded by the detector's lock.
 	tried   bool
@@ -151,13 +153,26 @@ func (w *watcher) observeListed(s object.Observation) {
 
 // watch follows one watch request to its end.
 func (w *watcher) watch(ctx context.Context) error {
-	request := kube.Watch{Options: w.listOptions(), Opened: func() { w.report("") }, Handle: w.handle}
+	request := kube.Watch{Options: w.listOptions(), Handle: w.handle}
+	var works *time.Timer
+	request.Opened = func() {
+		if w.hasBrokenOff {
+			works = time.AfterFunc(kube.WatchProbation, func() { w.report("") })
+		} else {
+			w.report("")
+		}
+	}
 	request.Options.ResourceVersion = w.version
 	request.Open = w.detector.metadata.Resource(w.resource.GroupVersionResource).Namespace(w.namespace).Watch
 	if w.resource.Whole {
 		request.Open = w.detector.dynamic.Resource(w.resource.GroupVersionResource).Namespace(w.namespace).Watch
 	}
-	return request.Follow(ctx)
+	err := request.Follow(ctx)
+	if works != nil {
+		works.Stop()
+	}
+	w.hasBrokenOff = err != nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err)
+	return err
 }
 
 func (w *watcher) handle(event watch.Event) error {

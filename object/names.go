@@ -61,6 +61,8 @@ const (
 	AnnotationPromote        = Prefix + "promote"
 	AnnotationFreezeUntil    = Prefix + "freeze-until"
 	AnnotationFreezeReason   = Prefix + "freeze-reason"
+	// AnnotationForceRequested has the sync of the same value undo drift that is otherwise only reported.
+	AnnotationForceRequested = Prefix + "force-requested"
 	// AnnotationPollRequested is AnnotationSyncRequested without the retries.
 	AnnotationPollRequested = Prefix + "poll-requested"
 	// AnnotationRequestedBy is who claims to have made the requests that were written with it.

@@ -50,6 +50,8 @@ type Result struct {
 
 // Job is one render in progress.
 type Job struct {
+	// Untyped are the texts among the values of the unit's chart whose source could give them no type.
+	Untyped []vars.Text
 	Unit    Unit
 	Files   *space.Space
 	Workers *worker.Client

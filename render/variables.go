@@ -77,12 +77,10 @@ func (j *Job) Substitute(value any, node *yaml.Node, at parse.Locator) (any, err
 	return value, nil
 }
 
-// SubstituteInValues also names a variable that reads as false, and that a chart takes for true.
+// SubstituteInValues also notes the values that are a variable's text.
 func (j *Job) SubstituteInValues(value any, node *yaml.Node, at parse.Locator) (any, error) {
 	if j.vars != nil && !j.Unit.Envsubst {
-		for _, finding := range j.vars.FalseTexts(value) {
-			j.Notice("%s: %s", at(yamldoc.Search(node, "${"+finding.Name)), &finding)
-		}
+		j.Untyped = append(j.Untyped, j.vars.Texts(value)...)
 	}
 	return j.Substitute(value, node, at)
 }

@@ -1,6 +1,7 @@
 package test
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -15,13 +16,26 @@ import (
 )
 
 func TestAnInputThatCannotBeWatchedIsNamedAndStillFollowed(t *testing.T) {
+	const cause = "RequestWatchProgress is disabled"
+	t.Run("refused", func(t *testing.T) {
+		followUnwatchable(t, func(rw http.ResponseWriter) { http.Error(rw, cause, http.StatusInternalServerError) })
+	})
+	t.Run("accepted and then ended", func(t *testing.T) {
+		followUnwatchable(t, func(rw http.ResponseWriter) {
+			rw.Header().Set("Content-Type", "application/json")
+			_, _ = fmt.Fprintf(rw, `{"type": "ERROR", "object": {"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": 500, "message": %q}}`, cause)
+		})
+	})
+}
+
+func followUnwatchable(t *testing.T, fail func(http.ResponseWriter)) {
 	w := newWorld(t)
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(w.config.Host)))
 	proxy.Transport, proxy.FlushInterval = must(rest.TransportFor(w.config)), -1
 	var isMended atomic.Bool
 	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		if query := r.URL.Query(); query.Has("watch") && query.Get("fieldSelector") == "metadata.name=vars" && !isMended.Load() {
-			http.Error(rw, "RequestWatchProgress is disabled", http.StatusInternalServerError)
+			fail(rw)
 			return
 		}
 		proxy.ServeHTTP(rw, r)

@@ -3,6 +3,7 @@ package checks
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -21,6 +22,8 @@ type Trial struct {
 	IsOn bool
 	// Verdict is the last that they came to.
 	Verdict object.Health
+	// Fault is set while a check has an invalid query, which is an error of the settings and says nothing of the render.
+	Fault string
 	// Credit is for how long the unit's timeout has not run, until it last went on.
 	Credit time.Duration
 
@@ -35,7 +38,9 @@ func (t *Trial) Switch(isOn bool, now time.Time) {
 	if isOn && !t.IsOn {
 		t.since, t.Verdict = nil, object.Health{State: object.Progressing, Reason: "its checks have not been asked yet"}
 	}
-	t.IsOn = isOn
+	if t.IsOn = isOn; !isOn {
+		t.Fault = ""
+	}
 	switch stops := isOn && t.Verdict.State != object.Degraded; {
 	case stops && !t.StopsTimeout():
 		t.stopped = now
@@ -58,8 +63,12 @@ func (t *Trial) Passed() string {
 // Take takes in one answer for each check. The worst gives the verdict.
 func (t *Trial) Take(checks []config.Check, answers []Answer, now time.Time) {
 	since, worst := map[string]time.Time{}, object.Health{State: object.Healthy}
+	t.Fault = ""
 	for i, check := range checks {
 		verdict := judgeAnswer(check, answers[i])
+		if errors.Is(answers[i].Err, ErrQuery) {
+			t.Fault = cmp.Or(t.Fault, verdict.Reason)
+		}
 		if verdict.State == object.Healthy {
 			since[check.Name] = cmp.Or(t.since[check.Name], now)
 			verdict = judgeHolding(check, now.Sub(since[check.Name]))
@@ -86,6 +95,9 @@ const (
 	maxProbeInterval = 15 * time.Second
 )
 
+// ErrQuery is wrapped by an Answer's error if asking again cannot help.
+var ErrQuery = errors.New("its query is invalid")
+
 // Answer has the value of each series that a query returned, or why there is none.
 type Answer struct {
 	Values []float64
@@ -105,6 +117,8 @@ func judgeAnswer(check config.Check, answer Answer) object.Health {
 		return object.Health{State: object.Degraded, Reason: fmt.Sprintf("check %s is %.4g, above %g", check.Name, slices.Max(numbers), *check.Max)}
 	case check.Min != nil && slices.Min(numbers) < *check.Min:
 		return object.Health{State: object.Degraded, Reason: fmt.Sprintf("check %s is %.4g, below %g", check.Name, slices.Min(numbers), *check.Min)}
+	case len(numbers) < len(answer.Values):
+		return object.Health{State: object.Progressing, Reason: fmt.Sprintf("check %s has no number for %d of its %d series", check.Name, len(answer.Values)-len(numbers), len(answer.Values))}
 	default:
 		return object.Health{State: object.Healthy}
 	}

@@ -17,7 +17,7 @@ type Notification struct {
 	Units  []string `json:"units,omitempty" doc:"Names or globs of the units to report on."`
 }
 
-var notifiable = []string{"Syncing", "Synced", "Waiting", "Held", "RolledBack", "Suspended", "Failed", "Healthy", "Progressing", "Degraded"}
+var notifiable = []string{"Syncing", "Synced", "Waiting", "Held", "RolledBack", "Suspended", "Failed", "Removed", "Healthy", "Progressing", "Degraded"}
 
 func (n Notification) check() error {
 	if n.Type == "" || !isName(n.Secret) {

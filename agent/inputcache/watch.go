@@ -34,6 +34,10 @@ func (c *Cache) watch(input render.Data) error {
 		} else if ctx.Err() == nil {
 			c.note(input, err)
 		}
+		// Until a watch works, each of its failures stands in for an event.
+		if err != nil && ctx.Err() == nil {
+			c.listener.Changed(input)
+		}
 	})
 	if err != nil {
 		return err
@@ -78,8 +82,21 @@ func reporting(source toolscache.ListerWatcherWithContext, report func(error)) t
 		ListWithContextFunc: source.ListWithContext,
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			opened, err := source.WatchWithContext(ctx, options)
-			report(err)
-			return opened, err
+			if err != nil {
+				report(err)
+				return nil, err
+			}
+			works := time.AfterFunc(kube.WatchProbation, func() { report(nil) })
+			return watch.Filter(opened, func(event watch.Event) (watch.Event, bool) {
+				if event.Type != watch.Error {
+					return event, true
+				}
+				if err := apierrors.FromObject(event.Object); !apierrors.IsResourceExpired(err) {
+					works.Stop()
+					report(err)
+				}
+				return event, true
+			}), nil
 		},
 	}
 }

@@ -123,22 +123,29 @@ type Log struct{ Unit, Message string }
 // AnnounceHold says that a unit holds other deletions than before.
 type AnnounceHold struct{ Unit string }
 
-func (Amend) isAction()        {}
-func (Desire) isAction()       {}
-func (Configure) isAction()    {}
-func (Relisted) isAction()     {}
-func (Drop) isAction()         {}
-func (Queue) isAction()        {}
-func (Render) isAction()       {}
-func (CancelRender) isAction() {}
-func (Sync) isAction()         {}
-func (Follow) isAction()       {}
-func (Unfollow) isAction()     {}
-func (Poll) isAction()         {}
-func (Review) isAction()       {}
-func (Listen) isAction()       {}
-func (Probe) isAction()        {}
-func (Report) isAction()       {}
-func (Announce) isAction()     {}
-func (Log) isAction()          {}
-func (AnnounceHold) isAction() {}
+// AnnounceRemoval says that a unit is gone. Repo is that of the commit, unless it is the agent's.
+type AnnounceRemoval struct {
+	Entry record.Sync
+	Repo  string
+}
+
+func (Amend) isAction()           {}
+func (Desire) isAction()          {}
+func (Configure) isAction()       {}
+func (Relisted) isAction()        {}
+func (Drop) isAction()            {}
+func (Queue) isAction()           {}
+func (Render) isAction()          {}
+func (CancelRender) isAction()    {}
+func (Sync) isAction()            {}
+func (Follow) isAction()          {}
+func (Unfollow) isAction()        {}
+func (Poll) isAction()            {}
+func (Review) isAction()          {}
+func (Listen) isAction()          {}
+func (Probe) isAction()           {}
+func (Report) isAction()          {}
+func (Announce) isAction()        {}
+func (Log) isAction()             {}
+func (AnnounceHold) isAction()    {}
+func (AnnounceRemoval) isAction() {}

@@ -12,6 +12,8 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/internal/address"
+	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -46,11 +48,49 @@ func (m *Machine) announceChanges(u *rollout.Unit, e Synced) {
 		revision := u.Meta().Revision
 		summary = cmp.Or(changes(whole), nothingChanged)
 		c.Written = nil
+		if from := lastApplied(u); c == u.Pinned && from != "" && from != revision {
+			summary = "pinned, from " + prose.Revision(from) + ": " + summary
+		}
 		m.remember(u, revision, record.Synced, summary)
 		m.announce(u.Name, "Synced", fmt.Sprintf("applied %s: %s", prose.Revision(revision), summary))
 	case summary != "":
 		m.announce(u.Name, "Changed", summary)
 	}
+	if from, to := lastApplied(u), u.Meta().Revision; m.PinOf(u) == record.PinLastHealthy && e.hasApplied() && from != "" && from != to {
+		m.remember(u, from, record.RolledBack, fmt.Sprintf("went back on request from %s to %s", prose.Revision(from), prose.Revision(to)))
+	}
+}
+
+// lastApplied returns the commit of the history's newest sync, unless that has been rolled back.
+func lastApplied(u *rollout.Unit) string {
+	for _, past := range slices.Backward(u.Diary.History) {
+		if past.State == record.Synced {
+			return past.Revision
+		} else if past.State == record.RolledBack {
+			break
+		}
+	}
+	return ""
+}
+
+// announceRemoval leaves word in the agent's history, since the unit's own goes with it.
+func (m *Machine) announceRemoval(u *rollout.Unit, outcome plan.Outcome) {
+	said := strings.TrimSuffix("unit "+u.Name+" is removed: "+changes(outcome), ": ")
+	m.announce("", "UnitRemoved", said)
+	revision := cmp.Or(u.Attempted, m.Branch.Attempted)
+	removal := record.Sync{
+		RemovedUnit: u.Name, Revision: revision, Time: m.Now.UTC().Format(time.RFC3339), State: record.Removed,
+		Summary: prose.Line(said, 250) + "; to have it again, revert " + prose.Revision(revision),
+	}
+	snapshot, repo := m.Branch.Snapshot, ""
+	if parent := m.Parent(u); parent != nil && parent.HasSource() {
+		snapshot, repo = parent.Source.Latest, address.Redact(parent.Spec.Source.URL)
+	}
+	if commit, ok := snapshot.Tree.(files.Commit); ok && snapshot.Revision == revision {
+		removal.Subject, removal.Author = commit.Authorship()
+	}
+	m.Branch.Removals = record.Append(m.Branch.Removals, removal)
+	m.do(AnnounceRemoval{Entry: removal, Repo: repo})
 }
 
 func among(ids []object.ID) func(object.ID) bool {

@@ -32,6 +32,7 @@ func (SummingUp) happen(m *Machine) {
 	if b.Followed == "" || !b.IsCurrent() || m.Requests.InForce.Suspend {
 		return
 	}
+	m.ForgetProvedSettings()
 	isApplied, isHealthy := m.HasReached()
 	if isApplied && b.Applied != b.Followed {
 		b.Applied, b.Reached = b.Followed, record.Append(b.Reached, b.Followed)

@@ -135,6 +135,10 @@ func (m *Machine) answerRequests(e Polled) {
 			if b := cmp.Or(retrying[u.Name], retrying[""]); b != nil {
 				u.Asked.Retry, u.Asked.By, u.Result.Attempts = rollout.Open, b.SyncedBy, 0
 			}
+			if b := retrying[u.Name]; b != nil && b.Taken.Sync == b.InForce.ForceRequested {
+				u.Asked.IsForced = true
+				m.noteAct(u.Name, b, record.Act{Verb: record.Force, Summary: "asked to undo all drift", By: b.SyncedBy})
+			}
 			m.awaitAnswers(u)
 			m.demandAfterPoll(u)
 		case m.Branch.IsCurrent() && u.Inventory.HasUnconfirmed():

@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
@@ -58,6 +57,8 @@ func (e Synced) happen(m *Machine) {
 		if isCut {
 			u.Asked.Retry = rollout.Open
 		}
+		// A suspension refuses force, and does not put it off.
+		u.Asked.IsForced = u.Asked.IsForced && isCut && !isSuspended
 	}
 	isOvertaken := e.Task.change != u.Newest || e.Task.pin != u.Pinned
 	switch {
@@ -83,7 +84,7 @@ func noteBegun(u *rollout.Unit, render *desired.Render, outcome plan.Outcome) {
 }
 
 func (m *Machine) retire(u *rollout.Unit, outcome plan.Outcome) {
-	m.announce("", "UnitRemoved", strings.TrimSuffix("unit "+u.Name+" is removed: "+changes(outcome), ": "))
+	m.announceRemoval(u, outcome)
 	m.Branch.LastRemoval = m.Branch.Attempted
 	m.Promoter.Remove(u.Name)
 	m.Delete(u)

@@ -18,6 +18,7 @@ func (m *Machine) configure(u *rollout.Unit, spec units.Spec) {
 	digest := spec.Digest()
 	if u.Spec = spec; digest != u.Digest {
 		u.NoteChange(m.declaredAt(u))
+		m.NoteReconfigured(u)
 	}
 	u.Digest = digest
 	m.recallDeclaration(u)

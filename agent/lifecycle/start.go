@@ -38,6 +38,11 @@ func (e Opened) happen(m *Machine) {
 	b := &m.Branch
 	b.Attempted, b.Applied, b.Healthy, b.Commits = before.AttemptedRevision, before.AppliedRevision, before.HealthyRevision, before.Commits
 	b.Reached, b.Proved, b.LastRemoval = before.Reached, before.Proved, before.LastRemoval
+	b.Reconfigured = map[string]bool{}
+	for _, name := range before.Reconfigured {
+		b.Reconfigured[name] = true
+	}
+	b.Removals = before.History
 	_ = json.Unmarshal(before.Notifications, &b.Notifications) // The next commit has them too.
 	b.Cluster = before.Settings.ClusterName
 	m.Promoter.Resume(before.Fleet)

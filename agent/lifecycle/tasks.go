@@ -143,7 +143,7 @@ func (m *Machine) syncTask(u *rollout.Unit) Sync {
 		task.request, task.Order.Restore = u.Requests.Taken, u.Asked.Retry == rollout.Open
 	}
 	if task.Order.Restore {
-		u.Asked.Retry = rollout.BeingServed
+		u.Asked.Retry, task.Order.Force = rollout.BeingServed, u.Asked.IsForced
 	}
 	if c.Wait.Unit != "" {
 		m.awaitUnit(u, c.Wait.Unit)

@@ -28,7 +28,11 @@ type Branch struct {
 	// Reached and Proved are the latest values of Applied and Healthy, oldest first.
 	Reached, Proved []string
 	// LastRemoval is the newest commit at which a unit's record was deleted.
-	LastRemoval   string
+	LastRemoval string
+	// Removals are the latest ones of units, oldest first.
+	Removals []record.Sync
+	// Reconfigured has the units of other sources that Applied and Healthy wait for.
+	Reconfigured  map[string]bool
 	Notifications []config.Notification
 	// Cluster is this one's name, if it has one.
 	Cluster string

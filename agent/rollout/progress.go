@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -23,21 +24,21 @@ func (s *State) IsSettled() bool {
 }
 
 // HasReached reports whether the agent's followed commit is applied, and whether it is healthy too.
-// Pinned, suspended and other-source units do not count, but a repository with only such units reaches nothing.
+// Pinned and suspended units do not count, but a repository with only such units reaches nothing.
+// A unit of another source counts from a commit that changes its settings until it has been healthy with them.
 func (s *State) HasReached() (isApplied, isHealthy bool) {
 	counted, aside := 0, 0
 	isHealthy = true
 	for _, u := range s.Units() {
 		switch {
-		case u.Spec.Source != nil:
+		case u.HasSource() && !s.Branch.Reconfigured[u.Name]:
 		case s.IsSuspended(u) || u.Pinned != nil:
 			aside++
 		case s.isBehind(u):
 			return false, false
 		default:
 			counted++
-			isProven := u.Meta().IsProven() || u.Listing == Removed
-			isHealthy = isHealthy && isProven && u.Health.Health.State == object.Healthy
+			isHealthy = isHealthy && isProvenAndHealthy(u)
 		}
 	}
 	isApplied = counted > 0 || aside == 0
@@ -46,7 +47,30 @@ func (s *State) HasReached() (isApplied, isHealthy bool) {
 
 func (s *State) isBehind(u *Unit) bool {
 	isAtRest := u.Work == Idle && !u.AwaitsAnswers()
-	return !u.Newest.IsDone() || !isAtRest || s.IsRolledBack(u) || len(u.Faults) > 0
+	// If its source cannot be read, the newest render is still that of the earlier settings.
+	hasOldSettings := u.HasOwnFeed() && u.Newest.Inputs.Settings != u.Digest
+	return !u.Newest.IsDone() || !isAtRest || s.IsRolledBack(u) || len(u.Faults) > 0 || hasOldSettings
+}
+
+func isProvenAndHealthy(u *Unit) bool {
+	return (u.Meta().IsProven() || u.Listing == Removed) && u.Health.Health.State == object.Healthy
+}
+
+// NoteReconfigured takes in that a unit has got other settings. That is none of the agent's
+// commits' doing if they come from a team's repository.
+func (s *State) NoteReconfigured(u *Unit) {
+	parent := s.Parent(u)
+	if u.HasSource() && (parent == nil || !parent.HasSource() || s.Branch.Reconfigured[parent.Name]) {
+		s.Branch.Reconfigured[u.Name] = true
+	}
+}
+
+// ForgetProvedSettings leaves to their own sources the units that have been healthy with their settings.
+func (s *State) ForgetProvedSettings() {
+	maps.DeleteFunc(s.Branch.Reconfigured, func(name string, _ bool) bool {
+		u := s.Unit(name)
+		return u == nil || !u.HasSource() || !s.isBehind(u) && isProvenAndHealthy(u)
+	})
 }
 
 // IsHopefulWithChildren is IsHopeful for a unit or any child that it waits for.

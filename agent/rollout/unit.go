@@ -110,6 +110,8 @@ func (w Work) Ended() Work {
 type Asked struct {
 	// Retry is a request to try again what has failed, vanished or been rolled back.
 	Retry Request
+	// IsForced is set if that is also to undo reported drift.
+	IsForced bool
 	// By has signed that request.
 	By string
 	// Answers is a request for answers from outside git that are newer than At.

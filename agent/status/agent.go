@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
@@ -18,6 +19,7 @@ func (r Report) Summary() record.Record {
 	out.AttemptedRevision, out.AppliedRevision, out.HealthyRevision = b.Attempted, b.Applied, b.Healthy
 	out.Settings, out.Commits = r.Agent.Settings, b.Commits
 	out.Reached, out.Proved, out.LastRemoval = b.Reached, b.Proved, b.LastRemoval
+	out.Reconfigured, out.History = slices.Sorted(maps.Keys(b.Reconfigured)), b.Removals
 	out.SourceFailed, out.LastFetch = b.Fault != "", r.lastFetch("", b.Fetches)
 	out.HeldPrune, out.HasHeartbeat = m.HeldToken(), r.Agent.HasHeartbeat
 	showRequests(&out, &m.Requests)

@@ -13,7 +13,7 @@ import (
 func (r Report) Fleet() fleet.Report {
 	m, b := r.State, &r.State.Branch
 	out := fleet.Report{
-		Version: fleet.Version, Cluster: b.Cluster, Seen: r.Promoter.Seen, Commits: b.Commits,
+		Version: fleet.Version, AgentVersion: r.Agent.Settings.Version, Cluster: b.Cluster, Seen: r.Promoter.Seen, Commits: b.Commits,
 		Fault: b.Fault, Removed: r.Promoter.Removed, Units: make(map[string]fleet.Unit, len(m.Units())),
 	}
 	for _, u := range m.Units() {

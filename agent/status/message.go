@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/internal/schedule"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/object/policy"
 )
@@ -23,7 +24,7 @@ func (r Report) message(u *rollout.Unit, out record.Record, health object.Health
 		}
 		return r.suspendedMessage(holder(u, u.Requests.InForce.Suspend), cmp.Or(u.Requests.InForce.SuspendReason, r.State.Requests.InForce.SuspendReason))
 	case record.Failed:
-		return withLastFetch(cmp.Or(r.State.FeedOf(u).Failure, u.Result.Failure, abridged(u.FaultTexts(), 3)), out.LastFetch)
+		return withLastFetch(cmp.Or(r.State.FeedOf(u).Failure, u.Result.Failure, abridged(u.FaultTexts(), 3), u.Health.Trial.Fault), out.LastFetch)
 	case record.Waiting:
 		return r.waitMessage(u, cmp.Or(u.Result.Wait, rollout.Wait{Reason: out.Reason}))
 	case record.Syncing:
@@ -52,10 +53,7 @@ func (r Report) waitMessage(u *rollout.Unit, wait rollout.Wait) string {
 		return wait.Text + "; " + wait.Advice
 	}
 	if wait.Reason == record.ReasonPromotion && (r.Promoter.Awaited(u) != "" || wait.Text == "") {
-		if freeze, _ := r.State.Freeze(u, r.Now); freeze != nil {
-			return r.promotionMessage(u) + "; the unit is also " + frozenMessage(freeze)
-		}
-		return r.promotionMessage(u)
+		return r.promotionMessage(u) + r.alsoShut(u)
 	}
 	if wait.Text != "" {
 		return wait.Text
@@ -65,10 +63,9 @@ func (r Report) waitMessage(u *rollout.Unit, wait rollout.Wait) string {
 		return fmt.Sprintf("%s is held: %s; to apply it now, run: %s",
 			prose.Revision(u.NextInTurn()), opening(u, wait.Opens), r.command("promote", u.Name))
 	case record.ReasonApproval:
-		return fmt.Sprintf("%s waits for approval; to see it and let it through, run: %s", prose.Revision(u.NextInTurn()), r.command("promote", u.Name))
+		return fmt.Sprintf("%s waits for approval%s; to see it and let it through, run: %s", prose.Revision(u.NextInTurn()), r.alsoShut(u), r.command("promote", u.Name))
 	case record.ReasonFrozen:
-		freeze, _ := r.State.Freeze(u, r.Now)
-		return fmt.Sprintf("%s is held, since the unit is %s; to apply it now, run: %s", prose.Revision(u.NextInTurn()), frozenMessage(freeze), r.command("promote", u.Name))
+		return fmt.Sprintf("%s is held, since the unit is %s; to apply it now, run: %s", prose.Revision(u.NextInTurn()), cmp.Or(r.shutByTime(u), "frozen"), r.command("promote", u.Name))
 	case record.ReasonDependency:
 		return fmt.Sprintf("it depends on unit %s, which is not yet applied and healthy", wait.Unit)
 	case record.ReasonParent:
@@ -86,11 +83,39 @@ func (r Report) waitMessage(u *rollout.Unit, wait rollout.Wait) string {
 	}
 }
 
-// frozenMessage takes nil for a freeze that has just ended.
-func frozenMessage(freeze *record.Requests) string {
-	if freeze == nil {
-		return "frozen"
+func (r Report) alsoShut(u *rollout.Unit) string {
+	if shut := r.shutByTime(u); shut != "" {
+		return "; the unit is also " + shut
 	}
+	return ""
+}
+
+// shutByTime names the freeze and the windows that hold a unit, with the time at which neither does. It completes "the unit is".
+func (r Report) shutByTime(u *rollout.Unit) string {
+	freeze, left := r.State.Freeze(u, r.Now)
+	thaw := r.Now
+	if left > 0 {
+		thaw = r.Now.Add(left).Round(time.Second)
+	}
+	var opens time.Time
+	if windows, _, err := u.Spec.Schedule(); err == nil {
+		opens = schedule.Opens(windows, thaw)
+	}
+	switch isOpen := opens.Equal(thaw); {
+	case freeze == nil && isOpen:
+		return ""
+	case freeze == nil:
+		return "outside its windows: " + opening(u, opens)
+	case isOpen:
+		return frozenMessage(freeze)
+	case left == 0 || opens.IsZero():
+		return frozenMessage(freeze) + ", and outside its windows: " + opening(u, opens)
+	default:
+		return frozenMessage(freeze) + ", and then outside its windows; both are open at " + opens.UTC().Format(time.RFC3339)
+	}
+}
+
+func frozenMessage(freeze *record.Requests) string {
 	until := policy.Pause(freeze.FreezeUntil).String()
 	if freeze.FreezeUntil == "forever" {
 		until = "until holdfast unfreeze"

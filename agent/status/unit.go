@@ -162,6 +162,8 @@ func (r Report) state(u *rollout.Unit, meta inventory.Meta) (record.State, recor
 		return record.Failed, u.Result.Fault
 	case len(u.Faults) > 0:
 		return record.Failed, record.ReasonDeclarationInvalid
+	case u.Health.Trial.Fault != "" && !isTurning:
+		return record.Failed, record.ReasonConfigInvalid
 	case isTurning:
 		return record.Syncing, record.ReasonApplying
 	case m.IsRolledBack(u) && lacksWhatHasMoved(u):
@@ -224,7 +226,7 @@ func (r Report) health(u *rollout.Unit, meta inventory.Meta) object.Health {
 	isUnfinished := now.State == object.Healthy && !meta.Whole
 	hasFailed := isUnfinished && u.Result.Failure != ""
 	switch {
-	case hasNothing && (meta.Began == 0 || hasFailed):
+	case hasNothing && (meta.Began == 0 || hasFailed), hasFailed && meta.Revision == "":
 		return object.Health{State: object.HealthUnknown}
 	case isUnfinished && !hasFailed:
 		now = object.Health{State: object.Progressing, Reason: r.waitMessage(u, u.Result.Wait)}

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -61,4 +62,12 @@ func newestWarning(ctx context.Context, client *kube.Client, namespace string, a
 		return "", err
 	}
 	return health.OfWarnings(events.Items), nil
+}
+
+// LacksClass reports whether the server says that there is no such StorageClass. A confined agent may not ask.
+func (w *Writer) LacksClass(ctx context.Context, name string) bool {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	_, err := w.agent.StorageV1().StorageClasses().Get(ctx, name, metav1.GetOptions{})
+	return apierrors.IsNotFound(err)
 }

@@ -88,6 +88,21 @@ func (o Owners) Host(body map[string]any, guests Guests) {
 	}
 }
 
+// Fill is Host for an object that is to be created, and so has no owners. It knows no map within a list.
+func (g Guests) Fill(body map[string]any) { g.fillAt("", body) }
+
+func (g Guests) fillAt(path string, declared map[string]any) {
+	if len(g) == 0 {
+		return
+	}
+	for key, value := range declared {
+		if inner, isMap := value.(map[string]any); isMap {
+			g.fillAt(path+"."+key, inner)
+		}
+	}
+	fill(declared, g[path])
+}
+
 func fill(declared, guests map[string]any) {
 	for key, v := range guests {
 		inner, isMap := declared[key].(map[string]any)

@@ -40,16 +40,17 @@ func ofBuiltin(live *unstructured.Unstructured) Verdict {
 
 // corrections decide before kstatus does, or leave the decision to it.
 var corrections = map[string]func(*unstructured.Unstructured) (Verdict, bool){
-	"Job.batch":                         job,
-	"Pod":                               pod,
-	"Service":                           service,
-	"PersistentVolumeClaim":             claim,
-	"PersistentVolume":                  volume,
-	"ReplicationController":             replicationController,
-	"Deployment.apps":                   deployment,
-	"StatefulSet.apps":                  statefulSet,
-	"DaemonSet.apps":                    onDelete,
-	"APIService.apiregistration.k8s.io": apiService,
+	"Job.batch":                           job,
+	"Pod":                                 pod,
+	"Service":                             service,
+	"PersistentVolumeClaim":               claim,
+	"PersistentVolume":                    volume,
+	"ReplicationController":               replicationController,
+	"Deployment.apps":                     deployment,
+	"StatefulSet.apps":                    statefulSet,
+	"DaemonSet.apps":                      onDelete,
+	"APIService.apiregistration.k8s.io":   apiService,
+	"HorizontalPodAutoscaler.autoscaling": autoscaler,
 }
 
 // job: kstatus calls a running Job current, and waits for a suspended one.
@@ -89,9 +90,37 @@ func claim(live *unstructured.Unstructured) (Verdict, bool) {
 			return degraded(because("it cannot be resized", message)), true
 		}
 	}
+	return healthy, AwaitedClass(live) != ""
+}
+
+// AwaitedClass returns the class of a pending claim for which no provisioner has been asked, or "".
+// Such a claim waits for its first consumer, unless there is no such class.
+func AwaitedClass(live *unstructured.Unstructured) string {
+	if live.GetKind() != "PersistentVolumeClaim" {
+		return ""
+	}
+	phase, _, _ := unstructured.NestedString(live.Object, "status", "phase")
 	class, _, _ := unstructured.NestedString(live.Object, "spec", "storageClassName")
-	_, provisioning := live.GetAnnotations()["volume.kubernetes.io/storage-provisioner"]
-	return healthy, phase == "Pending" && class != "" && !provisioning
+	if _, provisioning := live.GetAnnotations()["volume.kubernetes.io/storage-provisioner"]; provisioning || phase != "Pending" {
+		return ""
+	}
+	return class
+}
+
+// WithoutClass is the verdict on a pending claim whose class is missing.
+func WithoutClass(name string) Verdict { return progressing("there is no StorageClass " + name) }
+
+// autoscaler: kstatus does not read its conditions. A lack of metrics passes, and is usual while pods start.
+func autoscaler(live *unstructured.Unstructured) (Verdict, bool) {
+	for _, c := range statusOf(live).conditions {
+		isFalse, reason := c.fields["status"] == "False", c.fields["reason"]
+		if isFalse && (c.kind == "AbleToScale" || reason == "InvalidSelector" || reason == "AmbiguousSelector") {
+			_, message := Condition(live, c.kind)
+			// Its target may be about to come, so only the unit's timeout makes this a failure.
+			return progressing(because("it cannot scale its target", message)), true
+		}
+	}
+	return Verdict{}, false
 }
 
 // volume: kstatus does not read its phase.
@@ -133,6 +162,8 @@ func deployment(live *unstructured.Unstructured) (Verdict, bool) {
 		return behind, true
 	case updated < all:
 		return paused(fmt.Sprintf("its rollout is paused, with %d of %d updated", updated, all)), true
+	case all == 0 && readiness(live) != "":
+		return paused("it is paused before it has any pod"), true
 	case count(live, "status", "readyReplicas") < all, ownCause(live) != "":
 		return progressing(because(readiness(live), ownCause(live))), readiness(live) != ""
 	default:

@@ -274,3 +274,30 @@ func FuzzStatus(f *testing.F) {
 		}
 	})
 }
+
+func TestWhatLooksReadyAndDoesNotWorkIsNotHealthy(t *testing.T) {
+	const accepted = "conditions: [{type: Accepted, status: 'True'}]"
+	for _, c := range []struct{ apiVersion, kind, ill, well string }{
+		{"autoscaling/v2", "HorizontalPodAutoscaler",
+			"status: {conditions: [{type: AbleToScale, status: 'False', reason: FailedGetScale}]}",
+			"status: {conditions: [{type: AbleToScale, status: 'True'}, {type: ScalingActive, status: 'False', reason: ScalingDisabled}]}"},
+		{"apps/v1", "Deployment",
+			"spec: {paused: true, replicas: 1}, status: {observedGeneration: 2}",
+			"spec: {paused: true, replicas: 0}, status: {observedGeneration: 2}"},
+		{"gateway.networking.k8s.io/v1", "HTTPRoute",
+			"spec: {parentRefs: [{name: a}, {name: b}]}, status: {parents: [{parentRef: {name: a}, " + accepted + "}]}",
+			"spec: {parentRefs: [{name: a}, {name: b}]}, status: {parents: [{parentRef: {name: a}, " + accepted + "}, {parentRef: {name: b}, " + accepted + "}]}"},
+		{"postgresql.cnpg.io/v1", "Cluster",
+			"spec: {instances: 3}, status: {phase: Cluster in healthy state, readyInstances: 2}",
+			"spec: {instances: 3}, status: {phase: Cluster in healthy state, readyInstances: 3}"},
+		{"kafka.strimzi.io/v1beta2", "KafkaConnector",
+			"status: {conditions: [{type: Ready, status: 'True'}], connectorStatus: {connector: {state: RUNNING}, tasks: [{state: FAILED}]}}",
+			"status: {conditions: [{type: Ready, status: 'True'}], connectorStatus: {connector: {state: RUNNING}, tasks: [{state: RUNNING}]}}"},
+	} {
+		for fields, isWell := range map[string]bool{c.ill: false, c.well: true} {
+			if verdict := health.Of(live(t, c.apiVersion, c.kind, fields), nil); (verdict.State == object.Healthy) != isWell {
+				t.Errorf("%s with %s is %v", c.kind, fields, verdict)
+			}
+		}
+	}
+}

@@ -63,8 +63,12 @@
   kind: Cluster
   paused: status.phase in ['Waiting for user action', 'Cluster upgrade delayed']
   failed: status.phase.matches('(?i)^failing over|unrecoverable|^unable to|invalid|cannot')
-  current: status.phase == 'Cluster in healthy state' || conditions['cnpg.io/hibernation'].status == 'True'
-  message: "status.phase + (has(status.phaseReason) ? ': ' + status.phaseReason : '')"
+  current: >-
+    status.phase == 'Cluster in healthy state' && status.?readyInstances.orValue(0) >= spec.?instances.orValue(0) ||
+    conditions['cnpg.io/hibernation'].status == 'True'
+  message: >-
+    status.phase == 'Cluster in healthy state' ? string(status.?readyInstances.orValue(0)) + ' of ' + string(spec.instances) + ' instances ready' :
+    status.phase + (has(status.phaseReason) ? ': ' + status.phaseReason : '')
 
 # Cluster API. Ready became Available in v1beta2.
 - &provisioned
@@ -200,6 +204,9 @@
       c.type in ['Accepted', 'ResolvedRefs'] && c.status == 'False' && c.?reason.orValue('') != 'Pending'))
   current: >-
     status.parents.exists(p, p.conditions.exists(c, c.type == 'Accepted' && c.status == 'True')) &&
+    spec.?parentRefs.orValue([]).all(r, status.parents.exists(p, p.parentRef.name == r.name &&
+      p.parentRef.?namespace.orValue(metadata.?namespace.orValue('')) == r.?namespace.orValue(metadata.?namespace.orValue('')) &&
+      p.parentRef.?sectionName.orValue(r.?sectionName.orValue('')) == r.?sectionName.orValue(p.parentRef.?sectionName.orValue('')))) &&
     status.parents.all(p, p.conditions.all(c, c.?observedGeneration.orValue(metadata.?generation.orValue(0)) < metadata.?generation.orValue(0) ||
       !(c.type in ['Accepted', 'ResolvedRefs', 'Programmed']) || c.status == 'True'))
   message: "size(status.parents) == 0 ? 'no Gateway has taken it up' : ''"
@@ -360,7 +367,12 @@
   current: "['Ready', 'ReconciliationPaused', 'Unmanaged'].exists(t, conditions[t].status == 'True')"
 - {<<: *strimzi, kind: KafkaBridge}
 - {<<: *strimzi, kind: KafkaConnect}
-- {<<: *strimzi, kind: KafkaConnector}
+- <<: *strimzi
+  kind: KafkaConnector
+  failed: >-
+    conditions.NotReady.status == 'True' && conditions.NotReady.reason != 'Creating' || conditions.Ready.status == 'False' ||
+    status.connectorStatus.connector.state == 'FAILED' || status.connectorStatus.tasks.exists(t, t.state == 'FAILED')
+  message: "status.connectorStatus.tasks.exists(t, t.state == 'FAILED') ? 'one of its tasks has failed' : ''"
 - {<<: *strimzi, kind: KafkaMirrorMaker2}
 - {<<: *strimzi, kind: KafkaTopic}
 - {<<: *strimzi, kind: KafkaUser}

@@ -71,6 +71,8 @@ type Entry struct {
 	Reprieved bool `json:"reprieved,omitempty"`
 	// Failure is set for a Job that has failed, and that its TTL removes.
 	Failure *Failure `json:"failure,omitempty"`
+	// Succeeded is the UID of such a Job, once it has been seen complete.
+	Succeeded types.UID `json:"succeeded,omitempty"`
 	// Removal is set once git no longer declares the object.
 	Removal *Removal `json:"removal,omitempty"`
 }
@@ -83,6 +85,12 @@ type Failure struct {
 
 // HasFailed reports whether that is the entry's own Job, and no earlier one.
 func (e Entry) HasFailed() bool { return e.Failure != nil && e.Failure.UID == e.UID }
+
+// LacksEnding reports whether the entry is of a Job that was created, and has never been seen to succeed.
+func (e Entry) LacksEnding() bool {
+	isCreatedJob := e.ID.GroupKind() == kinds.Job && e.Applied != nil && !e.Applied.Hook && e.UID != ""
+	return isCreatedJob && e.Succeeded != e.UID && (e.Healthy == nil || e.Healthy.Digest != e.Applied.Digest)
+}
 
 // Newest returns the version that git declared last.
 func (e Entry) Newest() *Version { return cmp.Or(e.Pending, e.Applied) }

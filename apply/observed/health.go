@@ -76,6 +76,8 @@ func (s Object) liveHealth(e inventory.Entry) health.Verdict {
 		return health.Verdict{Health: s.Ending}
 	case s.Gone && e.HasFailed() && e.Pending == nil:
 		return verdictOf(object.Degraded, "it has failed, and its TTL has removed it (holdfast sync runs it again): "+e.Failure.Why, health.Cluster)
+	case s.Gone && s.Tolerated == ContentGone && s.Drift == nil && e.Pending == nil && !hasEnded && e.LacksEnding():
+		return verdictOf(object.Degraded, "it was deleted before its result was seen (holdfast sync runs it again)", health.Cluster)
 	case !s.Gone && s.Tolerated != ContentGone:
 		return s.Health
 	case s.Tolerated == "":

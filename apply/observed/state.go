@@ -31,9 +31,11 @@ type State struct {
 	Ending object.Health
 	// Unreported is how much longer a new object's first status is waited for.
 	Unreported time.Duration
-	RolledOut  bool
-	Gone       bool
-	Fate       Fate
+	// Class is the StorageClass of a claim that is taken to wait for its first consumer.
+	Class     string
+	RolledOut bool
+	Gone      bool
+	Fate      Fate
 
 	// The rest is what pruning other objects needs to know of this one.
 	Owners []metav1.OwnerReference
@@ -68,6 +70,7 @@ func Reduce(s object.Observation, managers fields.Managers, checks health.Checks
 		now.Pods = health.PodSelector(s.Object)
 		now.IsOld = time.Since(s.Object.GetCreationTimestamp().Time) > firstLookUp
 	}
+	now.Class = health.AwaitedClass(s.Object)
 	now.RolledOut = health.RolledOut(s.Object, now.Health.Health)
 	return now
 }
@@ -109,6 +112,8 @@ const (
 	FateUnknown Fate = iota
 	FateReplaceable
 	FateIrreplaceable
+	// FateRenewed is that of a Job which has run, and which the next sync is to create again.
+	FateRenewed
 )
 
 // fateOf judges an object by its last state.

@@ -34,6 +34,8 @@ type Order struct {
 	Approval string
 	// Restore brings back what was only reported as missing, and runs failed hooks again.
 	Restore bool
+	// Force also undoes the drift that is otherwise only reported.
+	Force bool
 	// NoHooks is for a unit that cannot know which of its hooks have run.
 	NoHooks bool
 	// NoWait lets post-sync hooks run without waiting for health.

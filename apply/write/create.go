@@ -6,6 +6,10 @@ import (
 	"strconv"
 	"strings"
 
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/holdfast-gitops/holdfast/apply/fields"
+
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,6 +53,12 @@ func (o *operation) newBody() *unstructured.Unstructured {
 	isOthersToSet := spec["replicas"] == nil || o.keepsScale
 	if hasEarlierScale && isOthersToSet {
 		spec["replicas"] = *o.entry.Replicas
+	}
+	// A Service that is recreated would otherwise select more pods, until its controller has put its key back.
+	if o.entry.Applied != o.version {
+		var guests fields.Guests
+		_ = kjson.Unmarshal(o.entry.Guests, &guests) // Most entries have none.
+		guests.Fill(body.Object)
 	}
 	o.mark(body)
 	return body

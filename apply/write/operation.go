@@ -108,7 +108,7 @@ func (c *Client) beginOn(resource object.Resource, r Request) *operation {
 	if resource.HasStatus {
 		delete(o.manifest.Object, "status")
 	}
-	o.options.ReportDrift = o.options.ReportDrift || settings.ReportDrift
+	o.options.ReportDrift = (o.options.ReportDrift || settings.ReportDrift) && !r.IsForced
 	o.options.Recreate = o.options.Recreate || settings.Recreate
 	for _, rule := range settings.IgnoreFields {
 		if rule.Selects(e.ID) {

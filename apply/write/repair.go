@@ -106,9 +106,13 @@ func (r *repair) decide(ctx context.Context) error {
 // by which the watch would see its next change.
 func (r *repair) pollIfUnwatched() {
 	if r.isUnwatched() {
-		r.Again = timing.Sooner(r.Again, UnwatchedPoll)
-		r.asked.Owner.Amend(r.entry.ID, func(s *observed.Object) { s.Doubted = true })
+		r.poll()
 	}
+}
+
+func (r *repair) poll() {
+	r.Again = timing.Sooner(r.Again, UnwatchedPoll)
+	r.asked.Owner.Amend(r.entry.ID, func(s *observed.Object) { s.Doubted = true })
 }
 
 // turnTo goes on with another version of the manifest.
@@ -151,9 +155,11 @@ func (r *repair) recreateMissing(ctx context.Context) error {
 		return r.tolerate(nil, "")
 	case r.isLostClaim():
 		return r.tolerate(drift, lostClaimNote(e.ID))
-	case e.Pending != nil:
+	case e.Pending != nil, r.asked.Owner.Observed(e.ID).Fate == observed.FateRenewed:
 		return r.tolerate(nil, "")
 	case r.options.ReportDrift && !r.isRetriedJob():
+		// One that is made again by hand lacks the label by which the watch would see it.
+		r.poll()
 		return r.tolerate(drift, "")
 	}
 	// Without this note a crash would leave an object that cannot be proved ours.

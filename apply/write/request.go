@@ -62,6 +62,8 @@ type Request struct {
 	Since time.Time
 	// IsFirstSync is set if there is no earlier render that a rollback could return to.
 	IsFirstSync bool
+	// IsForced has drift repaired whatever the Options and the manifest say.
+	IsForced bool
 	// GoesBack is set if the version is that of a rollback or a pin.
 	GoesBack bool
 	// IsOfAdoptedRelease is set if the version is of a revision that Helm itself has installed.

@@ -18,7 +18,7 @@ func (o *operation) isSpentJob() bool {
 
 // isRetriedJob reports whether a missing object is a Job that failed, and that someone has asked to run again.
 func (o *operation) isRetriedJob() bool {
-	return o.entry.HasFailed() && o.asked.Owner.Observed(o.entry.ID).Fate == observed.FateReplaceable
+	return (o.entry.HasFailed() || o.entry.LacksEnding() && observed.HasTTL(o.manifest)) && o.asked.Owner.Observed(o.entry.ID).Fate == observed.FateReplaceable
 }
 
 // isJobSpentUnderHelm is that for a Job of the very revision that is adopted.

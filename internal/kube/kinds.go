@@ -178,9 +178,14 @@ func (c *Catalog) IsDown(group string) bool {
 
 // Contents returns the resources whose objects are deleted with their namespace.
 func (c *Catalog) Contents() []object.Resource {
+	return slices.DeleteFunc(c.Stored(), func(r object.Resource) bool { return !r.Namespaced })
+}
+
+// Stored returns the resources whose objects can be listed and deleted.
+func (c *Catalog) Stored() []object.Resource {
 	var resources []object.Resource
 	for _, versions := range c.served {
-		if s := versions[0]; s.Namespaced && slices.Contains(s.verbs, "list") && slices.Contains(s.verbs, "delete") {
+		if s := versions[0]; slices.Contains(s.verbs, "list") && slices.Contains(s.verbs, "delete") {
 			resources = append(resources, s.Resource)
 		}
 	}

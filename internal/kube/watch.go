@@ -15,6 +15,9 @@ import (
 // connection has died in silence.
 const watchLife = 10 * time.Minute
 
+// WatchProbation is how long a watch must last to count as working. A server can accept one, and then end it with an error.
+const WatchProbation = time.Second
+
 // Watch is one watch request.
 type Watch struct {
 	Open func(context.Context, metav1.ListOptions) (watch.Interface, error)

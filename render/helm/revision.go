@@ -47,6 +47,7 @@ func RenderOwn(ctx context.Context, j *render.Job, c Chart) (err error) {
 	if c.Values, err = unitValues(ctx, j, *h); err != nil {
 		return err
 	}
+	c.Untyped = j.Untyped
 	return RenderRelease(ctx, j, c, *h)
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/render/helm/engine"
 	"github.com/holdfast-gitops/holdfast/render/parse"
+	"github.com/holdfast-gitops/holdfast/render/vars"
 )
 
 // unitValues returns the values that the unit gives its chart, later ones winning.
@@ -128,7 +129,11 @@ func valuesFrom(ctx context.Context, j *render.Job, from render.ValuesFrom) ([]e
 		if from.Kind == render.KindSecret {
 			j.Secrets.Add(string(content))
 		}
-		return []engine.Value{{Path: from.TargetPath, Text: string(content), IsTyped: slices.Contains(j.Unit.Derived.Chart.TypedPaths, from.TargetPath)}}, nil
+		isTyped := slices.Contains(j.Unit.Derived.Chart.TypedPaths, from.TargetPath)
+		if !isTyped {
+			j.Untyped = append(j.Untyped, vars.Text{Path: strings.Split(from.TargetPath, ".")})
+		}
+		return []engine.Value{{Path: from.TargetPath, Text: string(content), IsTyped: isTyped}}, nil
 	}
 	name := fmt.Sprintf("%s %s, key %s", from.Kind, from.Name, key)
 	documents, err := ParseValues(j, name, content, nil)

@@ -40,7 +40,23 @@ func ApplyOverlays(ctx context.Context, j *render.Job) error {
 
 // patch runs the unit's objects through a kustomization that has only an overlay.
 func patch(ctx context.Context, j *render.Job, overlay render.Unit) error {
-	subjects := takeSubjects(j)
+	subjects, namesakes := takeSubjects(j)
+	if err := patchSome(ctx, j, overlay, subjects, ""); err != nil {
+		return err
+	}
+	// kustomize takes each name once. So each such hook stands in for its namesake in a build of its own, where all patches find their targets.
+	for _, hook := range namesakes {
+		others := slices.DeleteFunc(slices.Clone(subjects), func(m object.Manifest) bool { return m.ID == hook.ID })
+		if err := patchSome(ctx, j, overlay, append(others, hook), strconv.Itoa(len(others))); err != nil {
+			return err
+		}
+	}
+	j.Remarks = render.FindRemarks(j.Manifests)
+	return cmp.Or(j.Recount(), j.CheckUnique())
+}
+
+// patchSome adds the patched subjects to the job's manifests, or only the one with that index.
+func patchSome(ctx context.Context, j *render.Job, overlay render.Unit, subjects []object.Manifest, only string) error {
 	objects, err := annotated(subjects, func(i int) (string, string) { return annotationIndex, strconv.Itoa(i) })
 	if err != nil {
 		return err
@@ -65,6 +81,10 @@ func patch(ctx context.Context, j *render.Job, overlay render.Unit) error {
 		if err != nil {
 			return err
 		}
+		fields, _ := value.(map[string]any)
+		if index, _, _ := unstructured.NestedString(fields, "metadata", "annotations", annotationIndex); only != "" && index != only {
+			continue
+		}
 		at, edit := takePosition(value, subjects, b.Origin), parse.Editor(parse.AsWritten)
 		if at.File == b.Origin {
 			edit = j.Editor(ctx) // It has not been read before.
@@ -75,13 +95,12 @@ func patch(ctx context.Context, j *render.Job, overlay render.Unit) error {
 		}
 		j.Manifests = append(j.Manifests, found...)
 	}
-	j.Remarks = render.FindRemarks(j.Manifests)
-	return cmp.Or(j.Recount(), j.CheckUnique())
+	return nil
 }
 
-// takeSubjects leaves among the manifests those that kustomize cannot take: one that it
-// would drop, so that it would be pruned, and a hook that has another object's name.
-func takeSubjects(j *render.Job) (subjects []object.Manifest) {
+// takeSubjects leaves among the manifests those that no patch is for, and those that kustomize would drop, so that
+// they would be pruned. namesakes are the hooks that have another object's name.
+func takeSubjects(j *render.Job) (subjects, namesakes []object.Manifest) {
 	owners := map[object.ID]manifest.Identity{}
 	for _, m := range j.Manifests {
 		id := manifest.IdentityOf(m)
@@ -90,18 +109,18 @@ func takeSubjects(j *render.Job) (subjects []object.Manifest) {
 		}
 	}
 	j.Manifests = slices.DeleteFunc(j.Manifests, func(m object.Manifest) bool {
-		if owners[m.ID] != manifest.IdentityOf(m) {
-			j.Notice("%s: the hook %s has another object's name, so no patch applies to it", m.Position, m.ID)
-			return false
-		}
 		isSpared := j.Unit.Derived.Chart.UnpatchedHooks && manifest.IdentityOf(m).Hook != ""
 		if isSpared || bytes.Contains(m.JSON, []byte(`"config.kubernetes.io/local-config":`)) {
 			return false
 		}
-		subjects = append(subjects, m)
+		if owners[m.ID] == manifest.IdentityOf(m) {
+			subjects = append(subjects, m)
+		} else {
+			namesakes = append(namesakes, m)
+		}
 		return true
 	})
-	return subjects
+	return subjects, namesakes
 }
 
 func takePosition(value any, subjects []object.Manifest, origin string) object.Position {

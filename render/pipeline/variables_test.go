@@ -98,6 +98,31 @@ func TestTextInPlaceOfAChartsBooleanOrNumberIsNamed(t *testing.T) {
 	}
 }
 
+func TestAVariableTakesTheTypeOfTheChartsDefault(t *testing.T) {
+	chart := map[string]string{}
+	chart["Chart.yaml"] = "{apiVersion: v2, name: a, version: 1.0.0, dependencies: [{name: redis, version: 1.0.0, condition: redis.enabled}]}"
+	chart["values.yaml"] = "{flag: true, count: 1, text: a}"
+	chart["templates/a.yaml"] = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {is: '{{ range list .Values.flag .Values.count .Values.text }}{{ kindOf . }}={{ . }} {{ end }}'}}"
+	chart["charts/redis/Chart.yaml"] = "{apiVersion: v2, name: redis, version: 1.0.0}"
+	chart["charts/redis/templates/a.yaml"] = "{apiVersion: v1, kind: ConfigMap, metadata: {name: redis}}"
+	for _, c := range []struct{ flag, count, want string }{
+		{"false", "10000000", "bool=false int64=10000000 string=false"},
+		{"False\n", "0.5", "bool=false float64=0.5"},
+		{"no", "1.10", "bool=false string=1.10"},
+		{"false", "500m", "string=500m"},
+		{"maybe", "1", "flag is text that cannot be read as true or false"},
+		{"", "1", "flag is text that cannot be read as true or false"},
+		{"false", "many", "count is text that cannot be read as a number"},
+	} {
+		unit := chartUnit(".", render.Helm{Values: json.RawMessage(`{"flag": "${flag}", "count": "${count}", "text": "${flag}", "redis": {"enabled": "${flag}"}}`)})
+		unit.Vars = map[string]string{"flag": c.flag, "count": c.count}
+		have := objects(t, chart, unit, render.Environment{})
+		if contains(t, have, c.want); strings.Contains(have, `"redis"`) {
+			t.Errorf("with %q the dependency is on", c.flag)
+		}
+	}
+}
+
 func TestExcludeIsNotPassedOverInAKustomization(t *testing.T) {
 	content := files{"app/kustomization.yaml": "resources: [a.yaml]", "app/a.yaml": configMap("a")}
 	contains(t, objects(t, content, render.Unit{Path: "app", Exclude: []string{"a.yaml"}}, render.Environment{}), "app/a.yaml: exclude matches")

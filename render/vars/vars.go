@@ -67,24 +67,33 @@ func (s *Set) Apply(value any) (any, []Finding, error) {
 	return value, p.findings, nil
 }
 
-// FalseTexts returns the references that make a whole value the text "false".
-func (s *Set) FalseTexts(value any) (found []Finding) {
+// Text is a whole value that a variable gives, without a type.
+type Text struct {
+	// Path has the keys that lead to it. The place of an item in a list is "[]".
+	Path []string
+	// Name is the variable's, and IsFalse is set if the text reads so.
+	Name    string
+	IsFalse bool
+}
+
+// Texts returns those in a value that is still to be substituted.
+func (s *Set) Texts(value any, path ...string) (found []Text) {
 	switch value := value.(type) {
 	case string:
 		match := reference.FindStringSubmatch(value)
 		if match == nil || match[0] != value || match[1] == "" || match[4] != "" {
 			return nil
 		}
-		if text, _ := (&pass{Set: s}).resolve(match); strings.EqualFold(strings.TrimSpace(text), "false") {
-			return []Finding{{Name: match[1], Text: "gives text, which a chart takes for true whatever it says; write ${" + match[1] + "|boolean}"}}
+		if text, isKnown := (&pass{Set: s}).resolve(match); isKnown && text != value {
+			return []Text{{Path: slices.Clone(path), Name: match[1], IsFalse: strings.EqualFold(strings.TrimSpace(text), "false")}}
 		}
 	case []any:
 		for _, item := range value {
-			found = append(found, s.FalseTexts(item)...)
+			found = append(found, s.Texts(item, append(path, "[]")...)...)
 		}
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			found = append(found, s.FalseTexts(value[key])...)
+			found = append(found, s.Texts(value[key], append(path, key)...)...)
 		}
 	}
 	return found

@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/common/model"
 	"k8s.io/client-go/transport"
 
+	"github.com/holdfast-gitops/holdfast/agent/checks"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/redact"
 )
@@ -44,11 +45,17 @@ func Ask(ctx context.Context, server string, secret map[string][]byte, query str
 		return nil, err
 	}
 	// Without a time, the server goes by its own clock.
-	result, _, err := prometheus.NewAPI(client).Query(ctx, query, time.Time{})
+	result, warnings, err := prometheus.NewAPI(client).Query(ctx, query, time.Time{})
+	if err == nil && len(warnings) > 0 {
+		err = errors.New("its answer may be partial: " + warnings[0])
+	}
 	if err != nil {
 		secrets := redact.Values{}
 		secrets.Add(text("password"))
 		secrets.Add(text("bearerToken"))
+		if refusal, ok := errors.AsType[*prometheus.Error](err); ok && refusal.Type == prometheus.ErrBadData {
+			return nil, fmt.Errorf("%w: %w", checks.ErrQuery, secrets.Error(explain(err)))
+		}
 		return nil, secrets.Error(explain(err))
 	}
 	return valuesOf(result)
@@ -61,13 +68,13 @@ func valuesOf(result model.Value) (values []float64, err error) {
 	case model.Vector:
 		for _, sample := range result {
 			if sample.Histogram != nil {
-				return nil, errors.New("it gives a histogram, and not a number")
+				return nil, fmt.Errorf("%w: it gives a histogram, and not a number", checks.ErrQuery)
 			}
 			values = append(values, float64(sample.Value))
 		}
 		return values, nil
 	default:
-		return nil, errors.New("it gives a range, and not one number for each series")
+		return nil, fmt.Errorf("%w: it gives a range, and not one number for each series", checks.ErrQuery)
 	}
 }
 

@@ -20,6 +20,8 @@ type Matrix struct {
 // Row is one cluster.
 type Row struct {
 	Name string `json:"name"`
+	// Version is its agent's, if that has said.
+	Version string `json:"version,omitempty"`
 	// Reported is by the cluster's own clock, and AgeSeconds by this machine's.
 	Reported   time.Time `json:"reported,omitzero"`
 	AgeSeconds int       `json:"ageSeconds"`
@@ -47,7 +49,7 @@ func (r Reading) Matrix(units []string) Matrix {
 	for _, cluster := range slices.Sorted(maps.Keys(r.Members)) {
 		member := r.Members[cluster]
 		row := Row{
-			Name: cluster, Reported: member.Report.Time, AgeSeconds: int(member.Age.Seconds()),
+			Name: cluster, Version: member.Report.AgentVersion, Reported: member.Report.Time, AgeSeconds: int(member.Age.Seconds()),
 			Problem: member.Fault, Fault: member.Report.Fault, Units: map[string]Cell{},
 		}
 		for name, u := range member.Report.Units {

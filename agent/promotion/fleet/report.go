@@ -43,6 +43,8 @@ const (
 type Report struct {
 	Version int    `json:"version"`
 	Cluster string `json:"cluster"`
+	// AgentVersion is that of the program, and Version that of the format.
+	AgentVersion string `json:"agentVersion,omitempty"`
 	// Time is when it was made, and Next when another is due, by the reporter's clock.
 	Time time.Time `json:"time"`
 	Next time.Time `json:"next"`
@@ -126,7 +128,7 @@ func (r Report) isBounded() bool {
 			}
 		}
 	}
-	return len(r.Units) <= maxUnits && len(r.Seen) <= MaxSeen && len(r.Commits) <= maxCommits && len(r.Removed) <= MaxRemoved && len(r.Fault) <= MaxText
+	return len(r.Units) <= maxUnits && len(r.Seen) <= MaxSeen && len(r.Commits) <= maxCommits && len(r.Removed) <= MaxRemoved && len(r.Fault)+len(r.AgentVersion) <= MaxText
 }
 
 // hasSameNews reports whether two reports differ only by the passing of time.

@@ -15,8 +15,10 @@ type Change struct {
 	// Unit is empty for the agent's own record.
 	Unit          string
 	Before, After record.Summary
-	// OtherSource is set for a unit whose revisions are not the agent's repository's.
-	OtherSource bool
+	// Repo is the URL that the revisions are of, without credentials, if that is not the agent's repository.
+	Repo string
+	// Subject and Author are those of the attempted commit, if they are known.
+	Subject, Author string
 	// These say whether the agent's repository could not be used.
 	SourceFailed, SourceHadFailed bool
 }
@@ -34,7 +36,7 @@ func verdictOn(s record.Summary) verdict {
 	switch {
 	case s.State == record.Failed, s.State == record.RolledBack, s.Health == object.Degraded && s.State != record.Syncing:
 		return failure
-	case s.State == record.Synced, s.State == record.Held:
+	case (s.State == record.Synced || s.State == record.Held) && s.Health == object.Healthy:
 		return success
 	default:
 		return pending
@@ -42,6 +44,13 @@ func verdictOn(s record.Summary) verdict {
 }
 
 func isTrouble(s record.Summary) bool { return verdictOn(s) == failure || s.State == record.Held }
+
+// leavesDoubt reports whether a target that hears of this is owed another word. Trouble ends only with health.
+func (c Change) leavesDoubt(troubled bool) bool {
+	return isTrouble(c.After) || !c.isRemoval() && (troubled || isTrouble(c.Before)) && c.After.Health != object.Healthy
+}
+
+func (c Change) isRemoval() bool { return c.After.State == record.Removed }
 
 // news returns the states that the change has entered. A state is entered anew
 // with each revision, since a quick sync never shows as Syncing.
@@ -69,11 +78,11 @@ func (c Change) concerns(to config.Notification, troubled bool) bool {
 		return false
 	case isCommitStatus(to.Type):
 		// An outage is no fault of the last commit's. Without units, one status stands for all.
-		return !c.OtherSource && (c.Unit == "") == (len(to.Units) == 0) && len(c.After.AttemptedRevision) == 40 &&
+		return !c.isRemoval() && (c.Unit == "") == (len(to.Units) == 0) && len(c.After.AttemptedRevision) == 40 &&
 			(c.After.AttemptedRevision != c.Before.AttemptedRevision || verdictOn(c.After) != verdictOn(c.Before) && !c.SourceFailed)
 	case c.Unit == "" && !c.SourceFailed && !c.SourceHadFailed:
 		return false // Its units speak for themselves.
-	case len(to.States) > 0 || c.SourceFailed != c.SourceHadFailed:
+	case len(to.States) > 0 || c.SourceFailed != c.SourceHadFailed || c.isRemoval():
 		return true
 	case isTrouble(c.After):
 		return c.After.State != record.Syncing && (slices.Contains(news, string(c.After.State)) || c.After.Health == object.Degraded)

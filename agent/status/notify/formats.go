@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/holdfast-gitops/holdfast/internal/address"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
@@ -40,12 +42,12 @@ func (n *Notifier) request(kind string, secret map[string][]byte, e event) (*htt
 			return nil, err
 		}
 	case kind == "slack":
-		c.body = slack(value("channel"), n.headline(e), e.After.Message)
+		c.body = slack(value("channel"), n.headline(e), n.details(e))
 		if token != "" {
 			c.header.Set("Authorization", "Bearer "+token)
 		}
 	case kind == "teams":
-		c.body = teams(n.headline(e), e.After.Message)
+		c.body = teams(n.headline(e), n.details(e))
 	default:
 		c.body = n.generic(e)
 		c.header.Set(webhook.SignatureHeader, webhook.Sign([]byte(token), c.body))
@@ -65,7 +67,39 @@ func (n *Notifier) subject(e event) string {
 }
 
 func (n *Notifier) headline(e event) string {
+	if e.isRemoval() {
+		return n.subject(e) + " is removed at " + prose.Revision(e.After.AttemptedRevision)
+	}
 	return fmt.Sprintf("%s is %s and %s at %s", n.subject(e), e.After.State, e.After.Health, cmp.Or(prose.Revision(e.After.AttemptedRevision), "no revision"))
+}
+
+// details are the lines below the headline.
+func (n *Notifier) details(e event) string {
+	lines := []string{prose.Line(e.After.Message, 400)}
+	if e.Subject != "" {
+		lines = append(lines, prose.Line(e.Subject, 80)+" ("+prose.Line(e.Author, 40)+")")
+	}
+	return strings.TrimSpace(strings.Join(append(lines, prose.Line(n.link(e), 300)), "\n"))
+}
+
+// link returns the page of the attempted commit, if its repository is on a git host. GitHub, GitLab and Gitea all answer at this path.
+func (n *Notifier) link(e event) string {
+	repo, err := address.Parse(cmp.Or(e.Repo, n.options.Repo))
+	if err != nil || repo.IsLocal() || len(e.After.AttemptedRevision) != 40 {
+		return ""
+	}
+	return siteOf(repo) + "/" + projectOf(repo) + "/commit/" + e.After.AttemptedRevision
+}
+
+func siteOf(repo address.Address) string {
+	if repo.Scheme == address.SSH {
+		return "https://" + repo.URL().Hostname()
+	}
+	return repo.Scheme + "://" + repo.Host
+}
+
+func projectOf(repo address.Address) string {
+	return strings.TrimSuffix(strings.Trim(repo.Path, "/"), ".git")
 }
 
 func encode[T any](value T) []byte {
@@ -79,14 +113,18 @@ func (n *Notifier) generic(e event) []byte {
 		"state": string(e.After.State), "previousState": string(e.Before.State), "health": string(e.After.Health), "message": e.After.Message,
 		"attemptedRevision": e.After.AttemptedRevision, "appliedRevision": e.After.AppliedRevision,
 	}
-	if e.Cluster != "" {
-		body["cluster"] = e.Cluster
+	for key, value := range map[string]string{"cluster": e.Cluster, "subject": e.Subject, "author": e.Author, "link": n.link(e)} {
+		if value != "" {
+			body[key] = value
+		}
 	}
 	return encode(body)
 }
 
 // slack puts the message in plain_text, in which nothing mentions anyone or links anywhere.
 func slack(channel, headline, message string) []byte {
+	// A section holds 3,000 characters, and an escape has five.
+	message = string([]rune(message)[:min(utf8.RuneCountInString(message), 550)])
 	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
 	// An incoming webhook has its own channel, and chat.postMessage needs one.
 	to := ""
@@ -94,7 +132,7 @@ func slack(channel, headline, message string) []byte {
 		to = fmt.Sprintf(`"channel":%s,`, encode(channel))
 	}
 	return fmt.Appendf(nil, `{%s"text":%s,"blocks":[{"type":"section","text":{"type":"plain_text","emoji":false,"text":%s}}]}`,
-		to, encode(escape(headline)), encode(strings.TrimSpace(headline+"\n"+escape(prose.Line(message, 550)))))
+		to, encode(escape(headline)), encode(strings.TrimSpace(headline+"\n"+escape(message))))
 }
 
 // teams is an Adaptive Card. Unlike a TextBlock, a TextRun has no Markdown.
@@ -107,17 +145,23 @@ func teams(headline, message string) []byte {
 		encode(headline), encode(message))
 }
 
+var projectPattern = regexp.MustCompile(`^\.?\w[\w.-]*(/\.?\w[\w.-]*)*$`)
+
 // commitStatus takes the call's URL, if it has one, for the root of the host's API.
 func (n *Notifier) commitStatus(c *call, kind, token string, e event) error {
 	repo, err := address.Parse(n.options.Repo)
 	if err != nil || repo.IsLocal() {
 		return errors.New("commit statuses need a repository on a git host")
 	}
-	site := repo.Scheme + "://" + repo.Host
-	if repo.Scheme == address.SSH {
-		site = "https://" + repo.URL().Hostname()
+	site, project, revision := siteOf(repo), projectOf(repo), e.After.AttemptedRevision
+	if e.Repo != "" {
+		// A team chooses its URL, so that must decide neither where the token goes nor what it is used for.
+		other, err := address.Parse(e.Repo)
+		if err != nil || other.URL().Hostname() != repo.URL().Hostname() || !projectPattern.MatchString(projectOf(other)) {
+			return fmt.Errorf("it is for repositories at %s, and unit %s has another", repo.URL().Hostname(), e.Unit)
+		}
+		project = projectOf(other)
 	}
-	project, revision := strings.TrimSuffix(strings.Trim(repo.Path, "/"), ".git"), e.After.AttemptedRevision
 	// GitHub refuses a longer one, and characters of four bytes.
 	description := prose.Line(strings.Map(func(r rune) rune { return min(r, '\uFFFD') }, strings.TrimSuffix(string(e.After.State)+": "+e.After.Message, ": ")), 140)
 	body := map[string]string{"state": string(verdictOn(e.After)), "context": n.subject(e), "description": description}

@@ -52,7 +52,7 @@ type receiver struct{ kind, secret string }
 
 type queue struct {
 	events chan event
-	// troubled has the records whose last event was trouble.
+	// troubled has the records that have been in trouble, and not healthy since.
 	troubled map[string]bool
 }
 
@@ -81,7 +81,7 @@ func (n *Notifier) Send(targets []config.Notification, c Change) {
 		if told[q] || !c.concerns(to, q.troubled[c.Unit]) {
 			continue
 		}
-		told[q], q.troubled[c.Unit] = true, isTrouble(c.After)
+		told[q], q.troubled[c.Unit] = true, c.leavesDoubt(q.troubled[c.Unit])
 		select {
 		case q.events <- event{c, time.Now()}:
 		default:

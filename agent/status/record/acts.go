@@ -25,6 +25,7 @@ const (
 	WindowOverride Verb = "WindowOverridden"
 	Rerun          Verb = "RerunRequested"
 	Retry          Verb = "Retried"
+	Force          Verb = "Forced"
 )
 
 // Act is one thing that a person has asked for.
@@ -48,7 +49,7 @@ const maxActText = 200
 
 // Notable returns the requests that acts are made of, cut to a size that a record can repeat.
 func (r Requests) Notable() Requests {
-	r.SyncRequested, r.PollRequested = "", ""
+	r.SyncRequested, r.ForceRequested, r.PollRequested = "", "", ""
 	texts := []*string{&r.SuspendReason, &r.RerunRequested, &r.ApprovePrune, &r.Pin, &r.Promote, &r.OverrideWindow, &r.FreezeUntil, &r.FreezeReason, &r.By, &r.Signed}
 	for _, text := range texts {
 		*text = prose.Line(*text, maxActText)

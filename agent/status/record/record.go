@@ -31,6 +31,8 @@ const (
 	RolledBack State = "RolledBack"
 	Failed     State = "Failed"
 	Syncing    State = "Syncing"
+	// Removed is only in the agent's history and in notifications, since such a unit has no record.
+	Removed State = "Removed"
 )
 
 // Outranks reports whether s, rather than other, stands for an agent that has both.
@@ -132,6 +134,8 @@ type Detail struct {
 	Paused   bool `json:"paused,omitempty"`
 	// Pending names the units whose records do not yet show the attempted revision as applied, though it changed them.
 	Pending []string `json:"pending,omitempty"`
+	// Reconfigured names the units of other sources whose settings a commit has changed, until they have been healthy with those.
+	Reconfigured []string `json:"reconfigured,omitempty"`
 	// SourceFailed is set while the agent's repository cannot be used.
 	SourceFailed bool `json:"sourceFailed,omitempty"`
 	// WaitsFor is the unit that the reason is about, if any.
@@ -149,7 +153,7 @@ type Detail struct {
 	// Settings are those that people ask about, and Notifications the agent's targets.
 	Settings      Settings        `json:"settings,omitzero"`
 	Notifications json.RawMessage `json:"notifications,omitempty"`
-	// History and Drifts are oldest first.
+	// History and Drifts are oldest first. The agent's history has the latest removals of units.
 	History []Sync         `json:"history,omitempty"`
 	Drifts  []object.Drift `json:"drift,omitempty"`
 	// Standing is the drift that has not been put right.
@@ -201,6 +205,8 @@ type Settings struct {
 	// Parent is the unit that declares this one, by the manifest DeclaredBy.
 	Parent     string      `json:"parent,omitempty"`
 	DeclaredBy Declaration `json:"declaredBy,omitzero"`
+	// Version is the agent's.
+	Version string `json:"version,omitempty"`
 	// Read are the tools that the agent's --read names, and Refs the names for what it follows.
 	Read []string `json:"read,omitempty"`
 	Refs []string `json:"refs,omitempty"`
@@ -270,6 +276,8 @@ type Sync struct {
 	Healthy bool `json:"healthy,omitempty"`
 	// Generation is the store's then. It is the same for commits that changed no object.
 	Generation int64 `json:"generation,omitempty"`
+	// RemovedUnit is set in the agent's history.
+	RemovedUnit string `json:"removedUnit,omitempty"`
 	// SameAs is the last healthy commit, if this one came back to its very render.
 	SameAs string `json:"sameAs,omitempty"`
 }

@@ -24,6 +24,7 @@ type Requests struct {
 	Suspend        bool   `json:"suspend,omitempty"`
 	SuspendReason  string `json:"suspendReason,omitempty"`
 	SyncRequested  string `json:"syncRequested,omitempty"`
+	ForceRequested string `json:"forceRequested,omitempty"`
 	PollRequested  string `json:"pollRequested,omitempty"`
 	RerunRequested string `json:"rerunRequested,omitempty"`
 	ApprovePrune   string `json:"approvePrune,omitempty"`
@@ -48,6 +49,7 @@ func ReadRequests(c *corev1.ConfigMap) Requests {
 		Suspend:        !slices.Contains([]string{"", "false", "no", "off", "0"}, suspend),
 		SuspendReason:  c.Annotations[object.AnnotationSuspendReason],
 		SyncRequested:  c.Annotations[object.AnnotationSyncRequested],
+		ForceRequested: c.Annotations[object.AnnotationForceRequested],
 		PollRequested:  c.Annotations[object.AnnotationPollRequested],
 		RerunRequested: c.Annotations[object.AnnotationRerunRequested],
 		ApprovePrune:   strings.TrimSpace(c.Annotations[object.AnnotationApprovePrune]),

@@ -76,8 +76,8 @@ func rootCommand() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Look", statusCommand(), getCommand(), logsCommand(), historyCommand(), traceCommand(), fleetCommand(), uiCommand())
-	group("Steer", syncCommand(), rerunCommand(), waitCommand(), approveCommand(), promoteCommand(), freezeCommand(), unfreezeCommand(),
+	group("Look", statusCommand(), getCommand(), logsCommand(), historyCommand(), traceCommand(), unmanagedCommand(), fleetCommand(), uiCommand())
+	group("Steer", syncCommand(), rerunCommand(), restartCommand(), waitCommand(), approveCommand(), promoteCommand(), freezeCommand(), unfreezeCommand(),
 		suspendCommand(), resumeCommand(), pauseCommand(), unpauseCommand(), rollbackCommand(), pinCommand(), unpinCommand())
 	group("Before a commit", unitsCommand(), checkCommand(), diffCommand(), renderCommand(), healthCommand())
 	group("Set up", installCommand(), uninstallCommand(), runCommand(), versionCommand())

@@ -46,7 +46,7 @@ func diffCommand() *cobra.Command {
 			if err == nil {
 				err = show(cmd, f, report, func(out output) { printDiff(out, report, f.name == "markdown") })
 			}
-			if err == nil && len(report.Changes)+len(report.Problems) > 0 {
+			if err == nil && len(report.Changes)+len(report.Problems)+len(report.Drift) > 0 {
 				return badState{errSilent}
 			}
 			return err
@@ -76,6 +76,9 @@ func printDiff(o output, r diff.Report, asMarkdown bool) {
 		if c.Diff != "" {
 			o.put("")
 		}
+	}
+	for _, drift := range r.Drift {
+		o.say("drift: %s", drift)
 	}
 	for _, problem := range r.Problems {
 		o.say("problem: %s", problem)

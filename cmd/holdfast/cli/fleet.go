@@ -124,17 +124,17 @@ func printMatrix(o output, m fleet.Matrix) {
 		o.say("no cluster has reported")
 		return
 	}
-	rows := [][]string{{"UNIT", "CLUSTER", "STATE", "HEALTH", "REVISION", "REPORTED", "NOTE"}}
+	rows := [][]string{{"UNIT", "CLUSTER", "STATE", "HEALTH", "REVISION", "REPORTED", "AGENT", "NOTE"}}
 	for _, unit := range m.Units {
 		for _, cluster := range m.Clusters {
 			if cell, has := cluster.Units[unit]; has {
-				rows = append(rows, []string{unit, cluster.Name, cmp.Or(string(cell.State), "-"), string(cell.Health), revision(cell.Revision), reportAge(cluster), noteOn(cluster, cell)})
+				rows = append(rows, []string{unit, cluster.Name, cmp.Or(string(cell.State), "-"), string(cell.Health), revision(cell.Revision), reportAge(cluster), cmp.Or(cluster.Version, "-"), noteOn(cluster, cell)})
 			}
 		}
 	}
 	for _, cluster := range m.Clusters {
 		if len(cluster.Units) == 0 {
-			rows = append(rows, []string{"-", cluster.Name, "-", string(object.HealthUnknown), "-", reportAge(cluster), cmp.Or(noteOn(cluster, fleet.Cell{}), "it has no such unit")})
+			rows = append(rows, []string{"-", cluster.Name, "-", string(object.HealthUnknown), "-", reportAge(cluster), cmp.Or(cluster.Version, "-"), cmp.Or(noteOn(cluster, fleet.Cell{}), "it has no such unit")})
 		}
 	}
 	o.table("", rows)

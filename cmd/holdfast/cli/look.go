@@ -114,7 +114,7 @@ func printStatus(o output, v control.View) {
 	if v.HidesAgent() {
 		row = make([]string, len(row))
 	}
-	o.fields("Agent", v.Namespace+"/"+v.Agent.Name, "Cluster", v.Agent.Settings.ClusterName, "Heartbeat", lives[v.Heartbeat.Life], "Source", origin(v.Agent),
+	o.fields("Agent", v.Namespace+"/"+v.Agent.Name, "Version", v.Agent.Settings.Version, "Cluster", v.Agent.Settings.ClusterName, "Heartbeat", lives[v.Heartbeat.Life], "Source", origin(v.Agent),
 		"State", row[1], "Health", row[2], "Revision", row[3], "Message", row[4], "Last drift", v.Agent.Drift)
 	rows := [][]string{statusHeader}
 	for depth, u := range v.ByParent() {

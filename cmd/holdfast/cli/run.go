@@ -76,6 +76,7 @@ func run(cmd *cobra.Command, connection *connection, options agent.Options) erro
 	if options.Interval == 0 {
 		return errors.New("--interval must be positive")
 	}
+	options.Version = currentVersion()
 	if err := options.Validate(); err != nil {
 		return err
 	}

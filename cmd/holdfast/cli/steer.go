@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -78,15 +79,25 @@ func syncCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "sync [UNIT]",
 		Short:   "Poll git now, and retry what has failed or been rolled back",
-		Example: "  holdfast sync --wait\n  holdfast sync web\n  holdfast sync --no-retry",
+		Example: "  holdfast sync --wait\n  holdfast sync web\n  holdfast sync web --force\n  holdfast sync --no-retry",
 	}
 	noRetry := cmd.Flags().Bool("no-retry", false, "only poll, and leave what was rolled back")
+	force := cmd.Flags().Bool("force", false, "also undo the drift that the unit only reports")
+	cmd.MarkFlagsMutuallyExclusive("force", "no-retry")
 	cmd.Flags().Bool("wait", false, "wait for the outcome, and exit 1 unless git is applied")
 	return steering(cmd, first, func(ctx context.Context, r *request, _ []string) error {
 		retries := control.WithRetries
-		if *noRetry {
+		switch {
+		case *force && r.unit == "":
+			return errors.New("--force needs a unit; holdfast status lists them")
+		case *force && r.status.State == record.Suspended:
+			return badState{fmt.Errorf("unit %s is suspended, and so nothing is written", r.unit)}
+		case *force:
+			retries = control.WithForce
+		case *noRetry:
 			retries = control.WithoutRetries
-		} else {
+		}
+		if !*noRetry {
 			r.nameRetries()
 		}
 		if r.wait {

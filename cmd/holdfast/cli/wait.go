@@ -52,7 +52,7 @@ func waitCommand() *cobra.Command {
 			w.Client, w.out, w.units = client, newOutput(cmd), goal.Units
 			var reached string
 			err = w.until(cmd.Context(), func(v control.View) (string, error) {
-				reached = goal.MetBy(v)
+				reached, view = goal.MetBy(v), v
 				awaited, failure := goal.Judge(v)
 				if keepWaiting && failure != nil {
 					awaited, failure = failure.Error(), nil
@@ -61,6 +61,7 @@ func waitCommand() *cobra.Command {
 			})
 			if err == nil {
 				w.out.say("%s", describeReached(goal, reached))
+				w.showDrift(view)
 			}
 			return err
 		},

@@ -123,8 +123,25 @@ func (w *waiter) sync(ctx context.Context, unit string, retries control.Retries)
 		if err := v.Blocker(s); err != nil {
 			return "", err
 		}
-		return w.outcome(s)
+		awaited, failure := w.outcome(s)
+		if awaited == "" && failure == nil && w.showDrift(v) > 0 && retries == control.WithForce {
+			failure = fmt.Errorf("unit %s still differs from git", unit)
+		}
+		return awaited, failure
 	})
+}
+
+// showDrift names the objects that stay unlike git, and counts them.
+func (w *waiter) showDrift(v control.View) (count int) {
+	for _, u := range v.Units {
+		for _, drift := range u.Standing {
+			if config.Selects(w.units, u.Name) {
+				count++
+				w.out.say("unit %s differs from git: %s", u.Name, drift)
+			}
+		}
+	}
+	return count
 }
 
 func (w *waiter) outcome(s control.Status) (string, error) {

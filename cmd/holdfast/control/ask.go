@@ -63,6 +63,8 @@ type Retries int
 const (
 	WithRetries Retries = iota
 	WithoutRetries
+	// WithForce also undoes the drift that a unit only reports.
+	WithForce
 )
 
 // RequestSync returns what tells from a record whether that sync has ended.
@@ -74,5 +76,9 @@ func (c *Client) RequestSync(ctx context.Context, unit string, retries Retries) 
 		return isHandled, c.Ask(ctx, unit, Annotations{object.AnnotationPollRequested: value})
 	}
 	isHandled = func(s Status) bool { return s.SyncHandled == value || s.SyncHandled == s.Requests.SyncRequested }
-	return isHandled, c.Ask(ctx, unit, Annotations{object.AnnotationSyncRequested: value})
+	requests := Annotations{object.AnnotationSyncRequested: value}
+	if retries == WithForce {
+		requests[object.AnnotationForceRequested] = value
+	}
+	return isHandled, c.Ask(ctx, unit, requests)
 }

@@ -66,6 +66,8 @@ func (g Goal) judgeOvertaken(v View) (awaited string, failure error) {
 // lacksWitness reports whether a unit of the commit may be gone, with the history that would tell against it.
 func (g Goal) lacksWitness(v View) bool {
 	mayLackUnits := len(v.Units) == 0 || g.isIn(v, v.Agent.LastRemoval) && !g.is(v.Agent.LastRemoval)
+	// The history of a unit of another source does not say which of the agent's commits it stands for.
+	mayLackUnits = mayLackUnits || slices.ContainsFunc(v.Units, func(u Status) bool { return u.Settings.Source != "" })
 	met := v.Agent.Reached
 	if g.Healthy {
 		met = v.Agent.Proved

@@ -21,8 +21,15 @@ func (v View) History(unit string) []Sync {
 			all = append(all, Sync{u.Name, u.History[i]})
 		}
 	}
+	for _, removal := range v.removals(unit) {
+		all = append(all, Sync{removal.RemovedUnit, removal})
+	}
 	slices.SortStableFunc(all, func(a, b Sync) int { return strings.Compare(a.Time, b.Time) })
 	return all
+}
+
+func (v View) removals(unit string) []record.Sync {
+	return slices.DeleteFunc(slices.Clone(v.Agent.History), func(s record.Sync) bool { return unit != "" && s.RemovedUnit != unit })
 }
 
 // Moment is a sync or a person's act, for reading.
@@ -53,6 +60,9 @@ func (v View) Timeline(unit string) []Moment {
 		for i, s := range u.History {
 			all = append(all, Moment{Unit: u.Name, Time: s.Time, Revision: s.Revision, What: string(s.State), Health: u.healthAt(i), By: s.Author, Subject: s.Subject, Summary: s.Summary})
 		}
+	}
+	for _, s := range v.removals(unit) {
+		all = append(all, Moment{Unit: s.RemovedUnit, Time: s.Time, Revision: s.Revision, What: string(s.State), By: s.Author, Subject: s.Subject, Summary: s.Summary})
 	}
 	slices.SortStableFunc(all, func(a, b Moment) int { return strings.Compare(a.Time, b.Time) })
 	return all

@@ -101,11 +101,17 @@ func (g Goal) judgeAgent(v View) (string, error) {
 	}
 	// These units are the ones that the agent's revisions wait for.
 	for _, u := range v.Units {
-		if u.Settings.Source == "" && !v.IsSetAside(u) && g.hasFailed(u) && g.isIn(v, u.AttemptedRevision) {
+		isAttempted := u.Settings.Source == "" && g.isIn(v, u.AttemptedRevision) || g.hasReconfigured(v, u)
+		if isAttempted && !v.IsSetAside(u) && g.hasFailed(u) {
 			return u.describe(), fmt.Errorf("unit %s", u.describe())
 		}
 	}
 	return a.describe(), nil
+}
+
+// hasReconfigured reports whether the commit waits for a unit of another source, whose record has caught up with it.
+func (g Goal) hasReconfigured(v View, u Status) bool {
+	return g.unseen(v) == "" && v.Agent.State != record.Syncing && slices.Contains(v.Agent.Reconfigured, u.Name)
 }
 
 func (g Goal) hasFailed(u Status) bool {
@@ -119,6 +125,10 @@ func (g Goal) judgeUnit(v View, u Status) (string, error) {
 		attempted, applied = g.isIn(v, u.AttemptedRevision), g.isIn(v, u.AppliedRevision)
 		// The commit may not have changed it.
 		applied = applied || g.unseen(v) == "" && !unusable && !slices.Contains(v.Agent.Pending, u.Name) && u.AppliedRevision == u.AttemptedRevision
+	} else {
+		// The commit may be one of the agent's repository.
+		attempted = attempted || g.hasReconfigured(v, u)
+		applied = applied || g.isIn(v, v.Agent.AppliedRevision) && !v.IsSetAside(u)
 	}
 	switch {
 	case applied && u.State != record.RolledBack && (!g.Healthy || u.Health == object.Healthy && !u.Unproven):

@@ -19,6 +19,8 @@ import (
 
 // Report is the differences between two states.
 type Report struct {
+	// Drift is what the agent has found unlike git, and does not repair.
+	Drift   []string `json:"drift,omitempty"`
 	Changes []Change `json:"changes"`
 	// Problems would fail the sync, and Skipped says what was not compared.
 	Problems []string `json:"problems,omitempty"`

@@ -28,6 +28,9 @@ func (r Report) Summary() string {
 	if len(r.Problems) > 0 {
 		parts = append(parts, prose.Count(len(r.Problems), "problem"))
 	}
+	if len(r.Drift) > 0 {
+		parts = append(parts, prose.Count(len(r.Drift), "object")+" with drift that holdfast sync UNIT --force undoes")
+	}
 	if len(parts) == 0 {
 		parts = []string{"no differences"}
 	}
@@ -59,7 +62,7 @@ func (r Report) Markdown() string {
 	for _, c := range r.Changes {
 		titles = append(titles, c.Title())
 	}
-	text := "### Holdfast: " + r.Summary() + "\n" + list("Problems", r.Problems) + list("Changes", titles) + list("Not compared", r.Skipped) + list("Notices", r.Notices)
+	text := "### Holdfast: " + r.Summary() + "\n" + list("Problems", r.Problems) + list("Changes", titles) + list("Drift", r.Drift) + list("Not compared", r.Skipped) + list("Notices", r.Notices)
 	omitted := 0
 	for _, c := range r.Changes {
 		if block := fenced("diff", "# "+c.Title()+"\n"+c.Diff); c.Diff != "" && len(text)+len(block) <= maxComment {

@@ -85,7 +85,23 @@ func Run(ctx context.Context, options Options) (diff.Report, error) {
 	if err := p.takeUpTree(); err != nil {
 		return diff.Report{}, err
 	}
-	return p.runStages(ctx)
+	standing := p.standingDrift()
+	report, err := p.runStages(ctx)
+	report.Drift = standing
+	return report, err
+}
+
+// standingDrift returns what the agent has found unlike git, and leaves so.
+func (p *preview) standingDrift() (found []string) {
+	for _, unit := range slices.Sorted(maps.Keys(p.records.byUnit)) {
+		if !p.isCompared(unit) {
+			continue
+		}
+		for _, drift := range record.Read(p.records.Get(unit)).Standing {
+			found = append(found, "unit "+unit+": "+drift.String())
+		}
+	}
+	return found
 }
 
 // open reads the agent's records and stores.

@@ -5,6 +5,7 @@ package engine
 import (
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/render/helm/release"
+	"github.com/holdfast-gitops/holdfast/render/vars"
 )
 
 // Chart is a Helm chart with all that its render depends on.
@@ -15,6 +16,8 @@ type Chart struct {
 	// Of the Values, later ones win.
 	Values   []Value
 	Defaults []Defaults
+	// Untyped are the texts among them that take the type of the chart's default.
+	Untyped []vars.Text
 	// VersionSuffix takes the place of the build metadata in the chart's version.
 	VersionSuffix string
 	// DefaultsWin puts the chart's own values over the first of them.

@@ -115,6 +115,9 @@ func (r *chartRender) scope() (common.Values, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := r.giveTypes(values); err != nil {
+		return nil, err
+	}
 	options := common.ReleaseOptions{Name: r.Release, Namespace: cmp.Or(r.Namespace, "default"), Revision: 1, IsInstall: true}
 	if r.Wanted != nil {
 		r.chooseRevision(values, &options)

@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
@@ -124,34 +122,4 @@ func (r *chartRender) meanTheSame(values map[string]any, recorded []byte) bool {
 	a, errA := commonutil.CoalesceValues(r.loaded, values)
 	b, errB := commonutil.CoalesceValues(r.loaded, theirs)
 	return errA == nil && errB == nil && fmt.Sprint(a) == fmt.Sprint(b)
-}
-
-func (r *chartRender) noticeMistypedValues(values map[string]any) {
-	if len(values) == 0 {
-		return
-	}
-	if defaults, err := commonutil.CoalesceValues(r.loaded, nil); err == nil {
-		r.compareTypes("", values, defaults)
-	}
-}
-
-// compareTypes passes over text that is no number where the default is one, such as 500m or 25%.
-func (r *chartRender) compareTypes(prefix string, values, defaults map[string]any) {
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		text, isText := values[key].(string)
-		_, notNumber := strconv.ParseFloat(text, 64)
-		switch standard := defaults[key].(type) {
-		case map[string]any:
-			below, _ := values[key].(map[string]any)
-			r.compareTypes(prefix+key+".", below, standard)
-		case bool:
-			if isText {
-				r.notices = append(r.notices, fmt.Sprintf("the value %s is text where the chart has a boolean, and any text but none counts as true; leave out the quotes, or in a Holdfast variable write ${name|boolean}", prefix+key))
-			}
-		case float64, int64:
-			if isText && notNumber == nil {
-				r.notices = append(r.notices, fmt.Sprintf("the value %s is text where the chart has a number; leave out the quotes, or in a Holdfast variable write ${name|number}", prefix+key))
-			}
-		}
-	}
 }
