@@ -46,7 +46,7 @@ func newLease(config *rest.Config, o Options) (*lease, error) {
 	config = kube.Tune(config)
 	config.Timeout = renewDeadline / 2
 	client, err := coordinationv1.NewForConfig(config)
-	name, _ := os.Hostname()
+	name, _ := os.Hostname() // It only helps people to tell the holders apart.
 	identity := name + "_" + strings.ToLower(rand.Text()[:8])
 	// A standby passes webhook calls on to this address.
 	if host, port, err := net.SplitHostPort(o.WebhookListen); err == nil {

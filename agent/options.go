@@ -72,7 +72,7 @@ func Defaults() Options {
 	if err != nil {
 		cache = os.TempDir()
 	}
-	podNamespace, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+	podNamespace, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace") // Only a pod has the file.
 	return Options{
 		Path:                ".",
 		Interval:            30 * time.Second,

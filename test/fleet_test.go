@@ -415,6 +415,10 @@ func TestChecksFeedRollbackAndPromotion(t *testing.T) {
 		t.Errorf("it was rolled back: %s", history)
 	}
 
+	f.commit(together(describe("sum(errors"), files{"app/a.yaml": value("a", "unasked")}))
+	staging.await("app", "Failed", "reason", "ConfigInvalid").is("Failed", "its query is invalid", "parse error")
+	staging.await("app", "Synced", "healthy-revision", f.commit(together(describe("sum(errors)"), files{"app/a.yaml": value("a", "2")})))
+
 	errors.Store(3)
 	f.commit(files{"app/a.yaml": value("a", "3")})
 	staging.await("app", "RolledBack").is("RolledBack", "check errors is 3, above 0.5")

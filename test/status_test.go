@@ -20,7 +20,7 @@ func TestWaitCountsAUnitOfAnotherSourceThatTheCommitChanges(t *testing.T) {
 	team.commit(release(1))
 	team.git("tag", "ill")
 	at := func(ref string) files {
-		return files{"holdfast.yaml": units(fmt.Sprintf("{path: own}, {name: web, path: web, timeout: 2s, source: {url: %q, ref: %s}}", team.url, ref))}
+		return files{"holdfast.yaml": units(fmt.Sprintf("{path: own}, {name: web, path: web, timeout: 2s, trusted: true, source: {url: %q, ref: %s}}", team.url, ref))}
 	}
 	good := w.commit(together(at("good"), files{"own/a.yaml": kept}))
 	w.start(fastPolls)

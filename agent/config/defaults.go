@@ -22,6 +22,7 @@ func (l *loader) defaultsFor(unit layer) (given, withheld layer) {
 	}
 	given = maps.Clone(l.defaults)
 	if unit["helm"].node == nil && l.defaults[helmPrefix+"chart"].node == nil {
+		// A folder that cannot be read fails its render.
 		if isChart, _ := l.files.Exists(path.Join(unit.text("path"), "Chart.yaml")); !isChart {
 			given = given.without("helm")
 		}

@@ -168,7 +168,7 @@ func (f *Feeds) At(ctx context.Context, key Key) (snapshot sources.Snapshot, rel
 // cannot be removed now is tried again the next time.
 func (f *Feeds) Tidy() {
 	for _, unused := range f.setAside() {
-		_ = os.RemoveAll(unused)
+		_ = os.RemoveAll(unused) // What stays only takes room.
 	}
 }
 
@@ -183,7 +183,7 @@ func (f *Feeds) setAside() (unused []string) {
 	for key := range f.feeds {
 		used[key.folder()] = true
 	}
-	folders, _ := os.ReadDir(f.dir)
+	folders, _ := os.ReadDir(f.dir) // Without the folder there is nothing to tidy.
 	for _, folder := range folders {
 		aside := filepath.Join(f.dir, "unused-"+rand.Text())
 		if !used[folder.Name()] && os.Rename(filepath.Join(f.dir, folder.Name()), aside) == nil {

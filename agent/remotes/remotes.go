@@ -141,7 +141,7 @@ func (p *Pool) evict() {
 			delete(p.entries, name)
 		}
 	}
-	folders, _ := os.ReadDir(p.dir)
+	folders, _ := os.ReadDir(p.dir) // Without the folder there is nothing to tidy.
 	for _, folder := range folders {
 		if info, err := folder.Info(); err == nil && p.entries[folder.Name()] == nil && time.Since(info.ModTime()) > unusedLife {
 			_ = os.RemoveAll(filepath.Join(p.dir, folder.Name())) // It is tried again with the next new remote.

@@ -162,7 +162,7 @@ func deployment(live *unstructured.Unstructured) (Verdict, bool) {
 		return behind, true
 	case updated < all:
 		return paused(fmt.Sprintf("its rollout is paused, with %d of %d updated", updated, all)), true
-	case all == 0 && readiness(live) != "":
+	case all == 0 && readiness(live) != "" && ownCause(live) == "":
 		return paused("it is paused before it has any pod"), true
 	case count(live, "status", "readyReplicas") < all, ownCause(live) != "":
 		return progressing(because(readiness(live), ownCause(live))), readiness(live) != ""

@@ -63,7 +63,7 @@ func TestKstatusIsCorrected(t *testing.T) {
 		{"v1 Service", "spec: {type: LoadBalancer, clusterIP: 10.0.0.1}, status: {loadBalancer: {ingress: [{ip: x}]}}", object.Healthy, ""},
 		{"v1 PersistentVolumeClaim", "spec: {storageClassName: late}, status: {phase: Pending}", object.Healthy, ""},
 		{"v1 PersistentVolumeClaim", "status: {phase: Pending}", object.Progressing, ""},
-		{"apps/v1 Deployment", "spec: {paused: true, replicas: 3}", object.Healthy, ""},
+		{"apps/v1 Deployment", "spec: {paused: true, replicas: 3}", waitsForPerson, "before it has any pod"},
 		{"apps/v1 Deployment", "spec: {paused: true, replicas: 3}, status: {replicas: 4, updatedReplicas: 1}", waitsForPerson, "1 of 4 updated"},
 		{"apps/v1 Deployment", "spec: {paused: true, replicas: 2}, status: {replicas: 2, updatedReplicas: 2}", object.Progressing, "0 of 2 ready"},
 		{"apps/v1 Deployment", `spec: {replicas: 1}, status: {conditions: [{type: ReplicaFailure, status: 'True', message: 'pods "a-x7" is forbidden: quota'}]}`,

@@ -10,7 +10,7 @@ import (
 )
 
 // Glob matches a text: * stops only at the separators, and a faulty pattern matches nothing.
-// The syntax is that of Argo CD's library. Its matcher backtracks without bound, and a regular expression does not.
+// The library's own matcher backtracks without bound, and a regular expression does not.
 func Glob(pattern, text string, separators ...rune) bool {
 	if !strings.ContainsAny(pattern, `*?[]{}\`) {
 		return pattern == text

@@ -25,8 +25,10 @@ type Comparison struct{ Exists, Differs bool }
 // Compare takes no notice of the agent's marks. It changes nothing.
 func (c *Client) Compare(ctx context.Context, r Request) (Comparison, error) {
 	o, err := c.begin(ctx, r)
-	if err != nil {
-		return Comparison{Differs: true}, nil //nolint:nilerr // Its kind is still to come.
+	if kube.IsUnserved(err) {
+		return Comparison{Differs: true}, nil // Its kind is still to come.
+	} else if err != nil {
+		return Comparison{}, err
 	}
 	err = o.explain(o.read(ctx))
 	if o.live == nil {

@@ -54,7 +54,7 @@ func (s *servedFiles) chartsIn(ctx context.Context, name string) []chartGenerato
 	if _, isDir, err := s.job.Files.Resolve(name); err != nil || isDir {
 		return nil
 	}
-	content, _ := s.job.Read(ctx, name)
+	content, _ := s.job.Read(ctx, name) // kustomize reads it too, and reports what is wrong.
 	documents, _ := parse.AsJSON(name, content, parse.Strictly, nil)
 	charts := make([]chartGenerator, len(documents))
 	for i, document := range documents {

@@ -94,7 +94,10 @@ func TestWhatHelmToleratesOrDropsInAChart(t *testing.T) {
 	if strings.Contains(have, "b.example.com") || strings.Contains(have, "first") {
 		t.Errorf("too much is rendered: %s", have)
 	}
-	contains(t, noticesOf(t, content, unit), "b.example.com is left out", "twice is also declared", "no patch applies")
+	contains(t, noticesOf(t, content, unit), "b.example.com is left out", "twice is also declared")
+	if n := strings.Count(have, `"patched":1`); n != 2 {
+		t.Errorf("of an object and a hook with one name, %d are patched", n)
+	}
 }
 
 func TestFaultsInChartsHaveAPlace(t *testing.T) {

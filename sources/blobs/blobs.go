@@ -58,7 +58,7 @@ func (b folder) keepOnly(trees ...wire.Tree) {
 			t.root.each(func(n *node) { used[n.hash] = true })
 		}
 	}
-	entries, _ := os.ReadDir(string(b))
+	entries, _ := os.ReadDir(string(b)) // Without the folder there is nothing to tidy.
 	for _, entry := range entries {
 		if !used[entry.Name()] {
 			_ = os.Remove(b.path(entry.Name())) // It is tried again with the next revision.

@@ -109,11 +109,11 @@ func (c *cache) fetchAfresh(ctx context.Context, from *remote, tip plumbing.Hash
 // removeUnused spares the current store, which a render may still be reading.
 // What cannot be removed now is tried again before the next new store.
 func (c *cache) removeUnused() {
-	entries, _ := os.ReadDir(c.root)
+	entries, _ := os.ReadDir(c.root) // Without the folder there is nothing to tidy.
 	for _, entry := range entries {
 		name := filepath.Join(c.root, entry.Name())
 		if isStore, _ := filepath.Match(storePrefix+"*", entry.Name()); isStore && (c.store == nil || name != c.store.path) {
-			_ = os.RemoveAll(name)
+			_ = os.RemoveAll(name) // What stays only takes room.
 		}
 	}
 }
@@ -125,7 +125,7 @@ func (c *cache) record() error {
 
 // reopen takes up the store of an earlier process, if there is one.
 func (c *cache) reopen() {
-	line, _ := os.ReadFile(filepath.Join(c.root, headFile))
+	line, _ := os.ReadFile(filepath.Join(c.root, headFile)) // Without it, the commit is fetched anew.
 	var name, tip string
 	var size int64
 	if _, err := fmt.Sscanln(string(line), &name, &tip, &size, &c.firstSize); err != nil {

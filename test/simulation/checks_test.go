@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
+	"github.com/holdfast-gitops/holdfast/agent/status/notify"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/apply/write"
@@ -144,14 +146,16 @@ func (p *process) checkStatus(unit string, r record.Record) {
 	if r.State != record.Synced && r.State != record.RolledBack {
 		return
 	}
-	// Git may have it all the same, below a parent that is held back.
+	// A removed unit's target is empty, so there is nothing to compare. The model would look it up in git,
+	// which may have it all the same, below a parent that is held back. checkDeletion judges what it does.
 	if p.engine.Unit(unit).Listing == rollout.Removed {
 		return
 	}
 	target, _ := p.targetOf(unit)
 	for name, value := range target {
 		now := p.cluster[name]
-		// A rollback does without what another unit has taken over since.
+		// A rollback does without what another unit has taken over since, because taking that back would delete or
+		// overwrite what git has there. RolledBack is no success for wait, and its message names the object.
 		hasMovedOut := r.State == record.RolledBack && now.moved && now.unit != unit
 		if !hasMovedOut && (now.value != value || now.unit != unit) {
 			p.fail("unit %s is %s, but %s is %+v instead of %s", unit, r.State, name, now, value)
@@ -159,6 +163,42 @@ func (p *process) checkStatus(unit string, r record.Record) {
 	}
 	if r.Health == object.Healthy && slices.Contains(slices.Collect(maps.Values(target)), unhealthy) {
 		p.fail("unit %s is Healthy with %v", unit, target)
+	}
+}
+
+// checkNews holds that a commit status says success only of a cluster that works, and that chat is not left in doubt of one.
+func (p *process) checkNews(c notify.Change) {
+	if p.chat.Hears(config.Notification{Type: "slack"}, c) {
+		p.lastWord[c.Unit] = c.After
+	}
+	if !c.IsSuccess() || p.engine.Unit(c.Unit).Listing == rollout.Removed {
+		return
+	}
+	target, _ := p.targetOf(c.Unit)
+	for name := range target {
+		if p.cluster[name].value == unhealthy {
+			p.fail("unit %s gives its commit the status success, but %s is not healthy", c.Unit, name)
+		}
+	}
+	if last, hasHeard := p.lastWord[c.Unit]; hasHeard && c.After.State == record.Synced && (last.State != record.Synced || last.Health != object.Healthy) {
+		p.fail("unit %s is well, but chat has last heard that it is %s and %s", c.Unit, last.State, last.Health)
+	}
+}
+
+// checkWait holds that the agent's record lets a wait for a commit succeed only once the cluster has had that commit.
+func (p *process) checkWait(before record.Summary, now record.Record) {
+	if p.followed == nil || now.HealthyRevision != p.followed.revision || before.HealthyRevision == now.HealthyRevision {
+		return
+	}
+	for _, u := range p.engine.Units() {
+		if u.HasSource() || u.Listing == rollout.Removed || p.engine.IsSuspended(u) || u.Pinned != nil {
+			continue
+		}
+		for name, value := range p.newestOf(u.Name) {
+			if value == unhealthy || p.cluster[name].value != value {
+				p.fail("a wait for %s succeeds, but %s is %+v and git has %s", now.HealthyRevision, name, p.cluster[name], value)
+			}
+		}
 	}
 }
 

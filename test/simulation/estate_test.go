@@ -14,6 +14,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/status/notify"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
@@ -261,10 +262,12 @@ func (w *world) mendEstate() {
 // estateScript is the script of an estate.
 type estateScript struct{ *process }
 
-func (estateScript) noteLastHealthy()                      {}
-func (estateScript) checkPromotion(plan.Order)             {}
-func (estateScript) checkWrite(*apply.Unit, write.Request) {}
-func (estateScript) checkStatus(string, record.Record)     {}
+func (estateScript) noteLastHealthy()                        {}
+func (estateScript) checkPromotion(plan.Order)               {}
+func (estateScript) checkWrite(*apply.Unit, write.Request)   {}
+func (estateScript) checkWait(record.Summary, record.Record) {}
+func (estateScript) checkNews(notify.Change)                 {}
+func (estateScript) checkStatus(string, record.Record)       {}
 
 // checkDeletion has the four rules in the estate's own terms.
 func (s estateScript) checkDeletion(unit, name string) {

@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status"
+	"github.com/holdfast-gitops/holdfast/agent/status/notify"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/apply"
@@ -27,6 +28,10 @@ import (
 // process is one life of the agent. It schedules the engine's tasks as package agent does, but
 // one small step at a time: each runs until its next request, and goes on when that is picked.
 type process struct {
+	// chat is a receiver of notifications, and lastWord what it has last heard of each unit.
+	chat     notify.Listener
+	lastWord map[string]record.Summary
+
 	*world
 	script script
 	engine *engine.Engine
@@ -63,7 +68,7 @@ type task struct {
 }
 
 func (w *world) start() {
-	p := &process{world: w, running: map[string]*task{}, feeds: map[string]units.Feed{}, queued: map[string]time.Time{"": w.now}, unreported: map[string]bool{}, suspects: map[object.ID]bool{}}
+	p := &process{chat: notify.Listener{}, lastWord: map[string]record.Summary{}, world: w, running: map[string]*task{}, feeds: map[string]units.Feed{}, queued: map[string]time.Time{"": w.now}, unreported: map[string]bool{}, suspects: map[object.ID]bool{}}
 	p.ctx, p.kill = context.WithCancel(context.Background())
 	w.agent, w.followed, p.script = p, nil, p
 	if w.estate != nil {
@@ -289,7 +294,9 @@ func (p *process) writeRecord(name string) {
 	switch {
 	case name == "":
 		p.step(lifecycle.SummingUp{})
-		p.write("", p.report().Summary())
+		summary := p.report().Summary()
+		p.script.checkWait(record.ReadSummary(p.recordOf("")), summary)
+		p.write("", summary)
 		return
 	case u == nil:
 		delete(p.records, name)
@@ -302,6 +309,7 @@ func (p *process) writeRecord(name string) {
 	}
 	r := p.report().Unit(u)
 	p.script.checkStatus(name, r)
+	p.script.checkNews(notify.Change{Unit: name, Before: record.ReadSummary(p.recordOf(name)), After: r.Summary})
 	p.write(name, r)
 	p.step(lifecycle.Reported{Unit: name})
 	p.touch("")

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/status/notify"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/apply"
@@ -22,6 +23,8 @@ type script interface {
 	checkPromotion(plan.Order)
 	checkWrite(*apply.Unit, write.Request)
 	checkDeletion(unit, name string)
+	checkWait(before record.Summary, now record.Record)
+	checkNews(notify.Change)
 	checkStatus(unit string, r record.Record)
 }
 

@@ -45,6 +45,21 @@ func verdictOn(s record.Summary) verdict {
 
 func isTrouble(s record.Summary) bool { return verdictOn(s) == failure || s.State == record.Held }
 
+// IsSuccess reports whether the change gives its commit the status success.
+func (c Change) IsSuccess() bool { return verdictOn(c.After) == success }
+
+// Listener is one receiver's memory. It has the records that have been in trouble, and not healthy since.
+type Listener map[string]bool
+
+// Hears reports whether a target is to be told of a change, and takes that as done.
+func (l Listener) Hears(to config.Notification, c Change) bool {
+	if !c.concerns(to, l[c.Unit]) {
+		return false
+	}
+	l[c.Unit] = c.leavesDoubt(l[c.Unit])
+	return true
+}
+
 // leavesDoubt reports whether a target that hears of this is owed another word. Trouble ends only with health.
 func (c Change) leavesDoubt(troubled bool) bool {
 	return isTrouble(c.After) || !c.isRemoval() && (troubled || isTrouble(c.Before)) && c.After.Health != object.Healthy

@@ -52,8 +52,7 @@ type receiver struct{ kind, secret string }
 
 type queue struct {
 	events chan event
-	// troubled has the records that have been in trouble, and not healthy since.
-	troubled map[string]bool
+	Listener
 }
 
 type event struct {
@@ -78,10 +77,10 @@ func (n *Notifier) Send(targets []config.Notification, c Change) {
 	told := map[*queue]bool{}
 	for _, to := range targets {
 		q := n.queue(to)
-		if told[q] || !c.concerns(to, q.troubled[c.Unit]) {
+		if told[q] || !q.Hears(to, c) {
 			continue
 		}
-		told[q], q.troubled[c.Unit] = true, c.leavesDoubt(q.troubled[c.Unit])
+		told[q] = true
 		select {
 		case q.events <- event{c, time.Now()}:
 		default:
@@ -93,7 +92,7 @@ func (n *Notifier) Send(targets []config.Notification, c Change) {
 func (n *Notifier) queue(to config.Notification) *queue {
 	key := receiver{to.Type, to.Secret}
 	if n.queues[key] == nil {
-		q := &queue{events: make(chan event, backlog), troubled: map[string]bool{}}
+		q := &queue{events: make(chan event, backlog), Listener: Listener{}}
 		n.queues[key] = q
 		n.running.Go(func() {
 			for e := range q.events {
@@ -152,7 +151,7 @@ func (n *Notifier) try(to config.Notification, e event) (after time.Duration, ag
 	} else if err != nil {
 		return 0, true, err
 	}
-	body, _ := io.ReadAll(io.LimitReader(reply.Body, 64<<10))
+	body, _ := io.ReadAll(io.LimitReader(reply.Body, 64<<10)) // The status code says most.
 	_ = reply.Body.Close()
 	after = retryAfter(reply.Header.Get("Retry-After"))
 	if code := slackRefusal(body); to.Type == "slack" && code != "" {
@@ -169,6 +168,6 @@ func retryAfter(header string) time.Duration {
 	if seconds, err := strconv.ParseUint(header, 10, 31); err == nil {
 		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
 	}
-	at, _ := http.ParseTime(header)
+	at, _ := http.ParseTime(header) // Without a time, the usual delay counts.
 	return min(max(time.Until(at), 0), maxRetryAfter)
 }
