@@ -2,8 +2,10 @@ package agent
 
 import (
 	"context"
+	"slices"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/notify"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -28,7 +30,9 @@ func (s *session) newNotifier() *notify.Notifier {
 func (s *session) notify(name string, before, after record.Record) {
 	s.mu.Lock()
 	targets, change := s.engine.Branch.Notifications, notify.Change{Cluster: s.engine.Branch.Cluster, Unit: name, Before: before.Summary, After: after.Summary}
+	concerned := s.engine.Units()
 	if u := s.engine.Unit(name); u != nil {
+		concerned = []*rollout.Unit{u}
 		change.Repo = after.Settings.Source
 		for _, sync := range after.History {
 			if sync.Revision == after.AttemptedRevision {
@@ -38,6 +42,9 @@ func (s *session) notify(name string, before, after record.Record) {
 	} else {
 		change.SourceFailed, change.SourceHadFailed = after.SourceFailed, before.SourceFailed
 	}
+	change.IsPinnedOut = slices.ContainsFunc(concerned, func(u *rollout.Unit) bool {
+		return u.Pinned != nil && u.Attempted == after.AttemptedRevision && u.Meta().Revision != u.Attempted
+	})
 	s.mu.Unlock()
 	s.notifier.Send(targets, change)
 }

@@ -175,7 +175,7 @@ func (s *session) open(ctx context.Context, before *session) (err error) {
 	upgrade.Stores(stores, o.Namespace)
 	s.applier = apply.New(s.writer, stores, apply.Options{
 		Name: o.Name, Namespace: o.Namespace, Namespaces: o.WatchNamespaces, Managers: managers,
-		LacksClass: func(name string) bool { return s.writer.LacksClass(ctx, name) },
+		LacksClass: func(name string) bool { return ctx.Err() == nil && s.writer.LacksClass(ctx, name) },
 		Signals: apply.Signals{
 			Sync:   s.tasks.Add,
 			Poll:   func() { s.feeds.PollNow(units.Feed.IsOwn) },

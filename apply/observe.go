@@ -83,7 +83,7 @@ func (u *Unit) see(s object.Observation) (now observed.State, changed bool) {
 	if now.Ending.State != object.Progressing && s.Object != nil {
 		u.noteEndedJob(s.ID, s.Object, now.Ending)
 	}
-	if lacksClass {
+	if lacksClass && (before.Version != now.Version || before.Health != now.Health) {
 		u.awaitClass(s.ID, now)
 	}
 	if before.Health != now.Health || before.Ending != now.Ending || before.Gone != now.Gone {
@@ -145,7 +145,9 @@ func (u *Unit) noteEndedJob(id object.ID, job *unstructured.Unstructured, ending
 		switch {
 		case e.Newest() == nil || e.Newest().Hook:
 		case ending.State == object.Healthy:
-			e.Succeeded = job.GetUID()
+			if e.Running == job.GetUID() {
+				e.Running = ""
+			}
 		default:
 			e.Failure = &inventory.Failure{UID: job.GetUID(), Why: prose.Line(ending.Reason, maxReason)}
 		}

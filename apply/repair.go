@@ -126,13 +126,16 @@ func (s *syncer) renewJobs() {
 		return
 	}
 	for _, e := range s.unit.inventory.Select(func(e inventory.Entry) bool { return e.ID.GroupKind() == kinds.Job && !e.Newest().Hook }) {
-		s.unit.observed.Update(e.ID, func(seen *observed.Object) {
-			if seen.Gone {
-				seen.Fate = observed.FateRenewed
-			}
-		})
-		s.unit.inventory.Stir(e.ID)
+		if s.unit.Observed(e.ID).Gone {
+			s.unit.inventory.Update(e.ID, func(e *inventory.Entry) { e.RenewedBy = render.Release.Key() })
+			s.unit.inventory.Stir(e.ID)
+		}
 	}
+}
+
+func (s *syncer) renews(e inventory.Entry) bool {
+	render := s.order.Render
+	return e.RenewedBy != "" && render != nil && render.Release != nil && render.Release.Key() == e.RenewedBy
 }
 
 // doubtTarget has the replicas of a deleted autoscaler's target checked, since they are git's again.

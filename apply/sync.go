@@ -12,7 +12,6 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/apply/hooks"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
-	"github.com/holdfast-gitops/holdfast/apply/observed"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/apply/prune"
 	"github.com/holdfast-gitops/holdfast/apply/write"
@@ -238,7 +237,7 @@ func (s *syncer) scopes(ctx context.Context) (plan.Scopes, error) {
 // request is Unit.Request for a sync, which may also delete.
 func (s *syncer) request(e inventory.Entry, version *inventory.Version, since time.Time) write.Request {
 	r := s.unit.Request(e, version)
-	r.Since, r.MayDelete = since, s.stands
+	r.Since, r.MayDelete, r.RenewsJob = since, s.stands, s.renews(e)
 	return r
 }
 
@@ -249,7 +248,7 @@ func (s *syncer) differs(e inventory.Entry) bool {
 	if unvouched && seen.HasForeignDigest(e) {
 		return true
 	}
-	if seen.Gone && seen.Fate == observed.FateRenewed && s.order.Render != nil {
+	if seen.Gone && s.renews(e) {
 		return true
 	}
 	// A declared object with a new UID is adopted again.

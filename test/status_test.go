@@ -106,7 +106,7 @@ func TestNotificationsWaitForHealthAndTellOfRemovals(t *testing.T) {
 func TestAClaimIsNotHealthyWithoutItsClass(t *testing.T) {
 	w := newWorld(t)
 	w.deploy(files{"a.yaml": claim("data", "storageClassName: $NS,")})
-	w.awaitText("root", "message", "there is no StorageClass "+w.name)
+	w.awaitText("root", "message", "its StorageClass "+w.name+" is not found")
 	w.await("root", "Synced", "health", "Progressing")
 	w.create("{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: $NS}, provisioner: example.com/disk, volumeBindingMode: WaitForFirstConsumer}")
 	w.await("root", "Synced", "health", "Healthy")
@@ -212,14 +212,20 @@ func TestRestartUnmanagedAndVersion(t *testing.T) {
 	w.says(w.cli(0, "status"), "Version", strings.Fields(w.cli(0, "version"))[1])
 }
 
-func TestARollbackByHandIsTheNewestEntryOfTheHistory(t *testing.T) {
+func TestARollbackByHandShowsInTheHistoryAndOnTheCommit(t *testing.T) {
 	w := newWorld(t)
-	good := w.deploy(files{"holdfast.yaml": units("{path: web}"), "web/a.yaml": deployment("web", "replicas: 0,", "")}).fields["applied-revision"]
+	box := w.newInbox()
+	listing := settings("notifications: [{type: gitea, secret: host, states: [Synced]}]\nunits: [{path: web}]")
+	good := w.deploy(files{"holdfast.yaml": listing, "web/a.yaml": deployment("web", "replicas: 0,", "")}).fields["applied-revision"]
 	w.await("web", "Synced", "healthy-revision", good)
 	bad := w.push(release(1)).fields["applied-revision"]
 	w.cli(0, "rollback", "web")
 	lines := strings.Split(strings.TrimSpace(w.cli(0, "history", "web")), "\n")
 	w.says(lines[len(lines)-1], "RolledBack", "from "+bad[:7]+" to "+good[:7])
+	box.awaitLast("/repos/repo/statuses/"+good, "success")
+	if all := box.awaitLast("/repos/repo/statuses/"+bad, "failure"); strings.Contains(all, "success") {
+		t.Errorf("the commit that was left had a success: %s", all)
+	}
 }
 
 func TestAFreezeInsideADenyWindowNamesTheTimeAtWhichBothAreOpen(t *testing.T) {

@@ -35,6 +35,8 @@ func TestOnlyAWholeAnswerPassesACheck(t *testing.T) {
 		{http.StatusOK, vector("", "0", "NaN"), object.Progressing, "no number for 1 of its 2 series", false},
 		{http.StatusOK, vector("", "2", "NaN"), object.Degraded, "above 1", false},
 		{http.StatusBadRequest, `{"status": "error", "errorType": "bad_data", "error": "parse error"}`, object.Progressing, "parse error", true},
+		{http.StatusUnprocessableEntity, `{"status": "error", "errorType": "execution", "error": "many-to-many"}`, object.Progressing, "many-to-many", true},
+		{http.StatusOK, vector(`"warnings": ["PromQL info: it might not be a counter"], `, "0"), object.Healthy, "", false},
 		{http.StatusServiceUnavailable, `{"status": "error", "errorType": "timeout", "error": "too slow"}`, object.Progressing, "cannot be asked", false},
 	} {
 		server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) {

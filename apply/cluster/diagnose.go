@@ -64,10 +64,10 @@ func newestWarning(ctx context.Context, client *kube.Client, namespace string, a
 	return health.OfWarnings(events.Items), nil
 }
 
-// LacksClass reports whether the server says that there is no such StorageClass. A confined agent may not ask.
+// LacksClass also holds while the server does not answer. A confined agent may not ask, and takes the class as given.
 func (w *Writer) LacksClass(ctx context.Context, name string) bool {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	asking, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	_, err := w.agent.StorageV1().StorageClasses().Get(ctx, name, metav1.GetOptions{})
-	return apierrors.IsNotFound(err)
+	_, err := w.agent.StorageV1().StorageClasses().Get(asking, name, metav1.GetOptions{})
+	return err != nil && !apierrors.IsForbidden(err)
 }

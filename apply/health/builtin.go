@@ -2,6 +2,7 @@ package health
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -108,14 +109,18 @@ func AwaitedClass(live *unstructured.Unstructured) string {
 }
 
 // WithoutClass is the verdict on a pending claim whose class is missing.
-func WithoutClass(name string) Verdict { return progressing("there is no StorageClass " + name) }
+func WithoutClass(name string) Verdict {
+	return progressing("its StorageClass " + name + " is not found")
+}
 
 // autoscaler: kstatus does not read its conditions. A lack of metrics passes, and is usual while pods start.
 func autoscaler(live *unstructured.Unstructured) (Verdict, bool) {
-	for _, c := range statusOf(live).conditions {
-		isFalse, reason := c.fields["status"] == "False", c.fields["reason"]
-		if isFalse && (c.kind == "AbleToScale" || reason == "InvalidSelector" || reason == "AmbiguousSelector") {
-			_, message := Condition(live, c.kind)
+	conditions, _, _ := unstructured.NestedSlice(live.Object, "status", "conditions")
+	_ = json.Unmarshal([]byte(live.GetAnnotations()["autoscaling.alpha.kubernetes.io/conditions"]), &conditions) // Only v1 has them there.
+	for _, item := range conditions {
+		c, _ := item.(map[string]any)
+		if c["status"] == "False" && (c["type"] == "AbleToScale" || c["reason"] == "InvalidSelector" || c["reason"] == "AmbiguousSelector") {
+			message, _ := c["message"].(string)
 			// Its target may be about to come, so only the unit's timeout makes this a failure.
 			return progressing(because("it cannot scale its target", message)), true
 		}

@@ -205,6 +205,8 @@
   current: >-
     status.parents.exists(p, p.conditions.exists(c, c.type == 'Accepted' && c.status == 'True')) &&
     spec.?parentRefs.orValue([]).all(r, status.parents.exists(p, p.parentRef.name == r.name &&
+      p.conditions.exists(c, c.type == 'Accepted' && c.status == 'True') && p.parentRef.?kind.orValue('Gateway') == r.?kind.orValue('Gateway') &&
+      (!has(p.parentRef.port) || !has(r.port) || p.parentRef.port == r.port) &&
       p.parentRef.?namespace.orValue(metadata.?namespace.orValue('')) == r.?namespace.orValue(metadata.?namespace.orValue('')) &&
       p.parentRef.?sectionName.orValue(r.?sectionName.orValue('')) == r.?sectionName.orValue(p.parentRef.?sectionName.orValue('')))) &&
     status.parents.all(p, p.conditions.all(c, c.?observedGeneration.orValue(metadata.?generation.orValue(0)) < metadata.?generation.orValue(0) ||
@@ -372,7 +374,7 @@
   failed: >-
     conditions.NotReady.status == 'True' && conditions.NotReady.reason != 'Creating' || conditions.Ready.status == 'False' ||
     status.connectorStatus.connector.state == 'FAILED' || status.connectorStatus.tasks.exists(t, t.state == 'FAILED')
-  message: "status.connectorStatus.tasks.exists(t, t.state == 'FAILED') ? 'one of its tasks has failed' : ''"
+  message: "!('NotReady' in conditions) && status.connectorStatus.tasks.exists(t, t.state == 'FAILED') ? 'one of its tasks has failed' : ''"
 - {<<: *strimzi, kind: KafkaMirrorMaker2}
 - {<<: *strimzi, kind: KafkaTopic}
 - {<<: *strimzi, kind: KafkaUser}

@@ -71,8 +71,10 @@ type Entry struct {
 	Reprieved bool `json:"reprieved,omitempty"`
 	// Failure is set for a Job that has failed, and that its TTL removes.
 	Failure *Failure `json:"failure,omitempty"`
-	// Succeeded is the UID of such a Job, once it has been seen complete.
-	Succeeded types.UID `json:"succeeded,omitempty"`
+	// Running is the UID of a Job with a TTL, from its creation until it has been seen to succeed.
+	Running types.UID `json:"running,omitempty"`
+	// RenewedBy is the key of a chart's revision that is to create such a Job again.
+	RenewedBy string `json:"renewedBy,omitempty"`
 	// Removal is set once git no longer declares the object.
 	Removal *Removal `json:"removal,omitempty"`
 }
@@ -86,11 +88,8 @@ type Failure struct {
 // HasFailed reports whether that is the entry's own Job, and no earlier one.
 func (e Entry) HasFailed() bool { return e.Failure != nil && e.Failure.UID == e.UID }
 
-// LacksEnding reports whether the entry is of a Job that was created, and has never been seen to succeed.
-func (e Entry) LacksEnding() bool {
-	isCreatedJob := e.ID.GroupKind() == kinds.Job && e.Applied != nil && !e.Applied.Hook && e.UID != ""
-	return isCreatedJob && e.Succeeded != e.UID && (e.Healthy == nil || e.Healthy.Digest != e.Applied.Digest)
-}
+// LacksEnding reports whether the entry's own Job has not been seen to succeed.
+func (e Entry) LacksEnding() bool { return e.Running != "" && e.Running == e.UID }
 
 // Newest returns the version that git declared last.
 func (e Entry) Newest() *Version { return cmp.Or(e.Pending, e.Applied) }

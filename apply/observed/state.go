@@ -112,8 +112,6 @@ const (
 	FateUnknown Fate = iota
 	FateReplaceable
 	FateIrreplaceable
-	// FateRenewed is that of a Job which has run, and which the next sync is to create again.
-	FateRenewed
 )
 
 // fateOf judges an object by its last state.

@@ -155,7 +155,7 @@ func (r *repair) recreateMissing(ctx context.Context) error {
 		return r.tolerate(nil, "")
 	case r.isLostClaim():
 		return r.tolerate(drift, lostClaimNote(e.ID))
-	case e.Pending != nil, r.asked.Owner.Observed(e.ID).Fate == observed.FateRenewed:
+	case e.Pending != nil:
 		return r.tolerate(nil, "")
 	case r.options.ReportDrift && !r.isRetriedJob():
 		// One that is made again by hand lacks the label by which the watch would see it.

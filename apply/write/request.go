@@ -64,6 +64,8 @@ type Request struct {
 	IsFirstSync bool
 	// IsForced has drift repaired whatever the Options and the manifest say.
 	IsForced bool
+	// RenewsJob has a Job created although it has run with this very manifest.
+	RenewsJob bool
 	// GoesBack is set if the version is that of a rollback or a pin.
 	GoesBack bool
 	// IsOfAdoptedRelease is set if the version is of a revision that Helm itself has installed.

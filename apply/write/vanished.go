@@ -12,13 +12,13 @@ import (
 // manifest and was cleaned up, as far as anyone can tell.
 func (o *operation) isSpentJob() bool {
 	fate := o.asked.Owner.Observed(o.entry.ID).Fate
-	return o.entry.ID.GroupKind() == kinds.Job && o.entry.Applied != nil && o.entry.Applied.Digest == o.version.Digest &&
+	return o.entry.ID.GroupKind() == kinds.Job && !o.asked.RenewsJob && o.entry.Applied != nil && o.entry.Applied.Digest == o.version.Digest &&
 		(fate == observed.FateIrreplaceable || fate == observed.FateUnknown && observed.HasTTL(o.manifest))
 }
 
 // isRetriedJob reports whether a missing object is a Job that failed, and that someone has asked to run again.
 func (o *operation) isRetriedJob() bool {
-	return (o.entry.HasFailed() || o.entry.LacksEnding() && observed.HasTTL(o.manifest)) && o.asked.Owner.Observed(o.entry.ID).Fate == observed.FateReplaceable
+	return (o.entry.HasFailed() || o.entry.LacksEnding()) && o.asked.Owner.Observed(o.entry.ID).Fate == observed.FateReplaceable
 }
 
 // isJobSpentUnderHelm is that for a Job of the very revision that is adopted.

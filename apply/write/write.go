@@ -201,9 +201,15 @@ func (o *operation) accept(matching *unstructured.Unstructured, blind bool) erro
 	if !maps.Equal(rotated, o.entry.Credentials) {
 		defer o.asked.Owner.Changed() // That has the store saved.
 	}
-	now := o.see(matching).Print
+	seen := o.see(matching)
+	now := seen.Print
+	mayGoUnseen := o.entry.ID.GroupKind() == kinds.Job && !o.version.Hook && observed.HasTTL(matching) && seen.Ending.State == object.Progressing
 	o.update(func(e *inventory.Entry) {
+		if e.UID != matching.GetUID() && mayGoUnseen {
+			e.Running = matching.GetUID()
+		}
 		e.Accept(o.version)
+		e.RenewedBy = ""
 		e.UID, e.Baseline, e.Used, e.Replicas = matching.GetUID(), baseline, used, replicasOf(matching)
 		e.Credentials, e.Retained = rotated, o.retained
 		e.Preexisting = e.Preexisting && o.options.Apply != policy.ApplyDefault

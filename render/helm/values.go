@@ -131,7 +131,7 @@ func valuesFrom(ctx context.Context, j *render.Job, from render.ValuesFrom) ([]e
 		}
 		isTyped := slices.Contains(j.Unit.Derived.Chart.TypedPaths, from.TargetPath)
 		if !isTyped {
-			j.Untyped = append(j.Untyped, vars.Text{Path: strings.Split(from.TargetPath, ".")})
+			j.Untyped = append(j.Untyped, vars.Text{Path: strings.Split(from.TargetPath, "."), Value: string(content)})
 		}
 		return []engine.Value{{Path: from.TargetPath, Text: string(content), IsTyped: isTyped}}, nil
 	}

@@ -121,6 +121,10 @@ func TestAVariableTakesTheTypeOfTheChartsDefault(t *testing.T) {
 			t.Errorf("with %q the dependency is on", c.flag)
 		}
 	}
+	chart["values.yaml"], chart["first.yaml"] = "{flag: true, count: 1, targetPort: 80}", "flag: ${word}"
+	unit := chartUnit(".", render.Helm{ValuesFiles: []string{"first.yaml"}, Values: json.RawMessage(`{"flag": "mine", "count": "${word|string}", "targetPort": "${word}"}`)})
+	unit.Vars = map[string]string{"word": "http"}
+	contains(t, objects(t, chart, unit, render.Environment{}), "string=mine string=http")
 }
 
 func TestExcludeIsNotPassedOverInAKustomization(t *testing.T) {

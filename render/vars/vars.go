@@ -24,7 +24,7 @@ const (
 
 var (
 	// "$$" is matched so that it is passed over whole. A default may hold a reference.
-	reference  = regexp.MustCompile(`\$\$|\$\{([A-Za-z_][\w.-]*)(?::([=-])((?:[^{}]|\$\{[^{}]*\})*?))?(?:\s*\|\s*(number|boolean))?\}`)
+	reference  = regexp.MustCompile(`\$\$|\$\{([A-Za-z_][\w.-]*)(?::([=-])((?:[^{}]|\$\{[^{}]*\})*?))?(?:\s*\|\s*(number|boolean|string))?\}`)
 	identifier = regexp.MustCompile(`^\w+$`)
 	number     = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?$`)
 )
@@ -71,9 +71,8 @@ func (s *Set) Apply(value any) (any, []Finding, error) {
 type Text struct {
 	// Path has the keys that lead to it. The place of an item in a list is "[]".
 	Path []string
-	// Name is the variable's, and IsFalse is set if the text reads so.
-	Name    string
-	IsFalse bool
+	// Name is the variable's.
+	Name, Value string
 }
 
 // Texts returns those in a value that is still to be substituted.
@@ -85,7 +84,7 @@ func (s *Set) Texts(value any, path ...string) (found []Text) {
 			return nil
 		}
 		if text, isKnown := (&pass{Set: s}).resolve(match); isKnown && text != value {
-			return []Text{{Path: slices.Clone(path), Name: match[1], IsFalse: strings.EqualFold(strings.TrimSpace(text), "false")}}
+			return []Text{{Path: slices.Clone(path), Name: match[1], Value: text}}
 		}
 	case []any:
 		for _, item := range value {
@@ -150,6 +149,9 @@ func (p *pass) scalar(text string) any {
 	name, kind := match[1], match[4]
 	value, ok := p.resolve(match)
 	p.grow(name, value)
+	if ok && kind == "string" {
+		return value
+	}
 	switch value = strings.TrimSpace(value); {
 	case !ok && p.Partial:
 		return text

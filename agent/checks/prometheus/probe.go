@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,6 +47,8 @@ func Ask(ctx context.Context, server string, secret map[string][]byte, query str
 	}
 	// Without a time, the server goes by its own clock.
 	result, warnings, err := prometheus.NewAPI(client).Query(ctx, query, time.Time{})
+	// Before version 3, Prometheus has its hints about a whole answer among the warnings.
+	warnings = slices.DeleteFunc(warnings, func(warning string) bool { return strings.HasPrefix(warning, "PromQL info:") })
 	if err == nil && len(warnings) > 0 {
 		err = errors.New("its answer may be partial: " + warnings[0])
 	}
@@ -53,7 +56,7 @@ func Ask(ctx context.Context, server string, secret map[string][]byte, query str
 		secrets := redact.Values{}
 		secrets.Add(text("password"))
 		secrets.Add(text("bearerToken"))
-		if refusal, ok := errors.AsType[*prometheus.Error](err); ok && refusal.Type == prometheus.ErrBadData {
+		if refusal, ok := errors.AsType[*prometheus.Error](err); ok && (refusal.Type == prometheus.ErrBadData || refusal.Type == prometheus.ErrExec) {
 			return nil, fmt.Errorf("%w: %w", checks.ErrQuery, secrets.Error(explain(err)))
 		}
 		return nil, secrets.Error(explain(err))

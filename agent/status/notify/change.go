@@ -19,6 +19,8 @@ type Change struct {
 	Repo string
 	// Subject and Author are those of the attempted commit, if they are known.
 	Subject, Author string
+	// IsPinnedOut is set if a pin keeps the attempted commit from a unit that it changes.
+	IsPinnedOut bool
 	// These say whether the agent's repository could not be used.
 	SourceFailed, SourceHadFailed bool
 }
@@ -43,10 +45,18 @@ func verdictOn(s record.Summary) verdict {
 	}
 }
 
+// verdict keeps a rollback by hand from turning the commit that it has left into a success.
+func (c Change) verdict() verdict {
+	if c.IsPinnedOut {
+		return failure
+	}
+	return verdictOn(c.After)
+}
+
 func isTrouble(s record.Summary) bool { return verdictOn(s) == failure || s.State == record.Held }
 
 // IsSuccess reports whether the change gives its commit the status success.
-func (c Change) IsSuccess() bool { return verdictOn(c.After) == success }
+func (c Change) IsSuccess() bool { return c.verdict() == success }
 
 // Listener is one receiver's memory. It has the records that have been in trouble, and not healthy since.
 type Listener map[string]bool
@@ -85,6 +95,10 @@ func (c Change) news() (states []string) {
 // whether the last that it heard of this record was trouble.
 func (c Change) concerns(to config.Notification, troubled bool) bool {
 	news := c.news()
+	// The status that Synced has begun is settled by the health.
+	if isCommitStatus(to.Type) && len(news) > 0 && c.After.State == record.Synced {
+		news = append(news, string(record.Synced))
+	}
 	if len(to.States) > 0 {
 		news = slices.DeleteFunc(news, func(state string) bool { return !slices.Contains(to.States, state) })
 	}

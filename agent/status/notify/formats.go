@@ -164,7 +164,7 @@ func (n *Notifier) commitStatus(c *call, kind, token string, e event) error {
 	}
 	// GitHub refuses a longer one, and characters of four bytes.
 	description := prose.Line(strings.Map(func(r rune) rune { return min(r, '\uFFFD') }, strings.TrimSuffix(string(e.After.State)+": "+e.After.Message, ": ")), 140)
-	body := map[string]string{"state": string(verdictOn(e.After)), "context": n.subject(e), "description": description}
+	body := map[string]string{"state": string(e.verdict()), "context": n.subject(e), "description": description}
 	root, path := site+"/api/v1", "/repos/"+project+"/statuses/"+revision
 	switch kind {
 	case "github":
@@ -175,7 +175,7 @@ func (n *Notifier) commitStatus(c *call, kind, token string, e event) error {
 		c.header.Set("Accept", "application/vnd.github+json")
 	case "gitlab":
 		root, path = site+"/api/v4", "/projects/"+url.PathEscape(project)+"/statuses/"+revision
-		body["state"] = map[verdict]string{pending: "running", success: "success", failure: "failed"}[verdictOn(e.After)]
+		body["state"] = map[verdict]string{pending: "running", success: "success", failure: "failed"}[e.verdict()]
 		c.header.Set("Private-Token", token)
 	default:
 		c.header.Set("Authorization", "token "+token)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
+	"github.com/holdfast-gitops/holdfast/apply/limits"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -125,7 +126,7 @@ func (g Goal) judgeUnit(v View, u Status) (string, error) {
 		attempted, applied = g.isIn(v, u.AttemptedRevision), g.isIn(v, u.AppliedRevision)
 		// The commit may not have changed it.
 		applied = applied || g.unseen(v) == "" && !unusable && !slices.Contains(v.Agent.Pending, u.Name) && u.AppliedRevision == u.AttemptedRevision
-	} else {
+	} else if !attempted && limits.NormalURL(u.Settings.Source) != limits.NormalURL(v.Agent.Settings.Source) || g.hasReconfigured(v, u) {
 		// The commit may be one of the agent's repository.
 		attempted = attempted || g.hasReconfigured(v, u)
 		applied = applied || g.isIn(v, v.Agent.AppliedRevision) && !v.IsSetAside(u)

@@ -115,12 +115,13 @@ func (r *chartRender) scope() (common.Values, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.giveTypes(values); err != nil {
-		return nil, err
-	}
 	options := common.ReleaseOptions{Name: r.Release, Namespace: cmp.Or(r.Namespace, "default"), Revision: 1, IsInstall: true}
 	if r.Wanted != nil {
 		r.chooseRevision(values, &options)
+	}
+	// The revision goes by the values as they were given, as it did in every release.
+	if err := r.giveTypes(values); err != nil {
+		return nil, err
 	}
 	if err := chartutil.ProcessDependencies(r.loaded, values); err != nil {
 		return nil, err

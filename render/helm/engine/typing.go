@@ -10,6 +10,7 @@ import (
 
 	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 )
 
@@ -24,16 +25,16 @@ func (r *chartRender) giveTypes(values map[string]any) error {
 	}
 	for _, untyped := range r.Untyped {
 		standard, name := r.defaultAt(defaults, untyped.Path), strings.Join(untyped.Path, ".")
-		if standard == nil && untyped.IsFalse {
+		if standard == nil && untyped.Name != "" && strings.EqualFold(strings.TrimSpace(untyped.Value), "false") {
 			r.notices = append(r.notices, fmt.Sprintf("the chart has no default for %s, and takes any text there for true; write ${%s|boolean}", name, untyped.Name))
 		}
 		text, isText, _ := unstructured.NestedString(values, untyped.Path...) // A later value may have taken its place.
-		if !isText {
+		if !isText || text != untyped.Value || isPortName(name, text) {
 			continue
 		}
 		typed, wanted := inTypeOf(standard, text)
 		if wanted != "" {
-			return fmt.Errorf("the value %s is text that cannot be read as %s, which the chart has there", name, wanted)
+			return fmt.Errorf("the value %s is text that cannot be read as %s, which the chart has there; a variable that is to stay text is written ${name|string}", name, wanted)
 		}
 		if err := unstructured.SetNestedField(values, typed, untyped.Path...); err != nil {
 			return err
@@ -54,6 +55,11 @@ func (r *chartRender) defaultAt(defaults map[string]any, path []string) any {
 		}
 	}
 	return standard
+}
+
+// isPortName reports whether text is the name that Kubernetes takes in place of a port's number.
+func isPortName(value, text string) bool {
+	return strings.HasSuffix(strings.ToLower(value), "port") && len(validation.IsValidPortName(text)) == 0
 }
 
 // measure is what Kubernetes takes in a number's place, such as 500m or 25%.
