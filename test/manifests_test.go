@@ -79,6 +79,10 @@ func claim(name, spec string, annotations ...string) string {
 	  spec: {%s accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`, meta(name, annotations), spec)
 }
 
+func storageClass(name string) string {
+	return "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: " + name + "}, provisioner: example.com/disk, volumeBindingMode: WaitForFirstConsumer}"
+}
+
 func volume(name string) string {
 	return fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %s},
 	  spec: {storageClassName: %[1]s, accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, hostPath: {path: /nowhere}}}`, name)

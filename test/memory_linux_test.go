@@ -138,7 +138,8 @@ func bombs(indexURL string) []bomb {
 		{name: "a template's error", files: chartOf(`{{ repeat 10000000 "x" | fail }}`), refusal: "too long to show"},
 		{name: "a chart's index", files: files{"bomb/Chart.yaml": "{apiVersion: v2, name: a, version: 1.0.0, dependencies: [{name: db, repository: '" + indexURL + "'}]}"}, refusal: "limit"},
 		{name: "folders in git", prepare: (*world).commitBillionFiles, refusal: "reads more than the limit"},
-		{name: "CEL's comparisons", files: svc, declared: health("[[1]]" + strings.Repeat(".map(a, [a, a, a, a])", 25) + ".all(a, a == a)"), refusal: "over the cost limit"},
+		{name: "CEL's comparisons", files: svc, declared: health("[[1]]" + strings.Repeat(".map(a, [a, a, a, a, a, a, a, a])", 14) + ".all(a, a == a)"), refusal: "over the cost limit"},
+		{name: "CEL's depth", files: svc, declared: health("[1]" + strings.Repeat(".map(a, "+strings.Repeat("[", 60)+"a"+strings.Repeat("]", 60)+")", 50) + ".size() > 0"), refusal: "limit of 48 lists"},
 		{name: "CEL's types", files: svc, declared: health("[1]" + strings.Repeat(".map(a, {a: a})", 40) + ".size() > 0"), refusal: "must be constants"},
 		{name: "jq's memory", files: numbered(1, "1"), application: jq(`.data["x" * 1200000000 + "y" * 1200000000]`), refusal: "more memory than the limit"},
 		{name: "repeated variables", files: files{"bomb/a.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{env: [" +

@@ -20,7 +20,7 @@ func TestWaitCountsAUnitOfAnotherSourceThatTheCommitChanges(t *testing.T) {
 	team.commit(release(1))
 	team.git("tag", "ill")
 	at := func(ref string) files {
-		return files{"holdfast.yaml": units(fmt.Sprintf("{path: own}, {name: web, path: web, timeout: 2s, trusted: true, source: {url: %q, ref: %s}}", team.url, ref))}
+		return files{"holdfast.yaml": units(fmt.Sprintf("{path: own}, {name: web, path: web, timeout: 2s, source: {url: %q, ref: %s, trusted: true}}", team.url, ref))}
 	}
 	good := w.commit(together(at("good"), files{"own/a.yaml": kept}))
 	w.start(fastPolls)
@@ -105,10 +105,10 @@ func TestNotificationsWaitForHealthAndTellOfRemovals(t *testing.T) {
 
 func TestAClaimIsNotHealthyWithoutItsClass(t *testing.T) {
 	w := newWorld(t)
-	w.deploy(files{"a.yaml": claim("data", "storageClassName: $NS,")})
-	w.awaitText("root", "message", "its StorageClass "+w.name+" is not found")
+	w.deploy(files{"a.yaml": claim("data", "storageClassName: $NS-late,")})
+	w.awaitText("root", "message", "its StorageClass "+w.name+"-late is not found")
 	w.await("root", "Synced", "health", "Progressing")
-	w.create("{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: $NS}, provisioner: example.com/disk, volumeBindingMode: WaitForFirstConsumer}")
+	w.create(storageClass("$NS-late"))
 	w.await("root", "Synced", "health", "Healthy")
 }
 

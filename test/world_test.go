@@ -18,6 +18,7 @@ import (
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
@@ -102,6 +103,13 @@ func worldIn(t tester, c *sandbox.Cluster) *world {
 		`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: $NS-admin},
 		  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin},
 		  subjects: [{kind: ServiceAccount, name: $NS, namespace: $NS-system}]}`)
+	// A claim of one of these classes is healthy without a volume.
+	for _, class := range []string{"none", "later"} {
+		obj, api := w.parse(storageClass(class))
+		if _, err := api.Create(t.Context(), obj, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+			w.must(err)
+		}
+	}
 	token, err := c.Client.CoreV1().ServiceAccounts(w.system()).CreateToken(t.Context(), w.name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 	w.must(err)
 	w.config = rest.CopyConfig(c.Config)

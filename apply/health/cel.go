@@ -117,7 +117,7 @@ func checkTypeSize(parsed *cel.Ast) (err error) {
 			}
 		}
 	}))
-	if wrappers > maxWrappers {
+	if err == nil && wrappers > maxWrappers {
 		return fmt.Errorf("it builds more than the limit of %d lists, maps and optional values", maxWrappers)
 	}
 	return err

@@ -55,7 +55,7 @@ func (o *operation) newBody() *unstructured.Unstructured {
 		spec["replicas"] = *o.entry.Replicas
 	}
 	// A Service that is recreated would otherwise select more pods, until its controller has put its key back.
-	if o.entry.Applied != o.version {
+	if o.live == nil && o.entry.Applied != o.version {
 		var guests fields.Guests
 		_ = kjson.Unmarshal(o.entry.Guests, &guests) // Most entries have none.
 		guests.Fill(body.Object)

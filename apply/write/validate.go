@@ -2,6 +2,7 @@ package write
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -25,7 +26,7 @@ type Comparison struct{ Exists, Differs bool }
 // Compare takes no notice of the agent's marks. It changes nothing.
 func (c *Client) Compare(ctx context.Context, r Request) (Comparison, error) {
 	o, err := c.begin(ctx, r)
-	if kube.IsUnserved(err) {
+	if errors.Is(err, kube.ErrUnserved) {
 		return Comparison{Differs: true}, nil // Its kind is still to come.
 	} else if err != nil {
 		return Comparison{}, err
