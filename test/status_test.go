@@ -25,23 +25,24 @@ func TestWaitCountsAUnitOfAnotherSourceThatTheCommitChanges(t *testing.T) {
 	good := w.commit(together(at("good"), files{"own/a.yaml": kept}))
 	w.start(fastPolls)
 	w.await("", "Synced", "healthy-revision", good)
-	w.cli(0, "wait", "--healthy", "--unit=web", "--revision="+good)
+	w.cli(0, "wait", "--healthy", "--timeout=1m", "--unit=web", "--revision="+good)
 	for _, ref := range []string{"missing", "ill"} {
 		bad := w.commit(at(ref))
-		w.says(w.cli(1, "wait", "--healthy", "--revision="+bad), "holdfast: unit web is")
-		w.restart(nil)
-		w.cli(1, "wait", "--healthy", "--unit=web", "--revision="+bad)
+		w.says(w.cli(1, "wait", "--healthy", "--timeout=1m", "--revision="+bad), "holdfast: unit web is")
+		w.stop()
+		w.start(fastPolls)
+		w.cli(1, "wait", "--healthy", "--timeout=1m", "--unit=web", "--revision="+bad)
 		w.await("", "", "healthy-revision", good)
 	}
 
 	t.Log("Once the unit has been healthy, its team's faults hold up no commit of the platform's.")
 	team.git("branch", "live", "good")
-	w.cli(0, "wait", "--healthy", "--keep-waiting", "--revision="+w.commit(at("live")))
+	w.cli(0, "wait", "--healthy", "--timeout=1m", "--keep-waiting", "--revision="+w.commit(at("live")))
 	team.git("switch", "--quiet", "live")
 	team.commit(files{"web/a.yaml": "kind: ["})
 	w.ask("web", "sync-requested", "now")
 	w.await("web", "Failed")
-	w.cli(0, "wait", "--healthy", "--revision="+w.commit(files{"own/a.yaml": configMap("kept", "2")}))
+	w.cli(0, "wait", "--healthy", "--timeout=1m", "--revision="+w.commit(files{"own/a.yaml": configMap("kept", "2")}))
 }
 
 // inbox is a receiver of notifications, which has their bodies by path.

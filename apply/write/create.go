@@ -31,6 +31,11 @@ func (o *operation) create(ctx context.Context) error {
 		return err
 	}
 	reply, err := o.send(ctx, forReal)
+	// A controller's key that is in the way of a valid manifest goes, as it does in an update.
+	if kube.IsInvalid(err) && o.entry.Guests != nil {
+		o.entry.Guests = nil
+		reply, err = o.send(ctx, forReal)
+	}
 	if namespace := o.entry.ID.Namespace; kube.IsGone(err) && namespace != "" && namespace == o.asked.Options.CreateNamespace {
 		_, err = o.client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
 		if err == nil || apierrors.IsAlreadyExists(err) {
