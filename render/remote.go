@@ -149,7 +149,7 @@ func (j *Job) MountTarget(ctx context.Context, t Target) (string, error) {
 	}
 	if before := j.outside; t.File.URL != "" {
 		if name, err := j.MountFile(ctx, t.File); err == nil {
-			content, _ := j.Files.Read(name)
+			content, _ := j.Files.Read(name) // What gives no manifest is tried as a repository.
 			if manifests, _, _ := parse.Manifests(name, content, parse.AsWritten); len(manifests) > 0 {
 				return name, nil
 			}

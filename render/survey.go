@@ -21,7 +21,7 @@ func (j *Job) Survey(ctx context.Context, earlier Inputs) {
 	}
 	// What is absent or cannot be read is noted as that, so no error matters here.
 	for _, from := range sources {
-		_, _ = j.ReadData(ctx, from)
+		_, _ = j.ReadData(ctx, from) // The job notes each read, and a failure leaves its inputs blank.
 	}
 	for _, name := range names {
 		_, _, _ = j.Files.Resolve(name)

@@ -99,7 +99,7 @@ func (j *Job) SubstitutesIn(fields map[string]any) bool {
 }
 
 func isVerbatim(fields map[string]any) bool {
-	options, _ := policy.Of(&unstructured.Unstructured{Object: fields})
+	options, _ := policy.Of(&unstructured.Unstructured{Object: fields}) // Planning refuses a faulty one.
 	return options.Verbatim
 }
 

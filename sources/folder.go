@@ -45,7 +45,7 @@ func (t diskTree) isUnfetched(name string) bool {
 	if !t.isEmpty(name) {
 		return false
 	}
-	urls, _ := git.Submodules(t)
+	urls, _ := git.Submodules(t) // A folder that git does not list is simply empty.
 	return urls[name] != ""
 }
 

@@ -238,3 +238,26 @@ func TestAFreezeInsideADenyWindowNamesTheTimeAtWhichBothAreOpen(t *testing.T) {
 	w.push(files{"holdfast.yaml": units(window), "app/a.yaml": configMap("a", "2")}).
 		is("Waiting", "frozen until", "both are open at "+began.Add(10*time.Hour).Format(time.RFC3339))
 }
+
+func TestWaitForClustersCountsAUnitOfAnotherSourceThatTheCommitChanges(t *testing.T) {
+	w := newWorld(t)
+	f, team := newFleet(w), w.tenant()
+	team.commit(files{"web/a.yaml": configMap("web", "1")})
+	team.git("tag", "good")
+	at := func(ref string) files {
+		return f.settingsOf(w, "prod", "", fmt.Sprintf("{path: ../own}, {name: web, path: web, source: {url: %q, ref: %s, trusted: true}}", team.url, ref))
+	}
+	good := w.commit(together(at("good"), files{"own/a.yaml": kept}))
+	w.join("prod")
+	w.await("", "Synced", "healthy-revision", good)
+	w.cli(0, "wait", "--clusters=prod", "--healthy", "--timeout=1m", "--revision="+good)
+	w.says(w.cli(0, "fleet"), strings.Fields(w.cli(0, "version"))[1])
+
+	bad := w.commit(at("missing"))
+	w.eventually(func() string { return unless(strings.Contains(w.cli(0, "fleet"), "Failed"), "the report lacks the failure") })
+	w.says(w.cli(1, "wait", "--clusters=prod", "--healthy", "--timeout=3s", "--revision="+bad), "unit web is Failed")
+	w.stop()
+	if code := w.once("--path=prod"); code != 1 {
+		t.Errorf("a single sync exited with %d", code)
+	}
+}

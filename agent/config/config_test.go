@@ -114,8 +114,10 @@ func TestFaultsHaveFileLineAndCause(t *testing.T) {
 			t.Errorf("%q gives %v, want %s", body, err, want)
 		}
 	}
-	if _, err := load(t, map[string]string{"prod/holdfast.yml": header}); !strings.Contains(fmt.Sprint(err), "rename it") {
-		t.Errorf("holdfast.yml gives %v", err)
+	for _, content := range []string{header, header + "units: ["} {
+		if _, err := load(t, map[string]string{"prod/holdfast.yml": content}); !strings.Contains(fmt.Sprint(err), "rename it") {
+			t.Errorf("holdfast.yml gives %v", err)
+		}
 	}
 }
 

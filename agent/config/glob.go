@@ -28,7 +28,7 @@ func (l *loader) folders(home, written string, isOptional bool) ([]string, error
 // includedBy returns the file that an item of include names, or those that match it if it is a glob.
 func (l *loader) includedBy(file, written string) ([]string, error) {
 	name := path.Join(path.Dir(file), written)
-	if exists, _ := l.files.Exists(name); exists || !files.IsGlob(written) {
+	if exists, _ := l.files.Exists(name); exists || !files.IsGlob(written) { // Reading it, or the glob, reports a failure.
 		_, err := l.files.Read(name)
 		return []string{name}, err
 	}
@@ -44,7 +44,7 @@ func (l *loader) includedBy(file, written string) ([]string, error) {
 // Selects reports whether a unit's name matches any of the globs. None select all.
 func Selects(globs []string, name string) bool {
 	return len(globs) == 0 || slices.ContainsFunc(globs, func(glob string) bool {
-		matched, _ := path.Match(glob, name)
+		matched, _ := path.Match(glob, name) // A faulty glob matches nothing, which its caller reports.
 		return matched
 	})
 }

@@ -77,16 +77,20 @@ func (l *loader) find(dir string) (string, error) {
 		switch name := strings.ToLower(entry.Name); {
 		case entry.Name == FileName:
 			return path.Join(dir, FileName), nil
-		case (name == FileName || name == "holdfast.yml") && l.isConfig(path.Join(dir, entry.Name)):
+		case (name == FileName || name == "holdfast.yml") && !entry.Mode.IsDir() && l.mayBeConfig(path.Join(dir, entry.Name)):
 			err = files.Errorf(object.Position{File: path.Join(dir, entry.Name)}, "rename it to %s", FileName)
 		}
 	}
 	return "", err
 }
 
-func (l *loader) isConfig(file string) bool {
-	content, _ := l.files.Read(file)
-	documents, _ := yamldoc.Parse(file, content)
+// mayBeConfig is also true of a file that cannot be read or parsed.
+func (l *loader) mayBeConfig(file string) bool {
+	content, readErr := l.files.Read(file)
+	documents, parseErr := yamldoc.Parse(file, content)
+	if readErr != nil || parseErr != nil {
+		return true
+	}
 	return len(documents) > 0 && yamldoc.Find(documents[0].Root, "apiVersion").Value == apiVersion
 }
 

@@ -119,7 +119,7 @@ func (u Unit) Render() render.Unit {
 	}
 	for _, p := range u.Patches {
 		target, _ := json.Marshal(p.Target) // These types always encode.
-		options, _ := json.Marshal(p.Options)
+		options, _ := json.Marshal(p.Options) // The type always encodes.
 		r.Patches = append(r.Patches, render.Patch{Path: p.Path, Patch: p.Patch, Target: target, Options: options})
 	}
 	if h := u.Helm; h != nil {
@@ -198,7 +198,7 @@ func (h *Helm) check() (key string, err error) {
 }
 
 func isRemote(location string, schemes ...string) bool {
-	a, _ := address.Parse(location)
+	a, _ := address.Parse(location) // What is no URL has no scheme.
 	for _, scheme := range schemes {
 		if a.Scheme == scheme {
 			return true

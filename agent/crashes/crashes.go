@@ -70,7 +70,7 @@ func (j *Journal) file(unit, suffix string) string { return filepath.Join(j.dir,
 
 func (j *Journal) write(unit, suffix string, n note) {
 	encoded, _ := json.Marshal(n) // The type always encodes.
-	_ = os.WriteFile(j.file(unit, suffix), encoded, 0o600)
+	_ = os.WriteFile(j.file(unit, suffix), encoded, 0o600) // Without the journal a crash is only not counted.
 }
 
 func (j *Journal) remove(unit, suffix string) { _ = os.Remove(j.file(unit, suffix)) }

@@ -146,7 +146,7 @@ func (m *Machine) contentOf(id object.ID, reader *rollout.Unit) (content inputs.
 		return content, false
 	}
 	if content.Data, isGits = inputs.DataOf(id, input.manifest); e.Applied != nil {
-		before, _ := inputs.DataOf(id, e.Applied.Manifest)
+		before, _ := inputs.DataOf(id, e.Applied.Manifest) // One that cannot be read had no keys to drop.
 		content.Dropped = slices.Collect(maps.Keys(before))
 	}
 	return content, isGits

@@ -39,7 +39,7 @@ type indexedFile struct {
 
 // readIndexed finds nothing in a file that is not in the tree, such as a remote base's, nor in one too large to hold whole.
 func readIndexed(tree render.Tree, name string) indexedFile {
-	content, _ := tree.Read(name)
+	content, _ := tree.Read(name) // A message then only lacks its line.
 	documents, _ := yamldoc.Parse(name, content)
 	file := indexedFile{documents: documents, index: map[object.ID][]yamldoc.Document{}}
 	for _, d := range documents {

@@ -77,7 +77,7 @@ func revisionOf(record metav1.PartialObjectMetadata) int {
 func (w *Writer) hasVanished(ctx context.Context, u *apply.Unit, record release.Record) (isGone bool, err error) {
 	for _, head := range record.Objects {
 		kind := head.GroupVersionKind()
-		options, _ := policy.Of(&head)
+		options, _ := policy.Of(&head) // The words that do parse still count.
 		if !hooks.ShowsInstall(object.ID{Group: kind.Group, Kind: kind.Kind}, options) {
 			continue
 		}

@@ -51,7 +51,7 @@ func (i *Object) isSheltered(item item) bool {
 			return true
 		}
 	}
-	options, _ := policy.Of(&item.ObjectMeta)
+	options, _ := policy.Of(&item.ObjectMeta) // What does not parse is no mark, and the container is held for its contents anyway.
 	return pruneOption(i.reader.unit, i.entry, options) == policy.PruneNever
 }
 

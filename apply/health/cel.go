@@ -160,7 +160,7 @@ func (p *programs) say(variables map[string]any) string {
 	if p.message == nil {
 		return ""
 	}
-	result, _, _ := p.message.Eval(variables)
+	result, _, _ := p.message.Eval(variables) // The state stands without its message.
 	message, _ := result.(types.String)
 	return string(message)
 }

@@ -281,6 +281,9 @@ func TestWhatLooksReadyAndDoesNotWorkIsNotHealthy(t *testing.T) {
 		{"autoscaling/v2", "HorizontalPodAutoscaler",
 			"status: {conditions: [{type: AbleToScale, status: 'False', reason: FailedGetScale}]}",
 			"status: {conditions: [{type: AbleToScale, status: 'True'}, {type: ScalingActive, status: 'False', reason: ScalingDisabled}]}"},
+		{"gateway.networking.k8s.io/v1", "HTTPRoute",
+			"spec: {parentRefs: [{name: a}]}, status: {parents: [{parentRef: {name: a}, " + accepted + "}, {conditions: [broken]}]}",
+			"spec: {parentRefs: [{name: a}]}, status: {parents: [{parentRef: {name: a}, " + accepted + "}]}"},
 		{"apps/v1", "Deployment",
 			"spec: {paused: true, replicas: 1}, status: {observedGeneration: 2}",
 			"spec: {paused: true, replicas: 0}, status: {observedGeneration: 2}"},
@@ -298,6 +301,16 @@ func TestWhatLooksReadyAndDoesNotWorkIsNotHealthy(t *testing.T) {
 			if verdict := health.Of(live(t, c.apiVersion, c.kind, fields), nil); (verdict.State == object.Healthy) != isWell {
 				t.Errorf("%s with %s is %v", c.kind, fields, verdict)
 			}
+		}
+	}
+}
+
+func TestAnAutoscalerOfTheFirstVersionHasItsConditionsInAnAnnotation(t *testing.T) {
+	for status, want := range map[string]object.HealthState{"False": object.Progressing, "True": object.Healthy} {
+		scaler := live(t, "autoscaling/v1", "HorizontalPodAutoscaler", "status: {}")
+		scaler.SetAnnotations(map[string]string{"autoscaling.alpha.kubernetes.io/conditions": `[{"type": "AbleToScale", "status": "` + status + `"}]`})
+		if verdict := health.Of(scaler, nil); verdict.State != want {
+			t.Errorf("with AbleToScale %s it is %v", status, verdict)
 		}
 	}
 }

@@ -41,8 +41,11 @@ func statusOf(live *unstructured.Unstructured) (r report) {
 		items, _ := fields[key].([]any)
 		for _, item := range items {
 			part, _ := item.(map[string]any)
-			conditions, _ := readConditions(part["conditions"])
+			conditions, unreadable := readConditions(part["conditions"])
 			r.parts = append(r.parts, conditions...)
+			if unreadable != "" && r.unreadable == "" {
+				r.unreadable = "the conditions in status." + key + " cannot be read"
+			}
 		}
 	}
 	observed, hasObserved := number(fields["observedGeneration"])

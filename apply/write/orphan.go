@@ -63,7 +63,7 @@ func podSelector(workload *unstructured.Unstructured) labels.Selector {
 	if !found || runtime.DefaultUnstructuredConverter.FromUnstructured(raw, &declared) != nil {
 		return nil
 	}
-	selector, _ := metav1.LabelSelectorAsSelector(&declared)
+	selector, _ := metav1.LabelSelectorAsSelector(&declared) // A faulty one is nil too.
 	return selector
 }
 

@@ -35,7 +35,7 @@ func (o *operation) release(ctx context.Context, protected, withOwner bool) (err
 	}
 	// Git's option may never have been written, and is about to be forgotten.
 	// One that counts only as its owner goes must also hold against the next to be pruned.
-	live, _ := policy.Of(o.live)
+	live, _ := policy.Of(o.live) // The words that do parse still count.
 	isNever := max(o.options.PruneIf(withOwner), live.PruneIf(withOwner)) == policy.PruneNever
 	if protected && isNever && live.Prune != policy.PruneNever {
 		patch.Annotations[object.AnnotationPrune] = new("never")

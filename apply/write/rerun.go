@@ -43,7 +43,7 @@ func (o *operation) rerun(ctx context.Context) (Result, error) {
 }
 
 func (o *operation) checkRerun(ctx context.Context) error {
-	live, _ := policy.Of(o.live)
+	live, _ := policy.Of(o.live) // What does not parse is no hook, and so is not replaced.
 	isOursToReplace := o.isOurs() && (kinds.Runs(o.entry.ID) || o.entry.Applied != nil && o.entry.Applied.Hook)
 	if !live.IsHook && !isOursToReplace {
 		return errors.New("an object of that name exists, and is no hook")

@@ -61,7 +61,7 @@ func namedBy(j *render.Job, m object.Manifest) (names []string) {
 	for _, name := range written {
 		matches := []string{path.Join(j.Unit.Path, name)}
 		if name = strings.ReplaceAll(name, "{dir}", "*"); files.IsGlob(name) {
-			found, _ := j.Files.Repository.Glob(path.Clean(j.Unit.Path), name)
+			found, _ := j.Files.Repository.Glob(path.Clean(j.Unit.Path), name) // The declared unit reports its own glob.
 			matches = slices.Concat(found.Folders, found.Files)
 		}
 		for _, match := range matches {

@@ -42,7 +42,7 @@ func (r *rendering) lookup(ctx context.Context, q engine.Query) (json.RawMessage
 	found := answer{content: content}
 	_ = json.Unmarshal(content, &found.head) // Nothing has no metadata.
 	if r.answers[q] = found; q.Kind == render.KindSecret {
-		value, _ := parse.DecodeJSON(content)
+		value, _ := parse.DecodeJSON(content) // The API server has encoded it.
 		parse.AddSecretsIn(r.job.Secrets, value)
 	}
 	return content, nil

@@ -125,6 +125,10 @@ func TestAVariableTakesTheTypeOfTheChartsDefault(t *testing.T) {
 	unit := chartUnit(".", render.Helm{ValuesFiles: []string{"first.yaml"}, Values: json.RawMessage(`{"flag": "mine", "count": "${word|string}", "targetPort": "${word}"}`)})
 	unit.Vars = map[string]string{"word": "http"}
 	contains(t, objects(t, chart, unit, render.Environment{}), "string=mine string=http")
+
+	from := render.ValuesFrom{Data: render.Data{Kind: render.KindSecret, Name: "switches"}, Key: "flag", TargetPath: "flag"}
+	cluster := secrets{"switches": {"flag": []byte("false")}}
+	contains(t, objects(t, chart, chartUnit(".", render.Helm{ValuesFrom: []render.ValuesFrom{from}}), render.Environment{Cluster: cluster}), "bool=false")
 }
 
 func TestExcludeIsNotPassedOverInAKustomization(t *testing.T) {

@@ -87,7 +87,7 @@ func (k *Keys) Decrypt(ctx context.Context, name string, content []byte, seen fu
 		if err != nil {
 			return false, errors.New("a value in it was added, moved or damaged after it was encrypted; edit it only with sops")
 		}
-		if want, _ := cipher.Decrypt(tree.Metadata.MessageAuthenticationCode, key, tree.Metadata.LastModified.Format(time.RFC3339)); want != have && !k.IgnoreMAC {
+		if want, _ := cipher.Decrypt(tree.Metadata.MessageAuthenticationCode, key, tree.Metadata.LastModified.Format(time.RFC3339)); want != have && !k.IgnoreMAC { // A MAC that cannot be decrypted matches nothing.
 			return false, errors.New("its MAC does not match, which an edit by hand causes, even of a field that is not encrypted; to mend it, open and save it with sops --ignore-mac")
 		}
 		return true, nil

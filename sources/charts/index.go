@@ -61,7 +61,7 @@ func chartsIn(index io.Reader, name string) ([]indexedChart, error) {
 	if err != nil {
 		return nil, err
 	}
-	if entries, _ := parseIndex(own); len(entries[name]) > 0 {
+	if entries, _ := parseIndex(own); len(entries[name]) > 0 { // With an error the whole index is parsed.
 		return entries[name], nil
 	}
 	if whole == nil {

@@ -27,7 +27,7 @@ func (s *Source) Ancestors(ctx context.Context, since string) []string {
 	}
 	log := commitLog{}
 	if !slices.Contains(tree.parents, stop) && len(tree.parents) > 0 {
-		_ = s.Converse(ctx, func(ctx context.Context) error { return s.fetchLog(ctx, tree.tip, stop, log) })
+		_ = s.Converse(ctx, func(ctx context.Context) error { return s.fetchLog(ctx, tree.tip, stop, log) }) // The walk then ends early, and claims no commit that it has not seen.
 	}
 	return walk(log, tree.parents, stop)
 }

@@ -25,7 +25,7 @@ func openLocal(path string) (*git.Repository, error) {
 		return nil, errors.Unwrap(err)
 	}
 	for _, name := range []string{".git/config", "config"} {
-		if config, _ := os.ReadFile(filepath.Join(path, name)); sha256Format.Match(config) {
+		if config, _ := os.ReadFile(filepath.Join(path, name)); sha256Format.Match(config) { // Opening it reports what cannot be read.
 			return nil, errSHA256
 		}
 	}

@@ -97,7 +97,7 @@ func (s *Source) identities(ctx context.Context) (signers []ssh.Signer, release 
 		signers, _ = agent.NewClient(conn).Signers() // The files may still serve.
 	}
 	for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa"} {
-		content, _ := os.ReadFile(inSSHFolder(name))
+		content, _ := os.ReadFile(inSSHFolder(name)) // Most people have only one of these.
 		if signer, err := ssh.ParsePrivateKey(content); err == nil {
 			signers = append(signers, signer)
 		}

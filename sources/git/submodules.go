@@ -89,7 +89,7 @@ func (m *modules) keepOnly(tree wire.Tree) {
 	if len(dirs) == 0 || m.options.CacheDir == "" {
 		return
 	}
-	urls, _ := Submodules(tree)
+	urls, _ := Submodules(tree) // A cache that is dropped in error is fetched again.
 	for name, url := range urls {
 		dirs = slices.DeleteFunc(dirs, func(dir string) bool { return dir == m.dirFor(name, url) })
 	}

@@ -76,7 +76,7 @@ func (e *Events) send(ctx context.Context, event Event) {
 	if event.Warning {
 		kind = corev1.EventTypeWarning
 	}
-	_, _ = e.client.Events(namespace).Create(ctx, &corev1.Event{
+	_, _ = e.client.Events(namespace).Create(ctx, &corev1.Event{ // An Event is best effort: the record and the log say the same.
 		ObjectMeta:     metav1.ObjectMeta{GenerateName: "holdfast-"},
 		InvolvedObject: event.About,
 		Type:           kind, Reason: event.Reason, Message: prose.Line(event.Message, MaxLine),

@@ -22,7 +22,7 @@ func IdentityOf(m object.Manifest) Identity {
 		return identity
 	}
 	obj := Parse(m.JSON)
-	if options, _ := policy.Of(obj); options.IsHook {
+	if options, _ := policy.Of(obj); options.IsHook { // Planning refuses a faulty one.
 		annotations := obj.GetAnnotations()
 		for _, key := range policy.HookKeys {
 			identity.Hook += annotations[key]

@@ -145,7 +145,7 @@ func Of(id object.ID, content json.RawMessage) (needed []object.ID) {
 	}
 	obj := manifest.Parse(content)
 	// A hook that never runs, such as a chart's test, needs nothing.
-	if options, _ := policy.Of(obj); options.NeverRuns() {
+	if options, _ := policy.Of(obj); options.NeverRuns() { // Planning refuses a faulty one.
 		return nil
 	}
 	for _, r := range list {
