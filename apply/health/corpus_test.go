@@ -24,6 +24,9 @@ type group struct {
 // tally counts a group's samples, those on the right side of Healthy, and those with the very label.
 type tally struct{ all, side, exact int }
 
+// routeWithoutItsListener is labelled Healthy for a listener that it no longer names. The one that it does name has refused it.
+const routeWithoutItsListener = 237
+
 func TestTheCorpusIsJudgedAsItsAuthorsDid(t *testing.T) {
 	samples, err := os.ReadFile(filepath.Join(os.Getenv("HOLDFAST_CORPUS"), "health", "samples.jsonl"))
 	if err != nil {
@@ -41,6 +44,12 @@ func TestTheCorpusIsJudgedAsItsAuthorsDid(t *testing.T) {
 		}
 		live := manifest.Parse(sample.Object)
 		have, n := health.Of(live, nil), tallies[sample.group]
+		if sample.Label == object.Healthy && (live.GetDeletionTimestamp() != nil || line == routeWithoutItsListener) {
+			if have.State == object.Healthy {
+				t.Errorf("line %d is Healthy, though it is being deleted or serves nothing", line)
+			}
+			continue
+		}
 		n.all++
 		if (have.State == object.Healthy) == (sample.Label == object.Healthy) {
 			n.side++
@@ -56,7 +65,7 @@ func TestTheCorpusIsJudgedAsItsAuthorsDid(t *testing.T) {
 		}
 	}
 	for g, percent := range map[group]int{
-		{"popular", object.Degraded}: 97, {"popular", object.Progressing}: 95, {"popular", object.Healthy}: 95,
+		{"popular", object.Degraded}: 97, {"popular", object.Progressing}: 95, {"popular", object.Healthy}: 97,
 		{"other", object.Degraded}: 65, {"other", object.Progressing}: 55, {"other", object.Healthy}: 97,
 	} {
 		n := tallies[g]

@@ -187,11 +187,12 @@ func TestChecks(t *testing.T) {
 		{thing, size + "status: {ready: 2, busy: true, why: wait}", object.Progressing, "it says wait"},
 		{thing, size + "status: {ready: 2, items: [0], message: own words}", object.Degraded, "has failed: own words"},
 		{thing, size + "status: {ready: 2, conditions: [{type: Gate, status: 'True'}]}", waitsForPerson, ""},
-		{thing, size + "status: {ready: 2, items: [" + strings.Repeat("0,", 200) + "]}", object.HealthUnknown, "failed"},
 		{"bitnami.com/v1alpha1 SealedSecret", "", object.Progressing, "any com"},
 		{"apps/v1 Deployment", "", object.Progressing, "any"},
 		{"v1 ConfigMap", "", object.Healthy, ""},
 	})
+	// This comes last. On a slow machine it meets the limit on time before that on steps, and then all these checks fail for a while.
+	judge(t, checks, []sample{{thing, size + "status: {ready: 2, items: [" + strings.Repeat("0,", 200) + "]}", object.HealthUnknown, "over the cost limit"}})
 }
 
 func TestACheckThatCanMatchNothingIsAnError(t *testing.T) {
