@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [browser, corpus, node]
+  build-tags: [browser, corpus, node, record]
   timeout: 20m
 linters:
   default: standard

@@ -10,7 +10,7 @@ STAMP = -X github.com/holdfast-gitops/holdfast/cmd/holdfast/cli.version=$(VERSIO
 BUILD = CGO_ENABLED=0 go build -trimpath -tags=disable_grpc_modules
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: bench soak build demo dist e2e-node e2e-ui test lint tools
+.PHONY: bench soak build demo dist e2e-node e2e-ui record-parity test lint tools
 
 build:
 	$(BUILD) -ldflags '-s -w $(STAMP)' -o bin/holdfast ./cmd/holdfast
@@ -36,6 +36,11 @@ test: tools
 	@$(if $(TAGS),,echo 'HOLDFAST_CORPUS is not set, so the tests on public manifests are left out: see docs/development.md')
 	go test -race -count=1 -parallel=4 -timeout=40m -tags='$(TAGS)' ./...
 
+# FLUX, ARGOCD and ARGS are described in docs/development.md. One of Argo CD's programs listens on every address, so all run in a network namespace.
+record-parity: tools
+	go test -c -tags=record -o bin/record-parity ./test/parity
+	cd test/parity && unshare --net --map-root-user sh -c 'ip link set lo up && exec ../../bin/record-parity -test.v -test.parallel=8 -test.timeout=60m -test.run=TestRecord $(ARGS)'
+
 e2e-ui: tools
 	go test -count=1 -timeout=20m -tags=browser -run=InABrowser ./test
 
@@ -51,7 +56,7 @@ dist:
 # nolint comments in another one's files, which may have changed or be gone.
 lint:
 	@hack/tools.sh golangci-lint
-	go vet -tags=browser,corpus,node ./...
+	go vet -tags=browser,corpus,node,record ./...
 	GOLANGCI_LINT_CACHE='$(CURDIR)/.tools/lint-cache' .tools/bin/golangci-lint run
 
 tools:

@@ -76,6 +76,8 @@ type session struct {
 	audits                          workqueue.TypedRateLimitingInterface[audit]
 	// readings and reports each have a token when other clusters' reports, or this one's, may have changed.
 	readings, reports chan struct{}
+	// askings has one when other tools' settings are wanted.
+	askings chan struct{}
 	// working counts the units that have a place in a lane, or wait for one.
 	working atomic.Int64
 	// finishing is set when a single sync has ended, and records must not wait.
@@ -116,6 +118,7 @@ func (a *agent) newSession() *session {
 		reviews:      workqueue.NewTypedDelayingQueue[string](),
 		probes:       workqueue.NewTypedDelayingQueue[string](),
 		readings:     make(chan struct{}, 1),
+		askings:      make(chan struct{}, 1),
 		reports:      make(chan struct{}, 1),
 		audits:       workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[audit](minAuditRetry, maxAuditRetry)),
 		recordStates: map[string]*recordState{"": {}},
@@ -131,7 +134,7 @@ func (s *session) run(parent context.Context, before *session) error {
 	defer abort(nil)
 	s.abort = abort
 	s.inputCache = inputcache.New(ctx, s.config, inputcache.Listener{Changed: s.seeData, IsWanted: s.usesData, FailuresChanged: s.touchAll})
-	s.otherTools = takeover.New(s.client, s.inputCache.ClientOf)
+	s.otherTools = takeover.New(s.client, s.inputCache.ClientOf, s.options.WatchNamespaces)
 	s.feeds = feeds.New(ctx, s.cacheDir("feeds"), s.newSource)
 	s.remotes = remotes.New(ctx, s.cacheDir("remotes"), s.equip)
 	for _, shutDown := range []func(){s.tasks.ShutDown, s.records.ShutDown, s.reviews.ShutDown, s.probes.ShutDown, s.audits.ShutDown} {
@@ -247,6 +250,7 @@ func (s *session) work(ctx context.Context) {
 	running.Go(func() { serve(ctx, s.reviews, reviewWorkers, s.review) })
 	running.Go(func() { serve(ctx, s.probes, probeWorkers, s.probe) })
 	running.Go(func() { s.readReports(ctx) })
+	running.Go(func() { s.answerQuestions(ctx) })
 	running.Go(func() {
 		s.awaitBriefly(ctx, s.detector.Listed)
 		s.dispatch(ctx)

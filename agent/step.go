@@ -68,6 +68,8 @@ func (s *session) carryOut(action lifecycle.Action) {
 		s.reviews.Add(a.Unit)
 	case lifecycle.Listen:
 		signal(s.readings)
+	case lifecycle.Ask:
+		signal(s.askings)
 	case lifecycle.Probe:
 		s.probes.Add(a.Unit)
 	case lifecycle.Report:

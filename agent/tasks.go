@@ -209,6 +209,7 @@ func (w *worker) sync(ctx context.Context, task lifecycle.Sync) {
 		w.detector.Forget(id)
 	}
 	w.seeWrites(changed)
+	w.seeRights(changed)
 	w.conclude(synced)
 	w.records.Add(w.name)
 }

@@ -87,7 +87,7 @@ func (u *Unit) take(h inventory.Handover) *Unit {
 	return giver
 }
 
-// passOnShared hands what the unit drops of a crds folder to a release that shares it, which needs no render for that.
+// passOnShared hands what the unit drops to another that shares it, which needs no render for that.
 func (s *syncer) passOnShared(ctx context.Context) error {
 	a := s.unit.applier
 	for _, e := range s.unit.inventory.SelectEventful(inventory.Entry.IsLeaving) {

@@ -28,8 +28,30 @@ func (a *Applier) Repair(ctx context.Context, id object.ID) (found *object.Drift
 
 // force compares every object with its manifest, and repairs it whatever its policy for drift.
 func (s *syncer) force(ctx context.Context) {
+	s.forceAll(ctx, s.unit.inventory.Select(func(e inventory.Entry) bool { return e.Removal == nil }))
+}
+
+// undoDrift is force for the objects whose drift lasts only until the unit's next change.
+func (s *syncer) undoDrift(ctx context.Context) {
+	isChange := s.order.Render != nil && (!s.before.HasBegun(s.order.Render) || !s.before.Whole)
+	if s.hasUndoneDrift || !isChange || s.before.Revision == "" {
+		return
+	}
+	s.hasUndoneDrift = true
+	s.forceAll(ctx, s.unit.inventory.Select(func(e inventory.Entry) bool {
+		seen := s.unit.Observed(e.ID)
+		mayDiffer := seen.Drift != nil || s.settings.ChangeUndoesDrift && seen.IsSuspect(e)
+		if !mayDiffer || e.Removal != nil || s.plan.IsLeaving(e.ID) {
+			return false
+		}
+		options := e.Options()
+		return options.ChangeUndoesDrift || s.settings.ChangeUndoesDrift && !options.ReportDrift
+	}))
+}
+
+func (s *syncer) forceAll(ctx context.Context, entries []inventory.Entry) {
 	a := s.unit.applier
-	each(s, s.unit.inventory.Select(func(e inventory.Entry) bool { return e.Removal == nil }), func(e inventory.Entry) {
+	each(s, entries, func(e inventory.Entry) {
 		s.unit.doubt(e.ID)
 		switch found, _, err := a.repair(ctx, e.ID, func(r *write.Request) { r.IsForced = true }); {
 		case err != nil:

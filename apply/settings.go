@@ -25,6 +25,14 @@ type Settings struct {
 	CreateNamespace string `json:"createNamespace,omitempty"`
 	// KeepRemoved releases the objects that leave git instead of deleting them.
 	KeepRemoved bool `json:"keepRemoved,omitempty"`
+	// ConfirmRemovals holds each deletion for consent.
+	ConfirmRemovals bool `json:"confirmRemovals,omitempty"`
+	// ChangeUndoesDrift has each new render undo the drift that was only reported.
+	ChangeUndoesDrift bool `json:"changeUndoesDrift,omitempty"`
+	// DependsOn must be ready before a render begins, and Awaits before it counts as healthy.
+	DependsOn []health.Dependency `json:"dependsOn,omitempty"`
+	Awaits    []health.Dependency `json:"awaits,omitempty"`
+	Manner    Manner              `json:"manner,omitzero"`
 	// ContinueOnError applies the valid objects of a render that has invalid ones.
 	ContinueOnError bool `json:"continueOnError,omitempty"`
 	// ReportDrift reports drift without repairing it.
@@ -43,9 +51,25 @@ type Settings struct {
 	Caller json.RawMessage `json:"caller,omitempty"`
 }
 
+// Manner has the ways in which another tool treats objects otherwise. The zero value is Holdfast's own.
+type Manner struct {
+	// KeepsAdditions leaves the fields that people add, and that git does not declare.
+	KeepsAdditions bool `json:"keepsAdditions,omitempty"`
+	// SharesObjects lets the unit declare what another such unit of its account does.
+	SharesObjects bool `json:"sharesObjects,omitempty"`
+	// LeavesDefinitions releases its CRDs when the unit is removed.
+	LeavesDefinitions bool `json:"leavesDefinitions,omitempty"`
+	// RecreatesForNewChart is Recreate for a revision whose chart has another name than the last one's.
+	RecreatesForNewChart bool `json:"recreatesForNewChart,omitempty"`
+}
+
 // Rules returns the settings that bear on ownership and deletion.
 func (s Settings) Rules() desired.Rules {
-	return desired.Rules{Source: s.Source, User: s.User, Limits: s.Limits, KeepRemoved: s.KeepRemoved, PruneLimit: s.PruneLimit, Reads: interop.ToolsetOf(s.Reads)}
+	return desired.Rules{
+		Source: s.Source, User: s.User, Limits: s.Limits, Reads: interop.ToolsetOf(s.Reads),
+		KeepRemoved: s.KeepRemoved, ConfirmRemovals: s.ConfirmRemovals, PruneLimit: s.PruneLimit,
+		SharesObjects: s.Manner.SharesObjects, LeavesDefinitions: s.Manner.LeavesDefinitions,
+	}
 }
 
 // setup is Settings with what is derived from them.
@@ -58,7 +82,7 @@ type setup struct {
 func (u *Unit) newSetup(s Settings) *setup {
 	isTenant := s.User != "" || s.Limits != nil
 	return &setup{Settings: s, checks: health.Prepare(s.HealthChecks, &isolate.Breaker{IsOfTenant: isTenant}), options: write.Options{
-		Label: u.name, CreateNamespace: s.CreateNamespace, ReportDrift: s.ReportDrift, Recreate: s.Recreate,
+		Label: u.name, CreateNamespace: s.CreateNamespace, ReportDrift: s.ReportDrift, Recreate: s.Recreate, KeepsAdditions: s.Manner.KeepsAdditions,
 		IgnoreFields: s.IgnoreFields, Ignore: s.Ignore, Queries: &isolate.Breaker{IsOfTenant: isTenant}, Predecessors: interop.ToolsetOf(s.Reads).Tools(),
 	}}
 }
@@ -75,7 +99,7 @@ func (u *Unit) Configure(settings Settings) (err error) {
 	u.setup.Store(u.newSetup(settings))
 	u.inventory.UpdateMeta(func(m *inventory.Meta) { m.Settings, err = json.Marshal(settings) })
 	ignoresSame := reflect.DeepEqual(before.IgnoreFields, settings.IgnoreFields) && reflect.DeepEqual(before.Ignore, settings.Ignore)
-	isJudgedAlike := before.ReportDrift == settings.ReportDrift && reflect.DeepEqual(before.HealthChecks, settings.HealthChecks)
+	isJudgedAlike := before.ReportDrift == settings.ReportDrift && before.Manner == settings.Manner && reflect.DeepEqual(before.HealthChecks, settings.HealthChecks)
 	if !isJudgedAlike || !ignoresSame || !reflect.DeepEqual(before.Limits, settings.Limits) {
 		u.compareAll()
 	}

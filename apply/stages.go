@@ -39,8 +39,8 @@ func (s *syncer) apply(ctx context.Context, changes []plan.Change) error {
 		err := s.admit(ctx, c)
 		switch {
 		case err == nil:
-		case s.plan.Release.Shares(c.At.File) && s.unit.applier.Owner(c.ID) != nil:
-			// Another release has claimed it since the plan was made, and the next plan leaves it to that.
+		case s.mayShare(c):
+			// Another unit has claimed it since the plan was made, and the next plan leaves it to that.
 			s.outcome.Wait, s.outcome.Again = plan.Wait{For: plan.Handover, Text: err.Error()}, definitionPoll
 		default:
 			s.fail(problem(c, err))
@@ -67,6 +67,15 @@ func (s *syncer) apply(ctx context.Context, changes []plan.Change) error {
 		})
 	}
 	return nil
+}
+
+func (s *syncer) mayShare(c plan.Change) bool {
+	owner := s.unit.applier.Owner(c.ID)
+	if owner == nil || owner == s.unit {
+		return false
+	}
+	state := s.unit.applier.Desired()
+	return s.plan.Release.Shares(c.At.File) || !c.Version.Hook && state.Unit(s.unit.name).SharesWith(state.Unit(owner.name))
 }
 
 // withdrawAll takes back what a sync has broken off before. Left pending, it would

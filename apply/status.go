@@ -86,6 +86,9 @@ func (u *Unit) summarize() Status {
 		ailing = append(ailing, worstEntry.ID)
 	}
 	u.ailing.Store(&ailing)
+	if worst.State == object.Healthy && u.isAwaiting() {
+		status.Health = u.awaitedHealth()
+	}
 	for kind, n := range u.inventory.Kinds() {
 		status.Kinds[kind.GroupKind().String()] += n
 	}
@@ -122,7 +125,7 @@ func (s *Status) note(e inventory.Entry, seen observed.Object) {
 // IsSettled reports whether a Sync without a render would have nothing to do, even with Restore.
 func (u *Unit) IsSettled() bool {
 	m := u.inventory.Meta()
-	settled := m.Whole && !m.Outdated && m.Rejected == nil && u.saved.Refused == nil
+	settled := m.Whole && !m.Outdated && m.Rejected == nil && u.saved.Refused == nil && !u.isAwaiting()
 	u.inventory.Each(func(e *inventory.Entry) {
 		if settled = settled && e.Pending == nil && e.Removal == nil && e.Pause == "" && !e.Provisional; settled && !e.Applied.Hook {
 			seen := u.Observed(e.ID)

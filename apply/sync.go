@@ -35,6 +35,7 @@ func (u *Unit) Sync(ctx context.Context, order plan.Order) (plan.Outcome, error)
 	u.waiting.Store(false)
 	err := s.sync(ctx)
 	s.endClearing()
+	s.lookAtAwaited(ctx)
 	u.refreshKinds()
 	if s.before.Outdated && !u.inventory.Meta().Outdated {
 		u.compareAll()
@@ -69,6 +70,8 @@ type syncer struct {
 	hooks   *hooks.Schedule
 	// failedAhead is the step ahead of a chart's hooks, if an object has failed there.
 	failedAhead *plan.Step
+	// hasUndoneDrift is set once the sync has looked for drift that its render ends.
+	hasUndoneDrift bool
 	// isClearing is set if the sync leaves off for a hook that may clear the way.
 	isClearing bool
 
@@ -132,6 +135,9 @@ func (s *syncer) sync(ctx context.Context) error {
 	// It comes last, so that nothing is brought back that the render drops.
 	if s.order.Force {
 		defer s.force(ctx)
+	}
+	if s.awaitsDependencies(ctx) {
+		return nil
 	}
 	s.renewJobs()
 	if err := s.prepare(ctx); err != nil {
@@ -202,7 +208,7 @@ func (s *syncer) memo() *plan.Memo {
 	return &u.memo
 }
 
-// noteShared names the CRDs that another release has in another form.
+// noteShared names the objects that another unit has in another form.
 func (s *syncer) noteShared() {
 	for _, c := range s.plan.Shared {
 		owner := s.unit.applier.Owner(c.ID)
@@ -238,6 +244,7 @@ func (s *syncer) scopes(ctx context.Context) (plan.Scopes, error) {
 func (s *syncer) request(e inventory.Entry, version *inventory.Version, since time.Time) write.Request {
 	r := s.unit.Request(e, version)
 	r.Since, r.MayDelete, r.RenewsJob = since, s.stands, s.renews(e)
+	r.IsOfNewChart = s.settings.Manner.RecreatesForNewChart && s.plan.Release != nil && s.plan.Release.FormerChart != ""
 	return r
 }
 

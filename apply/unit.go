@@ -32,6 +32,8 @@ type Unit struct {
 	ailing atomic.Pointer[[]object.ID]
 	// barred has, for what the unit drops, the units that may want it and have no right to it.
 	barred atomic.Pointer[prune.Barred]
+	// unready names the first of the awaited objects that was not healthy at the last look.
+	unready atomic.Pointer[string]
 	// waiting is set while the unit may be waiting for another unit or its objects.
 	waiting atomic.Bool
 

@@ -28,6 +28,7 @@ func (s *syncer) runSteps(ctx context.Context) (ranAll bool, err error) {
 		due := slices.DeleteFunc(slices.Clone(all), func(h hooks.Hook) bool { return h.Step != batch.Step })
 		if batch.Step.Compare(plan.Step{}) > 0 {
 			s.declare()
+			s.undoDrift(ctx)
 		}
 		if goesOn, err := s.runStep(ctx, batch, due); !goesOn {
 			if batch.Step == (plan.Step{}) && !s.isWaiting() {
@@ -37,6 +38,7 @@ func (s *syncer) runSteps(ctx context.Context) (ranAll bool, err error) {
 		}
 	}
 	s.declare()
+	s.undoDrift(ctx)
 	// A late hook may have taken the place of an ordinary object.
 	return true, s.apply(ctx, s.withoutSettledTwins(s.plan.Twins, plan.Step{Phase: policy.SyncFail}))
 }

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -26,6 +27,8 @@ type Writer interface {
 	MayWrite(context.Context, *Unit, schema.GroupVersionKind, object.ID) (bool, error)
 	// Compare says how a live object stands to a manifest.
 	Compare(context.Context, *Unit, write.Request) (write.Comparison, error)
+	// Lookup reads any object. It returns nil if there is none.
+	Lookup(ctx context.Context, u *Unit, kind schema.GroupVersionKind, namespace, name string) (json.RawMessage, error)
 	// Diagnose says why an object is not healthy.
 	Diagnose(context.Context, *Unit, object.ID, observed.State) (string, error)
 

@@ -10,6 +10,8 @@ const (
 	AnnotationSource   = Prefix + "source"
 	AnnotationRevision = Prefix + "revision"
 	AnnotationDigest   = Prefix + "digest"
+	// AnnotationUnheeded lists those of an object's keys that the tool which declares its unit does not read.
+	AnnotationUnheeded = Prefix + "unheeded"
 	// AnnotationGenerated is only on objects with values that a chart made up.
 	AnnotationGenerated = Prefix + "generated"
 )

@@ -40,6 +40,16 @@ type Derived struct {
 	// Secrets are the texts in the unit's declaration that its parent took from a Secret.
 	Secrets []string `json:"secrets,omitempty"`
 
+	// Heeds, if set, begin the only keys of other tools that steer the unit's objects.
+	Heeds []string `json:"heeds,omitempty"`
+	// DropsUnknown leaves out the fields that a built-in kind does not have.
+	DropsUnknown bool `json:"dropsUnknown,omitempty"`
+	// SkipsLinks is set if its tool packs the source without links.
+	SkipsLinks bool `json:"skipsLinks,omitempty"`
+	// NoInflation refuses a kustomization's charts, and OwnFilesOnly its files from outside its folder.
+	NoInflation  bool `json:"noInflation,omitempty"`
+	OwnFilesOnly bool `json:"ownFilesOnly,omitempty"`
+
 	Chart ChartOptions `json:"chart,omitzero"`
 }
 

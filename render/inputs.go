@@ -28,6 +28,8 @@ type Inputs struct {
 	IsComposed bool `json:"composed,omitempty"`
 	// Digest covers their content, the unit's settings and the renderer's version.
 	Digest string `json:"digest"`
+	// Commit is set if the objects have its hash in them, and so change with every commit.
+	Commit string `json:"commit,omitempty"`
 	// Facts are checked by Outdated, not by Unchanged.
 	Facts []Fact `json:"facts,omitempty"`
 }
@@ -35,6 +37,9 @@ type Inputs struct {
 // Unchanged reports whether tree and unit are as they were for the render that
 // had these inputs. It is false for the zero Inputs, and on any doubt.
 func (in Inputs) Unchanged(tree Tree, unit Unit) bool {
+	if in.Commit != "" && in.Commit != commitOf(tree) {
+		return false
+	}
 	tree = metered{tree, newLooseMeter(context.Background())}
 	digest, err := in.digest(files.NewReader(unit.Derived.View.Over(tree)), unit)
 	return err == nil && digest == in.Digest
@@ -44,7 +49,7 @@ func (in Inputs) Unchanged(tree Tree, unit Unit) bool {
 // one for which that held, with the same unit. The names are as package sources
 // gives them, and nil stands for any.
 func (in Inputs) UnchangedBy(changes map[string]bool, tree Tree, unit func() Unit) bool {
-	if in.IsComposed {
+	if in.IsComposed || in.Commit != "" {
 		return in.Unchanged(tree, unit())
 	}
 	probed := func(name string) bool {
@@ -59,6 +64,14 @@ func (in Inputs) UnchangedBy(changes map[string]bool, tree Tree, unit func() Uni
 		doubtful = doubtful || probed(name) || lists && probed(path.Dir(name)) || path.Base(name) == view.IgnoreFile
 	}
 	return !doubtful || in.Unchanged(tree, unit())
+}
+
+// commitOf returns "" for a tree that is no commit.
+func commitOf(tree Tree) string {
+	if commit, ok := tree.(files.Commit); ok {
+		return commit.Hash()
+	}
+	return ""
 }
 
 func (in Inputs) digest(reader *files.Reader, unit Unit) (string, error) {

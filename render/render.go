@@ -85,15 +85,18 @@ type Job struct {
 	// unusual counts decryptions and notices, which a file must have each time.
 	earlier, parsed Memo
 	unusual         int
-	size            int
-	notices         []string
+	// commit is the tree's, and usesCommit is set once the objects rest on it.
+	commit     string
+	usesCommit bool
+	size       int
+	notices    []string
 }
 
 // NewJob reads nothing yet.
 func NewJob(ctx context.Context, workers *worker.Client, tree Tree, unit Unit, env Environment) *Job {
 	m := newMeter(ctx, workers)
 	j := &Job{
-		Unit: unit, Workers: workers, outside: outside{Environment: env, meter: m},
+		Unit: unit, Workers: workers, commit: commitOf(tree), outside: outside{Environment: env, meter: m},
 		Files:   &space.Space{Repository: files.NewReader(unit.Derived.View.Over(metered{tree, m})), Made: map[string][]byte{}},
 		Secrets: redact.Values{}, Visited: map[string]bool{}, Marked: map[string]object.ID{},
 	}
@@ -112,6 +115,9 @@ func (j *Job) Result(ctx context.Context, err error) (Result, error) {
 	j.meter.used = 0 // The digest looks at the same names again.
 	err = j.explain(err)
 	inputs := Inputs{Files: j.Files.Repository.Probed(), Folders: j.Folders, ChartFolders: j.ChartFolders, Facts: j.facts, IsComposed: len(j.Unit.Derived.View.Copies) > 0}
+	if j.usesCommit {
+		inputs.Commit = j.commit
+	}
 	var unreadable error
 	inputs.Digest, unreadable = inputs.digest(j.Files.Repository, j.Unit)
 	switch {
@@ -128,6 +134,20 @@ func (j *Job) Result(ctx context.Context, err error) (Result, error) {
 	default:
 		return Result{Inputs: inputs}, err
 	}
+}
+
+// Commit returns the hash of the unit's own tree, or "" if that is no commit. The render then lasts only as long as that.
+func (j *Job) Commit() string {
+	j.usesCommit = true
+	return j.commit
+}
+
+// FactOf returns what a remote has been found to be, once it has been fetched.
+func (j *Job) FactOf(remote Remote) Fact {
+	if i := slices.IndexFunc(j.facts, func(f Fact) bool { return f.Remote == remote }); i >= 0 {
+		return j.facts[i]
+	}
+	return Fact{}
 }
 
 // Restart goes back to the objects that the Job had before others, which are to be read in another way.

@@ -20,6 +20,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/golang-jwt/jwt/v4"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 	"k8s.io/client-go/util/cert"
@@ -109,7 +110,11 @@ func TestGitHubAppTokensAreKeptUntilTheyExpire(t *testing.T) {
 	s := newServer(t)
 	revision := s.commit(map[string]string{"file": "0"})
 	var issued atomic.Int32
+	var issuer atomic.Value
 	api := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var claims jwt.RegisteredClaims
+		_, _, _ = jwt.NewParser().ParseUnverified(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), &claims) // What is no token has no issuer.
+		issuer.Store(claims.Issuer)
 		// An owner is an organisation or a user, each with its own route.
 		if r.URL.Path == "/users/someone/installation" && strings.HasPrefix(r.Header.Get("Authorization"), "Bearer ey") {
 			_, _ = io.WriteString(w, `{"id": 2}`)
@@ -142,6 +147,14 @@ func TestGitHubAppTokensAreKeptUntilTheyExpire(t *testing.T) {
 	app["githubAppInstallationOwner"] = "someone"
 	s.password.Store("token-4")
 	s.expect(source, revision, "file", "0")
+	byNumber := issuer.Load()
+	delete(app, "githubAppID")
+	app["githubAppClientID"] = "Iv1.abc"
+	s.password.Store("token-5")
+	s.expect(source, revision, "file", "0")
+	if byNumber != "1" || issuer.Load() != "Iv1.abc" {
+		t.Errorf("the issuers were %q and %q", byNumber, issuer.Load())
+	}
 }
 
 func TestSSH(t *testing.T) {

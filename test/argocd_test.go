@@ -120,7 +120,8 @@ func TestTheSyncPolicyKeepsItsMeaning(t *testing.T) {
 	w.awaitGone("ConfigMap/takes", w.record("keeps"))
 	w.await("manual", "Waiting", "attempted-revision", second)
 	w.has("ConfigMap/manual", "data/key", "1")
-	w.has("ConfigMap/auto", "data/key", "edited")
+	w.has("ConfigMap/auto", "data/key", "1")
+	w.await("auto", "Held")
 	survived()
 
 	// A promotion is for one render, also across a restart.
@@ -258,6 +259,8 @@ func TestWavesOrderApplicationsAndDifferencesAreIgnored(t *testing.T) {
 	  {group: "*", kind: Deployment, jqPathExpressions: ['.spec.template.spec.containers[] | select(.name == "main") | .image']}]`
 	revision := w.commit(files{
 		"cluster/root.yaml": w.application("cluster", "", fullyAutomated),
+		"cluster/settings.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: argocd-cm, namespace: $NS-system, labels: {app.kubernetes.io/part-of: argocd}},
+		  data: {resource.customizations.health.argoproj.io_Application: "return obj.status.health"}}`,
 		"cluster/apps.yaml": documents(w.application("first", "", fullyAutomated, "argocd.argoproj.io/sync-wave: '-1'"), w.application("second", "", fullyAutomated+ignores)),
 		"first/x.yaml":      unready("first", "a"),
 		"second/x.yaml":     documents(configMapWith("c", "pointer: a, managed: a, key: a"), deployment("web", "replicas: 0,", "args: [a],")),

@@ -254,7 +254,9 @@ func TestWaitForClustersCountsAUnitOfAnotherSourceThatTheCommitChanges(t *testin
 	w.says(w.cli(0, "fleet"), strings.Fields(w.cli(0, "version"))[1])
 
 	bad := w.commit(at("missing"))
-	w.eventually(func() string { return unless(strings.Contains(w.cli(0, "fleet"), "Failed"), "the report lacks the failure") })
+	w.eventually(func() string {
+		return unless(strings.Contains(w.cli(0, "fleet"), "Failed"), "the report lacks the failure")
+	})
 	w.says(w.cli(1, "wait", "--clusters=prod", "--healthy", "--timeout=3s", "--revision="+bad), "unit web is Failed")
 	w.stop()
 	if code := w.once("--path=prod"); code != 1 {

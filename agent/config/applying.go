@@ -12,16 +12,21 @@ import (
 // Settings returns the part of the settings that applying depends on.
 func (u Unit) Settings(limit PruneLimit) apply.Settings {
 	settings := apply.Settings{
-		KeepRemoved:     !u.Prune,
-		ContinueOnError: u.OnError == "continue",
-		ReportDrift:     u.Drift == "report",
-		PruneLimit:      desired.PruneLimit(limit),
-		User:            User(u.ServiceAccount),
-		CreateNamespace: u.Derived.Namespace,
-		Recreate:        u.Derived.Recreate,
-		Reads:           u.Read,
-		Limits:          u.Limits(),
-		Ignore:          u.Derived.Ignore,
+		KeepRemoved:       u.Prune == PruneNothing,
+		ConfirmRemovals:   u.Prune == PruneConfirmed,
+		ContinueOnError:   u.OnError == "continue",
+		ReportDrift:       u.ReportsDrift(),
+		ChangeUndoesDrift: u.Drift == DriftOnChange,
+		Manner:            u.Derived.Manner,
+		DependsOn:         u.dependencies(u.DependsOnObjects),
+		Awaits:            u.dependencies(u.Derived.Awaits),
+		PruneLimit:        desired.PruneLimit(limit),
+		User:              User(u.ServiceAccount),
+		CreateNamespace:   u.Derived.Namespace,
+		Recreate:          u.Derived.Recreate,
+		Reads:             u.Read,
+		Limits:            u.Limits(),
+		Ignore:            u.Derived.Ignore,
 	}
 	if u.Source != nil {
 		settings.Source = u.Source.URL + " " + u.Source.Ref
@@ -36,4 +41,20 @@ func (u Unit) Settings(limit PruneLimit) apply.Settings {
 		settings.HealthChecks = append(settings.HealthChecks, health.Check(check))
 	}
 	return settings
+}
+
+func (u Unit) dependencies(written []Dependency) (all []health.Dependency) {
+	for _, d := range written {
+		d.Namespace = cmp.Or(d.Namespace, u.TargetNamespace, u.Namespace)
+		all = append(all, health.Dependency(d))
+	}
+	return all
+}
+
+// RetriesAt returns the retries of a unit that has been healthy before, or not.
+func (u Unit) RetriesAt(hasBeenHealthy bool) Retries {
+	if first := u.Derived.FirstRetries; first != nil && !hasBeenHealthy {
+		return *first
+	}
+	return u.Retries
 }

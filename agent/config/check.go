@@ -53,7 +53,7 @@ func CheckTranslated(u Unit) error {
 	if u.Helm != nil && u.Helm.Chart != "" {
 		reading.Source = nil
 	}
-	return withoutPlace(cmp.Or(checkRights(u, layer{}), reading.CheckProvider(), err))
+	return withoutPlace(cmp.Or(checkRights(u, layer{}), reading.CheckProvider(), err, checkDependencies(u.DependsOnObjects), checkDependencies(u.Derived.Awaits)))
 }
 
 func checkRights(u Unit, written layer) error {
@@ -91,6 +91,9 @@ func check(u Unit, written layer) error {
 	}
 	if err := cmp.Or(checkRights(u, written), checkMetadata(u, written), checkPromotion(u, written)); err != nil {
 		return err
+	}
+	if err := checkDependencies(u.DependsOnObjects); err != nil {
+		return files.Errorf(written["dependsOn"].at, "dependsOn: %w", err)
 	}
 	if err := u.Source.check(u); err != nil {
 		return files.Errorf(written["source"].at, "source: %w", err)
@@ -193,10 +196,11 @@ func (u Unit) checkHealthChecksSize() error {
 // unit depend on itself.
 func (l *loader) dependencies(u Unit, written setting) ([]string, error) {
 	var names []string
-	for i, pattern := range u.DependsOn {
+	for _, pattern := range u.DependsOn {
 		matches := Matching(l.units, pattern)
 		if len(matches) == 0 {
-			return nil, files.Errorf(written.item(i), "dependsOn: no unit matches %q%s", pattern, prose.Hint(pattern, l.order))
+			items, _ := written.value.([]any)
+			return nil, files.Errorf(written.item(max(slices.Index(items, any(pattern)), 0)), "dependsOn: no unit matches %q%s", pattern, prose.Hint(pattern, l.order))
 		}
 		if _, own := l.units[u.Name]["dependsOn"]; !own || pattern != u.Name {
 			matches = slices.DeleteFunc(matches, func(name string) bool { return name == u.Name })

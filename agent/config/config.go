@@ -57,10 +57,11 @@ type Unit struct {
 	Labels          map[string]string `json:"labels,omitempty" doc:"Labels for every object. No selector or pod template gets them."`
 	Annotations     map[string]string `json:"annotations,omitempty" doc:"Annotations for every object."`
 	CreateNamespace bool              `json:"createNamespace,omitempty" doc:"Whether that namespace is created if missing. It is never deleted."`
-	DependsOn       []string          `json:"dependsOn,omitempty" doc:"Names or globs of units whose changes must be applied and healthy first."`
+	DependsOn       []string          `json:"dependsOn,omitempty" objects:"true" doc:"Names or globs of units whose changes must be applied and healthy first, and objects that must be ready."`
 	Timeout         Duration          `json:"timeout,omitempty" doc:"How long the unit may take to become healthy."`
 	Wait            *bool             `json:"wait,omitempty" doc:"Whether dependants and post-sync hooks wait for health, and not just for the apply. The default is true."`
 	Rollback        bool              `json:"rollback,omitempty" doc:"Whether to go back to the last healthy render after the timeout."`
+	Retries         Retries           `json:"retries,omitempty" doc:"How often a failed hook or rollout is tried again before rollback acts. With -1 there is no end."`
 	HealthChecks    []HealthCheck     `json:"healthChecks,omitempty" doc:"How to judge the health of a kind."`
 	Windows         []Window          `json:"windows,omitempty" doc:"When changes are allowed or denied."`
 	Approval        string            `json:"approval,omitempty" enum:"none,required" doc:"Whether each change waits for holdfast promote."`
@@ -78,10 +79,13 @@ type Unit struct {
 	VarSyntax       string            `json:"varSyntax,omitempty" enum:"holdfast,flux" doc:"Whose rules variables are substituted by."`
 	Decryption      *Decryption       `json:"decryption,omitempty" doc:"The keys for files that sops encrypted."`
 	AllowRemote     []Remote          `json:"allowRemote,omitempty" doc:"URL prefixes that kustomizations and the dependencies of charts may fetch from."`
-	Prune           bool              `json:"prune,omitempty" doc:"Whether objects that leave git are deleted."`
+	Prune           Pruning           `json:"prune,omitempty" doc:"Whether objects that leave git are deleted. With confirm each deletion waits for holdfast approve."`
 	OnError         string            `json:"onError,omitempty" enum:"stop,continue" doc:"Whether an invalid object stops the whole commit."`
-	Drift           string            `json:"drift,omitempty" enum:"repair,report" doc:"What to do about a change made by hand."`
+	Drift           string            `json:"drift,omitempty" enum:"repair,report,on-change" doc:"What to do about a change made by hand. With on-change it is reported, and undone by the unit's next change."`
 	IgnoreFields    []IgnoreFields    `json:"ignoreFields,omitempty" doc:"Fields that are set at creation and then left to others."`
+
+	// DependsOnObjects are those items of dependsOn that are objects.
+	DependsOnObjects []Dependency `json:"dependsOnObjects,omitempty" hidden:"true"`
 
 	Derived Derived `json:"derived,omitzero" hidden:"true"`
 }
@@ -205,7 +209,7 @@ func (c Config) IsUnchangedBy(changes map[string]bool) bool {
 
 // Default returns the settings that a unit has unless it says otherwise.
 func Default() Unit {
-	return Unit{Namespace: "default", Timeout: Duration(5 * time.Minute), Prune: true, OnError: "stop", Drift: "repair"}
+	return Unit{Namespace: "default", Timeout: Duration(5 * time.Minute), Prune: PruneAll, OnError: "stop", Drift: DriftRepair}
 }
 
 var defaultPruneLimit = PruneLimit{Count: 10, Percent: 30}

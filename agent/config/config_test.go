@@ -46,7 +46,7 @@ units:
 	})
 	var have strings.Builder
 	for _, u := range loaded.Units {
-		fmt.Fprintln(&have, u.Name, u.Path, u.Namespace, u.Prune, time.Duration(u.Timeout), u.DependsOn)
+		fmt.Fprintln(&have, u.Name, u.Path, u.Namespace, u.Prune == PruneAll, time.Duration(u.Timeout), u.DependsOn)
 	}
 	const want = `base common/base z false 2m0s []
 app-a prod/apps/a a true 2m0s [base]
@@ -66,7 +66,7 @@ func TestAFileThatIsIncludedTwiceIsReadOnce(t *testing.T) {
 		"common/eu.yaml":     header + "include: [base.yaml]",
 		"prod/holdfast.yaml": header + "include: [../common/keep.yaml, ../common/eu.yaml]",
 	})
-	if err != nil || len(loaded.Units) != 1 || loaded.Units[0].Prune {
+	if err != nil || len(loaded.Units) != 1 || loaded.Units[0].Prune != PruneNothing {
 		t.Errorf("%+v, %v", loaded.Units, err)
 	}
 }
@@ -86,20 +86,24 @@ func TestFaultsHaveFileLineAndCause(t *testing.T) {
 		"unit: []":                               `3: unknown key "unit"; the nearest is units`,
 		"units:\n- path: infra\n  dependson: []": `5: unknown key "dependson"; the nearest is dependsOn`,
 		"units:":                                 "3: units is empty",
-		"units:\n- path: infra\n  prune: maybe":  "5: prune must be true or false",
-		"units:\n- path: infra\n  timeout: 5":    "5: timeout must be a positive time",
-		"units:\n- path: infra\n  drift: fix":    "5: drift must be repair or report",
-		"pruneLimit: {count: -1}":                "3: count must be a whole number",
-		"defaults:\n  path: infra":               "4: path cannot have a default",
-		"units:\n- path: infra\n- path: gone":    "5: path gone: the repository has no such folder",
-		"units:\n- path: ../../up":               "4: path ../../up: the path leaves the repository",
-		"units:\n- path: /infra":                 "4: path /infra: it must be relative",
-		"units:\n- path: none/*":                 "4: path none/*: it matches no folder",
-		"units:\n- path: Bad_Name":               `4: "Bad_Name" is no valid unit name`,
-		"units:\n- name: lonely":                 "4: unit lonely needs a path",
-		"units:\n- path: apps/*\n- path: more/*": "5: two units are named a, this and the one at line 4",
-		"include:\n- gone.yaml":                  "4: prod/gone.yaml: file does not exist",
-		"include:\n- holdfast.yaml":              "4: the includes form a cycle",
+		"units:\n- path: infra\n  prune: maybe":  "5: prune must be true, false or confirm",
+		"units:\n- path: infra\n  retries: -2":   "5: retries must be a whole number, or -1",
+		"units:\n- path: infra\n  dependsOn:\n  - {kind: Secret, name: a}":                           "5: dependsOn: an object needs apiVersion",
+		"units:\n- path: infra\n  dependsOn:\n  - {nmae: a}":                                         `6: unknown key "nmae"`,
+		"units:\n- path: infra\n  dependsOn:\n  - {apiVersion: v1, kind: Secret, name: a}\n  - gone": `7: dependsOn: no unit matches`,
+		"units:\n- path: infra\n  timeout: 5":                                                        "5: timeout must be a positive time",
+		"units:\n- path: infra\n  drift: fix":                                                        "5: drift must be repair or report",
+		"pruneLimit: {count: -1}":                                                                    "3: count must be a whole number",
+		"defaults:\n  path: infra":                                                                   "4: path cannot have a default",
+		"units:\n- path: infra\n- path: gone":                                                        "5: path gone: the repository has no such folder",
+		"units:\n- path: ../../up":                                                                   "4: path ../../up: the path leaves the repository",
+		"units:\n- path: /infra":                                                                     "4: path /infra: it must be relative",
+		"units:\n- path: none/*":                                                                     "4: path none/*: it matches no folder",
+		"units:\n- path: Bad_Name":                                                                   `4: "Bad_Name" is no valid unit name`,
+		"units:\n- name: lonely":                                                                     "4: unit lonely needs a path",
+		"units:\n- path: apps/*\n- path: more/*":                                                     "5: two units are named a, this and the one at line 4",
+		"include:\n- gone.yaml":                                                                      "4: prod/gone.yaml: file does not exist",
+		"include:\n- holdfast.yaml":                                                                  "4: the includes form a cycle",
 
 		"units:\n- path: infra\n  dependsOn:\n  - infro":                                       `6: dependsOn: no unit matches "infro"; the nearest is infra`,
 		"units:\n- path: infra\n  dependsOn: [infra]":                                          "5: dependsOn forms a cycle: infra -> infra",

@@ -75,7 +75,7 @@ func heritage(parent Unit, written layer) layer {
 	_ = json.Unmarshal(gates, &all)
 	all["prune"], all["namespace"] = parent.Prune, cmp.Or(parent.TargetNamespace, parent.Namespace)
 	inherited := layer{}
-	for _, key := range []string{"namespace", "serviceAccount", "read", "timeout", "rollback", "windows", "approval", "pins", "prune", "onError", "drift", "ignoreFields"} {
+	for _, key := range []string{"namespace", "serviceAccount", "read", "timeout", "rollback", "retries", "windows", "approval", "pins", "prune", "onError", "drift", "ignoreFields"} {
 		if value := all[key]; value != nil && written[key].value == nil {
 			inherited[key] = setting{value: value}
 		}

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/apply/ignore"
 	"github.com/holdfast-gitops/holdfast/internal/address"
 	"github.com/holdfast-gitops/holdfast/interop"
+	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render"
 )
 
@@ -32,6 +34,15 @@ type Derived struct {
 	Namespace string        `json:"namespace,omitempty"`
 	Recreate  bool          `json:"recreate,omitempty"`
 	Ignore    []ignore.Rule `json:"ignore,omitempty"`
+	// Manner says how its objects are treated, where its tool differs from a listed unit.
+	Manner apply.Manner `json:"manner,omitzero"`
+	// Awaits are objects that must be healthy before the unit counts as ready, and AwaitedUnits the declarations of such units.
+	Awaits       []Dependency `json:"awaits,omitempty"`
+	AwaitedUnits []object.ID  `json:"awaitedUnits,omitempty"`
+	// FirstRetries, if set, stand for Retries until the unit has been healthy once.
+	FirstRetries *Retries `json:"firstRetries,omitempty"`
+	// Logins are for what the unit may fetch anyway. Unlike allowRemote, they allow nothing.
+	Logins []Remote `json:"logins,omitempty"`
 	// ReviewInterval is the time between looks at what it fetches, if not the usual one.
 	ReviewInterval Duration `json:"reviewInterval,omitempty"`
 
@@ -48,6 +59,7 @@ func (u Unit) IsDeclared() bool { return u.Derived.Name != "" }
 // Public returns the settings that a file could write, without the credentials in any URL.
 func (u Unit) Public() Unit {
 	u.Derived, u.AllowRemote = Derived{}, slices.Clone(u.AllowRemote)
+	u.DependsOnObjects = slices.DeleteFunc(slices.Clone(u.DependsOnObjects), func(d Dependency) bool { return d.Given != nil })
 	for i, remote := range u.AllowRemote {
 		u.AllowRemote[i].Prefix = address.Redact(remote.Prefix)
 	}

@@ -77,7 +77,7 @@ func (u Unit) credentialsFor(location string, own Source) Access {
 		return Access{Secret: h.Secret, Reader: u.Reader()}
 	}
 	var longest Remote
-	for _, remote := range u.AllowRemote {
+	for _, remote := range slices.Concat(u.AllowRemote, u.Derived.Logins) {
 		if remote.Secret != "" && isWithin(location, remote.Prefix) && len(remote.Prefix) > len(longest.Prefix) {
 			longest = remote
 		}
@@ -122,7 +122,7 @@ func (u Unit) CheckSubmodule(location string, agents Source) error {
 // WithRightsOf returns a limited unit's settings of another commit, with the rights that it has today. Whoever
 // may pin the unit could otherwise name a commit, merged or not, that gives it any Secret of the platform's.
 func (u Unit) WithRightsOf(today Unit) (Unit, error) {
-	u.ServiceAccount, u.AllowRemote = today.ServiceAccount, today.AllowRemote
+	u.ServiceAccount, u.AllowRemote, u.Derived.Logins = today.ServiceAccount, today.AllowRemote, today.Derived.Logins
 	u.Derived.Reader, u.Derived.Project, u.Derived.Render.AnyRemote = today.Derived.Reader, today.Derived.Project, today.Derived.Render.AnyRemote
 	inputs := u.DataSources()
 	for _, name := range u.Secrets() {

@@ -118,7 +118,7 @@ func (u Unit) Render() render.Unit {
 		r.AllowRemote = append(r.AllowRemote, remote.Prefix)
 	}
 	for _, p := range u.Patches {
-		target, _ := json.Marshal(p.Target) // These types always encode.
+		target, _ := json.Marshal(p.Target)   // These types always encode.
 		options, _ := json.Marshal(p.Options) // The type always encodes.
 		r.Patches = append(r.Patches, render.Patch{Path: p.Path, Patch: p.Patch, Target: target, Options: options})
 	}
@@ -165,6 +165,9 @@ func (u Unit) Secrets() (names []string) {
 	}
 	for _, remote := range u.AllowRemote {
 		names = append(names, remote.Secret)
+	}
+	for _, remote := range u.Derived.Logins {
+		names = append(names, SplitSecrets(remote.Secret)...)
 	}
 	return names
 }

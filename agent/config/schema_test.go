@@ -38,6 +38,10 @@ func schemaOf(t *testing.T, of reflect.Type) schema {
 		return schema{Type: "object"}
 	case of == reflect.TypeFor[Span](), of == reflect.TypeFor[Quorum]():
 		return schema{OneOf: []schema{{Type: "string"}, {Type: "integer"}}}
+	case of == reflect.TypeFor[Pruning]():
+		return schema{OneOf: []schema{{Type: "boolean"}, {Type: "string", Enum: []string{string(PruneConfirmed)}}}}
+	case of == reflect.TypeFor[Retries]():
+		return schema{Type: "integer", Minimum: new(int(ForEver))}
 	case kind == reflect.Float64:
 		return schema{Type: "number"}
 	case kind == reflect.String, of == reflect.TypeFor[Duration]():
@@ -64,6 +68,9 @@ func objectSchema(t *testing.T, of reflect.Type) schema {
 		}
 		if property.Items != nil {
 			property.Items.Enum, property.Enum = property.Enum, nil
+		}
+		if takesObjects(field) {
+			property.Items = &schema{OneOf: []schema{*property.Items, objectSchema(t, reflect.TypeFor[Dependency]())}}
 		}
 		if s.Properties[keyOf(field)] = property; !strings.Contains(field.Tag.Get("json"), ",omit") {
 			s.Required = append(s.Required, keyOf(field))

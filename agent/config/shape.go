@@ -29,7 +29,7 @@ func checkShape(d yamldoc.Document, node *yaml.Node, value any, field reflect.St
 		}
 		return nil
 	}
-	if t == reflect.TypeFor[Span]() || t == reflect.TypeFor[Quorum]() {
+	if slices.Contains([]reflect.Type{reflect.TypeFor[Span](), reflect.TypeFor[Quorum](), reflect.TypeFor[Pruning](), reflect.TypeFor[Retries]()}, t) {
 		encoded, _ := json.Marshal(value) // It came from YAML that is also JSON.
 		if err := json.Unmarshal(encoded, reflect.New(t).Interface()); err != nil {
 			return want(err.Error())
@@ -38,6 +38,8 @@ func checkShape(d yamldoc.Document, node *yaml.Node, value any, field reflect.St
 	}
 	fields, isMapping := value.(map[string]any)
 	switch {
+	case t.Kind() == reflect.String && takesObjects(field) && isMapping:
+		return checkFields(d, node, fields, reflect.TypeFor[Dependency]())
 	case t == reflect.TypeFor[Remote]() && isText, t == reflect.TypeFor[json.RawMessage]() && isMapping:
 		return nil
 	case (t == reflect.TypeFor[json.RawMessage]() || t.Kind() == reflect.Struct || t.Kind() == reflect.Map) && !isMapping:
@@ -137,6 +139,9 @@ func keyOf(field reflect.StructField) string {
 	}
 	return key
 }
+
+// takesObjects reports whether a list of names may have Dependencies among them.
+func takesObjects(field reflect.StructField) bool { return field.Tag.Get("objects") != "" }
 
 func enumOf(field reflect.StructField) []string {
 	if tag := field.Tag.Get("enum"); tag != "" {

@@ -135,7 +135,7 @@ func (l *loader) finish(into *Config) error {
 // complete leaves {dir} standing in a unit that fans out, for its folders' units.
 func complete(written layer, isFanOut bool) (Unit, error) {
 	unit := Default()
-	err := decode(written.without(folderNameKey).values(), &unit)
+	err := decode(splitDependencies(written.without(folderNameKey).values()), &unit)
 	switch at := written["path"].node; {
 	case unit.Source != nil && at != nil:
 		unit.Path = path.Join(".", yamldoc.Deref(at).Value)
@@ -182,6 +182,9 @@ func (u *Unit) replaceDir() {
 	}
 	for i := range u.Checks {
 		u.Checks[i].Query = inDir(u.Checks[i].Query)
+	}
+	for i, d := range u.DependsOnObjects {
+		u.DependsOnObjects[i].Namespace, u.DependsOnObjects[i].Name = inDir(d.Namespace), inDir(d.Name)
 	}
 	if u.After != nil {
 		u.After.Unit = inDir(u.After.Unit)

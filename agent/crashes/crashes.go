@@ -69,7 +69,7 @@ func Open(dir string) (*Journal, error) {
 func (j *Journal) file(unit, suffix string) string { return filepath.Join(j.dir, unit+suffix) }
 
 func (j *Journal) write(unit, suffix string, n note) {
-	encoded, _ := json.Marshal(n) // The type always encodes.
+	encoded, _ := json.Marshal(n)                          // The type always encodes.
 	_ = os.WriteFile(j.file(unit, suffix), encoded, 0o600) // Without the journal a crash is only not counted.
 }
 

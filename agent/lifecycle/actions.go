@@ -108,6 +108,9 @@ type Review struct{ Unit string }
 // Listen asks for a reading of other clusters' reports now.
 type Listen struct{}
 
+// Ask asks for the Questions to be put now, and is answered by Answered.
+type Ask struct{}
+
 // Probe asks for a unit's question to be put, for as long as it has one.
 type Probe struct{ Unit string }
 
@@ -143,6 +146,7 @@ func (Unfollow) isAction()        {}
 func (Poll) isAction()            {}
 func (Review) isAction()          {}
 func (Listen) isAction()          {}
+func (Ask) isAction()             {}
 func (Probe) isAction()           {}
 func (Report) isAction()          {}
 func (Announce) isAction()        {}

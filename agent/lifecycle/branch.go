@@ -122,6 +122,7 @@ func (e Polled) happen(m *Machine) {
 	m.answerRequests(e)
 	if len(e.Round.requests) > 0 {
 		m.do(Listen{})
+		m.do(Ask{})
 	}
 	hasRecovered := fault != b.Fault && b.IsCurrent()
 	for _, u := range m.Units() {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
@@ -37,7 +38,7 @@ func (m *Machine) regroup() {
 		m.removeChild(u)
 		isChanged = true
 	}
-	changed := m.Regroup(m.Home(), units.Follower[*rollout.Unit]{Declare: func(child units.Child) { isChanged = m.adopt(child) || isChanged }, Drop: drop})
+	changed := m.Regroup(m.Home(), units.Follower[*rollout.Unit]{Declare: func(child units.Child) { isChanged = m.adopt(child) || isChanged }, Drop: drop, Rely: m.rely})
 	for _, u := range m.Units() {
 		if m.needsRemovingAgain(u) {
 			drop(u)
@@ -64,7 +65,7 @@ func (m *Machine) needsRemovingAgain(u *rollout.Unit) bool {
 	if !u.Spec.IsDeclared() || u.Listing != rollout.Removed {
 		return false
 	}
-	return u.Newest.Phase == rollout.Unread || u.Spec.Prune && !m.asDropped(u).Prune
+	return u.Newest.Phase == rollout.Unread || u.Spec.Prune != config.PruneNothing && m.asDropped(u).Prune == config.PruneNothing
 }
 
 // noteDeclarations is for a unit whose declarations have come to something else.
@@ -95,6 +96,9 @@ func (m *Machine) adopt(child units.Child) bool {
 	}
 	if child.Problem != nil {
 		return m.refuse(u, child.Spec, child.Problem)
+	}
+	if m.carryOver(u, child) {
+		return true
 	}
 	differs := u.Digest != child.Digest || u.Listing == rollout.Removed || u.Listing == rollout.Faulty
 	if !differs && u.Spec.Origin == child.Spec.Origin {

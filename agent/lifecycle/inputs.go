@@ -136,7 +136,7 @@ func (m *Machine) InputsOf(u *rollout.Unit) inputs.Declared {
 func (m *Machine) contentOf(id object.ID, reader *rollout.Unit) (content inputs.Content, isGits bool) {
 	input := m.declarationOf(id)
 	declarer := m.Unit(input.unit)
-	if declarer == nil || m.IsSuspended(declarer) || declarer.InForce().Drift == "report" {
+	if declarer == nil || m.IsSuspended(declarer) || declarer.InForce().ReportsDrift() {
 		return content, false
 	}
 	e, _ := declarer.Inventory.Get(id)

@@ -3,6 +3,7 @@
 package lifecycle
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/promotion"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/units"
+	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -53,6 +55,10 @@ type Machine struct {
 	// looked at only when hasMoved says that the tree of units has changed.
 	parked   map[string]bool
 	hasMoved bool
+	// questions are those that the translations rest on.
+	questions []declared.Question
+	// installed is Installed as stores keep it.
+	installed json.RawMessage
 	// isSingleSync is set if the agent ends after its first sync.
 	isSingleSync bool
 
@@ -63,7 +69,7 @@ type Machine struct {
 
 // New returns a Machine whose first event must be Opened. The namespace is the agent's own.
 func New(inventories Inventories, records Records, namespace string) *Machine {
-	state := &rollout.State{Feeds: map[units.Feed]*rollout.Feed{}, Gates: rollout.Gates}
+	state := &rollout.State{Feeds: map[units.Feed]*rollout.Feed{}, Gates: rollout.Gates, Installed: &declared.Installed{}}
 	return &Machine{
 		State: state, Promoter: promotion.New(state, namespace, func(id object.ID) bool { return inventories.UnitOf(id) != "" }),
 		inventories: inventories, records: records, desired: &desired.State{}, waiters: map[string][]string{}, parked: map[string]bool{},
@@ -115,6 +121,7 @@ func (m *Machine) aim() {
 			m.noteOutdated(u)
 			m.keepHolds(u)
 			m.keepWayBack(u)
+			m.keepInstalled(u)
 			m.judge(u)
 			m.keepBeforePin(u)
 			c := m.Choose(u)

@@ -51,7 +51,7 @@ func (m *Machine) HasOutcome(now time.Time) bool {
 func (m *Machine) mayGoOn(u *rollout.Unit, now time.Time) bool {
 	r := u.Result
 	mayPass := r.RetryLimit != 0 && r.RetryLimit != maxRetryInvalid
-	if u.Work == rollout.Unreported || mayPass && r.Attempts < onceAttempts {
+	if u.Work == rollout.Unreported || mayPass && r.Attempts < onceAttempts || !u.RetryAt.IsZero() && u.Meta().Retries() < onceAttempts {
 		return true
 	}
 	if r.Wait.Reason == record.ReasonPromotion && m.Promoter.AwaitsReading(u) {

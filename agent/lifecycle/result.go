@@ -162,6 +162,9 @@ func (m *Machine) retryRenders(u *rollout.Unit) {
 // nextAttempt returns when a unit needs a sync that no event will ask for, or zero.
 func (m *Machine) nextAttempt(u *rollout.Unit, e Synced, result rollout.Result) time.Duration {
 	again := e.Outcome.Again
+	if e.Task.Order.Render != nil {
+		again = timing.Sooner(again, m.planRetry(u))
+	}
 	if result.Attempts > 0 {
 		again = timing.Sooner(again, min(minRetry<<min(result.Attempts-1, 20), result.RetryLimit))
 	}
@@ -199,7 +202,7 @@ func resultOf(u *rollout.Unit, e Synced) rollout.Result {
 
 var waitReasons = map[plan.Awaitable]record.Reason{
 	plan.Health: record.ReasonHealth, plan.Hook: record.ReasonHook, plan.Handover: record.ReasonHandover, plan.OwnersRender: record.ReasonSiblings,
-	plan.OtherTool: record.ReasonOtherTool,
+	plan.OtherTool: record.ReasonOtherTool, plan.Dependency: record.ReasonDependency,
 }
 
 func waitOf(c rollout.Choice, outcome plan.Outcome) rollout.Wait {

@@ -40,7 +40,7 @@ func (m *Machine) recallDeclaration(u *rollout.Unit) {
 
 func (m *Machine) putInForce(u *rollout.Unit, wanted config.Unit) {
 	// A wish to keep objects waits for no one.
-	wanted.Prune = wanted.Prune && u.Spec.Prune
+	wanted.Prune = wanted.Prune.AtMost(u.Spec.Prune)
 	u.EarlierSettings = nil
 	if u.Spec.Gate() != nil && wanted.DiffersBeyondGates(u.Spec.Unit) {
 		u.EarlierSettings = &wanted

@@ -96,6 +96,7 @@ func (m *Machine) add(store OpenedStore, owed inventory.Holds) *rollout.Unit {
 	u.Diary = rollout.Diary{Skipped: before.Skipped, Notices: before.Notices, Fetched: before.Fetched, Release: before.Release, History: before.History, Drifts: before.Drifts}
 	m.Add(u)
 	m.judgeStore(u, store, before)
+	m.recallInstalled(u)
 
 	meta := u.Meta()
 	var settings apply.Settings

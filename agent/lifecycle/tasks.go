@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/internal/address"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render"
 )
 
@@ -35,6 +36,7 @@ func (e Taken) happen(m *Machine) {
 	}
 	m.noteOutdated(u)
 	m.retryOnRequest(u)
+	m.takeUpInherited(u)
 	m.renderAgainIfEarly(u)
 	if u.Pinned != nil && u.Pinned.Phase == rollout.Refused {
 		u.Pinned = m.pinCandidate(u, u.Pin)
@@ -44,7 +46,7 @@ func (e Taken) happen(m *Machine) {
 		return
 	}
 	if e.Observed && u.Newest.Phase != rollout.Rendering && m.IsOverdue(u.Name, m.Now) {
-		m.rollBack(u)
+		m.giveUp(u)
 	}
 	m.Promoter.LookAtPeers(u)
 	m.touch(u)
@@ -84,6 +86,14 @@ func (m *Machine) retryOnRequest(u *rollout.Unit) {
 		m.noteAct(u.Name, &u.Requests, record.Act{Verb: record.Retry, Summary: summary, By: u.Asked.By})
 		m.endRejection(u)
 		m.begin(u)
+	}
+}
+
+// takeUpInherited has a unit write its own form of a shared object, once that has been handed to it.
+func (m *Machine) takeUpInherited(u *rollout.Unit) {
+	isInherited := func(id object.ID) bool { return m.inventories.UnitOf(id) == u.Name }
+	if u.Rules.SharesObjects && u.Newest.IsDone() && slices.ContainsFunc(u.Meta().Shared, isInherited) {
+		m.reopen(u)
 	}
 }
 
@@ -151,6 +161,7 @@ func (m *Machine) syncTask(u *rollout.Unit) Sync {
 	if task.IsSuspended {
 		return task
 	}
+	task.Order.RetriesHooks = m.takeRetry(u, c.Render)
 	if u.Listing == rollout.Removed {
 		wait := m.ParentWait(u)
 		task.Retire = u.Newest.Phase != rollout.Unread && wait.Reason == ""

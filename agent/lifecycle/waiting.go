@@ -48,7 +48,7 @@ func (m *Machine) passOn(u *rollout.Unit) {
 	for _, above := range m.Ancestors(u) {
 		m.releaseWaiters(above.Name)
 	}
-	if parent := m.Parent(u); parent != nil && parent.InForce().Waits() {
+	if parent := m.Parent(u); parent != nil && (parent.InForce().Waits() || len(parent.InForce().Derived.AwaitedUnits) > 0) {
 		m.do(Report{parent.Name})
 	}
 }
@@ -86,9 +86,9 @@ func (m *Machine) awaitsRenderAbove(u *rollout.Unit) bool {
 	})
 }
 
-// awaitsOthers reports whether a unit's next task has to wait for another's render.
+// awaitsOthers reports whether a unit's next task has to wait for another's render, or for the tree of units to be known.
 func (m *Machine) awaitsOthers(u *rollout.Unit) bool {
-	return m.awaitsRenderAbove(u) || u.Pinned == nil && m.awaitsInput(u)
+	return len(m.Asking) > 0 || m.awaitsRenderAbove(u) || u.Pinned == nil && m.awaitsInput(u)
 }
 
 func (m *Machine) park(u *rollout.Unit) {

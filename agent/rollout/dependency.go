@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
+	"github.com/holdfast-gitops/holdfast/agent/units"
 )
 
 // OrderWait names the unit that must go before one, whether that is its parent or a dependency.
@@ -39,8 +40,8 @@ func (s *State) dependencyWait(u *Unit) Wait {
 
 // Dependencies returns the units whose changes go before this one's.
 func (s *State) Dependencies(u *Unit) (first []*Unit) {
-	// Waves order only the making of units, and not their later changes.
-	if u.Newest.Past || u.Spec.IsOrderedByWave() && u.Meta().Began != 0 {
+	// Waves order the changes of declarations, and not those of a unit's own files.
+	if u.Newest.Past || u.Spec.IsOrderedByWave() && units.AreOf(u.Meta().Inputs, u.Digest) {
 		return nil
 	}
 	for _, name := range u.Spec.DependsOn {
@@ -71,7 +72,8 @@ func (s *State) isReadyFor(u, dependant *Unit) bool {
 // at its render. Its health now does not count: that would block a fix.
 func (s *State) isReady(u, dependant *Unit) bool {
 	meta := u.Meta()
-	isEnough := meta.IsProven() || meta.Whole && !u.InForce().Waits()
+	isAwaiting := len(u.InForce().Derived.Awaits) > 0 && meta.IsAwaiting()
+	isEnough := meta.IsProven() || meta.Whole && !u.InForce().Waits() && !isAwaiting
 	if !isEnough {
 		return false
 	}

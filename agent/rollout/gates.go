@@ -42,9 +42,8 @@ var Gates = []Gate{
 
 // checkRollback keeps out the render that was rolled back, unless it has proved itself since, under a pin.
 func checkRollback(s Situation, c *Candidate) (Choice, bool) {
-	rejected := s.Applied.Rejected
 	hasProved := s.Applied.HasBegun(c.Render) && s.Applied.IsProven()
-	return Choice{}, rejected != nil && bytes.Equal(rejected.Inputs, c.Render.Inputs) && !hasProved
+	return Choice{}, s.Applied.Rejected.Is(c.Render) && !hasProved
 }
 
 func checkSettings(s Situation, _ *Candidate) (Choice, bool) {

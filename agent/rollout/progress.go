@@ -11,7 +11,7 @@ import (
 
 // IsIdle reports whether the poll that units wait for, and all syncs that it called for, have ended.
 func (s *State) IsIdle() bool {
-	return s.Branch.Phase == Following && !slices.ContainsFunc(s.Units(), (*Unit).IsBusy)
+	return s.Branch.Phase == Following && len(s.Asking) == 0 && !slices.ContainsFunc(s.Units(), (*Unit).IsBusy)
 }
 
 // IsSettled reports whether no unit's sync or record is outstanding. Until then, the

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/agent/checks"
+	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/apply"
 )
 
@@ -40,10 +41,16 @@ func (u *Unit) Deadline() time.Time {
 	return since.Add(time.Duration(u.InForce().Timeout))
 }
 
+// HasRetriesLeft reports whether the latest render is tried again if it fails.
+func (u *Unit) HasRetriesLeft() bool {
+	meta := u.Meta()
+	return u.InForce().RetriesAt(meta.HealthyRender != "").Allow(meta.Retries())
+}
+
 // MayRollBack reports whether a unit goes back if its deadline passes.
 func (s *State) MayRollBack(u *Unit) bool {
 	isAside := u.Listing == Removed || s.PinOf(u) != "" || u.Health.IsPaused || u.Health.Trial.StopsTimeout()
-	if !u.InForce().Rollback || isAside {
+	if !u.InForce().Rollback || isAside || u.InForce().Retries == config.ForEver {
 		return false
 	}
 	meta := u.Meta()

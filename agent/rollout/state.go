@@ -22,6 +22,9 @@ import (
 
 // State is all that an agent knows of its units and its sources. It is not safe for concurrent use.
 type State struct {
+	// Installed is what is known of other tools' settings, and Asking are the questions about them that have no answer of this process yet.
+	Installed *declared.Installed
+	Asking    []declared.Question
 	units.Tree[*Unit]
 	Branch Branch
 	// Requests are those on the agent's own record.
@@ -77,7 +80,7 @@ func (s *State) TakeAmendments(take func(u *Unit, change func(*inventory.Meta)))
 // Home returns the agent's repository as declarations can name it.
 func (s *State) Home() declared.Home {
 	home := s.Branch.Home
-	home.Cluster = s.Branch.Identity
+	home.Cluster, home.Installed = s.Branch.Identity, s.Installed
 	return home
 }
 
@@ -156,11 +159,16 @@ func (s *State) DropperOf(u *Unit) *Unit {
 
 // AwaitedChildren returns those that count towards a unit's health.
 func (s *State) AwaitedChildren(u *Unit) (children []*Unit) {
-	if !u.InForce().Waits() {
+	settings := u.InForce()
+	if !settings.Waits() && len(settings.Derived.AwaitedUnits) == 0 {
 		return nil
 	}
 	for _, name := range u.Children {
-		if child := s.Unit(name); child != nil && child.Listing != Removed && !child.Spec.Origin.Suspended {
+		child := s.Unit(name)
+		if child == nil || child.Listing == Removed || child.Spec.Origin.Suspended {
+			continue
+		}
+		if settings.Waits() || slices.Contains(settings.Derived.AwaitedUnits, child.Spec.Origin.ID) {
 			children = append(children, child)
 		}
 	}

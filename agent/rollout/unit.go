@@ -45,10 +45,12 @@ type Unit struct {
 	Asked    Asked
 	Work     Work
 	// Began is when the unit last got something new to do.
-	Began  time.Time
-	Result Result
-	Health Health
-	Diary  Diary
+	Began time.Time
+	// RetryAt is when its failed hooks run again, or zero.
+	RetryAt time.Time
+	Result  Result
+	Health  Health
+	Diary   Diary
 
 	amendments []func(*inventory.Meta)
 }

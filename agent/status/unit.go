@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
 	"github.com/holdfast-gitops/holdfast/agent/promotion"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
@@ -115,7 +116,7 @@ func (r Report) gated(u *rollout.Unit, j *rollout.Candidate) record.Gated {
 	if token == "" {
 		return record.Gated{}
 	}
-	changes := u.Inventory.Differences(j.Render, u.Spec.Prune)
+	changes := u.Inventory.Differences(j.Render, u.Spec.Prune != config.PruneNothing)
 	return record.Gated{Token: token, Revision: j.Render.Revision, Changes: changes[:min(len(changes), mostListed)], Count: len(changes)}
 }
 

@@ -58,7 +58,7 @@ func TestApprovalPassesOnOnlyWhereItIsImposed(t *testing.T) {
 func TestASetThatOnlyCreatesAndUpdatesDeletesNothing(t *testing.T) {
 	for policy, deletes := range map[string]bool{"sync": true, "create-update": false, "create-only": false} {
 		set := childOf(t, listed("top"), applicationSet("syncPolicy: {applicationsSync: "+policy+"}")).Spec
-		if have := set.Prune && set.Origin.Removal != declared.Keep; have != deletes {
+		if have := set.Prune != config.PruneNothing && set.Origin.Removal != declared.Keep; have != deletes {
 			t.Errorf("with %s, it deletes: %t", policy, have)
 		}
 	}

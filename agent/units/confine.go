@@ -8,8 +8,34 @@ import (
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/internal/address"
+	"github.com/holdfast-gitops/holdfast/interop/translators"
 )
+
+// settleAccount lets another tool's object name an account that its parent's may impersonate, since nothing is gained by that.
+func settleAccount(u *declared.Unit, r declared.Request) error {
+	parent := r.Parent
+	if !parent.IsConfined() || u.ServiceAccount == parent.ServiceAccount {
+		return nil
+	}
+	refusal := fmt.Errorf("its account must be that of unit %s, which declares it: %s", parent.Name, parent.ServiceAccount)
+	if translators.ToolOf(r.ID) == "" || !u.IsConfined() {
+		return refusal
+	}
+	switch answer, err := r.Ask(declared.Question{Account: parent.ServiceAccount, Impersonated: u.ServiceAccount}); {
+	case err != nil, answer.IsGranted:
+		return err
+	case answer.Failure != "":
+		return fmt.Errorf("cannot tell whether the account %s may impersonate %s: %s", parent.ServiceAccount, u.ServiceAccount, answer.Failure)
+	case u.Derived.HasDefaultAccount:
+		// It has asked for nothing, and gets no more than its parent has.
+		u.ServiceAccount, u.Derived.HasDefaultAccount = parent.ServiceAccount, false
+		return nil
+	default:
+		return fmt.Errorf("%w, or one that this may impersonate", refusal)
+	}
+}
 
 // confine holds a declared unit to the rights of a parent that has an account. What
 // it names beyond the parent's own is read as that account, by default in the declaration's namespace.
@@ -23,8 +49,6 @@ func confine(u, parent config.Unit, namespace string) (config.Unit, error) {
 	c := confinement{Unit: u, parent: parent, namespace: namespace}
 	c.Derived.Reader = parent.ServiceAccount
 	switch {
-	case u.ServiceAccount != parent.ServiceAccount:
-		return u, fmt.Errorf("its account must be that of unit %s, which declares it: %s", parent.Name, parent.ServiceAccount)
 	case parent.Imposed().Approval == config.ApprovalRequired && !u.NeedsApproval():
 		return u, fmt.Errorf("it needs approval, as unit %s does, which declares it", parent.Name)
 	case len(parent.Imposed().Windows) > 0 && !slices.Equal(u.Windows, parent.Imposed().Windows):

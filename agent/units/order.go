@@ -59,7 +59,10 @@ func (s *resolution) linkWave(c *Child, waves map[int][]string) {
 }
 
 func (s *resolution) linkDeclarations(c *Child, named map[Identity]string) {
-	for _, id := range s.after[c.Spec.Name] {
+	for _, id := range s.withAwaited(s.after[c.Spec.Name], c.Spec.Origin.Account) {
+		if id == c.Spec.Origin.ID && !slices.Contains(s.after[c.Spec.Name], id) {
+			continue
+		}
 		own, platforms := Identity{Account: c.Spec.Origin.Account, ID: id}, Identity{ID: id}
 		name := cmp.Or(named[own], named[platforms])
 		if name == "" {
@@ -76,6 +79,21 @@ func (s *resolution) linkDeclarations(c *Child, named map[Identity]string) {
 			c.Missing = append(c.Missing, id.String())
 		}
 	}
+}
+
+// withAwaited adds the declarations whose health these wait for.
+func (s *resolution) withAwaited(dependencies []object.ID, account string) []object.ID {
+	all := slices.Clip(dependencies)
+	for _, id := range dependencies {
+		identity := Identity{Account: account, ID: id}
+		if s.kept[identity] == nil {
+			identity.Account = ""
+		}
+		if t := s.kept[identity]; t != nil {
+			all = append(all, slices.DeleteFunc(slices.Clone(t.unit.Derived.AwaitedUnits), func(awaited object.ID) bool { return slices.Contains(all, awaited) })...)
+		}
+	}
+	return all
 }
 
 // isBelow reports whether a child is declared by a unit, or by one below that.

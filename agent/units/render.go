@@ -160,12 +160,19 @@ func split(unit config.Unit, result render.Result) Rendered {
 			return false
 		}
 		kept, notice := translators.ByTool[tools[i].Name].Take(declarationOf(unit, m, result.Secrets))
-		out.Declarations = append(out.Declarations, kept...)
+		if isSetting := translators.ByTool[tools[i].Name].IsSetting; isSetting == nil || !isSetting(m.ID) || unit.Limits() == nil {
+			out.Declarations = append(out.Declarations, kept...)
+		}
 		if notice != "" && !slices.Contains(out.Notices, notice) {
 			out.Notices = append(out.Notices, notice)
 		}
 		return true
 	})
+	for _, t := range tools {
+		if complete := translators.ByTool[t.Name].Complete; complete != nil {
+			out.Declarations = complete(out.Declarations, out.Manifests)
+		}
+	}
 	return out
 }
 

@@ -91,6 +91,11 @@ type Resolution struct {
 	Adrift []string
 	// IsPending is set if more will be known once a member's standing changes.
 	IsPending bool
+	// Questions are those that the translations rest on. While one IsUnanswered, nothing else here holds.
+	Questions    []declared.Question
+	IsUnanswered bool
+	// Settings are the platform's objects from which they have taken the tools' settings.
+	Settings []desired.Declaration
 }
 
 // Resolver remembers translations, so that the cost of a Resolution follows what has changed. The zero value is ready.
@@ -123,6 +128,8 @@ type resolution struct {
 	kept  map[Identity]*translated
 	// usage is that of the children so far, by the budgets that they count against.
 	usage map[budget]usage
+	// byKind has the names of all declarations by their kind and namespace. It is filled when first needed.
+	byKind map[object.ID][]object.ID
 }
 
 // Resolve says which units the members declare.
@@ -279,7 +286,9 @@ func (s *resolution) admit(c claim) {
 	}
 	t := s.translate(c)
 	s.count(c, t)
-	if why, isLeftAlone := errors.AsType[declared.LeftAloneError](t.err); isLeftAlone {
+	s.takeNotes(c, t)
+	holder := s.holders[c.identity()]
+	if why, isLeftAlone := errors.AsType[declared.LeftAloneError](t.err); isLeftAlone && holder == nil {
 		s.notice(c, "%s", why)
 		return
 	}
@@ -288,7 +297,9 @@ func (s *resolution) admit(c claim) {
 		Identity: c.identity(), APIVersion: t.apiVersion, Parent: c.by.Spec.Name, ParentSource: SourceOf(c.by.Said.Unit),
 		Suspended: t.unit.Suspended, Removal: t.unit.Removal, NeedsConsent: t.unit.NeedsConsent, NeedsNamespaces: t.unit.NeedsNamespaces,
 	}
-	holder := s.holders[c.identity()]
+	if translators.ToolOf(c.ID) != "" {
+		child.Spec.Origin.Edition = declared.Edition
+	}
 	if holder == nil && errors.Is(t.err, declared.ErrElsewhere) {
 		s.notice(c, "is not run, since %v", t.err)
 		child.Problem = t.err
@@ -309,6 +320,23 @@ func (s *resolution) admit(c claim) {
 		}
 	}
 	s.Children, s.after[child.Spec.Name] = append(s.Children, child), t.unit.After
+}
+
+func (s *resolution) takeNotes(c claim, t *translated) {
+	s.IsUnanswered = s.IsUnanswered || errors.Is(t.err, declared.ErrUnanswered)
+	for _, q := range t.notes.Questions {
+		if !slices.Contains(s.Questions, q) {
+			s.Questions = append(s.Questions, q)
+		}
+	}
+	for _, id := range t.notes.Settings {
+		found, _ := s.find(c, id)
+		isNoted := slices.ContainsFunc(s.Settings, func(d desired.Declaration) bool { return d.ID == id })
+		// A team's repository has no say in what outlasts it.
+		if !isNoted && (!found.by.Said.IsConfined() || found.by.Said.Source == nil) {
+			s.Settings = append(s.Settings, found.Declaration)
+		}
+	}
 }
 
 // checkAccountIsKept keeps a tenant from getting the agent's rights when the other tool's installation leaves git.
@@ -333,6 +361,28 @@ func (s *resolution) find(from claim, id object.ID) (claim, bool) {
 		}
 	}
 	return claim{}, false
+}
+
+// list returns what find would for each name of a kind in a namespace.
+func (s *resolution) list(from claim, kind object.ID) (all []desired.Declaration) {
+	if s.byKind == nil {
+		s.byKind = map[object.ID][]object.ID{}
+		for identity := range s.claims {
+			key := identity.ID
+			key.Name = ""
+			s.byKind[key] = append(s.byKind[key], identity.ID)
+		}
+		for key, ids := range s.byKind {
+			slices.SortFunc(ids, object.ID.Compare)
+			s.byKind[key] = slices.Compact(ids)
+		}
+	}
+	for _, id := range s.byKind[kind] {
+		if found, ok := s.find(from, id); ok {
+			all = append(all, found.Declaration)
+		}
+	}
+	return all
 }
 
 // drop finds the members that are no longer declared, where that is certain.

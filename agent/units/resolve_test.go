@@ -104,7 +104,7 @@ func TestAnApplicationThatGoesToAnotherClusterKeepsItsObjectsHere(t *testing.T) 
 	here := application("finalizers: [resources-finalizer.argocd.argoproj.io]", automated)
 	moved := declaring(t, listed("top"), strings.Replace(here, "in-cluster", "far", 1))
 	children := resolve(moved, declaring(t, childOf(t, listed("top"), here).Spec)).Children
-	if len(children) != 1 || children[0].Problem == nil || children[0].Spec.AsDropped(nil).Prune {
+	if len(children) != 1 || children[0].Problem == nil || children[0].Spec.AsDropped(nil).Prune != config.PruneNothing {
 		t.Errorf("have %+v", children)
 	}
 }
@@ -128,7 +128,7 @@ func TestTheLimitOnUnitsPushesOutNoneThatExists(t *testing.T) {
 func TestADroppedUnitTakesItsObjectsOnlyIfAllAgree(t *testing.T) {
 	const cascades = "finalizers: [resources-finalizer.argocd.argoproj.io]"
 	top, keeping, notReading := listed("top"), listed("top"), listed("top")
-	keeping.Prune, notReading.Read = false, nil
+	keeping.Prune, notReading.Read = config.PruneNothing, nil
 	for name, c := range map[string]struct {
 		manifest string
 		parent   Spec
@@ -144,7 +144,7 @@ func TestADroppedUnitTakesItsObjectsOnlyIfAllAgree(t *testing.T) {
 		"that Argo CD is to skip":   {application(cascades+", annotations: {argocd.argoproj.io/skip-reconcile: 'true'}", automated), top, false},
 		"whose parent keeps things": {application(cascades, automated), keeping, false},
 	} {
-		if have := childOf(t, top, c.manifest).Spec.AsDropped(&c.parent).Prune; have != c.deletes {
+		if have := childOf(t, top, c.manifest).Spec.AsDropped(&c.parent).Prune == config.PruneAll; have != c.deletes {
 			t.Errorf("%s: its objects are deleted: %t", name, have)
 		}
 	}

@@ -25,6 +25,8 @@ type translated struct {
 	// parent is the digest of its settings, and found has the answers to the translator's questions.
 	parent string
 	found  map[object.ID]desired.Declaration
+	listed map[object.ID][]desired.Declaration
+	notes  declared.Notes
 
 	apiVersion string
 	unit       declared.Unit
@@ -51,18 +53,28 @@ func (s *resolution) stillHolds(t *translated, c claim) bool {
 			return false
 		}
 	}
+	for kind, before := range t.listed {
+		if !slices.EqualFunc(s.list(c, kind), before, desired.Declaration.Says) {
+			return false
+		}
+	}
 	return t.parent == c.by.Said.Digest && t.declaration.Says(c.Declaration)
 }
 
 func (s *resolution) translateAfresh(c claim) *translated {
-	t := &translated{declaration: c.Declaration, parent: c.by.Said.Digest, found: map[object.ID]desired.Declaration{}}
+	t := &translated{declaration: c.Declaration, parent: c.by.Said.Digest, found: map[object.ID]desired.Declaration{}, listed: map[object.ID][]desired.Declaration{}}
 	t.apiVersion = cmp.Or(manifest.Parse(c.JSON).GetAPIVersion(), kinds.Unit.Group+"/v1")
 	parent := c.by.Said.Unit
-	request := declared.Request{Declaration: c.Declaration, Parent: parent, Home: s.home, Find: func(id object.ID) (desired.Declaration, bool) {
+	request := declared.Request{Declaration: c.Declaration, Parent: parent, Home: s.home, Notes: &t.notes}
+	request.Find = func(id object.ID) (desired.Declaration, bool) {
 		found, ok := s.find(c, id)
 		t.found[id] = found.Declaration
 		return found.Declaration, ok
-	}}
+	}
+	request.List = func(kind object.ID) []desired.Declaration {
+		t.listed[kind] = s.list(c, kind)
+		return t.listed[kind]
+	}
 	translate := declared.Own
 	if tool := translators.ToolOf(c.ID); tool != "" {
 		translate = translators.ByTool[tool].Translate
@@ -75,6 +87,9 @@ func (s *resolution) translateAfresh(c claim) *translated {
 	t.cost = costOf(t.unit.Unit, parent)
 	// A glob's folders have the settings of whoever wrote the glob.
 	if t.err == nil && c.ID.GroupKind() != kinds.Folder {
+		t.err = settleAccount(&t.unit, request)
+	}
+	if t.err == nil && c.ID.GroupKind() != kinds.Folder {
 		t.unit.Unit, t.err = confine(t.unit.Unit, parent, c.ID.Namespace)
 	}
 	if t.err != nil {
@@ -82,7 +97,7 @@ func (s *resolution) translateAfresh(c claim) *translated {
 		if errors.Is(t.err, declared.ErrElsewhere) {
 			t.unit.Removal = declared.Keep
 		}
-		if !t.unit.Prune {
+		if t.unit.Prune == config.PruneNothing {
 			t.unit.Removal = cmp.Or(t.unit.Removal, declared.Keep)
 		}
 		t.unit.Unit = standIn(t.unit.Unit, parent, c.ID)

@@ -126,12 +126,20 @@ type Follower[U Holder] struct {
 	Declare func(Child)
 	// Drop is called for a unit that is certain to be declared no more.
 	Drop func(U)
+	// Rely, if set, is told what the translations have asked of the cluster, and which settings they have found in git.
+	Rely func([]declared.Question, []desired.Declaration)
 }
 
 // Regroup works out which units the renders declare. It returns those whose Children, Faults or Notes have changed.
 func (t *Tree[U]) Regroup(home declared.Home, follow Follower[U]) (changed []U) {
 	resolved := t.resolver.Resolve(t.Members(home))
 	t.isStale, t.isPending = false, resolved.IsPending
+	if follow.Rely != nil {
+		follow.Rely(resolved.Questions, resolved.Settings)
+	}
+	if resolved.IsUnanswered {
+		return nil
+	}
 	for _, child := range resolved.Children {
 		follow.Declare(child)
 	}

@@ -3,6 +3,7 @@
 package units
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -30,6 +31,8 @@ type Origin struct {
 	Identity
 	APIVersion string `json:"apiVersion"`
 	Parent     string `json:"parent"`
+	// Edition is that of the translation, for another tool's object.
+	Edition int `json:"edition,omitempty"`
 	// ParentSource is the parent's own repository, if any, as the rules of deletion name it.
 	ParentSource    string           `json:"parentSource,omitempty"`
 	Suspended       bool             `json:"suspended,omitempty"`
@@ -50,13 +53,14 @@ type Identity struct {
 func (s Spec) AsDropped(parent *Spec) Spec {
 	origin := &s.Origin
 	isNoLongerRead := parent != nil && translators.ToolOf(origin.ID) != "" && !slices.Contains(parent.Read, translators.ToolOf(origin.ID))
-	parentKeeps := parent != nil && !parent.Prune
+	parentKeeps := parent != nil && parent.Prune == config.PruneNothing
 	switch {
 	case origin.Suspended, origin.Removal == declared.Keep, isNoLongerRead, parentKeeps:
-		s.Prune, origin.Removal = false, declared.Keep
+		s.Prune, origin.Removal = config.PruneNothing, declared.Keep
 	case origin.Removal == declared.Delete:
-		s.Prune = true
+		s.Prune = config.PruneAll
 	}
+	origin.NeedsConsent = origin.NeedsConsent || parent != nil && parent.Prune == config.PruneConfirmed
 	// The parent's change has passed its gates. Those of a unit in a project are for its syncs.
 	origin.Suspended = false
 	if s.Derived.Project != nil {
@@ -95,6 +99,21 @@ func (s Spec) Feed() Feed {
 type Inputs struct {
 	Render   render.Inputs `json:"render"`
 	Settings string        `json:"settings"`
+	// RenderedAs is set if an earlier release made the render, and took the same declaration to mean this.
+	RenderedAs *render.Unit `json:"renderedAs,omitempty"`
+}
+
+// AreOf reports whether encoded Inputs are those of the settings with a digest.
+func AreOf(stored json.RawMessage, digest string) bool {
+	return bytes.Contains(stored, []byte(`"settings":"`+digest+`"`))
+}
+
+// CarriedOver returns the inputs with which a render stands until its files change, though its settings are translated anew.
+func (in Inputs) CarriedOver(before config.Unit, digest string) Inputs {
+	if in.Settings == before.Digest() {
+		in.Settings, in.RenderedAs = digest, cmp.Or(in.RenderedAs, new(before.Render()))
+	}
+	return in
 }
 
 // Encode returns the form that the store has.
@@ -113,7 +132,12 @@ func (in Inputs) holdAfter(changes map[string]bool, tree render.Tree, spec *conf
 	if spec.IsLimited() {
 		tree = withoutSubmodules(tree)
 	}
-	return in.Settings == digest && in.Render.UnchangedBy(changes, tree, func() render.Unit { return spec.Render() })
+	return in.Settings == digest && in.Render.UnchangedBy(changes, tree, func() render.Unit {
+		if in.RenderedAs != nil {
+			return *in.RenderedAs
+		}
+		return spec.Render()
+	})
 }
 
 // Known is what the agent has of a unit that git had last.

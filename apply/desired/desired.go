@@ -49,7 +49,11 @@ type Rules struct {
 	Limits *limits.Limits
 	// KeepRemoved releases objects instead of deleting them.
 	KeepRemoved bool
-	PruneLimit  PruneLimit
+	// ConfirmRemovals holds each deletion for consent.
+	ConfirmRemovals bool
+	PruneLimit      PruneLimit
+	// SharesObjects and LeavesDefinitions are as in the unit's settings.
+	SharesObjects, LeavesDefinitions bool
 	// Reads are the tools whose own objects are left alone.
 	Reads interop.Toolset
 }
@@ -156,6 +160,11 @@ type Hierarchy struct {
 // IsPeer reports whether two units have one repository and one account, so that any commit may move objects between them.
 func (u *Unit) IsPeer(other *Unit) bool {
 	return u.Feed.Repository == other.Feed.Repository && u.User == other.User
+}
+
+// SharesWith reports whether two units may both declare an object. With another account, one could keep what the other means to delete.
+func (u *Unit) SharesWith(other *Unit) bool {
+	return u != other && u.SharesObjects && other.SharesObjects && u.User == other.User
 }
 
 // IsHeldBack reports whether the unit's target is another than git's newest.

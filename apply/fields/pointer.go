@@ -31,6 +31,28 @@ func Pointers(texts ...string) []Pointer {
 	return pointers
 }
 
+// ValuesIn returns what the pointer selects in a manifest, in order.
+func (p Pointer) ValuesIn(node any) (values []any) {
+	if len(p) == 0 {
+		return []any{node}
+	}
+	switch node := node.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(node)) {
+			if p.selects(key) {
+				values = append(values, p[1:].ValuesIn(node[key])...)
+			}
+		}
+	case []any:
+		for i, item := range node {
+			if p.selects(strconv.Itoa(i)) {
+				values = append(values, p[1:].ValuesIn(item)...)
+			}
+		}
+	}
+	return values
+}
+
 // Covers reports whether a field of the object is at or below any pointer.
 func (o Owners) Covers(pointers []Pointer, path fieldpath.Path) bool {
 	return slices.ContainsFunc(pointers, func(p Pointer) bool { return p.covers(path, o.live.Object) })

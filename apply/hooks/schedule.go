@@ -112,7 +112,7 @@ func (s *Schedule) resume(run, saved *inventory.Hooks, key string) (isResumed bo
 		return false
 	}
 	*run = *saved
-	if s.sync.Order.Restore && len(run.Failed) > 0 {
+	if (s.sync.Order.Restore || s.sync.Order.RetriesHooks) && len(run.Failed) > 0 {
 		run.Run, run.Failed = rand.Text(), nil
 	}
 	return true

@@ -21,6 +21,8 @@ type Rule struct {
 	// Queries are jq's path expressions, and Managers stand for the fields that they own.
 	Queries  []string `json:"queries,omitempty"`
 	Managers []string `json:"managers,omitempty"`
+	// YieldsToGit has such a field written when git changes it.
+	YieldsToGit bool `json:"yieldsToGit,omitempty"`
 }
 
 // Selector is the target of a kustomize patch. The zero value selects every object.

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"bytes"
 	"encoding/json"
 	"time"
 
@@ -51,6 +52,12 @@ type Meta struct {
 	// Rejected is the render that was rolled back.
 	Rejected *Rejected `json:"rejected,omitempty"`
 	Hooks    *Hooks    `json:"hooks,omitempty"`
+	// Retried counts the retries of a render.
+	Retried Retried `json:"retried,omitzero"`
+	// Awaited is the last render with which the objects that the unit awaits have been healthy.
+	Awaited string `json:"awaited,omitempty"`
+	// Installed is what the agent has learnt of other tools' settings. It is kept with the listed units that read such a tool.
+	Installed json.RawMessage `json:"installed,omitempty"`
 	// Rerun is the newest request to run the hooks again that a render has begun for.
 	Rerun string `json:"rerun,omitempty"`
 
@@ -60,7 +67,7 @@ type Meta struct {
 	ChartHooks *Hooks           `json:"chartHooks,omitempty"`
 	// Clearing is set while a hook runs before the chart's objects, which it may delete or scale down.
 	Clearing bool `json:"clearing,omitempty"`
-	// Shared are the objects of the chart's crds folders that other units have.
+	// Shared are the objects that the unit declares, and leaves to other units that have them too.
 	Shared []object.ID `json:"shared,omitempty"`
 
 	// DeleteHooks are kept for when git has dropped the unit, and DeleteRun is their progress.
@@ -87,6 +94,23 @@ type Meta struct {
 	Versions  proof.Versions  `json:"versions,omitempty"`
 	Runs      proof.Runs      `json:"runs,omitempty"`
 }
+
+// Retried is how often a render has been tried again.
+type Retried struct {
+	Render string `json:"render"`
+	Count  int    `json:"count"`
+}
+
+// Retries returns how often the latest render has been tried again.
+func (m Meta) Retries() int {
+	if m.Retried.Render != m.Render {
+		return 0
+	}
+	return m.Retried.Count
+}
+
+// IsAwaiting reports whether the latest render is applied, and the objects that its unit awaits, if any, have not been healthy with it.
+func (m Meta) IsAwaiting() bool { return m.Whole && !m.IsProven() && m.Awaited != m.Render }
 
 // Admitted is a render that a unit may return to while its gates are closed.
 type Admitted struct {
@@ -116,10 +140,18 @@ func (h Holds) IsEmpty() bool { return !h.Suspend && h.Pin == "" && h.FreezeUnti
 
 // Rejected is a render that is not tried again until its inputs change.
 type Rejected struct {
-	Inputs json.RawMessage `json:"inputs"`
+	Inputs json.RawMessage `json:"inputs,omitempty"`
 	Reason string          `json:"reason"`
 	// Render is its fingerprint, which outlasts a rename of the unit.
 	Render string `json:"render,omitempty"`
+}
+
+// Is reports whether a render is the rejected one. Without inputs, which an upgrade may have outdated, its objects tell.
+func (r *Rejected) Is(render *desired.Render) bool {
+	if r != nil && r.Inputs == nil {
+		return r.Render == render.Fingerprint()
+	}
+	return r != nil && bytes.Equal(r.Inputs, render.Inputs)
 }
 
 // Hooks is the progress of the hooks of one render.

@@ -18,7 +18,7 @@ type Outcome struct {
 	Wait Wait
 	// Undecided is set when removals wait for other units to be rendered.
 	Undecided bool
-	// Skipped lists the hooks that are never run, and the CRDs that another release has.
+	// Skipped lists the hooks that are never run, and the objects that another unit has in another form.
 	Skipped []Remark
 	// Written, Deleted and Released list the objects that the sync changed.
 	Written, Deleted []object.ID
@@ -43,6 +43,8 @@ const (
 	// Health is that of an earlier wave, or of an object that another depends on.
 	Health
 	Hook
+	// Dependency is an object that the whole unit depends on.
+	Dependency
 	Handover
 	OwnersRender
 	// OtherTool is one that still applies the same objects.

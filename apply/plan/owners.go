@@ -50,6 +50,12 @@ type Contest struct {
 // IsLeftOut reports whether the sync can be complete without the object.
 func (c Contest) IsLeftOut() bool { return c.Standing == Forgone || c.Standing == TenantHolds }
 
+// isShared reports whether the unit does without an object that another declares too. One that is on its way here is waited for.
+func (c Contest) isShared(state *desired.State, inventories *inventory.Owners, unit string) bool {
+	wasShared := slices.Contains(inventories.Find(unit).Meta().Shared, c.ID)
+	return state.Unit(unit).SharesWith(state.Unit(c.Owner)) && (wasShared || c.Standing == Refused || c.Standing == TenantHolds)
+}
+
 // ContestFor says whether a unit can have an object.
 func ContestFor(state *desired.State, inventories *inventory.Owners, unit string, id object.ID) Contest {
 	owner := inventories.Owner(id)
@@ -126,7 +132,7 @@ func (p *Plan) settleOwners(state *desired.State, inventories *inventory.Owners,
 			p.Handovers = append(p.Handovers, inventory.Handover{ID: c.ID, From: contest.Owner, To: unit})
 			return false
 		}
-		if p.Release.Shares(c.At.File) {
+		if p.Release.Shares(c.At.File) || contest.isShared(state, inventories, unit) {
 			p.Shared, leftOut[c.ID] = append(p.Shared, c), true
 			return true
 		}

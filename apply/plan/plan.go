@@ -34,6 +34,8 @@ type Order struct {
 	Approval string
 	// Restore brings back what was only reported as missing, and runs failed hooks again.
 	Restore bool
+	// RetriesHooks only runs those again.
+	RetriesHooks bool
 	// Force also undoes the drift that is otherwise only reported.
 	Force bool
 	// NoHooks is for a unit that cannot know which of its hooks have run.
@@ -65,7 +67,7 @@ type Plan struct {
 	// Twins are the ordinary objects that have a hook's name, changed or not. They are written
 	// again whenever the hook has taken their place.
 	Twins []Change
-	// Release is the render's, and Shared are the objects of its crds folders that other units have.
+	// Release is the render's, and Shared are the objects that other units have too, and that this one may do without.
 	Release *release.Release
 	Shared  []Change
 	// Replaces names a removed unit that has the same chart under another release name, if any.

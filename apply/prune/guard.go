@@ -214,6 +214,8 @@ func (v View) needsNoConfirmation(pass Pass, e inventory.Entry, facts Facts) Ver
 	switch {
 	case optionOf(e, facts, v.MayGoWithAUnit(e)) == policy.PruneConfirm:
 		return Verdict{Action: Hold, Why: needsConfirmation}
+	case v.unit.ConfirmRemovals && !e.Newest().Hook:
+		return Verdict{Action: Hold, Why: "the unit prunes only with consent"}
 	case e.Removal.Bulk != "":
 		return Verdict{Action: Hold, Why: e.Removal.Bulk}
 	case e.Reprieved && pass.goesBack():
@@ -255,6 +257,9 @@ func (v View) judgeProtection(pass Pass, e inventory.Entry, facts Facts) (verdic
 	}
 	if successor := v.successor(e.ID); successor != nil && e.Newest().Hook {
 		verdict, protected = Verdict{Action: Release, Why: "it is a hook of unit " + successor.Name + " now"}, true
+	}
+	if !protected && v.unit.Removed && v.unit.LeavesDefinitions && e.ID.GroupKind() == kinds.CRD {
+		verdict, protected = Verdict{Action: Release, Why: "a CRD outlasts such a unit"}, true
 	}
 	if !protected && v.isLeftByHelm(e) {
 		verdict, protected = Verdict{Action: Release, Why: "it is a hook, which Helm leaves at an uninstall too"}, true

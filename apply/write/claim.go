@@ -60,10 +60,14 @@ func isControl(path fields.Path) bool {
 // added returns the fields that people have set since adoption.
 func (o *operation) added() *fields.Set {
 	baseline, err := fields.ParseSet(o.entry.Baseline)
-	if err != nil || o.isAdopting() || o.options.Apply == policy.ApplyMerge {
+	if err != nil || o.isAdopting() || o.keepsAdditions() {
 		return fieldpath.NewSet()
 	}
 	return o.unspared(o.owners.ByHand().Difference(baseline))
+}
+
+func (o *operation) keepsAdditions() bool {
+	return o.options.Apply == policy.ApplyMerge || o.asked.Options.KeepsAdditions
 }
 
 // takeover returns what to claim before a new manifest is applied, so that a

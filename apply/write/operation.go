@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -109,7 +110,7 @@ func (c *Client) beginOn(resource object.Resource, r Request) *operation {
 		delete(o.manifest.Object, "status")
 	}
 	o.options.ReportDrift = (o.options.ReportDrift || settings.ReportDrift) && !r.IsForced
-	o.options.Recreate = o.options.Recreate || settings.Recreate
+	o.options.Recreate = o.options.Recreate || settings.Recreate || r.IsOfNewChart
 	for _, rule := range settings.IgnoreFields {
 		if rule.Selects(e.ID) {
 			o.options.Ignore = append(o.options.Ignore, rule.Paths...)
@@ -117,21 +118,27 @@ func (c *Client) beginOn(resource object.Resource, r Request) *operation {
 	}
 	for _, rule := range settings.Ignore {
 		if rule.Target.Selects(e.ID, o.manifest) {
-			o.ignore(rule.Paths)
+			o.ignore(rule)
 			o.rules = append(o.rules, rule)
 		}
 	}
 	return o
 }
 
-func (o *operation) ignore(pointers []string) {
-	for _, pointer := range pointers {
-		if pointer == "" {
+func (o *operation) ignore(rule ignore.Rule) {
+	for _, pointer := range rule.Paths {
+		switch {
+		case pointer == "":
 			o.options.ReportDrift = true
-		} else {
+		case !o.gitOverrides(rule, fields.Pointers(pointer)[0]):
 			o.options.Ignore = append(o.options.Ignore, pointer)
 		}
 	}
+}
+
+// gitOverrides reports whether a field that a rule ignores is written all the same, since git changes it now.
+func (o *operation) gitOverrides(rule ignore.Rule, p fields.Pointer) bool {
+	return rule.YieldsToGit && o.isChange() && !reflect.DeepEqual(p.ValuesIn(o.applied()), p.ValuesIn(o.manifest.Object))
 }
 
 // explain is the one way out for an operation's errors. The server and its

@@ -44,6 +44,8 @@ type Options struct {
 	ReportDrift, Recreate bool
 	IgnoreFields          []ignore.Fields
 	Ignore                []ignore.Rule
+	// KeepsAdditions leaves the fields that people add.
+	KeepsAdditions bool
 	// Queries is for the jq expressions of those rules.
 	Queries *isolate.Breaker
 	// Predecessors are the tools that keep their marks, and whatever they still reconcile.
@@ -64,6 +66,8 @@ type Request struct {
 	IsFirstSync bool
 	// IsForced has drift repaired whatever the Options and the manifest say.
 	IsForced bool
+	// IsOfNewChart has the object recreated for an immutable field, whatever the Options and the manifest say.
+	IsOfNewChart bool
 	// RenewsJob has a Job created although it has run with this very manifest.
 	RenewsJob bool
 	// GoesBack is set if the version is that of a rollback or a pin.

@@ -17,7 +17,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/ignore"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
-	"github.com/holdfast-gitops/holdfast/object/policy"
 )
 
 const replicasPointer = "/spec/replicas"
@@ -66,7 +65,7 @@ func (o *operation) yieldReplicas(ctx context.Context, body *unstructured.Unstru
 // isScaledByHand reports whether a person has changed the replicas since they
 // were last accepted. A scale of a field that nobody owned records no manager.
 func (o *operation) isScaledByHand() bool {
-	return !o.isAdopting() && o.options.Apply != policy.ApplyMerge && o.entry.Replicas != nil &&
+	return !o.isAdopting() && !o.keepsAdditions() && o.entry.Replicas != nil &&
 		*o.entry.Replicas != *replicasOf(o.live) && o.owners.ByControllers().Intersection(replicasField).Empty()
 }
 

@@ -97,10 +97,14 @@ func (o *operation) ignored() []fields.Pointer {
 		return pointers
 	}
 	for _, rule := range o.rules {
-		pointers = append(pointers, o.owners.PointersOf(rule.Managers)...)
+		isOverridden := func(p fields.Pointer) bool { return o.gitOverrides(rule, p) }
+		pointers = append(pointers, slices.DeleteFunc(o.owners.PointersOf(rule.Managers), isOverridden)...)
 	}
+	// The rules with queries all come from one declaration, and so agree on this.
 	for _, path := range o.queried {
-		pointers = append(pointers, path)
+		if !o.gitOverrides(o.rules[0], path) {
+			pointers = append(pointers, path)
+		}
 	}
 	return pointers
 }

@@ -51,6 +51,7 @@ type Tree interface {
 
 // Commit is a Tree that comes from git.
 type Commit interface {
+	Hash() string
 	Authorship() (subject, author string)
 }
 

@@ -33,6 +33,9 @@ const (
 	HookKey = prefix + "hook"
 )
 
+// Words begin the keys of the labels and annotations that it heeds.
+var Words = []string{prefix, "helm.sh/"}
+
 // Tool describes Argo CD.
 var Tool = tool.Tool{
 	Name: Name, Title: "Argo CD", Managers: []string{"argocd-controller", "argocd-application-controller"}, Owns: owns, Word: "argo",

@@ -26,6 +26,12 @@ const (
 	helmPrefix      = "helm.toolkit.fluxcd.io/"
 )
 
+// These begin the keys of the labels and annotations that each controller heeds.
+var (
+	KustomizationWords = []string{kustomizePrefix}
+	ReleaseWords       = []string{helmPrefix, "helm.sh/"}
+)
+
 // Tool describes Flux.
 var Tool = tool.Tool{
 	Name: Name, Title: "Flux", Managers: Controllers, Owns: owns, Word: "flux",
@@ -46,7 +52,7 @@ var Tool = tool.Tool{
 			kustomizePrefix + "ssa":        {"ifnotpresent": tool.ApplyOnce, "merge": tool.ApplyMerge, "ignore": tool.ApplySkip},
 			kustomizePrefix + "substitute": {"disabled": tool.NoSubstitution},
 			kustomizePrefix + "reconcile":  {"disabled": tool.ApplySkip},
-			helmPrefix + "driftdetection":  {"disabled": tool.ReportDrift},
+			helmPrefix + "driftdetection":  {"disabled": tool.DriftUntilChange},
 		},
 		Harmless: map[string][]string{
 			kustomizePrefix + "prune":      {"enabled"},

@@ -1,5 +1,5 @@
 // Package takeover looks at the tools that Holdfast takes over from, as they stand in the
-// cluster: whether they still apply, what they track, and the logins that they keep. It only reads.
+// cluster: whether they still apply, what they track, their settings, and the logins that they keep. It only reads.
 package takeover
 
 import (
@@ -33,14 +33,18 @@ type installation interface {
 type Tools struct {
 	*argocdlive.Logins
 	installations []installation
+	reader        *reader.Reader
+	// namespaces, if set, are the only ones that are read.
+	namespaces []string
 }
 
-// New makes no request. clientOf returns a client with a user's rights.
-func New(client *kube.Client, clientOf func(user string) (*kube.Client, error)) *Tools {
+// New makes no request. clientOf returns a client with a user's rights. The namespaces are those that the agent watches.
+func New(client *kube.Client, clientOf func(user string) (*kube.Client, error), namespaces []string) *Tools {
 	r := reader.New(client)
 	return &Tools{
 		Logins:        &argocdlive.Logins{ClientOf: clientOf},
 		installations: []installation{fluxlive.Installation{Reader: r}, argocdlive.Installation{Reader: r}},
+		reader:        r, namespaces: namespaces,
 	}
 }
 

@@ -72,6 +72,6 @@ const (
 	ApplyOnce
 	ApplySkip
 	Recreate
-	ReportDrift
+	DriftUntilChange
 	NoSubstitution
 )

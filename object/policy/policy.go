@@ -47,6 +47,8 @@ type Policy struct {
 	Apply       Apply
 	Recreate    bool
 	ReportDrift bool
+	// ChangeUndoesDrift lets reported drift last only until the unit's next change.
+	ChangeUndoesDrift bool
 	// Verbatim keeps variables from being substituted.
 	Verbatim bool
 	// Ignore holds JSON pointers.
@@ -65,7 +67,7 @@ func (p Policy) PruneIf(unitRemoved bool) Prune {
 // freeForm are Holdfast's other keys on objects.
 var freeForm = []string{
 	object.AnnotationIgnoreFields, object.AnnotationPauseUntil, object.AnnotationWave, object.AnnotationHook,
-	object.AnnotationSource, object.AnnotationRevision, object.AnnotationDigest, object.AnnotationGenerated, object.LabelAgent, object.LabelUnit,
+	object.AnnotationSource, object.AnnotationRevision, object.AnnotationDigest, object.AnnotationGenerated, object.AnnotationUnheeded, object.LabelAgent, object.LabelUnit,
 }
 
 // IsControl reports whether a label or annotation steers Holdfast, so that
@@ -92,7 +94,7 @@ func Honoured(obj metav1.Object) (found []string) {
 // Of returns an object's policy. A wish in Holdfast's own words that cannot be
 // understood is an error, and the Policy beside it asks before any deletion.
 func Of(obj metav1.Object) (Policy, error) {
-	var p Policy
+	obj, p := withoutUnheeded(obj)
 	var fault error
 	// Some tools read labels too. For the other keys a label is a slip with a clear meaning.
 	for _, settings := range []map[string]string{obj.GetLabels(), obj.GetAnnotations()} {
@@ -136,6 +138,7 @@ func (p *Policy) add(other Policy) {
 	p.Apply = max(p.Apply, other.Apply)
 	p.Recreate = p.Recreate || other.Recreate
 	p.ReportDrift = p.ReportDrift || other.ReportDrift
+	p.ChangeUndoesDrift = p.ChangeUndoesDrift || other.ChangeUndoesDrift
 	p.Verbatim = p.Verbatim || other.Verbatim
 }
 

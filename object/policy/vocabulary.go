@@ -35,16 +35,16 @@ var cliUtils = tool.Vocabulary{Meanings: map[string]map[string]tool.Meaning{
 var vocabularies = append(interop.Collect(func(t tool.Tool) []tool.Vocabulary { return []tool.Vocabulary{t.Vocabulary} }), helm, cliUtils)
 
 var policyOf = map[tool.Meaning]Policy{
-	tool.PruneNever:      {Prune: PruneNever},
-	tool.PruneConfirm:    {Prune: PruneConfirm},
-	tool.KeepWithUnit:    {WithUnit: PruneNever},
-	tool.ConfirmWithUnit: {WithUnit: PruneConfirm},
-	tool.ApplyMerge:      {Apply: ApplyMerge},
-	tool.ApplyOnce:       {Apply: ApplyOnce},
-	tool.ApplySkip:       {Apply: ApplySkip},
-	tool.Recreate:        {Recreate: true},
-	tool.ReportDrift:     {ReportDrift: true},
-	tool.NoSubstitution:  {Verbatim: true},
+	tool.PruneNever:       {Prune: PruneNever},
+	tool.PruneConfirm:     {Prune: PruneConfirm},
+	tool.KeepWithUnit:     {WithUnit: PruneNever},
+	tool.ConfirmWithUnit:  {WithUnit: PruneConfirm},
+	tool.ApplyMerge:       {Apply: ApplyMerge},
+	tool.ApplyOnce:        {Apply: ApplyOnce},
+	tool.ApplySkip:        {Apply: ApplySkip},
+	tool.Recreate:         {Recreate: true},
+	tool.DriftUntilChange: {ReportDrift: true, ChangeUndoesDrift: true},
+	tool.NoSubstitution:   {Verbatim: true},
 }
 
 // meanings maps a key and a word, both in lower case, to what they ask for.
@@ -52,7 +52,7 @@ var meanings = withOtherTools(map[string]map[string]Policy{
 	object.AnnotationPrune:      {"never": {Prune: PruneNever}, "confirm": {Prune: PruneConfirm}, "allow": {Prune: PruneAllow}},
 	object.AnnotationApply:      {"once": {Apply: ApplyOnce}, "merge": {Apply: ApplyMerge}, "skip": {Apply: ApplySkip}},
 	object.AnnotationRecreate:   {"true": {Recreate: true}, "false": {}},
-	object.AnnotationDrift:      {"report": {ReportDrift: true}, "repair": {}},
+	object.AnnotationDrift:      {"report": {ReportDrift: true}, "on-change": policyOf[tool.DriftUntilChange], "repair": {}},
 	object.AnnotationSubstitute: {"false": {Verbatim: true}, "disabled": {Verbatim: true}, "true": {}},
 })
 

@@ -26,6 +26,8 @@ type reader struct {
 	builds []kustomize.Built
 	// jsonnet is the first Jsonnet file that was met.
 	jsonnet string
+	// links are the files that a scan has passed over for being links.
+	links []string
 }
 
 // Read adds the objects of the unit's folder to the job.
@@ -47,6 +49,8 @@ func (j *reader) readRoot(ctx context.Context, dir string) error {
 		return &files.Error{Position: at, Err: files.ErrNoFolder}
 	case err != nil:
 		return err
+	case !isDir && j.Unit.Helm != nil && j.Unit.Helm.Chart == "" && path.Ext(dir) == ".tgz":
+		return j.readPackagedChart(ctx, dir)
 	case !isDir:
 		return files.Errorf(at, "the path must be a folder, not a file")
 	}
@@ -71,6 +75,14 @@ func (j *reader) readChart(ctx context.Context, dir string) error {
 	}
 	c, err := helm.Load(ctx, j.Job, dir)
 	if err != nil {
+		return err
+	}
+	return helm.RenderOwn(ctx, j.Job, c)
+}
+
+func (j *reader) readPackagedChart(ctx context.Context, name string) (err error) {
+	c := helm.Chart{Label: name}
+	if c.Archive, err = j.Files.Read(name); err != nil {
 		return err
 	}
 	return helm.RenderOwn(ctx, j.Job, c)

@@ -1,9 +1,11 @@
 package folder
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"path"
 	"regexp"
 	"slices"
@@ -37,10 +39,17 @@ func (j *reader) readScanned(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
+	read := j.readEach
 	if j.Unit.HasOverlay() {
-		return j.buildAll(ctx, dir, found)
+		read = j.buildAll
 	}
-	return j.readEach(ctx, dir, found)
+	err = read(ctx, dir, found)
+	for _, name := range j.links {
+		if resolved, _, _ := j.Files.Resolve(name); err == nil && !slices.Contains(found, resolved) { // A link to nothing has no objects.
+			err = j.spare(name, "packs no link", "put the file itself there")
+		}
+	}
+	return err
 }
 
 // buildAll builds the kustomization that lists these files.
@@ -134,11 +143,13 @@ func (j *reader) scan(dir string) (found []string, err error) {
 			continue
 		}
 		if !entry.Mode.IsDir() {
-			if slices.Contains([]string{".yaml", ".yml"}, path.Ext(name)) && !slices.Contains(toolFiles, entry.Name) {
+			switch isYAML := slices.Contains([]string{".yaml", ".yml"}, path.Ext(name)); {
+			case isYAML && entry.Mode&fs.ModeSymlink != 0 && j.Unit.Derived.SkipsLinks:
+				j.links = append(j.links, name)
+			case isYAML && !slices.Contains(toolFiles, entry.Name):
 				found = append(found, name)
-			}
-			if path.Ext(name) == ".json" && j.Unit.Derived.SparesJSON {
-				err = j.spare(name)
+			case path.Ext(name) == ".json" && j.Unit.Derived.SparesJSON:
+				err = j.spare(name, "reads no JSON file", "rename it to .yaml")
 			}
 			if err != nil {
 				return nil, err
@@ -160,7 +171,7 @@ func (j *reader) scan(dir string) (found []string, err error) {
 }
 
 // spare has a file's objects neither applied nor pruned. The unit may have applied them before its folder was scanned.
-func (j *reader) spare(name string) error {
+func (j *reader) spare(name, why, advice string) error {
 	content, _ := j.Files.Read(name) // A tree that cannot be read fails the render by itself.
 	manifests, _, err := parse.Manifests(name, content, parse.AsWritten)
 	// What is no valid manifest was never applied, but what is too large now may have been.
@@ -168,7 +179,11 @@ func (j *reader) spare(name string) error {
 		return err
 	}
 	for _, m := range manifests {
-		j.Notice("%s: %s reads no JSON file, so its objects are neither applied nor pruned; rename it to .yaml", name, interop.Scanner().Title)
+		j.Notice("%s: %s %s, so its objects are neither applied nor pruned; %s", name, interop.Scanner().Title, why, advice)
+		m.ID.Namespace = cmp.Or(j.Unit.TargetNamespace, m.ID.Namespace)
+		if slices.ContainsFunc(j.Manifests, func(other object.Manifest) bool { return other.ID == m.ID }) {
+			continue
+		}
 		m.JSON = parse.WithMetadata(m, nil, map[string]string{object.AnnotationApply: "skip"})
 		if err := j.Add([]object.Manifest{m}, nil); err != nil {
 			return err

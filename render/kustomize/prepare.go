@@ -125,7 +125,10 @@ func (s *servedFiles) prepare(ctx context.Context, v visit) error {
 		return err
 	}
 	d := documents[0]
-	k, err := decodeKustomization(d)
+	if s.isRewrittenByTool(v.above) {
+		d = s.job.Leniently(d)
+	}
+	k, err := s.decode(d, s.isRewrittenByTool(v.above))
 	if err != nil {
 		return err
 	}
@@ -152,13 +155,24 @@ func (s *servedFiles) noteDeprecations(d yamldoc.Document) {
 	}
 }
 
-func decodeKustomization(d yamldoc.Document) (k types.Kustomization, err error) {
+// isRewrittenByTool reports whether a kustomization with those above it is the one that the unit's tool reads
+// loosely and writes again, so that kustomize never sees a key that it does not know.
+func (s *servedFiles) isRewrittenByTool(above []string) bool {
+	return s.job.Unit.Derived.Scan && len(above) == 0
+}
+
+func (s *servedFiles) decode(d yamldoc.Document, dropsUnknown bool) (k types.Kustomization, err error) {
 	value, err := d.Value(d.Root)
 	if err != nil {
 		return k, err
 	}
 	encoded, _ := json.Marshal(value) // It is a JSON value.
 	if err = k.Unmarshal(encoded); err == nil {
+		k.FixKustomization()
+		return k, nil
+	}
+	if _, unknown, ok := strings.Cut(err.Error(), "unknown field "); ok && dropsUnknown && json.Unmarshal(encoded, &k) == nil {
+		s.job.Notice("%s: a kustomization has no field %s, so that is left out", d.At(yamldoc.Search(d.Root, strings.Trim(unknown, `"`))), unknown)
 		k.FixKustomization()
 		return k, nil
 	}
@@ -188,6 +202,8 @@ func (s *servedFiles) follow(ctx context.Context, v visit, d yamldoc.Document, n
 			return &files.Error{Position: d.At(node), Err: err}
 		}
 		node.Value = key + space.Relative(v.dir, name)
+	} else if err := s.checkReach(v.dir, name); err != nil {
+		return &files.Error{Position: d.At(node), Err: err}
 	}
 	if known, seen := s.roles[name]; !seen || as < known {
 		s.roles[name] = as
@@ -199,6 +215,24 @@ func (s *servedFiles) follow(ctx context.Context, v visit, d yamldoc.Document, n
 		return s.prepare(ctx, visit{dir: resolved, namespace: v.namespace, above: v.above})
 	}
 	return nil
+}
+
+// checkReach refuses a file or a folder that the unit's tool would not give to the kustomization in a folder.
+func (s *servedFiles) checkReach(dir, name string) error {
+	limits := s.job.Unit.Derived
+	if !limits.SkipsLinks && !limits.OwnFilesOnly {
+		return nil
+	}
+	switch resolved, isDir, err := s.job.Files.Resolve(name); {
+	case err != nil:
+		return nil //nolint:nilerr // kustomize reports it.
+	case limits.SkipsLinks && resolved != name && !s.job.Files.IsRemote(name):
+		return fmt.Errorf("%s is reached through a link, and the unit's tool packs none", name)
+	case limits.OwnFilesOnly && !isDir && dir != "." && !strings.HasPrefix(resolved, dir+"/"):
+		return fmt.Errorf("%s is outside the kustomization's folder, which needs --load-restrictor LoadRestrictionsNone among the build options of the unit's tool", name)
+	default:
+		return nil
+	}
 }
 
 func (s *servedFiles) fetch(ctx context.Context, reference string, as role) (string, error) {
@@ -215,9 +249,12 @@ func (s *servedFiles) fetch(ctx context.Context, reference string, as role) (str
 // rewrite queues what kustomize is to read as this kustomization on this visit.
 // Its charts may render differently on another, under another namespace.
 func (s *servedFiles) rewrite(ctx context.Context, v visit, d yamldoc.Document) error {
-	k, err := decodeKustomization(d)
+	k, err := s.decode(d, s.isRewrittenByTool(v.above[1:]))
 	if err != nil {
 		return err
+	}
+	if len(k.HelmCharts) > 0 && s.job.Unit.Derived.NoInflation {
+		return files.Errorf(d.At(yamldoc.FindKey(d.Root, "helmCharts")), "helmCharts needs --enable-helm among the build options of the unit's tool")
 	}
 	for i, chart := range k.HelmCharts {
 		resource, err := s.inflate(ctx, v, k.HelmGlobals, chart)

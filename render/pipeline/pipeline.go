@@ -80,7 +80,10 @@ func run(ctx context.Context, j *render.Job) error {
 	j.OpenMemo()
 	defer j.CloseMemo()
 	if isTools, err := renderers.Render(ctx, j); isTools {
-		return err
+		if err != nil {
+			return err
+		}
+		return j.ReadAsItsTool()
 	}
 	if err := read(ctx, j); err != nil {
 		return err
@@ -91,7 +94,10 @@ func run(ctx context.Context, j *render.Job) error {
 	if err := j.Envsubst(); err != nil {
 		return err
 	}
-	return j.AddMetadata()
+	if err := j.AddMetadata(); err != nil {
+		return err
+	}
+	return j.ReadAsItsTool()
 }
 
 // read adds the objects of the unit's chart and of its folder. It may have both.

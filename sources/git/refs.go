@@ -30,6 +30,8 @@ func prefixesFor(ref string) []string {
 		return []string{"HEAD"}
 	case strings.HasPrefix(ref, versions.RangePrefix):
 		return []string{"HEAD", tagPrefix}
+	case strings.HasPrefix(ref, versions.RevisionPrefix):
+		return []string{"HEAD", branchPrefix, tagPrefix}
 	default:
 		return []string{"HEAD", ref, branchPrefix + ref, tagPrefix + ref}
 	}
@@ -37,6 +39,9 @@ func prefixesFor(ref string) []string {
 
 // candidates returns the full names that a ref may stand for. A commit has none, and only a range has several.
 func (r refs) candidates(ref string) ([]string, error) {
+	if revision, isLoose := strings.CutPrefix(ref, versions.RevisionPrefix); isLoose {
+		ref = versions.OfRevision(r.below(tagPrefix), revision)
+	}
 	constraint, isRange := strings.CutPrefix(ref, versions.RangePrefix)
 	switch {
 	case len(r) == 0:
@@ -73,11 +78,15 @@ func (r refs) fullName(ref string) (string, error) {
 		return tagPrefix + ref, nil
 	case ref == "HEAD":
 		return "", fmt.Errorf("its default branch does not exist, so name a ref (branches: %s)", some(r.below(branchPrefix)))
-	case len(ref) >= 7 && strings.Trim(ref, "0123456789abcdef") == "":
+	case isShortHash(ref):
 		return "", fmt.Errorf("it has no branch or tag %q, and a commit needs its full hash", ref)
 	default:
 		return "", fmt.Errorf("it has no branch or tag %q (branches: %s)", ref, some(r.below(branchPrefix)))
 	}
+}
+
+func isShortHash(ref string) bool {
+	return len(ref) >= 7 && strings.Trim(ref, "0123456789abcdef") == ""
 }
 
 func (r refs) below(prefix string) (names []string) {

@@ -3,9 +3,12 @@ package git
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
+	"github.com/holdfast-gitops/holdfast/sources/versions"
 	"github.com/holdfast-gitops/holdfast/sources/wire"
 )
 
@@ -86,6 +89,30 @@ func (s *Source) pollRemote(ctx context.Context) (*commitTree, error) {
 	return s.cache.fetch(ctx, r, tip)
 }
 
+// findCommit looks through the history of all refs, since no server completes a hash.
+func (s *Source) findCommit(ctx context.Context, r *remote, digits string) (found plumbing.Hash, err error) {
+	if s.chosen = ""; s.last != nil && strings.HasPrefix(s.last.commit.String(), digits) {
+		return s.last.commit, nil
+	}
+	history, err := r.fetchCommits(ctx, request{wants: r.refs.tips()})
+	if err != nil {
+		return found, err
+	}
+	for hash := range history {
+		switch {
+		case !strings.HasPrefix(hash.String(), digits):
+		case found.IsZero():
+			found = hash
+		default:
+			return found, fmt.Errorf("more than one hash begins with %s", digits)
+		}
+	}
+	if found.IsZero() {
+		return found, fmt.Errorf("it has no branch, tag or commit %s", digits)
+	}
+	return found, nil
+}
+
 func (s *Source) findTip(ctx context.Context, r *remote) (plumbing.Hash, error) {
 	if err := r.list(ctx, prefixesFor(s.Ref)...); err != nil {
 		return plumbing.ZeroHash, err
@@ -97,5 +124,10 @@ func (s *Source) findTip(ctx context.Context, r *remote) (plumbing.Hash, error) 
 		}
 	}
 	s.head = r.head
+	if digits, isLoose := strings.CutPrefix(s.Ref, versions.RevisionPrefix); isLoose && isShortHash(digits) {
+		if _, err := r.refs.fullName(digits); err != nil {
+			return s.findCommit(ctx, r, digits)
+		}
+	}
 	return s.choose(r.refs, func(tips []plumbing.Hash) (loader, error) { return r.fetchCommits(ctx, request{wants: tips, depth: 1}) })
 }

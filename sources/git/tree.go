@@ -114,6 +114,9 @@ const maxSubject = 120
 // Authorship makes the tree a files.Commit.
 func (t *commitTree) Authorship() (subject, author string) { return t.subject, t.author }
 
+// Hash implements files.Commit.
+func (t *commitTree) Hash() string { return t.commit.String() }
+
 // isIntact reports whether t is the tree for tip and no read of it has failed.
 func (t *commitTree) isIntact(tip plumbing.Hash) bool {
 	return t != nil && t.tip == tip && !t.objects.damaged.Load()

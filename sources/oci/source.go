@@ -72,6 +72,13 @@ func (r *repository) find(ctx context.Context, ref string) (found ocispec.Descri
 		}
 		ref = tagOf(tags[0])
 	}
+	if revision, isLoose := strings.CutPrefix(ref, versions.RevisionPrefix); isLoose {
+		tags, err := r.versions(ctx)
+		if err != nil {
+			return found, "", err
+		}
+		ref = tagOf(versions.OfRevision(tags, revision))
+	}
 	found, err = r.resolve(ctx, ref)
 	return found, ref, err
 }

@@ -4,9 +4,9 @@ package versions
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"sort"
-	"strings"
 
 	"github.com/Masterminds/semver/v3"
 
@@ -16,11 +16,29 @@ import (
 // RangePrefix begins a ref that is a range.
 const RangePrefix = "semver:"
 
+// RevisionPrefix begins a ref that is read loosely: as a range in which 1.2 is a version too, else as a name, and else as the start of a commit's hash.
+const RevisionPrefix = "revision:"
+
 type parser func(string) (*semver.Version, error)
 
-// parseTag wants all three numbers, so that a tag such as 20260101 is no version.
+var threeNumbers = regexp.MustCompile(`^v?\d+\.\d+\.\d+($|[-+])`)
+
+// parseTag wants all three numbers, so that a tag such as 20260101 is no version. They may have leading zeros, as in 2027.01.02.
 func parseTag(tag string) (*semver.Version, error) {
-	return semver.StrictNewVersion(strings.TrimPrefix(tag, "v"))
+	if !threeNumbers.MatchString(tag) {
+		return nil, semver.ErrInvalidSemVer
+	}
+	return semver.NewVersion(tag)
+}
+
+// OfRevision returns the tag that a loose ref stands for as a range, or else that ref without its prefix.
+func OfRevision(tags []string, revision string) string {
+	if _, notVersion := semver.NewVersion(revision); notVersion != nil {
+		if best, err := highest(tags, revision, semver.NewVersion); err == nil {
+			return best[0]
+		}
+	}
+	return revision
 }
 
 // IsExact reports whether text is one whole version.

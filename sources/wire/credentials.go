@@ -29,6 +29,7 @@ const (
 	keyCertKey      = "tls.key"
 	KeyDocker       = ".dockerconfigjson"
 	keyApp          = "githubAppID"
+	keyAppClient    = "githubAppClientID"
 	keyInstallation = "githubAppInstallationID"
 	keyOwner        = "githubAppInstallationOwner"
 	keyAppKey       = "githubAppPrivateKey"
@@ -37,7 +38,7 @@ const (
 
 var credentialKeys = []string{
 	KeyUsername, KeyPassword, KeyToken, KeyIdentity, KeyKnownHosts, keyCA, keyOlderCA, keyCert, keyCertKey, KeyDocker,
-	keyApp, keyInstallation, keyOwner, keyAppKey, keyAppURL,
+	keyApp, keyAppClient, keyInstallation, keyOwner, keyAppKey, keyAppURL,
 }
 
 // Credentials give access to one host. They cannot be printed.
@@ -66,14 +67,17 @@ func ParseCredentials(data map[string][]byte) (Credentials, error) {
 }
 
 func (c Credentials) check() error {
-	installation := keyInstallation
+	app, installation := keyApp, keyInstallation
+	if c.Has(keyAppClient) {
+		app = keyAppClient
+	}
 	if c.Has(keyOwner) {
 		installation = keyOwner
 	}
 	if c.Has(keyOwner) && c.Has(keyInstallation) {
 		return fmt.Errorf("it has both %s and %s, and needs one", keyInstallation, keyOwner)
 	}
-	for _, group := range [][]string{{keyCert, keyCertKey}, {keyApp, installation, keyAppKey}} {
+	for _, group := range [][]string{{keyCert, keyCertKey}, {app, installation, keyAppKey}} {
 		if missing := slices.DeleteFunc(slices.Clone(group), c.Has); len(missing) > 0 && len(missing) < len(group) {
 			return fmt.Errorf("it lacks the key %s", missing[0])
 		}
@@ -118,7 +122,7 @@ func (c Credentials) Has(key string) bool { return c.Get(key) != "" }
 
 // nameSomeone reports whether they say who the client is.
 func (c Credentials) nameSomeone() bool {
-	return slices.ContainsFunc([]string{KeyPassword, KeyToken, KeyIdentity, KeyDocker, keyApp}, c.Has)
+	return slices.ContainsFunc([]string{KeyPassword, KeyToken, KeyIdentity, KeyDocker, keyApp, keyAppClient}, c.Has)
 }
 
 func (c Credentials) equal(other Credentials) bool { return maps.Equal(c.all(), other.all()) }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/bradleyfalzon/ghinstallation/v2"
+	"github.com/golang-jwt/jwt/v4"
 )
 
 // githubApp gets the tokens of one installation.
@@ -26,10 +27,12 @@ type githubApp struct {
 
 func newGitHubApp(w *Web) (*githubApp, error) {
 	c := w.credentials
-	appID, appErr := strconv.ParseInt(c.Get(keyApp), 10, 64)
+	appID, appErr := strconv.ParseInt(cmp.Or(c.Get(keyApp), "0"), 10, 64)
 	id, idErr := strconv.ParseInt(cmp.Or(c.Get(keyInstallation), "0"), 10, 64)
-	self, err := ghinstallation.NewAppsTransport(w, appID, []byte(c.Get(keyAppKey)))
-	if cmp.Or(appErr, idErr, err) != nil {
+	key, keyErr := jwt.ParseRSAPrivateKeyFromPEM([]byte(c.Get(keyAppKey)))
+	signer := appSigner{ghinstallation.NewRSASigner(jwt.SigningMethodRS256, key), cmp.Or(c.Get(keyAppClient), c.Get(keyApp))}
+	self, err := ghinstallation.NewAppsTransportWithOptions(w, appID, ghinstallation.WithSigner(signer))
+	if cmp.Or(appErr, idErr, keyErr, err) != nil {
 		return nil, fmt.Errorf("%s and %s must be numbers, and %s a PEM key", keyApp, keyInstallation, keyAppKey)
 	}
 	if !strings.EqualFold(w.origin.Host, "github.com") {
@@ -37,6 +40,19 @@ func newGitHubApp(w *Web) (*githubApp, error) {
 	}
 	self.BaseURL = strings.TrimSuffix(cmp.Or(c.Get(keyAppURL), self.BaseURL), "/")
 	return &githubApp{self: self, id: id, owner: c.Get(keyOwner)}, nil
+}
+
+// appSigner names the issuer itself, since the library knows only an App's number, and GitHub takes its client ID too.
+type appSigner struct {
+	ghinstallation.Signer
+	issuer string
+}
+
+func (s appSigner) Sign(claims jwt.Claims) (string, error) {
+	if registered, ok := claims.(*jwt.RegisteredClaims); ok {
+		registered.Issuer = s.issuer
+	}
+	return s.Signer.Sign(claims)
 }
 
 // forget is for a token that may have been revoked, or an App that may have been installed anew.

@@ -40,7 +40,7 @@ func newWeb(origin address.Address, credentials Credentials) (*Web, error) {
 	var errs [3]error
 	w.own, errs[0] = newTransport(credentials)
 	w.foreign, errs[1] = newTransport(credentials.Trust())
-	if credentials.Has(keyApp) {
+	if credentials.Has(keyApp) || credentials.Has(keyAppClient) {
 		w.app, errs[2] = newGitHubApp(w)
 	}
 	if err := cmp.Or(errs[:]...); err != nil {

@@ -3,6 +3,7 @@ package simulation
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -60,6 +61,11 @@ func (writer) Find(_ context.Context, kind schema.GroupVersionKind, _ time.Time)
 
 // forbidden is the one name that an account may not write.
 const forbidden = "z"
+
+// Lookup is for objects in dependsOn, which no history has.
+func (writer) Lookup(context.Context, *apply.Unit, schema.GroupVersionKind, string, string) (json.RawMessage, error) {
+	return nil, errors.New("the simulation looks nothing up")
+}
 
 func (writer) MayWrite(_ context.Context, u *apply.Unit, _ schema.GroupVersionKind, id object.ID) (bool, error) {
 	return u.Settings().User == "" || id.Name != forbidden, nil

@@ -70,7 +70,7 @@ func (h holding) String() string {
 func (h holding) digest() string { return fmt.Sprint(h.objects, h.isBroken) }
 
 func (h holding) settings() config.Unit {
-	return config.Unit{Name: h.name, Path: h.name[:1], Namespace: "n", Prune: true, Source: h.source, ServiceAccount: h.account}
+	return config.Unit{Name: h.name, Path: h.name[:1], Namespace: "n", Prune: config.PruneAll, Source: h.source, ServiceAccount: h.account}
 }
 
 type estate struct {

@@ -208,7 +208,7 @@ func (c *commit) mend() {
 
 func (c *commit) settings(path string) config.Unit {
 	f := c.folders[path]
-	u := config.Unit{Name: f.unit, Path: path, Namespace: "n", Prune: true, Timeout: config.Duration(time.Minute), Rollback: f.rollback}
+	u := config.Unit{Name: f.unit, Path: path, Namespace: "n", Prune: config.PruneAll, Timeout: config.Duration(time.Minute), Rollback: f.rollback}
 	if first, ok := c.folders[f.dependsOn]; ok && (first.parent == "" || f.parent != "") {
 		u.DependsOn = []string{first.unit}
 	}

@@ -40,7 +40,12 @@ type Home struct {
 	IsCheckout bool
 	// Cluster has the flag's name, and for a translator all that holdfast.yaml says too.
 	Cluster config.Cluster
+	// Installed is nil if there is no cluster to ask.
+	Installed *Installed
 }
+
+// Edition counts the releases that translate the same declarations into other settings. Raise it with any such change.
+const Edition = 1
 
 // Head stands for a repository's default branch.
 const Head = "HEAD"
@@ -89,6 +94,9 @@ type Request struct {
 	Home   Home
 	// Find returns another declaration, if the parent may rely on it.
 	Find func(object.ID) (desired.Declaration, bool)
+	// List returns all that Find would of a kind in a namespace, given as an ID without a name.
+	List  func(object.ID) []desired.Declaration
+	Notes *Notes
 }
 
 // Unit is the answer. With an error it has what is known so far.

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	strictjson "sigs.k8s.io/json"
+
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -21,6 +23,8 @@ type Fate string
 const (
 	Translated Fate = "translated"
 	NoBearing  Fate = "no bearing"
+	// Unrecorded is translated from its tool's release notes. No release that has it could be run beside Holdfast.
+	Unrecorded Fate = "read, not compared"
 	// Noticed is not honoured, and changes nothing that is applied.
 	Noticed Fate = "notice"
 	// Refused would change what is applied, or who may apply it.
@@ -36,6 +40,8 @@ type Field struct {
 	Unless string
 	// Note says what stands in its place.
 	Note string
+	// Scenario names one of test/parity that holds a field which is honoured to what the tool does.
+	Scenario string
 }
 
 // AnyOther is the Paths of a Field that gives the fate of those which are not listed.
@@ -66,7 +72,7 @@ func (all Fields) Review(manifest json.RawMessage) (notices []string, err error)
 			notices = append(notices, fmt.Sprintf("spec.%s is not honoured: %s", path, f.Note))
 		case Refused:
 			faults = append(faults, fmt.Errorf("spec.%s %w: %s", path, ErrRefused, f.Note))
-		case Translated, NoBearing:
+		case Translated, NoBearing, Unrecorded:
 		}
 	})
 	if len(faults) > 0 {
@@ -118,13 +124,13 @@ func (all Fields) hasBelow(path string) bool {
 
 // Table returns the rows of the manual's table.
 func (all Fields) Table() string {
-	table := "| Field | Fate | |\n|---|---|---|\n"
+	table := "| Field | Fate | | Scenario |\n|---|---|---|---|\n"
 	for _, f := range all {
 		fate := string(f.Fate)
 		if f.Unless != "" {
 			fate += ", unless `" + strings.Join(strings.Fields(f.Unless), "` or `") + "`"
 		}
-		table += fmt.Sprintf("| `%s` | %s | %s |\n", strings.Join(strings.Fields(f.Paths), "`, `"), fate, f.Note)
+		table += fmt.Sprintf("| `%s` | %s | %s | %s |\n", strings.Join(strings.Fields(f.Paths), "`, `"), fate, f.Note, f.Scenario)
 	}
 	return table
 }
@@ -153,7 +159,8 @@ func Spec[T any](manifest json.RawMessage) (T, error) {
 	var obj struct {
 		Spec T `json:"spec"`
 	}
-	err := json.Unmarshal(manifest, &obj)
+	// To the API server, a key in another letter case is another key.
+	err := strictjson.UnmarshalCaseSensitivePreserveInts(manifest, &obj)
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		kind, _, _ := strings.Cut(mistyped.Value, " ")
 		err = fmt.Errorf("%s cannot be a %s", mistyped.Field, kind)

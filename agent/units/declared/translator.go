@@ -26,6 +26,10 @@ type Translator struct {
 	// Group is the API group of the tool's objects that carry their parent's limits on. In a
 	// listed unit, those that name no namespace are in Namespace.
 	Group, Namespace string
+	// IsSetting reports whether a kept object has settings of the tool itself. A unit with limits has no say in those.
+	IsSetting func(object.ID) bool
+	// Complete adds what a unit's declarations say together with its objects.
+	Complete func([]desired.Declaration, []object.Manifest) []desired.Declaration
 	// CheckListed returns what is wrong with a listed unit's declarations as a whole.
 	CheckListed func([]desired.Declaration) error
 	// Advise adds what the tool's users should know to the outcome of any unit's render.

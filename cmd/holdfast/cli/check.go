@@ -96,6 +96,8 @@ func check(s survey) checkReport {
 		at   object.Position
 		// shares is set for an object of a chart's crds folder.
 		shares bool
+		// sharer has the unit's account, if it may share any object with others of that account.
+		sharer *string
 	}
 	owners := map[place]owner{}
 	for _, u := range s.units {
@@ -109,10 +111,16 @@ func check(s survey) checkReport {
 		for _, m := range u.Manifests {
 			r.Notices = append(r.Notices, u.misfits(m)...)
 			key := place{u.dir, u.identify(m)}
-			if other, taken := owners[key]; taken && other.unit != u.Name && !u.Release.Shares(m.Position.File) && !other.shares {
+			own := owner{unit: u.Name, at: m.Position, shares: u.Release.Shares(m.Position.File)}
+			if u.Derived.Manner.SharesObjects {
+				own.sharer = &u.ServiceAccount
+			}
+			other, taken := owners[key]
+			isShared := own.shares || other.shares || own.sharer != nil && other.sharer != nil && *own.sharer == *other.sharer
+			if taken && other.unit != u.Name && !isShared {
 				r.add(files.Errorf(m.Position, "%s is also declared by unit %s at %s", m.ID, other.unit, other.at), finding{})
 			}
-			owners[key] = owner{u.Name, m.Position, u.Release.Shares(m.Position.File)}
+			owners[key] = own
 			_, options, err := manifest.Normalize(m.ID, m.JSON)
 			if u.Origin.NeedsNamespaces && m.ID.Namespace == "" && kinds.IsSurelyNamespaced(m.ID) && options.Apply != policy.ApplySkip {
 				r.add(files.Errorf(m.Position, "%s: %w", m.ID, plan.ErrNoNamespace), finding{})

@@ -17,7 +17,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/write"
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/diff"
 	"github.com/holdfast-gitops/holdfast/internal/files"
-	"github.com/holdfast-gitops/holdfast/interop/takeover"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
@@ -154,7 +153,7 @@ func (p *preview) notePostponed(u *rollout.Unit) {
 
 // takeoverNotices say what stands between the units and the tool that they come from.
 func (p *preview) takeoverNotices(ctx context.Context) (notices []string) {
-	tools, stillApplies := takeover.New(p.Client.Client, nil), ""
+	tools, stillApplies := p.otherTools(), ""
 	for _, u := range p.engine.Units() {
 		if u.Newest.Render == nil || !u.FollowsGit() || u.Spec.Origin.Suspended || !p.isSelected(u) {
 			continue

@@ -10,11 +10,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/explore"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/interop/takeover"
 	"github.com/holdfast-gitops/holdfast/render"
 )
 
@@ -53,7 +56,7 @@ func (p *preview) settle(ctx context.Context, events ...lifecycle.Event) error {
 // renderAll goes on until no unit has anything left to render.
 func (p *preview) renderAll(ctx context.Context) error {
 	for range explore.MaxRounds {
-		err := p.pollFeeds(ctx)
+		err := cmp.Or(p.answerQuestions(ctx), p.pollFeeds(ctx))
 		due := p.takeDue(p.engine.NeedsRender)
 		if err != nil || len(due) == 0 {
 			return err
@@ -142,6 +145,24 @@ func (p *preview) render(ctx context.Context, task lifecycle.Render) lifecycle.R
 	return p.engine.Render(task, task.Spec.Unit, render.Environment{Cluster: live}, func(env render.Environment) (units.Rendered, error) {
 		return p.Render(ctx, task.Snapshot.Tree, task.Spec.Unit, task.Home, env)
 	})
+}
+
+// answerQuestions asks with the user's rights. Where those fall short, what the agent has stored stands.
+func (p *preview) answerQuestions(ctx context.Context) error {
+	for len(p.engine.Asking) > 0 && ctx.Err() == nil {
+		if _, err := p.step(lifecycle.Answered{Answers: p.otherTools().Answer(ctx, p.engine.Asking)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *preview) otherTools() *takeover.Tools {
+	return takeover.New(p.Client.Client, func(user string) (*kube.Client, error) {
+		config := rest.CopyConfig(p.Client.Config)
+		config.Impersonate = rest.ImpersonationConfig{UserName: user}
+		return kube.NewClient(config)
+	}, p.Agent.Namespaces)
 }
 
 // pollFeeds reads the sources of declared units. That of a listed unit is no part of these files.

@@ -16,7 +16,11 @@ import (
 )
 
 // Misfit is a field that its kind's type cannot hold.
-type Misfit struct{ Field, Text string }
+type Misfit struct {
+	Field, Text string
+	// IsUnknown is set if the type has no such field at all.
+	IsUnknown bool
+}
 
 // Misfits holds an object of a built-in kind against its Go type.
 func Misfits(m object.Manifest) (misfits []Misfit) {
@@ -36,7 +40,7 @@ func Misfits(m object.Manifest) (misfits []Misfit) {
 	}
 	for _, fault := range unknown {
 		if field, ok := errors.AsType[strictjson.FieldError](fault); ok {
-			misfits = append(misfits, Misfit{Field: field.FieldPath(), Text: fmt.Sprintf("a %s has no field %s", m.ID.Kind, field.FieldPath())})
+			misfits = append(misfits, Misfit{Field: field.FieldPath(), IsUnknown: true, Text: fmt.Sprintf("a %s has no field %s", m.ID.Kind, field.FieldPath())})
 		}
 	}
 	return misfits

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"reflect"
@@ -51,7 +52,7 @@ func Render(ctx context.Context, j *render.Job, app Application) error {
 			return err
 		}
 		if p.unknown != "" {
-			return fmt.Errorf("$%s would change its objects with every commit, and is not given; write the value into git", p.unknown)
+			return fmt.Errorf("$%s is not known for this source; write the value into git", p.unknown)
 		}
 	}
 	if err := j.AddMetadata(); err != nil {
@@ -67,6 +68,9 @@ func Render(ctx context.Context, j *render.Job, app Application) error {
 		j.Manifests = append(extra, j.Manifests...)
 	}
 	keepLast(j)
+	if err := heedSettings(j, app); err != nil {
+		return err
+	}
 	mapHelmHooks(j)
 	j.Remarks = render.FindRemarks(j.Manifests)
 	return nil
@@ -85,6 +89,9 @@ func (p *part) read(ctx context.Context) (err error) {
 	kustomization, err := p.FirstOf(p.dir, konfig.RecognizedKustomizationFileNames()...)
 	chart, chartErr := p.FirstOf(p.dir, helm.ChartFile)
 	isHelm, isKustomize := !reflect.ValueOf(p.Helm).IsZero(), !reflect.ValueOf(p.Kustomize).IsZero()
+	if !isHelm && !isKustomize && p.Directory == (DirectoryOptions{}) {
+		err = cmp.Or(err, p.checkPlugins())
+	}
 	switch at := (object.Position{File: p.dir}); {
 	case err != nil || chartErr != nil:
 		return cmp.Or(err, chartErr)
@@ -153,11 +160,33 @@ func (p *part) override(patch []byte) error {
 	return nil
 }
 
+var revisionLengths = map[string]int{"ARGOCD_APP_REVISION": math.MaxInt, "ARGOCD_APP_REVISION_SHORT": 7, "ARGOCD_APP_REVISION_SHORT_8": 8}
+
+// revision returns the source's commit or its chart's version, or "" if it has neither.
+func (p *part) revision() string {
+	url := CloneURL(p.RepoURL)
+	switch {
+	case p.Chart != "":
+		return p.FactOf(helm.RemoteOf(p.ChartRepository(), p.Chart, p.TargetRevision)).Version
+	case !p.app.Own.Is(url, p.TargetRevision):
+		return p.FactOf(render.Remote{Kind: render.RemoteGit, URL: url, Ref: RefOf(p.TargetRevision)}).Value
+	case strings.HasPrefix(url, "oci://"):
+		return ""
+	default:
+		// Files on disk are of no commit yet.
+		return cmp.Or(p.Commit(), strings.Repeat("0", 40))
+	}
+}
+
 // expand puts in Argo CD's build environment.
 func (p *part) expand(text string) string {
 	return os.Expand(text, func(name string) string {
-		if strings.HasPrefix(name, "ARGOCD_APP_REVISION") {
-			p.unknown = name
+		if length, isRevision := revisionLengths[name]; isRevision {
+			revision := p.revision()
+			if revision == "" {
+				p.unknown = name
+			}
+			return revision[:min(len(revision), length)]
 		}
 		return map[string]string{
 			"$": "$", "ARGOCD_APP_NAME": p.app.Instance, "ARGOCD_APP_NAMESPACE": p.app.Namespace, "ARGOCD_APP_PROJECT_NAME": p.app.Project,

@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/apply/limits"
 	"github.com/holdfast-gitops/holdfast/internal/address"
+	"github.com/holdfast-gitops/holdfast/sources/versions"
 )
 
 // Application is what an Argo CD Application renders. Its sources keep their own
@@ -31,6 +32,12 @@ type Application struct {
 	Own Repository `json:"own"`
 	// Extra is an object to add, unless the sources have it.
 	Extra json.RawMessage `json:"extra,omitempty"`
+
+	// The rest come from Argo CD's own settings. TrackingLabel, if set, is given to each object, with the Instance.
+	TrackingLabel string   `json:"trackingLabel,omitempty"`
+	Excluded      []Filter `json:"excluded,omitempty"`
+	Included      []Filter `json:"included,omitempty"`
+	Plugins       []Plugin `json:"plugins,omitempty"`
 }
 
 // Repository is one at a revision, which may have several names.
@@ -48,8 +55,13 @@ func (r Repository) Is(url, revision string) bool {
 }
 
 func shortRef(ref string) string {
-	return cmp.Or(strings.TrimPrefix(strings.TrimPrefix(ref, "refs/heads/"), "refs/tags/"), declared.Head)
+	for _, prefix := range []string{"refs/heads/", "refs/tags/", versions.RangePrefix, versions.RevisionPrefix} {
+		ref = strings.TrimPrefix(ref, prefix)
+	}
+	return cmp.Or(ref, declared.Head)
 }
+
+var shortHash = regexp.MustCompile(`^[0-9a-f]{7,39}$`)
 
 // RefOf returns Holdfast's form of a targetRevision.
 func RefOf(revision string) string {
@@ -58,8 +70,8 @@ func RefOf(revision string) string {
 	switch {
 	case revision == declared.Head:
 		return ""
-	case notRange == nil && notVersion != nil && strings.ContainsAny(revision, ".*"):
-		return "semver:" + revision
+	case notRange == nil && notVersion != nil, shortHash.MatchString(revision):
+		return versions.RevisionPrefix + revision
 	default:
 		return revision
 	}

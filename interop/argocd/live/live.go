@@ -7,10 +7,12 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-gitops/holdfast/agent/units"
+	"github.com/holdfast-gitops/holdfast/apply/desired"
 	argocdtranslate "github.com/holdfast-gitops/holdfast/interop/argocd/translate"
 	"github.com/holdfast-gitops/holdfast/interop/tool/reader"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -80,4 +82,10 @@ func (in Installation) Inventory(ctx context.Context, id object.ID) (ids []objec
 		}
 	}
 	return ids
+}
+
+// Settings returns its ConfigMaps that bear on what is applied, and its projects.
+func (in Installation) Settings(ctx context.Context, namespace string) ([]desired.Declaration, error) {
+	projects := argocdtranslate.AppProject.WithVersion(version).GroupVersion().WithResource("appprojects")
+	return in.Reader.Settings(ctx, namespace, argocdtranslate.SettingsIn, corev1.SchemeGroupVersion.WithResource("configmaps"), projects)
 }

@@ -16,9 +16,11 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
+	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/apply/ignore"
 	"github.com/holdfast-gitops/holdfast/apply/limits"
 	"github.com/holdfast-gitops/holdfast/internal/address"
+	"github.com/holdfast-gitops/holdfast/interop/argocd"
 	"github.com/holdfast-gitops/holdfast/interop/argocd/application"
 	"github.com/holdfast-gitops/holdfast/object/policy"
 )
@@ -54,6 +56,8 @@ type difference struct {
 	Managers  []string `json:"managedFieldsManagers"`
 }
 
+var errUnwatched error = declared.LeftAloneError("is in a namespace that Argo CD does not watch, and is not run; application.namespaces in " + parameters + " lists those")
+
 func (t *translation) application() error {
 	spec, refusal := decode[applicationSpec](t, t.Declaration)
 	u := &t.unit
@@ -63,9 +67,13 @@ func (t *translation) application() error {
 	if errors.Is(err, declared.ErrElsewhere) {
 		return err
 	}
+	if t.installation.isKnown && !t.installation.watches(t.ID.Namespace) {
+		return errUnwatched
+	}
 	if err := cmp.Or(refusal, err); err != nil {
 		return err
 	}
+	u.Derived.Render.Heeds, u.Derived.Manner = argocd.Words, apply.Manner{KeepsAdditions: true, LeavesDefinitions: true}
 	u.Namespace, u.NeedsNamespaces = cmp.Or(spec.Destination.Namespace, u.Namespace), spec.Destination.Namespace == ""
 	// People write "*" where all objects name their own. One that does not must fail, as it does in Argo CD.
 	if len(validation.IsDNS1123Label(u.Namespace)) > 0 {
@@ -79,8 +87,9 @@ func (t *translation) application() error {
 		app.Instance = t.ID.Namespace + "_" + t.ID.Name
 	}
 	t.takeNamespace(spec.SyncPolicy, app)
-	t.takeDifferences(spec.IgnoreDifferences)
-	err = t.takeSources(app)
+	everyones, err := t.installation.differences()
+	t.takeDifferences(slices.Concat(spec.IgnoreDifferences, everyones), !spec.SyncPolicy.has("RespectIgnoreDifferences=true"))
+	err = cmp.Or(t.takeSources(app), t.takeSettings(app), err)
 	u.Derived.Render.Sources, _ = json.Marshal(app) // The type always encodes.
 	return err
 }
@@ -157,10 +166,10 @@ func (t *translation) describe(s application.Source) {
 	}
 }
 
-func (t *translation) takeDifferences(all []difference) {
+func (t *translation) takeDifferences(all []difference, yieldsToGit bool) {
 	// A group and a kind are globs, in which people write only *.
 	asPattern := func(glob string) string { return "^" + strings.ReplaceAll(regexp.QuoteMeta(glob), `\*`, ".*") }
-	for i, d := range all {
+	for _, d := range all {
 		var err error
 		for _, pointer := range d.Pointers {
 			err = cmp.Or(err, policy.CheckPointer(pointer))
@@ -170,10 +179,10 @@ func (t *translation) takeDifferences(all []difference) {
 			err = cmp.Or(err, invalid)
 		}
 		if err != nil {
-			t.unit.Notices = append(t.unit.Notices, fmt.Sprintf("spec.ignoreDifferences[%d] has a part that ignores nothing: %v", i, err))
+			t.unit.Notices = append(t.unit.Notices, fmt.Sprintf("ignoreDifferences for the kind %s has a part that ignores nothing: %v", d.Kind, err))
 		}
 		target := ignore.Selector{Group: asPattern(d.Group), Kind: asPattern(d.Kind), Name: regexp.QuoteMeta(d.Name), Namespace: regexp.QuoteMeta(d.Namespace)}
 		pointers := slices.DeleteFunc(d.Pointers, func(pointer string) bool { return policy.CheckPointer(pointer) != nil })
-		t.unit.Derived.Ignore = append(t.unit.Derived.Ignore, ignore.Rule{Target: target, Paths: pointers, Queries: d.Queries, Managers: d.Managers})
+		t.unit.Derived.Ignore = append(t.unit.Derived.Ignore, ignore.Rule{Target: target, Paths: pointers, Queries: d.Queries, Managers: d.Managers, YieldsToGit: yieldsToGit})
 	}
 }

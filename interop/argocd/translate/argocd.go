@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -21,7 +20,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/internal/address"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
-	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/interop/argocd"
 	"github.com/holdfast-gitops/holdfast/interop/argocd/application"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -37,7 +35,7 @@ var (
 
 // Translator reads Argo CD's objects.
 var Translator = declared.Translator{
-	DeclaresUnit: DeclaresUnit, Translate: Translate, Take: Take, Bootstrap: Bootstrap, Advise: advise, Group: argocd.Group, Namespace: argocd.Namespace,
+	DeclaresUnit: DeclaresUnit, Translate: Translate, Take: Take, Bootstrap: Bootstrap, Advise: advise, IsSetting: IsSetting, Group: argocd.Group, Namespace: argocd.Namespace,
 	// An Application may read none of the folder's subfolders, and so pass over any fault.
 	MayMend: func(error) bool { return true },
 }
@@ -54,10 +52,12 @@ func DeclaresUnit(id object.ID) bool {
 func Translate(r declared.Request) (declared.Unit, error) {
 	t := &translation{Request: r, object: manifest.Parse(r.JSON), unit: declared.Unit{Unit: r.Heritage()}}
 	u := &t.unit
-	u.Derived.Project = &config.Project{Namespace: cmp.Or(t.above().Namespace, r.ID.Namespace), Imposed: r.Parent.Imposed()}
+	var unknown error
+	t.installation, unknown = t.findInstallation()
+	u.Derived.Project = &config.Project{Namespace: t.installation.namespace, Imposed: r.Parent.Imposed()}
 	u.Derived.Render.AnyRemote = u.Derived.AnySource && len(u.AllowRemote) == 0
 	// Nothing syncs the Applications of a set, so their waves mean nothing. One that is no number is 0.
-	if options, _ := policy.Of(t.object); r.Parent.Derived.Render.Generator == nil {
+	if options, _ := policy.Of(t.object); r.Parent.Derived.Render.Generator == nil && t.installation.judgesApplications() {
 		u.Wave = &options.Wave
 	}
 	u.Suspended = t.object.GetAnnotations()["argocd.argoproj.io/skip-reconcile"] == "true"
@@ -65,7 +65,7 @@ func Translate(r declared.Request) (declared.Unit, error) {
 	if r.ID.GroupKind() == ApplicationSet {
 		translate = t.set
 	}
-	if err := translate(); err != nil {
+	if err := cmp.Or(unknown, translate()); err != nil {
 		return t.unit, err
 	}
 	return t.unit, config.CheckTranslated(u.Unit)
@@ -74,8 +74,9 @@ func Translate(r declared.Request) (declared.Unit, error) {
 // translation is one in progress.
 type translation struct {
 	declared.Request
-	object *unstructured.Unstructured
-	unit   declared.Unit
+	object       *unstructured.Unstructured
+	installation installation
+	unit         declared.Unit
 }
 
 // above returns the zero value unless the parent is Argo CD's too.
@@ -110,7 +111,7 @@ func (t *translation) set() error {
 	spec, err := decode[setSpec](t, t.Declaration)
 	written, _ := declared.Spec[json.RawMessage](t.JSON)
 	u := &t.unit
-	u.Namespace, u.Prune = t.ID.Namespace, err == nil && spec.SyncPolicy.ApplicationsSync != "create-update"
+	u.Namespace, u.Prune = t.ID.Namespace, config.PruneIf(err == nil && spec.SyncPolicy.ApplicationsSync != "create-update")
 	argo, above := u.Derived.Project, t.above()
 	argo.Limits, argo.SourceRepos = above.Limits, above.SourceRepos
 	// Argo CD lets each step through by itself. With no hub, that is left to a person.
@@ -128,11 +129,20 @@ func (t *translation) set() error {
 
 // Take returns what a unit keeps of one of Argo CD's objects, and a notice if it has no effect.
 func Take(d desired.Declaration) (kept []desired.Declaration, notice string) {
-	obj := manifest.Parse(d.JSON)
-	if d.ID.Group != argocd.Group {
-		return nil, cmp.Or(unreadSettings(d, obj), "Argo CD's own installation is neither applied nor pruned")
+	const notApplied = "Argo CD's own installation is neither applied nor pruned"
+	switch {
+	case d.ID.Group == argocd.Group:
+		return []desired.Declaration{slimmed(d)}, ""
+	case IsSetting(d.ID):
+		return SettingsIn(d), notApplied
+	default:
+		return nil, notApplied
 	}
-	// What kubectl get prints beside these is the cluster's, and changes all the time.
+}
+
+// slimmed leaves out what kubectl get prints beside a manifest. That is the cluster's, and changes all the time.
+func slimmed(d desired.Declaration) desired.Declaration {
+	obj := manifest.Parse(d.JSON)
 	slim := &unstructured.Unstructured{Object: map[string]any{"spec": obj.Object["spec"]}}
 	slim.SetGroupVersionKind(obj.GroupVersionKind())
 	slim.SetFinalizers(obj.GetFinalizers())
@@ -141,19 +151,7 @@ func Take(d desired.Declaration) (kept []desired.Declaration, notice string) {
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
 	slim.SetAnnotations(annotations)
 	d.JSON, _ = slim.MarshalJSON() // It came from JSON.
-	return []desired.Declaration{d}, ""
-}
-
-// unreadSettings names those of Argo CD's own that bear on what it applies.
-func unreadSettings(d desired.Declaration, obj *unstructured.Unstructured) string {
-	data, _, _ := unstructured.NestedStringMap(obj.Object, "data")
-	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(data)), func(key string) bool {
-		return !strings.HasPrefix(key, "resource.customizations") && key != "resource.exclusions" && key != "resource.inclusions"
-	})
-	if d.ID.Name != "argocd-cm" || len(keys) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("%s: %s is not read, and has %s; use each Application's ignoreDifferences", d.At, d.ID, prose.List(keys, 3))
+	return d
 }
 
 // Bootstrap looks among a listed unit's declarations for the Application that stands for the unit's

@@ -49,7 +49,7 @@ func translate(application, project string) (declared.Unit, error) {
 	}
 	id := object.ID{Group: Application.Group, Kind: Application.Kind, Namespace: "argocd", Name: "web"}
 	home := declared.Home{URL: "https://example.com/fleet", Refs: []string{"main", declared.Head}, Cluster: config.Cluster{Name: "prod"}}
-	return Translate(declared.Request{Declaration: desired.Declaration{ID: id, JSON: app}, Parent: config.Default(), Home: home, Find: func(id object.ID) (desired.Declaration, bool) {
+	return Translate(declared.Request{Declaration: desired.Declaration{ID: id, JSON: app}, Parent: config.Default(), Home: home, Notes: &declared.Notes{}, Find: func(id object.ID) (desired.Declaration, bool) {
 		return desired.Declaration{ID: id, JSON: spec}, project != "" && id.Namespace == "argocd" && id.Name == "p"
 	}})
 }
@@ -68,16 +68,16 @@ var translations = []struct {
 	application, project string
 	want                 []string
 }{
-	{usual + "}", "", []string{`"approval":"required"`, `"drift":"report"`, `!"prune"`, `"Removal":"keep"`, `!"source":`, "<nil>"}},
-	{usual + "syncPolicy: {automated: {}}}", "", []string{`!"approval"`, `"drift":"report"`, `!"prune"`}},
-	{usual + "syncPolicy: {automated: {enabled: false, prune: true, selfHeal: true}}}", "", []string{`"approval":"required"`, `"drift":"report"`, `!"prune"`}},
+	{usual + "}", "", []string{`"approval":"required"`, `"drift":"on-change"`, `"prune":"confirm"`, `"Removal":"keep"`, `!"source":`, "<nil>"}},
+	{usual + "syncPolicy: {automated: {}}}", "", []string{`!"approval"`, `"drift":"on-change"`, `"prune":"confirm"`}},
+	{usual + "syncPolicy: {automated: {enabled: false, prune: true, selfHeal: true}}}", "", []string{`"approval":"required"`, `"drift":"on-change"`, `"prune":"confirm"`}},
 	{cascades + usual + "syncPolicy: {automated: {prune: true, selfHeal: true}}}", "", []string{`"drift":"repair"`, `"prune":true`, `"Removal":"delete"`}},
 	{cascades + usual + "syncPolicy: {automated: {prune: true}, syncOptions: [Prune=false, Delete=false, Replace=true]}}", "", []string{`!"prune"`, `"Removal":"keep"`, "Replace=true is not honoured"}},
 	{cascades + usual + "syncPolicy: {syncOptions: [Delete=confirm, Prune=confirm]}}", "", []string{`"NeedsConsent":true`, `"holdfast.dev/prune":"confirm"`}},
 	{cascades + usual + "syncPolicy: {syncOptions: [PrunePropagationPolicy=orphan]}}", "", []string{`"NeedsConsent":false`, `"holdfast.dev/prune":"confirm"`}},
 	{usual + "syncPolicy: {syncOptions: [CreateNamespace=true], managedNamespaceMetadata: {}}}", "", []string{`"holdfast.dev/prune":"never"`}},
 	{usual + "syncPolicy: {preserveResourcesOnDeletion: true}}", "", []string{"has no such field", "<nil>"}},
-	{"spec: {" + here + "source: {repoURL: 'https://example.com/fleet', targetRevision: 1.*}}", "", []string{`"ref":"semver:1.*"`, `"login":{"namespace":"argocd","project":"default","url":"https://example.com/fleet"}`}},
+	{"spec: {" + here + "source: {repoURL: 'https://example.com/fleet', targetRevision: 1.*}}", "", []string{`"ref":"revision:1.*"`, `"login":{"namespace":"argocd","project":"default","url":"https://example.com/fleet"}`}},
 	{"spec: {" + here + "source: {repoURL: example.com/charts, chart: c, targetRevision: 1.0.0}}", "", []string{`"repo":"oci://example.com/charts"`, `"mode":"template"`}},
 	{"spec: {" + here + "source: {repoURL: git@example.com/fleet}}", "", []string{`!"source":`, "<nil>"}},
 	{"spec: {" + here + "source: {repoURL: git@example.com/team/a}}", "", []string{`"url":"git@example.com:team/a"`, "<nil>"}},
@@ -122,7 +122,7 @@ func FuzzTranslate(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, application, project string) {
 		unit, err := translate(application, project)
-		if err == nil && unit.Prune && !strings.Contains(strings.ToLower(application), "automated") {
+		if err == nil && unit.Prune == config.PruneAll && !strings.Contains(strings.ToLower(application), "automated") {
 			t.Errorf("it prunes without a policy")
 		}
 	})

@@ -22,6 +22,9 @@ type syncPolicy struct {
 		SelfHeal   bool  `json:"selfHeal"`
 		AllowEmpty bool  `json:"allowEmpty"`
 	} `json:"automated"`
+	Retry *struct {
+		Limit int `json:"limit"`
+	} `json:"retry"`
 	SyncOptions              []string `json:"syncOptions"`
 	ManagedNamespaceMetadata *struct {
 		Labels      map[string]string `json:"labels"`
@@ -36,17 +39,29 @@ var finalizers = []string{
 	"resources-finalizer.argocd.argoproj.io", "resources-finalizer.argocd.argoproj.io/foreground", "resources-finalizer.argocd.argoproj.io/background",
 }
 
+// automatedRetries are those of an automated sync whose policy has no retry.
+const automatedRetries = 5
+
 // takePolicy begins with what is safe, and allows only what the policy does.
 func (t *translation) takePolicy(p syncPolicy) {
 	u := &t.unit
-	u.Prune, u.Drift, u.Removal = false, "report", declared.Keep
+	u.Prune, u.Drift, u.Removal = config.PruneConfirmed, config.DriftOnChange, declared.Keep
 	if auto := p.Automated; auto == nil || auto.Enabled != nil && !*auto.Enabled {
 		u.Approval = config.ApprovalRequired
 	} else {
-		u.Prune, u.Optional = auto.Prune && !p.has("Prune=false"), auto.AllowEmpty
-		if auto.SelfHeal {
-			u.Drift = "repair"
+		u.Optional, u.Retries = auto.AllowEmpty, automatedRetries
+		if auto.Prune {
+			u.Prune = config.PruneAll
 		}
+		if auto.SelfHeal {
+			u.Drift = config.DriftRepair
+		}
+	}
+	if p.has("Prune=false") {
+		u.Prune = config.PruneNothing
+	}
+	if p.Retry != nil {
+		u.Retries = max(config.Retries(p.Retry.Limit), config.ForEver)
 	}
 	cascades := slices.ContainsFunc(t.object.GetFinalizers(), func(name string) bool { return slices.Contains(finalizers, name) })
 	if cascades && !p.has("Delete=false") {

@@ -2,10 +2,14 @@ package translate
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
@@ -13,6 +17,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/limits"
 	"github.com/holdfast-gitops/holdfast/internal/address"
 	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/interop/argocd"
 	"github.com/holdfast-gitops/holdfast/interop/argocd/application"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -47,37 +52,100 @@ type window struct {
 	AndOperator  bool     `json:"andOperator"`
 }
 
-// findProject looks where Argo CD runs. Below a project with limits that is the only place,
-// since its people could otherwise write a project of their own.
+// findProject looks where Argo CD runs: in git, and else in the cluster. While that place is not known,
+// a project may also be in the usual one or beside its Application, but not below a project with limits, whose people could write their own.
 func (t *translation) findProject(name string) (d desired.Declaration, found bool) {
 	namespaces := []string{t.unit.Derived.Project.Namespace}
-	if t.above().Limits == nil {
+	if t.above().Limits == nil && !t.installation.isKnown {
 		namespaces = []string{t.above().Namespace, argocd.Namespace, t.ID.Namespace}
 	}
-	for _, namespace := range namespaces {
-		if d, found = t.Find(object.ID{Group: AppProject.Group, Kind: AppProject.Kind, Namespace: namespace, Name: name}); found {
+	id := object.ID{Group: AppProject.Group, Kind: AppProject.Kind, Name: name}
+	for _, id.Namespace = range namespaces {
+		// Applied, an empty spec leaves the project that Argo CD has made as it is.
+		if d, found = t.Find(id); found && (name != defaultProject || hasSpec(d)) {
 			return d, true
 		}
 	}
-	return d, false
+	id.Namespace = t.installation.namespace
+	return t.installation.live.Find(id)
+}
+
+func hasSpec(d desired.Declaration) bool {
+	spec, err := declared.Spec[map[string]json.RawMessage](d.JSON)
+	return err != nil || len(spec) > 0
+}
+
+// readProject returns a project with what the global ones add to it.
+func (t *translation) readProject(d desired.Declaration) (projectSpec, error) {
+	project, err := t.decodeProject(d)
+	const key = "globalProjects"
+	globals, invalid := decodeSetting[[]globalProject](key, t.installation.settings[key])
+	if err = cmp.Or(err, invalid); err != nil {
+		return project, err
+	}
+	for _, global := range globals {
+		selector, err := metav1.LabelSelectorAsSelector(&global.Selector)
+		if err != nil {
+			return project, fmt.Errorf("%s of %s: %w", key, mainSettings, err)
+		}
+		if global.Name == d.ID.Name || !selector.Matches(labels.Set(manifest.Parse(d.JSON).GetLabels())) {
+			continue
+		}
+		other, found := t.findProject(global.Name)
+		if !found {
+			return project, fmt.Errorf("the global project %s %w by any unit, nor found in the cluster", global.Name, declared.ErrUndeclared)
+		}
+		more, err := t.decodeProject(other)
+		if err != nil {
+			return project, err
+		}
+		project.add(more)
+	}
+	return project, nil
+}
+
+// decodeProject has the unit wait for a project only if git declares that.
+func (t *translation) decodeProject(d desired.Declaration) (projectSpec, error) {
+	project, err := decode[projectSpec](t, d)
+	if inGit, _ := t.Find(d.ID); !inGit.Says(d) {
+		t.unit.Needs = slices.DeleteFunc(t.unit.Needs, func(id object.ID) bool { return id == d.ID })
+	}
+	return project, err
+}
+
+// add takes in a global project, as Argo CD does: each list grows, whether it allows or denies.
+func (p *projectSpec) add(global projectSpec) {
+	p.SourceRepos, p.Destinations = append(p.SourceRepos, global.SourceRepos...), append(p.Destinations, global.Destinations...)
+	p.AllowedAnywhere, p.DeniedAnywhere = append(p.AllowedAnywhere, global.AllowedAnywhere...), append(p.DeniedAnywhere, global.DeniedAnywhere...)
+	p.Allowed, p.Denied = append(p.Allowed, global.Allowed...), append(p.Denied, global.Denied...)
+	p.Accounts, p.SyncWindows = append(p.Accounts, global.Accounts...), append(p.SyncWindows, global.SyncWindows...)
 }
 
 func (t *translation) takeProject(app applicationSpec) error {
 	u, argo := &t.unit, t.unit.Derived.Project
 	argo.Name = cmp.Or(app.Project, defaultProject)
 	d, found := t.findProject(argo.Name)
+	if failure := t.installation.live.Failure; !found && failure != "" {
+		return fmt.Errorf("its project %s is not in git, and cannot be read in the cluster: %s", argo.Name, failure)
+	}
 	if !found && argo.Name != defaultProject {
-		return fmt.Errorf("its project %s %w by any unit; if it is only in the cluster, commit it", argo.Name, declared.ErrUndeclared)
+		return fmt.Errorf("its project %s %w by any unit, nor found in the cluster", argo.Name, declared.ErrUndeclared)
+	}
+	if _, isInGit := t.Find(d.ID); !isInGit {
+		u.Assumes = object.ID{Group: AppProject.Group, Kind: AppProject.Kind, Namespace: argo.Namespace, Name: argo.Name}
 	}
 	if !found {
-		u.Assumes = object.ID{Group: AppProject.Group, Kind: AppProject.Kind, Namespace: argo.Namespace, Name: defaultProject}
-		if t.above().Limits != nil && t.ID.Namespace != argo.Namespace {
+		switch {
+		case t.ID.Namespace == argo.Namespace:
+			return nil
+		case t.installation.watches(t.ID.Namespace), t.above().Limits != nil:
 			return fmt.Errorf("project %s takes no Application from the namespace %s", defaultProject, t.ID.Namespace)
+		default:
+			return errUnwatched
 		}
-		return nil
 	}
 	argo.Namespace = d.ID.Namespace
-	project, err := decode[projectSpec](t, d)
+	project, err := t.readProject(d)
 	if err != nil {
 		return err
 	}
@@ -97,16 +165,20 @@ func (t *translation) takeProject(app applicationSpec) error {
 	return cmp.Or(allowed.CheckNamespace(app.Destination.Namespace), t.takeAccount(project.Accounts, app, allowed), t.takeWindows(project.SyncWindows, app))
 }
 
-// isItsNamespace takes a glob, or a regular expression between slashes.
 func (t *translation) isItsNamespace(pattern string) bool {
+	return matchesNamespace(pattern, t.ID.Namespace)
+}
+
+// matchesNamespace takes a glob, or a regular expression between slashes.
+func matchesNamespace(pattern, namespace string) bool {
 	if len(pattern) > 1 && strings.HasPrefix(pattern, "/") && strings.HasSuffix(pattern, "/") {
 		if files.CheckPattern(pattern) != nil {
 			return false
 		}
-		isMatch, _ := regexp.MatchString(pattern[1:len(pattern)-1], t.ID.Namespace)
+		isMatch, _ := regexp.MatchString(pattern[1:len(pattern)-1], namespace) // A faulty one matches nothing.
 		return isMatch
 	}
-	return limits.Glob(pattern, t.ID.Namespace)
+	return limits.Glob(pattern, namespace)
 }
 
 // limits allows any kind within a namespace and none outside, unless the project lists some.

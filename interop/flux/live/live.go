@@ -7,12 +7,14 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/units"
+	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/interop/flux"
 	fluxtranslate "github.com/holdfast-gitops/holdfast/interop/flux/translate"
 	"github.com/holdfast-gitops/holdfast/interop/tool/reader"
@@ -79,4 +81,10 @@ func (in Installation) Inventory(ctx context.Context, id object.ID) (ids []objec
 		}
 	}
 	return ids
+}
+
+// Settings returns what its controllers and its operator's instance say about all its objects.
+func (in Installation) Settings(ctx context.Context, namespace string) ([]desired.Declaration, error) {
+	instances := schema.GroupVersionResource{Group: "fluxcd.controlplane.io", Version: "v1", Resource: "fluxinstances"}
+	return in.Reader.Settings(ctx, namespace, fluxtranslate.SettingsIn, appsv1.SchemeGroupVersion.WithResource("deployments"), instances)
 }

@@ -38,7 +38,7 @@ var Root = object.ID{Group: Kustomization.Group, Kind: Kustomization.Kind, Names
 
 // Translator reads Flux's objects.
 var Translator = declared.Translator{
-	DeclaresUnit: DeclaresUnit, Translate: Translate, Take: Take, Bootstrap: Bootstrap, Root: Root, CheckListed: CheckRoot,
+	DeclaresUnit: DeclaresUnit, Translate: Translate, Take: Take, Bootstrap: Bootstrap, Root: Root, CheckListed: CheckRoot, Complete: Complete,
 	// A Kustomization may name the keys that the folder needs.
 	MayMend: func(fault error) bool { return errors.Is(fault, render.ErrNoDecryption) },
 }
@@ -53,9 +53,10 @@ var ErrInstallation error = declared.LeftAloneError("installs Flux, and is left 
 
 // Translate returns the unit that an object declares.
 func Translate(r declared.Request) (declared.Unit, error) {
-	t := &translation{Request: r, lockdown: lockdownOf(r)}
+	t := &translation{Request: r}
 	t.unit.Unit = r.Heritage()
-	var err error
+	var err, unknown error
+	t.lockdown, unknown = lockdownOf(r)
 	switch r.ID.GroupKind() {
 	case Kustomization:
 		err = t.kustomization()
@@ -63,6 +64,9 @@ func Translate(r declared.Request) (declared.Unit, error) {
 		err = t.helmRelease()
 	default:
 		err = errors.New("its templates are not evaluated; commit what they make, or give a unit a glob as its path")
+	}
+	if unknown != nil && !errors.Is(err, ErrInstallation) {
+		return t.unit, unknown
 	}
 	if err == nil {
 		err = config.CheckTranslated(t.unit.Unit)
@@ -94,7 +98,7 @@ type common struct {
 		Labels      map[string]string `json:"labels"`
 		Annotations map[string]string `json:"annotations"`
 	} `json:"commonMetadata"`
-	DependsOn          []reference          `json:"dependsOn"`
+	DependsOn          []dependency         `json:"dependsOn"`
 	HealthCheckExprs   []config.HealthCheck `json:"healthCheckExprs"`
 	ServiceAccountName string               `json:"serviceAccountName"`
 	Suspend            bool                 `json:"suspend"`
@@ -109,16 +113,14 @@ func (t *translation) takeCommon(spec common, defaultAccount string) error {
 	for i, check := range u.HealthChecks {
 		u.HealthChecks[i].Kind = cmp.Or(check.Kind, "*")
 	}
-	for _, ref := range spec.DependsOn {
-		u.After = append(u.After, object.ID{Group: t.ID.Group, Kind: t.ID.Kind, Namespace: cmp.Or(ref.Namespace, t.ID.Namespace), Name: ref.Name})
-	}
+	t.takeDependencies(spec.DependsOn)
 	t.takeAccount(spec.ServiceAccountName, defaultAccount)
 	return takeDuration(&u.Timeout, "timeout", spec.Timeout)
 }
 
 // takeAccount gives the agent's own rights to a unit that has those of Flux's controllers.
 func (t *translation) takeAccount(name, defaultName string) {
-	if name == "" && t.Parent.IsConfined() {
+	if name == "" && defaultName == "" && t.Parent.IsConfined() {
 		return
 	}
 	t.unit.NamesAccount, t.unit.Derived.HasDefaultAccount = name != "", name == "" && defaultName != ""

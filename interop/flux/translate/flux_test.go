@@ -3,6 +3,7 @@ package translate
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ import (
 
 const ownURL = "https://example.com/fleet"
 
-var apiGroups = map[string]string{Kustomization.Kind: Kustomization.Group, HelmRelease.Kind: HelmRelease.Group, "Deployment": "apps"}
+var apiGroups = map[string]string{Kustomization.Kind: Kustomization.Group, HelmRelease.Kind: HelmRelease.Group, "Deployment": "apps", "FluxInstance": operatorGroup}
 
 // declaration takes "KIND NAMESPACE/NAME SPEC", with the spec in YAML.
 func declaration(text string) (desired.Declaration, error) {
@@ -49,6 +50,8 @@ func request(objects ...string) (declared.Request, error) {
 		}
 		r.Declaration, all[d.ID] = d, d
 	}
+	r.List = func(object.ID) []desired.Declaration { return nil }
+	r.Notes = &declared.Notes{}
 	r.Find = func(id object.ID) (desired.Declaration, bool) {
 		d, found := all[id]
 		return d, found
@@ -69,22 +72,27 @@ const (
 // Each case has the objects, and then texts that the unit's JSON must have, or with "!" must lack.
 var translations = []struct{ objects, want []string }{
 	{[]string{inOwn + "path: ../../apps/"}, []string{`"path":"apps"`, `"wait":false`, `!"prune"`, `!"source"`}},
-	{[]string{inOwn + "prune: true, healthChecks: [{kind: Deployment, name: a}], timeout: 90s"}, []string{`"prune":true`, `"wait":true`, `"timeout":"1m30s"`}},
+	{[]string{inOwn + "prune: true, healthChecks: [{kind: Deployment, name: a}], timeout: 90s"}, []string{`"prune":true`, `"wait":false`, `"awaits":[{"apiVersion":"apps/v1"`, `"timeout":"1m30s"`}},
 	{[]string{inOwn + "deletionPolicy: Orphan, suspend: true"}, []string{`"Removal":"keep"`, `"Suspended":true`}},
 	{[]string{inOwn + "path: apps/a, components: [../c]"}, []string{`"components":["apps/c"]`}},
 	{[]string{inOwn + "serviceAccountName: kustomize-controller", lockedOut}, []string{`!"serviceAccount"`}},
 	{[]string{inOwn, lockedOut}, []string{`"serviceAccount":"flux-system/default"`}},
 	{[]string{inOwn + "postBuild: {substituteFrom: [{kind: Secret, name: v, optional: true}]}"}, []string{`"varSyntax":"flux"`, `{"secret":"v","namespace":"flux-system","optional":true}`}},
-	{[]string{inOwn + "dependsOn: [{name: b, readyExpr: 'true'}]"}, []string{`"name":"b"`, "spec.dependsOn.readyExpr is not honoured"}},
+	{[]string{inOwn + "dependsOn: [{name: b, readyExpr: 'dep.status.history.size() > 0'}]"}, []string{`"name":"b"`, "only Flux knows status.history"}},
+	{[]string{inOwn + "postBuild: {}"}, []string{`"strictVars":true`}},
+	{[]string{inOwn + "postBuild: {}", "Deployment flux-system/kustomize-controller template: {spec: {containers: [{image: 'a:5000/k:v1.8.2@sha256:0'}]}}"}, []string{`!"strictVars"`}},
+	{[]string{inOwn + "postBuild: {}", "FluxInstance flux-system/flux distribution: {version: 2.7.x}"}, []string{`!"strictVars"`}},
+	{[]string{inOwn + "postBuild: {}", "FluxInstance flux-system/flux distribution: {version: 2.x}"}, []string{`"strictVars":true`}},
+	{[]string{"HelmRelease n/a chart: {kind: OCIRepository, spec: {url: 'oci://example.com/c', ref: {tag: 1.0.0}}}"}, []string{`"chart":"oci://example.com/c:1.0.0"`, `"Needs":[]`}},
 	{[]string{inOwn + "patchesJson6902: [{target: {kind: A}, patch: [{op: remove, path: /a}]}]"}, []string{`"patch":"[{\"op\":\"remove\"`}},
-	{[]string{inOwn, "HelmRelease flux-system/flux-instance values: {instance: {kustomize: {patches: [{target: {name: (kustomize|helm)-controller}, patch: 'value: --default-service-account=none'}]}}}"},
+	{[]string{inOwn, "FluxInstance flux-system/flux kustomize: {patches: [{target: {name: (kustomize|helm)-controller}, patch: 'value: --default-service-account=none'}]}"},
 		[]string{`"serviceAccount":"flux-system/none"`}},
 	{[]string{inGit, otherGit}, []string{`"ref":"refs/heads/master"`}},
 	{[]string{inGit, otherGit + "ref: {branch: b, tag: t, semver: 1.x}, secretRef: {name: k}"}, []string{`"ref":"semver:1.x"`, `"secret":"n/k"`}},
 	{[]string{inGit, "GitRepository n/s url: 'ssh://git@example.com/fleet.git', ref: {branch: main}"}, []string{`!"source"`}},
 	{[]string{inGit, "GitRepository n/s url: '" + ownURL + "', ref: {branch: next}"}, []string{`"ref":"refs/heads/next"`}},
 	{[]string{inOCI, registry + "layerSelector: {mediaType: m}, suspend: true"}, []string{`"ref":"latest"`, `"layer":"m"`, `"Suspended":true`}},
-	{[]string{byRef, registry + "ref: {tag: 1.0.0+a}"}, []string{`"chart":"oci://example.com/c:1.0.0_a"`, `"releaseName":"a"`, `"crds":"create"`, `"drift":"report"`, `"digestInVersion":true`, `!"rollback"`}},
+	{[]string{byRef, registry + "ref: {tag: 1.0.0+a}"}, []string{`"chart":"oci://example.com/c:1.0.0_a"`, `"releaseName":"a"`, `"crds":"create"`, `"drift":"on-change"`, `"digestInVersion":true`, `!"rollback"`}},
 	{[]string{inGit, otherGit + "provider: azure, verify: {mode: TagAndHEAD, secretRef: {name: k}}"}, []string{`"verify":{"secret":"n/k","inGit":"both"}`, `"provider":"azure"`}},
 	{[]string{inGit, "GitRepository n/s url: '" + ownURL + "', ref: {branch: main}, verify: {mode: Tag, secretRef: {name: k}}"}, []string{"spec.verify.mode is not followed"}},
 	{[]string{inOCI, registry + "provider: generic, verify: {provider: cosign}"}, []string{`"identities":[{"issuer":".*","subject":".*"}]`, "anyone at all", `!"provider"`}},
@@ -148,10 +156,35 @@ func TestWhatCannotBeHonouredFailsTheUnit(t *testing.T) {
 		"--no-cross-namespace-refs":                        {"Kustomization n/a sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}", lockedOut},
 		"either spec.chart or spec.chartRef":               {"HelmRelease n/a values: {}"},
 		"spec.upgrade.preserveValues cannot be honoured":   {byRef + "upgrade: {preserveValues: true}", registry},
+		"cluster.multitenant cannot be a string":           {inOwn, "FluxInstance flux-system/flux cluster: {multitenant: 'true'}"},
 		ErrInstallation.Error():                            {byRef, "OCIRepository n/s url: 'oci://example.com/flux-operator'"},
 	} {
 		if _, err := translate(objects...); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: want %q, have %v", objects, want, err)
+		}
+	}
+}
+
+func TestALockdownInAChartsValuesCounts(t *testing.T) {
+	values := []object.Manifest{{
+		ID:   object.ID{Kind: "ConfigMap", Namespace: "flux-system", Name: "values"},
+		JSON: json.RawMessage(`{"data": {"values.yaml": "instance: {cluster: {multitenant: true}}"}}`),
+	}}
+	for release, want := range map[string]string{
+		"flux-instance values: {instance: {cluster: {multitenant: true, tenantDefaultServiceAccount: a}}}": "flux-system/a",
+		"flux-instance valuesFrom: [{kind: ConfigMap, name: values}]":                                      "flux-system/default",
+		"flux chart: {spec: {chart: flux2}}, values: {multitenancy: {enabled: true}}":                      "flux-system/default",
+		"flux-instance valuesFrom: [{kind: Secret, name: elsewhere}]":                                      "are not known",
+	} {
+		r, err := request(inOwn)
+		d, invalid := declaration("HelmRelease flux-system/" + release)
+		if err := cmp.Or(err, invalid); err != nil {
+			t.Fatal(err)
+		}
+		all := Complete([]desired.Declaration{d}, values)
+		r.Find = func(id object.ID) (desired.Declaration, bool) { return all[len(all)-1], id == all[len(all)-1].ID }
+		if unit, err := Translate(r); !strings.Contains(fmt.Sprint(unit.ServiceAccount, err), want) {
+			t.Errorf("%s gives the account %q and %v", release, unit.ServiceAccount, err)
 		}
 	}
 }

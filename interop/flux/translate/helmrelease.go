@@ -12,12 +12,15 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/apply/ignore"
+	"github.com/holdfast-gitops/holdfast/interop/flux"
 	"github.com/holdfast-gitops/holdfast/render"
 )
 
 type helmReleaseSpec struct {
 	common
 	Chart *struct {
+		// Kind is OCIRepository if the Spec is that of one.
+		Kind string    `json:"kind"`
 		Spec chartSpec `json:"spec"`
 	} `json:"chart"`
 	ChartRef         *reference      `json:"chartRef"`
@@ -55,6 +58,7 @@ type action struct {
 	DisableWait             bool   `json:"disableWait"`
 	DisableSchemaValidation bool   `json:"disableSchemaValidation"`
 	Timeout                 string `json:"timeout"`
+	ChartNameChangeStrategy string `json:"chartNameChangeStrategy"`
 	Strategy                struct {
 		Name string `json:"name"`
 	} `json:"strategy"`
@@ -62,6 +66,15 @@ type action struct {
 		Retries              int   `json:"retries"`
 		RemediateLastFailure *bool `json:"remediateLastFailure"`
 	} `json:"remediation"`
+}
+
+const retryOnFailure = "RetryOnFailure"
+
+func (a action) retries() config.Retries {
+	if a.Strategy.Name == retryOnFailure || a.Remediation.Retries < 0 {
+		return config.ForEver
+	}
+	return config.Retries(a.Remediation.Retries)
 }
 
 // installers are the charts of Flux itself.
@@ -85,8 +98,10 @@ func (t *translation) helmRelease() error {
 	// Flux fetches a chart's dependencies from wherever they are.
 	u.Derived.Render.AnyRemote = u.Derived.AnySource && len(u.AllowRemote) == 0
 	if spec.DriftDetection.Mode != "enabled" {
-		u.Drift = "report"
+		u.Drift = config.DriftOnChange
 	}
+	u.Derived.Render.Heeds, u.Derived.Manner.KeepsAdditions = flux.ReleaseWords, true
+	u.Derived.Manner.RecreatesForNewChart = spec.Upgrade.ChartNameChangeStrategy != "InPlaceUpdate"
 	t.takePostRenderers(spec)
 	return cmp.Or(t.takeActions(spec), t.takeValues(spec), t.takeIgnored(spec.DriftDetection.Ignore))
 }
@@ -108,6 +123,8 @@ func (t *translation) takeChart(spec helmReleaseSpec) error {
 	switch {
 	case (spec.Chart == nil) == (spec.ChartRef == nil):
 		return errors.New("it needs either spec.chart or spec.chartRef")
+	case spec.Chart != nil && spec.Chart.Kind == ociRepository:
+		return t.takeInlineRegistry()
 	case spec.Chart != nil:
 		return t.takeChartSpec(spec.Chart.Spec, t.ID.Namespace)
 	default:
@@ -130,7 +147,8 @@ func (t *translation) takeActions(spec helmReleaseSpec) error {
 	u.Helm.CRDs = crdPolicy(install, upgrade)
 	u.Wait = new(!install.DisableWait && !upgrade.DisableWait)
 	remediates := cmp.Or(upgrade.Remediation.RemediateLastFailure, new(upgrade.Remediation.Retries != 0))
-	u.Rollback = *remediates && upgrade.Strategy.Name != "RetryOnFailure"
+	u.Rollback = *remediates && upgrade.Strategy.Name != retryOnFailure
+	u.Retries, u.Derived.FirstRetries = upgrade.retries(), new(install.retries())
 	chart := &u.Derived.Render.Chart
 	chart.SkipSchema = install.DisableSchemaValidation || upgrade.DisableSchemaValidation
 	for i, event := range []string{"install", "upgrade", "delete"} {

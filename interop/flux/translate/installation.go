@@ -3,23 +3,21 @@ package translate
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"github.com/Masterminds/semver/v3"
 
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
-	"github.com/holdfast-gitops/holdfast/apply/ignore"
-	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/interop/flux"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-// lockdown is what the flags of Flux's controllers, where git has them, say about all its objects.
+// lockdown is what the flags of Flux's controllers say about all its objects. The zero value is today's Flux without flags.
 type lockdown struct {
 	// These are the accounts of objects that name none.
 	kustomizeAccount, helmAccount string
@@ -28,149 +26,140 @@ type lockdown struct {
 
 	noCrossNamespace bool
 	noRemoteBases    bool
-	strictVars       bool
+	lenientVars      bool
 	noDigestTracking bool
 }
 
-// instanceSpec is that of the operator's FluxInstance, which its chart has among its values.
-type instanceSpec struct {
-	Cluster struct {
-		Multitenant                 bool   `json:"multitenant"`
-		TenantDefaultServiceAccount string `json:"tenantDefaultServiceAccount"`
-	} `json:"cluster"`
-	Kustomize patches `json:"kustomize"`
+// lockdownOf reads the installation in git, and that in the cluster. Where both have one, git's counts, but for a limit that only the other sets.
+func lockdownOf(r declared.Request) (lockdown, error) {
+	answer, err := r.Ask(declared.Question{Tool: flux.Name, Namespace: flux.Namespace})
+	if err != nil {
+		return lockdown{}, err
+	}
+	inGit, gitErr := installationIn(r.Setting)
+	live, liveErr := installationIn(answer.Find)
+	switch {
+	case inGit == nil && answer.Failure != "":
+		return lockdown{}, fmt.Errorf("the flags of Flux's controllers are not in git, and cannot be read in the cluster: %s", answer.Failure)
+	case live == nil && (gitErr != nil || liveErr != nil):
+		return lockdown{}, fmt.Errorf("the flags of Flux's controllers are not known: %w", cmp.Or(gitErr, liveErr))
+	case inGit == nil || live == nil:
+		return *cmp.Or(inGit, live, &lockdown{}), nil
+	}
+	l := *inGit
+	l.kustomizeAccount, l.helmAccount = cmp.Or(l.kustomizeAccount, live.kustomizeAccount), cmp.Or(l.helmAccount, live.helmAccount)
+	l.noCrossNamespace, l.noRemoteBases = l.noCrossNamespace || live.noCrossNamespace, l.noRemoteBases || live.noRemoteBases
+	return l, nil
 }
 
-// patchesFor returns the texts of the patches that the operator applies to one of its objects.
-func (spec instanceSpec) patchesFor(id object.ID) (texts []string) {
-	for _, p := range spec.Kustomize.Patches {
-		if p.Target != nil && (ignore.Selector{Kind: p.Target.Kind, Name: p.Target.Name}).Selects(id, &unstructured.Unstructured{}) {
-			texts = append(texts, p.Patch)
+// controllerSpec is what is read of a controller's Deployment.
+type controllerSpec struct {
+	Template struct {
+		Spec struct {
+			Containers []struct {
+				Image string   `json:"image"`
+				Args  []string `json:"args"`
+			} `json:"containers"`
+		} `json:"spec"`
+	} `json:"template"`
+}
+
+// installationIn returns nil if neither a controller nor an instance is found.
+func installationIn(find func(object.ID) (desired.Declaration, bool)) (*lockdown, error) {
+	var instance instanceSpec
+	var faults []error
+	d, isFound := find(instanceID)
+	if isFound {
+		var err error
+		if instance, err = declared.Spec[instanceSpec](d.JSON); instance.Unreadable != "" {
+			err = errors.New(instance.Unreadable)
 		}
+		faults = append(faults, err)
 	}
-	return texts
-}
-
-// instanceIn returns the zero value for a declaration that is no instance. The operator would refuse a faulty one.
-func instanceIn(d desired.Declaration) instanceSpec {
-	if d.ID.Kind == "FluxInstance" {
-		spec, _ := declared.Spec[instanceSpec](d.JSON)
-		return spec
-	}
-	spec, _ := declared.Spec[struct {
-		Values struct{ Instance instanceSpec }
-	}](d.JSON)
-	return spec.Values.Instance
-}
-
-var changesRender = regexp.MustCompile(`postBuild|decryption|/spec/(patches|path|targetNamespace|components|images)`)
-
-// CheckRoot refuses a listed unit's declarations if an instance among them changes how its folder is rendered.
-func CheckRoot(all []desired.Declaration) error {
-	for _, d := range all {
-		if slices.ContainsFunc(instanceIn(d).patchesFor(Root), changesRender.MatchString) {
-			return files.Errorf(d.At, "%s patches %s, which git does not have; commit that to this folder as it is in the cluster", d.ID, Root)
+	flagsOf := func(name string) (flags map[string]string, version string) {
+		var args []string
+		if d, ok := find(Controller(name)); ok {
+			spec, err := declared.Spec[controllerSpec](d.JSON)
+			for _, container := range spec.Template.Spec.Containers {
+				args, version = append(args, container.Args...), cmp.Or(version, imageTag.FindString(container.Image))
+			}
+			isFound, faults = true, append(faults, err)
 		}
+		for _, text := range instance.patchesFor(Controller(name)) {
+			args = append(args, flagInPatch.FindAllString(text, -1)...)
+		}
+		return parseFlags(args), strings.TrimPrefix(version, ":")
 	}
-	return nil
-}
-
-func lockdownOf(r declared.Request) lockdown {
-	kustomize, helm := flagsOf(r, "kustomize-controller"), flagsOf(r, "helm-controller")
-	l := lockdown{
+	kustomize, version := flagsOf("kustomize-controller")
+	helm, _ := flagsOf("helm-controller")
+	if err := cmp.Or(faults...); err != nil || !isFound {
+		return nil, err
+	}
+	isOld := isBefore(version, "1.9") || version == "" && isBefore(instance.Distribution.Version, "2.9")
+	l := &lockdown{
 		kustomizeAccount: kustomize["default-service-account"],
 		helmAccount:      helm["default-service-account"],
 		ageSecret:        kustomize["sops-age-secret"],
-		noCrossNamespace: kustomize["no-cross-namespace-refs"] == "true",
+		noCrossNamespace: kustomize["no-cross-namespace-refs"] == "true" || helm["no-cross-namespace-refs"] == "true",
 		noRemoteBases:    kustomize["no-remote-bases"] == "true",
-		strictVars:       strings.Contains(kustomize["feature-gates"], "StrictPostBuildSubstitutions=true"),
-		noDigestTracking: strings.Contains(helm["feature-gates"], "DisableChartDigestTracking=true"),
+		lenientVars:      kustomize["StrictPostBuildSubstitutions"] == "false" || kustomize["StrictPostBuildSubstitutions"] == "" && isOld,
+		noDigestTracking: helm["DisableChartDigestTracking"] == "true",
 	}
-	if cluster := instanceOf(r).Cluster; cluster.Multitenant {
-		account := cmp.Or(cluster.TenantDefaultServiceAccount, "default")
+	if instance.Cluster.Multitenant {
+		account := cmp.Or(instance.Cluster.TenantDefaultServiceAccount, "default")
 		l.kustomizeAccount, l.helmAccount, l.noCrossNamespace, l.noRemoteBases = account, account, true, true
 	}
-	return l
+	return l, nil
 }
 
-func instanceOf(r declared.Request) instanceSpec {
-	d, found := r.Find(object.ID{Group: operatorGroup, Kind: "FluxInstance", Namespace: flux.Namespace, Name: flux.Name})
-	if !found {
-		d, _ = r.Find(object.ID{Group: HelmRelease.Group, Kind: HelmRelease.Kind, Namespace: flux.Namespace, Name: "flux-instance"})
-	}
-	return instanceIn(d)
+var (
+	flagInPatch = regexp.MustCompile(`--[a-z-]+(=[\w.,=-]+)?`)
+	imageTag    = regexp.MustCompile(`:v\d+\.\d+\.\d+`)
+)
+
+// isBefore takes a version, or a range of patch releases such as 2.7.x. It is false for any wider range.
+func isBefore(version, release string) bool {
+	parsed, err := semver.NewVersion(strings.TrimSuffix(version, ".x"))
+	return err == nil && strings.Count(version, ".") == 2 && parsed.LessThan(semver.MustParse(release))
 }
 
-var flagInPatch = regexp.MustCompile(`--[a-z-]+(=[\w.,=-]+)?`)
-
-func flagsOf(r declared.Request, controller string) map[string]string {
-	d, _ := r.Find(Controller(controller))
-	spec, _ := declared.Spec[appsv1.DeploymentSpec](d.JSON) // Without one there are no flags.
-	var args []string
-	for _, container := range spec.Template.Spec.Containers {
-		args = append(args, container.Args...)
-	}
-	for _, text := range instanceOf(r).patchesFor(Controller(controller)) {
-		args = append(args, flagInPatch.FindAllString(text, -1)...)
-	}
+// parseFlags has each feature gate as a flag of its own.
+func parseFlags(args []string) map[string]string {
 	flags := map[string]string{}
-	for _, arg := range args {
+	for i, arg := range args {
 		name, value, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		switch {
+		switch hasNext := i+1 < len(args) && !strings.HasPrefix(args[i+1], "-"); {
+		case !strings.HasPrefix(arg, "-"):
+			continue
+		case !hasValue && hasNext:
+			value = args[i+1]
 		case !hasValue:
-			flags[name] = "true"
-		case name == "feature-gates":
-			flags[name] += "," + value
-		default:
-			flags[name] = value
+			value = "true"
+		}
+		if flags[name] = value; name != "feature-gates" {
+			continue
+		}
+		for gate := range strings.SplitSeq(value, ",") {
+			feature, state, _ := strings.Cut(gate, "=")
+			flags[feature] = strings.ToLower(state)
 		}
 	}
 	return flags
 }
 
-// Controller returns the Deployment of one of Flux's controllers.
-func Controller(name string) object.ID {
-	return object.ID{Group: "apps", Kind: "Deployment", Namespace: flux.Namespace, Name: name}
+// SettingsIn returns what is kept of a live object: of a controller or the instance, what lockdownOf reads, and of any other nothing.
+func SettingsIn(d desired.Declaration) []desired.Declaration {
+	if d.ID == instanceID {
+		return slimmed[instanceSpec](d)
+	}
+	if slices.ContainsFunc(flux.Controllers, func(name string) bool { return d.ID == Controller(name) }) {
+		return slimmed[controllerSpec](d)
+	}
+	return nil
 }
 
-// ControllerOf returns that of the controller that reconciles a kind.
-func ControllerOf(id object.ID) object.ID {
-	if id.GroupKind() == HelmRelease {
-		return Controller("helm-controller")
-	}
-	return Controller("kustomize-controller")
-}
-
-// alternatives say what to use in place of the kinds that do nothing here.
-var alternatives = map[string]string{
-	"Alert":                    "use notifications in holdfast.yaml",
-	"Provider":                 "use notifications in holdfast.yaml",
-	"Receiver":                 "use the agent's --webhook-listen",
-	"ImageRepository":          imageAlternative,
-	"ImagePolicy":              imageAlternative,
-	"ImageUpdateAutomation":    imageAlternative,
-	"Bucket":                   "push its files as an OCI artifact, and use an OCIRepository",
-	"ResourceSetInputProvider": "commit what it provides, and give a unit a glob as its path",
-}
-
-const imageAlternative = "let Renovate commit new tags, or leave Flux's two image controllers and its source-controller running"
-
-// Take returns what a unit keeps of one of Flux's objects, and a notice if it has no effect.
-func Take(d desired.Declaration) (kept []desired.Declaration, notice string) {
-	if alternative, isInert := alternatives[d.ID.Kind]; isInert && flux.IsGroup(d.ID.Group) {
-		notice = fmt.Sprintf("%s: %s is not applied, and does nothing here; %s", d.At, d.ID, alternative)
-	}
-	isRead := DeclaresUnit(d.ID) || d.ID.Group == sourceGroup || d.ID.Kind == "FluxInstance" || isController(d.ID)
-	if d.ID.Kind == artifactGenerator {
-		kept = artifactsOf(d)
-	}
-	// Of the rest only the name is wanted, to tell it from what git has lost.
-	if !isRead {
-		d.JSON, d.Secrets = json.RawMessage("{}"), nil
-	}
-	return slices.Insert(kept, 0, d), notice
-}
-
-func isController(id object.ID) bool {
-	return id == Controller(id.Name) && slices.Contains(flux.Controllers, id.Name)
+func slimmed[T any](d desired.Declaration) []desired.Declaration {
+	spec, _ := declared.Spec[T](d.JSON)                  // The API server has checked its types.
+	d.JSON, _ = json.Marshal(map[string]T{"spec": spec}) // The type always encodes.
+	return []desired.Declaration{d}
 }

@@ -22,7 +22,7 @@ type kustomizationSpec struct {
 	DeletionPolicy          string         `json:"deletionPolicy"`
 	Force                   bool           `json:"force"`
 	Wait                    bool           `json:"wait"`
-	HealthChecks            []reference    `json:"healthChecks"`
+	HealthChecks            []healthCheck  `json:"healthChecks"`
 	Ignore                  []ignore.Rule  `json:"ignore"`
 	NamePrefix              string         `json:"namePrefix"`
 	NameSuffix              string         `json:"nameSuffix"`
@@ -61,12 +61,16 @@ type postBuild struct {
 func (t *translation) kustomization() error {
 	spec, refusal := decode[kustomizationSpec](t, t.Declaration)
 	u := &t.unit
-	u.Prune, u.Removal = spec.Prune, map[string]declared.Removal{"Orphan": declared.Keep, "Delete": declared.Delete, "WaitForTermination": declared.Delete}[spec.DeletionPolicy]
+	u.Prune, u.Removal = config.PruneIf(spec.Prune), map[string]declared.Removal{"Orphan": declared.Keep, "Delete": declared.Delete, "WaitForTermination": declared.Delete}[spec.DeletionPolicy]
 	// The account and the source are wanted even of a unit that fails, since they say which deletions it holds.
 	if err := cmp.Or(refusal, t.takeCommon(spec.common, t.lockdown.kustomizeAccount), t.takeFiles(spec.SourceRef, t.ID.Namespace)); err != nil {
 		return err
 	}
-	u.Path, u.Wait = inSource(spec.Path), new(spec.Wait || len(spec.HealthChecks) > 0)
+	u.Path, u.Wait = inSource(spec.Path), new(spec.Wait)
+	if !spec.Wait {
+		t.takeHealthChecks(spec.HealthChecks)
+	}
+	u.Derived.Manner.SharesObjects = true
 	u.Namespace, u.TargetNamespace = cmp.Or(spec.TargetNamespace, u.Namespace), spec.TargetNamespace
 	u.Derived.Recreate, u.NeedsNamespaces = spec.Force, spec.TargetNamespace == ""
 	if !u.IsConfined() {
@@ -82,6 +86,7 @@ func inSource(name string) string { return path.Join(".", path.Join("/", name)) 
 func (t *translation) takeOverlay(spec kustomizationSpec) {
 	u, r := &t.unit, &t.unit.Derived.Render
 	r.Scan, r.NamePrefix, r.NameSuffix, r.Images, r.BuildMetadata = true, spec.NamePrefix, spec.NameSuffix, spec.Images, spec.BuildMetadata
+	r.Heeds, r.DropsUnknown, r.SkipsLinks = flux.KustomizationWords, true, true
 	r.OptionalComponents = spec.IgnoreMissingComponents
 	r.AnyRemote = t.parentFetchesAnything() && !t.lockdown.noRemoteBases
 	for _, component := range spec.Components {
@@ -116,7 +121,7 @@ func (t *translation) takePostBuild(spec *postBuild) error {
 		return nil
 	}
 	u := &t.unit
-	u.VarSyntax, u.Vars, u.StrictVars = flux.Name, spec.Substitute, t.lockdown.strictVars
+	u.VarSyntax, u.Vars, u.StrictVars = flux.Name, spec.Substitute, !t.lockdown.lenientVars
 	u.Derived.Render.AlwaysSubstitute = spec.SubstituteStrategy == "Always"
 	for _, ref := range spec.SubstituteFrom {
 		from, err := t.data(ref)

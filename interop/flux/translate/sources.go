@@ -2,8 +2,10 @@ package translate
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
@@ -111,6 +113,11 @@ func (t *translation) repository(id object.ID) (spec repositorySpec, err error) 
 	if err != nil {
 		return spec, err
 	}
+	return t.repositoryIn(d)
+}
+
+func (t *translation) repositoryIn(d desired.Declaration) (spec repositorySpec, err error) {
+	id := d.ID
 	spec, err = decode[repositorySpec](t, d)
 	at, invalid := address.Parse(spec.URL)
 	if invalid == nil && at.IsLocal() {
@@ -234,6 +241,7 @@ func (t *translation) takeChartSpec(spec chartSpec, namespace string) error {
 		if spec.ReconcileStrategy != "Revision" {
 			u.Notices = append(u.Notices, "a change to its chart in git is applied at once, and does not wait for a new version in Chart.yaml")
 		}
+		t.takeLogins(cmp.Or(spec.SourceRef.Namespace, namespace))
 		return t.takeFiles(spec.SourceRef, namespace)
 	}
 	u.Helm.Chart = spec.Chart
@@ -258,6 +266,16 @@ func (t *translation) takeChartSpec(spec chartSpec, namespace string) error {
 	return cmp.Or(err, unverifiable, takeDuration(&u.Helm.Interval, "the chart's interval", cmp.Or(spec.Interval, repository.Interval)))
 }
 
+// takeLogins lets a chart's dependencies be fetched with the Secrets of the HelmRepositories beside its source.
+func (t *translation) takeLogins(namespace string) {
+	for _, d := range t.List(object.ID{Group: sourceGroup, Kind: helmRepository, Namespace: namespace}) {
+		spec, err := declared.Spec[repositorySpec](d.JSON)
+		if secret := spec.secret(namespace); err == nil && secret != "" && checkNames(spec.SecretRef.Name, spec.CertSecretRef.Name) == nil {
+			t.unit.Derived.Logins = append(t.unit.Derived.Logins, config.Remote{Prefix: spec.URL, Secret: secret})
+		}
+	}
+}
+
 func (t *translation) takeChartRef(to reference) error {
 	id, err := t.locate(to, t.ID.Namespace)
 	if err != nil {
@@ -265,7 +283,11 @@ func (t *translation) takeChartRef(to reference) error {
 	}
 	switch id.Kind {
 	case ociRepository:
-		return t.takeRegistryChart(id)
+		d, err := t.find(id)
+		if err != nil {
+			return err
+		}
+		return t.takeRegistryChart(d)
 	case externalArtifact:
 		return t.takeArtifactChart(id)
 	case helmChart:
@@ -280,9 +302,20 @@ func (t *translation) takeChartRef(to reference) error {
 	}
 }
 
-func (t *translation) takeRegistryChart(id object.ID) error {
-	spec, err := t.repository(id)
-	u := &t.unit
+// takeInlineRegistry is for a release whose chart is written as the OCIRepository that Flux would make of it.
+func (t *translation) takeInlineRegistry() error {
+	release, _ := declared.Spec[struct { // Its faults have been reported.
+		Chart json.RawMessage `json:"chart"`
+	}](t.JSON)
+	id := object.ID{Group: sourceGroup, Kind: ociRepository, Namespace: t.ID.Namespace, Name: t.ID.Name}
+	err := t.takeRegistryChart(desired.Declaration{ID: id, At: t.At, JSON: release.Chart})
+	t.unit.Needs = slices.DeleteFunc(t.unit.Needs, func(need object.ID) bool { return need == id })
+	return err
+}
+
+func (t *translation) takeRegistryChart(d desired.Declaration) error {
+	spec, err := t.repositoryIn(d)
+	u, id := &t.unit, d.ID
 	u.Helm.Chart, u.Helm.Secret = strings.TrimSuffix(spec.URL, "/"), spec.secret(id.Namespace)
 	switch r := spec.Ref; {
 	case r.Digest != "":

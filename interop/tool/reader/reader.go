@@ -1,4 +1,4 @@
-// Package reader reads another tool's objects in the cluster. What it may not read, or cannot, counts as not there.
+// Package reader reads another tool's objects in the cluster.
 package reader
 
 import (
@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -51,7 +52,25 @@ func (r *Reader) Controller(key object.ID, find func() string) string {
 	return r.controllers[key].name
 }
 
-// Get returns an object in the first of the versions that is served, or nil.
+// Settings lists some resources in a namespace, and returns what keep makes of their objects. A kind that is not served has none.
+func (r *Reader) Settings(ctx context.Context, namespace string, keep func(desired.Declaration) []desired.Declaration, resources ...schema.GroupVersionResource) (all []desired.Declaration, err error) {
+	for _, resource := range resources {
+		list, err := r.Client.Dynamic.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
+		if apierrors.IsNotFound(err) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		for _, obj := range list.Items {
+			id := object.ID{Group: resource.Group, Kind: obj.GetKind(), Namespace: namespace, Name: obj.GetName()}
+			encoded, _ := obj.MarshalJSON() // It came from JSON.
+			all = append(all, keep(desired.Declaration{ID: id, At: object.Position{File: "the cluster"}, JSON: encoded})...)
+		}
+	}
+	return all, nil
+}
+
+// Get returns an object in the first of the versions that is served. It returns nil if there is none, or if it cannot be read.
 func (r *Reader) Get(ctx context.Context, id object.ID, versions ...string) *unstructured.Unstructured {
 	for _, version := range versions {
 		kind := id.GroupKind().WithVersion(version)

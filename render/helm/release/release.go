@@ -23,6 +23,8 @@ type Release struct {
 	// Chart is the chart's name, and Source the folder or URL with which the files of its objects begin.
 	Chart  string `json:"chart"`
 	Source string `json:"source"`
+	// FormerChart is the name of the last revision's chart, if that was another.
+	FormerChart string `json:"formerChart,omitempty"`
 	// ChartVersion is the chart's own. Templates see Version, which may have a suffix.
 	ChartVersion string `json:"chartVersion"`
 	Version      string `json:"version"`
@@ -90,13 +92,16 @@ func Next(last, wanted Release) Release {
 		next.Revision = 1
 	case last.isLike(next):
 		next.Revision, next.IsUpgrade, next.Origin, next.IsInstalled = last.Revision, last.IsUpgrade, last.Origin, last.IsInstalled
-		next.Time, next.Names, next.RolledBackTo = last.Time, last.Names, last.RolledBackTo
+		next.Time, next.Names, next.RolledBackTo, next.FormerChart = last.Time, last.Names, last.RolledBackTo, last.FormerChart
 	case !last.IsInstalled:
 		next.Revision = last.Revision // An install that never finished begins again.
 	default:
 		next.Revision, next.IsUpgrade, next.IsInstalled = last.Revision+1, true, true
 		if last.isHelms() {
 			next.Origin = Inherited
+		}
+		if last.Chart != next.Chart {
+			next.FormerChart = last.Chart
 		}
 	}
 	return next

@@ -1,0 +1,93 @@
+package application
+
+import (
+	"bytes"
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-gitops/holdfast/apply/limits"
+	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/render/parse"
+)
+
+// Filter is an item of Argo CD's resource.exclusions or resource.inclusions. An empty list stands for all.
+type Filter struct {
+	APIGroups []string `json:"apiGroups,omitempty"`
+	Kinds     []string `json:"kinds,omitempty"`
+	Clusters  []string `json:"clusters,omitempty"`
+}
+
+func isIn(globs []string, text string) bool {
+	return len(globs) == 0 || slices.ContainsFunc(globs, func(glob string) bool { return limits.Glob(glob, text) })
+}
+
+// IsFor reports whether it holds in the cluster with that server.
+func (f Filter) IsFor(server string) bool { return isIn(f.Clusters, server) }
+
+func (app Application) excludes(id object.ID) bool {
+	matches := func(f Filter) bool { return isIn(f.APIGroups, id.Group) && isIn(f.Kinds, id.Kind) }
+	return slices.ContainsFunc(app.Excluded, matches) || len(app.Included) > 0 && !slices.ContainsFunc(app.Included, matches)
+}
+
+// placeholder is the form in which the plugin argocd-vault-plugin is told what to fill in.
+var placeholder = regexp.MustCompile(`(<|\\u003c)path:[^#"]+#[^"]*(>|\\u003e)|"avp\.kubernetes\.io/path"`)
+
+// encodedPlaceholder is how "<path:" begins in base64, as a value of a Secret's data has it.
+var encodedPlaceholder = []byte(`"PHBhdGg6`)
+
+// heedSettings does to each object what Argo CD's own settings ask for.
+func heedSettings(j *render.Job, app Application) error {
+	// A label's value must end in a letter or a digit.
+	tracking := map[string]string{app.TrackingLabel: strings.TrimRight(app.Instance[:min(len(app.Instance), 63)], "-_.")}
+	for i, m := range j.Manifests {
+		hasPlaceholder := placeholder.Match(m.JSON) || m.ID.GroupKind() == kinds.Secret && bytes.Contains(m.JSON, encodedPlaceholder)
+		switch {
+		case hasPlaceholder && m.ID.GroupKind() != kinds.CRD && !bytes.Contains(m.JSON, []byte(pluginsOwn)):
+			return files.Errorf(m.Position, "%s has a placeholder for a plugin, and none is run; it would take the place of the live value", m.ID)
+		case app.excludes(m.ID):
+			j.Notice("%s: %s is of a kind that Argo CD's settings exclude, so it is neither applied nor pruned", m.Position, m.ID)
+			m.JSON = parse.WithMetadata(m, nil, map[string]string{object.AnnotationApply: "skip"})
+		case app.TrackingLabel != "" && m.ID.GroupKind() != kinds.CRD:
+			m.JSON = parse.WithMetadata(m, tracking, nil)
+		}
+		if err := j.Replace(i, m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pluginsOwn is the annotation with which that plugin leaves an object as it is.
+const pluginsOwn = `"avp.kubernetes.io/ignore":"true"`
+
+// Plugin is one that claims folders by a glob, or by a command.
+type Plugin struct {
+	Name    string `json:"name"`
+	Glob    string `json:"glob,omitempty"`
+	Command string `json:"command,omitempty"`
+}
+
+// checkPlugins refuses a folder that a plugin has claimed, or may have. No command is run to find out.
+func (p *part) checkPlugins() error {
+	for _, plugin := range p.app.Plugins {
+		var claimed []string
+		var err error
+		if plugin.Glob != "" {
+			claimed, err = p.matches(path.Join(p.dir, plugin.Glob))
+		}
+		looksForPlaceholders := strings.Contains(plugin.Command, "<path") || strings.Contains(plugin.Command, "avp.kubernetes.io")
+		switch at := (object.Position{File: p.dir}); {
+		case err != nil || len(claimed) > 0:
+			return cmp.Or(err, files.Errorf(at, "the plugin %s claims this folder, and none is run; commit its output", plugin.Name))
+		case plugin.Glob == "" && !looksForPlaceholders:
+			return files.Errorf(at, "the plugin %s may claim this folder, by a command that is not run; if it does not, give the source an option of helm, kustomize or directory", plugin.Name)
+		}
+	}
+	return nil
+}
