@@ -33,7 +33,7 @@ var policyScenarios = []scenario{
 	steps("removal", declaring(files{"a/x.yaml": value("a", "1"), "b/x.yaml": documents(value("b", "1"), ownDefinition("1"), value(withOptions("kept", "Delete=false"), "1"))},
 		application("a", ""), applicationWith("b", inArgoCD+cascades, "")), declaring(nil)),
 	steps("crd-leaves-git", declaring(twoValues.with(files{"a/y.yaml": ownDefinition("1")}), application("a", "")), commit(files{"a/y.yaml": ""})),
-	steps("object-options", declaring(twoValues.with(files{"a/y.yaml": value(withOptions("kept", "Prune=false"), "1"), "a/z.yaml": deploymentWith(withOptions("web", "Force=true,Replace=true"), "one", 0, "web")}), application("a", "")),
+	steps("object-options", declaring(twoValues.with(files{"a/y.yaml": value(withOptions("kept", "Prune=false"), "1"), "a/z.yaml": deploymentWith("web", "one", 0, "web")}), application("a", "")),
 		commit(files{"a/y.yaml": "", "a/z.yaml": deploymentWith(withOptions("web", "Force=true,Replace=true"), "two", 0, "web")})),
 	steps("create-namespace", declaring(files{"a/x.yaml": configMap("x", "k: '1'")},
 		applicationWith("a", inArgoCD+cascades, "destination: {namespace: $NS-made}, syncPolicy: {syncOptions: [CreateNamespace=true, ServerSideApply=true]}")), declaring(nil)),

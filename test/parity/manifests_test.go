@@ -26,7 +26,8 @@ func declaration(apiVersion, kind, metadata, defaults, spec string) string {
 		return encoded
 	}
 	merged, _ := jsonpatch.MergePatch(asJSON(defaults), asJSON(spec)) // Both are mappings.
-	return manifest(apiVersion, kind, metadata, "spec: "+string(merged))
+	sorted, _ := yaml.YAMLToJSON(merged)                              // The merge leaves its keys in any order.
+	return manifest(apiVersion, kind, metadata, "spec: "+string(sorted))
 }
 
 // own puts an object into the scenario's namespace.

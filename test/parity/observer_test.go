@@ -141,6 +141,9 @@ func (o *observer) of(name string) observation {
 var toolsMark = regexp.MustCompile(`^(holdfast\.dev/|meta\.helm\.sh/|(kustomize|helm)\.toolkit\.fluxcd\.io/name|argocd\.argoproj\.io/tracking-id|` +
 	`app\.kubernetes\.io/managed-by|(kubectl|deployment)\.kubernetes\.io/|kubernetes\.io/metadata\.name)`)
 
+// rootsMark is the value of a tracking label for the Application that only the tool has.
+var rootsMark = regexp.MustCompile(`^s[0-9a-f]{10}-root$`)
+
 // serversFields are those that the API server fills in, and no scenario writes.
 var serversFields = strings.Fields(`progressDeadlineSeconds revisionHistoryLimit strategy terminationMessagePath terminationMessagePolicy imagePullPolicy
 	resources dnsPolicy restartPolicy schedulerName securityContext terminationGracePeriodSeconds creationTimestamp
@@ -150,7 +153,7 @@ var serversFields = strings.Fields(`progressDeadlineSeconds revisionHistoryLimit
 func meaningOf(obj *unstructured.Unstructured) string {
 	meaning := map[string]any{}
 	for field, marks := range map[string]map[string]string{"labels": obj.GetLabels(), "annotations": obj.GetAnnotations()} {
-		maps.DeleteFunc(marks, func(key, _ string) bool { return toolsMark.MatchString(key) })
+		maps.DeleteFunc(marks, func(key, value string) bool { return toolsMark.MatchString(key) || rootsMark.MatchString(value) })
 		if len(marks) > 0 {
 			meaning[field] = marks
 		}
