@@ -78,6 +78,8 @@ type session struct {
 	readings, reports chan struct{}
 	// askings has one when other tools' settings are wanted.
 	askings chan struct{}
+	// surveys has one when it matters again which units those tools have.
+	surveys chan struct{}
 	// working counts the units that have a place in a lane, or wait for one.
 	working atomic.Int64
 	// finishing is set when a single sync has ended, and records must not wait.
@@ -118,6 +120,7 @@ func (a *agent) newSession() *session {
 		reviews:      workqueue.NewTypedDelayingQueue[string](),
 		probes:       workqueue.NewTypedDelayingQueue[string](),
 		readings:     make(chan struct{}, 1),
+		surveys:      make(chan struct{}, 1),
 		askings:      make(chan struct{}, 1),
 		reports:      make(chan struct{}, 1),
 		audits:       workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[audit](minAuditRetry, maxAuditRetry)),
@@ -134,7 +137,7 @@ func (s *session) run(parent context.Context, before *session) error {
 	defer abort(nil)
 	s.abort = abort
 	s.inputCache = inputcache.New(ctx, s.config, inputcache.Listener{Changed: s.seeData, IsWanted: s.usesData, FailuresChanged: s.touchAll})
-	s.otherTools = takeover.New(s.client, s.inputCache.ClientOf, s.options.WatchNamespaces)
+	s.otherTools = takeover.New(s.client, takeover.Options{Name: s.options.Name, Namespace: s.options.Namespace, Watched: s.options.WatchNamespaces, ClientOf: s.inputCache.ClientOf})
 	s.feeds = feeds.New(ctx, s.cacheDir("feeds"), s.newSource)
 	s.remotes = remotes.New(ctx, s.cacheDir("remotes"), s.equip)
 	for _, shutDown := range []func(){s.tasks.ShutDown, s.records.ShutDown, s.reviews.ShutDown, s.probes.ShutDown, s.audits.ShutDown} {
@@ -178,7 +181,7 @@ func (s *session) open(ctx context.Context, before *session) (err error) {
 	upgrade.Stores(stores, o.Namespace)
 	s.applier = apply.New(s.writer, stores, apply.Options{
 		Name: o.Name, Namespace: o.Namespace, Namespaces: o.WatchNamespaces, Managers: managers,
-		LacksClass: func(name string) bool { return ctx.Err() == nil && s.writer.LacksClass(ctx, name) },
+		Recorder: s.writer, LacksClass: func(name string) bool { return ctx.Err() == nil && s.writer.LacksClass(ctx, name) },
 		Signals: apply.Signals{
 			Sync:   s.tasks.Add,
 			Poll:   func() { s.feeds.PollNow(units.Feed.IsOwn) },
@@ -220,6 +223,7 @@ func (d driftTarget) Resource(ctx context.Context, kind schema.GroupVersionKind,
 func (s *session) start(before *session) {
 	e := engine.New(s.applier, engine.Options{Records: s.recordClient, Secrets: s.options.secrets(), LastRelease: s.writer.LastRelease})
 	opened := e.Opened()
+	opened.SurveysTools = true
 	opened.SingleSync, opened.Holds = s.options.Once, map[string]inventory.Holds{}
 	if before != nil {
 		opened.Holds[""] = before.engine.Requests.Holds()
@@ -251,6 +255,7 @@ func (s *session) work(ctx context.Context) {
 	running.Go(func() { serve(ctx, s.probes, probeWorkers, s.probe) })
 	running.Go(func() { s.readReports(ctx) })
 	running.Go(func() { s.answerQuestions(ctx) })
+	running.Go(func() { s.surveyTools(ctx) })
 	running.Go(func() {
 		s.awaitBriefly(ctx, s.detector.Listed)
 		s.dispatch(ctx)

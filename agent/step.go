@@ -70,6 +70,8 @@ func (s *session) carryOut(action lifecycle.Action) {
 		signal(s.readings)
 	case lifecycle.Ask:
 		signal(s.askings)
+	case lifecycle.Survey:
+		signal(s.surveys)
 	case lifecycle.Probe:
 		s.probes.Add(a.Unit)
 	case lifecycle.Report:

@@ -13,9 +13,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/health"
-	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/internal/lanes"
-	"github.com/holdfast-gitops/holdfast/interop/takeover"
 	"github.com/holdfast-gitops/holdfast/render"
 )
 
@@ -180,15 +178,10 @@ func (w *worker) declarations(ctx context.Context, tree render.Tree, above confi
 	return result.Declarations, err
 }
 
-// syncIfSafe first makes sure that no suspension can go unseen, and that no other tool applies the same objects.
+// syncIfSafe first makes sure that no suspension can go unseen.
 func (w *worker) syncIfSafe(ctx context.Context, task lifecycle.Sync) lifecycle.Synced {
 	if err := w.awaitNamespace(ctx); err != nil {
 		return lifecycle.Synced{Task: task, Err: err}
-	}
-	if task.Order.Render != nil && !task.IsSuspended {
-		if why := w.otherTools.StillApplies(ctx, task.Spec); why != "" {
-			return lifecycle.Synced{Task: task, Outcome: plan.Outcome{Wait: plan.Wait{For: plan.OtherTool, Text: why}, Again: takeover.Interval}}
-		}
 	}
 	began := time.Now()
 	synced := w.engine.Sync(ctx, task)

@@ -36,6 +36,8 @@ type Options struct {
 	Signals    Signals
 	// IsDryRun counts every object as healthy, since nothing that is written ever runs, and goes on after a problem.
 	IsDryRun bool
+	// Recorder, if set, keeps Helm's records true.
+	Recorder Recorder
 	// LacksClass, if set, reports whether a StorageClass is known not to exist.
 	LacksClass func(name string) bool
 }

@@ -160,6 +160,11 @@ func (s *syncer) sync(ctx context.Context) error {
 	if err != nil || ending == plan.LeftOff {
 		return err
 	}
+	if ending == plan.Complete {
+		if err := s.record(ctx); err != nil {
+			return err
+		}
+	}
 	s.finish(ending)
 	if !s.order.MayPrune(s.unit.inventory.Meta()) {
 		return nil

@@ -95,6 +95,9 @@ func (u *Unit) Destroy(ctx context.Context) (bool, error) {
 	if u.inventory.Len() > 0 || u.saved.Refused != nil {
 		return false, u.saved.Refused
 	}
+	if err := u.dropRecords(ctx); err != nil {
+		return false, err
+	}
 	err := u.saved.Store.Destroy(ctx)
 	return err == nil, err
 }

@@ -110,7 +110,9 @@ func (s *syncer) isWaiting() bool { return s.outcome.Wait.For != plan.Nothing }
 
 // isGated reports whether health is waited for. A way back must not be, since
 // something is unhealthy then.
-func (s *syncer) isGated() bool { return s.order.Render != nil && !s.order.Render.Past }
+func (s *syncer) isGated() bool {
+	return s.order.Render != nil && !s.order.Render.Past && !s.order.ChangesNothing
+}
 
 func (s *syncer) awaitEarlier(next plan.Step, due []hooks.Hook) {
 	isPostSync := next.Phase == policy.PostSync

@@ -70,3 +70,17 @@ const (
 	// AnnotationRequestedBy is who claims to have made the requests that were written with it.
 	AnnotationRequestedBy = Prefix + "requested-by"
 )
+
+// AnnotationMigrate is the request of holdfast migrate on a unit's record: start or back.
+const AnnotationMigrate = Prefix + "migrate"
+
+// The marks on another tool's object that declares a unit.
+const (
+	// AnnotationTakenBy has the namespace and the name of the agent that has disarmed it, and AnnotationTakenAs the unit.
+	AnnotationTakenBy = Prefix + "taken-by"
+	AnnotationTakenAs = Prefix + "taken-as"
+	// AnnotationWasSuspended stands until the unit's record has the suspension that a person had given the object.
+	AnnotationWasSuspended = Prefix + "was-suspended"
+	// AnnotationHandedBack keeps any agent from taking it again unasked.
+	AnnotationHandedBack = Prefix + "handed-back"
+)

@@ -66,7 +66,7 @@ type Image struct {
 
 // ChartOptions are those for a unit's own chart.
 type ChartOptions struct {
-	// IsHelmRelease is set if an object of that kind declares the unit. It changes no render, but tells such digests apart.
+	// IsHelmRelease is set if an object of that kind declares the unit. Helm's records of it are then always kept.
 	IsHelmRelease bool `json:"isHelmRelease,omitempty"`
 	// StorageNamespace is where Helm's records are, if not with the release.
 	StorageNamespace string `json:"storageNamespace,omitempty"`

@@ -46,6 +46,8 @@ type Result struct {
 	Secrets Secrets
 	// Release is the revision of the unit's chart.
 	Release *release.Release
+	// Chart is set if Helm has records of that.
+	Chart release.Packed
 }
 
 // Job is one render in progress.
@@ -71,6 +73,7 @@ type Job struct {
 
 	// Release is that of the unit's own chart, and HasChart is set once that is being rendered. Charts counts all.
 	Release  *release.Release
+	Packed   release.Packed
 	HasChart bool
 	Charts   int
 	// Marked says under which name each object with generated values is live.
@@ -126,7 +129,7 @@ func (j *Job) Result(ctx context.Context, err error) (Result, error) {
 			j.Manifests[i].Sensitive = j.Manifests[i].ID.Kind == KindSecret || j.Secrets.In(string(j.Manifests[i].JSON))
 		}
 		j.noticeRemarks()
-		return Result{Manifests: j.Manifests, Skipped: j.Skipped, Notices: j.notices, Inputs: inputs, Secrets: Secrets{j.Secrets}, Release: j.Release}, nil
+		return Result{Manifests: j.Manifests, Skipped: j.Skipped, Notices: j.notices, Inputs: inputs, Secrets: Secrets{j.Secrets}, Release: j.Release, Chart: j.Packed}, nil
 	case err == nil:
 		return Result{}, unreadable
 	case unreadable != nil || j.unsure || j.Files.Damaged() || ctx.Err() != nil || errors.Is(err, worker.ErrAborted):

@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/agent/upgrade"
 	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/interop/takeover/custody"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/render/helm/release"
 )
@@ -124,10 +125,31 @@ func (c watchedCluster) Data(ctx context.Context, kind, name string) (map[string
 // Sync carries out a task. The caller adds the unit's Status to the event, at the moment that it takes that in.
 func (e *Engine) Sync(ctx context.Context, task lifecycle.Sync) lifecycle.Synced {
 	u, synced := e.Applier.Unit(task.Order.Unit), lifecycle.Synced{Task: task}
-	synced.Outcome, synced.Err = u.Sync(ctx, task.Order)
-	synced.Outcome.Locate(task.Order.Render)
+	switch {
+	case task.Custody == custody.Returned:
+		synced.Err = u.Abandon(ctx)
+	case task.Custody == custody.Theirs:
+	case task.Examine != nil:
+		synced.Adoption, synced.Err = examine(ctx, u, task)
+	default:
+		synced.Outcome, synced.Err = u.Sync(ctx, task.Order)
+		synced.Outcome.Locate(task.Order.Render)
+	}
 	if task.Retire && synced.Err == nil && !synced.Outcome.Interrupted && ctx.Err() == nil {
 		synced.Retired, synced.Err = u.Destroy(ctx)
 	}
 	return synced
+}
+
+func examine(ctx context.Context, u *apply.Unit, task lifecycle.Sync) (rollout.Adoption, error) {
+	order := task.Order
+	order.Render = task.Examine
+	switch changes, err := u.WouldChange(ctx, order); {
+	case err != nil:
+		return rollout.Unexamined, err
+	case changes:
+		return rollout.ChangesSomething, nil
+	default:
+		return rollout.ChangesNothing, nil
+	}
 }

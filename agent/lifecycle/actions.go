@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/interop/takeover/custody"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
@@ -81,6 +82,10 @@ type Sync struct {
 	Spec  units.Spec
 	// IsSuspended is set if the order will do nothing.
 	IsSuspended bool
+	// Custody, if it is a tool's, has the task write no object.
+	Custody custody.State
+	// Examine takes the place of the order. It is a render of which to find out whether it changes anything.
+	Examine *desired.Render
 	// Retire asks for the unit's store to be destroyed, if no object is left.
 	Retire bool
 	// Committed is the time of the commit, if the order applies git's newest.
@@ -110,6 +115,9 @@ type Listen struct{}
 
 // Ask asks for the Questions to be put now, and is answered by Answered.
 type Ask struct{}
+
+// Survey asks for a look at the other tools' objects for the Wards, and is answered by Surveyed.
+type Survey struct{}
 
 // Probe asks for a unit's question to be put, for as long as it has one.
 type Probe struct{ Unit string }
@@ -147,6 +155,7 @@ func (Poll) isAction()            {}
 func (Review) isAction()          {}
 func (Listen) isAction()          {}
 func (Ask) isAction()             {}
+func (Survey) isAction()          {}
 func (Probe) isAction()           {}
 func (Report) isAction()          {}
 func (Announce) isAction()        {}

@@ -123,6 +123,7 @@ func (e Polled) happen(m *Machine) {
 	if len(e.Round.requests) > 0 {
 		m.do(Listen{})
 		m.do(Ask{})
+		m.do(Survey{})
 	}
 	hasRecovered := fault != b.Fault && b.IsCurrent()
 	for _, u := range m.Units() {

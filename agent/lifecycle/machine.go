@@ -61,6 +61,7 @@ type Machine struct {
 	installed json.RawMessage
 	// isSingleSync is set if the agent ends after its first sync.
 	isSingleSync bool
+	surveysTools bool
 
 	// These belong to the running Step. touched are the units whose target may differ.
 	touched []*rollout.Unit

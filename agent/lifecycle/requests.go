@@ -52,6 +52,10 @@ func (e RecordSeen) happen(m *Machine) {
 	if asked := b.InForce.RerunRequested; asked != "" && asked != before.InForce.RerunRequested {
 		m.rerun(u)
 	}
+	if b.InForce.Migrate != before.InForce.Migrate {
+		m.do(Survey{})
+		m.demand(u)
+	}
 	m.obey(u)
 }
 
@@ -99,6 +103,9 @@ func (m *Machine) obey(u *rollout.Unit) {
 	aimed := m.desired.Unit(u.Name)
 	wasSuspended := aimed.Turn != 0 && aimed.Suspended
 	switch suspended := m.IsSuspended(u); {
+	case u.IsTools():
+		// Its objects are left alone either way, so only its record changes.
+		m.demand(u)
 	case suspended == wasSuspended:
 		return
 	case suspended:

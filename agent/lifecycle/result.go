@@ -34,6 +34,8 @@ type Synced struct {
 	// Status is the unit's afterwards, and Retired is set if its store has been destroyed.
 	Status  apply.Status
 	Retired bool
+	// Adoption is what the task has found out, if it was to examine a render.
+	Adoption rollout.Adoption
 }
 
 func (e Synced) happen(m *Machine) {
@@ -47,11 +49,12 @@ func (e Synced) happen(m *Machine) {
 		m.retire(u, e.Outcome)
 		return
 	}
+	m.noteCustody(u, e)
 	m.observe(u, e.Status)
 	m.announceChanges(u, e)
 	noteBegun(u, order.Render, e.Outcome)
 	isSuspended := m.IsSuspended(u)
-	isCut := isSuspended || e.Outcome.Interrupted
+	isCut := isSuspended || e.Outcome.Interrupted || e.Adoption != rollout.Unexamined
 	if u.Asked.Retry == rollout.BeingServed {
 		u.Asked.Retry = rollout.NotAsked
 		if isCut {
@@ -108,7 +111,7 @@ func (m *Machine) conclude(u *rollout.Unit, e Synced) {
 	u.IsTurning, u.IsReturning = false, false
 	next := resultOf(u, e)
 	// Without git, a sync from the store cannot show that an earlier failure has passed.
-	isBlind := order.Render == nil && !order.Current && !u.Newest.IsOpen()
+	isBlind := !u.IsTools() && order.Render == nil && !order.Current && !u.Newest.IsOpen()
 	if next.Failure != "" && next.Failure != u.Result.Failure {
 		m.announceFailure(u, j, next.Failure)
 	}
@@ -177,7 +180,7 @@ func (m *Machine) nextAttempt(u *rollout.Unit, e Synced, result rollout.Result) 
 	if m.MayRollBack(u) {
 		again = timing.Sooner(again, max(u.Deadline().Sub(m.Now), minRetry))
 	}
-	if next := m.Choose(u).Render; next != nil && next != e.Task.Order.Render {
+	if next := m.Choose(u).Render; next != nil && next != e.Task.Order.Render && !u.IsTools() && e.Task.Examine == nil {
 		again = timing.Sooner(again, minRetry)
 	}
 	return again
@@ -202,7 +205,7 @@ func resultOf(u *rollout.Unit, e Synced) rollout.Result {
 
 var waitReasons = map[plan.Awaitable]record.Reason{
 	plan.Health: record.ReasonHealth, plan.Hook: record.ReasonHook, plan.Handover: record.ReasonHandover, plan.OwnersRender: record.ReasonSiblings,
-	plan.OtherTool: record.ReasonOtherTool, plan.Dependency: record.ReasonDependency,
+	plan.Dependency: record.ReasonDependency,
 }
 
 func waitOf(c rollout.Choice, outcome plan.Outcome) rollout.Wait {

@@ -21,6 +21,8 @@ type Opened struct {
 	Holds map[string]inventory.Holds
 	// SingleSync is set if the agent ends after its first sync.
 	SingleSync bool
+	// SurveysTools is set if Survey is answered. Otherwise every unit counts as the agent's.
+	SurveysTools bool
 }
 
 // OpenedStore is one unit's store, as it was found.
@@ -33,7 +35,7 @@ type OpenedStore struct {
 }
 
 func (e Opened) happen(m *Machine) {
-	m.isSingleSync = e.SingleSync
+	m.isSingleSync, m.surveysTools = e.SingleSync, e.SurveysTools
 	before := record.Read(m.records.Get(""))
 	b := &m.Branch
 	b.Attempted, b.Applied, b.Healthy, b.Commits = before.AttemptedRevision, before.AppliedRevision, before.HealthyRevision, before.Commits

@@ -37,6 +37,7 @@ func (e Taken) happen(m *Machine) {
 	m.noteOutdated(u)
 	m.retryOnRequest(u)
 	m.takeUpInherited(u)
+	m.recordOnRequest(u)
 	m.renderAgainIfEarly(u)
 	if u.Pinned != nil && u.Pinned.Phase == rollout.Refused {
 		u.Pinned = m.pinCandidate(u, u.Pin)
@@ -94,6 +95,14 @@ func (m *Machine) takeUpInherited(u *rollout.Unit) {
 	isInherited := func(id object.ID) bool { return m.inventories.UnitOf(id) == u.Name }
 	if u.Rules.SharesObjects && u.Newest.IsDone() && slices.ContainsFunc(u.Meta().Shared, isInherited) {
 		m.reopen(u)
+	}
+}
+
+// recordOnRequest renders a chart again whose revision an earlier release has kept out of Helm's records.
+func (m *Machine) recordOnRequest(u *rollout.Unit) {
+	isAsked := u.Asked.Retry == rollout.Open && u.Asked.IsForced
+	if meta := u.Meta(); isAsked && meta.Release != nil && !meta.Release.HasNoRecord && len(meta.Recorded) == 0 && u.Newest.IsDone() && u.HasSnapshot() {
+		m.begin(u)
 	}
 }
 
@@ -158,7 +167,7 @@ func (m *Machine) syncTask(u *rollout.Unit) Sync {
 	if c.Wait.Unit != "" {
 		m.awaitUnit(u, c.Wait.Unit)
 	}
-	if task.IsSuspended {
+	if task.IsSuspended || m.leavesToTool(u, &task) || examines(u, &task) {
 		return task
 	}
 	task.Order.RetriesHooks = m.takeRetry(u, c.Render)
@@ -218,7 +227,7 @@ func (e Rendered) happen(m *Machine) {
 		j.Phase, j.Commit = rollout.Ready, e.Result.Commit
 		j.Render = &desired.Render{
 			Revision: cmp.Or(e.Revision, j.Snapshot.Revision), Manifests: e.Result.Manifests, Declarations: e.Result.Declarations, Namespace: e.Settings.Namespace, Past: j.Past,
-			Release: e.Result.Release, Rerun: j.Rerun, Mask: e.Result.Secrets.MaskText, Locate: e.Result.Locate,
+			Release: e.Result.Release, Chart: e.Result.Chart, Rerun: j.Rerun, Mask: e.Result.Secrets.MaskText, Locate: e.Result.Locate,
 			Outside: e.Outside, NeedsNamespaces: u.Spec.Origin.NeedsNamespaces,
 		}
 		for _, input := range e.Settings.DataSources() {

@@ -88,12 +88,15 @@ func (m *Machine) awaitsRenderAbove(u *rollout.Unit) bool {
 
 // awaitsOthers reports whether a unit's next task has to wait for another's render, or for the tree of units to be known.
 func (m *Machine) awaitsOthers(u *rollout.Unit) bool {
-	return len(m.Asking) > 0 || m.awaitsRenderAbove(u) || u.Pinned == nil && m.awaitsInput(u)
+	return len(m.Asking) > 0 || m.awaitsRenderAbove(u) || m.awaitsSurvey(u) || u.Pinned == nil && m.awaitsInput(u)
 }
 
 func (m *Machine) park(u *rollout.Unit) {
 	u.Work = u.Work.Demanded()
 	m.parked[u.Name] = true
+	if m.awaitsSurvey(u) {
+		m.do(Survey{})
+	}
 }
 
 func (m *Machine) releaseParked() {

@@ -59,6 +59,8 @@ type Candidate struct {
 	IsEarly bool
 	// IsSecondPass is set if it is rendered with an input that its own first render has declared.
 	IsSecondPass bool
+	// Adoption is known only of a unit that is taken over.
+	Adoption Adoption
 	// Rerun is the request to run the hooks again that it serves.
 	Rerun string
 	// Written are the objects that its syncs have written so far.
@@ -75,6 +77,16 @@ func Rendered(render *desired.Render) *Candidate {
 
 // IsReady is false for nil.
 func (c *Candidate) IsReady() bool { return c != nil && c.Phase == Ready }
+
+// Adoption says whether the cluster already has a render.
+type Adoption int
+
+// The values of Adoption.
+const (
+	Unexamined Adoption = iota
+	ChangesSomething
+	ChangesNothing
+)
 
 // Phase says how far a Candidate has got.
 type Phase int

@@ -60,6 +60,9 @@ func (s *State) isReadyFor(u, dependant *Unit) bool {
 	if u.Spec.NeedsApproval() && dependant.Spec.IsOrderedByWave() {
 		return true // A wave does not wait for a person.
 	}
+	if u.IsTools() {
+		return u.Custody.IsReady
+	}
 	if !s.isReady(u, dependant) {
 		return false
 	}
@@ -72,9 +75,7 @@ func (s *State) isReadyFor(u, dependant *Unit) bool {
 // at its render. Its health now does not count: that would block a fix.
 func (s *State) isReady(u, dependant *Unit) bool {
 	meta := u.Meta()
-	isAwaiting := len(u.InForce().Derived.Awaits) > 0 && meta.IsAwaiting()
-	isEnough := meta.IsProven() || meta.Whole && !u.InForce().Waits() && !isAwaiting
-	if !isEnough {
+	if !u.IsThrough() {
 		return false
 	}
 	if s.PinOf(u) != "" {

@@ -16,7 +16,7 @@ func (s *State) Desired(u *Unit) desired.Unit {
 		Name: u.Name, Rules: u.Rules, Newest: u.Newest.Intent(), Target: s.Choose(u).Target, Way: s.Promotion.Way(u),
 		HasChecks: len(u.InForce().Checks) > 0, Checked: u.Health.Trial.Passed(),
 		Feed: s.feedOf(u), Change: u.Change,
-		Removed: u.Listing == Removed, Suspended: s.IsSuspended(u), Hierarchy: s.HierarchyOf(u),
+		Removed: u.Listing == Removed, Suspended: s.IsSuspended(u) || u.IsTools(), Hierarchy: s.HierarchyOf(u),
 	}
 }
 
@@ -76,7 +76,7 @@ func (s *State) StandingOf(u *Unit, target desired.Intent) units.Standing {
 	switch {
 	case u.Listing == Removed && target.Knowledge == desired.Rendered:
 		return units.Leaving
-	case target.Knowledge == desired.Rendered, target.Knowledge == desired.AsApplied && hasSoundStore:
+	case target.Knowledge == desired.Rendered, target.Knowledge == desired.AsApplied && (hasSoundStore || u.IsTools()):
 		return units.Complete
 	case candidate.Phase == Rendering, candidate.Phase == Unread && awaitsPoll:
 		return units.Rendering

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
+	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/schedule"
 	"github.com/holdfast-gitops/holdfast/object/policy"
@@ -32,12 +33,12 @@ type Exemption func(Situation, *Candidate) bool
 var Gates = []Gate{
 	{Name: "Rollback", Check: checkRollback, Unless: []Exemption{goesBack}},
 	{Name: "Settings", Check: checkSettings, Unless: []Exemption{goesBack}, IsAbsolute: true},
-	{Name: "Promotion", Check: checkPromotion, Unless: []Exemption{goesBack, isPromoted}},
-	{Name: "Approval", Check: checkApproval, Unless: []Exemption{isUnderWay, hasGoneBack, isPromoted}},
-	{Name: "Freeze", Check: checkFreeze, Unless: []Exemption{goesBack, isUnderWay, isPromoted, wasAdmitted, isOverridden}},
-	{Name: "Window", Check: checkWindow, Unless: []Exemption{goesBack, isUnderWay, isPromoted, wasAdmitted, isOverridden}},
-	{Name: "Parent", Check: checkParent, Unless: []Exemption{isUnderWay}, OnlyOrders: true},
-	{Name: "Dependency", Check: checkDependency, Unless: []Exemption{isUnderWay}, OnlyOrders: true},
+	{Name: "Promotion", Check: checkPromotion, Unless: []Exemption{goesBack, isPromoted, changesNothing}},
+	{Name: "Approval", Check: checkApproval, Unless: []Exemption{isUnderWay, hasGoneBack, isPromoted, changesNothing}},
+	{Name: "Freeze", Check: checkFreeze, Unless: []Exemption{goesBack, isUnderWay, isPromoted, wasAdmitted, isOverridden, changesNothing}},
+	{Name: "Window", Check: checkWindow, Unless: []Exemption{goesBack, isUnderWay, isPromoted, wasAdmitted, isOverridden, changesNothing}},
+	{Name: "Parent", Check: checkParent, Unless: []Exemption{isUnderWay, changesNothing}, OnlyOrders: true},
+	{Name: "Dependency", Check: checkDependency, Unless: []Exemption{isUnderWay, changesNothing}, OnlyOrders: true},
 }
 
 // checkRollback keeps out the render that was rolled back, unless it has proved itself since, under a pin.
@@ -143,4 +144,9 @@ func isOverridden(s Situation, _ *Candidate) bool {
 	return slices.ContainsFunc(s.Commits[:], func(commit string) bool {
 		return prose.IsRevision(s.Own.OverrideWindow, commit) || prose.IsRevision(s.Agents.OverrideWindow, commit)
 	})
+}
+
+// changesNothing is for the adoption of what another tool has already applied.
+func changesNothing(s Situation, c *Candidate) bool {
+	return c.Adoption == ChangesNothing && desired.AreSame(s.AsLive, c.Render.Declarations)
 }

@@ -49,7 +49,7 @@ func (u *Unit) HasRetriesLeft() bool {
 
 // MayRollBack reports whether a unit goes back if its deadline passes.
 func (s *State) MayRollBack(u *Unit) bool {
-	isAside := u.Listing == Removed || s.PinOf(u) != "" || u.Health.IsPaused || u.Health.Trial.StopsTimeout()
+	isAside := u.Listing == Removed || u.IsTools() || s.PinOf(u) != "" || u.Health.IsPaused || u.Health.Trial.StopsTimeout()
 	if !u.InForce().Rollback || isAside || u.InForce().Retries == config.ForEver {
 		return false
 	}

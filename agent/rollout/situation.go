@@ -34,6 +34,8 @@ type Situation struct {
 	// IsRetried is set if someone has asked to try again what has failed. IsReturning is as in a Unit.
 	IsRetried, IsReturning bool
 
+	// AsLive are declarations that another tool's objects already agree with.
+	AsLive []desired.Declaration
 	// Unproved is the newest candidate, while that waits for other clusters.
 	Unproved *Candidate
 	// These name the unit that goes first, if any. They are functions because they look at other units, which few choices need.
@@ -61,7 +63,7 @@ func (s Situation) token(render *desired.Render) string {
 func (s *State) situationOf(u *Unit) Situation {
 	now := Situation{
 		Now: s.Now, Applied: u.Meta(), Listing: u.Listing, Settings: &u.Spec.Unit, Digest: u.Digest, Blocked: u.Blocked,
-		Commits: [2]string{u.Attempted, u.Source.Latest.Revision}, IsCurrent: s.IsCurrent(u),
+		Commits: [2]string{u.Attempted, u.Source.Latest.Revision}, IsCurrent: s.IsCurrent(u), AsLive: u.Custody.AsLive,
 		Own: &u.Requests.InForce, Agents: &s.Requests.InForce, Pin: s.PinOf(u), IsRetried: u.Asked.Retry != NotAsked, IsReturning: u.IsReturning,
 		ParentWait: func() Wait { return s.ParentWait(u) }, DependencyWait: func() Wait { return s.dependencyWait(u) },
 	}

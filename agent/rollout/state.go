@@ -25,6 +25,8 @@ type State struct {
 	// Installed is what is known of other tools' settings, and Asking are the questions about them that have no answer of this process yet.
 	Installed *declared.Installed
 	Asking    []declared.Question
+	// OnlyInCluster are sentences about those tools' objects that no unit stands for.
+	OnlyInCluster []string
 	units.Tree[*Unit]
 	Branch Branch
 	// Requests are those on the agent's own record.

@@ -9,6 +9,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
+	"github.com/holdfast-gitops/holdfast/interop/takeover/custody"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
@@ -40,6 +41,9 @@ type Unit struct {
 	Rules           desired.Rules
 	// Blocked says why the unit's settings allow no change.
 	Blocked error
+
+	// Custody says whether another tool has the unit.
+	Custody custody.Finding
 
 	Requests Requests
 	Asked    Asked
@@ -209,6 +213,18 @@ func (u *Unit) HasSource() bool { return u.Spec.Source != nil }
 
 // FollowsGit is false for a unit that is removed or at fault.
 func (u *Unit) FollowsGit() bool { return u.Listing == Remembered || u.Listing == Listed }
+
+// IsTools reports whether another tool has the unit, or is about to get it back.
+func (u *Unit) IsTools() bool {
+	return u.Custody.State.IsTools() || u.Requests.InForce.Migrate == string(custody.Back) && custody.Concerns(u.Spec)
+}
+
+// IsThrough reports whether the latest render has got as far as dependants wait for.
+func (u *Unit) IsThrough() bool {
+	meta := u.Meta()
+	isAwaiting := len(u.InForce().Derived.Awaits) > 0 && meta.IsAwaiting()
+	return meta.IsProven() || meta.Whole && !u.InForce().Waits() && !isAwaiting
+}
 
 // IsBusy reports whether the unit's state is about to change by itself.
 func (u *Unit) IsBusy() bool {

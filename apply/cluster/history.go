@@ -3,14 +3,8 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
-	"strconv"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/apply/hooks"
@@ -25,7 +19,7 @@ import (
 func (w *Writer) LastRelease(ctx context.Context, u *apply.Unit, at release.Address) (release.Release, error) {
 	own := u.Inventory().Meta().Release
 	if own.Is(at.Name, at.Namespace) || own != nil && own.Revision == 0 {
-		return *own, nil
+		return w.withStorage(ctx, u, *own, at)
 	}
 	for _, giver := range u.Applier().Units() {
 		given := giver.Inventory().Meta().Release
@@ -33,7 +27,7 @@ func (w *Writer) LastRelease(ctx context.Context, u *apply.Unit, at release.Addr
 		if mayTakeOver && giver.Desired().Removed && given.Is(at.Name, at.Namespace) && given.Revision > 0 {
 			last := *given
 			last.Origin = release.Adopted
-			return last, nil
+			return w.withStorage(ctx, u, last, at)
 		}
 	}
 	return w.helmsRelease(ctx, u, at.Name, at.Storage)
@@ -41,36 +35,38 @@ func (w *Writer) LastRelease(ctx context.Context, u *apply.Unit, at release.Addr
 
 // helmsRelease reads Helm's newest record with the unit's rights. Without them there is none.
 func (w *Writer) helmsRelease(ctx context.Context, u *apply.Unit, name, namespace string) (release.Release, error) {
-	client, err := w.clientOf(u)
+	h, all, err := w.recordsOf(ctx, u, name, namespace)
+	if len(all) == 0 {
+		return release.Release{}, err
+	}
+	record, err := readRecord(ctx, h, all[len(all)-1], release.ReadRecord)
 	if err != nil {
 		return release.Release{}, err
 	}
-	selector := labels.Set{"owner": "helm", "name": name}.String()
-	list, err := client.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
-	if apierrors.IsForbidden(err) || err == nil && len(list.Items) == 0 {
-		return release.Release{}, nil
-	}
-	if err != nil {
-		return release.Release{}, fmt.Errorf("cannot look for Helm's record of the release %s: %w", name, kube.Explain(err))
-	}
-	newest := slices.MaxFunc(list.Items, func(a, b metav1.PartialObjectMetadata) int { return cmp.Compare(revisionOf(a), revisionOf(b)) })
-	secret, err := client.CoreV1().Secrets(namespace).Get(ctx, newest.Name, metav1.GetOptions{})
-	var record release.Record
-	if err == nil {
-		record, err = release.ReadRecord(secret.Data["release"])
-	}
-	if err != nil {
-		return release.Release{}, fmt.Errorf("cannot read Helm's record, the Secret %s/%s: %w", namespace, newest.Name, kube.Explain(err))
-	}
+	record.Storage = namespace
 	if isGone, err := w.hasVanished(ctx, u, record); isGone || err != nil {
 		return release.Release{}, err
 	}
 	return record.Release, nil
 }
 
-func revisionOf(record metav1.PartialObjectMetadata) int {
-	revision, _ := strconv.Atoi(record.Labels["version"]) // Helm writes no other.
-	return revision
+func (w *Writer) recordsOf(ctx context.Context, u *apply.Unit, name, namespace string) (h History, all []metav1.PartialObjectMetadata, err error) {
+	if h, err = w.historyOf(u, name, namespace); err == nil {
+		all, err = h.list(ctx)
+	}
+	return h, all, kube.UnlessForbidden(err)
+}
+
+// withStorage finds out once whether Helm has records of a release that an earlier version of Holdfast has kept none of.
+func (w *Writer) withStorage(ctx context.Context, u *apply.Unit, last release.Release, at release.Address) (release.Release, error) {
+	if last.Storage != "" || last.HasNoRecord {
+		return last, nil
+	}
+	_, all, err := w.recordsOf(ctx, u, at.Name, at.Storage)
+	if len(all) > 0 {
+		last.Storage = at.Storage
+	}
+	return last, err
 }
 
 // hasVanished finds a record that has outlived its release, as when a unit that adopted it was removed.

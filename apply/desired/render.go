@@ -39,6 +39,8 @@ type Render struct {
 	Digest string
 	// Release is the revision of the unit's chart, if revisions are counted for it.
 	Release *release.Release
+	// Chart is set if Helm has records of that.
+	Chart release.Packed
 	// Rerun is the newest request to run the hooks again.
 	Rerun string
 	// Mask, if set, hides the values that the render decrypted or read from a Secret.

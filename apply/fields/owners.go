@@ -238,3 +238,20 @@ func encode(owners []owner) ([]metav1.ManagedFieldsEntry, error) {
 	}
 	return entries, nil
 }
+
+// HandTo returns managedFields in which another tool has applied all that the agent has, so that it can remove those
+// fields. Its own marks are left out: they are no part of any manifest.
+func (o Owners) HandTo(manager string, marks []Pointer) ([]metav1.ManagedFieldsEntry, error) {
+	gives := func(e metav1.ManagedFieldsEntry) bool {
+		isTheirs := e.Manager == manager && e.Operation == metav1.ManagedFieldsOperationApply
+		return e.Subresource == "" && (e.Manager == o.managers.Ours || e.Manager == inherited || isTheirs)
+	}
+	given := fieldpath.NewSet()
+	for path := range o.union(gives).All() {
+		if !o.Covers(marks, path) {
+			given.Insert(path)
+		}
+	}
+	owners := slices.DeleteFunc(slices.Clone(o.entries), func(e owner) bool { return gives(e.ManagedFieldsEntry) })
+	return encode(append(owners, o.applier(manager, given)))
+}

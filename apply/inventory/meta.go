@@ -65,6 +65,8 @@ type Meta struct {
 	// the progress of its hooks. Those follow the revision, and not the render.
 	Release    *release.Release `json:"release,omitempty"`
 	ChartHooks *Hooks           `json:"chartHooks,omitempty"`
+	// Recorded are the latest renders that Helm has a record of, oldest first.
+	Recorded []Recorded `json:"recorded,omitempty"`
 	// Clearing is set while a hook runs before the chart's objects, which it may delete or scale down.
 	Clearing bool `json:"clearing,omitempty"`
 	// Shared are the objects that the unit declares, and leaves to other units that have them too.
@@ -93,6 +95,12 @@ type Meta struct {
 	Revisions proof.Revisions `json:"place,omitempty"`
 	Versions  proof.Versions  `json:"versions,omitempty"`
 	Runs      proof.Runs      `json:"runs,omitempty"`
+}
+
+// Recorded is a render with its number in Helm's history.
+type Recorded struct {
+	Render  string `json:"render"`
+	Version int    `json:"version"`
 }
 
 // Retried is how often a render has been tried again.

@@ -114,6 +114,6 @@ func (inv *Inventory) EndRelease() {
 	inv.UpdateMeta(func(m *Meta) {
 		ended := *cmp.Or(m.Release, &release.Release{Source: sources[0]})
 		ended.Revision = 0
-		m.Release, m.ChartHooks = &ended, nil
+		m.Release, m.ChartHooks, m.Recorded = &ended, nil, nil
 	})
 }

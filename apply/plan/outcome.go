@@ -47,8 +47,6 @@ const (
 	Dependency
 	Handover
 	OwnersRender
-	// OtherTool is one that still applies the same objects.
-	OtherTool
 )
 
 // Wait says what a sync has left off for.

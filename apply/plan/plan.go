@@ -38,6 +38,8 @@ type Order struct {
 	RetriesHooks bool
 	// Force also undoes the drift that is otherwise only reported.
 	Force bool
+	// ChangesNothing is set if the cluster has the render already, so that no wave waits for another.
+	ChangesNothing bool
 	// NoHooks is for a unit that cannot know which of its hooks have run.
 	NoHooks bool
 	// NoWait lets post-sync hooks run without waiting for health.

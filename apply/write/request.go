@@ -68,6 +68,8 @@ type Request struct {
 	IsForced bool
 	// IsOfNewChart has the object recreated for an immutable field, whatever the Options and the manifest say.
 	IsOfNewChart bool
+	// ComparesRemovals has Compare also find the fields that earlier tools have set, and the manifest lacks.
+	ComparesRemovals bool
 	// RenewsJob has a Job created although it has run with this very manifest.
 	RenewsJob bool
 	// GoesBack is set if the version is that of a rollback or a pin.

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -74,6 +77,19 @@ func (o *operation) preflight(ctx context.Context) error {
 }
 
 func (o *operation) differsBeyondMarks(ctx context.Context) bool {
-	reply, err := o.send(ctx, dryRun)
-	return err != nil || slices.ContainsFunc(o.diff(o.live, reply), func(field string) bool { return !strings.Contains(field, object.Prefix) })
+	foresee := func(ctx context.Context) (*unstructured.Unstructured, []string, error) {
+		reply, err := o.send(ctx, dryRun)
+		return reply, nil, err
+	}
+	if o.asked.ComparesRemovals {
+		if o.nextWrite() == LeaveAlone {
+			return false
+		}
+		foresee = o.foresee
+	}
+	reply, removed, err := foresee(ctx)
+	isOfBooks := func(field string) bool {
+		return strings.Contains(field, object.Prefix) || strings.HasSuffix(field, corev1.LastAppliedConfigAnnotation)
+	}
+	return err != nil || slices.ContainsFunc(append(removed, o.diff(o.live, reply)...), func(field string) bool { return !isOfBooks(field) })
 }

@@ -3,10 +3,12 @@
 package flux
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-gitops/holdfast/interop/tool"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -34,7 +36,7 @@ var (
 
 // Tool describes Flux.
 var Tool = tool.Tool{
-	Name: Name, Title: "Flux", Managers: Controllers, Owns: owns, Word: "flux",
+	Name: Name, Title: "Flux", Managers: Controllers, Owns: owns, Word: "flux", Metrics: "gotk_",
 	ScansFolders: true, Namespace: Namespace,
 	Marks: []string{
 		"/metadata/labels/kustomize.toolkit.fluxcd.io~1name", "/metadata/labels/kustomize.toolkit.fluxcd.io~1namespace",
@@ -79,6 +81,16 @@ var groups = map[string][]string{
 	"image.toolkit.fluxcd.io":        {"ImageRepository", "ImagePolicy", "ImageUpdateAutomation"},
 	"source.extensions.fluxcd.io":    {"ArtifactGenerator"},
 	"fluxcd.controlplane.io":         {"FluxInstance", "FluxReport", "ResourceSet", "ResourceSetInputProvider"},
+}
+
+// Kinds returns all of Flux's and its operator's.
+func Kinds() (all []schema.GroupKind) {
+	for _, group := range slices.Sorted(maps.Keys(groups)) {
+		for _, kind := range groups[group] {
+			all = append(all, schema.GroupKind{Group: group, Kind: kind})
+		}
+	}
+	return all
 }
 
 // IsGroup reports whether an API group is Flux's, or its operator's.

@@ -2,6 +2,7 @@ package takeover
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,10 +14,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/apply/limits"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
-	"github.com/holdfast-gitops/holdfast/interop/argocd"
-	argocdlive "github.com/holdfast-gitops/holdfast/interop/argocd/live"
-	"github.com/holdfast-gitops/holdfast/interop/flux"
-	fluxlive "github.com/holdfast-gitops/holdfast/interop/flux/live"
+	"github.com/holdfast-gitops/holdfast/interop/tool/live"
 )
 
 const (
@@ -48,12 +46,11 @@ func (t *Tools) answer(ctx context.Context, q declared.Question) (a declared.Ans
 	switch a.Question = q; {
 	case q.Account != "":
 		a.IsGranted, err = t.mayImpersonate(ctx, q.Account, q.Impersonated)
-	case limits.CheckWatched(t.namespaces, q.Namespace) != nil:
+	case limits.CheckWatched(t.options.Watched, q.Namespace) != nil:
 		// An agent that is kept from the tool's namespace is held by its own rights.
-	case q.Tool == flux.Name:
-		a.Objects, err = fluxlive.Installation{Reader: t.reader}.Settings(ctx, q.Namespace)
-	case q.Tool == argocd.Name:
-		a.Objects, err = argocdlive.Installation{Reader: t.reader}.Settings(ctx, q.Namespace)
+	default:
+		i := slices.IndexFunc(liveTools, func(tool live.Tool) bool { return tool.Describe().Name == q.Tool })
+		a.Objects, err = liveTools[i].Settings(ctx, t.cluster(), q.Namespace)
 	}
 	return a, err
 }

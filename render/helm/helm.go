@@ -186,6 +186,9 @@ func (r *rendering) pass(ctx context.Context, chance engine.Chance, hidden []eng
 	if err != nil {
 		return nil, r.place(err)
 	}
+	if r.Packs {
+		r.job.Packed, r.Packs = r.last.Packed, false
+	}
 	for _, notice := range r.last.Notices {
 		r.job.Notice("%s: %s", r.Label, notice)
 	}

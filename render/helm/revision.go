@@ -61,8 +61,13 @@ func RenderRelease(ctx context.Context, j *render.Job, c Chart, h render.Helm) (
 	if c.Wanted.Content, err = contentOf(ctx, j, c); err != nil {
 		return err
 	}
-	if j.History.Last != nil {
-		c.Last, err = j.History.Last(ctx, release.Address{Name: c.Release, Namespace: c.Namespace, Storage: cmp.Or(asked.StorageNamespace, c.Namespace)})
+	if storage := cmp.Or(asked.StorageNamespace, c.Namespace); j.History.Last != nil {
+		c.Last, err = j.History.Last(ctx, release.Address{Name: c.Release, Namespace: c.Namespace, Storage: storage})
+		// A tool that renders as helm template does has never kept a record true.
+		c.Packs = (asked.IsHelmRelease || c.Last.Storage != "") && !j.Unit.Derived.IsBlind()
+		if c.Wanted.HasNoRecord = !c.Packs; c.Packs {
+			c.Wanted.Storage = storage
+		}
 	}
 	if j.Doubt(err) != nil {
 		return err

@@ -26,6 +26,7 @@ const (
 	Rerun          Verb = "RerunRequested"
 	Retry          Verb = "Retried"
 	Force          Verb = "Forced"
+	Migration      Verb = "MigrationRequested"
 )
 
 // Act is one thing that a person has asked for.
@@ -50,7 +51,7 @@ const maxActText = 200
 // Notable returns the requests that acts are made of, cut to a size that a record can repeat.
 func (r Requests) Notable() Requests {
 	r.SyncRequested, r.ForceRequested, r.PollRequested = "", "", ""
-	texts := []*string{&r.SuspendReason, &r.RerunRequested, &r.ApprovePrune, &r.Pin, &r.Promote, &r.OverrideWindow, &r.FreezeUntil, &r.FreezeReason, &r.By, &r.Signed}
+	texts := []*string{&r.SuspendReason, &r.RerunRequested, &r.ApprovePrune, &r.Pin, &r.Promote, &r.OverrideWindow, &r.FreezeUntil, &r.FreezeReason, &r.Migrate, &r.By, &r.Signed}
 	for _, text := range texts {
 		*text = prose.Line(*text, maxActText)
 	}
@@ -109,6 +110,9 @@ func (r Requests) ActsSince(before Requests, shown Record) (acts []Act) {
 	}
 	if isNew(r.RerunRequested, before.RerunRequested) {
 		add(object.AnnotationRerunRequested, Rerun, "asked to run the hooks again")
+	}
+	if isNew(r.Migrate, before.Migrate) {
+		add(object.AnnotationMigrate, Migration, "asked to migrate "+r.Migrate)
 	}
 	return acts
 }

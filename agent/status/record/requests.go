@@ -33,6 +33,7 @@ type Requests struct {
 	OverrideWindow string `json:"overrideWindow,omitempty"`
 	FreezeUntil    string `json:"freezeUntil,omitempty"`
 	FreezeReason   string `json:"freezeReason,omitempty"`
+	Migrate        string `json:"migrate,omitempty"`
 	// By and Signed are AnnotationRequestedBy and AnnotationSigned.
 	By     string `json:"requestedBy,omitempty"`
 	Signed string `json:"signed,omitempty"`
@@ -58,6 +59,7 @@ func ReadRequests(c *corev1.ConfigMap) Requests {
 		OverrideWindow: strings.TrimSpace(c.Annotations[object.AnnotationOverrideWindow]),
 		FreezeUntil:    strings.TrimSpace(c.Annotations[object.AnnotationFreezeUntil]),
 		FreezeReason:   c.Annotations[object.AnnotationFreezeReason],
+		Migrate:        strings.TrimSpace(c.Annotations[object.AnnotationMigrate]),
 		By:             c.Annotations[object.AnnotationRequestedBy],
 		Signed:         c.Annotations[AnnotationSigned],
 	}

@@ -3,6 +3,7 @@ package declared
 import (
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/interop/tool"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render"
 )
@@ -32,6 +33,8 @@ type Translator struct {
 	Complete func([]desired.Declaration, []object.Manifest) []desired.Declaration
 	// CheckListed returns what is wrong with a listed unit's declarations as a whole.
 	CheckListed func([]desired.Declaration) error
+	// Losses returns what a kept or a live object has done under its tool, and no longer does.
+	Losses func(desired.Declaration) []tool.Finding
 	// Advise adds what the tool's users should know to the outcome of any unit's render.
 	Advise func(tree render.Tree, unit config.Unit, read render.Inputs, fault error) (notices []string, advised error)
 }

@@ -191,12 +191,13 @@ func awaitFirstSync(ctx context.Context, cmd *cobra.Command, installer install.I
 
 func uninstallCommand() *cobra.Command {
 	var t target
-	var purge bool
+	var purge, leavesDisarmed bool
 	var timeout time.Duration
 	cmd := &cobra.Command{
-		Use:     "uninstall",
-		Short:   "Remove the agent, and leave every workload running",
-		Long:    "Uninstall deletes the agent and its rights. Its namespace, records, store and Secrets stay, so that an install picks up from there.",
+		Use:   "uninstall",
+		Short: "Remove the agent, and leave every workload running",
+		Long: "Uninstall deletes the agent and its rights. Its namespace, records, store and Secrets stay, so that an install picks up from there.\n" +
+			"If the objects of a tool that it has taken over from are still there, it first does what migrate back does.",
 		Example: "  holdfast uninstall\n  holdfast uninstall --purge",
 		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -204,12 +205,18 @@ func uninstallCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if !leavesDisarmed {
+				if err := handBackAll(cmd, client, timeout); err != nil {
+					return err
+				}
+			}
 			ctx, cancel := withTimeout(cmd.Context(), timeout)
 			defer cancel()
 			return install.Installer{Client: client, Say: sayTo(cmd.OutOrStdout())}.Uninstall(ctx, purge)
 		},
 	}
 	cmd.Flags().BoolVar(&purge, "purge", false, "also delete its records, its store and the Secrets that install made")
+	cmd.Flags().BoolVar(&leavesDisarmed, "leave-disarmed", false, "hand nothing back to the tool that the agent has taken over from")
 	cmd.Flags().DurationVar(&timeout, "timeout", 2*time.Minute, "how long to wait for its pods to end")
 	t.addFlags(cmd)
 	return cmd

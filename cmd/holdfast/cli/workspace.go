@@ -58,6 +58,8 @@ func (s standIns) forRenders() (render.Offline, error) {
 
 // workspace renders units on the user's machine, with the user's own keys.
 type workspace struct {
+	// answer, if set, gives other tools' settings in a cluster.
+	answer func([]declared.Question) []declared.Answer
 	standIns
 	offline  render.Offline
 	renderer *pipeline.Renderer
@@ -137,7 +139,7 @@ func (w *workspace) poll(ctx context.Context, from config.Source) (sources.Snaps
 
 // explorer renders a tree without a cluster.
 func (w *workspace) explorer(tree render.Tree, home declared.Home) explore.Explorer {
-	return explore.Explorer{Home: home, Render: func(ctx context.Context, spec units.Spec, home declared.Home, data explore.Data) explore.Outcome {
+	return explore.Explorer{Home: home, Answer: w.answer, Render: func(ctx context.Context, spec units.Spec, home declared.Home, data explore.Data) explore.Outcome {
 		offline := w.offline
 		offline.Data = data
 		return w.render(ctx, tree, home, spec, render.Environment{Offline: offline})

@@ -19,6 +19,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/interop/takeover"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -139,4 +140,13 @@ func (c *Client) explain(err error, verbs string) error {
 		return fmt.Errorf("the cluster refuses your credentials, so log in again: %w", err)
 	}
 	return kube.Explain(err)
+}
+
+// OtherTools returns those that the agent takes over from, with the user's rights. Watched are the agent's namespaces, if it is confined.
+func (c *Client) OtherTools(watched []string) *takeover.Tools {
+	return takeover.New(c.Client, takeover.Options{Name: c.Agent, Namespace: c.Namespace, Watched: watched, ClientOf: func(user string) (*kube.Client, error) {
+		config := rest.CopyConfig(c.Config)
+		config.Impersonate = rest.ImpersonationConfig{UserName: user}
+		return kube.NewClient(config)
+	}})
 }

@@ -4,13 +4,16 @@ package explore
 
 import (
 	"context"
+	"encoding/json"
 	"reflect"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
+	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -25,8 +28,9 @@ const (
 type Unit struct {
 	units.Spec
 	units.Rendered
-	// At is where it is declared.
-	At object.Position
+	// Declaration is its own, and At is where that stands.
+	Declaration json.RawMessage
+	At          object.Position
 	// Skipped says why it is out of reach, and Err what is wrong with it.
 	Skipped string
 	Err     error
@@ -65,6 +69,8 @@ type Explorer struct {
 	Render func(context.Context, units.Spec, declared.Home, Data) Outcome
 	// ListedTakeData gives declared ConfigMaps and Secrets to listed units too.
 	ListedTakeData bool
+	// Answer, if set, gives other tools' settings in a cluster.
+	Answer func([]declared.Question) []declared.Answer
 	// Wanted, if set, picks the listed units to begin with.
 	Wanted func(config.Unit) bool
 }
@@ -77,7 +83,9 @@ type exploration struct {
 // Explore returns the listed units in their order, each followed by those below it.
 func (e Explorer) Explore(ctx context.Context, loaded config.Config) []*Unit {
 	x := &exploration{Explorer: e}
-	x.Home.Cluster = loaded.Cluster
+	if x.Home.Cluster = loaded.Cluster; e.Answer != nil {
+		x.Home.Installed = &declared.Installed{}
+	}
 	var listed []*node
 	for _, settings := range loaded.Units {
 		if e.Wanted == nil || e.Wanted(settings) {
@@ -135,7 +143,13 @@ func (n *node) isUnread() bool { return n.Skipped != "" || n.Err != nil }
 // regroup follows what the renders declare, and reports whether the units have changed.
 func (x *exploration) regroup() (hasChanged bool) {
 	isDeclared := map[*node]bool{}
-	x.Regroup(x.Home, units.Follower[*node]{Drop: func(*node) {}, Declare: func(child units.Child) {
+	var open []declared.Question
+	rely := func(questions []declared.Question, _ []desired.Declaration) {
+		open = slices.DeleteFunc(slices.Clone(questions), func(q declared.Question) bool {
+			return slices.ContainsFunc(x.Home.Installed.Answers, func(a declared.Answer) bool { return a.Question == q })
+		})
+	}
+	x.Regroup(x.Home, units.Follower[*node]{Drop: func(*node) {}, Rely: rely, Declare: func(child units.Child) {
 		n := x.Unit(child.Spec.Name)
 		if n == nil {
 			n = &node{Node: units.Node{Name: child.Spec.Name}}
@@ -147,6 +161,13 @@ func (x *exploration) regroup() (hasChanged bool) {
 			n.Outcome, n.last, n.Standing = Outcome{}, nil, units.InDoubt
 		}
 	}})
+	if len(open) > 0 {
+		for _, answer := range x.Answer(open) {
+			x.Home.Installed = x.Home.Installed.With(answer)
+		}
+		x.MarkStale()
+		return true
+	}
 	// Nothing is applied here, so a unit need not wait until it is certain to be declared no more.
 	for _, n := range x.Units() {
 		if n.Spec.IsDeclared() && !isDeclared[n] {

@@ -33,6 +33,9 @@ func (x *exploration) conclude(listed []*node, blocked map[string]error) (found 
 
 func (n *node) asUnit() *Unit {
 	u := &Unit{Spec: n.Spec, Rendered: n.Rendered, At: n.Declaration.At, Skipped: n.Skipped, Err: n.Err, Faults: n.Faults, Remarks: slices.Clip(n.Notes), Elsewhere: n.Elsewhere}
+	if needs := n.Declaration.Needs; len(needs) > 0 {
+		u.Declaration = needs[0].Declaration.JSON
+	}
 	for _, notice := range n.Declaration.Notices {
 		u.Remarks = append(u.Remarks, u.At.String()+": "+u.Origin.ID.String()+": "+notice)
 	}

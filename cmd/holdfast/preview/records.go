@@ -30,7 +30,7 @@ func readRecords(ctx context.Context, client *control.Client) (records, error) {
 	for i, c := range list.Items {
 		if unit, isRecord := record.UnitOf(client.Agent, c.Name); isRecord {
 			r.byUnit[unit] = &list.Items[i]
-			r.remove(unit, object.AnnotationSyncRequested, object.AnnotationPollRequested, object.AnnotationApprovePrune, object.AnnotationPromote)
+			r.remove(unit, object.AnnotationSyncRequested, object.AnnotationPollRequested, object.AnnotationApprovePrune, object.AnnotationPromote, object.AnnotationMigrate)
 		}
 	}
 	r.isAgentPinned = record.ReadRequests(r.Get("")).Pin != ""

@@ -17,6 +17,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/write"
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/diff"
 	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/interop/takeover/custody"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
@@ -154,6 +155,7 @@ func (p *preview) notePostponed(u *rollout.Unit) {
 // takeoverNotices say what stands between the units and the tool that they come from.
 func (p *preview) takeoverNotices(ctx context.Context) (notices []string) {
 	tools, stillApplies := p.otherTools(), ""
+	survey := tools.Foresee(ctx, p.wardsAsBefore(), p.engine.Home())
 	for _, u := range p.engine.Units() {
 		if u.Newest.Render == nil || !u.FollowsGit() || u.Spec.Origin.Suspended || !p.isSelected(u) {
 			continue
@@ -161,11 +163,25 @@ func (p *preview) takeoverNotices(ctx context.Context) (notices []string) {
 		if p.before[u.Name].Revision == "" {
 			notices = append(notices, tools.Strays(ctx, u.Spec, p.renders[u.Name])...)
 		}
-		if stillApplies == "" {
-			if stillApplies = tools.StillApplies(ctx, u.Spec); stillApplies != "" {
-				notices = append(notices, stillApplies)
-			}
+		finding := survey.Findings[u.Name]
+		if finding.IsHeldByHand {
+			notices = append(notices, "unit "+u.Name+" has been stopped by hand in the tool that it comes from, and so is suspended at the takeover")
+		}
+		if stillApplies == "" && finding.State.IsTools() {
+			stillApplies = finding.Why
+			notices = append(notices, stillApplies)
 		}
 	}
-	return notices
+	return append(notices, survey.OnlyInCluster...)
+}
+
+// wardsAsBefore leaves out what the dry run has applied.
+func (p *preview) wardsAsBefore() []custody.Ward {
+	wards := p.engine.Wards()
+	for i, w := range wards {
+		if w.Progress == custody.Applied && p.before[w.Spec.Name].Began == 0 {
+			wards[i].Progress = custody.Rendered
+		}
+	}
+	return wards
 }

@@ -10,13 +10,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/explore"
-	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/interop/takeover"
 	"github.com/holdfast-gitops/holdfast/render"
 )
@@ -157,13 +155,7 @@ func (p *preview) answerQuestions(ctx context.Context) error {
 	return nil
 }
 
-func (p *preview) otherTools() *takeover.Tools {
-	return takeover.New(p.Client.Client, func(user string) (*kube.Client, error) {
-		config := rest.CopyConfig(p.Client.Config)
-		config.Impersonate = rest.ImpersonationConfig{UserName: user}
-		return kube.NewClient(config)
-	}, p.Agent.Namespaces)
-}
+func (p *preview) otherTools() *takeover.Tools { return p.Client.OtherTools(p.Agent.Namespaces) }
 
 // pollFeeds reads the sources of declared units. That of a listed unit is no part of these files.
 func (p *preview) pollFeeds(ctx context.Context) error {

@@ -200,12 +200,11 @@ func (p *part) locate(ctx context.Context, written string) (string, error) {
 		return p.Files.Join(root, path.Join(".", p.expand(rest)))
 	}
 	name := p.expand(written)
-	scheme, _, hasScheme := strings.Cut(name, "://")
 	switch {
 	case strings.HasPrefix(first, "$") && !strings.Contains(first, "ARGOCD_"):
 		return "", fmt.Errorf("%s: no source has the ref %s", written, first[1:])
-	case hasScheme && scheme != "http" && scheme != "https":
-		return "", fmt.Errorf("a file of values with the scheme %q needs a Helm plugin, and none is run", scheme)
+	case CheckValueFile(name) != nil:
+		return "", CheckValueFile(name)
 	case render.IsURL(name):
 		return p.MountFile(ctx, render.Remote{Kind: render.RemoteFile, URL: name})
 	case p.dir == "":
@@ -215,4 +214,12 @@ func (p *part) locate(ctx context.Context, written string) (string, error) {
 	default:
 		return p.Files.Join(p.dir, name)
 	}
+}
+
+// CheckValueFile refuses a name that no render could read.
+func CheckValueFile(name string) error {
+	if scheme, _, hasScheme := strings.Cut(name, "://"); hasScheme && scheme != "http" && scheme != "https" {
+		return fmt.Errorf("a file of values with the scheme %q needs a Helm plugin, and none is run", scheme)
+	}
+	return nil
 }

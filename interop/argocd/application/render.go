@@ -61,7 +61,7 @@ func Render(ctx context.Context, j *render.Job, app Application) error {
 	// By itself it would hide that the sources give nothing. Theirs wins, so it comes first.
 	if app.Extra != nil && len(j.Manifests) > 0 {
 		value, _ := parse.DecodeJSON(app.Extra) // The translator encoded it.
-		extra, err := parse.ObjectsAt(value, object.Position{File: "managedNamespaceMetadata"}, parse.AsWritten)
+		extra, err := parse.ObjectsAt(value, object.Position{File: NamespaceSource}, parse.AsWritten)
 		if err != nil {
 			return err
 		}

@@ -41,10 +41,17 @@ var placeholder = regexp.MustCompile(`(<|\\u003c)path:[^#"]+#[^"]*(>|\\u003e)|"a
 // encodedPlaceholder is how "<path:" begins in base64, as a value of a Secret's data has it.
 var encodedPlaceholder = []byte(`"PHBhdGg6`)
 
+// AsLabel shortens an Application's name to a label's value, which must end in a letter or a digit.
+func AsLabel(instance string) string {
+	return strings.TrimRight(instance[:min(len(instance), 63)], "-_.")
+}
+
+// NamespaceSource stands for the file of a namespace that an Application gives metadata.
+const NamespaceSource = "managedNamespaceMetadata"
+
 // heedSettings does to each object what Argo CD's own settings ask for.
 func heedSettings(j *render.Job, app Application) error {
-	// A label's value must end in a letter or a digit.
-	tracking := map[string]string{app.TrackingLabel: strings.TrimRight(app.Instance[:min(len(app.Instance), 63)], "-_.")}
+	tracking := map[string]string{app.TrackingLabel: AsLabel(app.Instance)}
 	for i, m := range j.Manifests {
 		hasPlaceholder := placeholder.Match(m.JSON) || m.ID.GroupKind() == kinds.Secret && bytes.Contains(m.JSON, encodedPlaceholder)
 		switch {

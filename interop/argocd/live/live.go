@@ -1,91 +1,105 @@
-// Package live looks at Argo CD as it stands in a cluster. It only reads.
+// Package live finds Argo CD in a cluster, switches its objects off and on, and reads its logins.
 package live
 
 import (
 	"context"
-	"fmt"
+	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/holdfast-gitops/holdfast/agent/units"
+	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
-	argocdtranslate "github.com/holdfast-gitops/holdfast/interop/argocd/translate"
-	"github.com/holdfast-gitops/holdfast/interop/tool/reader"
+	"github.com/holdfast-gitops/holdfast/interop/argocd"
+	"github.com/holdfast-gitops/holdfast/interop/argocd/translate"
+	"github.com/holdfast-gitops/holdfast/interop/tool"
+	"github.com/holdfast-gitops/holdfast/interop/tool/live"
 	"github.com/holdfast-gitops/holdfast/object"
 )
-
-const version = "v1alpha1"
 
 // controllerSuffix ends the name of the controller, however Argo CD was installed.
 const controllerSuffix = "application-controller"
 
-// Installation is Argo CD as it stands in a cluster.
-type Installation struct{ *reader.Reader }
+// ArgoCD implements live.Tool.
+type ArgoCD struct{}
 
-// Counterpart returns Argo CD's object for a unit, if it can have one.
-func (Installation) Counterpart(spec units.Spec) (id object.ID, ok bool) {
-	return spec.Origin.ID, argocdtranslate.DeclaresUnit(spec.Origin.ID)
+// Describe implements live.Tool.
+func (ArgoCD) Describe() tool.Tool { return argocd.Tool }
+
+// Kinds implements live.Tool.
+func (ArgoCD) Kinds() []schema.GroupKind {
+	return []schema.GroupKind{translate.Application, translate.ApplicationSet, translate.AppProject}
 }
 
-// StillApplies says how to stop Argo CD if it reconciles that object, or returns "".
-func (in Installation) StillApplies(ctx context.Context, spec units.Spec, id object.ID) string {
-	if spec.Derived.Project == nil {
-		return ""
-	}
-	namespace := spec.Derived.Project.Namespace
-	controller := in.Controller(object.ID{Namespace: namespace, Name: controllerSuffix}, func() string { return in.controllerIn(ctx, namespace) })
-	if controller == "" {
-		return ""
-	}
-	obj := in.Get(ctx, id, version)
-	if obj == nil || obj.GetAnnotations()["argocd.argoproj.io/skip-reconcile"] == "true" {
-		return ""
-	}
-	return fmt.Sprintf("Argo CD still reconciles %s; to stop it, run: kubectl -n %s scale %s --replicas=0", id, namespace, controller)
-}
-
-// controllerIn returns the kind and name of an application controller that runs in a namespace, or "".
-func (in Installation) controllerIn(ctx context.Context, namespace string) (running string) {
-	for _, kind := range []string{"statefulset", "deployment"} {
-		list, err := in.Client.Dynamic.Resource(appsv1.SchemeGroupVersion.WithResource(kind+"s")).Namespace(namespace).List(ctx, metav1.ListOptions{})
-		for i := 0; err == nil && i < len(list.Items); i++ {
-			workload := list.Items[i]
-			wanted, _, _ := unstructured.NestedInt64(workload.Object, "spec", "replicas")
-			present, _, _ := unstructured.NestedInt64(workload.Object, "status", "replicas")
-			if strings.HasSuffix(workload.GetName(), controllerSuffix) && wanted+present > 0 {
-				running = kind + "/" + workload.GetName()
+// Controllers implements live.Tool. Far from its objects, only a label finds one.
+func (ArgoCD) Controllers(ctx context.Context, c live.Cluster, near []string) ([]*live.Object, error) {
+	found := live.Objects{}
+	for _, namespace := range append(slices.Clip(near), "") {
+		var options metav1.ListOptions
+		if namespace == "" {
+			options.LabelSelector = "app.kubernetes.io/component=" + controllerSuffix
+		}
+		for _, kind := range []schema.GroupKind{live.StatefulSet, live.Deployment} {
+			workloads, err := c.List(ctx, kind, namespace, options)
+			if err != nil {
+				return nil, err
+			}
+			for _, workload := range workloads {
+				if strings.HasSuffix(workload.GetName(), controllerSuffix) {
+					found[live.IDOf(workload)] = workload
+				}
 			}
 		}
 	}
-	return running
+	var all []*live.Object
+	for _, id := range found.IDs() {
+		all = append(all, found[id])
+	}
+	return all, nil
 }
 
-// Inventory returns what an Application tracks, but for its hooks.
-func (in Installation) Inventory(ctx context.Context, id object.ID) (ids []object.ID) {
-	obj := in.Get(ctx, id, version)
-	if obj == nil {
-		return nil
-	}
-	entries, _, _ := unstructured.NestedSlice(obj.Object, "status", "resources")
-	for _, entry := range entries {
-		fields, _ := entry.(map[string]any)
-		text := func(key string) string {
-			value, _ := fields[key].(string)
-			return value
-		}
-		if fields["hook"] != true {
-			ids = append(ids, object.ID{Group: text("group"), Kind: text("kind"), Namespace: text("namespace"), Name: text("name")})
-		}
-	}
-	return ids
+// Settings implements live.Tool, with its ConfigMaps that bear on what is applied, and its projects.
+func (ArgoCD) Settings(ctx context.Context, c live.Cluster, namespace string) ([]desired.Declaration, error) {
+	projects := schema.GroupVersionResource{Group: argocd.Group, Version: "v1alpha1", Resource: "appprojects"}
+	return c.Settings(ctx, namespace, translate.SettingsIn, corev1.SchemeGroupVersion.WithResource("configmaps"), projects)
 }
 
-// Settings returns its ConfigMaps that bear on what is applied, and its projects.
-func (in Installation) Settings(ctx context.Context, namespace string) ([]desired.Declaration, error) {
-	projects := argocdtranslate.AppProject.WithVersion(version).GroupVersion().WithResource("appprojects")
-	return in.Reader.Settings(ctx, namespace, argocdtranslate.SettingsIn, corev1.SchemeGroupVersion.WithResource("configmaps"), projects)
+// Retirement implements live.Tool. Projects stay, since units may have their limits from there.
+func (ArgoCD) Retirement(context.Context, live.Cluster) (live.Retirement, error) {
+	return live.Retirement{Kinds: []schema.GroupKind{translate.ApplicationSet, translate.Application}}, nil
+}
+
+// IsHere implements live.Tool.
+func (ArgoCD) IsHere(obj *live.Object, home declared.Home) bool {
+	return translate.IsForThisCluster(obj, home)
+}
+
+// Needs implements live.Tool. Argo CD makes the project default by itself.
+func (ArgoCD) Needs(obj *live.Object) object.ID {
+	name := live.At[string](obj.Object, "spec", "project")
+	if name == "" || name == "default" {
+		return object.ID{}
+	}
+	return object.ID{Group: argocd.Group, Kind: translate.AppProject.Kind, Namespace: obj.GetNamespace(), Name: name}
+}
+
+// Findings implements live.Tool.
+func (ArgoCD) Findings(ctx context.Context, c live.Cluster, controllers []*live.Object) (all []tool.Finding, err error) {
+	for _, controller := range controllers {
+		configMaps, err := c.List(ctx, schema.GroupKind{Kind: "ConfigMap"}, controller.GetNamespace(), metav1.ListOptions{})
+		if err != nil {
+			return all, err
+		}
+		for _, obj := range configMaps {
+			encoded, _ := obj.MarshalJSON() // It came from JSON.
+			all = append(all, translate.LossesInSettings(desired.Declaration{ID: live.IDOf(obj), JSON: encoded})...)
+		}
+	}
+	updaters, err := c.List(ctx, schema.GroupKind{Group: "argocd-image-updater.argoproj.io", Kind: "ImageUpdater"}, "", metav1.ListOptions{})
+	for _, obj := range updaters {
+		all = append(all, tool.Finding{Level: tool.Lost, Code: "ImageAutomation", Text: live.IDOf(obj).String() + " raises images that then stay as git has them; let Renovate commit new tags"})
+	}
+	return all, err
 }

@@ -1,13 +1,18 @@
 package translate
 
 import (
+	"encoding/json"
+	"maps"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/interop/argocd"
+	"github.com/holdfast-gitops/holdfast/interop/tool"
 	"github.com/holdfast-gitops/holdfast/render"
 )
 
@@ -54,4 +59,40 @@ func unreadOverrides(tree render.Tree, unit config.Unit) (notices []string) {
 		}
 	}
 	return notices
+}
+
+// helpers are the programs beside Argo CD that annotations steer, by the start of their keys.
+var helpers = []struct{ prefix, code, advice string }{
+	{"notifications.argoproj.io/subscribe", "Notification", "subscribes to notifications, which are no longer sent; use notifications in holdfast.yaml"},
+	{"argocd-image-updater.argoproj.io/image-list", "ImageAutomation", "has Image Updater raise its images, which then stay as git has them; let Renovate commit new tags"},
+}
+
+func losses(d desired.Declaration) (all []tool.Finding) {
+	keys := slices.Collect(maps.Keys(manifest.Parse(d.JSON).GetAnnotations()))
+	for _, helper := range helpers {
+		if slices.ContainsFunc(keys, func(key string) bool { return strings.HasPrefix(key, helper.prefix) }) {
+			all = append(all, tool.Finding{Level: tool.Lost, Code: helper.code, Text: d.ID.String() + " " + helper.advice})
+		}
+	}
+	return all
+}
+
+// LossesInSettings is for a ConfigMap beside Argo CD.
+func LossesInSettings(d desired.Declaration) (all []tool.Finding) {
+	var c configMap
+	_ = json.Unmarshal(d.JSON, &c) // The API server has checked its types.
+	lose := func(code, text string) {
+		all = append(all, tool.Finding{Level: tool.Lost, Code: code, Text: d.ID.String() + " " + text})
+	}
+	for _, key := range slices.Sorted(maps.Keys(c.Data)) {
+		switch plugin, isPlugin := pluginIn(c.Data[key]); {
+		case isPlugin:
+			lose("Plugin", "has the plugin "+plugin.Metadata.Name+", which is not run; commit what it renders")
+		case d.ID.Name == "argocd-notifications-cm" && key == "subscriptions":
+			lose("Notification", "subscribes all Applications to notifications, which are no longer sent; use notifications in holdfast.yaml")
+		case d.ID.Name == mainSettings && strings.HasPrefix(key, customizations+".health.") && !strings.HasSuffix(key, "_Application"):
+			lose("HealthCheck", "has "+key+", whose Lua is not run; write it in CEL under healthChecks, unless the kind's health is built in")
+		}
+	}
+	return all
 }

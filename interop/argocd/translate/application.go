@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
@@ -94,6 +95,13 @@ func (t *translation) application() error {
 	return err
 }
 
+// IsForThisCluster reports whether a live Application deploys here. A set's may.
+func IsForThisCluster(obj *unstructured.Unstructured, home declared.Home) bool {
+	encoded, _ := obj.MarshalJSON()                    // It came from JSON.
+	spec, _ := declared.Spec[applicationSpec](encoded) // The API server has checked its types.
+	return !errors.Is(checkDestination(spec.Destination, home.Cluster), declared.ErrElsewhere)
+}
+
 func checkDestination(d limits.Destination, cluster config.Cluster) error {
 	name, server := application.NamesOf(cluster)
 	isByName := d.Name == name || d.Name == application.LocalName && server == application.LocalServer
@@ -116,6 +124,11 @@ func (t *translation) takeSources(app *application.Application) error {
 	for _, s := range app.Sources {
 		if at, err := address.Parse(urlOf(s)); err != nil || at.IsLocal() {
 			return fmt.Errorf("the repoURL %q must be an https://, http://, ssh:// or oci:// URL", address.Redact(s.RepoURL))
+		}
+		for i := 0; s.Helm != nil && i < len(s.Helm.ValueFiles); i++ {
+			if err := application.CheckValueFile(s.Helm.ValueFiles[i]); err != nil {
+				return err
+			}
 		}
 	}
 	repositories := slices.DeleteFunc(slices.Clone(app.Sources), func(s application.Source) bool { return s.Chart != "" })

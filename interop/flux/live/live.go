@@ -1,4 +1,4 @@
-// Package live looks at Flux as it stands in a cluster. It only reads.
+// Package live finds Flux in a cluster, and switches its objects off and on.
 package live
 
 import (
@@ -9,82 +9,132 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/holdfast-gitops/holdfast/agent/config"
-	"github.com/holdfast-gitops/holdfast/agent/units"
+	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/interop/flux"
-	fluxtranslate "github.com/holdfast-gitops/holdfast/interop/flux/translate"
-	"github.com/holdfast-gitops/holdfast/interop/tool/reader"
+	"github.com/holdfast-gitops/holdfast/interop/flux/translate"
+	"github.com/holdfast-gitops/holdfast/interop/tool"
+	"github.com/holdfast-gitops/holdfast/interop/tool/live"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-// versions has those of each kind that Flux has served, newest first.
-var versions = map[schema.GroupKind][]string{
-	fluxtranslate.Kustomization: {"v1", "v1beta2"},
-	fluxtranslate.HelmRelease:   {"v2", "v2beta2", "v2beta1"},
+const (
+	sourceGroup = "source.toolkit.fluxcd.io"
+	helmChart   = "HelmChart"
+)
+
+// Flux implements live.Tool.
+type Flux struct{}
+
+// Describe implements live.Tool.
+func (Flux) Describe() tool.Tool { return flux.Tool }
+
+// Kinds implements live.Tool.
+func (Flux) Kinds() []schema.GroupKind {
+	all := []schema.GroupKind{translate.Kustomization, translate.HelmRelease}
+	for _, kind := range []string{"GitRepository", "OCIRepository", "HelmRepository", helmChart} {
+		all = append(all, schema.GroupKind{Group: sourceGroup, Kind: kind})
+	}
+	return all
 }
 
-// Installation is Flux as it stands in a cluster.
-type Installation struct{ *reader.Reader }
-
-// Counterpart returns Flux's object for a unit, if it can have one.
-func (Installation) Counterpart(spec units.Spec) (id object.ID, ok bool) {
-	if spec.Name == config.RootUnit && !spec.IsDeclared() {
-		return fluxtranslate.Root, slices.Contains(spec.Read, flux.Name)
-	}
-	return spec.Origin.ID, versions[spec.Origin.ID.GroupKind()] != nil
+// Controllers implements live.Tool. They have the same names however Flux is installed.
+func (Flux) Controllers(ctx context.Context, c live.Cluster, _ []string) ([]*live.Object, error) {
+	return deploymentsNamed(ctx, c, flux.Controllers...)
 }
 
-// StillApplies says how to stop Flux if it reconciles that object, or returns "".
-func (in Installation) StillApplies(ctx context.Context, _ units.Spec, id object.ID) string {
-	controller := fluxtranslate.ControllerOf(id)
-	if !in.isRunning(ctx, controller) {
-		return ""
+func deploymentsNamed(ctx context.Context, c live.Cluster, names ...string) (all []*live.Object, err error) {
+	if len(c.Namespaces) > 0 && !slices.Contains(c.Namespaces, flux.Namespace) {
+		c.Namespaces = append(slices.Clip(c.Namespaces), flux.Namespace)
 	}
-	obj := in.Get(ctx, id, versions[id.GroupKind()]...)
-	if obj == nil {
-		return ""
-	}
-	if isSuspended, _, _ := unstructured.NestedBool(obj.Object, "spec", "suspend"); isSuspended {
-		return ""
-	}
-	return fmt.Sprintf("Flux still reconciles %s; to stop it, run: kubectl -n %s scale deployment %s --replicas=0", id, controller.Namespace, strings.Join(flux.Controllers, " "))
-}
-
-func (in Installation) isRunning(ctx context.Context, controller object.ID) bool {
-	return in.Controller(controller, func() string {
-		d, err := in.Client.AppsV1().Deployments(controller.Namespace).Get(ctx, controller.Name, metav1.GetOptions{})
-		if err != nil || *d.Spec.Replicas+d.Status.Replicas == 0 {
-			return ""
+	for _, name := range names {
+		found, err := c.List(ctx, live.Deployment, "", metav1.ListOptions{FieldSelector: "metadata.name=" + name})
+		if err != nil {
+			return nil, err
 		}
-		return d.Name
-	}) != ""
+		all = append(all, found...)
+	}
+	return all, nil
 }
 
-// Inventory reads entries of the form namespace_name_group_kind, in which "__" stands for a colon.
-func (in Installation) Inventory(ctx context.Context, id object.ID) (ids []object.ID) {
-	obj := in.Get(ctx, id, versions[id.GroupKind()]...)
-	if obj == nil {
-		return nil
+// Settings implements live.Tool. Those of a Flux in another namespace count as if it were in the usual one.
+func (f Flux) Settings(ctx context.Context, c live.Cluster, usual string) ([]desired.Declaration, error) {
+	in := func(namespace string) ([]desired.Declaration, error) {
+		instances := schema.GroupVersionResource{Group: "fluxcd.controlplane.io", Version: "v1", Resource: "fluxinstances"}
+		return c.Settings(ctx, namespace, func(d desired.Declaration) []desired.Declaration {
+			d.ID.Namespace = usual
+			return translate.SettingsIn(d)
+		}, appsv1.SchemeGroupVersion.WithResource("deployments"), instances)
 	}
-	entries, _, _ := unstructured.NestedSlice(obj.Object, "status", "inventory", "entries")
-	for _, entry := range entries {
-		fields, _ := entry.(map[string]any)
-		text, _ := fields["id"].(string)
-		parts := strings.Split(text, "_")
-		if n := len(parts); n >= 4 {
-			name := strings.ReplaceAll(strings.Join(parts[1:n-2], "_"), "__", ":")
-			ids = append(ids, object.ID{Namespace: parts[0], Name: name, Group: parts[n-2], Kind: parts[n-1]})
+	found, err := in(usual)
+	if len(found) > 0 || err != nil {
+		return found, err
+	}
+	// Anyone can give a Deployment such a name, so it counts only where Flux has objects.
+	objects, err := c.List(ctx, translate.Kustomization, "", metav1.ListOptions{Limit: 1})
+	if len(objects) == 0 {
+		return nil, kube.UnlessForbidden(err)
+	}
+	controllers, err := f.Controllers(ctx, c, nil)
+	if len(controllers) == 0 {
+		return nil, kube.UnlessForbidden(err)
+	}
+	oldest := slices.MinFunc(controllers, func(a, b *live.Object) int { return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time) })
+	return in(oldest.GetNamespace())
+}
+
+// Retirement implements live.Tool.
+func (Flux) Retirement(ctx context.Context, c live.Cluster) (r live.Retirement, err error) {
+	if r.Reinstallers, err = deploymentsNamed(ctx, c, "flux-operator"); err != nil {
+		return r, err
+	}
+	automations, err := c.List(ctx, schema.GroupKind{Group: "image.toolkit.fluxcd.io", Kind: "ImageUpdateAutomation"}, "", metav1.ListOptions{Limit: 1})
+	if r.Kinds = flux.Kinds(); len(automations) > 0 {
+		r.Kinds, r.Spares = []schema.GroupKind{translate.Kustomization, translate.HelmRelease}, "its image automation is in use"
+	}
+	return r, err
+}
+
+// IsHere implements live.Tool.
+func (Flux) IsHere(obj *live.Object, _ declared.Home) bool {
+	return live.At[any](obj.Object, "spec", "kubeConfig") == nil
+}
+
+// Needs implements live.Tool.
+func (Flux) Needs(obj *live.Object) object.ID { return sourceOf(obj) }
+
+var lockdownFlags = []string{"--default-service-account", "--no-cross-namespace-refs", "--no-remote-bases"}
+
+// Findings implements live.Tool.
+func (f Flux) Findings(ctx context.Context, c live.Cluster, controllers []*live.Object) (all []tool.Finding, err error) {
+	for _, controller := range controllers {
+		var flags []string
+		for _, container := range live.Items(controller.Object, "spec", "template", "spec", "containers") {
+			for _, arg := range live.At[[]any](container, "args") {
+				if name, _, _ := strings.Cut(fmt.Sprint(arg), "="); slices.Contains(lockdownFlags, name) {
+					flags = append(flags, fmt.Sprint(arg))
+				}
+			}
+		}
+		if len(flags) > 0 {
+			text := fmt.Sprintf("%s has %s; the agent keeps that in its store, so commit the Deployment if it is to outlast the store too", live.IDOf(controller), strings.Join(flags, " "))
+			all = append(all, tool.Finding{Level: tool.Differs, Code: "Lockdown", Text: text})
 		}
 	}
-	return ids
-}
-
-// Settings returns what its controllers and its operator's instance say about all its objects.
-func (in Installation) Settings(ctx context.Context, namespace string) ([]desired.Declaration, error) {
-	instances := schema.GroupVersionResource{Group: "fluxcd.controlplane.io", Version: "v1", Resource: "fluxinstances"}
-	return in.Reader.Settings(ctx, namespace, fluxtranslate.SettingsIn, appsv1.SchemeGroupVersion.WithResource("deployments"), instances)
+	for _, kind := range flux.Kinds() {
+		if slices.Contains(f.Kinds(), kind) {
+			continue
+		}
+		found, err := c.List(ctx, kind, "", metav1.ListOptions{})
+		if err != nil {
+			return all, err
+		}
+		for _, obj := range found {
+			all = append(all, translate.Translator.Losses(desired.Declaration{ID: live.IDOf(obj)})...)
+		}
+	}
+	return all, nil
 }

@@ -38,7 +38,7 @@ var Root = object.ID{Group: Kustomization.Group, Kind: Kustomization.Kind, Names
 
 // Translator reads Flux's objects.
 var Translator = declared.Translator{
-	DeclaresUnit: DeclaresUnit, Translate: Translate, Take: Take, Bootstrap: Bootstrap, Root: Root, CheckListed: CheckRoot, Complete: Complete,
+	DeclaresUnit: DeclaresUnit, Translate: Translate, Take: Take, Bootstrap: Bootstrap, Root: Root, CheckListed: CheckRoot, Complete: Complete, Losses: losses,
 	// A Kustomization may name the keys that the folder needs.
 	MayMend: func(fault error) bool { return errors.Is(fault, render.ErrNoDecryption) },
 }

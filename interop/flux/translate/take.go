@@ -1,12 +1,14 @@
 package translate
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/interop/flux"
+	"github.com/holdfast-gitops/holdfast/interop/tool"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -51,6 +53,15 @@ func Take(d desired.Declaration) (kept []desired.Declaration, notice string) {
 		d.JSON, d.Secrets = json.RawMessage("{}"), nil
 	}
 	return slices.Insert(kept, 0, d), notice
+}
+
+func losses(d desired.Declaration) []tool.Finding {
+	alternative, isInert := alternatives[d.ID.Kind]
+	if !isInert || !flux.IsGroup(d.ID.Group) {
+		return nil
+	}
+	code := cmp.Or(map[string]string{"notification.toolkit.fluxcd.io": "Notification", "image.toolkit.fluxcd.io": "ImageAutomation"}[d.ID.Group], "UnreadKind")
+	return []tool.Finding{{Level: tool.Lost, Code: code, Text: fmt.Sprintf("%s is not applied, and does nothing here; %s", d.ID, alternative)}}
 }
 
 func isController(id object.ID) bool {

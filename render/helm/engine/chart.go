@@ -34,6 +34,8 @@ type Chart struct {
 	// Wanted is set for a unit's own chart. It is rendered as the revision after Last, which the worker completes.
 	Wanted *release.Release
 	Last   release.Release
+	// Packs asks for Rendered.Packed.
+	Packs bool
 	// AsInstall has templates see an install, whatever the revision.
 	AsInstall bool
 }
@@ -73,6 +75,7 @@ type Rendered struct {
 	Certificates string
 	// Release is the revision that was rendered, if one was wanted.
 	Release release.Release
+	Packed  release.Packed
 	// Notices are sentences about the chart's values, and about what it renders in vain.
 	Notices []string
 }

@@ -34,7 +34,7 @@ func Render(c *Chart, lookup func(Query) ([]byte, error)) (Rendered, error) {
 	r := &chartRender{Chart: c, ask: lookup, dice: &dice{Chance: c.Chance}}
 	askedAPIs = map[string]bool{}
 	err := r.run()
-	outcome := Rendered{APIs: askedAPIs, UsedChance: r.dice.used, Drawn: r.dice.drawn, Release: r.next, Notices: r.notices}
+	outcome := Rendered{APIs: askedAPIs, UsedChance: r.dice.used, Drawn: r.dice.drawn, Release: r.next, Packed: r.packed, Notices: r.notices}
 	if err == nil {
 		outcome.Objects, outcome.Version, outcome.Certificates = r.objects, r.loaded.Metadata.Version, r.dice.describeCertificates()
 		return outcome, nil
@@ -58,6 +58,7 @@ type chartRender struct {
 	loaded  *helmchart.Chart
 	objects []manifest.Built
 	next    release.Release
+	packed  release.Packed
 	notices []string
 }
 
@@ -118,6 +119,12 @@ func (r *chartRender) scope() (common.Values, error) {
 	options := common.ReleaseOptions{Name: r.Release, Namespace: cmp.Or(r.Namespace, "default"), Revision: 1, IsInstall: true}
 	if r.Wanted != nil {
 		r.chooseRevision(values, &options)
+	}
+	if r.Packs {
+		encoded, _ := json.Marshal(values) // They came from JSON.
+		if r.packed, err = release.Pack(r.loaded, encoded); err != nil {
+			return nil, err
+		}
 	}
 	// The revision goes by the values as they were given, as it did in every release.
 	if err := r.giveTypes(values); err != nil {

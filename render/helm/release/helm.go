@@ -2,6 +2,7 @@ package release
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"crypto/sha256"
 	"encoding/base64"
@@ -24,7 +25,7 @@ import (
 // maxRecord bounds what one of Helm's records unpacks to.
 const maxRecord = 32 << 20
 
-// Record is what Helm keeps of a revision. Helm's own reader would bring its SQL drivers along.
+// Record is what Helm keeps of a revision. Helm's own reader sets no limit on its size.
 type Record struct {
 	Release
 	// Objects are the ordinary ones, without their content.
@@ -49,8 +50,8 @@ type helmRecord struct {
 // decoding has records take turns, since one can take several times that.
 var decoding sync.Mutex
 
-func unpack(content []byte, into *helmRecord) error {
-	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(content)))
+func unpack[T any](zipped io.Reader, into *T) error {
+	unzipped, err := gzip.NewReader(zipped)
 	if err != nil {
 		return err
 	}
@@ -64,10 +65,11 @@ func unpack(content []byte, into *helmRecord) error {
 	if err := yamldoc.CheckSize("release", encoded); err != nil {
 		return err
 	}
-	if err := json.Unmarshal(encoded, into); err != nil {
-		return err
-	}
-	return yamldoc.CheckSize("manifest", []byte(into.Manifest))
+	return json.Unmarshal(encoded, into)
+}
+
+func fromBase64(content []byte) io.Reader {
+	return base64.NewDecoder(base64.StdEncoding, bytes.NewReader(content))
 }
 
 // ReadRecord decodes the key "release" of Helm's Secret.
@@ -75,7 +77,8 @@ func ReadRecord(content []byte) (Record, error) {
 	decoding.Lock()
 	defer decoding.Unlock()
 	var h helmRecord
-	if err := unpack(content, &h); err != nil {
+	err := unpack(fromBase64(content), &h)
+	if err := cmp.Or(err, yamldoc.CheckSize("manifest", []byte(h.Manifest))); err != nil {
 		return Record{}, fmt.Errorf("it is not as Helm writes it: %w", err)
 	}
 	r := Record{Release: Release{

@@ -49,6 +49,10 @@ type Release struct {
 	// Names holds the names that the revision has made up, by NameKey.
 	Names map[string]string `json:"names,omitempty"`
 
+	// Storage is the namespace of Helm's records, which are kept true. HasNoRecord is set once it is known that there are none.
+	Storage     string `json:"storage,omitempty"`
+	HasNoRecord bool   `json:"noRecord,omitempty"`
+
 	// These are from Helm's own record, and are never stored: its values, and a digest of its templates.
 	HelmValues    json.RawMessage `json:"-"`
 	HelmTemplates string          `json:"-"`
