@@ -57,7 +57,7 @@ type Manner struct {
 	KeepsAdditions bool `json:"keepsAdditions,omitempty"`
 	// SharesObjects lets the unit declare what another such unit of its account does.
 	SharesObjects bool `json:"sharesObjects,omitempty"`
-	// LeavesDefinitions releases its CRDs when the unit is removed.
+	// LeavesDefinitions releases its CRDs in place of deleting them.
 	LeavesDefinitions bool `json:"leavesDefinitions,omitempty"`
 	// RecreatesForNewChart is Recreate for a revision whose chart has another name than the last one's.
 	RecreatesForNewChart bool `json:"recreatesForNewChart,omitempty"`

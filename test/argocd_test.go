@@ -68,10 +68,7 @@ func TestTheTakeoverWaitsForArgoCDAndLeavesItsMarks(t *testing.T) {
 	w := newIsolatedWorld(t)
 	const controller, tracking = "Deployment/$NS-system/argocd-application-controller", "argocd.argoproj.io/tracking-id"
 	first, second := w.application("first", "", fullyAutomated), w.application("second", "", fullyAutomated)
-	w.create(deployment("$NS-system/argocd-application-controller", "replicas: 1,", ""), configMap("stray", "1"), `{apiVersion: apiextensions.k8s.io/v1,
-	  kind: CustomResourceDefinition, metadata: {name: applications.argoproj.io}, spec: {group: argoproj.io, scope: Namespaced,
-	  names: {kind: Application, plural: applications}, versions: [{name: v1alpha1, served: true, storage: true,
-	  schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
+	w.create(deployment("$NS-system/argocd-application-controller", "replicas: 1,", ""), configMap("stray", "1"), toolsCRD("argoproj.io", "v1alpha1", "Application"))
 	w.create(first, second)
 	w.edit("Application/$NS-system/first", "{status: {resources: [{group: apps, kind: Deployment, namespace: $NS, name: web}, {kind: ConfigMap, namespace: $NS, name: stray}]}}")
 	web := deployment("web", "replicas: 0,", "")

@@ -90,10 +90,7 @@ func TestTheTakeoverWaitsForFluxAndLeavesItsObjects(t *testing.T) {
 	w := newIsolatedWorld(t)
 	const controller, marks = "Deployment/flux-system/kustomize-controller", "metadata/labels/kustomize.toolkit.fluxcd.io~1name"
 	app, own := kustomization("app", "path: ./app, prune: true"), deployment("flux-system/kustomize-controller", "replicas: 1,", "")
-	w.create(namespace("flux-system"), own, configMap("stray", "1"), `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
-	  metadata: {name: kustomizations.kustomize.toolkit.fluxcd.io}, spec: {group: kustomize.toolkit.fluxcd.io, scope: Namespaced,
-	  names: {kind: Kustomization, plural: kustomizations}, versions: [{name: v1, served: true, storage: true,
-	  schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
+	w.create(namespace("flux-system"), own, configMap("stray", "1"), toolsCRD("kustomize.toolkit.fluxcd.io", "v1", "Kustomization"))
 	w.create(app)
 	w.edit("Kustomization/app", "{status: {inventory: {entries: [{id: $NS_web_apps_Deployment, v: v1}, {id: $NS_stray__ConfigMap, v: v1}]}}}")
 	web := deployment("web", "replicas: 0,", "")

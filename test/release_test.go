@@ -128,9 +128,9 @@ func (w *world) releaseObjects(withHooks bool) (all []string) {
 	return all
 }
 
-func (w *world) helm(args ...string) {
+func (w *world) helm(args ...string) string {
 	w.t.Helper()
-	w.run("helm", append(args, "--namespace=$NS", "--kubeconfig="+w.cluster.Kubeconfig)...)
+	return w.run("helm", append(args, "--namespace=$NS", "--kubeconfig="+w.cluster.Kubeconfig)...)
 }
 
 func TestAReleaseLivesAsUnderHelm(t *testing.T) {

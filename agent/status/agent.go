@@ -12,6 +12,9 @@ import (
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
+// maxOnlyInCluster keeps the record small. holdfast migrate plan lists all.
+const maxOnlyInCluster = 20
+
 // Summary returns the agent's own record, which sums up the units.
 func (r Report) Summary() record.Record {
 	m, b := r.State, &r.State.Branch
@@ -31,8 +34,9 @@ func (r Report) Summary() record.Record {
 	if f := r.Promoter; f.URL != "" {
 		out.Fleet = record.Fleet{URL: f.URL, Watch: f.Stamped, Removed: f.Removed}
 		out.Notes = slices.DeleteFunc([]string{f.PushFailure, f.Heard.Failure}, func(note string) bool { return note == "" })
-		out.Message = cmp.Or(out.Message, abridged(out.Notes, 1))
 	}
+	out.Notes = append(out.Notes, m.OnlyInCluster[:min(len(m.OnlyInCluster), maxOnlyInCluster)]...)
+	out.Message = cmp.Or(out.Message, abridged(out.Notes, 1))
 	wanted := cmp.Or(b.Pin, b.Attempted)
 	switch {
 	case m.Requests.InForce.Suspend:

@@ -258,8 +258,8 @@ func (v View) judgeProtection(pass Pass, e inventory.Entry, facts Facts) (verdic
 	if successor := v.successor(e.ID); successor != nil && e.Newest().Hook {
 		verdict, protected = Verdict{Action: Release, Why: "it is a hook of unit " + successor.Name + " now"}, true
 	}
-	if !protected && v.unit.Removed && v.unit.LeavesDefinitions && e.ID.GroupKind() == kinds.CRD {
-		verdict, protected = Verdict{Action: Release, Why: "a CRD outlasts such a unit"}, true
+	if !protected && v.unit.LeavesDefinitions && e.ID.GroupKind() == kinds.CRD {
+		verdict, protected = Verdict{Action: Release, Why: "such a unit deletes no CRD"}, true
 	}
 	if !protected && v.isLeftByHelm(e) {
 		verdict, protected = Verdict{Action: Release, Why: "it is a hook, which Helm leaves at an uninstall too"}, true

@@ -11,7 +11,7 @@ import (
 const enoughScenarios = 60
 
 func readManual(t *testing.T) string {
-	content, err := os.ReadFile("../../docs/migrating.md")
+	content, err := os.ReadFile("../../docs/compatibility.md")
 	must(t, err)
 	return string(content)
 }
@@ -31,7 +31,7 @@ var (
 )
 
 func TestEveryHonouredFieldNamesAScenarioThatUsesIt(t *testing.T) {
-	flux, argoCD, _ := strings.Cut(readManual(t), "## From Argo CD")
+	flux, argoCD, _ := strings.Cut(readManual(t), "\n## Argo CD\n")
 	for tool, text := range map[string]string{"flux": flux, "argocd": argoCD} {
 		all, rows := scenariosOf(tool), honouredRow.FindAllStringSubmatch(text, -1)
 		if len(all) < enoughScenarios || len(rows) == 0 {

@@ -1,6 +1,7 @@
 package parity
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -128,14 +129,18 @@ type agent struct {
 	*stage
 	namespace string
 	polls     int
+	// kubeconfig, if set, takes the place of the cluster's own.
+	kubeconfig string
+	process    *sandbox.Process
 }
 
 func (a *agent) start() {
 	process, err := sandbox.Start(filepath.Join(a.dir, "agent.log"), binary, nil, "run", "--repo", a.expand("$URL"), "--ref=main", "--path=cluster", "--read", a.suite.tool,
-		"--name", a.name, "--namespace", a.namespace, "--kubeconfig", a.cluster.Kubeconfig, "--cache-dir", filepath.Join(a.dir, "cache"), "--listen=127.0.0.1:0", "--interval=1h")
+		"--name", a.name, "--namespace", a.namespace, "--kubeconfig", cmp.Or(a.kubeconfig, a.cluster.Kubeconfig), "--cache-dir", filepath.Join(a.dir, "cache"), "--listen=127.0.0.1:0", "--interval=1h")
 	must(a.t, err)
+	a.process = process
 	a.t.Cleanup(func() {
-		if process.Kill(); a.t.Failed() {
+		if process.Kill(); a.t.Failed() && process == a.process {
 			log := process.Output()
 			a.t.Logf("the agent's log:\n%s", log[max(len(log)-3000, 0):])
 		}
@@ -175,12 +180,22 @@ func (a *agent) status() (status, message string) {
 	}
 }
 
+// commandLine returns the arguments for a command that is to find this agent.
+func (a *agent) commandLine(kubeconfig string, args ...string) []string {
+	return append(args, "--name", a.name, "--namespace", a.namespace, "--kubeconfig", kubeconfig)
+}
+
+func (a *agent) command(args ...string) string {
+	output, err := a.home.Run(a.t.Context(), "", binary, a.commandLine(a.cluster.Kubeconfig, args...)...)
+	must(a.t, err)
+	return output
+}
+
 // syncByHand does what stands for the button in Argo CD.
 func (a *agent) syncByHand(s step) {
 	unit := a.expand(s.Sync)
 	command := func(args ...string) {
-		_, err := a.home.Run(a.t.Context(), "", binary, append(args, "--name", a.name, "--namespace", a.namespace, "--kubeconfig", a.cluster.Kubeconfig)...)
-		must(a.t, err)
+		a.command(args...)
 		a.poll()
 	}
 	if a.record(unit).Reason == record.ReasonApproval {

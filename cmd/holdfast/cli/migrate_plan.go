@@ -143,7 +143,7 @@ func (o *planOptions) installCommand(home declared.Home) string {
 	for i, word := range words {
 		words[i] = prose.ShellWord(word)
 	}
-	return strings.TrimSpace(record.Command(o.namespace, o.name, strings.Join(words, " ")) + " " + o.flags())
+	return strings.TrimSpace(record.Command(o.namespace, o.target.name, strings.Join(words, " ")) + " " + o.flags())
 }
 
 var levelTitles = map[tool.Level]string{tool.Blocks: "Blocks the switch", tool.Lost: "Would be lost", tool.Differs: "Would differ"}

@@ -75,6 +75,8 @@ func (t *translation) application() error {
 		return err
 	}
 	u.Derived.Render.Heeds, u.Derived.Manner = argocd.Words, apply.Manner{KeepsAdditions: true, LeavesDefinitions: true}
+	// Only a server-side apply is refused for them.
+	u.Derived.Render.DropsUnknown = !spec.SyncPolicy.has("ServerSideApply=true")
 	u.Namespace, u.NeedsNamespaces = cmp.Or(spec.Destination.Namespace, u.Namespace), spec.Destination.Namespace == ""
 	// People write "*" where all objects name their own. One that does not must fail, as it does in Argo CD.
 	if len(validation.IsDNS1123Label(u.Namespace)) > 0 {
@@ -125,8 +127,8 @@ func (t *translation) takeSources(app *application.Application) error {
 		if at, err := address.Parse(urlOf(s)); err != nil || at.IsLocal() {
 			return fmt.Errorf("the repoURL %q must be an https://, http://, ssh:// or oci:// URL", address.Redact(s.RepoURL))
 		}
-		for i := 0; s.Helm != nil && i < len(s.Helm.ValueFiles); i++ {
-			if err := application.CheckValueFile(s.Helm.ValueFiles[i]); err != nil {
+		for _, name := range s.Helm.ValueFiles {
+			if err := application.CheckValueFile(name); err != nil {
 				return err
 			}
 		}
