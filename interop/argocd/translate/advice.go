@@ -77,6 +77,17 @@ func losses(d desired.Declaration) (all []tool.Finding) {
 	return all
 }
 
+func noticeOfLosses(d desired.Declaration) string {
+	var texts []string
+	for _, loss := range losses(d) {
+		texts = append(texts, loss.Text)
+	}
+	if len(texts) == 0 {
+		return ""
+	}
+	return d.At.String() + ": " + strings.Join(texts, "; and ")
+}
+
 // LossesInSettings is for a ConfigMap beside Argo CD.
 func LossesInSettings(d desired.Declaration) (all []tool.Finding) {
 	var c configMap

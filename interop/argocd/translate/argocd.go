@@ -133,7 +133,7 @@ func Take(d desired.Declaration) (kept []desired.Declaration, notice string) {
 	const notApplied = "Argo CD's own installation is neither applied nor pruned"
 	switch {
 	case d.ID.Group == argocd.Group:
-		return []desired.Declaration{slimmed(d)}, ""
+		return []desired.Declaration{slimmed(d)}, noticeOfLosses(d)
 	case IsSetting(d.ID):
 		return SettingsIn(d), notApplied
 	default:
