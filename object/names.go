@@ -81,6 +81,8 @@ const (
 	AnnotationTakenAs = Prefix + "taken-as"
 	// AnnotationWasSuspended stands until the unit's record has the suspension that a person had given the object.
 	AnnotationWasSuspended = Prefix + "was-suspended"
+	// AnnotationDeclared has a digest of the declaration that was last written to it.
+	AnnotationDeclared = Prefix + "declared"
 	// AnnotationHandedBack keeps any agent from taking it again unasked.
 	AnnotationHandedBack = Prefix + "handed-back"
 )

@@ -86,6 +86,22 @@ func TestFluxsSwitchesKeepTheirMeaning(t *testing.T) {
 	w.push(files{"team/s.yaml": kustomization("wide", "path: ./keeps, serviceAccountName: admin")}).is("Failed", "its account must be that of unit team")
 }
 
+func TestAHealthCheckOnAnotherUnitCountsTowardsHealth(t *testing.T) {
+	w := newWorld(t)
+	checking := func(name, checked string) string {
+		return kustomization(name, "path: ./"+name+", healthChecks: [{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, name: "+checked+"}]")
+	}
+	revision := w.commit(files{
+		"cluster/x.yaml": documents(checking("gate", "db"), checking("lost", "nothing"), kustomization("db", "path: ./db")),
+		"gate/x.yaml":    configMap("gate", "1"), "lost/x.yaml": configMap("lost", "1"), "db/x.yaml": unready("db", "a"),
+	})
+	w.start(readingFlux...)
+	w.awaitText("gate", "message", "it waits for unit db")
+	w.awaitText("lost", "message", "which nothing declares")
+	w.becomeHealthy("db", "db", revision)
+	w.await("gate", "Synced", "health", "Healthy")
+}
+
 func TestTheTakeoverWaitsForFluxAndLeavesItsObjects(t *testing.T) {
 	w := newIsolatedWorld(t)
 	const controller, marks = "Deployment/flux-system/kustomize-controller", "metadata/labels/kustomize.toolkit.fluxcd.io~1name"

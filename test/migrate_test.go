@@ -136,6 +136,59 @@ func (w *world) commitChart(manifests ...string) string {
 	return "db"
 }
 
+func TestAUnitThatIsBackIsTheToolsAlone(t *testing.T) {
+	w := newFluxWorld(t)
+	w.asFlux("shop", configMap("shop", "1"))
+	w.asFlux("other", configMap("other", "1"), configMap("moved", "1"))
+	w.asFlux("parent", pruning("shop", "shop"))
+	w.commit(files{"cluster/shop.yaml": ""})
+	w.start(readingFlux...)
+	w.await("shop", "Waiting", "reason", "OtherTool")
+	w.cli(0, "migrate", "start", "parent", "--yes")
+
+	// What moves here from a unit of the tool's is no longer the tool's to prune.
+	w.commit(files{"other/x.yaml": configMap("other", "1"), "shop/y.yaml": configMap("moved", "1")})
+	w.sync()
+	w.awaitField("ConfigMap/moved", unitLabel, "shop")
+	w.has("ConfigMap/moved", fluxOwner, "")
+
+	// The agent stands in for the parent, which stays disarmed.
+	w.cli(0, "migrate", "back", "shop", "--yes")
+	w.commit(files{"parent/x.yaml": pruning("shop", "shop/v2"), "shop/v2/x.yaml": configMap("shop", "2")})
+	w.sync()
+	w.awaitField("Kustomization/shop", "spec/path", "./shop/v2")
+	w.has("Kustomization/shop", "spec/suspend", "")
+
+	// The store is out of date from here on.
+	w.agent.Kill()
+	w.cli(0, "migrate", "back", "--yes")
+	w.edit("Kustomization/shop", "{spec: {path: ./v3, suspend: true}}")
+	w.says(w.cli(0, "migrate", "back", "--yes"), "none of these units")
+	w.has("Kustomization/shop", "spec/path", "./v3")
+	w.has("Kustomization/shop", "spec/suspend", "true")
+}
+
+func TestRootsThatShareAFolderGetNothingToPrune(t *testing.T) {
+	w := newFluxWorld(t)
+	for _, name := range []string{"a", "b"} {
+		w.asFlux(name, configMap(name, "1"))
+		w.create(pruning("root-"+name, "cluster/"+name))
+		w.edit("Kustomization/root-"+name, "{status: {inventory: {entries: [{id: $NS_"+name+"_kustomize.toolkit.fluxcd.io_Kustomization, v: v1}]}}}")
+		w.commit(files{"cluster/" + name + ".yaml": "", "cluster/" + name + "/x.yaml": pruning(name, name)})
+	}
+	w.edit(fluxController, "{spec: {replicas: 0}}")
+	w.start(readingFlux...)
+	w.await("", "Synced")
+	w.cli(0, "suspend", "b")
+	w.cli(0, "migrate", "back", "--yes")
+	for _, name := range []string{"a", "b"} {
+		w.has("Kustomization/root-"+name, "status/inventory/entries", "[]")
+		w.has("Kustomization/"+name, fluxOwner, "")
+	}
+	w.has("Kustomization/a", "spec/suspend", "")
+	w.has("Kustomization/b", "spec/suspend", "true")
+}
+
 func TestATakeoverWaitsWhileInDoubtAndKeepsASuspension(t *testing.T) {
 	w := newFluxWorld(t)
 	w.asFlux("paused", configMap("paused", "1"))

@@ -85,7 +85,8 @@ func (m *Machine) noteDeclarations(u *rollout.Unit) {
 // adopt reports whether the child is new, or has other settings.
 func (m *Machine) adopt(child units.Child) bool {
 	u := m.unitNamed(child.Spec.Name)
-	if !slices.Equal(u.Declaration.Notices, child.Notices) || !slices.Equal(u.Declaration.Missing, child.Missing) {
+	reported := func(c units.Child) []string { return slices.Concat(c.Notices, c.Missing, c.Checks, c.Unchecked) }
+	if !slices.Equal(reported(u.Declaration), reported(child)) {
 		m.do(Report{u.Name})
 	}
 	waited := m.OrderWait(u)

@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/interop/takeover/custody"
+	"github.com/holdfast-gitops/holdfast/object"
 )
 
 // A unit that another tool may have is not synced until a survey has found out. While it is that tool's, it is rendered and nothing more.
@@ -45,16 +46,29 @@ func (m *Machine) wardOf(u *rollout.Unit) custody.Ward {
 		// A suspension that the record is still to get could be lost.
 		IsSuspended: u.Requests.InForce.Suspend && !u.Requests.Owed.Suspend || m.Requests.InForce.Suspend,
 	}
+	if w.Was == custody.Returned {
+		w.InForce = m.needsInForce(u)
+	}
 	if len(u.Declaration.Needs) > 0 {
 		w.Declaration = u.Declaration.Needs[0].Declaration.JSON
 	}
 	if render := u.Newest.Render; render != nil {
 		w.Declares = render.Declarations
 	}
-	if u.Newest.IsDone() && u.IsThrough() {
+	if u.Newest.IsDone() && u.Health.Health.State == object.Healthy {
 		w.ReadyAt = u.Source.Latest.Revision
 	}
 	return w
+}
+
+func (m *Machine) needsInForce(u *rollout.Unit) (all []desired.Declaration) {
+	for _, need := range u.Declaration.Needs {
+		declarer := m.Unit(need.Unit)
+		if declarer != nil && declarer.Spec.ServiceAccount == u.Spec.Origin.Account && desired.AreSame(declarer.Meta().Declarations, declarer.Said.Declarations) {
+			all = append(all, need.Declaration)
+		}
+	}
+	return all
 }
 
 func progressOf(u *rollout.Unit) custody.Progress {

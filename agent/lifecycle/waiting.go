@@ -51,6 +51,11 @@ func (m *Machine) passOn(u *rollout.Unit) {
 	if parent := m.Parent(u); parent != nil && (parent.InForce().Waits() || len(parent.InForce().Derived.AwaitedUnits) > 0) {
 		m.do(Report{parent.Name})
 	}
+	for _, other := range m.Units() {
+		if slices.Contains(other.Declaration.Checks, u.Name) {
+			m.do(Report{other.Name})
+		}
+	}
 }
 
 // releaseDropped has the removals judged again that were held until a unit had applied its render.

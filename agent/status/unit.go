@@ -199,7 +199,27 @@ func (r Report) healthWithChildren(u *rollout.Unit) object.Health {
 			worst = object.Health{State: health.State, Reason: "unit " + child.Name + ": " + health.Reason}
 		}
 	}
+	if unready := r.unreadyCheck(u); unready != "" && worst.State == object.Healthy {
+		return object.Health{State: object.Progressing, Reason: unready}
+	}
 	return worst
+}
+
+// unreadyCheck does not say why a unit is not healthy, since that may be another tenant's.
+func (r Report) unreadyCheck(u *rollout.Unit) string {
+	if unchecked := u.Declaration.Unchecked; len(unchecked) > 0 {
+		return "it waits for " + unchecked[0] + ", which nothing declares"
+	}
+	for _, name := range u.Declaration.Checks {
+		other := r.State.Unit(name)
+		if other == nil || other.Spec.Origin.Suspended || other.IsTools() && other.Custody.IsReady {
+			continue
+		}
+		if state, _ := r.state(other, other.Meta()); state == record.Failed || state == record.RolledBack || r.health(other, other.Meta()).State != object.Healthy {
+			return "it waits for unit " + name + ", which is not healthy"
+		}
+	}
+	return ""
 }
 
 // healthAsChild counts a unit as healthy only if it is so with what git has for it.

@@ -27,6 +27,7 @@ func (s *resolution) link() {
 			s.linkPatterns(c, written[c.Spec.Origin.Parent])
 		}
 		s.linkDeclarations(c, named)
+		s.linkChecks(c, named)
 		c.Digest = s.kept[c.Spec.Origin.Identity].digestOf(c.Spec)
 	}
 	s.refuseCycles()
@@ -48,12 +49,12 @@ func (s *resolution) waves() map[string]map[int][]string {
 	return all
 }
 
-// linkWave has a child go after the nearest wave below its own.
+// linkWave has a child go after every wave below its own, since one in between may have no change.
 func (s *resolution) linkWave(c *Child, waves map[int][]string) {
 	own := s.kept[c.Spec.Origin.Identity].unit.Wave
 	for _, wave := range slices.Sorted(maps.Keys(waves)) {
 		if own != nil && wave < *own {
-			c.Spec.DependsOn = waves[wave]
+			c.Spec.DependsOn = append(c.Spec.DependsOn, waves[wave]...)
 		}
 	}
 }
@@ -63,13 +64,7 @@ func (s *resolution) linkDeclarations(c *Child, named map[Identity]string) {
 		if id == c.Spec.Origin.ID && !slices.Contains(s.after[c.Spec.Name], id) {
 			continue
 		}
-		own, platforms := Identity{Account: c.Spec.Origin.Account, ID: id}, Identity{ID: id}
-		name := cmp.Or(named[own], named[platforms])
-		if name == "" {
-			name = s.anyNamed(id)
-		}
-		isInstallation := name == "" && s.kept[platforms] != nil
-		switch {
+		switch name, isInstallation := s.nameOf(id, c.Spec.Origin.Account, named); {
 		case s.isBelow(name, c.Spec.Name): // The other tool gets past this once, when someone applies both by hand.
 		case name != "":
 			c.Spec.DependsOn = append(slices.Clip(c.Spec.DependsOn), name)
@@ -77,6 +72,28 @@ func (s *resolution) linkDeclarations(c *Child, named map[Identity]string) {
 			c.Spec.DependsOn = append(slices.Clip(c.Spec.DependsOn), config.RootUnit)
 		case !isInstallation:
 			c.Missing = append(c.Missing, id.String())
+		}
+	}
+}
+
+// nameOf returns the unit that a reference to a declaration stands for. The tool's own installation is declared, and is no unit.
+func (s *resolution) nameOf(id object.ID, account string, named map[Identity]string) (name string, isInstallation bool) {
+	platforms := Identity{ID: id}
+	if name = cmp.Or(named[Identity{Account: account, ID: id}], named[platforms]); name == "" {
+		name = s.anyNamed(id)
+	}
+	return name, name == "" && s.kept[platforms] != nil
+}
+
+func (s *resolution) linkChecks(c *Child, named map[Identity]string) {
+	for _, id := range c.Spec.Derived.AwaitedUnits {
+		isOwn := slices.ContainsFunc(s.claims[Identity{Account: c.Spec.ServiceAccount, ID: id}], func(other claim) bool { return other.by.Spec.Name == c.Spec.Name })
+		switch name, isInstallation := s.nameOf(id, c.Spec.Origin.Account, named); {
+		case isOwn, isInstallation, translators.IsRoot(id), name == c.Spec.Name:
+		case name != "":
+			c.Checks = append(c.Checks, name)
+		default:
+			c.Unchecked = append(c.Unchecked, id.String())
 		}
 	}
 }

@@ -66,6 +66,8 @@ type Child struct {
 	Needs []Need
 	// Missing are the dependencies that nothing declares.
 	Missing []string
+	// Checks are the units beside its own children whose health counts towards its own, and Unchecked those that nothing declares.
+	Checks, Unchecked []string
 	// Assumes is a declaration that it does without.
 	Assumes object.ID
 }
@@ -332,11 +334,17 @@ func (s *resolution) takeNotes(c claim, t *translated) {
 	for _, id := range t.notes.Settings {
 		found, _ := s.find(c, id)
 		isNoted := slices.ContainsFunc(s.Settings, func(d desired.Declaration) bool { return d.ID == id })
-		// A team's repository has no say in what outlasts it.
-		if !isNoted && (!found.by.Said.IsConfined() || found.by.Said.Source == nil) {
+		if !isNoted && speaksForTool(found.by.Said.Unit, id) {
 			s.Settings = append(s.Settings, found.Declaration)
 		}
 	}
+}
+
+// speaksForTool reports whether a unit's declaration of a tool's settings may outlast it, and so count for all units.
+// The platform's own may be confined too: by a project, or by an account of the tool's namespace.
+func speaksForTool(unit config.Unit, setting object.ID) bool {
+	isPlatforms := unit.ServiceAccount == "" || strings.HasPrefix(unit.ServiceAccount, setting.Namespace+"/")
+	return !unit.IsConfined() || unit.Source == nil && isPlatforms
 }
 
 // checkAccountIsKept keeps a tenant from getting the agent's rights when the other tool's installation leaves git.

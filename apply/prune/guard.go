@@ -214,7 +214,7 @@ func (v View) needsNoConfirmation(pass Pass, e inventory.Entry, facts Facts) Ver
 	switch {
 	case optionOf(e, facts, v.MayGoWithAUnit(e)) == policy.PruneConfirm:
 		return Verdict{Action: Hold, Why: needsConfirmation}
-	case v.unit.ConfirmRemovals && !e.Newest().Hook:
+	case v.unit.ConfirmRemovals && !v.isSpentHook(e) && (!v.unit.Removed || !e.Newest().Hook):
 		return Verdict{Action: Hold, Why: "the unit prunes only with consent"}
 	case e.Removal.Bulk != "":
 		return Verdict{Action: Hold, Why: e.Removal.Bulk}

@@ -105,7 +105,11 @@ func (o *operation) leftovers(alsoSpared ...string) *fields.Set {
 	return o.unspared(o.owners.Inherited(), slices.Concat(alsoSpared, o.secretKeys(), o.helmsMarks(), o.toolsMarks())...)
 }
 
+// toolsMarks are not spared on an object that joins a unit later. They would have its last owner in the tool prune it.
 func (o *operation) toolsMarks() (marks []string) {
+	if o.isAdopting() && !o.asked.IsFirstSync {
+		return nil
+	}
 	for _, tool := range o.asked.Options.Predecessors {
 		marks = append(marks, tool.Marks...)
 	}

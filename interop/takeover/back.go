@@ -3,7 +3,7 @@ package takeover
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"path"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,7 +14,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/cluster"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
-	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/interop/takeover/custody"
 	"github.com/holdfast-gitops/holdfast/interop/tool/live"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -39,7 +38,9 @@ type WayBack struct {
 	installations []*installation
 	// all has every unit of the agent's, each after its parent.
 	all []Stored
-	say func(format string, args ...any)
+	// areTools names those that a tool has and goes on with. Their stores are out of date.
+	areTools sets.Set[string]
+	say      func(format string, args ...any)
 }
 
 // Returning is a unit on its way back.
@@ -61,7 +62,7 @@ func (r *Returning) Title() string { return r.in.title() }
 
 // PlanWayBack finds those of the wanted units that a tool can have back. It changes nothing.
 func (t *Tools) PlanWayBack(ctx context.Context, all []Stored, isWanted func(unit string) bool) (*WayBack, error) {
-	b := &WayBack{tools: t, cluster: t.cluster(), all: all}
+	b := &WayBack{tools: t, cluster: t.cluster(), all: all, areTools: sets.New[string]()}
 	read, inGit := sets.New[string](), sets.New[object.ID]()
 	for _, unit := range all {
 		read.Insert(unit.Spec.Read...)
@@ -84,7 +85,11 @@ func (t *Tools) PlanWayBack(ctx context.Context, all []Stored, isWanted func(uni
 	}
 	for _, unit := range all {
 		for _, in := range b.installations {
-			if r := b.returning(unit, in, inGit); r != nil && isWanted(unit.Spec.Name) {
+			switch r := b.returning(unit, in, inGit); {
+			case r == nil:
+			case b.isTools(r):
+				b.areTools.Insert(unit.Spec.Name)
+			case isWanted(unit.Spec.Name):
 				b.Units = append(b.Units, r)
 			}
 		}
@@ -97,27 +102,18 @@ func (t *Tools) PlanWayBack(ctx context.Context, all []Stored, isWanted func(uni
 	return b, nil
 }
 
-// returning returns nil for a unit that is none of this tool's, or that the agent has never taken.
+// returning returns nil for a unit that is none of this tool's.
 func (b *WayBack) returning(unit Stored, in *installation, inGit sets.Set[object.ID]) *Returning {
-	r, id, meta := &Returning{Stored: unit, in: in}, unit.Spec.Origin.ID, unit.Inventory.Meta()
-	isKnown := func(obj *live.Object) bool {
-		mark := custody.Unmarked
-		if obj != nil {
-			mark = markOf(obj, b.tools.agent())
-		}
-		return mark == custody.TakenByUs || mark == custody.HandedBack || mark == custody.Unmarked && meta.Began != 0
-	}
+	r, id := &Returning{Stored: unit, in: in}, unit.Spec.Origin.ID
 	switch {
 	case !unit.Spec.IsDeclared():
-		for _, root := range in.rootsOf(unit.Spec, meta.Declarations, inGit, declared.Home{}) {
-			if isKnown(root) {
-				r.Counterparts = append(r.Counterparts, live.IDOf(root))
-			}
+		for _, root := range in.rootsOf(unit.Spec, unit.Inventory.Meta().Declarations, inGit, declared.Home{}) {
+			r.Counterparts = append(r.Counterparts, live.IDOf(root))
 		}
 		if len(r.Counterparts) == 0 {
 			return nil
 		}
-	case !slices.Contains(in.Kinds(), id.GroupKind()) || !isKnown(in.objects[id]):
+	case !slices.Contains(in.Kinds(), id.GroupKind()):
 		return nil
 	default:
 		if d, found := b.declarationOf(unit.Spec.Origin); found {
@@ -125,6 +121,23 @@ func (b *WayBack) returning(unit Stored, in *installation, inGit sets.Set[object
 		}
 	}
 	return r
+}
+
+// isTools reports whether the agent has never taken a unit, or an earlier run has finished with it.
+func (b *WayBack) isTools(r *Returning) bool {
+	ids := r.Counterparts
+	if r.Spec.IsDeclared() {
+		ids = []object.ID{r.Spec.Origin.ID}
+	}
+	// A parent that the tool runs may have wiped a child's marks, or deleted it.
+	isOursUnmarked := r.Inventory.Meta().Began != 0 && !b.areTools.Has(r.Spec.Origin.Parent)
+	return !slices.ContainsFunc(ids, func(id object.ID) bool {
+		mark := custody.Unmarked
+		if obj := r.in.objects[id]; obj != nil {
+			mark = markOf(obj, b.tools.agent())
+		}
+		return mark == custody.TakenByUs || mark == custody.Unmarked && isOursUnmarked
+	})
 }
 
 // declarationOf takes the lowest, since one that stands for its own folder is applied as its own render has it.
@@ -137,20 +150,6 @@ func (b *WayBack) declarationOf(origin units.Origin) (found desired.Declaration,
 		}
 	}
 	return found, isFound
-}
-
-func objectOf(d desired.Declaration) *live.Object {
-	obj := manifest.Parse(d.JSON)
-	obj.SetName(d.ID.Name)
-	obj.SetNamespace(d.ID.Namespace)
-	return obj
-}
-
-// IsBack reports whether an earlier run has finished with the unit.
-func (r *Returning) IsBack() bool {
-	return len(r.Counterparts) > 0 && !slices.ContainsFunc(r.Counterparts, func(id object.ID) bool {
-		return r.in.objects[id] == nil || markOf(r.in.objects[id], "-") != custody.HandedBack
-	})
 }
 
 func (b *WayBack) findRelease(ctx context.Context, r *Returning) (err error) {
@@ -166,7 +165,7 @@ func (b *WayBack) findRelease(ctx context.Context, r *Returning) (err error) {
 // LacksRecord reports whether Helm's record is behind what runs, so that the tool would upgrade from that.
 func (r *Returning) LacksRecord() bool {
 	meta := r.Inventory.Meta()
-	isDue := r.Storage != "" && meta.Whole && len(r.Counterparts) > 0 && !r.IsBack()
+	isDue := r.Storage != "" && meta.Whole && len(r.Counterparts) > 0
 	return isDue && (r.Release == nil || r.Release.Version < meta.Release.Revision)
 }
 
@@ -188,7 +187,7 @@ func (b *WayBack) restoreDeclarations(ctx context.Context) error {
 		meta := unit.Inventory.Meta()
 		for _, d := range meta.Declarations {
 			isForTool := slices.ContainsFunc(b.installations, func(in *installation) bool { return slices.Contains(in.Kinds(), d.ID.GroupKind()) })
-			if meta.Began != 0 && isForTool && !declaresUnit(d.ID) && hasSpec(d) {
+			if meta.Began != 0 && !b.areTools.Has(unit.Spec.Name) && isForTool && !declaresUnit(d.ID) && hasSpec(d) {
 				if err := b.restore(ctx, objectOf(d), unit.Spec.ServiceAccount, func(*live.Object) {}); err != nil {
 					return err
 				}
@@ -204,37 +203,36 @@ func (b *WayBack) restoreDeclarations(ctx context.Context) error {
 }
 
 func (b *WayBack) restoreCounterparts(ctx context.Context, r *Returning) (err error) {
-	isBack := r.IsBack()
 	disarm := func(obj *live.Object) {
-		if isBack {
-			return
-		}
 		r.in.Disarm(obj, live.ParentApplies)
 		markTaken(obj, b.tools.agent(), r.Spec.Name)
 	}
 	if r.declaration != nil {
-		err = b.restore(ctx, r.declaration, r.Spec.Origin.Account, func(obj *live.Object) {
-			if disarm(obj); isBack && r.StaysPaused {
-				r.in.Pause(obj)
-			}
-		})
-	}
-	if err != nil {
-		return err
+		if err := b.restore(ctx, r.declaration, r.Spec.Origin.Account, disarm); err != nil {
+			return err
+		}
 	}
 	var found []object.ID
+	var markers unmarker
 	for _, id := range r.Counterparts {
 		obj, err := b.edit(ctx, id, r.Spec.Origin.Account, live.Manager, disarm)
 		if err == nil && obj != nil {
-			r.in.objects[id], found = obj, append(found, id)
 			r.marker, err = r.in.Marker(ctx, b.cluster, obj, r.Spec)
+			r.in.objects[id], found, markers = obj, append(found, id), append(markers, r.marker)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	r.Counterparts = found
+	if r.Counterparts = found; len(found) > 0 && !r.hasOneOwner() {
+		r.marker = markers
+	}
 	return nil
+}
+
+// hasOneOwner is false for a listed unit unless one object of the tool's applies its very folder.
+func (r *Returning) hasOneOwner() bool {
+	return r.Spec.IsDeclared() || len(r.Counterparts) == 1 && slices.Contains(r.in.Folders(r.in.objects[r.Counterparts[0]]), path.Clean(r.Spec.Path))
 }
 
 // edit has the declarer's rights. What a tenant may not write, the tool would not have applied for it either, and must not keep others from going back.
@@ -261,34 +259,14 @@ func (b *WayBack) unlessTenants(ctx context.Context, account string, err error) 
 }
 
 func (b *WayBack) restore(ctx context.Context, declaration *live.Object, account string, then func(*live.Object)) error {
-	write := func(obj *live.Object) {
-		live.Set(obj, declaration.Object["spec"], "spec")
-		for key, value := range declaration.GetLabels() {
-			live.Label(obj, key, value)
-		}
-		for key, value := range declaration.GetAnnotations() {
-			live.Annotate(obj, key, value)
-		}
-		then(obj)
-	}
-	// Under the tool's own name, the fields are its to remove when git drops them.
-	id, manager := live.IDOf(declaration), toolOf(declaration.GroupVersionKind().GroupKind()).Describe().Managers[0]
-	if obj, err := b.edit(ctx, id, account, manager, write); obj != nil || err != nil {
+	as, err := b.tools.as(b.cluster, account)
+	if err != nil {
 		return err
 	}
-	fresh := &live.Object{}
-	fresh.SetGroupVersionKind(declaration.GroupVersionKind())
-	fresh.SetNamespace(id.Namespace)
-	fresh.SetName(id.Name)
-	write(fresh)
-	as, err := b.tools.as(b.cluster, account)
-	if err == nil {
-		err = b.unlessTenants(ctx, account, as.Create(ctx, fresh, manager))
-	}
-	if err != nil {
-		return fmt.Errorf("cannot create %s: %w", id, err)
-	}
-	return nil
+	return b.unlessTenants(ctx, account, declare(ctx, as, declaration, func(obj *live.Object) {
+		overlay(obj, declaration)
+		then(obj)
+	}))
 }
 
 // removeDropped deletes the disarmed objects of the units that git has dropped, or renamed, since the takeover.
@@ -321,11 +299,12 @@ func (b *WayBack) dropped(in *installation) []*live.Object {
 func (b *WayBack) remind(ctx context.Context) error {
 	b.say("writing the inventories")
 	for _, r := range b.Units {
+		running := r.Running
+		if _, isShared := r.marker.(unmarker); isShared {
+			running.Objects = nil
+		}
 		for _, id := range r.Counterparts {
-			if r.IsBack() {
-				continue
-			}
-			obj, err := b.cluster.Edit(ctx, id, live.Manager, func(obj *live.Object) { r.in.Remind(obj, r.Running) })
+			obj, err := b.cluster.Edit(ctx, id, live.Manager, func(obj *live.Object) { r.in.Remind(obj, running) })
 			if obj != nil {
 				err = r.in.Expire(ctx, b.cluster, obj)
 			}
@@ -339,12 +318,22 @@ func (b *WayBack) remind(ctx context.Context) error {
 
 // rearm takes children first, so that no parent finds one that differs from git.
 func (b *WayBack) rearm(ctx context.Context) error {
+	havePausedChild := sets.New[string]()
 	for _, r := range slices.Backward(b.Units) {
 		for _, id := range r.Counterparts {
+			isPaused := r.StaysPaused || r.in.objects[id].GetAnnotations()[object.AnnotationWasSuspended] != ""
+			if isPaused {
+				havePausedChild.Insert(r.Spec.Origin.Parent)
+				if err := b.cluster.Hold(ctx, r.in.objects[id], r.in.Pause); err != nil {
+					return err
+				}
+			}
 			if _, err := b.cluster.Edit(ctx, id, live.Manager, func(obj *live.Object) {
-				isPaused := r.StaysPaused || obj.GetAnnotations()[object.AnnotationWasSuspended] != ""
 				if r.in.Rearm(obj, r.declaration); isPaused {
 					r.in.Pause(obj)
+				}
+				if havePausedChild.Has(r.Spec.Name) {
+					r.in.Shield(obj)
 				}
 				markTaken(obj, "", "")
 				live.Annotate(obj, object.AnnotationWasSuspended, "")

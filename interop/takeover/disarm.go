@@ -52,14 +52,17 @@ func (s *surveyor) disarm(ctx context.Context, w custody.Ward, c counterpart, is
 	return s.disarmDropped(ctx, w, c)
 }
 
-// disarmDropped is for what git has dropped while the tool was down. At its next start that would prune what other units have now.
+// disarmDropped is for what git has dropped while the tool was down, or after it had gone back alone. The tool would prune what other units have now.
 func (s *surveyor) disarmDropped(ctx context.Context, w custody.Ward, c counterpart) error {
-	if c.in.activity() != custody.IsDown || w.Progress < custody.Rendered || w.Spec.Origin.Suspended {
+	if w.Progress < custody.Rendered || w.Spec.Origin.Suspended {
 		return nil
 	}
 	for _, id := range c.in.Inventory(c.object()) {
 		obj := c.in.objects[id]
-		if obj == nil || !declaresUnit(id) || s.inGit.Has(id) || markOf(obj, s.agent()) != custody.Unmarked {
+		if obj == nil || !declaresUnit(id) || s.inGit.Has(id) {
+			continue
+		}
+		if mark := markOf(obj, s.agent()); mark != custody.HandedBack && (mark != custody.Unmarked || c.in.activity() != custody.IsDown) {
 			continue
 		}
 		dropped := counterpart{c.in, id}
@@ -91,7 +94,7 @@ func (s *surveyor) report(ctx context.Context, w custody.Ward) {
 		}
 		// The mark shows that the declarer may change the object. Few accounts may write a status.
 		if err := s.change(ctx, c, "", func(obj *live.Object) { c.in.Report(obj, standing) }); err != nil {
-			s.Failures, s.IsInTransition = append(s.Failures, fmt.Errorf("cannot write the status of %s: %w", c.id, err)), true
+			s.noteFailure(fmt.Errorf("cannot write the status of %s: %w", c.id, err))
 		}
 	}
 }

@@ -26,7 +26,7 @@ var (
 // markObjects puts each tool's marks on what its units have now, and takes them off all else that it might delete for them.
 func (b *WayBack) markObjects(ctx context.Context) error {
 	for _, r := range b.Units {
-		if r.marker == nil || r.IsBack() {
+		if r.marker == nil {
 			continue
 		}
 		if r.Inventory.Meta().Began == 0 {
@@ -40,7 +40,7 @@ func (b *WayBack) markObjects(ctx context.Context) error {
 	}
 	// These come second: what has moved has its new marks by now, and is never without any.
 	for _, r := range b.Units {
-		if r.marker == nil || r.IsBack() {
+		if r.marker == nil {
 			continue
 		}
 		if err := b.unmarkStrays(ctx, r); err != nil {
@@ -48,6 +48,18 @@ func (b *WayBack) markObjects(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// unmarker is for a unit whose folder several objects of the tool's share. It gives nothing to any, so each prunes nothing and marks its own anew.
+type unmarker []live.Marker
+
+func (u unmarker) Manager() string                       { return u[0].Manager() }
+func (u unmarker) Mark(obj *live.Object, _ live.Applied) { u.Unmark(obj) }
+
+func (u unmarker) Unmark(obj *live.Object) {
+	for _, marker := range u {
+		marker.Unmark(obj)
+	}
 }
 
 func together[T any](items []T, do func(T) error) error {

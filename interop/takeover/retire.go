@@ -71,7 +71,7 @@ func (r *Retirement) plan(ctx context.Context, tool live.Tool, near []string) er
 	if err != nil {
 		return err
 	}
-	r.Spares = what.Spares
+	controllers, r.Spares = reallyOf(tool, controllers), what.Spares
 	for _, kind := range what.Kinds {
 		if err := r.addKind(ctx, kind); err != nil {
 			return err
@@ -87,6 +87,15 @@ func (r *Retirement) plan(ctx context.Context, tool live.Tool, near []string) er
 	parts, err := r.owned(ctx, tool, controllers, partKinds...)
 	r.Parts = append(r.Parts, parts...)
 	return err
+}
+
+// reallyOf leaves out the workloads that only have a controller's name: a unit's, and one that lacks the labels which the others have.
+func reallyOf(tool live.Tool, controllers []*live.Object) []*live.Object {
+	isLabelled := func(obj *live.Object) bool { return tool.Describe().Owns(live.IDOf(obj), obj) }
+	areLabelled := slices.ContainsFunc(controllers, isLabelled)
+	return slices.DeleteFunc(controllers, func(obj *live.Object) bool {
+		return obj.GetLabels()[object.LabelAgent] != "" || areLabelled && !isLabelled(obj)
+	})
 }
 
 func (r *Retirement) addKind(ctx context.Context, kind schema.GroupKind) error {

@@ -124,10 +124,8 @@ var withLogin = regexp.MustCompile(`\w+://[^\s/"']*@[^\s"']*`)
 
 // asFile leaves out what the cluster has added, and the logins in URLs.
 func asFile(obj *live.Object) string {
-	file := &live.Object{Object: map[string]any{"spec": obj.Object["spec"]}}
-	file.SetGroupVersionKind(obj.GroupVersionKind())
-	file.SetNamespace(obj.GetNamespace())
-	file.SetName(obj.GetName())
+	file := live.Blank(obj)
+	live.Set(file, obj.Object["spec"], "spec")
 	encoded, _ := yaml.Marshal(file.Object) // It came from JSON.
 	return withLogin.ReplaceAllStringFunc(string(encoded), address.Redact)
 }

@@ -188,16 +188,28 @@ func (s *surveyor) decide(ctx context.Context, w custody.Ward, c counterpart) cu
 	if sight.Exists {
 		finding.IsHeldByHand = wasHeld || c.object().GetAnnotations()[object.AnnotationWasSuspended] != "" && !w.IsSuspended
 	}
+	if verdict == custody.Forget && s.above(w) == custody.Taken && !s.isReadOnly {
+		if s.IsInTransition = true; sight.Exists {
+			s.noteFailure(s.keepUp(ctx, w, c.in))
+		}
+	}
 	if s.isReadOnly || verdict != custody.Take && verdict != custody.TakeLater {
 		return finding
 	}
 	switch err := s.disarm(ctx, w, c, finding.IsHeldByHand); {
 	case err != nil && sight.Mark == custody.TakenByUs && sight.IsPaused:
-		s.Failures, s.IsInTransition = append(s.Failures, err), true
+		s.noteFailure(err)
 	case err != nil:
 		return custody.Finding{State: custody.Theirs, Why: err.Error()}
 	}
 	return finding
+}
+
+// noteFailure has the next survey come soon, unless the error is nil.
+func (s *surveyor) noteFailure(err error) {
+	if err != nil {
+		s.Failures, s.IsInTransition = append(s.Failures, err), true
+	}
 }
 
 // inDoubt is the finding while a tool's objects cannot be read.
@@ -209,7 +221,7 @@ func (s *surveyor) inDoubt(w custody.Ward, cause error) custody.Finding {
 	case isWaived:
 		return custody.Finding{State: custody.Free}
 	case w.Was == custody.Taken, w.Was == custody.Free && w.Progress == custody.Applied:
-		s.Failures, s.IsInTransition = append(s.Failures, cause), true
+		s.noteFailure(cause)
 		return custody.Finding{State: w.Was}
 	}
 	return custody.Finding{State: custody.Theirs, Why: "another tool may apply it too, since the agent " + cause.Error()}

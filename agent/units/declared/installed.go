@@ -91,6 +91,20 @@ func (r Request) Setting(id object.ID) (d desired.Declaration, found bool) {
 	return find(r.Home.Installed.FromGit, id)
 }
 
+// Settings is Setting for all of a kind in a namespace, given as an ID without a name.
+func (r Request) Settings(kind object.ID) []desired.Declaration {
+	inGit := r.List(kind)
+	for _, d := range inGit {
+		r.Notes.Settings = append(r.Notes.Settings, d.ID)
+	}
+	if r.Home.Installed == nil {
+		return inGit
+	}
+	return Overlay(slices.DeleteFunc(slices.Clone(r.Home.Installed.FromGit), func(d desired.Declaration) bool {
+		return d.ID.GroupKind() != kind.GroupKind() || d.ID.Namespace != kind.Namespace
+	}), inGit)
+}
+
 func find(all []desired.Declaration, id object.ID) (desired.Declaration, bool) {
 	if i := slices.IndexFunc(all, func(d desired.Declaration) bool { return d.ID == id }); i >= 0 {
 		return all[i], true

@@ -170,7 +170,7 @@ func switchBack(ctx context.Context, r switchRequest) error {
 		return err
 	}
 	if len(way.Units) == 0 {
-		r.out.say("no other tool has had any of these units here")
+		r.out.say("the agent has none of these units from another tool")
 		return nil
 	}
 	return r.handBack(ctx, way)

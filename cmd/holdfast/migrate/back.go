@@ -92,7 +92,7 @@ func readStores(ctx context.Context, client *control.Client, view control.View) 
 func Refusals(view control.View, way *takeover.WayBack) (all []string) {
 	for _, r := range way.Units {
 		status, _ := view.Unit(r.Spec.Name) // The store tells of a unit that has lost its record.
-		if why := refusal(view, status, r); why != "" && !r.IsBack() {
+		if why := refusal(view, status, r); why != "" {
 			all = append(all, "unit "+r.Spec.Name+" "+why)
 		}
 	}
@@ -110,7 +110,11 @@ func refusal(view control.View, u control.Status, r *takeover.Returning) string 
 		return fmt.Sprintf("holds the deletion of %s, which %s does not; declare that again in git, or %s", prose.Count(len(held), "object"), title, run("approve"))
 	case r.LacksRecord():
 		return fmt.Sprintf("is ahead of Helm's record, from which %s would upgrade; %s --force", title, run("sync"))
-	case r.StaysPaused, meta.Began == 0:
+	case r.StaysPaused:
+		return ""
+	case u.Gated.Token != "" && !isToolsGate, u.Reason == record.ReasonPromotion:
+		return fmt.Sprintf("has a change that waits at a gate, which %s does not have; revert it, or %s", title, run("promote"))
+	case meta.Began == 0:
 		return ""
 	case u.Requests.Pin != "" || u.Pin != "" || meta.Requests.Unit.Pin != "" && u.Name == "":
 		return fmt.Sprintf("is pinned, and %s would apply git's newest; revert in git, and %s", title, run("unpin"))
@@ -118,8 +122,6 @@ func refusal(view control.View, u control.Status, r *takeover.Returning) string 
 		return fmt.Sprintf("has been rolled back, and %s would apply the same change; revert that in git", title)
 	case u.State == record.Suspended && u.AppliedRevision != u.AttemptedRevision && !u.Settings.IsSuspended:
 		return fmt.Sprintf("is behind git while the agent is suspended, and %s would apply that; run %s", title, view.Command("resume"))
-	case u.Gated.Token != "" && !isToolsGate, u.Reason == record.ReasonPromotion:
-		return fmt.Sprintf("has a change that waits at a gate, which %s does not have; revert it, or %s", title, run("promote"))
 	default:
 		return ""
 	}

@@ -3,6 +3,8 @@ package application
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -38,8 +40,15 @@ func (app Application) excludes(id object.ID) bool {
 // placeholder is the form in which the plugin argocd-vault-plugin is told what to fill in.
 var placeholder = regexp.MustCompile(`(<|\\u003c)path:[^#"]+#[^"]*(>|\\u003e)|"avp\.kubernetes\.io/path"`)
 
-// encodedPlaceholder is how "<path:" begins in base64, as a value of a Secret's data has it.
-var encodedPlaceholder = []byte(`"PHBhdGg6`)
+func hasPlaceholder(m object.Manifest) bool {
+	var secret struct {
+		Data map[string][]byte `json:"data"`
+	}
+	if m.ID.GroupKind() == kinds.Secret {
+		_ = json.Unmarshal(m.JSON, &secret) // This goes on past a value that is no base64, which the server refuses.
+	}
+	return placeholder.Match(m.JSON) || slices.ContainsFunc(slices.Collect(maps.Values(secret.Data)), placeholder.Match)
+}
 
 // AsLabel shortens an Application's name to a label's value, which must end in a letter or a digit.
 func AsLabel(instance string) string {
@@ -53,9 +62,8 @@ const NamespaceSource = "managedNamespaceMetadata"
 func heedSettings(j *render.Job, app Application) error {
 	tracking := map[string]string{app.TrackingLabel: AsLabel(app.Instance)}
 	for i, m := range j.Manifests {
-		hasPlaceholder := placeholder.Match(m.JSON) || m.ID.GroupKind() == kinds.Secret && bytes.Contains(m.JSON, encodedPlaceholder)
 		switch {
-		case hasPlaceholder && m.ID.GroupKind() != kinds.CRD && !bytes.Contains(m.JSON, []byte(pluginsOwn)):
+		case hasPlaceholder(m) && m.ID.GroupKind() != kinds.CRD && !bytes.Contains(m.JSON, []byte(pluginsOwn)):
 			return files.Errorf(m.Position, "%s has a placeholder for a plugin, and none is run; it would take the place of the live value", m.ID)
 		case app.excludes(m.ID):
 			j.Notice("%s: %s is of a kind that Argo CD's settings exclude, so it is neither applied nor pruned", m.Position, m.ID)

@@ -21,6 +21,7 @@ import (
 const (
 	trackingID     = "argocd.argoproj.io/tracking-id"
 	installationID = "argocd.argoproj.io/installation-id"
+	instanceLabel  = "app.kubernetes.io/instance"
 	// maxLastApplied leaves room below the server's limit on annotations.
 	maxLastApplied = 200 << 10
 )
@@ -36,7 +37,7 @@ type tracker struct {
 	isServerSide bool
 }
 
-var beforeVersion3 = regexp.MustCompile(`:v[12]\.`)
+var majorVersion = regexp.MustCompile(`:v?(\d+)\.\d`)
 
 // Marker implements live.Tool.
 func (a ArgoCD) Marker(ctx context.Context, c live.Cluster, owner *live.Object, unit units.Spec) (live.Marker, error) {
@@ -53,7 +54,7 @@ func (a ArgoCD) Marker(ctx context.Context, c live.Cluster, owner *live.Object, 
 	}
 	method := string(settings["application.resourceTrackingMethod"])
 	if method == "" {
-		if method, err = a.defaultMethod(ctx, c, home); err != nil {
+		if method, err = a.defaultMethod(ctx, c, home, owner); err != nil {
 			return nil, err
 		}
 	}
@@ -66,22 +67,42 @@ func (a ArgoCD) Marker(ctx context.Context, c live.Cluster, owner *live.Object, 
 		t.instance = owner.GetNamespace() + "_" + t.instance
 	}
 	if strings.HasSuffix(method, "label") {
-		t.label = cmp.Or(string(settings["application.instanceLabelKey"]), "app.kubernetes.io/instance")
+		t.label = cmp.Or(string(settings["application.instanceLabelKey"]), instanceLabel)
 	}
 	return t, nil
 }
 
 // defaultMethod goes by the controller's image, since Argo CD 3 has changed that.
-func (a ArgoCD) defaultMethod(ctx context.Context, c live.Cluster, home string) (string, error) {
+func (a ArgoCD) defaultMethod(ctx context.Context, c live.Cluster, home string, app *live.Object) (string, error) {
 	controllers, err := a.Controllers(ctx, c, []string{home})
 	for _, controller := range controllers {
 		for _, container := range live.Items(controller.Object, "spec", "template", "spec", "containers") {
-			if controller.GetNamespace() == home && beforeVersion3.MatchString(live.At[string](container, "image")) {
+			switch version := majorVersion.FindStringSubmatch(live.At[string](container, "image")); {
+			case controller.GetNamespace() != home, version == nil:
+			case version[1] == "1", version[1] == "2":
 				return "label", nil
+			default:
+				return "annotation", nil
 			}
 		}
 	}
-	return "annotation", err
+	if err != nil {
+		return "", err
+	}
+	return a.methodInUse(ctx, c, app)
+}
+
+// methodInUse goes by the marks on an Application's objects, for an image that names no version.
+func (a ArgoCD) methodInUse(ctx context.Context, c live.Cluster, app *live.Object) (string, error) {
+	for _, id := range a.Inventory(app) {
+		switch obj, err := c.Get(ctx, id); {
+		case err != nil, obj != nil && obj.GetAnnotations()[trackingID] != "":
+			return "annotation", err
+		case obj != nil && obj.GetLabels()[instanceLabel] == application.AsLabel(app.GetName()):
+			return "label", nil
+		}
+	}
+	return "annotation", nil
 }
 
 func (tracker) Manager() string { return "argocd-controller" }

@@ -87,11 +87,28 @@ func (ArgoCD) Inventory(obj *live.Object) (ids []object.ID) {
 
 // IsRoot implements live.Tool.
 func (ArgoCD) IsRoot(obj *live.Object, unit units.Spec, home declared.Home) bool {
-	sources := append(live.Items(obj.Object, "spec", "sources"), live.At[map[string]any](obj.Object, "spec", "source"))
-	return unit.Source == nil && translate.IsForThisCluster(obj, home) && slices.ContainsFunc(sources, func(s map[string]any) bool {
-		return s != nil && home.IsAt(live.At[string](s, "repoURL")) && path.Join(".", live.At[string](s, "path")) == path.Clean(unit.Path)
+	return unit.Source == nil && translate.IsForThisCluster(obj, home) && slices.ContainsFunc(sourcesOf(obj), func(s map[string]any) bool {
+		return home.IsAt(live.At[string](s, "repoURL")) && folderOf(s) == path.Clean(unit.Path)
 	})
 }
+
+// Folders implements live.Tool.
+func (ArgoCD) Folders(obj *live.Object) (all []string) {
+	for _, s := range sourcesOf(obj) {
+		all = append(all, folderOf(s))
+	}
+	return all
+}
+
+func sourcesOf(app *live.Object) []map[string]any {
+	all := live.Items(app.Object, "spec", "sources")
+	if one := live.At[map[string]any](app.Object, "spec", "source"); len(all) == 0 && one != nil {
+		all = append(all, one)
+	}
+	return all
+}
+
+func folderOf(source map[string]any) string { return path.Join(".", live.At[string](source, "path")) }
 
 // Disarm implements live.Tool. While a parent applies the object, all that git says of it stays, since the parent would
 // sync for that and run its hooks. A finalizer does nothing for an Application that is skipped.

@@ -112,7 +112,11 @@ func (t *translation) set() error {
 	spec, err := decode[setSpec](t, t.Declaration)
 	written, _ := declared.Spec[json.RawMessage](t.JSON)
 	u := &t.unit
-	u.Namespace, u.Prune = t.ID.Namespace, config.PruneIf(err == nil && spec.SyncPolicy.ApplicationsSync != "create-update")
+	syncs := t.installation.policyOfSet(spec.SyncPolicy.ApplicationsSync)
+	if err == nil && syncs != "sync" && syncs != "create-update" {
+		err = fmt.Errorf("%s of %s is %s, and a unit follows its declaration; commit sync or create-update", setsPolicy, parameters, syncs)
+	}
+	u.Namespace, u.Prune = t.ID.Namespace, config.PruneIf(err == nil && syncs == "sync")
 	argo, above := u.Derived.Project, t.above()
 	argo.Limits, argo.SourceRepos = above.Limits, above.SourceRepos
 	// Argo CD lets each step through by itself. With no hub, that is left to a person.
@@ -135,7 +139,12 @@ func Take(d desired.Declaration) (kept []desired.Declaration, notice string) {
 	case d.ID.Group == argocd.Group:
 		return []desired.Declaration{slimmed(d)}, noticeOfLosses(d)
 	case IsSetting(d.ID):
-		return SettingsIn(d), notApplied
+		if kept = SettingsIn(d); kept == nil {
+			// It takes the place of a live one that has a plugin.
+			d.JSON = json.RawMessage("{}")
+			kept = append(kept, d)
+		}
+		return kept, notApplied
 	default:
 		return nil, notApplied
 	}

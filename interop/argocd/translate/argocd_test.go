@@ -51,7 +51,7 @@ func translate(application, project string) (declared.Unit, error) {
 	home := declared.Home{URL: "https://example.com/fleet", Refs: []string{"main", declared.Head}, Cluster: config.Cluster{Name: "prod"}}
 	return Translate(declared.Request{Declaration: desired.Declaration{ID: id, JSON: app}, Parent: config.Default(), Home: home, Notes: &declared.Notes{}, Find: func(id object.ID) (desired.Declaration, bool) {
 		return desired.Declaration{ID: id, JSON: spec}, project != "" && id.Namespace == "argocd" && id.Name == "p"
-	}})
+	}, List: func(object.ID) []desired.Declaration { return nil }})
 }
 
 const (

@@ -63,11 +63,16 @@ func (t *translation) findProject(name string) (d desired.Declaration, found boo
 	for _, id.Namespace = range namespaces {
 		// Applied, an empty spec leaves the project that Argo CD has made as it is.
 		if d, found = t.Find(id); found && (name != defaultProject || hasSpec(d)) {
-			return d, true
+			return t.Setting(id)
 		}
 	}
 	id.Namespace = t.installation.namespace
-	return t.installation.live.Find(id)
+	d, found = t.installation.live.Find(id)
+	// No project is ever applied, so the live one is older than any that git has had.
+	if last, wasInGit := t.Setting(id); wasInGit && hasSpec(last) && (found || name == defaultProject) {
+		return last, true
+	}
+	return d, found
 }
 
 func hasSpec(d desired.Declaration) bool {
@@ -137,7 +142,7 @@ func (t *translation) takeProject(app applicationSpec) error {
 	if !found {
 		switch {
 		case t.ID.Namespace == argo.Namespace:
-			return nil
+			return t.takeAccount(nil, app, &limits.Limits{Name: "project " + defaultProject})
 		case t.installation.watches(t.ID.Namespace), t.above().Limits != nil:
 			return fmt.Errorf("project %s takes no Application from the namespace %s", defaultProject, t.ID.Namespace)
 		default:
@@ -195,7 +200,7 @@ func (p projectSpec) limits(name string, cluster config.Cluster) *limits.Limits 
 }
 
 func (t *translation) takeAccount(accounts []account, app applicationSpec, allowed *limits.Limits) error {
-	if len(accounts) == 0 {
+	if len(accounts) == 0 && !t.installation.needsAccounts() {
 		return nil
 	}
 	namespace := cmp.Or(app.Destination.Namespace, t.ID.Namespace)

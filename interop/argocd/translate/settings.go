@@ -3,9 +3,11 @@ package translate
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/interop/argocd"
 	"github.com/holdfast-gitops/holdfast/interop/argocd/application"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -28,15 +31,22 @@ const (
 	customizations = "resource.customizations"
 	buildOptions   = "kustomize.buildOptions"
 	pluginKind     = "ConfigManagementPlugin"
+
+	impersonation   = "application.sync.impersonation."
+	setsPolicy      = "applicationsetcontroller.policy"
+	setsMayOverride = "applicationsetcontroller.enable.policy.override"
 )
 
 // readKeys begin the keys that bear on what is applied. No other is kept, since those may have credentials.
 var readKeys = []string{customizations, buildOptions, "resource.exclusions", "resource.inclusions", "globalProjects",
-	"application.resourceTrackingMethod", "application.instanceLabelKey", "application.namespaces"}
+	"application.resourceTrackingMethod", "application.instanceLabelKey", "application.namespaces", impersonation, setsPolicy, setsMayOverride}
 
-// IsSetting reports whether an object is one of those ConfigMaps.
-func IsSetting(id object.ID) bool {
-	return id.Group == "" && id.Kind == "ConfigMap" && (id.Name == mainSettings || id.Name == parameters)
+// IsSetting reports whether an object of the installation may have settings. Any ConfigMap may have a plugin.
+func IsSetting(id object.ID) bool { return id.Group == "" && id.Kind == "ConfigMap" }
+
+// hasOwnSettings is false for an argocd-cm without the label by which Argo CD finds it.
+func hasOwnSettings(d desired.Declaration) bool {
+	return d.ID.Name == parameters || d.ID.Name == mainSettings && argocd.Tool.Owns(d.ID, manifest.Parse(d.JSON))
 }
 
 type configMap struct {
@@ -49,11 +59,12 @@ func SettingsIn(d desired.Declaration) []desired.Declaration {
 		return []desired.Declaration{slimmed(d)}
 	}
 	var kept configMap
-	if d.ID.Kind != "ConfigMap" || json.Unmarshal(d.JSON, &kept) != nil {
+	if !IsSetting(d.ID) || json.Unmarshal(d.JSON, &kept) != nil {
 		return nil
 	}
+	isOwn := hasOwnSettings(d)
 	for key, value := range kept.Data {
-		isRead := IsSetting(d.ID) && slices.ContainsFunc(readKeys, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+		isRead := isOwn && slices.ContainsFunc(readKeys, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 		switch plugin, isPlugin := pluginIn(value); {
 		case isPlugin:
 			encoded, _ := json.Marshal(plugin) // The type always encodes.
@@ -64,7 +75,7 @@ func SettingsIn(d desired.Declaration) []desired.Declaration {
 			kept.Data[key] = "" // It is a script, of which only the name counts.
 		}
 	}
-	if len(kept.Data) == 0 && !IsSetting(d.ID) {
+	if len(kept.Data) == 0 && !isOwn {
 		return nil
 	}
 	d.JSON, _ = json.Marshal(kept) // The type always encodes.
@@ -101,21 +112,25 @@ type installation struct {
 	// settings has the keys of both ConfigMaps.
 	settings map[string]string
 	live     declared.Answer
+	// configMaps are those in git, and the others that the cluster has had.
+	configMaps []desired.Declaration
 }
 
-// findInstallation looks where the Application above runs. For the first one, that is beside it or in the usual namespace.
+// findInstallation looks where the Application above runs. For the first one, that is the usual namespace if the
+// installation there watches it, since the people of a watched namespace could put settings of their own beside it.
 func (t *translation) findInstallation() (installation, error) {
 	if above := t.above().Namespace; above != "" {
 		return t.installationIn(above)
 	}
+	usual, unknown := t.installationIn(argocd.Namespace)
+	if usual.watches(t.ID.Namespace) || errors.Is(unknown, declared.ErrUnanswered) {
+		return usual, unknown
+	}
 	beside, err := t.installationIn(t.ID.Namespace)
-	if err != nil || beside.isKnown || t.ID.Namespace == argocd.Namespace {
-		return beside, err
+	if err == nil && !beside.isKnown && (unknown != nil || usual.isKnown) {
+		return usual, unknown
 	}
-	if usual, err := t.installationIn(argocd.Namespace); err != nil || usual.isKnown {
-		return usual, err
-	}
-	return beside, nil
+	return beside, err
 }
 
 // installationIn takes each ConfigMap from git, else from the cluster.
@@ -124,14 +139,10 @@ func (t *translation) installationIn(namespace string) (in installation, err err
 	if in.live, err = t.Ask(declared.Question{Tool: argocd.Name, Namespace: namespace}); err != nil {
 		return in, err
 	}
-	for _, name := range []string{mainSettings, parameters} {
-		id := object.ID{Kind: "ConfigMap", Namespace: namespace, Name: name}
-		d, found := t.Setting(id)
-		if !found {
-			d, found = in.live.Find(id)
-		}
+	in.configMaps = declared.Overlay(in.live.Objects, t.Settings(object.ID{Kind: "ConfigMap", Namespace: namespace}))
+	for _, d := range in.configMaps {
 		var c configMap
-		if found && json.Unmarshal(d.JSON, &c) == nil {
+		if name := d.ID.Name; IsSetting(d.ID) && (name == mainSettings || name == parameters) && json.Unmarshal(d.JSON, &c) == nil {
 			maps.Copy(in.settings, c.Data)
 			in.isKnown = in.isKnown || name == mainSettings
 		}
@@ -154,6 +165,20 @@ func decodeSetting[T any](key, text string) (value T, err error) {
 func (in installation) watches(namespace string) bool {
 	patterns := strings.Split(in.settings["application.namespaces"], ",")
 	return namespace == in.namespace || slices.ContainsFunc(patterns, func(pattern string) bool { return matchesNamespace(strings.TrimSpace(pattern), namespace) })
+}
+
+// needsAccounts reports whether it refuses to sync an Application whose project has no account for it.
+func (in installation) needsAccounts() bool {
+	return in.settings[impersonation+"enabled"] == "true" && in.settings[impersonation+"enforced"] != "false"
+}
+
+// policyOfSet takes a set's own applicationsSync. Once the controller has a policy, that counts unless it allows others.
+func (in installation) policyOfSet(own string) string {
+	controllers := in.settings[setsPolicy]
+	if mayOverride := cmp.Or(in.settings[setsMayOverride], strconv.FormatBool(controllers == "")); own != "" && strings.EqualFold(mayOverride, "true") {
+		return own
+	}
+	return cmp.Or(controllers, "sync")
 }
 
 type customization struct {
@@ -244,9 +269,9 @@ func filtersFor(server, key string, settings map[string]string) ([]application.F
 	return slices.DeleteFunc(all, func(f application.Filter) bool { return !f.IsFor(server) }), err
 }
 
-// plugins are those in the cluster that claim folders by themselves.
+// plugins are those that claim folders by themselves.
 func (in installation) plugins() (all []application.Plugin) {
-	for _, d := range in.live.Objects {
+	for _, d := range in.configMaps {
 		var c configMap
 		_ = json.Unmarshal(d.JSON, &c) // A project has no data.
 		for _, key := range slices.Sorted(maps.Keys(c.Data)) {

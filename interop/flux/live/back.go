@@ -135,6 +135,7 @@ func digestOf(field any, isSet bool) any {
 }
 
 // Expire implements live.Tool. A controller would otherwise apply the artifact of the day of the takeover, until the next one is there.
+// A suspended source stays without any, so that nothing is applied from it.
 func (Flux) Expire(ctx context.Context, c live.Cluster, obj *live.Object) error {
 	if err := expireSource(ctx, c, sourceOf(obj)); err != nil {
 		return err
@@ -148,7 +149,7 @@ func (Flux) Expire(ctx context.Context, c live.Cluster, obj *live.Object) error 
 
 func expireSource(ctx context.Context, c live.Cluster, id object.ID) error {
 	source, err := c.Get(ctx, id)
-	if source == nil || isSuspended(source) {
+	if source == nil {
 		return err
 	}
 	if id.Kind == helmChart && sourceOf(source).Kind != helmChart {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"path"
 	"strings"
 	"time"
 
@@ -81,6 +82,11 @@ func (Flux) Inventory(obj *live.Object) (ids []object.ID) {
 // IsRoot implements live.Tool.
 func (Flux) IsRoot(obj *live.Object, unit units.Spec, _ declared.Home) bool {
 	return live.IDOf(obj) == translate.Root && unit.Name == config.RootUnit
+}
+
+// Folders implements live.Tool.
+func (Flux) Folders(obj *live.Object) []string {
+	return []string{path.Join(".", live.At[string](obj.Object, "spec", "path"))}
 }
 
 // Disarm implements live.Tool. A controller that runs puts its finalizer back, but deletes nothing for a suspended object.

@@ -60,9 +60,11 @@ type Ward struct {
 	// Declaration is its own, and Declares are those of its newest render.
 	Declaration json.RawMessage
 	Declares    []desired.Declaration
-	Progress    Progress
-	IsRemoved   bool
-	Request     Request
+	// InForce are those that a Returned unit rests on, if they have passed their gates and are of its parent's account.
+	InForce   []desired.Declaration
+	Progress  Progress
+	IsRemoved bool
+	Request   Request
 	// IsSuspended is set if its record, or the agent's, says so.
 	IsSuspended bool
 	Was         State

@@ -166,6 +166,21 @@ func (c Cluster) Edit(ctx context.Context, id object.ID, manager string, change 
 	return obj, nil
 }
 
+// Hold makes Manager an owner of what set does to a blank object, so that no other owner's apply removes that.
+func (c Cluster) Hold(ctx context.Context, obj *Object, set func(*Object)) error {
+	api, err := c.api(ctx, obj.GroupVersionKind(), obj.GetNamespace())
+	if api != nil {
+		held := Blank(obj)
+		held.SetUID(obj.GetUID())
+		set(held)
+		_, err = api.Apply(ctx, obj.GetName(), held, metav1.ApplyOptions{FieldManager: Manager, Force: true})
+	}
+	if err != nil {
+		return fmt.Errorf("cannot change %s: %w", IDOf(obj), kube.Explain(err))
+	}
+	return nil
+}
+
 // Remove deletes an object so that no finalizer of a tool's runs, and nothing that it owns goes with it.
 func (c Cluster) Remove(ctx context.Context, id object.ID) error {
 	obj, err := c.Edit(ctx, id, Manager, func(obj *Object) {

@@ -62,6 +62,8 @@ type Handover interface {
 	Inventory(*Object) []object.ID
 	// IsRoot reports whether an object that git does not have is for a listed unit's folder.
 	IsRoot(*Object, units.Spec, declared.Home) bool
+	// Folders returns those that it applies.
+	Folders(*Object) []string
 	// Disarm makes an object do nothing, also when it is deleted.
 	Disarm(*Object, Parent)
 	// Shield keeps a parent that the tool goes on with from arming its children again.

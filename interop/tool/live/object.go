@@ -30,6 +30,15 @@ func IDOf(obj *Object) object.ID {
 	return object.ID{Group: obj.GroupVersionKind().Group, Kind: obj.GetKind(), Namespace: obj.GetNamespace(), Name: obj.GetName()}
 }
 
+// Blank returns an object with only the kind and the name of another.
+func Blank(of *Object) *Object {
+	obj := &Object{}
+	obj.SetGroupVersionKind(of.GroupVersionKind())
+	obj.SetNamespace(of.GetNamespace())
+	obj.SetName(of.GetName())
+	return obj
+}
+
 // At returns a field, or the zero value if it is missing or of another type.
 func At[T any](fields map[string]any, path ...string) T {
 	found, _, _ := unstructured.NestedFieldNoCopy(fields, path...)
