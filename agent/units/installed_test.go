@@ -50,14 +50,14 @@ func TestArgoCDsSettingsLimitItsObjects(t *testing.T) {
 	plain, inTeam := settings("argocd", "argocd-cm", ""), inNamespace("team", application("", "project: team"))
 	parameters := func(data string) string { return settings("argocd", "argocd-cmd-params-cm", data) }
 	teams := []string{argoObject("AppProject", "team", "", lockedProject), inNamespace("team", argoObject("AppProject", "team", "", openProject))}
-	unlabelled := strings.Replace(settings("team", "argocd-cm", ""), "part-of", "name", 1)
+	unlabelled := strings.Replace(settings("argocd", "argocd-cm", "application.sync.impersonation.enabled: 'true'"), "part-of", "name", 1)
 	for name, c := range map[string]struct {
 		live        []string
 		declaration string
 		want        string
 	}{
 		"a watched namespace has settings": {append(teams, plain, parameters("application.namespaces: team"), settings("team", "argocd-cm", "")), inTeam, locked},
-		"settings lack the label":          {append(teams, plain, unlabelled), inTeam, locked},
+		"settings lack the label":          {[]string{unlabelled}, application("", ""), "<nil>"},
 		"a team has its own installation":  {append(teams, plain, settings("team", "argocd-cm", "")), inTeam, "<nil>"},
 		"it impersonates":                  {[]string{settings("argocd", "argocd-cm", "application.sync.impersonation.enabled: 'true'")}, application("", ""), "has no service account"},
 		"it does not insist on that": {
