@@ -45,7 +45,7 @@ func TestAdoptionRendersAsHelmsRecordSaysAndHelmCanTakeItBack(t *testing.T) {
 	w.has("ConfigMap/upgraded", "data/key", "1")
 
 	w.stop()
-	w.helm("upgrade", "db", "db", "--set=tag=3", "--force-conflicts")
+	w.helm("upgrade", "db", "db", "--set=tag=3", "--server-side=true", "--force-conflicts")
 	w.has("Deployment/web", mainContainer+"args/1", "3")
 }
 

@@ -143,14 +143,14 @@ func TestReadCanBeTurnedOnAndOffWithNoDeletion(t *testing.T) {
 	survived()
 }
 
-func TestATenantStaysConfinedWhenFluxLeavesGit(t *testing.T) {
+func TestATenantStaysConfinedWhenFluxsFlagLeavesGit(t *testing.T) {
 	w := newWorld(t)
 	w.tenant()
 	controller := strings.Replace(deployment("flux-system/kustomize-controller", "", "args: [--default-service-account=team],"),
 		"metadata: {", "metadata: {labels: {app.kubernetes.io/part-of: flux, app.kubernetes.io/instance: flux-system}, ", 1)
 	w.deploy(files{"cluster/flux.yaml": controller, "cluster/t.yaml": kustomization("team", "path: ./team, prune: true"), "team/k.yaml": kept}, readingFlux...)
 	w.push(files{"team/s.yaml": secret("s", "a: b")}).is("Failed", `:team" cannot`)
-	w.push(files{"cluster/flux.yaml": ""})
+	w.push(files{"cluster/flux.yaml": strings.Replace(controller, "--default-service-account=team", "", 1)})
 	w.awaitText("team", "message", "give it a serviceAccountName")
 	w.absent("Secret/s")
 }

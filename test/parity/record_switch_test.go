@@ -13,6 +13,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -196,7 +197,7 @@ func (r *trial) takeOver(units ...string) {
 		r.kubeconfig = r.cutter.kubeconfig
 		for isDone := false; !isDone; r.process.Kill() {
 			r.cutter.arm()
-			r.start()
+			r.startInNewPod()
 			eventually(r.t, func() string {
 				if r.cutter.hasFallen() {
 					return ""
@@ -210,10 +211,16 @@ func (r *trial) takeOver(units ...string) {
 			})
 		}
 		r.kubeconfig = ""
-		r.start()
+		r.startInNewPod()
 		r.poll()
 	}
 	r.t.Log(r.command(args...))
+}
+
+// startInNewPod drops the journal of crashes, by which an agent sets aside a unit that it has died of twice.
+func (r *trial) startInNewPod() {
+	must(r.t, os.RemoveAll(filepath.Join(r.dir, "cache")))
+	r.start()
 }
 
 func (r *trial) handBack() {

@@ -37,7 +37,7 @@ type tracker struct {
 	isServerSide bool
 }
 
-var majorVersion = regexp.MustCompile(`:v?(\d+)\.\d`)
+var majorVersion = regexp.MustCompile(`argo-?cd:v?(\d+)\.\d`)
 
 // Marker implements live.Tool.
 func (a ArgoCD) Marker(ctx context.Context, c live.Cluster, owner *live.Object, unit units.Spec) (live.Marker, error) {
