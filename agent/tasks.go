@@ -157,6 +157,7 @@ func (w *worker) renderTree(ctx context.Context, task lifecycle.Render, tree ren
 		return units.Render(ctx, w.capacity.of(task.Spec).renderer, tree, settings, task.Home, env)
 	})
 	observe(w.metrics.render, began, rendered.Err == nil)
+	rendered.IsAsRejected = task.Rejected.RenderedAs != nil && task.Rejected.HoldFor(tree, &settings)
 	if rendered.Err == nil && w.objects.Inventory().Meta().Revision == "" {
 		rendered.Result.Notices = append(rendered.Result.Notices, w.otherTools.Strays(ctx, task.Spec, rendered.Result)...)
 	}

@@ -31,6 +31,8 @@ type Environment struct {
 	// Skims is for finding the declaration that stands for a unit's own folder. Placeholders stand for what cannot
 	// be decrypted, and a plain folder's subfolders are left out.
 	Skims bool
+	// IsLenient leaves a variable without a value blank, whatever the unit says.
+	IsLenient bool
 	// History makes the unit's chart a release with revisions.
 	History release.History
 }

@@ -24,7 +24,7 @@ func (j *Job) LoadVars(ctx context.Context) error {
 	if j.Unit.Vars == nil && len(j.Unit.VarsFrom) == 0 && !j.Unit.StrictVars && !j.Unit.Derived.AlwaysSubstitute {
 		return nil
 	}
-	set := &vars.Set{Values: map[string]string{}, Strict: j.Unit.StrictVars, Always: j.Unit.Derived.AlwaysSubstitute}
+	set := &vars.Set{Values: map[string]string{}, Strict: j.Unit.StrictVars && !j.IsLenient, Always: j.Unit.Derived.AlwaysSubstitute}
 	for _, from := range j.Unit.VarsFrom {
 		if !j.CanRead(from) {
 			set.Partial = true

@@ -52,7 +52,7 @@ func TestSettingsThatCannotBeReadPermitNothing(t *testing.T) {
 
 func TestAPluginThatClaimsAFolderFailsItsUnit(t *testing.T) {
 	w := newWorld(t)
-	w.create(configMapWith("plugins", `plugin.yaml: "{kind: ConfigManagementPlugin, metadata: {name: cdk}, spec: {discover: {find: {glob: '**/cdk.json'}}}}"`))
+	w.create(configMapWith("$NS-system/plugins", `plugin.yaml: "{kind: ConfigManagementPlugin, metadata: {name: cdk}, spec: {discover: {find: {glob: '**/cdk.json'}}}}"`))
 	w.commit(files{
 		"cluster/apps.yaml": documents(w.application("claimed", "", fullyAutomated), w.application("plain", "", fullyAutomated)),
 		"claimed/a.yaml":    configMap("claimed", "1"), "claimed/deep/cdk.json": "{}", "plain/a.yaml": configMap("plain", "1"),

@@ -73,7 +73,7 @@ func TestASwitchFromFluxAndBackLosesNothing(t *testing.T) {
 	w.await("notes", "Waiting", "reason", "OtherTool")
 	w.await("shop", "Waiting", "reason", "OtherTool")
 
-	w.says(w.cli(1, "migrate", "start", "notes"), "Kustomization $NS/notes", "nothing is changed")
+	w.says(w.cli(1, "migrate", "start", "notes"), "Kustomization/$NS/notes", "nothing is changed")
 	w.cli(0, "migrate", "start", "notes", "--yes")
 	w.has("PersistentVolumeClaim/data", unitLabel, "notes")
 	w.has("Kustomization/notes", "spec/suspend", "true")

@@ -78,11 +78,13 @@ func TestTenantCannotWidenItsRights(t *testing.T) {
 	w.push(files{"platform/a.yaml": ""}).is("Failed", "platform/a.yaml: file does not exist")
 	w.absent("ConfigMap/a")
 
-	// Nor does declaring the object itself: it is deleted, and then created anew.
-	uid := w.uid("ConfigMap/b")
+	// What it declares itself, and may write, becomes its own once the platform drops that.
+	survived := w.survivors("ConfigMap/b")
 	team.commit(files{"team/sub": "", "team/x.yaml": configMap("b", "theirs")})
+	w.sync().is("Failed", "unit platform owns it")
 	w.push(files{"platform/b.yaml": ""})
-	w.awaitRecreated("ConfigMap/b", uid)
+	w.awaitValue("b", "theirs")
+	survived()
 	if w.await("", "Synced"); strings.Contains(w.log(), "PruneHeld") {
 		t.Errorf("a deletion of the platform was held")
 	}

@@ -6,6 +6,8 @@ package engine
 import (
 	"context"
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -16,7 +18,9 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/agent/upgrade"
 	"github.com/holdfast-gitops/holdfast/apply"
+	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/interop/takeover/custody"
+	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/render/helm/release"
 )
@@ -96,7 +100,11 @@ func (e *Engine) Render(task lifecycle.Render, settings config.Unit, env render.
 	}}
 	result, err := upgrade.WithRelease(u.Inventory(), settings.Namespace, history, func(history release.History) (units.Rendered, error) {
 		env.Cluster, env.History = cluster, history
-		return run(env)
+		result, err := run(env)
+		if err != nil && settings.StrictVars && e.learnOwnInputs(u, cluster, settings, env, run) {
+			return run(env)
+		}
+		return result, err
 	})
 	for _, fact := range result.Inputs.Facts {
 		if fact.Kind == render.FactAPI {
@@ -104,6 +112,34 @@ func (e *Engine) Render(task lifecycle.Render, settings config.Unit, env render.
 		}
 	}
 	return lifecycle.Rendered{Task: task, Settings: settings, Result: result, Outside: cluster.Outside, Err: err}
+}
+
+// learnOwnInputs is for a commit that adds a variable both to a unit's manifests and to its own ConfigMap. Only a
+// lenient render shows that ConfigMap. It reports whether the cluster now answers with anything new.
+func (e *Engine) learnOwnInputs(u *apply.Unit, cluster *inputs.Cluster, settings config.Unit, env render.Environment, run func(render.Environment) (units.Rendered, error)) (isNew bool) {
+	own := map[object.ID]render.Data{}
+	for input := range cluster.Declared {
+		id := inputs.IDOf(input, e.Applier.Namespace())
+		if _, isOwn := u.Inventory().Get(id); isOwn {
+			own[id] = input
+		}
+	}
+	if len(own) == 0 {
+		return false
+	}
+	env.IsLenient, env.Memo = true, nil
+	lenient, _ := run(env) // The caller has the strict one's error.
+	found, declared := &desired.Render{Manifests: lenient.Manifests, Namespace: settings.Namespace}, maps.Clone(cluster.Declared)
+	for id, input := range own {
+		if m := found.Manifest(id); m != nil {
+			data, isGits := inputs.DataOf(id, m.JSON)
+			if isGits && !reflect.DeepEqual(data, declared[input].Data) {
+				declared[input], isNew = inputs.Content{Data: data, Dropped: declared[input].Dropped}, true
+			}
+		}
+	}
+	cluster.Declared = declared
+	return isNew
 }
 
 // watchedCluster gives a render no ConfigMap or Secret from a namespace that the agent does not watch, other than its own.

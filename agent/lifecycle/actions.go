@@ -62,6 +62,8 @@ type Render struct {
 	Proof     proof.Proof
 	Declarers []string
 	Applied   units.Inputs
+	// Rejected are the inputs of the render that was rolled back, if any.
+	Rejected units.Inputs
 	// Inputs are the ConfigMaps and Secrets that come from the desired state.
 	Inputs inputs.Declared
 	// Floor has the versions that no remote may go back from.

@@ -96,8 +96,8 @@ func (m *Machine) carryOver(u *rollout.Unit, child units.Child) bool {
 	}
 	m.Amend(u, func(meta *inventory.Meta) {
 		meta.Inputs = carried(meta.Inputs)
-		if r := meta.Rejected; r != nil && r.Render != "" {
-			meta.Rejected = &inventory.Rejected{Reason: r.Reason, Render: r.Render}
+		if r := meta.Rejected; r != nil {
+			meta.Rejected = &inventory.Rejected{Inputs: carried(r.Inputs), Reason: r.Reason, Render: r.Render}
 		}
 	})
 	if u.Newest.IsOpen() || u.Newest.Inputs.Settings != u.Digest {
@@ -114,4 +114,13 @@ func (m *Machine) carryOver(u *rollout.Unit, child units.Child) bool {
 		m.unread(u)
 	}
 	return true
+}
+
+// rejectAgain has the first render in today's translation stand for the one that an earlier release has rolled back.
+func (m *Machine) rejectAgain(u *rollout.Unit, render *desired.Render) {
+	m.Amend(u, func(meta *inventory.Meta) {
+		if r := meta.Rejected; r != nil {
+			meta.Rejected = &inventory.Rejected{Inputs: render.Inputs, Reason: r.Reason, Render: r.Render}
+		}
+	})
 }

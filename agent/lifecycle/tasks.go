@@ -136,6 +136,9 @@ func earlierToRender(u *rollout.Unit) *rollout.Candidate {
 
 func (m *Machine) renderTask(u *rollout.Unit, j *rollout.Candidate) Render {
 	task := Render{Unit: u.Name, Candidate: j, Spec: j.Spec, Home: m.Home(), Snapshot: j.Snapshot, Since: u.AnswersSince(m.Now), Rerun: j.Rerun, Inputs: m.InputsOf(u)}
+	if rejected := u.Meta().Rejected; rejected != nil {
+		task.Rejected = units.DecodeInputs(rejected.Inputs)
+	}
 	if u.Store == rollout.Lost {
 		task.Recorded = u.Release()
 	}
@@ -199,7 +202,9 @@ type Rendered struct {
 	Revision string
 	// IsAsApplied is set if the task's applied inputs hold, so that nothing was rendered.
 	IsAsApplied bool
-	Result      units.Rendered
+	// IsAsRejected is set if its rejected inputs are of an earlier translation, and hold.
+	IsAsRejected bool
+	Result       units.Rendered
 	// Outside is what it has found of the inputs that no unit declares.
 	Outside desired.Outside
 	Err     error
@@ -251,7 +256,9 @@ func (m *Machine) noteRender(u *rollout.Unit, e Rendered) {
 	read := units.Inputs{Render: e.Result.Inputs, Settings: j.Spec.Digest()}
 	switch {
 	case e.Err == nil:
-		j.Inputs, j.Render.Inputs = read, read.Encode()
+		if j.Inputs, j.Render.Inputs = read, read.Encode(); e.IsAsRejected {
+			m.rejectAgain(u, j.Render)
+		}
 		u.Diary.Skipped, u.Diary.Notices = e.Result.Skipped, e.Result.Notices
 		u.Diary.Fetched, u.Diary.ReviewFailure = fetchedBy(e.Result.Inputs), ""
 	case read.Render.Digest != "":

@@ -154,11 +154,8 @@ type Rejected struct {
 	Render string `json:"render,omitempty"`
 }
 
-// Is reports whether a render is the rejected one. Without inputs, which an upgrade may have outdated, its objects tell.
+// Is reports whether a render is the rejected one.
 func (r *Rejected) Is(render *desired.Render) bool {
-	if r != nil && r.Inputs == nil {
-		return r.Render == render.Fingerprint()
-	}
 	return r != nil && bytes.Equal(r.Inputs, render.Inputs)
 }
 
