@@ -39,8 +39,12 @@ func (s *syncer) markLeaving(ending plan.Ending) {
 	inv, render := s.unit.inventory, s.order.Render
 	meta := inv.Meta()
 	absent := meta.Outside.LostIn(render.Outside)
-	for _, e := range inv.Select(func(e inventory.Entry) bool { return e.IsLeaving() || s.plan.IsLeaving(e.ID) }) {
-		leaves := s.plan.IsLeaving(e.ID) && !s.hooks.Keeps(e, ending)
+	// The plan does not know of a hook that has begun and ended within this sync.
+	mayLeave := func(e inventory.Entry) bool {
+		return s.plan.IsLeaving(e.ID) || e.Newest().Hook && len(s.hooks.Named(e.ID)) > 0 && !render.DeclaresOrdinary(e.ID)
+	}
+	for _, e := range inv.Select(func(e inventory.Entry) bool { return e.IsLeaving() || mayLeave(e) }) {
+		leaves := mayLeave(e) && !s.hooks.Keeps(e, ending)
 		switch {
 		case leaves && !e.IsLeaving():
 			isShared := plan.IsShared(&inv.View, e)

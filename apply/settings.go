@@ -59,6 +59,8 @@ type Manner struct {
 	SharesObjects bool `json:"sharesObjects,omitempty"`
 	// LeavesDefinitions releases its CRDs in place of deleting them.
 	LeavesDefinitions bool `json:"leavesDefinitions,omitempty"`
+	// LabelsNamespace gives a namespace that it creates its name as the label "name", as Helm does.
+	LabelsNamespace bool `json:"labelsNamespace,omitempty"`
 	// RecreatesForNewChart is Recreate for a revision whose chart has another name than the last one's.
 	RecreatesForNewChart bool `json:"recreatesForNewChart,omitempty"`
 }
@@ -82,7 +84,7 @@ type setup struct {
 func (u *Unit) newSetup(s Settings) *setup {
 	isTenant := s.User != "" || s.Limits != nil
 	return &setup{Settings: s, checks: health.Prepare(s.HealthChecks, &isolate.Breaker{IsOfTenant: isTenant}), options: write.Options{
-		Label: u.name, CreateNamespace: s.CreateNamespace, ReportDrift: s.ReportDrift, Recreate: s.Recreate, KeepsAdditions: s.Manner.KeepsAdditions,
+		Label: u.name, CreateNamespace: s.CreateNamespace, LabelsNamespace: s.Manner.LabelsNamespace, ReportDrift: s.ReportDrift, Recreate: s.Recreate, KeepsAdditions: s.Manner.KeepsAdditions,
 		IgnoreFields: s.IgnoreFields, Ignore: s.Ignore, Queries: &isolate.Breaker{IsOfTenant: isTenant}, Predecessors: interop.ToolsetOf(s.Reads).Tools(),
 	}}
 }

@@ -37,7 +37,11 @@ func (o *operation) create(ctx context.Context) error {
 		reply, err = o.send(ctx, forReal)
 	}
 	if namespace := o.entry.ID.Namespace; kube.IsGone(err) && namespace != "" && namespace == o.asked.Options.CreateNamespace {
-		_, err = o.client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
+		fresh := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}
+		if o.asked.Options.LabelsNamespace {
+			fresh.Labels = map[string]string{"name": namespace}
+		}
+		_, err = o.client.CoreV1().Namespaces().Create(ctx, fresh, metav1.CreateOptions{})
 		if err == nil || apierrors.IsAlreadyExists(err) {
 			reply, err = o.send(ctx, forReal)
 		}

@@ -40,6 +40,8 @@ type Options struct {
 	Label string
 	// CreateNamespace is a namespace to create when an object needs it. It is not managed.
 	CreateNamespace string
+	// LabelsNamespace gives it its name as the label "name".
+	LabelsNamespace bool
 	// ReportDrift and Recreate hold for every object, as the annotations of those names do for one.
 	ReportDrift, Recreate bool
 	IgnoreFields          []ignore.Fields

@@ -27,6 +27,7 @@ func PauseOf(live metav1.Object) Pause {
 
 // OtherToolsPause names the request, in another tool's words, that pauses a live object, if any.
 func OtherToolsPause(live metav1.Object) string {
+	live, _ = withoutUnheeded(live)
 	for _, settings := range []map[string]string{live.GetLabels(), live.GetAnnotations()} {
 		for key, value := range settings {
 			for _, t := range interop.Tools {

@@ -153,11 +153,11 @@ func withoutHooksOn(events []string, manifests []object.Manifest) (kept []object
 	}
 	const key = "helm.sh/hook"
 	for _, m := range manifests {
-		events := strings.Split(strings.ReplaceAll(manifest.Parse(m.JSON).GetAnnotations()[key], " ", ""), ",")
-		left := slices.DeleteFunc(slices.Clone(events), func(event string) bool {
+		own := strings.Split(strings.ReplaceAll(manifest.Parse(m.JSON).GetAnnotations()[key], " ", ""), ",")
+		left := slices.DeleteFunc(slices.Clone(own), func(event string) bool {
 			return slices.Contains(events, strings.TrimPrefix(strings.TrimPrefix(event, "pre-"), "post-"))
 		})
-		if len(left) < len(events) {
+		if len(left) < len(own) {
 			m.JSON = parse.WithMetadata(m, nil, map[string]string{key: strings.Join(left, ",")})
 		}
 		if len(left) > 0 {

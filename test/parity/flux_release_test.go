@@ -36,7 +36,9 @@ var releaseScenarios = []scenario{
 	steps("post-renderers", declaring(chart("chart", deployment("web", "web:1"), helmHook("hook", "pre-install", "web:1")), release("a", `commonMetadata: {labels: {team: shop}}, postRenderers: [
 		{kustomize: {images: [{name: web, newName: mirror/web}], patches: [{target: {kind: Deployment}, patch: '[{"op": "add", "path": "/metadata/annotations", "value": {"a": "1"}}]'}]}},
 		{kustomize: {images: [{name: mirror/web, newTag: "2"}]}}]`))),
-	steps("crds-are-created", declaring(withCRD("1"), release("a", "install: {crds: Create}")), commit(withCRD("2"))),
+	steps("crds-are-created", declaring(withCRD("1"), release("a", "install: {crds: Create, serverSideApply: true}")), commit(withCRD("2"))),
+	steps("crds-are-created-once", declaring(withCRD("1"), release("a", "install: {serverSideApply: false}")), commit(withCRD("2"))),
+	steps("crds-are-left-by-an-upgrade", declaring(withCRD("1"), release("a", "upgrade: {crds: Skip}")), commit(withCRD("2"))),
 	steps("crds-are-replaced", declaring(withCRD("1"), release("a", "upgrade: {crds: CreateReplace}")), commit(withCRD("2")), declaring(nil)),
 	steps("crds-are-skipped", declaring(withCRD("1"), release("a", "install: {crds: Skip}"))),
 	steps("hooks", declaring(chart("chart", value("ordered", "{{ .Values.a }}"), helmHook("before", "pre-install,pre-upgrade", "ok"), helmHook("installed", "post-install", "ok"),

@@ -51,7 +51,7 @@ func startArgoCD(t *testing.T, c *cluster, of *suite) realTool {
 	start := func(name string, args ...string) {
 		startProgram(t, program, []string{
 			"ARGOCD_BINARY_NAME=argocd-" + name, "ARGOCD_FAKE_IN_CLUSTER=true", "KUBECONFIG=" + filepath.Join(dir, "kubeconfig"), "ARGOCD_GPG_ENABLED=false",
-			"ARGOCD_PLUGINSOCKFILEPATH=" + dir, "ARGOCD_ASK_PASS_SOCK=" + filepath.Join(dir, "ask"), "ARGOCD_SYNC_WAVE_DELAY=0",
+			"ARGOCD_PLUGINSOCKFILEPATH=" + dir, "ARGOCD_ASK_PASS_SOCK=" + filepath.Join(dir, "ask"),
 		}, args...)
 	}
 	var namespaces string
@@ -98,7 +98,7 @@ func (a realArgoCD) state(st *stage) (state toolState) {
 			complain(phase + ": " + at("operationState", "message"))
 		}
 		maySync := at("sync", "status") == "OutOfSync" && textAt(obj.Object, "spec", "syncPolicy", "automated") != ""
-		state.isBusy = state.isBusy || maySync || phase == "Running" || obj.GetDeletionTimestamp() != nil
+		state.isBusy = state.isBusy || maySync || obj.Object["operation"] != nil || phase == "Running" || obj.GetDeletionTimestamp() != nil
 		state.progress += fmt.Sprintln(obj.GetName(), phase, at("sync", "status"), at("health", "status"), at("operationState", "startedAt"), at("operationState", "retryCount"))
 	}
 	return state

@@ -119,6 +119,8 @@ func (t *translation) takeNamespace(p syncPolicy, app *application.Application) 
 	}
 	annotations := map[string]string{}
 	maps.Copy(annotations, p.ManagedNamespaceMetadata.Annotations)
+	const options = "argocd.argoproj.io/sync-options"
+	annotations[options] = strings.TrimPrefix(annotations[options]+",ServerSideApply=true", ",")
 	// Argo CD never deletes a namespace that it has made.
 	annotations[object.AnnotationPrune] = "never"
 	app.Extra, _ = json.Marshal(metav1.PartialObjectMetadata{ // The type always encodes.

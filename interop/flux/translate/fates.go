@@ -40,6 +40,7 @@ var fates = map[string]declared.Fields{
 		{Paths: "values valuesFrom", Fate: declared.Translated, Note: "values, typed and ordered as in Flux", Scenario: "values-from"},
 		{Paths: "postRenderers.kustomize.patches postRenderers.kustomize.patchesStrategicMerge postRenderers.kustomize.patchesJson6902 postRenderers.kustomize.images postRenderStrategy commonMetadata", Fate: declared.Translated, Note: "patches, labels and annotations", Scenario: "post-renderers"},
 		{Paths: "install.crds install.skipCRDs upgrade.crds", Fate: declared.Translated, Note: "helm.crds: apply if an upgrade replaces them, skip if nothing creates them, and else create", Scenario: "crds-are-replaced"},
+		{Paths: "install.serverSideApply upgrade.serverSideApply", Fate: declared.Translated, Note: "with it, which is the default since Flux 2.8, an upgrade that creates CRDs also updates them", Scenario: "crds-are-created"},
 		{Paths: "install.disableHooks upgrade.disableHooks uninstall.disableHooks", Fate: declared.Translated, Note: "no hook runs on that occasion", Scenario: "disabled-hooks"},
 		{Paths: "install.disableWait upgrade.disableWait", Fate: declared.Translated, Note: "wait: false, if either is set", Scenario: "disabled-wait"},
 		{Paths: "install.disableSchemaValidation upgrade.disableSchemaValidation", Fate: declared.Translated, Note: "the values are not held to the chart's schema, if either is set", Scenario: "schema"},
@@ -59,7 +60,7 @@ var fates = map[string]declared.Fields{
 		{Paths: "interval maxHistory persistentClient chart.metadata waitStrategy install.replace upgrade.cleanupOnFail upgrade.remediation.ignoreTestFailures", Fate: declared.NoBearing, Note: onChange, Scenario: "release"},
 		{Paths: "install.disableOpenAPIValidation upgrade.disableOpenAPIValidation", Fate: declared.Noticed, Note: "the API server refuses a field that it does not know"},
 		{Paths: "install.disableWaitForJobs upgrade.disableWaitForJobs", Fate: declared.Noticed, Note: "a Job is healthy once it has completed; healthCheckExprs can say otherwise"},
-		{Paths: "install.serverSideApply upgrade.serverSideApply rollback.serverSideApply rollback.cleanupOnFail rollback.disableHooks rollback.disableWait rollback.disableWaitForJobs rollback.timeout uninstall.disableWait uninstall.keepHistory uninstall.timeout test.filters test.ignoreFailures test.timeout", Fate: declared.NoBearing, Note: "they steer Helm's own client, which is not used", Scenario: "delete-hook"},
+		{Paths: "rollback.serverSideApply rollback.cleanupOnFail rollback.disableHooks rollback.disableWait rollback.disableWaitForJobs rollback.timeout uninstall.disableWait uninstall.keepHistory uninstall.timeout test.filters test.ignoreFailures test.timeout", Fate: declared.NoBearing, Note: "they steer Helm's own client, which is not used", Scenario: "delete-hook"},
 		{Paths: "kubeConfig", Fate: declared.Refused, Note: "run an agent in that cluster"},
 	},
 	gitRepository: {

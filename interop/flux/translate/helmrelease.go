@@ -59,7 +59,9 @@ type action struct {
 	DisableSchemaValidation bool   `json:"disableSchemaValidation"`
 	Timeout                 string `json:"timeout"`
 	ChartNameChangeStrategy string `json:"chartNameChangeStrategy"`
-	Strategy                struct {
+	// ServerSideApply is a boolean for an install, and a word for an upgrade.
+	ServerSideApply json.RawMessage `json:"serverSideApply"`
+	Strategy        struct {
 		Name string `json:"name"`
 	} `json:"strategy"`
 	Remediation struct {
@@ -101,6 +103,7 @@ func (t *translation) helmRelease() error {
 		u.Drift = config.DriftOnChange
 	}
 	u.Derived.Render.Heeds, u.Derived.Manner.KeepsAdditions = flux.ReleaseWords, true
+	u.Derived.Manner.LabelsNamespace = u.CreateNamespace
 	u.Derived.Manner.RecreatesForNewChart = spec.Upgrade.ChartNameChangeStrategy != "InPlaceUpdate"
 	t.takePostRenderers(spec)
 	return cmp.Or(t.takeActions(spec), t.takeValues(spec), t.takeIgnored(spec.DriftDetection.Ignore))
@@ -144,7 +147,7 @@ func (t *translation) takePostRenderers(spec helmReleaseSpec) {
 
 func (t *translation) takeActions(spec helmReleaseSpec) error {
 	u, install, upgrade := &t.unit, spec.Install, spec.Upgrade
-	u.Helm.CRDs = crdPolicy(install, upgrade)
+	u.Helm.CRDs = t.crdPolicy(install, upgrade)
 	u.Wait = new(!install.DisableWait && !upgrade.DisableWait)
 	remediates := cmp.Or(upgrade.Remediation.RemediateLastFailure, new(upgrade.Remediation.Retries != 0))
 	u.Rollback = *remediates && upgrade.Strategy.Name != retryOnFailure
@@ -163,14 +166,18 @@ func (t *translation) takeActions(spec helmReleaseSpec) error {
 	return err
 }
 
-// crdPolicy has Flux's defaults: an install creates CRDs, and an upgrade leaves them.
-func crdPolicy(install, upgrade action) string {
+// crdPolicy has Flux's defaults. An install and an upgrade both create CRDs, and by server-side apply that also updates them.
+func (t *translation) crdPolicy(install, upgrade action) string {
+	isServerSide := string(install.ServerSideApply) == "true" || install.ServerSideApply == nil && !t.lockdown.noServerSide
+	isServerSide = string(upgrade.ServerSideApply) == `"enabled"` || isServerSide && string(upgrade.ServerSideApply) != `"disabled"`
 	skipsAtInstall := install.CRDs == "Skip" || install.CRDs == "" && install.SkipCRDs
 	switch {
 	case upgrade.CRDs == "CreateReplace":
 		return "apply"
 	case skipsAtInstall && upgrade.CRDs != "Create":
 		return "skip"
+	case isServerSide && upgrade.CRDs != "Skip":
+		return "apply"
 	default:
 		return "create"
 	}

@@ -28,6 +28,8 @@ type lockdown struct {
 	noRemoteBases    bool
 	lenientVars      bool
 	noDigestTracking bool
+	// noServerSide is set if Helm applies on the client's side unless told otherwise.
+	noServerSide bool
 }
 
 // lockdownOf reads the installation in git, and that in the cluster. Where both have one, git's counts, but for a limit that only the other sets.
@@ -95,15 +97,18 @@ func installationIn(find func(object.ID) (desired.Declaration, bool)) (*lockdown
 	if err := cmp.Or(faults...); err != nil || !isFound {
 		return nil, err
 	}
-	isOld := isBefore(version, "1.9") || version == "" && isBefore(instance.Distribution.Version, "2.9")
+	isBeforeMinor := func(minor string) bool {
+		return isBefore(version, "1."+minor) || version == "" && isBefore(instance.Distribution.Version, "2."+minor)
+	}
 	l := &lockdown{
 		kustomizeAccount: kustomize["default-service-account"],
 		helmAccount:      helm["default-service-account"],
 		ageSecret:        kustomize["sops-age-secret"],
 		noCrossNamespace: kustomize["no-cross-namespace-refs"] == "true" || helm["no-cross-namespace-refs"] == "true",
 		noRemoteBases:    kustomize["no-remote-bases"] == "true",
-		lenientVars:      kustomize["StrictPostBuildSubstitutions"] == "false" || kustomize["StrictPostBuildSubstitutions"] == "" && isOld,
+		lenientVars:      kustomize["StrictPostBuildSubstitutions"] == "false" || kustomize["StrictPostBuildSubstitutions"] == "" && isBeforeMinor("9"),
 		noDigestTracking: helm["DisableChartDigestTracking"] == "true",
+		noServerSide:     helm["UseHelm3Defaults"] == "true" || isBeforeMinor("8"),
 	}
 	if instance.Cluster.Multitenant {
 		account := cmp.Or(instance.Cluster.TenantDefaultServiceAccount, "default")

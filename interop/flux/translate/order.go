@@ -43,7 +43,10 @@ func (t *translation) takeReadyExpr(id object.ID, expression string) {
 	}
 	// One that nothing declares is waited for anyway.
 	if other, isDeclared := t.Find(id); isDeclared {
-		given, _ := json.Marshal(map[string]any{"dep": asReady(other), "self": asReady(t.Declaration)}) // They came from JSON.
+		both := map[string]any{"dep": asReady(other), "self": asReady(t.Declaration)}
+		given, _ := json.Marshal(map[string]any{"apiVersion": id.Group + "/v1", "kind": id.Kind, "data": both}) // They came from JSON.
+		// A list of one is CEL's way to give a value a name.
+		expression = "[data.dep].all(dep, [data.self].all(self,\n" + expression + "\n))"
 		t.unit.DependsOnObjects = append(t.unit.DependsOnObjects, config.Dependency{
 			APIVersion: id.Group + "/v1", Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, Ready: expression, Given: given,
 		})

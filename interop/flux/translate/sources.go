@@ -53,9 +53,9 @@ type ref struct {
 	Digest string `json:"digest"`
 }
 
-// inGit and inRegistry keep Flux's order of precedence, and its defaults.
+// inGit and inRegistry keep Flux's order of precedence, and its defaults. In git a tag goes before a range, whatever its docs say.
 func (r ref) inGit() string {
-	return cmp.Or(r.Commit, r.Name, prefixed("semver:", r.SemVer), prefixed("refs/tags/", r.Tag), "refs/heads/"+cmp.Or(r.Branch, "master"))
+	return cmp.Or(r.Commit, r.Name, prefixed("refs/tags/", r.Tag), prefixed("semver:", r.SemVer), "refs/heads/"+cmp.Or(r.Branch, "master"))
 }
 
 func (r ref) inRegistry() string {

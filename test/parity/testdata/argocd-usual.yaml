@@ -8,12 +8,11 @@ automated:
     Namespace $NS: '#1 {}'
     status: well
   - ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
-    ConfigMap $NS/why: '#1 {"data":{"k":"1"}}'
-    ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
+    ConfigMap $NS/x: '#1 {"data":{"k":"2"}}'
     Namespace $NS: '#1 {}'
     status: well
 automation-is-disabled:
-  scenario: cd17b4f1583f
+  scenario: 7c1fdd1f5c21
   steps:
   - ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
     Namespace $NS: '#1 {}'
@@ -26,7 +25,7 @@ branch-like-a-range:
     Namespace $NS: '#1 {}'
     status: well
 build-environment:
-  scenario: 08d0c8833d36
+  scenario: 2c6069ff8626
   steps:
   - ConfigMap $NS/$NS-a: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"$NS-a $NS chart main $ \",\"b\":\"$COMMIT1[:40]
@@ -41,7 +40,7 @@ build-environment:
     Namespace $NS: '#1 {}'
     status: well
 chart:
-  scenario: dc4a7b0744fd
+  scenario: 906a6331561e
   steps:
   - ConfigMap $NS/$NS-a: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -54,7 +53,7 @@ chart:
     Namespace $NS: '#1 {}'
     status: well
 chart-options:
-  scenario: 78f6e6d5d50d
+  scenario: ac9efe5a4c2a
   steps:
   - ConfigMap $NS/named: '#1 {"data":{"release":"elsewhere 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -63,7 +62,7 @@ chart-options:
     Namespace $NS: '#1 {}'
     status: well
 chart-values:
-  scenario: 9e0df323064a
+  scenario: ea4a3fc13690
   steps:
   - ConfigMap $NS/$NS-a: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string big=float64 c=string comma=string count=int64 dotted.key=bool file=string
@@ -73,7 +72,7 @@ chart-values:
     Namespace $NS: '#1 {}'
     status: well
 cluster-generator:
-  scenario: e9802757e3e1
+  scenario: 3d5441274ef5
   steps:
   - ConfigMap $NS/$NS-in-cluster: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"https://kubernetes.default.svc of in-cluster\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -106,7 +105,7 @@ create-namespace:
     Namespace $NS-made: '#1 {}'
     status: well
 destination:
-  scenario: 5f57663957cc
+  scenario: fb4a26dd684d
   steps:
   - ClusterRole $NS: '#1 {}'
     ConfigMap $NS/a: '#1 {"data":{"k":"1"}}'
@@ -114,7 +113,7 @@ destination:
     Namespace $NS: '#1 {}'
     status: trouble
 directory:
-  scenario: adcb8a39ecff
+  scenario: 7b4143f2a1de
   steps:
   - ConfigMap $NS/json: '#1 {"data":null}'
     ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
@@ -122,7 +121,7 @@ directory:
     Namespace $NS: '#1 {}'
     status: well
 directory-generator:
-  scenario: 16e334a13a16
+  scenario: d11605ac4fa1
   steps:
   - ConfigMap $NS/$NS-dev: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"envs/dev dev envs\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -139,7 +138,7 @@ directory-generator:
     Namespace $NS: '#1 {}'
     status: well
 directory-options:
-  scenario: 70962cc30da3
+  scenario: db2c8014d103
   steps:
   - ConfigMap $NS/deep: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
@@ -155,7 +154,7 @@ empty-default-project:
     Namespace $NS: '#1 {}'
     status: well
 field-in-another-case:
-  scenario: 9f06b0965a85
+  scenario: 63309ec49223
   steps:
   - ConfigMap $NS/$NS-a: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -163,7 +162,7 @@ field-in-another-case:
     Namespace $NS: '#1 {}'
     status: well
 file-generator:
-  scenario: b26dd0cc4429
+  scenario: e067898a2ae0
   steps:
   - ConfigMap $NS/$NS-a: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"1 envs/dev config.yaml DEV\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -175,7 +174,7 @@ file-generator:
     Namespace $NS: '#1 {}'
     status: well
 file-generator-without-templates:
-  scenario: 0c004d4491df
+  scenario: 7339df3650a7
   steps:
   - ConfigMap $NS/$NS-a: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"1 config.yaml\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -198,7 +197,7 @@ folder-is-gone:
     Namespace $NS: '#1 {}'
     status: trouble
 forced-labels:
-  scenario: 3f92effab6ef
+  scenario: c207e8c3fcc8
   steps:
   - ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/x: '#1 {"annotations":{"note":"shop"},"data":{"k":"1"},"labels":{"team":"shop"}}'
@@ -206,7 +205,7 @@ forced-labels:
     Namespace $NS: '#1 {}'
     status: well
 generated-1:
-  scenario: cd2c1666c53e
+  scenario: e5337c9fae48
   steps:
   - ConfigMap $NS-d0/pre-made-post-bbd6m56k95: '#1 {"data":{"k":"1"},"labels":{"team":"shop","tier":"own"}}'
     ConfigMap $NS-d0/pre-part-post: '#1 {"data":{"k":"1"},"labels":{"team":"shop","tier":"own"}}'
@@ -252,7 +251,7 @@ generated-1:
     Namespace $NS-d9: '#1 {}'
     status: well
 generated-2:
-  scenario: 85c826f5d71d
+  scenario: 44729b589d6a
   steps:
   - ConfigMap $NS-d0/why: '#1 {"data":{"k":"on"}}'
     ConfigMap $NS-d1/made-own-f8tb2fdcgg: '#1 {"annotations":{"note":"of $ARGOCD_APP_NAME"},"data":{"k":"1","patched":"1"},"labels":{"tier":"own"}}'
@@ -296,7 +295,7 @@ generated-2:
     Namespace $NS-d9: '#1 {}'
     status: well
 generator-selector:
-  scenario: 9265971c1e7d
+  scenario: 230cd3075ac8
   steps:
   - ConfigMap $NS/$NS-prod: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"large\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -304,7 +303,7 @@ generator-selector:
     Namespace $NS: '#1 {}'
     status: well
 hooks-of-a-chart:
-  scenario: d59357710a0e
+  scenario: e6a814f5dd5e
   steps:
   - ConfigMap $NS/ordered: '#1 {"data":{"k":"default"}}'
     ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
@@ -321,7 +320,7 @@ hooks-of-a-chart:
     order: before ordered after before ordered after
     status: well
 ignore-differences:
-  scenario: 5a6a54f4578f
+  scenario: f90d78294af9
   steps:
   - ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/why: '#1 {"data":{"k":"1"}}'
@@ -336,7 +335,7 @@ ignore-differences:
     Widget $NS/w: '#1 {"spec":{"items":[{"name":"a","size":2},{"name":"b","size":1}]}}'
     status: well
 ignored-field-changes-in-git:
-  scenario: 8825e46f74b8
+  scenario: 366c725a56cf
   steps:
   - ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
     Deployment $NS/web: '#1 {"spec":{"replicas":1,"selector":{"matchLabels":{"app":"web"}},"template":{"metadata":{"labels":{"app":"web"}},"spec":{"containers":[{"image":"web:1","name":"main"}]}}}}'
@@ -355,7 +354,7 @@ ignored-field-changes-in-git:
     Namespace $NS: '#1 {}'
     status: well
 jsonnet-options:
-  scenario: 5b989128be29
+  scenario: 67f5742e89c4
   steps:
   - ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/why: '#1 {"data":{"k":"1"}}'
@@ -369,7 +368,7 @@ kustomize-has-no-helm:
     Namespace $NS: '#1 {}'
     status: trouble
 kustomize-metadata:
-  scenario: ed36c59a15a6
+  scenario: fbdfc4e6d74b
   steps:
   - ConfigMap $NS/own-x: '#1 {"annotations":{"project":"default"},"data":{"k":"1"},"labels":{"of":"$NS-a","team":"shop"}}'
     ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
@@ -377,7 +376,7 @@ kustomize-metadata:
     Namespace $NS: '#1 {}'
     status: well
 kustomize-options:
-  scenario: 853313f425ab
+  scenario: ebde92b3bbe7
   steps:
   - ConfigMap $NS/pre-part-post: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/pre-x-post: '#1 {"data":{"k":"1","patched":"yes"}}'
@@ -400,7 +399,7 @@ linked-file:
     Namespace $NS: '#1 {}'
     status: well
 list-generator:
-  scenario: 4125a1e3340d
+  scenario: 408632dad0f3
   steps:
   - ConfigMap $NS/$NS-dev: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"small {{unknown}}\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -457,7 +456,7 @@ manual:
     Namespace $NS: '#1 {}'
     status: well
 matrix-generator:
-  scenario: f9fb5d7cf854
+  scenario: b8b5ec92b830
   steps:
   - ConfigMap $NS/$NS-dev-a: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"1\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -467,7 +466,7 @@ matrix-generator:
     Namespace $NS: '#1 {}'
     status: well
 merge-generator:
-  scenario: abc0d1cadcba
+  scenario: 4e14f2826446
   steps:
   - ConfigMap $NS/$NS-dev: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"small\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -477,7 +476,7 @@ merge-generator:
     Namespace $NS: '#1 {}'
     status: well
 missing-key:
-  scenario: 75df9c14d37b
+  scenario: 47f82a214ac2
   steps:
   - ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
     Namespace $NS: '#1 {}'
@@ -489,7 +488,7 @@ missing-project:
     Namespace $NS: '#1 {}'
     status: trouble
 missing-value-file:
-  scenario: 4c0ad91aa7e8
+  scenario: 79e6ac6a7498
   steps:
   - ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
     Namespace $NS: '#1 {}'
@@ -516,22 +515,22 @@ nothing-is-left:
     Namespace $NS: '#1 {}'
     status: trouble
 object-options:
-  scenario: a21da5f993de
+  scenario: 37c775ec87fd
   steps:
   - ConfigMap $NS/kept: '#1 {"annotations":{"argocd.argoproj.io/sync-options":"Prune=false"},"data":{"k":"1"}}'
     ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
-    Deployment $NS/web: '#2 {"annotations":{"argocd.argoproj.io/sync-options":"Force=true,Replace=true"},"spec":{"replicas":0,"selector":{"matchLabels":{"app":"one"}},"template":{"metadata":{"labels":{"app":"one"}},"spec":{"containers":[{"image":"web","name":"main"}]}}}}'
+    Deployment $NS/web: '#1 {"spec":{"replicas":0,"selector":{"matchLabels":{"app":"one"}},"template":{"metadata":{"labels":{"app":"one"}},"spec":{"containers":[{"image":"web","name":"main"}]}}}}'
     Namespace $NS: '#1 {}'
     status: well
   - ConfigMap $NS/kept: '#1 {"annotations":{"argocd.argoproj.io/sync-options":"Prune=false"},"data":{"k":"1"}}'
     ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
-    Deployment $NS/web: '#3 {"annotations":{"argocd.argoproj.io/sync-options":"Force=true,Replace=true"},"spec":{"replicas":0,"selector":{"matchLabels":{"app":"two"}},"template":{"metadata":{"labels":{"app":"two"}},"spec":{"containers":[{"image":"web","name":"main"}]}}}}'
+    Deployment $NS/web: '#2 {"annotations":{"argocd.argoproj.io/sync-options":"Force=true,Replace=true"},"spec":{"replicas":0,"selector":{"matchLabels":{"app":"two"}},"template":{"metadata":{"labels":{"app":"two"}},"spec":{"containers":[{"image":"web","name":"main"}]}}}}'
     Namespace $NS: '#1 {}'
     status: well
 packaged-chart:
-  scenario: d1c8bf67adc7
+  scenario: 436f8c30307e
   steps:
   - ConfigMap $NS/$NS-a: '#1 {"data":{"release":"$NS 1.2.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"from git\",\"b\":\"at 1.2.0\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -554,7 +553,7 @@ placeholder:
     Secret $NS/db: '#1 {"data":{"password":"PHBhdGg6a3YvZGF0YS9kYiNwYXNzd29yZD4="}}'
     status: well
 preserved-resources:
-  scenario: 22d86dfd7e2c
+  scenario: 6d3fc784f0f8
   steps:
   - ConfigMap $NS/$NS-dev: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"1\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -571,7 +570,7 @@ preserved-resources:
     Namespace $NS: '#1 {}'
     status: well
 project-accounts:
-  scenario: 0c7369b06a4e
+  scenario: 65a3c50675f2
   steps:
   - ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/why: '#1 {"data":{"k":"1"}}'
@@ -588,21 +587,21 @@ project-destinations:
     Namespace $NS-far: '#1 {}'
     status: trouble
 project-kinds:
-  scenario: 9fc6e1883509
+  scenario: 90c206e651fc
   steps:
   - ConfigMap $NS/a: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
     Namespace $NS: '#1 {}'
     status: trouble
 project-repositories:
-  scenario: 7f592e91ee10
+  scenario: c8274f8867d4
   steps:
   - ConfigMap $NS/a: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
     Namespace $NS: '#1 {}'
     status: trouble
 prune-in-another-case:
-  scenario: 433ebd09913e
+  scenario: 70ccf79c2f4f
   steps:
   - ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/why: '#1 {"data":{"k":"1"}}'
@@ -631,7 +630,7 @@ removal:
     Namespace $NS: '#1 {}'
     status: well
 respect-ignore-differences:
-  scenario: fe699bab5ca1
+  scenario: 5ac74c10cc02
   steps:
   - ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
     Deployment $NS/web: '#1 {"spec":{"replicas":1,"selector":{"matchLabels":{"app":"web"}},"template":{"metadata":{"labels":{"app":"web"}},"spec":{"containers":[{"image":"web:1","name":"main"}]}}}}'
@@ -670,7 +669,7 @@ retry-by-default:
     order: before before ordered
     status: well
 revision-of-a-tag:
-  scenario: 114ae94b78cd
+  scenario: b625ce31f3cd
   steps:
   - ConfigMap $NS/$NS-a: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"at $COMMIT2[:40]\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -695,7 +694,7 @@ self-heal:
     Namespace $NS: '#1 {}'
     status: well
 several-sources:
-  scenario: e5fd9d3c2403
+  scenario: df3d6bb26158
   steps:
   - ConfigMap $NS/a: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/b: '#1 {"data":{"k":"1"}}'
@@ -754,7 +753,7 @@ sync-windows:
     Namespace $NS: '#1 {}'
     status: well
 template-patch:
-  scenario: 1d223183609f
+  scenario: 4c55503eba00
   steps:
   - ConfigMap $NS/$NS-dev: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"Small a-b none\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -809,7 +808,7 @@ waves:
     order: ordered-first ordered-middle
     status: trouble
 waves-do-not-wait:
-  scenario: fffe185191cb
+  scenario: 1e6cdf0e8eec
   steps:
   - ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
     Deployment $NS/early: '#1 {"spec":{"replicas":1,"selector":{"matchLabels":{"app":"early"}},"template":{"metadata":{"labels":{"app":"early"}},"spec":{"containers":[{"image":"unready","name":"main"}]}}}}'

@@ -1,20 +1,20 @@
 # What the real tool has done, written by make record-parity.
 account:
-  scenario: b7b77cc40374
+  scenario: 65d49e6f860a
   steps:
   - ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
     Namespace $NS: '#1 {}'
     ServiceAccount $NS/team: '#1 {}'
     status: trouble
 artifact-generator:
-  scenario: 3216df16b444
+  scenario: 8928a0ce4fc5
   steps:
   - ConfigMap $NS/why: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/x: '#1 {"data":{"k":"prod"}}'
     Namespace $NS: '#1 {}'
     status: well
 build-metadata:
-  scenario: b5b96a431add
+  scenario: 6ef66af905f7
   steps:
   - ConfigMap $NS/own-x: '#1 {"annotations":{"config.kubernetes.io/origin":"path:
       all.yaml\n"},"data":{"k":"1"}}'
@@ -23,13 +23,13 @@ build-metadata:
     Namespace $NS: '#1 {}'
     status: well
 calendar-tags:
-  scenario: ecaa29f9ca63
+  scenario: f554099eee45
   steps:
   - ConfigMap $NS/x: '#1 {"data":{"k":"is 2027.01.02"}}'
     Namespace $NS: '#1 {}'
     status: well
 chart-changes-without-its-version:
-  scenario: 34c39dde3a2f
+  scenario: baf1d51c2d77
   steps:
   - ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
     Namespace $NS: '#1 {}'
@@ -38,7 +38,7 @@ chart-changes-without-its-version:
     Namespace $NS: '#1 {}'
     status: well
 chart-follows-each-revision:
-  scenario: 2911be4d2ec3
+  scenario: efb579e66fff
   steps:
   - ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
     Namespace $NS: '#1 {}'
@@ -47,7 +47,7 @@ chart-follows-each-revision:
     Namespace $NS: '#1 {}'
     status: well
 chart-in-a-registry:
-  scenario: 16d05a8653ef
+  scenario: b4323c6918b5
   steps:
   - ConfigMap $NS/a: '#1 {"data":{"release":"$NS 1.1.0+$DIGEST 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -56,7 +56,7 @@ chart-in-a-registry:
     Namespace $NS: '#1 {}'
     status: well
 chart-name-changes:
-  scenario: 96de78cabab8
+  scenario: 5da3e94ff8b9
   steps:
   - Deployment $NS/web: '#1 {"spec":{"replicas":0,"selector":{"matchLabels":{"app":"old"}},"template":{"metadata":{"labels":{"app":"old"}},"spec":{"containers":[{"image":"web","name":"main"}]}}}}'
     Namespace $NS: '#1 {}'
@@ -65,7 +65,7 @@ chart-name-changes:
     Namespace $NS: '#1 {}'
     status: well
 chart-repository:
-  scenario: 338458b1ee06
+  scenario: 3107cbbed87a
   steps:
   - ConfigMap $NS/a: '#1 {"data":{"release":"$NS 1.2.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -75,7 +75,7 @@ chart-repository:
     Secret $NS/login: '#1 {"data":{"password":"cA==","username":"dQ=="}}'
     status: well
 common-metadata:
-  scenario: 7177de702ce8
+  scenario: 6d91e49770fe
   steps:
   - Deployment $NS/web: '#1 {"annotations":{"note":"hello"},"labels":{"team":"shop"},"spec":{"replicas":0,"selector":{"matchLabels":{"app":"web"}},"template":{"metadata":{"labels":{"app":"web"}},"spec":{"containers":[{"image":"web","name":"main"}]}}}}'
     Namespace $NS: '#1 {}'
@@ -84,7 +84,7 @@ common-metadata:
     Namespace $NS: '#1 {}'
     status: well
 crds-are-created:
-  scenario: 660712c8408a
+  scenario: 0f22f74dfe2c
   steps:
   - ConfigMap $NS/a: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -96,8 +96,34 @@ crds-are-created:
     CustomResourceDefinition gadgets.$NS.example.com: '#1 {"labels":{"edition":"2"}}'
     Namespace $NS: '#1 {}'
     status: well
+crds-are-created-once:
+  scenario: 67aa28bf0e32
+  steps:
+  - ConfigMap $NS/a: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
+      b=string nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
+    CustomResourceDefinition gadgets.$NS.example.com: '#1 {"labels":{"edition":"1"}}'
+    Namespace $NS: '#1 {}'
+    status: well
+  - ConfigMap $NS/a: '#1 {"data":{"release":"$NS 2.0.0 2 true","types":"a=string b=string
+      nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
+    CustomResourceDefinition gadgets.$NS.example.com: '#1 {"labels":{"edition":"1"}}'
+    Namespace $NS: '#1 {}'
+    status: well
+crds-are-left-by-an-upgrade:
+  scenario: b9134d6b7857
+  steps:
+  - ConfigMap $NS/a: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
+      b=string nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
+    CustomResourceDefinition gadgets.$NS.example.com: '#1 {"labels":{"edition":"1"}}'
+    Namespace $NS: '#1 {}'
+    status: well
+  - ConfigMap $NS/a: '#1 {"data":{"release":"$NS 2.0.0 2 true","types":"a=string b=string
+      nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
+    CustomResourceDefinition gadgets.$NS.example.com: '#1 {"labels":{"edition":"1"}}'
+    Namespace $NS: '#1 {}'
+    status: well
 crds-are-replaced:
-  scenario: 39931e2a7ef2
+  scenario: e42cc67135a1
   steps:
   - ConfigMap $NS/a: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -113,32 +139,32 @@ crds-are-replaced:
     Namespace $NS: '#1 {}'
     status: well
 crds-are-skipped:
-  scenario: 5cf91d2bc9b7
+  scenario: 0b035f04d35a
   steps:
   - ConfigMap $NS/a: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
     Namespace $NS: '#1 {}'
     status: well
 decryption:
-  scenario: 62ca8f5da7bb
+  scenario: 0bcd021471fe
   steps:
   - Namespace $NS: '#1 {}'
     Secret $NS/keys: '#1 {"data":{"a.agekey":"QUdFLVNFQ1JFVC1LRVktMTNWNjJUUldLWlZUSDBMTFY3S0FZNDJOWU5LS1ZLM1JOUEhMTFJLNkFVUDgzSjVZU1c2NFNSS1hGNFE="}}'
     Secret $NS/sealed: '#1 {"data":{"k":"aHVudGVyMg=="}}'
     status: well
 default-branch-is-master:
-  scenario: 33ea96c867be
+  scenario: f1878a976172
   steps:
   - Namespace $NS: '#1 {}'
     status: trouble
 default-exclusions:
-  scenario: affdf3e99f37
+  scenario: bfd85b47e7c5
   steps:
   - ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
     Namespace $NS: '#1 {}'
     status: well
 delete-hook:
-  scenario: 1c1c0db124b2
+  scenario: 4e8ba51e1353
   steps:
   - ConfigMap $NS/kept: '#1 {"annotations":{"helm.sh/resource-policy":"keep"},"data":{"k":"1"}}'
     ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
@@ -149,7 +175,7 @@ delete-hook:
     order: last
     status: well
 deletion-policy:
-  scenario: 57171f5c384d
+  scenario: 09be56b476cb
   steps:
   - ConfigMap $NS/a: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/b: '#1 {"data":{"k":"1"}}'
@@ -159,7 +185,7 @@ deletion-policy:
     Namespace $NS: '#1 {}'
     status: well
 depends-on:
-  scenario: 5e46e3c5246a
+  scenario: 52317a91c9be
   steps:
   - ConfigMap $NS/ordered-a: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/ordered-b: '#1 {"data":{"k":"1"}}'
@@ -167,7 +193,7 @@ depends-on:
     order: ordered-b ordered-a
     status: trouble
 disabled-hooks:
-  scenario: 59c9a088f95f
+  scenario: 8f9dbf2f964c
   steps:
   - ConfigMap $NS/ordered: '#1 {"data":{"k":"default"}}'
     Namespace $NS: '#1 {}'
@@ -179,7 +205,7 @@ disabled-hooks:
     order: ordered before ordered
     status: well
 disabled-wait:
-  scenario: "948230783123"
+  scenario: 7eb1b135ffe0
   steps:
   - ConfigMap $NS/b: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -187,7 +213,7 @@ disabled-wait:
     Namespace $NS: '#1 {}'
     status: trouble
 drift:
-  scenario: f549e92d7759
+  scenario: b8115e137ffb
   steps:
   - ConfigMap $NS/why: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
@@ -200,7 +226,7 @@ drift:
     Namespace $NS: '#1 {}'
     status: well
 drift-detection:
-  scenario: 2cb7a34f8c2b
+  scenario: d48ce4a3ac90
   steps:
   - ConfigMap $NS/added: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/changed: '#1 {"data":{"k":"default"}}'
@@ -217,19 +243,19 @@ drift-detection:
     Namespace $NS: '#1 {}'
     status: well
 failed-hook:
-  scenario: 87bed7c06a90
+  scenario: aa78f800bfdf
   steps:
   - Job $NS/before: '#1 {"containers":[{"image":"fails-once","name":"main"}]}'
     Namespace $NS: '#1 {}'
     order: before
     status: trouble
 failed-install-is-uninstalled:
-  scenario: 612ef1617515
+  scenario: d3c69bd81a9a
   steps:
   - Namespace $NS: '#1 {}'
     status: trouble
 force:
-  scenario: c7d2d551df7a
+  scenario: 881ea0dce0cf
   steps:
   - Deployment $NS/a: '#1 {"spec":{"replicas":0,"selector":{"matchLabels":{"app":"one"}},"template":{"metadata":{"labels":{"app":"one"}},"spec":{"containers":[{"image":"web","name":"main"}]}}}}'
     Deployment $NS/b: '#1 {"spec":{"replicas":0,"selector":{"matchLabels":{"app":"one"}},"template":{"metadata":{"labels":{"app":"one"}},"spec":{"containers":[{"image":"web","name":"main"}]}}}}'
@@ -240,7 +266,7 @@ force:
     Namespace $NS: '#1 {}'
     status: trouble
 generated-1:
-  scenario: 55c848c07943
+  scenario: c07fd0bc0068
   steps:
   - ConfigMap $NS-d0/$NS-d0-d0: '#1 {"annotations":{"note":"a: b"},"data":{"release":"$NS-d0
       1.0.0 1 false","types":"a=string b=string nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -288,7 +314,7 @@ generated-1:
     Namespace $NS-d9: '#1 {}'
     status: well
 generated-2:
-  scenario: 1735a77f7d04
+  scenario: 506903076b85
   steps:
   - ConfigMap $NS-d0/$NS-d0-d0: '#1 {"annotations":{"note":"a: b"},"data":{"patched":"yes","release":"$NS-d0
       1.0.0 1 false","types":"a=string b=string big=float64 dotted.key=string nested=map
@@ -336,7 +362,7 @@ generated-2:
     Namespace $NS-d9: '#1 {}'
     status: well
 generated-names:
-  scenario: e3eec4e08abf
+  scenario: 28c3d7a24ba1
   steps:
   - ConfigMap $NS/x-k5htd2dt66: '#1 {"annotations":{"config.kubernetes.io/origin":"configuredIn:
       kustomization.yaml\nconfiguredBy:\n  apiVersion: builtin\n  kind: ConfigMapGenerator\n"},"data":{"k":"one"}}'
@@ -349,7 +375,7 @@ generated-names:
     Namespace $NS: '#1 {}'
     status: well
 git-refs:
-  scenario: 07dacc4baed3
+  scenario: 9f872b8fa883
   steps:
   - ConfigMap $NS/x: '#1 {"data":{"k":"is v1.0.0"}}'
     Namespace $NS: '#1 {}'
@@ -361,7 +387,7 @@ git-refs:
     Namespace $NS: '#1 {}'
     status: well
 health-check-of-a-release:
-  scenario: b53c69d3e9b7
+  scenario: fa3631dc8e72
   steps:
   - ConfigMap $NS/b: '#1 {"data":{"k":"1"}}'
     Deployment $NS/fine: '#1 {"spec":{"replicas":1,"selector":{"matchLabels":{"app":"web"}},"template":{"metadata":{"labels":{"app":"web"}},"spec":{"containers":[{"image":"default","name":"main"}]}}}}'
@@ -369,7 +395,7 @@ health-check-of-a-release:
     Namespace $NS: '#1 {}'
     status: trouble
 health-checks:
-  scenario: d301ad7c405a
+  scenario: 70990211f7db
   steps:
   - ConfigMap $NS/db: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/pools: '#1 {"data":{"k":"1"}}'
@@ -386,7 +412,7 @@ health-checks:
     Service $NS/public: '#1 {"spec":{"ports":[{"port":80}],"type":"LoadBalancer"}}'
     status: well
 health-expressions:
-  scenario: 5126cff7fbb7
+  scenario: 557f58bbd79a
   steps:
   - Namespace $NS: '#1 {}'
     Widget $NS/w: '#1 {"spec":{"size":1}}'
@@ -394,16 +420,16 @@ health-expressions:
   - ConfigMap $NS/b: '#1 {"data":{"k":"1"}}'
     Namespace $NS: '#1 {}'
     Widget $NS/w: '#1 {"spec":{"size":2}}'
-    status: trouble
+    status: well
 helm-chart:
-  scenario: fd8530ae0007
+  scenario: cbe01064fc18
   steps:
   - ConfigMap $NS/a: '#1 {"data":{"release":"$NS 1.0.1 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
     Namespace $NS: '#1 {}'
     status: well
 hooks:
-  scenario: c3e3cb9cf85b
+  scenario: 5166955a3f83
   steps:
   - ConfigMap $NS/ordered: '#1 {"data":{"k":"default"}}'
     Job $NS/before: '#1 {"containers":[{"image":"ok","name":"main"}]}'
@@ -419,7 +445,7 @@ hooks:
     order: earliest before ordered installed before ordered upgraded
     status: well
 ignore:
-  scenario: 61ebb6ecf68f
+  scenario: 66d368c10027
   steps:
   - ConfigMap $NS/why: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
@@ -430,7 +456,7 @@ ignore:
     Namespace $NS: '#1 {}'
     status: well
 ignored-field-changes-in-git:
-  scenario: 334e04c39572
+  scenario: 95026ebf7c5f
   steps:
   - ConfigMap $NS/why: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
@@ -441,7 +467,7 @@ ignored-field-changes-in-git:
     Namespace $NS: '#1 {}'
     status: well
 install-is-retried:
-  scenario: 1d2f412d1969
+  scenario: e6acd40045c9
   steps:
   - ConfigMap $NS/ordered: '#1 {"data":{"k":"default"}}'
     Job $NS/before: '#2 {"containers":[{"image":"fails-once","name":"main"}]}'
@@ -449,18 +475,18 @@ install-is-retried:
     order: before before ordered
     status: well
 link-in-a-kustomization:
-  scenario: 209bd8ea95ae
+  scenario: 1f2fc0962c76
   steps:
   - Namespace $NS: '#1 {}'
     status: trouble
 links:
-  scenario: df2834bbf7bb
+  scenario: 03e288a6a05d
   steps:
   - ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
     Namespace $NS: '#1 {}'
     status: well
 load-balancer-leaves-git:
-  scenario: 6ba537f89d77
+  scenario: f0b8c53501f9
   steps:
   - ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
     Namespace $NS: '#1 {}'
@@ -470,7 +496,7 @@ load-balancer-leaves-git:
     Namespace $NS: '#1 {}'
     status: well
 marks-against-pruning:
-  scenario: 45105eeba721
+  scenario: 7a6f19a51996
   steps:
   - ConfigMap $NS/flux: '#1 {"annotations":{"kustomize.toolkit.fluxcd.io/prune":"disabled"},"data":{"k":"1"}}'
     ConfigMap $NS/helm: '#1 {"annotations":{"helm.sh/resource-policy":"keep"},"data":{"k":"1"}}'
@@ -482,12 +508,12 @@ marks-against-pruning:
     Namespace $NS: '#1 {}'
     status: well
 missing-component:
-  scenario: 0007a992efa6
+  scenario: 3a40d2b14ddb
   steps:
   - Namespace $NS: '#1 {}'
     status: trouble
 missing-path:
-  scenario: 180dcadd5dd8
+  scenario: 8a1eef877deb
   steps:
   - ConfigMap $NS/why: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
@@ -498,12 +524,12 @@ missing-path:
     Namespace $NS: '#1 {}'
     status: trouble
 missing-values:
-  scenario: bcb458402a41
+  scenario: aa98cc958aa7
   steps:
   - Namespace $NS: '#1 {}'
     status: trouble
 missing-variable:
-  scenario: da5ff9d352ea
+  scenario: c75d84f3b159
   steps:
   - ConfigMap $NS/x: '#1 {"data":{"k":"db://one/shop"}}'
     Namespace $NS: '#1 {}'
@@ -512,20 +538,20 @@ missing-variable:
     Namespace $NS: '#1 {}'
     status: trouble
 move:
-  scenario: c4e064edfddb
+  scenario: 751a27c71915
   steps:
   - ConfigMap $NS/why: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/z: '#1 {"data":{"k":"1"}}'
     Namespace $NS: '#1 {}'
-    status: trouble
+    status: well
   - ConfigMap $NS/why: '#1 {"data":{"k":"2"}}'
     ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/z: '#1 {"data":{"k":"1"}}'
     Namespace $NS: '#1 {}'
     status: well
 nested:
-  scenario: 16925e0bf833
+  scenario: 849515913ca5
   steps:
   - ConfigMap $NS/a: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/b: '#1 {"data":{"k":"outer-inner"}}'
@@ -534,12 +560,12 @@ nested:
   - Namespace $NS: '#1 {}'
     status: well
 no-namespace:
-  scenario: 716485d8e7ce
+  scenario: 543d4f6eb083
   steps:
   - Namespace $NS: '#1 {}'
     status: trouble
 no-prune:
-  scenario: 5e50302069f1
+  scenario: cdf43dc42aa8
   steps:
   - ConfigMap $NS/why: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
@@ -554,7 +580,7 @@ no-prune:
     Namespace $NS: '#1 {}'
     status: well
 no-rollback:
-  scenario: 92fc2604eab1
+  scenario: da11143251fb
   steps:
   - Deployment $NS/web: '#1 {"spec":{"replicas":1,"selector":{"matchLabels":{"app":"web"}},"template":{"metadata":{"labels":{"app":"web"}},"spec":{"containers":[{"image":"default","name":"main"}]}}}}'
     Namespace $NS: '#1 {}'
@@ -563,13 +589,13 @@ no-rollback:
     Namespace $NS: '#1 {}'
     status: trouble
 no-variables:
-  scenario: 7c80310cb20a
+  scenario: 334bfffb2d35
   steps:
   - ConfigMap $NS/x: '#1 {"data":{"k":"${unset}"}}'
     Namespace $NS: '#1 {}'
     status: well
 overlay:
-  scenario: adb891ae728a
+  scenario: 86a4d4dc66ae
   steps:
   - ConfigMap $NS/pre-part-post: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/pre-x-post: '#1 {"data":{"k":"1","patched":"yes"}}'
@@ -577,14 +603,14 @@ overlay:
     Namespace $NS: '#1 {}'
     status: well
 packaged-chart-in-git:
-  scenario: 66305121ca2f
+  scenario: aed8e2882cf8
   steps:
   - ConfigMap $NS/a: '#1 {"data":{"release":"$NS 1.2.3 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
     Namespace $NS: '#1 {}'
     status: well
 post-renderers:
-  scenario: 1b3818c0e726
+  scenario: 0141ba511dd7
   steps:
   - Deployment $NS/web: '#1 {"annotations":{"a":"1"},"labels":{"team":"shop"},"spec":{"replicas":0,"selector":{"matchLabels":{"app":"web"}},"template":{"metadata":{"labels":{"app":"web"}},"spec":{"containers":[{"image":"mirror/web:2","name":"main"}]}}}}'
     Job $NS/hook: '#1 {"containers":[{"image":"mirror/web:2","name":"main"}]}'
@@ -592,7 +618,7 @@ post-renderers:
     order: hook
     status: well
 private-dependency:
-  scenario: 5ba565d57aac
+  scenario: fd9e828277bd
   steps:
   - ConfigMap $NS/a: '#1 {"data":{"release":"$NS 1.2.0 1 false","types":"a=string
       b=string global=map nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"global\":{},\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -600,7 +626,7 @@ private-dependency:
     Secret $NS/login: '#1 {"data":{"password":"cA==","username":"dQ=="}}'
     status: well
 prune:
-  scenario: 6ae3bec5344e
+  scenario: 11dcc59a2189
   steps:
   - ConfigMap $NS/why: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
@@ -612,14 +638,14 @@ prune:
   - Namespace $NS: '#1 {}'
     status: well
 ready-expression:
-  scenario: eafdb9ecc557
+  scenario: d1d6b2d0128e
   steps:
   - ConfigMap $NS/a: '#1 {"data":{"k":"1"},"labels":{"v":"1"}}'
     ConfigMap $NS/c: '#1 {"data":{"k":"1"}}'
     Namespace $NS: '#1 {}'
     status: trouble
 release:
-  scenario: 885c3cda2558
+  scenario: 2ad0200658e8
   steps:
   - ConfigMap $NS/a: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=float64
       b=string nested=map ","values":"{\"a\":1,\"b\":\"default\",\"nested\":{\"more\":[1.5,10000000],\"x\":1,\"z\":2}}"}}'
@@ -632,13 +658,13 @@ release:
   - Namespace $NS: '#1 {}'
     status: well
 release-depends-on:
-  scenario: 980a22c42c2d
+  scenario: cd4a1ea8c5fb
   steps:
   - Deployment $NS/web: '#1 {"spec":{"replicas":1,"selector":{"matchLabels":{"app":"web"}},"template":{"metadata":{"labels":{"app":"web"}},"spec":{"containers":[{"image":"unready","name":"main"}]}}}}'
     Namespace $NS: '#1 {}'
     status: trouble
 release-is-suspended:
-  scenario: 60487e68d3e3
+  scenario: e7a8c5767d18
   steps:
   - ConfigMap $NS/a: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -653,7 +679,7 @@ release-is-suspended:
     Namespace $NS: '#1 {}'
     status: well
 release-names:
-  scenario: 770415a5c5f2
+  scenario: d754e62472da
   steps:
   - ConfigMap $NS-made/$NS-made-a: '#1 {"data":{"release":"$NS-made 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -665,7 +691,7 @@ release-names:
     Namespace $NS-made: '#1 {"labels":{"name":"$NS-made"}}'
     status: well
 release-with-its-own-account:
-  scenario: c25c836f2823
+  scenario: 1fa3c2e2cf8f
   steps:
   - ConfigMap $NS/shop: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -674,14 +700,14 @@ release-with-its-own-account:
     ServiceAccount $NS/team: '#1 {}'
     status: well
 retries-run-out:
-  scenario: be7bde8ea6f8
+  scenario: 2c6b31c12db5
   steps:
   - Job $NS/before: '#3 {"containers":[{"image":"fails","name":"main"}]}'
     Namespace $NS: '#1 {}'
     order: before before before
     status: trouble
 retry-on-failure:
-  scenario: 6012fa6f424e
+  scenario: b62208e3af79
   steps:
   - ConfigMap $NS/ordered: '#1 {"data":{"k":"default"}}'
     Job $NS/before: '#2 {"containers":[{"image":"fails-once","name":"main"}]}'
@@ -689,7 +715,7 @@ retry-on-failure:
     order: before before ordered
     status: well
 rollback:
-  scenario: ecf3e24dc28c
+  scenario: 3ebf7e2b7c9b
   steps:
   - Deployment $NS/web: '#1 {"spec":{"replicas":1,"selector":{"matchLabels":{"app":"web"}},"template":{"metadata":{"labels":{"app":"web"}},"spec":{"containers":[{"image":"default","name":"main"}]}}}}'
     Namespace $NS: '#1 {}'
@@ -698,7 +724,7 @@ rollback:
     Namespace $NS: '#1 {}'
     status: trouble
 scanned-folder:
-  scenario: 2b5dc98065b0
+  scenario: 5a16417a0f17
   steps:
   - ConfigMap $NS/hidden: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/why: '#1 {"data":{"k":"1"}}'
@@ -707,14 +733,14 @@ scanned-folder:
     Namespace $NS: '#1 {}'
     status: well
 schema:
-  scenario: dbf95fdfe6c9
+  scenario: 45530267434e
   steps:
   - ConfigMap $NS/b: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
     Namespace $NS: '#1 {}'
     status: trouble
 shared-object:
-  scenario: 5d465f41ad87
+  scenario: e9ba83c35540
   steps:
   - ConfigMap $NS/a: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/b: '#1 {"data":{"k":"1"}}'
@@ -727,21 +753,27 @@ shared-object:
     ConfigMap $NS/c: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/shared: '#1 {"data":{"k":"2"}}'
     Namespace $NS: '#1 {}'
-    status: trouble
+    status: well
+  - ConfigMap $NS/a: '#1 {"data":{"k":"1"}}'
+    ConfigMap $NS/b: '#1 {"data":{"k":"1"}}'
+    ConfigMap $NS/c: '#1 {"data":{"k":"1"}}'
+    ConfigMap $NS/shared: '#1 {"data":{"k":"2"}}'
+    Namespace $NS: '#1 {}'
+    status: well
   - ConfigMap $NS/a: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/b: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/c: '#1 {"data":{"k":"1"}}'
     Namespace $NS: '#1 {}'
-    status: trouble
+    status: well
 source-ignore:
-  scenario: a6a988a7347e
+  scenario: 3ff7b2b55b5a
   steps:
   - ConfigMap $NS/kept: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
     Namespace $NS: '#1 {}'
     status: well
 substitution:
-  scenario: d2b7561de57d
+  scenario: 643f7be21f65
   steps:
   - ConfigMap $NS/vars: '#1 {"data":{"a":"lost","b":"map","c":"lost"}}'
     ConfigMap $NS/verbatim: '#1 {"annotations":{"kustomize.toolkit.fluxcd.io/substitute":"disabled"},"data":{"k":"${a}"}}'
@@ -751,7 +783,7 @@ substitution:
     Widget $NS/typed: '#1 {"spec":{"size":3}}'
     status: well
 suspend:
-  scenario: 20a94ba600dc
+  scenario: dce0d51d815d
   steps:
   - ConfigMap $NS/why: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
@@ -770,7 +802,7 @@ suspend:
     Namespace $NS: '#1 {}'
     status: well
 suspended-chart-repository:
-  scenario: 4c06b8747cc4
+  scenario: a6ca90ba900c
   steps:
   - ConfigMap $NS/a: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
@@ -785,7 +817,7 @@ suspended-chart-repository:
     Namespace $NS: '#1 {}'
     status: well
 suspended-source:
-  scenario: 153df77c7678
+  scenario: 4cb361ee6788
   steps:
   - ConfigMap $NS/x: '#1 {"data":{"k":"is v1"}}'
     Namespace $NS: '#1 {}'
@@ -797,7 +829,7 @@ suspended-source:
     Namespace $NS: '#1 {}'
     status: well
 target-namespace:
-  scenario: 5781bc7e395e
+  scenario: d8d64f3825b4
   steps:
   - ClusterRole $NS: '#1 {}'
     ConfigMap $NS/why: '#1 {"data":{"k":"1"}}'
@@ -805,26 +837,26 @@ target-namespace:
     Namespace $NS: '#1 {}'
     status: well
 unknown-fields:
-  scenario: 2351173128c0
+  scenario: 2d54462acf1e
   steps:
   - ConfigMap $NS/b: '#1 {"data":{"k":"1"}}'
     Namespace $NS: '#1 {}'
     Service $NS/web: '#1 {"spec":{"ports":[{"port":80}],"type":"ClusterIP"}}'
     status: well
 unsigned-charts:
-  scenario: 48ea9bf7e93b
+  scenario: b1c6f7818184
   steps:
   - Namespace $NS: '#1 {}'
     Secret $NS/keys: '#1 {"data":{"cosign.pub":"LS0tLS1CRUdJTiBQVUJMSUMgS0VZLS0tLS0KTUZrd0V3WUhLb1pJemowQ0FRWUlLb1pJemowREFRY0RRZ0FFZEhteHNYeDVxVVo5RnJyWTIyVTU3MXVXMmtSZwpuUm5rUkt2UUtLU1hJT0RIK0lFT3NmNmJURGFlNFNxQkNRVE9HY2VjTnhjcjZqT2FnbFYya0lKanJRPT0KLS0tLS1FTkQgUFVCTElDIEtFWS0tLS0tCg=="}}'
     status: trouble
 unsigned-commit:
-  scenario: 40e9f567f54e
+  scenario: a5314f5d744a
   steps:
   - Namespace $NS: '#1 {}'
     Secret $NS/keys: '#1 {"data":{"a.asc":"bm9uZQ=="}}'
     status: trouble
 upgrade-is-retried:
-  scenario: 46b0d090a5fd
+  scenario: 37fda9ced95f
   steps:
   - ConfigMap $NS/ordered: '#1 {"data":{"k":"default"}}'
     Job $NS/before: '#1 {"containers":[{"image":"default","name":"main"}]}'
@@ -837,7 +869,7 @@ upgrade-is-retried:
     order: before ordered before before ordered
     status: well
 upgrade-undoes-drift:
-  scenario: 70f60af4b72b
+  scenario: 0561b16dd26d
   steps:
   - ConfigMap $NS/added: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/changed: '#1 {"data":{"k":"default"}}'
@@ -857,13 +889,13 @@ upgrade-undoes-drift:
     Namespace $NS: '#1 {}'
     status: well
 values-files:
-  scenario: e54f575ae5ea
+  scenario: f8a4f079db50
   steps:
   - ConfigMap $NS/x: '#1 {"data":{"k":"{\"a\":\"prod\",\"c\":\"more\"}"}}'
     Namespace $NS: '#1 {}'
     status: well
 values-from:
-  scenario: 73779b272ac8
+  scenario: 1297170c03b7
   steps:
   - ConfigMap $NS/a: '#1 {"data":{"release":"$NS 1.0.0 1 false","types":"a=string
       b=string count=int64 list=slice nested=map text=string ","values":"{\"a\":\"inline\",\"b\":\"secret\",\"count\":3,\"list\":[\"one\",\"two\"],\"nested\":{\"flag\":false,\"x\":\"map\",\"z\":2},\"text\":\"007\"}"}}'
@@ -873,7 +905,7 @@ values-from:
     Secret $NS/values: '#1 {"data":{"flag":"ZmFsc2U=","other":"e2I6IHNlY3JldH0=","text":"JzAwNyc="}}'
     status: well
 wait:
-  scenario: 7e978504d8cc
+  scenario: 316840f7a596
   steps:
   - ConfigMap $NS/d: '#1 {"data":{"k":"1"}}'
     Deployment $NS/a: '#1 {"spec":{"replicas":1,"selector":{"matchLabels":{"app":"a"}},"template":{"metadata":{"labels":{"app":"a"}},"spec":{"containers":[{"image":"unready","name":"main"}]}}}}'
@@ -881,14 +913,14 @@ wait:
     Namespace $NS: '#1 {}'
     status: trouble
 waves-mean-nothing:
-  scenario: 7690166bf6de
+  scenario: 1f7c880ba318
   steps:
   - ConfigMap $NS/odd: '#1 {"annotations":{"argocd.argoproj.io/sync-wave":"soon"},"data":{"k":"1"}}'
     Deployment $NS/first: '#1 {"annotations":{"argocd.argoproj.io/sync-wave":"-1"},"spec":{"replicas":1,"selector":{"matchLabels":{"app":"web"}},"template":{"metadata":{"labels":{"app":"web"}},"spec":{"containers":[{"image":"unready","name":"main"}]}}}}'
     Namespace $NS: '#1 {}'
     status: well
 words-in-a-kustomization:
-  scenario: 8e2ecaadecfc
+  scenario: d65767d17aaa
   steps:
   - ConfigMap $NS/argo-hook: '#1 {"annotations":{"argocd.argoproj.io/hook":"PreSync","argocd.argoproj.io/hook-delete-policy":"HookSucceeded"},"data":{"k":"1"}}'
     ConfigMap $NS/argo-skip: '#1 {"annotations":{"argocd.argoproj.io/hook":"Skip"},"data":{"k":"1"}}'
@@ -907,7 +939,7 @@ words-in-a-kustomization:
     Namespace $NS: '#1 {}'
     status: well
 words-in-a-release:
-  scenario: 7ca8bce504e9
+  scenario: ed6e3c084200
   steps:
   - ConfigMap $NS/argo-hook: '#1 {"annotations":{"argocd.argoproj.io/hook":"PreSync","argocd.argoproj.io/hook-delete-policy":"HookSucceeded"},"data":{"k":"default"}}'
     ConfigMap $NS/argo-skip: '#1 {"annotations":{"argocd.argoproj.io/hook":"Skip"},"data":{"k":"default"}}'
