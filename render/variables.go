@@ -19,6 +19,9 @@ import (
 	"github.com/holdfast-gitops/holdfast/render/vars"
 )
 
+// NotKnownOffline ends the notice for variables that only a cluster has.
+const NotKnownOffline = "its variables have no value here"
+
 // LoadVars reads the unit's variables. It comes before any file is read.
 func (j *Job) LoadVars(ctx context.Context) error {
 	if j.Unit.Vars == nil && len(j.Unit.VarsFrom) == 0 && !j.Unit.StrictVars && !j.Unit.Derived.AlwaysSubstitute {
@@ -28,7 +31,7 @@ func (j *Job) LoadVars(ctx context.Context) error {
 	for _, from := range j.Unit.VarsFrom {
 		if !j.CanRead(from) {
 			set.Partial = true
-			j.Notice("varsFrom: %s %s is in the cluster, so its variables have no value here", from.Kind, from.Name)
+			j.Notice("varsFrom: %s %s is in the cluster, so %s", from.Kind, from.Name, NotKnownOffline)
 			continue
 		}
 		data, err := j.ReadData(ctx, from)

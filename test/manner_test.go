@@ -44,6 +44,15 @@ func TestPruneConfirmHoldsEachDeletionAndEachRemovedChild(t *testing.T) {
 	w.awaitGone("ConfigMap/a")
 }
 
+func TestPruneConfirmHoldsAHookThatLeavesGit(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(files{"holdfast.yaml": units("{path: app, prune: confirm}"), "app/k.yaml": kept, "app/a.yaml": configMap("a", "1", "holdfast.dev/hook: pre-sync")})
+	survived := w.survivors("ConfigMap/a")
+	w.push(files{"app/a.yaml": ""})
+	w.await("app", "Held")
+	survived()
+}
+
 func TestRetriesGoBeforeARollback(t *testing.T) {
 	w := newWorld(t)
 	good := w.deploy(files{"holdfast.yaml": units("{path: web, timeout: 1s, rollback: true, retries: 2}"), "web/a.yaml": deployment("web", "replicas: 0,", "")}).fields["applied-revision"]

@@ -20,9 +20,10 @@ const (
 
 // toolsCRD defines a kind that takes any field.
 func toolsCRD(group, version, kind string) string {
-	return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %ss.%s}, spec: {group: %[2]s, scope: Namespaced,
-	  names: {kind: %s, plural: %[1]ss}, versions: [{name: %[4]s, served: true, storage: true,
-	  schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, strings.ToLower(kind), group, kind, version)
+	plural := strings.Replace(strings.ToLower(kind)+"s", "torys", "tories", 1)
+	return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %s.%s}, spec: {group: %[2]s, scope: Namespaced,
+	  names: {kind: %s, plural: %[1]s}, versions: [{name: %[4]s, served: true, storage: true,
+	  schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, plural, group, kind, version)
 }
 
 func withMetadata(manifest, fields string) string {
@@ -168,6 +169,27 @@ func TestAUnitThatIsBackIsTheToolsAlone(t *testing.T) {
 	w.has("Kustomization/shop", "spec/suspend", "true")
 }
 
+func TestTheWayBackOpensNoGateAndKeepsNoOldArtifact(t *testing.T) {
+	w := newFluxWorld(t)
+	w.asFlux("shop", configMap("shop", "1"))
+	const source = "GitRepository/flux-system/flux-system"
+	w.create(namespace("flux-system"), toolsCRD("source.toolkit.fluxcd.io", "v1", "GitRepository"))
+	w.create(`{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: flux-system, namespace: flux-system}, status: {artifact: {revision: old}}}`)
+	w.commit(files{"holdfast.yaml": units("{path: cluster, read: [flux], approval: required}"), "shop/x.yaml": configMap("shop", "2")})
+	w.edit(fluxController, "{spec: {replicas: 0}}")
+	w.start()
+	w.await("cluster", "Waiting", "reason", "Approval")
+	w.cli(0, "promote", "cluster", "--yes")
+	w.await("shop", "Waiting", "reason", "Approval")
+	w.says(w.cli(1, "migrate", "back", "--yes"), "unit shop has a change that waits at a gate")
+
+	w.cli(0, "promote", "shop", "--yes")
+	w.awaitValue("shop", "2")
+	w.edit(source, "{spec: {suspend: true}}")
+	w.cli(0, "migrate", "back", "--yes")
+	w.has(source, "status/artifact", "")
+}
+
 func TestRootsThatShareAFolderGetNothingToPrune(t *testing.T) {
 	w := newFluxWorld(t)
 	for _, name := range []string{"a", "b"} {
@@ -226,6 +248,22 @@ func TestATakeoverWaitsWhileInDoubtAndKeepsASuspension(t *testing.T) {
 	w.has("ConfigMap/paused", "data/key", "1")
 	w.cli(0, "resume", "paused")
 	w.awaitField("ConfigMap/paused", "data/key", "2")
+}
+
+func TestThePlanNamesWhatEndsWithArgoCDAndRepeatsLittle(t *testing.T) {
+	w := newWorld(t)
+	all := files{
+		"cluster/settings.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: argocd-cm, namespace: $NS-system, labels: {app.kubernetes.io/part-of: argocd}},
+		  data: {resource.customizations.health.example.com_Widget: "return {}"}}`,
+		"cluster/updater.yaml": "{apiVersion: argocd-image-updater.argoproj.io/v1alpha1, kind: ImageUpdater, metadata: {name: images, namespace: $NS}}",
+	}
+	for _, name := range strings.Fields("a b c d e") {
+		all["cluster/"+name+".yaml"] = w.application(name, "", fullyAutomated, "notifications.argoproj.io/subscribe.on-deployed.slack: team")
+		all[name+"/x.yaml"] = configMap(name, "1")
+	}
+	w.commit(all)
+	w.says(w.cli(0, "migrate", "plan", w.repo.Dir+"/cluster", "--offline", "--repo", w.url),
+		"whose Lua is not run", "ImageUpdater $NS/images raises images", "and 2 more like these", "Would be lost: 7", "--ref main")
 }
 
 func TestASwitchFromArgoCDAndBackLosesNothing(t *testing.T) {

@@ -38,7 +38,7 @@ var Words = []string{prefix, "helm.sh/"}
 
 // Tool describes Argo CD.
 var Tool = tool.Tool{
-	Name: Name, Title: "Argo CD", Managers: []string{"argocd-controller", "argocd-application-controller"}, Owns: owns, Word: "argo", Metrics: "argocd_",
+	Name: Name, Title: "Argo CD", Managers: []string{"argocd-controller", "argocd-application-controller"}, Owns: owns, Word: "argo", Metrics: []string{"argocd_"},
 	Marks: []string{
 		"/metadata/annotations/argocd.argoproj.io~1tracking-id", "/metadata/annotations/argocd.argoproj.io~1installation-id",
 		"/metadata/labels/app.kubernetes.io~1instance", "/metadata/labels/argocd.argoproj.io~1instance",

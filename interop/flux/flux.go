@@ -36,7 +36,7 @@ var (
 
 // Tool describes Flux.
 var Tool = tool.Tool{
-	Name: Name, Title: "Flux", Managers: Controllers, Owns: owns, Word: "flux", Metrics: "gotk_",
+	Name: Name, Title: "Flux", Managers: Controllers, Owns: owns, Word: "flux", Metrics: []string{"gotk_", "flux_instance_", "flux_resource"},
 	ScansFolders: true, Namespace: Namespace,
 	Marks: []string{
 		"/metadata/labels/kustomize.toolkit.fluxcd.io~1name", "/metadata/labels/kustomize.toolkit.fluxcd.io~1namespace",

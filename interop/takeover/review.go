@@ -139,7 +139,7 @@ var watcherKinds = []schema.GroupKind{
 // WatchesMetrics returns a finding for an object with a dashboard or an alert on the metrics of one of the named tools.
 func WatchesMetrics(id object.ID, content []byte, tools []string) (all []tool.Finding) {
 	for _, t := range interop.ToolsetOf(tools).Tools() {
-		isQuery := bytes.Contains(content, []byte("expr")) && bytes.Contains(content, []byte(t.Metrics))
+		isQuery := bytes.Contains(content, []byte("expr")) && slices.ContainsFunc(t.Metrics, func(name string) bool { return bytes.Contains(content, []byte(name)) })
 		if isQuery && slices.Contains(watcherKinds, id.GroupKind()) {
 			text := fmt.Sprintf("%s has queries of %s's metrics, which end with it; holdfast install --monitoring brings alerts and a dashboard", id, t.Title)
 			all = append(all, tool.Finding{Level: tool.Lost, Code: "Metrics", Text: text})

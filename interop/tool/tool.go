@@ -19,8 +19,8 @@ type Tool struct {
 	Owns func(object.ID, metav1.Object) bool
 	// Word is in the text of every such object, which spares most manifests a parse.
 	Word string
-	// Metrics begins the names of its own.
-	Metrics string
+	// Metrics begin the names of its own.
+	Metrics []string
 	// Installers are the kinds, as Kind.group, whose deletion makes the tool uninstall things.
 	Installers []string
 	// ScansFolders is set if the tool takes all YAML files of a folder for one kustomization, and heeds

@@ -105,7 +105,7 @@ func (r switchRequest) untilEach(ctx context.Context, names []string, awaited fu
 
 func startSwitch(ctx context.Context, r switchRequest) error {
 	switch {
-	case r.view.Heartbeat.IsDead():
+	case r.view.Heartbeat.IsDead() && r.wait:
 		return badState{errors.New(r.view.Heartbeat.Why)}
 	case r.view.Agent.Requests.Suspend:
 		return badState{fmt.Errorf("the agent is suspended; run %s, which applies nothing that another tool has", r.view.Command("resume"))}

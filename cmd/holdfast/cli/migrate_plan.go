@@ -137,6 +137,10 @@ func (o *planOptions) installCommand(home declared.Home) string {
 	if home.URL != "" {
 		words[2] = address.Redact(home.URL)
 	}
+	// The branch that is checked out is the one that has been looked at.
+	if branch := first(home.Refs[len(declared.UsualRefs):]); branch != "" && branch != declared.Head {
+		words = append(words, "--ref", branch)
+	}
 	if o.cluster != "" {
 		words = append(words, "--cluster", o.cluster)
 	}
@@ -148,14 +152,22 @@ func (o *planOptions) installCommand(home declared.Home) string {
 
 var levelTitles = map[tool.Level]string{tool.Blocks: "Blocks the switch", tool.Lost: "Would be lost", tool.Differs: "Would differ"}
 
+const unchecked = "Not looked at"
+
+func titleOf(f tool.Finding) string {
+	if f.Code == "NotChecked" {
+		return unchecked
+	}
+	return levelTitles[f.Level]
+}
+
 func printPlan(o output, findings []tool.Finding, install string) {
-	byTitle := map[string][]string{}
-	const unchecked = "Not looked at"
+	byTitle, counts := map[string][]string{}, map[string]int{}
 	for _, f := range findings {
-		title, line := levelTitles[f.Level], f.Text
-		if f.Code == "NotChecked" {
-			title = unchecked
-		}
+		counts[titleOf(f)]++
+	}
+	for _, f := range migrate.Abridged(findings) {
+		title, line := titleOf(f), f.Text
 		if f.File != "" {
 			line = object.Position{File: f.File, Line: f.Line}.String() + ": " + line
 		}
@@ -164,8 +176,10 @@ func printPlan(o output, findings []tool.Finding, install string) {
 		}
 		byTitle[title] = append(byTitle[title], line)
 	}
+	var totals []string
 	for _, title := range []string{levelTitles[tool.Blocks], levelTitles[tool.Lost], levelTitles[tool.Differs], unchecked} {
 		o.section(title, byTitle[title])
+		totals = append(totals, fmt.Sprintf("%s: %d", title, counts[title]))
 	}
 	if slices.ContainsFunc(findings, func(f tool.Finding) bool { return f.Manifest != "" }) {
 		o.heading("To commit")
@@ -175,5 +189,6 @@ func printPlan(o output, findings []tool.Finding, install string) {
 			o.put("---\n" + strings.TrimSuffix(string(prose.EscapeControls([]byte(f.Manifest))), "\n"))
 		}
 	}
-	o.section("The agent applies nothing that the old tool still does. To install it", []string{install})
+	o.section("In all", totals)
+	o.section("The agent applies nothing that the old tool still does. To install it", []string{install, "for a private repository, add --identity-file or --password-file"})
 }

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/write"
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/diff"
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/explore"
@@ -74,6 +75,9 @@ func (p *Plan) AddUnit(u *explore.Unit, hasCluster bool) {
 	}
 	for _, m := range u.Manifests {
 		add(m.Position, takeover.WatchesMetrics(m.ID, m.JSON, u.Read)...)
+		for _, name := range u.Read {
+			add(m.Position, translators.ByTool[name].Losses(desired.Declaration{ID: m.ID})...) // Of an ordinary object only the kind counts.
+		}
 	}
 	for _, child := range u.Elsewhere {
 		add(child.At, tool.Finding{Level: tool.Lost, Code: "OtherCluster", Text: child.Spec.Origin.ID.String() + " deploys to another cluster, which needs an agent of its own"})
@@ -92,6 +96,9 @@ var placed = regexp.MustCompile(`^([^\s:]+):(\d+): (.*)`)
 
 func noticeOf(text string) tool.Finding {
 	f := tool.Finding{Level: tool.Differs, Code: "Notice", Text: text}
+	if strings.HasSuffix(text, render.NotKnownOffline) {
+		f.Code = "NotChecked"
+	}
 	if parts := placed.FindStringSubmatch(text); parts != nil {
 		f.File, f.Text = parts[1], parts[3]
 		f.Line, _ = strconv.Atoi(parts[2]) // It has only digits.
@@ -143,6 +150,31 @@ func (p *Plan) Sorted() []tool.Finding {
 	all := append([]tool.Finding{}, p.Findings...)
 	slices.SortStableFunc(all, func(a, b tool.Finding) int { return slices.Index(Levels, a.Level) - slices.Index(Levels, b.Level) })
 	return all
+}
+
+// shownAlike is how many findings with one cause are shown to a person.
+const shownAlike = 3
+
+// Abridged replaces most of the findings that give one advice by a count. It takes them sorted, and leaves all that block.
+func Abridged(all []tool.Finding) (shown []tool.Finding) {
+	type cause struct{ code, advice string }
+	var causes []cause
+	alike := map[cause][]tool.Finding{}
+	for _, f := range all {
+		c := cause{f.Code, f.Text[strings.LastIndex(f.Text, "; ")+1:]}
+		if alike[c] == nil {
+			causes = append(causes, c)
+		}
+		alike[c] = append(alike[c], f)
+	}
+	for _, c := range causes {
+		group := alike[c]
+		if first := group[0]; len(group) > shownAlike+1 && first.Level != tool.Blocks {
+			group = append(group[:shownAlike], tool.Finding{Level: first.Level, Code: first.Code, Text: fmt.Sprintf("and %d more like these, which -o json lists", len(group)-shownAlike)})
+		}
+		shown = append(shown, group...)
+	}
+	return shown
 }
 
 // ToolsIn names the tools of whose objects a folder has any.

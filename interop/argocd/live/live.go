@@ -94,12 +94,12 @@ func (ArgoCD) Findings(ctx context.Context, c live.Cluster, controllers []*live.
 		}
 		for _, obj := range configMaps {
 			encoded, _ := obj.MarshalJSON() // It came from JSON.
-			all = append(all, translate.LossesInSettings(desired.Declaration{ID: live.IDOf(obj), JSON: encoded})...)
+			all = append(all, translate.Translator.Losses(desired.Declaration{ID: live.IDOf(obj), JSON: encoded})...)
 		}
 	}
-	updaters, err := c.List(ctx, schema.GroupKind{Group: "argocd-image-updater.argoproj.io", Kind: "ImageUpdater"}, "", metav1.ListOptions{})
+	updaters, err := c.List(ctx, translate.ImageUpdater, "", metav1.ListOptions{})
 	for _, obj := range updaters {
-		all = append(all, tool.Finding{Level: tool.Lost, Code: "ImageAutomation", Text: live.IDOf(obj).String() + " raises images that then stay as git has them; let Renovate commit new tags"})
+		all = append(all, translate.Translator.Losses(desired.Declaration{ID: live.IDOf(obj)})...)
 	}
 	return all, err
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/internal/files"
@@ -67,7 +69,16 @@ var helpers = []struct{ prefix, code, advice string }{
 	{"argocd-image-updater.argoproj.io/image-list", "ImageAutomation", "has Image Updater raise its images, which then stay as git has them; let Renovate commit new tags"},
 }
 
+// ImageUpdater is the kind of a program beside Argo CD.
+var ImageUpdater = schema.GroupKind{Group: "argocd-image-updater.argoproj.io", Kind: "ImageUpdater"}
+
 func losses(d desired.Declaration) (all []tool.Finding) {
+	switch {
+	case IsSetting(d.ID):
+		return lossesInSettings(d)
+	case d.ID.GroupKind() == ImageUpdater:
+		return []tool.Finding{{Level: tool.Lost, Code: "ImageAutomation", Text: d.ID.String() + " raises images that then stay as git has them; let Renovate commit new tags"}}
+	}
 	keys := slices.Collect(maps.Keys(manifest.Parse(d.JSON).GetAnnotations()))
 	for _, helper := range helpers {
 		if slices.ContainsFunc(keys, func(key string) bool { return strings.HasPrefix(key, helper.prefix) }) {
@@ -88,10 +99,10 @@ func noticeOfLosses(d desired.Declaration) string {
 	return d.At.String() + ": " + strings.Join(texts, "; and ")
 }
 
-// LossesInSettings is for a ConfigMap beside Argo CD.
-func LossesInSettings(d desired.Declaration) (all []tool.Finding) {
+// lossesInSettings is for a ConfigMap beside Argo CD.
+func lossesInSettings(d desired.Declaration) (all []tool.Finding) {
 	var c configMap
-	_ = json.Unmarshal(d.JSON, &c) // The API server has checked its types.
+	_ = json.Unmarshal(d.JSON, &c) // One that does not decode has no settings.
 	lose := func(code, text string) {
 		all = append(all, tool.Finding{Level: tool.Lost, Code: code, Text: d.ID.String() + " " + text})
 	}
@@ -101,9 +112,17 @@ func LossesInSettings(d desired.Declaration) (all []tool.Finding) {
 			lose("Plugin", "has the plugin "+plugin.Metadata.Name+", which is not run; commit what it renders")
 		case d.ID.Name == "argocd-notifications-cm" && key == "subscriptions":
 			lose("Notification", "subscribes all Applications to notifications, which are no longer sent; use notifications in holdfast.yaml")
-		case d.ID.Name == mainSettings && strings.HasPrefix(key, customizations+".health.") && !strings.HasSuffix(key, "_Application"):
+		case d.ID.Name == mainSettings && isHealthScript(key, c.Data[key]):
 			lose("HealthCheck", "has "+key+", whose Lua is not run; write it in CEL under healthChecks, unless the kind's health is built in")
 		}
 	}
 	return all
+}
+
+// isHealthScript leaves out that for Applications, whose meaning is kept.
+func isHealthScript(key, text string) bool {
+	if key == customizations {
+		return strings.Count(text, "health.lua:") > strings.Count(text, argocd.Group+"/Application:")
+	}
+	return strings.HasPrefix(key, customizations+".health.") && !strings.HasSuffix(key, "_Application")
 }

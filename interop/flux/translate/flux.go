@@ -167,11 +167,14 @@ type dataReference struct {
 	Optional bool   `json:"optional"`
 }
 
+// isNeverFound is for an optional one with a name that no object can have.
+func (r dataReference) isNeverFound() bool { return r.Optional && r.Name != "" && !isName(r.Name) }
+
 func (t *translation) data(ref dataReference) (config.VarsFrom, error) {
 	from := config.VarsFrom{Namespace: t.ID.Namespace, Optional: ref.Optional}
 	switch {
 	case !isName(ref.Name):
-		return from, fmt.Errorf("%q is no name of a ConfigMap or Secret", ref.Name)
+		return from, fmt.Errorf("%q is no name of a ConfigMap or Secret, which has only lower-case letters, digits, dashes and dots", ref.Name)
 	case ref.Kind == "Secret":
 		from.Secret = ref.Name
 	case ref.Kind == "ConfigMap":

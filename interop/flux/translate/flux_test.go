@@ -79,6 +79,7 @@ var translations = []struct{ objects, want []string }{
 	{[]string{inOwn, lockedOut}, []string{`"serviceAccount":"flux-system/default"`}},
 	{[]string{inOwn + "postBuild: {substituteFrom: [{kind: Secret, name: v, optional: true}]}"}, []string{`"varSyntax":"flux"`, `{"secret":"v","namespace":"flux-system","optional":true}`}},
 	{[]string{inOwn + "dependsOn: [{name: b, readyExpr: 'dep.status.history.size() > 0'}]"}, []string{`"name":"b"`, "only Flux knows status.history"}},
+	{[]string{inOwn + "postBuild: {substituteFrom: [{kind: Secret, name: myVars, optional: true}]}"}, []string{`"varSyntax":"flux"`, "!myVars"}},
 	{[]string{inOwn + "postBuild: {}"}, []string{`"strictVars":true`}},
 	{[]string{inOwn + "postBuild: {}", "Deployment flux-system/kustomize-controller template: {spec: {containers: [{image: 'a:5000/k:v1.8.2@sha256:0'}]}}"}, []string{`!"strictVars"`}},
 	{[]string{inOwn + "postBuild: {}", "FluxInstance flux-system/flux distribution: {version: 2.7.x}"}, []string{`!"strictVars"`}},

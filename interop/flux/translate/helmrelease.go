@@ -193,6 +193,9 @@ func (t *translation) takeValues(spec helmReleaseSpec) error {
 		return errors.New("spec.values must be a mapping")
 	}
 	for _, ref := range spec.ValuesFrom {
+		if ref.isNeverFound() {
+			continue
+		}
 		from, err := t.data(ref.dataReference)
 		if err != nil {
 			return err

@@ -124,6 +124,9 @@ func (t *translation) takePostBuild(spec *postBuild) error {
 	u.VarSyntax, u.Vars, u.StrictVars = flux.Name, spec.Substitute, !t.lockdown.lenientVars
 	u.Derived.Render.AlwaysSubstitute = spec.SubstituteStrategy == "Always"
 	for _, ref := range spec.SubstituteFrom {
+		if ref.isNeverFound() {
+			continue
+		}
 		from, err := t.data(ref)
 		if err != nil {
 			return err
