@@ -58,10 +58,9 @@ func (s *syncer) record(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	others := slices.DeleteFunc(slices.Clone(meta.Recorded), func(r inventory.Recorded) bool { return r.Render == meta.Render || r.Version <= version-KeptRecords })
-	s.unit.inventory.UpdateMeta(func(m *inventory.Meta) {
-		m.Recorded = append(others, inventory.Recorded{Render: meta.Render, Version: version})
-	})
+	recorded := slices.DeleteFunc(slices.Clone(meta.Recorded), func(r inventory.Recorded) bool { return r.Render == meta.Render || r.Version <= version-KeptRecords })
+	recorded = append(recorded, inventory.Recorded{Render: meta.Render, Version: version})
+	s.unit.inventory.UpdateMeta(func(m *inventory.Meta) { m.Recorded = recorded })
 	return nil
 }
 

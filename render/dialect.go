@@ -55,7 +55,7 @@ func (j *Job) withoutUnknownFields(m object.Manifest) []byte {
 	return encoded
 }
 
-// removeField takes a path such as spec.ports[0].nmae, whose last key may have dots in it.
+// removeField takes a path such as spec.ports[0].colour, whose last key may have dots in it.
 func removeField(node any, path string) {
 	switch node := node.(type) {
 	case map[string]any:

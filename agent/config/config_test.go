@@ -89,7 +89,7 @@ func TestFaultsHaveFileLineAndCause(t *testing.T) {
 		"units:\n- path: infra\n  prune: maybe":  "5: prune must be true, false or confirm",
 		"units:\n- path: infra\n  retries: -2":   "5: retries must be a whole number, or -1",
 		"units:\n- path: infra\n  dependsOn:\n  - {kind: Secret, name: a}":                           "5: dependsOn: an object needs apiVersion",
-		"units:\n- path: infra\n  dependsOn:\n  - {nmae: a}":                                         `6: unknown key "nmae"`,
+		"units:\n- path: infra\n  dependsOn:\n  - {nmae: a}":                                         `6: unknown key "nmae"`, //nolint:misspell // The mistake is the input.
 		"units:\n- path: infra\n  dependsOn:\n  - {apiVersion: v1, kind: Secret, name: a}\n  - gone": `7: dependsOn: no unit matches`,
 		"units:\n- path: infra\n  timeout: 5":                                                        "5: timeout must be a positive time",
 		"units:\n- path: infra\n  drift: fix":                                                        "5: drift must be repair or report",

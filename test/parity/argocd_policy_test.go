@@ -72,7 +72,7 @@ var projectScenarios = []scenario{
 		project("sourceRepos: ['$URL'], description: A team, roles: [{name: reader}], orphanedResources: {warn: false}"), inProject("a", ""), inProject("b", "source: {repoURL: '$OTHER'}")).andRun("release v1")),
 	steps("project-destinations", declaring(files{"a/x.yaml": value("a", "1"), "b/x.yaml": documents(value("b", "1"), configMap("b, namespace: $NS-far", "k: '1'"))},
 		namespace("$NS-far"), project("destinations: [{server: '*', namespace: '$NS*'}, {server: '*', namespace: '!*-far'}]"), inProject("a", ""), inProject("b", ""))),
-	steps("project-kinds", declaring(files{"a/x.yaml": value("a", "1"), "b/x.yaml": documents(value("b", "1"), clusterRole("$NS")), "c/x.yaml": secret(own("c"), "k: v")},
+	steps("project-kinds", declaring(files{"a/x.yaml": value("a", "1"), "b/x.yaml": documents(value("b", "1"), clusterRole), "c/x.yaml": secret(own("c"), "k: v")},
 		project("clusterResourceWhitelist: null, namespaceResourceBlacklist: [{group: '', kind: Secret}]"), inProject("a", ""), inProject("b", ""), inProject("c", ""))),
 	steps("project-accounts", declaring(twoValues, account("team", "edit"), project("destinationServiceAccounts: [{server: '*', namespace: '*', defaultServiceAccount: team}]"), inProject("a", ""))),
 	steps("sync-windows", declaring(files{"a/x.yaml": value("a", "1"), "b/x.yaml": value("b", "1")},

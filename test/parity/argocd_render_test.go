@@ -17,7 +17,7 @@ var renderScenarios = []scenario{
 	steps("jsonnet-options", declaring(twoValues, application("a", "source: {directory: {jsonnet: {extVars: [{name: a, value: b}]}}}"))),
 	steps("linked-file", declaring(files{"a/x.yaml": value("x", "1"), "b/y.yaml": value("linked", "1")}, application("a", "")).andRun("ln -s ../b/y.yaml a/y.yaml")),
 	steps("twice-declared", declaring(files{"a/x.yaml": value("x", "first"), "a/y.yaml": value("x", "last")}, application("a", ""))),
-	steps("destination", declaring(files{"a/x.yaml": documents(configMap("a", "k: '1'"), clusterRole("$NS")), "b/x.yaml": configMap("b", "k: '1'")},
+	steps("destination", declaring(files{"a/x.yaml": documents(configMap("a", "k: '1'"), clusterRole), "b/x.yaml": configMap("b", "k: '1'")},
 		application("a", "destination: {server: null, name: in-cluster}"), application("b", "destination: {namespace: null}, "+noRetry))),
 	steps("folder-is-gone", declaring(twoValues, application("a", "")), commit(files{"a": ""})),
 	steps("kustomize-options", declaring(anApp, application("a", `source: {kustomize: {namePrefix: pre-, nameSuffix: -post, namespace: $NS, images: ['web=*:2'], replicas: [{name: web, count: 0}],
@@ -58,6 +58,8 @@ var renderScenarios = []scenario{
 	steps("branch-like-a-range", declaring(nil, atRevision("2.x")).andRun(releasesOther("v1.1.0")+"git -C ../other branch 2.x\n"+releasesOther("v3.0.0"))),
 	steps("short-hash", declaring(nil, atRevision("SHORT")).andRun(releasesOther("v1 v2 v3")+`sed -i "s/SHORT/$(git -C ../other rev-parse --short v2)/" cluster/all.yaml`)),
 	steps("unknown-field-of-an-object", declaring(files{"a/x.yaml": manifest("v1", "Service", own("web"), "spec: {ports: [{port: 80}], selectr: {app: web}}")}, application("a", noRetry))),
+	steps("order-of-images", declaring(files{"a/kustomization.yaml": "resources: [x.yaml]\nimages: [{name: web, newName: example.com/web, newTag: '5'}]", "a/x.yaml": deployment("web", "web:1")},
+		application("a", "source: {kustomize: {images: ['example.com/web:4']}}"))),
 	steps("placeholder", declaring(files{"a/x.yaml": secret(own("db"), "password: '<path:kv/data/db#password>'")}, application("a", "")).
 		except(refusesPlaceholder, "Secret $NS/db", "").except(refusesPlaceholder, statusKey, trouble)),
 }

@@ -41,7 +41,7 @@ var kustomizationScenarios = []scenario{
 	steps("missing-component", declaring(anApp, kustomization("a", "components: [../gone]"))),
 	steps("build-metadata", declaring(anApp, kustomization("a", "buildMetadata: [originAnnotations]"))),
 	steps("target-namespace",
-		declaring(files{"a/x.yaml": documents(configMap("x", "k: '1'"), configMap("why, namespace: default", "k: '1'"), clusterRole("$NS"))}, kustomization("a", "targetNamespace: $NS"))),
+		declaring(files{"a/x.yaml": documents(configMap("x", "k: '1'"), configMap("why, namespace: default", "k: '1'"), clusterRole)}, kustomization("a", "targetNamespace: $NS"))),
 	steps("no-namespace", declaring(files{"a/x.yaml": configMap("$NS", "k: '1'")}, kustomization("a", ""))),
 	steps("common-metadata",
 		declaring(files{"a/x.yaml": deployment("web, labels: {team: own}", "web")}, kustomization("a", "commonMetadata: {labels: {team: shop}, annotations: {note: hello}}")),
@@ -87,7 +87,7 @@ var kustomizationScenarios = []scenario{
 	steps("ignored-field-changes-in-git", declaring(twoValues, kustomization("a", "ignore: [{paths: [/data/k], target: {name: x}}]")),
 		commit(files{"a/x.yaml": configMap(own("x"), "k: '2', more: '2'")})),
 	steps("suspend", declaring(twoValues, kustomization("a", "")), declaring(nil, kustomization("a", "suspend: true")), commit(files{"a/x.yaml": value("x", "2")}), declaring(nil)),
-	steps("account", declaring(files{"a/x.yaml": value("x", "1"), "b/x.yaml": clusterRole("$NS")},
+	steps("account", declaring(files{"a/x.yaml": value("x", "1"), "b/x.yaml": clusterRole},
 		account("team", "edit"), kustomization("a", "serviceAccountName: team"), kustomization("b", "serviceAccountName: team"))),
 	steps("depends-on", declaring(files{"a/x.yaml": value("ordered-a", "1"), "b/x.yaml": value("ordered-b", "1"), "c/x.yaml": value("c", "1")},
 		kustomization("a", "dependsOn: [{name: b, namespace: $NS}]"), kustomization("b", ""), kustomization("c", "dependsOn: [{name: nothing}]"))),
@@ -115,7 +115,7 @@ var kustomizationScenarios = []scenario{
 	steps("waves-mean-nothing", declaring(files{"a/x.yaml": documents(
 		deploymentWith(marked("first", "argocd.argoproj.io/sync-wave: '-1'"), "web", 1, "unready"), value(marked("odd", "argocd.argoproj.io/sync-wave: soon"), "1"))}, kustomization("a", ""))),
 	steps("unknown-fields", declaring(files{
-		"a/x.yaml":             manifest("v1", "Service", own("web"), "spec: {ports: [{port: 80, nmae: http}], selectr: {app: web}}"),
+		"a/x.yaml":             manifest("v1", "Service", own("web"), "spec: {ports: [{port: 80, nmae: http}], selectr: {app: web}}"), //nolint:misspell // The mistake is the input.
 		"b/kustomization.yaml": "namespace: default\nresources: [x.yaml]\nnamespace: $NS\nprune: true\n", "b/x.yaml": configMap("b", "k: '1'"),
 	}, kustomization("a", ""), kustomization("b", ""))),
 	steps("shared-object",

@@ -73,9 +73,7 @@ func widget(metadata, spec string) string {
 	return manifest("example.com/v1", "Widget", own(metadata), "spec: {"+spec+"}")
 }
 
-func clusterRole(metadata string) string {
-	return manifest("rbac.authorization.k8s.io/v1", "ClusterRole", metadata, "rules: []")
-}
+var clusterRole = manifest("rbac.authorization.k8s.io/v1", "ClusterRole", "$NS", "rules: []")
 
 // account is a ServiceAccount with one of Kubernetes' own roles in the scenario's namespace.
 func account(name, role string) string {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -97,8 +98,16 @@ func (a realArgoCD) state(st *stage) (state toolState) {
 		if phase != "" && phase != "Succeeded" {
 			complain(phase + ": " + at("operationState", "message"))
 		}
+		// On a busy machine these last longer than the rounds that count as rest.
+		if isQueued := phase == "Running" && at("operationState", "message") == "" || obj.GetKind() == "Application" && at("sync", "status") == ""; isQueued {
+			state.progress += time.Now().String()
+		}
 		maySync := at("sync", "status") == "OutOfSync" && textAt(obj.Object, "spec", "syncPolicy", "automated") != ""
 		state.isBusy = state.isBusy || maySync || obj.Object["operation"] != nil || phase == "Running" || obj.GetDeletionTimestamp() != nil
+		// It syncs for ever while a child has an empty field, which Argo CD drops.
+		if obj.GetName() == st.name+"-root" {
+			continue
+		}
 		state.progress += fmt.Sprintln(obj.GetName(), phase, at("sync", "status"), at("health", "status"), at("operationState", "startedAt"), at("operationState", "retryCount"))
 	}
 	return state

@@ -41,7 +41,7 @@ func startFlux(t *testing.T, c *cluster, of *suite) realTool {
 		startProgram(t, filepath.Join(dir, name), []string{"KUBECONFIG=" + c.Kubeconfig, "RUNTIME_NAMESPACE=flux-system"},
 			slices.Concat(flags, []string{"--concurrent=30", "--metrics-addr=0", "--health-addr=0"})...)
 	}
-	return realFlux{}
+	return new(realFlux)
 }
 
 func (realFlux) begin(st *stage) { st.cluster.apply(st.t, st.expand(st.suite.root[fluxRootFile])) }

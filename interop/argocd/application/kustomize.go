@@ -22,6 +22,10 @@ func (p *part) editKustomization(ctx context.Context, editing *kustomize.Editing
 	for _, image := range o.Images {
 		setImage(k, parseImage(p.expand(image)))
 	}
+	// The edit sorts them, and each is applied to the result of those before it.
+	if len(o.Images) > 0 {
+		slices.SortStableFunc(k.Images, func(a, b types.Image) int { return strings.Compare(a.Name, b.Name) })
+	}
 	for _, replica := range o.Replicas {
 		count, err := replica.Count.Int64()
 		if err != nil {

@@ -529,6 +529,13 @@ object-options:
     Deployment $NS/web: '#2 {"annotations":{"argocd.argoproj.io/sync-options":"Force=true,Replace=true"},"spec":{"replicas":0,"selector":{"matchLabels":{"app":"two"}},"template":{"metadata":{"labels":{"app":"two"}},"spec":{"containers":[{"image":"web","name":"main"}]}}}}'
     Namespace $NS: '#1 {}'
     status: well
+order-of-images:
+  scenario: 8d80e3c6a308
+  steps:
+  - ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
+    Deployment $NS/web: '#1 {"spec":{"replicas":0,"selector":{"matchLabels":{"app":"web"}},"template":{"metadata":{"labels":{"app":"web"}},"spec":{"containers":[{"image":"example.com/web:5","name":"main"}]}}}}'
+    Namespace $NS: '#1 {}'
+    status: well
 packaged-chart:
   scenario: 436f8c30307e
   steps:
