@@ -28,6 +28,8 @@ const (
 type realArgoCD struct {
 	// namespaces are those beside its own in which it runs Applications, as a prefix.
 	namespaces string
+	// rootPolicy is the syncPolicy of the Application that it is pointed at.
+	rootPolicy string
 }
 
 func startArgoCD(t *testing.T, c *cluster, of *suite) realTool {
@@ -63,11 +65,11 @@ func startArgoCD(t *testing.T, c *cluster, of *suite) realTool {
 	start("application-controller", "--repo-server="+addresses[1], "--repo-server-plaintext", "--redis="+addresses[0], "--metrics-port="+port(3),
 		"--application-namespaces="+namespaces, "--self-heal-timeout-seconds=1", "--repo-error-grace-period-seconds=0")
 	start("applicationset-controller", "--argocd-repo-server="+addresses[1], "--repo-server-plaintext", "--metrics-addr=0", "--probe-addr=0", "--webhook-addr=127.0.0.1:0")
-	return realArgoCD{namespaces: namespaces}
+	return &realArgoCD{namespaces: namespaces, rootPolicy: automated}
 }
 
-func (realArgoCD) begin(st *stage) {
-	st.cluster.apply(st.t, st.expand(application("root", "source: {repoURL: '$URL', path: cluster}, "+automated)))
+func (a realArgoCD) begin(st *stage) {
+	st.cluster.apply(st.t, st.expand(application("root", "source: {repoURL: '$URL', path: cluster}, "+a.rootPolicy)))
 }
 
 func (a realArgoCD) isInert(app unstructured.Unstructured) bool {
@@ -104,10 +106,6 @@ func (a realArgoCD) state(st *stage) (state toolState) {
 		}
 		maySync := at("sync", "status") == "OutOfSync" && textAt(obj.Object, "spec", "syncPolicy", "automated") != ""
 		state.isBusy = state.isBusy || maySync || obj.Object["operation"] != nil || phase == "Running" || obj.GetDeletionTimestamp() != nil
-		// It syncs for ever while a child has an empty field, which Argo CD drops.
-		if obj.GetName() == st.name+"-root" {
-			continue
-		}
 		state.progress += fmt.Sprintln(obj.GetName(), phase, at("sync", "status"), at("health", "status"), at("operationState", "startedAt"), at("operationState", "retryCount"))
 	}
 	return state

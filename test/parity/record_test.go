@@ -96,6 +96,10 @@ func TestGeneratedDeclarationsAgree(t *testing.T) {
 	for _, of := range clusters["usual"] {
 		t.Run(of.tool, func(t *testing.T) {
 			theirs, tool := startTool(t, of)
+			// With selfHeal the root would sync for ever, since Argo CD drops a child's empty fields.
+			if argo, isArgo := tool.(*realArgoCD); isArgo {
+				argo.rootPolicy = "syncPolicy: {automated: {selfHeal: false}}"
+			}
 			ours := startReplayCluster(t, of)
 			for i := range uint64(*drawn / declarationsInAScenario) {
 				s := generated(of.tool, *firstSeed+i)
