@@ -8,6 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/interop/renderers"
+	"github.com/holdfast-gitops/holdfast/render"
+
 	"github.com/robfig/cron/v3"
 	"golang.org/x/time/rate"
 	"k8s.io/client-go/rest"
@@ -27,13 +30,13 @@ type agent struct {
 	log       *slog.Logger
 	client    *kube.Client
 	namespace *namespacecache.Watch
+	sidecars  render.Sidecars
 	metrics   *metrics
 	vitals    vitals
 	started   time.Time
 	// noise bounds Events and log lines that others can cause at will.
-	noise *rate.Limiter
-	// pushes has a token after a webhook call.
-	pushes chan struct{}
+	noise  *rate.Limiter
+	pushes *pushes
 	// lease is nil without an election, and leading until the replica does.
 	lease   atomic.Pointer[lease]
 	leading atomic.Pointer[session]
@@ -45,7 +48,8 @@ type agent struct {
 func newAgent(ctx context.Context, config *rest.Config, options Options, resync cron.Schedule) (*agent, error) {
 	a := &agent{
 		options: options, resync: resync, log: options.Logger, started: time.Now().Truncate(time.Second),
-		noise: rate.NewLimiter(1, 50), pushes: make(chan struct{}, 1),
+		sidecars: renderers.NewSidecars(options.PluginDir, options.Plugins),
+		noise:    rate.NewLimiter(1, 50), pushes: &pushes{due: make(chan struct{}, 1)},
 	}
 	a.config = kube.Fence(config, func() bool { return a.lease.Load().isHeld() }, ctx.Done())
 	a.metrics = newMetrics(a)

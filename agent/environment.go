@@ -34,7 +34,7 @@ type environment struct {
 }
 
 func (e environment) forRender() render.Environment {
-	return render.Environment{Fetcher: e, Cluster: e}
+	return render.Environment{Fetcher: e, Cluster: e, Sidecars: e.sidecars}
 }
 
 func (e environment) Fetch(ctx context.Context, remote render.Remote) (render.Fetched, error) {

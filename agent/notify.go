@@ -4,6 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/units"
+
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/notify"
@@ -14,8 +17,8 @@ import (
 func (s *session) newNotifier() *notify.Notifier {
 	return notify.New(notify.Options{
 		Agent: s.options.Name, Repo: s.options.Repo,
-		Secret: func(ctx context.Context, name string) (map[string][]byte, error) {
-			data, err := s.secretAs(ctx, "", name)
+		Secret: func(ctx context.Context, account, name string) (map[string][]byte, error) {
+			data, err := s.secretAs(ctx, account, name)
 			return data, s.aboutSecret("the address", name, err)
 		},
 		Done: func(to config.Notification, err error) {
@@ -33,6 +36,11 @@ func (s *session) notify(name string, before, after record.Record) {
 	concerned := s.engine.Units()
 	if u := s.engine.Unit(name); u != nil {
 		concerned = []*rollout.Unit{u}
+		reach := units.SourceIsRead
+		if before.Reason == record.ReasonSourceFailed || after.Reason == record.ReasonSourceFailed {
+			reach = units.SourceIsInDoubt
+		}
+		targets = slices.Concat(targets, s.engine.NotificationsOf(u, reach))
 		change.Repo = after.Settings.Source
 		for _, sync := range after.History {
 			if sync.Revision == after.AttemptedRevision {
@@ -40,6 +48,9 @@ func (s *session) notify(name string, before, after record.Record) {
 			}
 		}
 	} else {
+		if name == "" {
+			targets = slices.Concat(targets, s.engine.NotificationsOfAgent())
+		}
 		change.SourceFailed, change.SourceHadFailed = after.SourceFailed, before.SourceFailed
 	}
 	change.IsPinnedOut = slices.ContainsFunc(concerned, func(u *rollout.Unit) bool {
@@ -50,9 +61,10 @@ func (s *session) notify(name string, before, after record.Record) {
 }
 
 // notifyOfRemoval must be used under the lock.
-func (s *session) notifyOfRemoval(removal record.Sync, repo string) {
-	change := notify.Change{Cluster: s.engine.Branch.Cluster, Unit: removal.RemovedUnit, Repo: repo, Subject: removal.Subject, Author: removal.Author}
+func (s *session) notifyOfRemoval(a lifecycle.AnnounceRemoval) {
+	removal := a.Entry
+	change := notify.Change{Cluster: s.engine.Branch.Cluster, Unit: removal.RemovedUnit, Repo: a.Repo, Subject: removal.Subject, Author: removal.Author}
 	change.After.State, change.After.Health = record.Removed, object.HealthUnknown
 	change.After.AttemptedRevision, change.After.Message = removal.Revision, removal.Summary
-	s.notifier.Send(s.engine.Branch.Notifications, change)
+	s.notifier.Send(slices.Concat(s.engine.Branch.Notifications, a.Declared), change)
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/interop/renderers"
+
 	"github.com/robfig/cron/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -59,8 +61,11 @@ type Options struct {
 	Pprof bool
 	// WebhookListen is the address for push webhooks, and WebhookSecret names the Secret with their token.
 	WebhookListen, WebhookSecret string
-	CacheDir                     string
-	LeaderElect                  bool
+	// Plugins are those that sidecars run, and PluginDir has their sockets.
+	Plugins     []string
+	PluginDir   string
+	CacheDir    string
+	LeaderElect bool
 	// Once makes Run return after one sync.
 	Once   bool
 	Logger *slog.Logger
@@ -80,6 +85,7 @@ func Defaults() Options {
 		Name:                "holdfast",
 		Namespace:           cmp.Or(strings.TrimSpace(string(podNamespace)), "holdfast-system"),
 		CacheDir:            filepath.Join(cache, "holdfast"),
+		PluginDir:           renderers.PluginDir,
 		InteractiveManagers: fields.UsualInteractive,
 		Logger:              slog.New(slog.DiscardHandler),
 	}
@@ -90,6 +96,7 @@ func (o Options) withDefaults() Options {
 	o.Path, o.Interval, o.Resync = cmp.Or(o.Path, d.Path), cmp.Or(o.Interval, d.Interval), cmp.Or(o.Resync, d.Resync)
 	o.Name, o.Namespace = cmp.Or(o.Name, d.Name), cmp.Or(o.Namespace, d.Namespace)
 	o.CacheDir, o.Logger = cmp.Or(o.CacheDir, d.CacheDir), cmp.Or(o.Logger, d.Logger)
+	o.PluginDir = cmp.Or(o.PluginDir, d.PluginDir)
 	if o.InteractiveManagers == nil {
 		o.InteractiveManagers = d.InteractiveManagers
 	}
@@ -119,7 +126,7 @@ func (o Options) check() (resync cron.Schedule, err error) {
 		return nil, errors.New("--provider must be " + strings.Join(config.Providers, " or "))
 	case o.VerifyIdentity != "" && o.identity().Check() != nil:
 		return nil, fmt.Errorf("--verify-identity must be issuer=ISSUER,subject=SUBJECT, and %w", o.identity().Check())
-	case o.WebhookListen != "" && o.WebhookSecret == "":
+	case o.WebhookListen != "" && o.WebhookSecret == "" && len(o.Read) == 0:
 		return nil, errors.New("--webhook-listen needs --webhook-secret: a Secret with the key token")
 	}
 	if err := config.CheckTools(o.Read); err != nil {

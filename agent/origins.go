@@ -34,7 +34,7 @@ func (a *agent) resolve(feed units.Feed) units.Feed {
 // newSource lets only the agent's own repository use the user's own keys.
 func (s *session) newSource(key feeds.Key, cacheDir string) *sources.Source {
 	feed := s.resolve(key.Feed)
-	options := sources.Options{URL: feed.URL, Ref: cmp.Or(key.Pin, feed.Ref), Layer: feed.Layer, Ambient: key.IsOwn(), CacheDir: cacheDir}
+	options := sources.Options{URL: feed.URL, Ref: cmp.Or(key.Pin, feed.Ref), Layer: feed.Layer, Registry: sources.Registry(feed.Registry), Ambient: key.IsOwn(), CacheDir: cacheDir}
 	s.equip(&options, config.Access{Secret: feed.Secret, Login: feed.Login, Reader: feed.Reader, Provider: feed.Provider, Trust: feed.Trust})
 	return sources.New(options)
 }

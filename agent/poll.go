@@ -66,7 +66,7 @@ func (p *poller) poll(ctx context.Context, source *sources.Source) (interval tim
 func (a *agent) homeAt(defaultBranch string) declared.Home {
 	o := a.options
 	home := declared.Home{Path: o.Path, Read: o.Read, URL: o.Repo, Refs: []string{cmp.Or(o.Ref, defaultBranch)}, IsVerified: o.verification() != nil}
-	home.Cluster.Name = o.Cluster
+	home.Cluster.Name, home.Keys = o.Cluster, o.Name+declared.KeysSuffix
 	switch home.Refs[0] {
 	case "":
 		home.Refs = declared.UsualRefs

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
+
 	"github.com/holdfast-gitops/holdfast/agent/inputs"
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -26,11 +28,15 @@ func (s *session) review(ctx context.Context, name string) (again time.Duration)
 	env := environment{session: s, spec: u.Spec.Unit, since: u.AnswersSince(time.Now())}
 	declared := s.engine.InputsOf(u)
 	reviewed := lifecycle.Reviewed{Unit: name, Digest: known.Digest, Asked: u.Asked.At}
+	// Nobody knows what a plugin has read, so only running it gives a fresh answer.
+	runsPlugin := u.Asked.Answers == rollout.Open && known.RestsOnPlugin()
 	s.mu.Unlock()
-	reviewed.Outdated, reviewed.Err = known.Outdated(ctx, render.Environment{Fetcher: env, Cluster: &inputs.Cluster{Cluster: env, Declared: declared}})
+
+	reviewed.Outdated, reviewed.Err = known.Outdated(ctx, render.Environment{Fetcher: env, Sidecars: s.sidecars, Cluster: &inputs.Cluster{Cluster: env, Declared: declared}})
 	if ctx.Err() != nil {
 		return 0
 	}
+	reviewed.Outdated = reviewed.Outdated || runsPlugin
 	s.step(reviewed)
 	switch {
 	case len(known.Facts) == 0:

@@ -49,6 +49,7 @@ const (
 // lifecycle, and carries out the actions that come back.
 type session struct {
 	*agent
+	keptTokens keptTokens
 	// abort ends the session with an error.
 	abort context.CancelCauseFunc
 

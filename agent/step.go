@@ -79,7 +79,7 @@ func (s *session) carryOut(action lifecycle.Action) {
 	case lifecycle.Announce:
 		s.emit(record.Event(a))
 	case lifecycle.AnnounceRemoval:
-		s.notifyOfRemoval(a.Entry, a.Repo)
+		s.notifyOfRemoval(a)
 	case lifecycle.AnnounceHold:
 		s.emit(record.Event{Unit: a.Unit, Warning: true, Reason: "PruneHeld", Message: s.report(status.Watching{}).HeldMessage(s.engine.Unit(a.Unit))})
 	case lifecycle.Log:

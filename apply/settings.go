@@ -3,6 +3,7 @@ package apply
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/health"
@@ -36,10 +37,11 @@ type Settings struct {
 	// ContinueOnError applies the valid objects of a render that has invalid ones.
 	ContinueOnError bool `json:"continueOnError,omitempty"`
 	// ReportDrift reports drift without repairing it.
-	ReportDrift  bool               `json:"reportDrift,omitempty"`
-	IgnoreFields []ignore.Fields    `json:"ignoreFields,omitempty"`
-	HealthChecks []health.Check     `json:"healthChecks,omitempty"`
-	PruneLimit   desired.PruneLimit `json:"pruneLimit"`
+	ReportDrift   bool               `json:"reportDrift,omitempty"`
+	IgnoreFields  []ignore.Fields    `json:"ignoreFields,omitempty"`
+	HealthChecks  []health.Check     `json:"healthChecks,omitempty"`
+	HealthScripts []health.Script    `json:"healthScripts,omitempty"`
+	PruneLimit    desired.PruneLimit `json:"pruneLimit"`
 	// Recreate replaces any object whose immutable field changes, if the guards allow.
 	Recreate bool `json:"recreate,omitempty"`
 	// Reads names the tools that keep their own objects, their marks, and whatever they still reconcile.
@@ -83,7 +85,7 @@ type setup struct {
 
 func (u *Unit) newSetup(s Settings) *setup {
 	isTenant := s.User != "" || s.Limits != nil
-	return &setup{Settings: s, checks: health.Prepare(s.HealthChecks, &isolate.Breaker{IsOfTenant: isTenant}), options: write.Options{
+	return &setup{Settings: s, checks: health.Prepare(s.HealthChecks, s.HealthScripts, &isolate.Breaker{IsOfTenant: isTenant}), options: write.Options{
 		Label: u.name, CreateNamespace: s.CreateNamespace, LabelsNamespace: s.Manner.LabelsNamespace, ReportDrift: s.ReportDrift, Recreate: s.Recreate, KeepsAdditions: s.Manner.KeepsAdditions,
 		IgnoreFields: s.IgnoreFields, Ignore: s.Ignore, Queries: &isolate.Breaker{IsOfTenant: isTenant}, Predecessors: interop.ToolsetOf(s.Reads).Tools(),
 	}}
@@ -101,7 +103,8 @@ func (u *Unit) Configure(settings Settings) (err error) {
 	u.setup.Store(u.newSetup(settings))
 	u.inventory.UpdateMeta(func(m *inventory.Meta) { m.Settings, err = json.Marshal(settings) })
 	ignoresSame := reflect.DeepEqual(before.IgnoreFields, settings.IgnoreFields) && reflect.DeepEqual(before.Ignore, settings.Ignore)
-	isJudgedAlike := before.ReportDrift == settings.ReportDrift && before.Manner == settings.Manner && reflect.DeepEqual(before.HealthChecks, settings.HealthChecks)
+	checksSame := slices.Equal(before.HealthChecks, settings.HealthChecks) && slices.Equal(before.HealthScripts, settings.HealthScripts)
+	isJudgedAlike := before.ReportDrift == settings.ReportDrift && before.Manner == settings.Manner && checksSame
 	if !isJudgedAlike || !ignoresSame || !reflect.DeepEqual(before.Limits, settings.Limits) {
 		u.compareAll()
 	}

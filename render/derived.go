@@ -23,6 +23,8 @@ type Derived struct {
 	// that declares the unit, whose own package renders them: Sources to objects, and Generator to declarations.
 	Sources   json.RawMessage `json:"application,omitempty"`
 	Generator json.RawMessage `json:"set,omitempty"`
+	// Templates do likewise, and give objects and declarations.
+	Templates json.RawMessage `json:"templates,omitempty"`
 	// These are as in a kustomization.
 	NamePrefix    string   `json:"namePrefix,omitempty"`
 	NameSuffix    string   `json:"nameSuffix,omitempty"`

@@ -18,8 +18,9 @@ var ErrNoDecryption = errors.New("sops encrypted it, and the unit has no decrypt
 // Environment is all that a render may ask for beyond its tree. With the zero
 // value it fetches nothing and has no cluster.
 type Environment struct {
-	Fetcher Fetcher
-	Cluster Cluster
+	Fetcher  Fetcher
+	Cluster  Cluster
+	Sidecars Sidecars
 	// Tenant names the account or the project whose limits the render has. It is empty for the platform.
 	Tenant string
 	// NeedsPins is set for a source that must be signed. A signature covers only the remotes that are named by their content.

@@ -34,7 +34,7 @@ var ErrUnreachable = errors.New("out of reach")
 
 // Fact is something outside the tree that a render depended on.
 type Fact struct {
-	// Kind is ConfigMap, Secret, api or kubeVersion, or empty for a Remote.
+	// Kind is ConfigMap, Secret, api, kubeVersion or plugin, or empty for a Remote.
 	Kind   string `json:"kind,omitempty"`
 	Name   string `json:"name,omitempty"`
 	Remote Remote `json:"remote,omitzero"`
@@ -133,6 +133,23 @@ func (o *outside) CheckAPI(served Capabilities, api string) error {
 	return nil
 }
 
+// Serves reports whether a cluster has any of some APIs, and makes that a fact of a finished render.
+func (in *Inputs) Serves(ctx context.Context, cluster Cluster, apis []string) (bool, error) {
+	served, err := cluster.Capabilities(ctx)
+	if err != nil {
+		return false, fmt.Errorf("cannot read the cluster's APIs: %w", err)
+	}
+	o := outside{facts: in.Facts}
+	for _, api := range apis {
+		if slices.Contains(served.Down, api) {
+			return false, fmt.Errorf("the API %s is not answering", api)
+		}
+		o.note(Fact{Kind: FactAPI, Name: api, Value: strconv.FormatBool(slices.Contains(served.APIVersions, api))})
+	}
+	in.Facts = o.facts
+	return slices.ContainsFunc(apis, func(api string) bool { return slices.Contains(served.APIVersions, api) }), nil
+}
+
 // Outdated reports whether any fact is no longer so. What cannot be checked
 // counts as unchanged, and is named in the error.
 func (in Inputs) Outdated(ctx context.Context, env Environment) (bool, error) {
@@ -154,6 +171,8 @@ func (o *outside) askAgain(ctx context.Context, fact Fact) (err error) {
 	switch {
 	case fact.Kind == "":
 		_, err = o.Fetch(ctx, fact.Remote)
+	case fact.Kind == FactPlugin:
+		_, err = o.DescribePlugin(ctx, fact.Name)
 	case o.Cluster == nil:
 	case fact.Kind == KindSecret || fact.Kind == KindConfigMap:
 		_, err = o.ReadData(ctx, Data{Kind: fact.Kind, Name: fact.Name})

@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/redact"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render/helm/release"
+	"github.com/holdfast-gitops/holdfast/render/parse"
 	"github.com/holdfast-gitops/holdfast/render/sops"
 	"github.com/holdfast-gitops/holdfast/render/space"
 	"github.com/holdfast-gitops/holdfast/render/vars"
@@ -57,6 +58,8 @@ type Job struct {
 	Unit    Unit
 	Files   *space.Space
 	Workers *worker.Client
+	// BuildLimits are for the next kustomization.
+	BuildLimits KustomizeLimits
 	outside
 
 	// Manifests are the objects so far, and Remarks what they ask for in vain.
@@ -88,6 +91,8 @@ type Job struct {
 	// unusual counts decryptions and notices, which a file must have each time.
 	earlier, parsed Memo
 	unusual         int
+	// tree is the unit's source, before its view.
+	tree Tree
 	// commit is the tree's, and usesCommit is set once the objects rest on it.
 	commit     string
 	usesCommit bool
@@ -95,14 +100,18 @@ type Job struct {
 	notices    []string
 }
 
+// KustomizeLimits refuse a kustomization's charts, and its files from outside its folder.
+type KustomizeLimits struct{ NoInflation, OwnFilesOnly bool }
+
 // NewJob reads nothing yet.
 func NewJob(ctx context.Context, workers *worker.Client, tree Tree, unit Unit, env Environment) *Job {
 	m := newMeter(ctx, workers)
 	j := &Job{
-		Unit: unit, Workers: workers, commit: commitOf(tree), outside: outside{Environment: env, meter: m},
+		Unit: unit, Workers: workers, tree: metered{tree, m}, commit: commitOf(tree), outside: outside{Environment: env, meter: m},
 		Files:   &space.Space{Repository: files.NewReader(unit.Derived.View.Over(metered{tree, m})), Made: map[string][]byte{}},
 		Secrets: redact.Values{}, Visited: map[string]bool{}, Marked: map[string]object.ID{},
 	}
+	j.BuildLimits = KustomizeLimits{NoInflation: unit.Derived.NoInflation, OwnFilesOnly: unit.Derived.OwnFilesOnly}
 	for _, secret := range unit.Derived.Secrets {
 		j.Secrets.Add(secret)
 	}
@@ -122,7 +131,8 @@ func (j *Job) Result(ctx context.Context, err error) (Result, error) {
 		inputs.Commit = j.commit
 	}
 	var unreadable error
-	inputs.Digest, unreadable = inputs.digest(j.Files.Repository, j.Unit)
+	own := j.withoutIncluded(&inputs)
+	inputs.Digest, unreadable = inputs.digest(own, j.Unit)
 	switch {
 	case err == nil && unreadable == nil:
 		for i := 0; len(j.Secrets) > 0 && i < len(j.Manifests); i++ {
@@ -167,6 +177,18 @@ func (j *Job) Add(manifests []object.Manifest, remarks []Remark) error {
 		j.Manifests, j.size = append(j.Manifests, m), j.size+len(m.JSON)
 		if j.IsFull() {
 			return j.tooLarge(m.Position)
+		}
+	}
+	return nil
+}
+
+// AddDocuments takes in the objects that a worker has made as JSON.
+func (j *Job) AddDocuments(documents [][]byte, at object.Position) error {
+	for _, document := range documents {
+		value, _ := parse.DecodeJSON(document) // The worker encoded it.
+		found, err := parse.ObjectsAt(value, at, parse.AsWritten)
+		if err := cmp.Or(err, j.Add(found, nil)); err != nil {
+			return err
 		}
 	}
 	return nil

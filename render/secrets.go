@@ -17,6 +17,9 @@ import (
 	"github.com/holdfast-gitops/holdfast/render/sops"
 )
 
+// NotDecrypted ends the notice for a file that only a cluster has the key to.
+const NotDecrypted = "no key decrypts it, so placeholders stand for its values"
+
 // Read returns a file's content, decrypted if sops encrypted it. All that a
 // render uses is read here.
 func (j *Job) Read(ctx context.Context, name string) ([]byte, error) {
@@ -74,7 +77,7 @@ func (j *Job) decrypt(ctx context.Context, name string, content []byte) ([]byte,
 		return plain, err
 	}
 	plain, complete, err := sops.Placeholders(name, content)
-	if j.Notice("%s: no key decrypts it, so placeholders stand for its values", name); !complete {
+	if j.Notice("%s: %s", name, NotDecrypted); !complete {
 		j.Skip(name, "its kind is encrypted")
 	}
 	return plain, err
@@ -88,13 +91,17 @@ func (j *Job) loadKeys(ctx context.Context) error {
 	if j.Cluster == nil && !keys.Own {
 		keys.KMS = false
 	}
-	if name := j.Unit.Decryption.Secret; name != "" && j.Cluster != nil {
-		secret, err := j.ReadData(ctx, Data{Kind: KindSecret, Name: name})
-		if err != nil {
+	if d := j.Unit.Decryption; d.Secret != "" && j.Cluster != nil {
+		secret, err := j.ReadData(ctx, Data{Kind: KindSecret, Name: d.Secret, Optional: d.IsOptional})
+		switch {
+		case err != nil:
 			return err
-		}
-		if err := keys.Add(secret); err != nil {
-			return fmt.Errorf("the Secret %s: %w", name, err)
+		case secret == nil && d.IsOptional:
+			keys.Advice = "the keys belong in the Secret " + d.Secret + ", which holdfast install --sops-key-file makes"
+		default:
+			if err := keys.Add(secret); err != nil {
+				return fmt.Errorf("the Secret %s: %w", d.Secret, err)
+			}
 		}
 	}
 	j.keys = keys

@@ -13,6 +13,7 @@ type Unit struct {
 	// Exclude holds gitignore patterns, relative to Path, for plain folders.
 	Exclude []string
 	Helm    *Helm
+	Plugin  *Plugin `json:",omitempty"`
 	Patches []Patch
 	// TargetNamespace and Components are as in a kustomization over the unit's output.
 	TargetNamespace string   `json:",omitempty"`
@@ -81,4 +82,6 @@ type Decryption struct {
 	Secret string
 	// KMS allows the cloud identity of the process.
 	KMS bool
+	// IsOptional is set for a Secret that nobody has named, and that the KMS may make needless.
+	IsOptional bool `json:",omitempty"`
 }

@@ -69,6 +69,8 @@ type Options struct {
 	Chart string
 	// Layer, if set, is the media type of the one layer of an artifact to read, or "*" for the first.
 	Layer string
+	// Registry counts only for an oci:// URL.
+	Registry Registry
 
 	// Credentials, if set, is called before each poll, so that they can rotate.
 	// It takes precedence over credentials in the URL.
@@ -88,6 +90,9 @@ type Options struct {
 	// MaxDownload bounds what one poll downloads, and what it unpacks. Zero means 1 GiB.
 	MaxDownload int64
 }
+
+// Registry says how one is read.
+type Registry = oci.Registry
 
 // Source follows one ref of one URL. It is not safe for concurrent use, but the
 // trees that it returns are.
@@ -114,7 +119,7 @@ func New(options Options) *Source {
 		}
 	}
 	cache := blobs.NewCache(options.CacheDir)
-	s := &Source{options: options, endpoint: endpoint, git: git.New(endpoint, options.Ref), registry: &oci.Source{Endpoint: endpoint, Cache: cache}}
+	s := &Source{options: options, endpoint: endpoint, git: git.New(endpoint, options.Ref), registry: &oci.Source{Endpoint: endpoint, Cache: cache, Registry: options.Registry}}
 	s.charts = &charts.Source{Endpoint: endpoint, Cache: cache, Chart: options.Chart, InRegistry: s.registry.PollChart}
 	return s
 }

@@ -101,6 +101,14 @@ func (i Identity) Check() error {
 	return nil
 }
 
+// Registry says how an OCI registry is read. Only another tool's object sets it.
+type Registry struct {
+	// IsPlain has it reached without TLS.
+	IsPlain bool `json:"plainHTTP,omitempty"`
+	// TagFilter is a regular expression. A range counts only the tags in which it is found.
+	TagFilter string `json:"tagFilter,omitempty"`
+}
+
 // Providers are the clouds whose identity a source can use.
 var Providers = []string{"aws", "azure", "gcp"}
 

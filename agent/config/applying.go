@@ -24,6 +24,7 @@ func (u Unit) Settings(limit PruneLimit) apply.Settings {
 		User:              User(u.ServiceAccount),
 		CreateNamespace:   u.Derived.Namespace,
 		Recreate:          u.Derived.Recreate,
+		HealthScripts:     u.Derived.HealthScripts,
 		Reads:             u.Read,
 		Limits:            u.Limits(),
 		Ignore:            u.Derived.Ignore,

@@ -104,6 +104,9 @@ func check(u Unit, written layer) error {
 	if err := u.CheckProvider(); err != nil {
 		return files.Errorf(cmp.Or(written[helmPrefix+"provider"].at, written["source"].at), "%w", err)
 	}
+	if err := u.Plugin.check(u); err != nil {
+		return files.Errorf(written["plugin"].at, "plugin: %w", err)
+	}
 	if err := u.Decryption.check(); err != nil {
 		return files.Errorf(written["decryption"].at, "%w", err)
 	}
@@ -166,12 +169,12 @@ func checkHealthChecks(u Unit, written layer, inUse []HealthCheck) error {
 }
 
 // Prepare makes a unit's checks ready to judge.
-func Prepare(checks []HealthCheck) health.Checks {
+func Prepare(checks []HealthCheck, scripts ...health.Script) health.Checks {
 	var all []health.Check
 	for _, c := range checks {
 		all = append(all, health.Check(c))
 	}
-	return health.Prepare(all, &isolate.Breaker{})
+	return health.Prepare(all, scripts, &isolate.Breaker{})
 }
 
 // maxHealthChecksSize bounds the time for which a unit's settings are checked.

@@ -72,6 +72,7 @@ type Unit struct {
 	ServiceAccount  string            `json:"serviceAccount,omitempty" doc:"The namespace/name that the unit's requests impersonate."`
 	Exclude         []string          `json:"exclude,omitempty" doc:"Gitignore patterns for files that a plain folder leaves out."`
 	Helm            *Helm             `json:"helm,omitempty" doc:"The unit's chart, and how it is rendered."`
+	Plugin          *Plugin           `json:"plugin,omitempty" doc:"The sidecar that renders the unit's folder."`
 	Patches         []Patch           `json:"patches,omitempty" doc:"Patches for the unit's objects, as in a kustomization."`
 	Vars            map[string]string `json:"vars,omitzero" doc:"Values for ${name} in manifests. They win over varsFrom."`
 	VarsFrom        []VarsFrom        `json:"varsFrom,omitempty" doc:"ConfigMaps and Secrets with variables. Later ones win."`
@@ -131,7 +132,8 @@ type Source struct {
 	Layer  string `json:"layer,omitempty" hidden:"true"`
 	Reader string `json:"reader,omitempty" hidden:"true"`
 	// Login stands in place of Secret.
-	Login Login `json:"login,omitzero" hidden:"true"`
+	Login    Login    `json:"login,omitzero" hidden:"true"`
+	Registry Registry `json:"registry,omitzero" hidden:"true"`
 }
 
 // Duration is a time.Duration that is written as text.

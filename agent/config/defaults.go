@@ -27,6 +27,9 @@ func (l *loader) defaultsFor(unit layer) (given, withheld layer) {
 			given = given.without("helm")
 		}
 	}
+	if l.settingOf(unit, "plugin").node != nil {
+		given = given.without("helm", "exclude", "vars", "varsFrom")
+	}
 	if account, _ := l.settingOf(unit, "serviceAccount").value.(string); account == "" {
 		return given, nil
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/apply/health"
+
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/apply/ignore"
 	"github.com/holdfast-gitops/holdfast/internal/address"
@@ -49,6 +51,12 @@ type Derived struct {
 	// ChartIsArtifact is set for a chart that is fetched as an artifact, whose ranges count tags with a v too.
 	ChartIsArtifact bool `json:"chartIsArtifact,omitempty"`
 
+	// HealthScripts judge kinds for which it has no health check.
+	HealthScripts []health.Script `json:"healthScripts,omitempty"`
+	// Copied are the ConfigMaps and Secrets whose data it copies, as far as that is known before a render.
+	Copied []VarsFrom `json:"copied,omitempty"`
+	// IsRolledOut is set if every change of the unit waits for its dependsOn, also for one that waits for a person.
+	IsRolledOut bool `json:"rolledOut,omitempty"`
 	// Project is set for a unit whose tool puts each into a project.
 	Project *Project `json:"argocd,omitempty"`
 }

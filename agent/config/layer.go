@@ -117,7 +117,7 @@ func keepAsText(root *yaml.Node) {
 		quote(texts, func(string) bool { return true })
 	}
 	for _, unit := range slices.Concat(yamldoc.Select(root, "defaults"), yamldoc.Select(root, "units")) {
-		for _, texts := range slices.Concat(yamldoc.Select(unit, "vars"), yamldoc.Select(unit, "labels"), yamldoc.Select(unit, "annotations")) {
+		for _, texts := range slices.Concat(yamldoc.Select(unit, "vars"), yamldoc.Select(unit, "labels"), yamldoc.Select(unit, "annotations"), yamldoc.Select(unit, "plugin", "env")) {
 			quote(texts, func(string) bool { return true })
 		}
 		for _, helm := range yamldoc.Select(unit, "helm") {

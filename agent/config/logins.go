@@ -18,6 +18,7 @@ type Access struct {
 	Login          Login
 	Provider       string
 	Trust          Trust
+	Registry       Registry
 	// IsAmbient allows the process's own ssh-agent, SSH files and Docker configuration.
 	IsAmbient bool
 	// IsArtifact is set for a chart whose range is resolved as an artifact's, and not as Helm would.
@@ -30,6 +31,7 @@ func (u Unit) AccessTo(remote render.Remote, agents Source) Access {
 	a := u.credentialsFor(remote.URL, own)
 	if h := u.Helm; h != nil && h.Chart != "" && remote.Kind == render.RemoteChart {
 		a.Provider, a.Trust, a.IsArtifact = h.Provider, h.Verify.Trust(), u.Derived.ChartIsArtifact
+		a.Registry = h.Registry
 	}
 	if a.Trust != "" {
 		a.Reader = cmp.Or(a.Reader, u.Reader())
@@ -41,6 +43,10 @@ func (u Unit) AccessTo(remote render.Remote, agents Source) Access {
 		a.Provider = ""
 	}
 	a.IsAmbient = u.Source == nil && (!u.IsLimited() || u.sharesLogin(remote.URL, own))
+	// Only the login that was given for a registry without TLS goes there in the clear.
+	if a.Registry.IsPlain {
+		a.Secret, a.Reader, a.Login, a.Provider, a.IsAmbient = u.Helm.Secret, u.Reader(), Login{}, "", false
+	}
 	// All units share what they fetch with the agent's own Secrets.
 	if a.Login == (Login{}) && !strings.Contains(a.Secret+JoinSecrets(a.Trust.Verify().Secrets()...), "/") {
 		a.Reader = ""

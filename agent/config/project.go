@@ -63,4 +63,4 @@ func (u Unit) Imposed() Gates {
 func (u Unit) Limits() *limits.Limits { return cmp.Or(u.Derived.Project, &Project{}).Limits }
 
 // IsOrderedByWave reports whether the unit's dependsOn comes from the waves of its parent's declarations.
-func (u Unit) IsOrderedByWave() bool { return u.Derived.Project != nil }
+func (u Unit) IsOrderedByWave() bool { return u.Derived.Project != nil && !u.Derived.IsRolledOut }

@@ -30,6 +30,8 @@ type Helm struct {
 	Mode        string          `json:"mode,omitempty" enum:"release,template" doc:"Whether templates see installs and upgrades, or always a first install."`
 	CRDs        string          `json:"crds,omitempty" enum:"apply,create,skip" doc:"What is done with the chart's crds folders. With create they are never updated."`
 	Hooks       *bool           `json:"hooks,omitempty" doc:"Whether the chart's hooks run. The default is true."`
+
+	Registry Registry `json:"registry,omitzero" hidden:"true"`
 }
 
 // VarsFrom names a ConfigMap or a Secret.
@@ -77,6 +79,8 @@ type Decryption struct {
 	Secret    string `json:"secret,omitempty" doc:"The Secret with keys named *.agekey and *.asc."`
 	Namespace string `json:"namespace,omitempty" doc:"Its namespace, where it is read with the unit's rights. The default is the agent's."`
 	KMS       bool   `json:"kms,omitempty" doc:"Whether the pod's cloud identity may be used."`
+	// IsOptional is set for the agent's usual Secret, which need not exist.
+	IsOptional bool `json:"optional,omitempty" hidden:"true"`
 }
 
 // Remote allows fetching from below a URL. It may be written as the prefix alone.
@@ -104,12 +108,12 @@ func (v VarsFrom) data() render.Data {
 // Render returns the part of the settings that a render depends on.
 func (u Unit) Render() render.Unit {
 	r := render.Unit{
-		Name: u.WrittenName(), Path: u.Path, Namespace: u.Namespace, Exclude: u.Exclude,
+		Name: u.WrittenName(), Path: u.Path, Namespace: u.Namespace, Exclude: u.Exclude, Plugin: u.Plugin.render(),
 		Vars: u.Vars, StrictVars: u.StrictVars, Envsubst: u.VarSyntax != "" && u.VarSyntax != "holdfast",
 		TargetNamespace: u.TargetNamespace, Components: u.Components, Labels: u.Labels, Annotations: u.Annotations, Derived: u.Derived.Render,
 	}
 	if d := u.Decryption; d != nil {
-		r.Decryption = &render.Decryption{Secret: Elsewhere(d.Namespace, d.Secret), KMS: d.KMS}
+		r.Decryption = &render.Decryption{Secret: Elsewhere(d.Namespace, d.Secret), KMS: d.KMS, IsOptional: d.IsOptional}
 	}
 	for _, from := range u.VarsFrom {
 		r.VarsFrom = append(r.VarsFrom, from.data())
@@ -135,7 +139,7 @@ func (u Unit) Render() render.Unit {
 
 // DataSources returns the ConfigMaps and Secrets that the unit takes variables and values from.
 func (u Unit) DataSources() (all []render.Data) {
-	sources := slices.Clone(u.VarsFrom)
+	sources := slices.Concat(u.VarsFrom, u.Derived.Copied)
 	for _, from := range cmp.Or(u.Helm, &Helm{}).ValuesFrom {
 		sources = append(sources, from.VarsFrom)
 	}

@@ -6,6 +6,8 @@ import (
 	"path"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/render/sops"
+
 	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -155,6 +157,7 @@ func complete(written layer, isFanOut bool) (Unit, error) {
 			h.Repo = "" // It is a default that is meant for other units.
 		}
 		for i, name := range h.ValuesFiles {
+			name, _ = sops.WithoutScheme(name)
 			h.ValuesFiles[i] = written.file(helmPrefix+"valuesFiles", name)
 		}
 	}

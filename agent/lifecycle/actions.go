@@ -3,6 +3,8 @@ package lifecycle
 import (
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/agent/config"
+
 	"github.com/holdfast-gitops/holdfast/agent/inputs"
 	"github.com/holdfast-gitops/holdfast/agent/promotion/proof"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
@@ -140,6 +142,8 @@ type AnnounceHold struct{ Unit string }
 type AnnounceRemoval struct {
 	Entry record.Sync
 	Repo  string
+	// Declared are the targets that declarations have given the unit.
+	Declared []config.Notification
 }
 
 func (Amend) isAction()           {}

@@ -154,7 +154,7 @@ func (m *Machine) asDropped(u *rollout.Unit) units.Spec {
 
 func (m *Machine) removeChild(u *rollout.Unit) {
 	u.Spec = m.asDropped(u)
-	u.Declaration = units.Child{}
+	u.Declaration = units.Child{Notifications: u.Declaration.Notifications}
 	m.remove(u, m.declaredAt(u))
 	m.obey(u)
 }

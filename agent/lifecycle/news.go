@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/agent/units"
+
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
@@ -90,7 +92,7 @@ func (m *Machine) announceRemoval(u *rollout.Unit, outcome plan.Outcome) {
 		removal.Subject, removal.Author = commit.Authorship()
 	}
 	m.Branch.Removals = record.Append(m.Branch.Removals, removal)
-	m.do(AnnounceRemoval{Entry: removal, Repo: repo})
+	m.do(AnnounceRemoval{Entry: removal, Repo: repo, Declared: m.NotificationsOf(u, units.SourceIsRead)})
 }
 
 func among(ids []object.ID) func(object.ID) bool {

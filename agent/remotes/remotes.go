@@ -117,7 +117,7 @@ func (p *Pool) entry(key Key) *entry {
 	name := fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%#v", key)))
 	if p.entries[name] == nil {
 		p.evict()
-		options := sources.Options{URL: key.URL, Ref: key.Ref, Chart: key.Chart, Ambient: key.IsAmbient, CacheDir: filepath.Join(p.dir, name)}
+		options := sources.Options{URL: key.URL, Ref: key.Ref, Chart: key.Chart, Registry: sources.Registry(key.Registry), Ambient: key.IsAmbient, CacheDir: filepath.Join(p.dir, name)}
 		if key.Kind != "git" {
 			options.Kind = sources.Kind(key.Kind)
 		}

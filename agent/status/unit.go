@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
 	"github.com/holdfast-gitops/holdfast/agent/promotion"
@@ -59,7 +61,7 @@ func (r Report) Unit(u *rollout.Unit) record.Record {
 		Notes: r.notes(u), Kinds: u.Health.Kinds, Namespaces: u.Health.Namespaces,
 		Skipped: slices.Concat(diary.Skipped, diary.SkippedHooks), Notices: noticesOf(u), Fetched: diary.Fetched,
 		History: diary.History, Drifts: diary.Drifts, Standing: slices.Concat(r.Watching.Fights[u.Name], u.Health.Drift),
-		Settings: settingsOf(u.Spec), Pin: r.State.PinOf(u), Generation: u.Generation(),
+		Settings: settingsOf(u.Spec, u.Health.Kinds), Pin: r.State.PinOf(u), Generation: u.Generation(),
 		Unproven: !meta.IsProven(), Paused: u.Health.IsPaused,
 	}
 	out.Release = u.Release()
@@ -135,10 +137,16 @@ func noticesOf(u *rollout.Unit) []string {
 	return notices
 }
 
-func settingsOf(spec units.Spec) record.Settings {
+// settingsOf takes the kinds that the unit has, as Kind.group.
+func settingsOf(spec units.Spec, kinds map[string]int) record.Settings {
 	settings := record.Settings{Path: spec.Path, Namespaces: strings.Fields(spec.Namespace), DependsOn: spec.DependsOn, Windows: spec.Windows, HealthChecks: spec.HealthChecks}
 	settings.Parent, settings.DeclaredBy = spec.Origin.Parent, record.DeclarationOf(spec.Origin)
 	settings.IsSuspended = spec.Origin.Suspended
+	for _, script := range spec.Derived.HealthScripts {
+		if slices.ContainsFunc(slices.Collect(maps.Keys(kinds)), func(kind string) bool { return script.IsFor(schema.ParseGroupKind(kind)) }) {
+			settings.HealthScripts = append(settings.HealthScripts, script)
+		}
+	}
 	if s := spec.Source; s != nil {
 		settings.Source, settings.Ref = address.Redact(s.URL), s.Ref
 	}

@@ -112,7 +112,7 @@ func (c *confinement) confineSource() error {
 	}
 	source := *c.Source
 	c.Source = &source
-	isSame := theirs != nil && source.URL == theirs.URL && source.Ref == theirs.Ref && source.Layer == theirs.Layer
+	isSame := theirs != nil && source.URL == theirs.URL && source.Ref == theirs.Ref && source.Layer == theirs.Layer && source.Registry.TagFilter == theirs.Registry.TagFilter
 	asksForMore := isSame && source.Verification() != nil && source.Verification().Trust() != theirs.Verification().Trust()
 	if isSame && !asksForMore {
 		c.Source = theirs
@@ -151,6 +151,11 @@ func (c *confinement) confineChart() error {
 }
 
 func (c *confinement) confineRemotes() error {
+	for _, include := range c.Derived.Render.View.Includes {
+		if err := c.checkAllowed(include.URL); err != nil {
+			return err
+		}
+	}
 	c.AllowRemote = slices.Clone(c.AllowRemote)
 	for i, remote := range c.AllowRemote {
 		if slices.Contains(c.parent.AllowRemote, remote) {

@@ -33,12 +33,12 @@ func (s *resolution) link() {
 	s.refuseCycles()
 }
 
-// waves has the children of each parent by their wave. One that waits for a person holds up nobody.
+// waves has the children of each parent by their wave. One that waits for a person holds up nobody, unless it is a step of a rollout.
 func (s *resolution) waves() map[string]map[int][]string {
 	all := map[string]map[int][]string{}
 	for _, c := range s.Children {
 		parent, wave := c.Spec.Origin.Parent, s.kept[c.Spec.Origin.Identity].unit.Wave
-		if wave == nil || c.Spec.NeedsApproval() {
+		if wave == nil || c.Spec.NeedsApproval() && !c.Spec.Derived.IsRolledOut {
 			continue
 		}
 		if all[parent] == nil {

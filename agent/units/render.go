@@ -68,14 +68,18 @@ func renderAndSplit(ctx context.Context, r *pipeline.Renderer, tree render.Tree,
 		env.Skims, env.Memo = true, nil
 		skimmed, skimErr := r.Render(ctx, tree, unit.Render(), env)
 		// A part of the folder's declarations must not be taken for all.
-		if b := bootstrapOf(unit, home, split(unit, skimmed)); skimErr == nil && b.Kept != nil && !b.NeedsOthers {
+		if b := bootstrapOf(unit, home, split(unit, skimmed, nil)); skimErr == nil && b.Kept != nil && !b.NeedsOthers {
 			return onlyDeclaring(b, skimmed), nil
 		}
 	}
 	if err == nil && unit.IsFanOut() && len(result.Manifests) == 0 && !unit.Optional {
 		err = files.Errorf(object.Position{File: unit.Path}, "it matches no folder; if it may, give the unit optional: true")
 	}
-	rendered := split(unit, result)
+	isSpared, unknown := sparedIn(ctx, unit, &result, env.Cluster)
+	if unknown != nil {
+		return Rendered{}, unknown
+	}
+	rendered := split(unit, result, isSpared)
 	if b := bootstrapOf(unit, home, rendered); err == nil && b.Kept != nil {
 		return onlyDeclaring(b, result), nil
 	}
@@ -108,14 +112,6 @@ func advise(tree render.Tree, unit config.Unit, read render.Inputs, fault error)
 
 // checkDeclarations holds a unit's declarations to its limits, as if they were applied.
 func checkDeclarations(unit config.Unit, all []desired.Declaration) error {
-	for _, translator := range translators.All {
-		if unit.IsDeclared() || translator.CheckListed == nil {
-			continue
-		}
-		if err := translator.CheckListed(all); err != nil {
-			return err
-		}
-	}
 	allowed := unit.Limits()
 	for _, d := range all {
 		err := allowed.Check(d.ID)
@@ -145,7 +141,26 @@ func onlyDeclaring(b declared.Bootstrap, from render.Result) Rendered {
 	return Rendered{Result: render.Result{Inputs: from.Inputs, Secrets: from.Secrets}, Declarations: b.Kept}
 }
 
-func split(unit config.Unit, result render.Result) Rendered {
+// sparedIn returns a test for each tool that has objects which are applied all the same. It adds to the result what it has asked the cluster.
+func sparedIn(ctx context.Context, unit config.Unit, result *render.Result, cluster render.Cluster) (tests map[string]func(object.ID) bool, err error) {
+	var serves func(apis ...string) bool
+	if cluster != nil {
+		serves = func(apis ...string) bool {
+			isServed, unknown := result.Inputs.Serves(ctx, cluster, apis)
+			err = cmp.Or(err, unknown)
+			return isServed
+		}
+	}
+	tests = map[string]func(object.ID) bool{}
+	for _, name := range unit.Read {
+		if spared := translators.ByTool[name].Spared; spared != nil {
+			tests[name] = spared(result.Manifests, serves)
+		}
+	}
+	return tests, err
+}
+
+func split(unit config.Unit, result render.Result, isSpared map[string]func(object.ID) bool) Rendered {
 	out, tools := Rendered{Result: result}, interop.ToolsetOf(unit.Read).Tools()
 	out.Manifests = slices.DeleteFunc(slices.Clone(result.Manifests), func(m object.Manifest) bool {
 		if m.ID.GroupKind() == kinds.Unit || unit.IsFanOut() {
@@ -162,6 +177,9 @@ func split(unit config.Unit, result render.Result) Rendered {
 		kept, notice := translators.ByTool[tools[i].Name].Take(declarationOf(unit, m, result.Secrets))
 		if isSetting := translators.ByTool[tools[i].Name].IsSetting; isSetting == nil || !isSetting(m.ID) || unit.Limits() == nil {
 			out.Declarations = append(out.Declarations, kept...)
+		}
+		if test := isSpared[tools[i].Name]; test != nil && test(m.ID) {
+			return false
 		}
 		if notice != "" && !slices.Contains(out.Notices, notice) {
 			out.Notices = append(out.Notices, notice)

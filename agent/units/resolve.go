@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/interop/tool"
+
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
@@ -70,6 +72,8 @@ type Child struct {
 	Checks, Unchecked []string
 	// Assumes is a declaration that it does without.
 	Assumes object.ID
+	// Notifications are those that its own declaration asks for.
+	Notifications []config.Notification
 }
 
 // Need is a declaration, and the unit that has it.
@@ -85,6 +89,9 @@ type Resolution struct {
 	// Faults are the declarations that give no unit, and Notices say more of others. Both are by the unit that has them.
 	Faults  map[string][]error
 	Notices map[string][]string
+	// Findings say what their declarations mean for a switch.
+	Findings  map[string][]tool.Finding
+	Listeners []Listener
 	// Elsewhere are the declarations for other clusters. Each has that as its Problem, and a name that is not its alone.
 	Elsewhere []Child
 	// Dropped are the members that a complete render no longer declares.
@@ -102,8 +109,9 @@ type Resolution struct {
 
 // Resolver remembers translations, so that the cost of a Resolution follows what has changed. The zero value is ready.
 type Resolver struct {
-	home declared.Home
-	memo map[Identity]*translated
+	home  declared.Home
+	memo  map[Identity]*translated
+	heard map[Identity]*heard
 }
 
 // claim is a declaration of a unit, by one member.
@@ -146,13 +154,14 @@ func (r *Resolver) Resolve(f Members) Resolution {
 	r.memo = s.kept
 	slices.SortFunc(s.Children, func(a, b Child) int { return strings.Compare(a.Spec.Name, b.Spec.Name) })
 	s.link()
+	s.listen()
 	s.drop()
 	return s.Resolution
 }
 
 func (r *Resolver) begin(f Members) *resolution {
 	s := &resolution{
-		Resolution: Resolution{Faults: map[string][]error{}, Notices: map[string][]string{}}, Resolver: r,
+		Resolution: Resolution{Faults: map[string][]error{}, Notices: map[string][]string{}, Findings: map[string][]tool.Finding{}}, Resolver: r,
 		members: map[string]*Member{}, holders: map[Identity]*Member{}, claims: map[Identity][]claim{},
 		names: names{}, after: map[string][]object.ID{}, kept: map[Identity]*translated{}, usage: map[budget]usage{},
 	}
@@ -316,6 +325,8 @@ func (s *resolution) admit(c claim) {
 	if err := cmp.Or(t.err, checkAccountIsKept(holder, t.unit)); err != nil {
 		child.Problem = files.Errorf(c.At, "%s: %w", c.ID, err)
 	}
+	child.Notifications = t.unit.Notifications
+	s.takeFindings(c, t.unit.Findings)
 	for _, id := range t.unit.Needs {
 		if source, _ := s.find(c, id); source.by.Spec.Name != child.Spec.Name {
 			child.Needs = append(child.Needs, Need{source.by.Spec.Name, source.Declaration})

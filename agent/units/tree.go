@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/interop/tool"
+
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
@@ -21,6 +23,8 @@ type Node struct {
 	// Faults are its declarations that give no unit, and Notes say more of others.
 	Faults []error
 	Notes  []string
+	// Findings say what its declarations mean for a switch.
+	Findings []tool.Finding
 	// Elsewhere are its declarations for other clusters.
 	Elsewhere []Child
 	// IsAdrift is set while nothing declares the unit, and a render under way may yet.
@@ -40,9 +44,10 @@ type Holder interface {
 // Say after each render, and then Regroup. The zero value is empty.
 type Tree[U Holder] struct {
 	// sorted is by name.
-	sorted   []U
-	byName   map[string]U
-	resolver Resolver
+	sorted    []U
+	byName    map[string]U
+	resolver  Resolver
+	listeners []Listener
 	// isStale is set when a declaration has changed, and isPending while any unit's standing matters.
 	isStale, isPending bool
 }
@@ -140,6 +145,7 @@ func (t *Tree[U]) Regroup(home declared.Home, follow Follower[U]) (changed []U) 
 	if resolved.IsUnanswered {
 		return nil
 	}
+	t.listeners = resolved.Listeners
 	for _, child := range resolved.Children {
 		follow.Declare(child)
 	}
@@ -170,6 +176,7 @@ func (t *Tree[U]) relate(resolved Resolution) (changed []U) {
 		}
 		n.Children, n.Elsewhere, n.IsAdrift = children[n.Name], elsewhere[n.Name], adrift.Has(n.Name)
 		n.Faults, n.Notes = resolved.Faults[n.Name], resolved.Notices[n.Name]
+		n.Findings = resolved.Findings[n.Name]
 	}
 	return changed
 }

@@ -76,6 +76,7 @@ type Feed struct {
 	Secret, Reader, Provider string
 	Login                    config.Login
 	Trust                    config.Trust
+	Registry                 config.Registry
 }
 
 // Secrets returns those that a poll reads.
@@ -92,7 +93,7 @@ func (s Spec) Feed() Feed {
 		return Feed{}
 	}
 	from := s.Source
-	return Feed{URL: from.URL, Ref: from.Ref, Secret: from.Secret, Login: from.Login, Provider: from.Provider, Trust: from.Verification().Trust(), Layer: from.Layer, Reader: from.Reader}
+	return Feed{URL: from.URL, Ref: from.Ref, Secret: from.Secret, Login: from.Login, Provider: from.Provider, Trust: from.Verification().Trust(), Layer: from.Layer, Reader: from.Reader, Registry: from.Registry}
 }
 
 // Inputs are all that a unit's objects depend on. The zero value matches no tree.

@@ -44,14 +44,15 @@ func (c Check) Group() string {
 
 func (c Check) matches(kind schema.GroupKind) bool {
 	inGroup, _ := path.Match(c.Group(), kind.Group)
-	return inGroup && (c.Kind == "*" || c.Kind == kind.Kind)
+	isOfKind, _ := path.Match(c.Kind, kind.Kind)
+	return inGroup && isOfKind
 }
 
 // precision ranks the checks that match one kind: a named kind first, and then the longer group.
 func (c Check) precision() int {
 	const namedKind = 1000
 	n := 2*len(c.Group()) - 3*strings.Count(c.Group(), "*")
-	if c.Kind != "*" {
+	if !strings.Contains(c.Kind, "*") {
 		n += namedKind
 	}
 	return n
@@ -121,14 +122,19 @@ type Checks []*compiled
 type compiled struct {
 	Check
 	programs func() (*programs, error)
+	// lua, if set, takes the place of the expressions.
+	lua string
 	// isRule is set for a built-in one, whose reasons are only the object's own words.
 	isRule bool
 	// breaker is set for a user's, which is evaluated in a worker.
 	breaker *isolate.Breaker
 }
 
-// Prepare takes a unit's checks. One that is invalid makes the health of its objects unknown.
-func Prepare(checks []Check, breaker *isolate.Breaker) (all Checks) {
+// Prepare takes a unit's checks and scripts. One that is invalid makes the health of its objects unknown.
+func Prepare(checks []Check, scripts []Script, breaker *isolate.Breaker) (all Checks) {
+	for _, s := range scripts {
+		all = append(all, &compiled{Check: s.scope(), lua: s.Lua, breaker: breaker})
+	}
 	for _, c := range checks {
 		all = append(all, &compiled{Check: c, breaker: breaker})
 	}

@@ -14,12 +14,13 @@ var judgeInWorker = isolate.RegisterExpression("health check", judge)
 
 type question struct {
 	Check  Check
+	Lua    string
 	Object []byte
 }
 
 func (c *compiled) inWorker(live *unstructured.Unstructured) Verdict {
 	encoded, _ := live.MarshalJSON() // It came from JSON.
-	verdict, err := judgeInWorker.Evaluate(c.breaker, question{Check: c.Check, Object: encoded})
+	verdict, err := judgeInWorker.Evaluate(c.breaker, question{Check: c.Check, Lua: c.lua, Object: encoded})
 	if err != nil {
 		return unknown("its health check is over the cost limit: " + err.Error())
 	}
@@ -31,18 +32,26 @@ var recent = lru.New(256)
 
 const maxReasonLength = 4096
 
-func judge(q question) Verdict {
-	cached, _ := recent.Get(q.Check)
-	check, isKnown := cached.(*compiled)
-	if !isKnown {
-		check = &compiled{Check: q.Check, programs: sync.OnceValues(q.Check.compile)}
-		recent.Add(q.Check, check)
-	}
+func judge(q question) (verdict Verdict) {
 	var live unstructured.Unstructured
 	if err := live.UnmarshalJSON(q.Object); err != nil {
 		return unknown("it cannot be read: " + err.Error())
 	}
-	verdict := check.evaluate(&live)
+	if q.Lua != "" {
+		verdict = runScript(q.Lua, &live)
+	} else {
+		verdict = compileOnce(q.Check).evaluate(&live)
+	}
 	verdict.Reason = verdict.Reason[:min(len(verdict.Reason), maxReasonLength)]
 	return verdict
+}
+
+func compileOnce(c Check) *compiled {
+	cached, _ := recent.Get(c)
+	check, isKnown := cached.(*compiled)
+	if !isKnown {
+		check = &compiled{Check: c, programs: sync.OnceValues(c.compile)}
+		recent.Add(c, check)
+	}
+	return check
 }

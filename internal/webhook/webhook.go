@@ -8,8 +8,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
+	"hash"
 	"io"
 	"net/http"
+	"path"
+	"slices"
 	"strings"
 )
 
@@ -30,11 +34,20 @@ func Sign(secret, body []byte) string {
 	return "sha256=" + hex.EncodeToString(mac.Sum(nil))
 }
 
-// Handler calls Trigger for each POST that proves the secret.
+// Token is a secret that a call may prove.
+type Token struct {
+	Secret []byte
+	// PathSalt, if set, lets a call prove it by a path that ends in the SHA-256 of the secret and this, for senders that cannot sign.
+	PathSalt string
+	// Owner is passed to Trigger.
+	Owner string
+}
+
+// Handler calls Trigger for each token that a POST proves.
 type Handler struct {
-	// Secret is called for each request, so that it can rotate.
-	Secret  func(context.Context) ([]byte, error)
-	Trigger func(*http.Request) error
+	// Tokens is called for each request, so that they can rotate.
+	Tokens  func(context.Context) []Token
+	Trigger func(owner string)
 }
 
 func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -47,36 +60,57 @@ func (h Handler) answer(w http.ResponseWriter, r *http.Request) int {
 		w.Header().Set("Allow", http.MethodPost)
 		return http.StatusMethodNotAllowed
 	}
-	secret, err := h.Secret(r.Context())
-	if err != nil || len(secret) == 0 {
+	tokens := slices.DeleteFunc(slices.Clone(h.Tokens(r.Context())), func(t Token) bool { return len(t.Secret) == 0 })
+	if len(tokens) == 0 {
 		return http.StatusServiceUnavailable
 	}
 	if r.ContentLength > maxBody {
 		return http.StatusRequestEntityTooLarge
 	}
-	mac := hmac.New(sha256.New, secret)
-	_, err = io.Copy(mac, http.MaxBytesReader(w, r.Body, maxBody))
-	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
-	case tooLarge:
+	sums, err := sumsOf(http.MaxBytesReader(w, r.Body, maxBody), tokens)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return http.StatusRequestEntityTooLarge
-	case err != nil:
-		return http.StatusBadRequest
-	case !isProven(r.Header, secret, mac.Sum(nil)):
-		return http.StatusUnauthorized
-	case h.Trigger(r) != nil:
-		return http.StatusBadGateway
-	default:
-		return http.StatusAccepted
 	}
+	if err != nil {
+		return http.StatusBadRequest
+	}
+	code := http.StatusUnauthorized
+	for i, token := range tokens {
+		if token.isProvenBy(r, sums[i]) {
+			h.Trigger(token.Owner)
+			code = http.StatusAccepted
+		}
+	}
+	return code
 }
 
-func isProven(header http.Header, secret, sum []byte) bool {
-	// GitLab sends the secret itself. Hashing both hides its length too.
-	given, wanted := sha256.Sum256([]byte(header.Get("X-Gitlab-Token"))), sha256.Sum256(secret)
-	proven := hmac.Equal(given[:], wanted[:])
-	for _, name := range signatureHeaders {
-		signature, err := hex.DecodeString(strings.TrimPrefix(header.Get(name), "sha256="))
-		proven = err == nil && hmac.Equal(signature, sum) || proven
+// sumsOf returns a body's HMAC under each token, and keeps none of the body.
+func sumsOf(body io.Reader, tokens []Token) (sums []hash.Hash, err error) {
+	var writers []io.Writer
+	for _, token := range tokens {
+		mac := hmac.New(sha256.New, token.Secret)
+		sums, writers = append(sums, mac), append(writers, mac)
 	}
-	return proven
+	_, err = io.Copy(io.MultiWriter(writers...), body)
+	return sums, err
+}
+
+func (t Token) isProvenBy(r *http.Request, sum hash.Hash) (isProven bool) {
+	// GitLab and Harbor send the secret itself, and Azure DevOps sends it as a password.
+	_, password, _ := r.BasicAuth()
+	for _, given := range []string{r.Header.Get("X-Gitlab-Token"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), password} {
+		isProven = isSame([]byte(given), t.Secret) || isProven
+	}
+	for _, name := range signatureHeaders {
+		signature, err := hex.DecodeString(strings.TrimPrefix(r.Header.Get(name), "sha256="))
+		isProven = err == nil && hmac.Equal(signature, sum.Sum(nil)) || isProven
+	}
+	inPath := fmt.Appendf(nil, "%x", sha256.Sum256(slices.Concat(t.Secret, []byte(t.PathSalt))))
+	return t.PathSalt != "" && isSame([]byte(path.Base(r.URL.Path)), inPath) || isProven
+}
+
+// isSame takes as long for any two texts. Hashing both hides their lengths too.
+func isSame(a, b []byte) bool {
+	given, wanted := sha256.Sum256(a), sha256.Sum256(b)
+	return hmac.Equal(given[:], wanted[:])
 }

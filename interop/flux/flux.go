@@ -23,6 +23,15 @@ const Namespace = "flux-system"
 // Controllers apply Flux's objects, each under its own name as field manager.
 var Controllers = []string{"kustomize-controller", "helm-controller"}
 
+// Operator is the Deployment of the Flux Operator, its account and its field manager.
+const Operator = "flux-operator"
+
+// OperatorPrefix begins the keys of the annotations that the operator heeds.
+const OperatorPrefix = "fluxcd.controlplane.io/"
+
+// SetPrefix begins those of the labels by which it finds a ResourceSet's objects.
+const SetPrefix = "resourceset." + OperatorPrefix
+
 const (
 	kustomizePrefix = "kustomize.toolkit.fluxcd.io/"
 	helmPrefix      = "helm.toolkit.fluxcd.io/"
@@ -36,18 +45,19 @@ var (
 
 // Tool describes Flux.
 var Tool = tool.Tool{
-	Name: Name, Title: "Flux", Managers: Controllers, Owns: owns, Word: "flux", Metrics: []string{"gotk_", "flux_instance_", "flux_resource"},
+	Name: Name, Title: "Flux", Managers: append(slices.Clip(Controllers), Operator), Owns: owns, Word: "flux", Metrics: []string{"gotk_", "flux_instance_", "flux_resource"},
 	ScansFolders: true, Namespace: Namespace,
 	Marks: []string{
 		"/metadata/labels/kustomize.toolkit.fluxcd.io~1name", "/metadata/labels/kustomize.toolkit.fluxcd.io~1namespace",
 		"/metadata/labels/helm.toolkit.fluxcd.io~1name", "/metadata/labels/helm.toolkit.fluxcd.io~1namespace",
+		"/metadata/labels/resourceset.fluxcd.controlplane.io~1name", "/metadata/labels/resourceset.fluxcd.controlplane.io~1namespace",
 	},
 	Installers: []string{
 		"HelmRelease.helm.toolkit.fluxcd.io", "Kustomization.kustomize.toolkit.fluxcd.io",
 		"FluxInstance.fluxcd.controlplane.io", "ResourceSet.fluxcd.controlplane.io",
 	},
 	Vocabulary: tool.Vocabulary{
-		Prefixes: []string{kustomizePrefix, helmPrefix, "fluxcd.io/ignore", "flux.weave.works/"},
+		Prefixes: []string{kustomizePrefix, helmPrefix, "fluxcd.io/ignore", "flux.weave.works/", OperatorPrefix + "prune"},
 		Meanings: map[string]map[string]tool.Meaning{
 			kustomizePrefix + "prune":      {"disabled": tool.PruneNever},
 			kustomizePrefix + "force":      {"enabled": tool.Recreate},
@@ -55,6 +65,7 @@ var Tool = tool.Tool{
 			kustomizePrefix + "substitute": {"disabled": tool.NoSubstitution},
 			kustomizePrefix + "reconcile":  {"disabled": tool.ApplySkip},
 			helmPrefix + "driftdetection":  {"disabled": tool.DriftUntilChange},
+			OperatorPrefix + "prune":       {"disabled": tool.PruneNever},
 		},
 		Harmless: map[string][]string{
 			kustomizePrefix + "prune":      {"enabled"},
@@ -64,6 +75,7 @@ var Tool = tool.Tool{
 			kustomizePrefix + "decrypt":    {"enabled", "disabled"},
 			kustomizePrefix + "reconcile":  {"enabled"},
 			helmPrefix + "driftdetection":  {"enabled"},
+			OperatorPrefix + "prune":       {"enabled"},
 		},
 		Data:         []string{kustomizePrefix + "name", kustomizePrefix + "namespace", kustomizePrefix + "checksum", helmPrefix + "name", helmPrefix + "namespace"},
 		Pause:        tool.Request{Key: kustomizePrefix + "reconcile", Word: "disabled"},

@@ -6,6 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/holdfast-gitops/holdfast/apply/desired"
+
 	"golang.org/x/sync/errgroup"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,6 +52,8 @@ func (t *Tools) answer(ctx context.Context, q declared.Question) (a declared.Ans
 		a.IsGranted, err = t.mayImpersonate(ctx, q.Account, q.Impersonated)
 	case limits.CheckWatched(t.options.Watched, q.Namespace) != nil:
 		// An agent that is kept from the tool's namespace is held by its own rights.
+	case q.Kind != "":
+		a.Objects, err = t.identify(ctx, schema.ParseGroupKind(q.Kind), q.Namespace)
 	default:
 		i := slices.IndexFunc(liveTools, func(tool live.Tool) bool { return tool.Describe().Name == q.Tool })
 		a.Objects, err = liveTools[i].Settings(ctx, t.cluster(), q.Namespace)
@@ -65,4 +71,15 @@ func (t *Tools) mayImpersonate(ctx context.Context, account, other string) (bool
 	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: asked}}
 	review, err = client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	return err == nil && review.Status.Allowed, err
+}
+
+func (t *Tools) identify(ctx context.Context, kind schema.GroupKind, namespace string) (all []desired.Declaration, err error) {
+	found, err := t.cluster().List(ctx, kind, namespace, metav1.ListOptions{})
+	for _, obj := range found {
+		identity := live.Blank(obj)
+		identity.SetUID(obj.GetUID())
+		encoded, _ := identity.MarshalJSON() // It has only texts.
+		all = append(all, desired.Declaration{ID: live.IDOf(obj), JSON: encoded})
+	}
+	return all, err
 }

@@ -125,7 +125,8 @@ func (b *WayBack) handOver(obj *live.Object, r *Returning) error {
 // markDeclarations is for the tool's own objects among a unit's.
 func (b *WayBack) markDeclarations(ctx context.Context, r *Returning) error {
 	for _, d := range r.Inventory.Meta().Declarations {
-		if !slices.Contains(r.in.Kinds(), d.ID.GroupKind()) {
+		// One that is applied too has its marks already.
+		if _, isApplied := r.Inventory.Get(d.ID); isApplied || !slices.Contains(r.in.Kinds(), d.ID.GroupKind()) {
 			continue
 		}
 		declaration := objectOf(d)

@@ -81,6 +81,9 @@ func (r *Retirement) plan(ctx context.Context, tool live.Tool, near []string) er
 	others = slices.DeleteFunc(others, func(obj *live.Object) bool {
 		return slices.ContainsFunc(slices.Concat(what.Reinstallers, controllers), func(c *live.Object) bool { return c.GetUID() == obj.GetUID() })
 	})
+	controllers = slices.DeleteFunc(controllers, func(obj *live.Object) bool {
+		return slices.ContainsFunc(what.Reinstallers, func(other *live.Object) bool { return other.GetUID() == obj.GetUID() })
+	})
 	if r.Workloads = slices.Concat(what.Reinstallers, others, controllers); err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ func (t *Tools) Installed(ctx context.Context) (names []string, err error) {
 func (t *Tools) Review(ctx context.Context, wards []custody.Ward, home declared.Home) (all []tool.Finding) {
 	s := t.newSurveyor(ctx, wards, home)
 	for _, in := range s.installations {
-		more, err := in.Findings(ctx, s.cluster, in.controllers)
+		more, err := in.Findings(ctx, s.cluster, in.controllers, s.inGit)
 		watchers, watchersErr := s.watchersOf(ctx, in)
 		for _, err := range []error{in.objectsErr, in.controllersErr, err, watchersErr} {
 			if err != nil {

@@ -22,7 +22,21 @@ type Finding struct {
 	Text  string `json:"text"`
 	// Manifest is a file to commit.
 	Manifest string `json:"manifest,omitempty"`
+	// Sidecar is one that the agent's pod needs.
+	Sidecar *Sidecar `json:"-"`
 }
+
+// Sidecar runs a plugin whose file is a key of a ConfigMap. Those two are empty if the file has not been found.
+type Sidecar struct{ Plugin, ConfigMap, Key string }
+
+// WebhookAddress stands for that of the agent's webhook in a Text.
+const WebhookAddress = "WEBHOOK_ADDRESS"
+
+// These Codes have a bearing on how the agent is installed.
+const (
+	CodeWebhook = "Webhook"
+	CodePlugin  = "Plugin"
+)
 
 // At returns it with a place.
 func (f Finding) At(at object.Position) Finding {

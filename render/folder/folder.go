@@ -64,7 +64,7 @@ func (j *reader) readRoot(ctx context.Context, dir string) error {
 		return err
 	}
 	if len(j.Manifests) == 0 && j.jsonnet != "" {
-		return files.Errorf(object.Position{File: j.jsonnet}, "the folder has only Jsonnet, which is not evaluated; commit its output as YAML or JSON")
+		return files.Errorf(object.Position{File: j.jsonnet}, "the folder has only Jsonnet, which is evaluated only for an Application; commit its output as YAML or JSON")
 	}
 	return checkIndependent(dir, j.builds)
 }

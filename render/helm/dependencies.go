@@ -92,6 +92,13 @@ func (l *chartLoader) addDependency(ctx context.Context, dir, into string, d dep
 		}
 		return l.load(ctx, folder, into+"/", depth+5)
 	}
+	if strings.HasPrefix(d.repository, gitPrefix) {
+		folder, err := findInGit(ctx, l.job, d)
+		if err != nil {
+			return err
+		}
+		return l.load(ctx, folder, into+"/", depth+5)
+	}
 	if !strings.Contains(d.repository, "://") {
 		return fmt.Errorf("the repository of %s must be a URL, not a name from a helm repo add", d.name)
 	}

@@ -22,47 +22,73 @@ import (
 	"github.com/holdfast-gitops/holdfast/render/worker"
 )
 
-// inflateGenerators puts resources in place of the generators that are files with only charts.
+// inflateGenerators puts resources in place of the generators that would run a program: those of charts, and those of KSOPS.
 func (s *servedFiles) inflateGenerators(ctx context.Context, v visit, k *types.Kustomization) error {
-	var others []string
-	for _, generator := range k.Generators {
-		name := path.Join(v.dir, generator)
-		charts := s.chartsIn(ctx, name)
-		if len(charts) == 0 {
-			others = append(others, generator)
+	generators := k.Generators
+	k.Generators = nil
+	for _, generator := range generators {
+		var err error
+		switch name, documents := s.generatorIn(ctx, v.dir, generator); kindOf(documents) {
+		case "HelmChartInflationGenerator":
+			err = placedAt(name, s.inflateAll(ctx, v, k, documents))
+		case "ksops":
+			err = placedAt(name, s.decryptAll(ctx, v, k, documents))
+		default:
+			k.Generators = append(k.Generators, generator)
 		}
-		for _, c := range charts {
-			resource, err := s.inflate(ctx, v, &c.HelmGlobals, c.HelmChart)
-			if err != nil {
-				return &files.Error{Position: object.Position{File: name}, Err: err}
-			}
-			k.Resources = append(k.Resources, resource)
+		if err != nil {
+			return err
 		}
 	}
-	k.Generators = others
 	return nil
 }
 
-type chartGenerator struct {
-	Kind string `json:"kind"`
-	types.HelmGlobals
-	types.HelmChart
-}
-
-// chartsIn leaves to kustomize whatever else a generator may be.
-func (s *servedFiles) chartsIn(ctx context.Context, name string) []chartGenerator {
-	if _, isDir, err := s.job.Files.Resolve(name); err != nil || isDir {
+func placedAt(name string, err error) error {
+	if err == nil {
 		return nil
 	}
-	content, _ := s.job.Read(ctx, name) // kustomize reads it too, and reports what is wrong.
-	documents, _ := parse.AsJSON(name, content, parse.Strictly, nil)
-	charts := make([]chartGenerator, len(documents))
-	for i, document := range documents {
-		if json.Unmarshal(document, &charts[i]) != nil || charts[i].Kind != "HelmChartInflationGenerator" {
-			return nil
-		}
+	return &files.Error{Position: object.Position{File: name}, Err: err}
+}
+
+// generatorIn returns the documents of a generator that is a file, or is written inline. kustomize reads it too, and reports what is wrong.
+func (s *servedFiles) generatorIn(ctx context.Context, dir, generator string) (name string, documents [][]byte) {
+	name, content := dir, []byte(generator)
+	if !strings.Contains(generator, "\n") {
+		name = path.Join(dir, generator)
+		content, _ = s.job.Read(ctx, name)
 	}
-	return charts
+	documents, _ = parse.AsJSON(name, content, parse.Strictly, nil)
+	return name, documents
+}
+
+// kindOf returns "" unless all documents have one kind.
+func kindOf(documents [][]byte) (kind string) {
+	for i, document := range documents {
+		var head struct{ Kind string }
+		if json.Unmarshal(document, &head) != nil || i > 0 && head.Kind != kind {
+			return ""
+		}
+		kind = head.Kind
+	}
+	return kind
+}
+
+func (s *servedFiles) inflateAll(ctx context.Context, v visit, k *types.Kustomization, documents [][]byte) error {
+	for _, document := range documents {
+		var c struct {
+			types.HelmGlobals
+			types.HelmChart
+		}
+		if err := json.Unmarshal(document, &c); err != nil {
+			return err
+		}
+		resource, err := s.inflate(ctx, v, &c.HelmGlobals, c.HelmChart)
+		if err != nil {
+			return err
+		}
+		k.Resources = append(k.Resources, resource)
+	}
+	return nil
 }
 
 // inflate renders an item of helmCharts, and returns the resource that has its objects.

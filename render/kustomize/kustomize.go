@@ -83,7 +83,7 @@ type servedFiles struct {
 	job *render.Job
 
 	// These are filled before the build. made holds what to serve for a name, one
-	// content for each read, and origins the charts behind those files.
+	// content for each read, and origins the charts and the encrypted files behind those.
 	roles   map[string]role
 	made    map[string][][]byte
 	origins map[string]string
@@ -106,6 +106,9 @@ type servedFile struct {
 }
 
 func (s *servedFiles) Resolve(name string) (string, bool, error) {
+	if s.origins[name] != "" {
+		return name, false, nil
+	}
 	resolved, isDir, err := s.job.Files.Resolve(name)
 	s.note(name, err)
 	return resolved, isDir, err

@@ -219,14 +219,14 @@ func (s *servedFiles) follow(ctx context.Context, v visit, d yamldoc.Document, n
 
 // checkReach refuses a file or a folder that the unit's tool would not give to the kustomization in a folder.
 func (s *servedFiles) checkReach(dir, name string) error {
-	limits := s.job.Unit.Derived
-	if !limits.SkipsLinks && !limits.OwnFilesOnly {
+	skipsLinks, limits := s.job.Unit.Derived.SkipsLinks, s.job.BuildLimits
+	if !skipsLinks && !limits.OwnFilesOnly {
 		return nil
 	}
 	switch resolved, isDir, err := s.job.Files.Resolve(name); {
 	case err != nil:
 		return nil //nolint:nilerr // kustomize reports it.
-	case limits.SkipsLinks && resolved != name && !s.job.Files.IsRemote(name):
+	case skipsLinks && resolved != name && !s.job.Files.IsRemote(name):
 		return fmt.Errorf("%s is reached through a link, and the unit's tool packs none", name)
 	case limits.OwnFilesOnly && !isDir && dir != "." && !strings.HasPrefix(resolved, dir+"/"):
 		return fmt.Errorf("%s is outside the kustomization's folder, which needs --load-restrictor LoadRestrictionsNone among the build options of the unit's tool", name)
@@ -253,7 +253,7 @@ func (s *servedFiles) rewrite(ctx context.Context, v visit, d yamldoc.Document) 
 	if err != nil {
 		return err
 	}
-	if len(k.HelmCharts) > 0 && s.job.Unit.Derived.NoInflation {
+	if len(k.HelmCharts) > 0 && s.job.BuildLimits.NoInflation {
 		return files.Errorf(d.At(yamldoc.FindKey(d.Root, "helmCharts")), "helmCharts needs --enable-helm among the build options of the unit's tool")
 	}
 	for i, chart := range k.HelmCharts {

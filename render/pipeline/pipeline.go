@@ -5,6 +5,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/holdfast-gitops/holdfast/interop/renderers"
@@ -17,7 +18,7 @@ import (
 
 // ServeIfWorker returns at once in an ordinary process. In a process that a
 // Renderer started, it serves builds and then exits.
-func ServeIfWorker() { worker.ServeIfChild(renderers.Generate) }
+func ServeIfWorker() { worker.ServeIfChild() }
 
 // Renderer renders units. It is safe for concurrent use.
 type Renderer struct {
@@ -71,6 +72,9 @@ func renderWith(ctx context.Context, workers *worker.Client, tree render.Tree, u
 }
 
 func run(ctx context.Context, j *render.Job) error {
+	if err := j.FetchIncludes(ctx); err != nil {
+		return err
+	}
 	if j.Unit.Derived.EachFolder {
 		return folder.ListGlob(j)
 	}
@@ -102,6 +106,9 @@ func run(ctx context.Context, j *render.Job) error {
 
 // read adds the objects of the unit's chart and of its folder. It may have both.
 func read(ctx context.Context, j *render.Job) error {
+	if j.Unit.Plugin != nil {
+		return cmp.Or(renderers.ReadByPlugin(ctx, j), j.CheckUnique())
+	}
 	folder.ClaimOwnFiles(j)
 	hasRemoteChart := j.Unit.Helm != nil && j.Unit.Helm.Chart != ""
 	if hasRemoteChart {

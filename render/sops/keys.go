@@ -50,12 +50,15 @@ type Keys struct {
 	Own bool
 	// IgnoreMAC opens a file whose plain parts were edited by hand.
 	IgnoreMAC bool
+	// Advice, if set, ends the error for a file that no key opens.
+	Advice string
 
-	age []age.Identity
-	pgp openpgp.EntityList
+	age   []age.Identity
+	pgp   openpgp.EntityList
+	cloud cloudLogins
 }
 
-// Add reads the keys *.agekey and *.asc of a Secret.
+// Add reads the keys *.agekey and *.asc of a Secret, and its logins to clouds.
 func (k *Keys) Add(secret map[string][]byte) error {
 	for _, name := range slices.Sorted(maps.Keys(secret)) {
 		text := prose.Decode(secret[name])
@@ -75,10 +78,14 @@ func (k *Keys) Add(secret map[string][]byte) error {
 				return fmt.Errorf("%s is no armored PGP private key without a passphrase", name)
 			}
 			k.pgp = append(k.pgp, ring...)
+		default:
+			if err := k.cloud.add(name, text); err != nil {
+				return err
+			}
 		}
 	}
-	if len(k.age)+len(k.pgp) == 0 {
-		return errors.New("it has no key whose name ends in .agekey or .asc")
+	if len(k.age)+len(k.pgp) == 0 && k.cloud.isEmpty() {
+		return fmt.Errorf("it has no key whose name ends in .agekey or .asc, nor %s, %s or %s", awsKey, azureKey, gcpKey)
 	}
 	return nil
 }
@@ -98,6 +105,8 @@ func (k *Keys) dataKey(ctx context.Context, metadata *sops.Metadata) ([]byte, er
 		return nil, fmt.Errorf("%w: %w: %s", ErrNoKey, ErrKMS, prose.Line(s.kmsFailure.Error(), 400))
 	case s.kmsRefused:
 		return nil, fmt.Errorf("%w; it is encrypted for %s, and a KMS is used only with decryption.kms: true", ErrNoKey, prose.List(recipients, 3))
+	case k.Advice != "":
+		return nil, fmt.Errorf("%w; it is encrypted for %s; %s", ErrNoKey, prose.List(recipients, 3), k.Advice)
 	default:
 		return nil, fmt.Errorf("%w; it is encrypted for %s", ErrNoKey, prose.List(recipients, 3))
 	}
@@ -156,7 +165,7 @@ func (s *service) askKMS(key keys.MasterKey) ([]byte, error) {
 	cloud, ok := key.(interface {
 		DecryptContext(context.Context) ([]byte, error)
 	})
-	if !ok || !s.KMS {
+	if hasLogin := s.cloud.lendTo(key); !ok || !hasLogin && !s.KMS {
 		s.kmsRefused = true
 		return nil, ErrNoKey
 	}

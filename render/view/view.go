@@ -28,10 +28,20 @@ type View struct {
 	Only []string `json:"only,omitempty"`
 	// Copies, if set, make another tree of parts of that one. Later ones win.
 	Copies []Copy `json:"copies,omitempty"`
+	// Includes put parts of other repositories into the source, before anything is left out. Later ones win.
+	Includes []Include `json:"includes,omitempty"`
 }
 
-// Over returns the view of a tree, for one goroutine.
+// Over returns the view of a tree, for one goroutine. Each of the Includes is an empty folder in it.
 func (v View) Over(tree files.Tree) files.Tree {
+	return v.OverAll(tree, make([]files.Tree, len(v.Includes)))
+}
+
+// OverAll is Over with a tree for each of the Includes.
+func (v View) OverAll(tree files.Tree, included []files.Tree) files.Tree {
+	for i, include := range v.Includes {
+		tree = grafted{Tree: tree, include: include, other: included[i]}
+	}
 	if v.Ignores {
 		tree = &filtered{Tree: tree, view: v, own: sourceignore.ReadPatterns(strings.NewReader(v.Patterns), nil), patterns: map[string][]gitignore.Pattern{}}
 	}

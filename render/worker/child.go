@@ -15,12 +15,9 @@ type parent = isolate.Parent[toChild, toParent]
 
 var build = isolate.Register("build", serve)
 
-// generator is the one that ServeIfChild was given.
-var generator Generator
-
 // ServeIfChild serves calls and exits, if this process is a worker.
-func ServeIfChild(g Generator) {
-	isolate.ServeIfChild(func() { generator, http.DefaultTransport = g, noNetwork{} })
+func ServeIfChild() {
+	isolate.ServeIfChild(func() { http.DefaultTransport = noNetwork{} })
 }
 
 func serve(p *parent, message toChild) (outcome toParent) {
@@ -34,8 +31,8 @@ func serve(p *parent, message toChild) (outcome toParent) {
 			reply := p.Ask(toParent{Op: opLookup, Query: query})
 			return reply.Content, reply.err()
 		}))
-	case message.Generator != nil:
-		outcome = finished(generate(p, generator, message.Generator))
+	case message.Evaluator != "":
+		outcome = finished(evaluate(p, message))
 	case message.Substitution != nil:
 		outcome.Substituted = message.Substitution.Set.EnvsubstAll(message.Substitution.Documents)
 	default:

@@ -1,4 +1,4 @@
-// Package worker runs kustomize, Helm, envsubst and other tools' generators in child processes of the running
+// Package worker runs kustomize, Helm, envsubst and all other templates in child processes of the running
 // binary. None can be stopped from within. kustomize also keeps a
 // process-wide schema, has paths that exit or overflow the stack, and reaches
 // for the network and for git. A child confines all that: it reads files and
@@ -6,7 +6,6 @@
 package worker
 
 import (
-	"encoding/json"
 	"errors"
 
 	"github.com/holdfast-gitops/holdfast/render/helm/engine"
@@ -19,14 +18,14 @@ const AnnotationUnnamed = "internal.holdfast.dev/unnamed"
 
 // toChild starts a build, or answers the child's last question.
 type toChild struct {
-	Chart        *engine.Chart
-	Generator    json.RawMessage
+	Chart *engine.Chart
+	// Evaluator has its input as the Content.
+	Evaluator    string
 	Substitution *substitution
 	// MaxOutput bounds the outcome, in bytes.
 	MaxOutput int
 	IsLarge   bool
 
-	Found   Found
 	Name    string
 	IsDir   bool
 	Content []byte
@@ -47,10 +46,10 @@ func (reply toChild) err() error {
 
 // toParent is a question, or the build's outcome.
 type toParent struct {
-	Op     operation
-	Name   string
-	Query  engine.Query
-	Search Search
+	Op       operation
+	Name     string
+	Query    engine.Query
+	Question []byte
 	engine.Rendered
 	Substituted []vars.Substituted
 	Err         string
@@ -64,5 +63,5 @@ const (
 	opResolve operation = iota + 1
 	opRead
 	opLookup
-	opSearch
+	opEvaluator
 )

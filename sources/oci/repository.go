@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -27,6 +28,7 @@ var dockerHub = []string{"index.docker.io", "docker.io", "registry-1.docker.io"}
 type repository struct {
 	*orasremote.Repository
 	loopback bool
+	filter   *regexp.Regexp
 }
 
 func (s *Source) open(at address.Address) (*repository, error) {
@@ -34,12 +36,17 @@ func (s *Source) open(at address.Address) (*repository, error) {
 	if err != nil {
 		return nil, errors.New("it is not a valid OCI reference, such as oci://registry.example.com/team/app")
 	}
+	filter, err := regexp.Compile(s.Registry.TagFilter)
+	if err != nil {
+		return nil, fmt.Errorf("the filter of its tags: %w", err)
+	}
 	client := &auth.Client{Client: s.Web.Client(), Cache: s.Web.Tokens, Header: wire.AsStored()}
 	if at.SameOrigin(s.Address) {
 		client.Credential = s.credential
+		remote.PlainHTTP = s.Registry.IsPlain || s.Web.Credentials().Get(wire.KeyPlainHTTP) == "true"
 	}
 	remote.Client = client
-	return &repository{Repository: remote, loopback: at.IsLoopback()}, nil
+	return &repository{Repository: remote, loopback: at.IsLoopback(), filter: filter}, nil
 }
 
 func (s *Source) credential(ctx context.Context, host string) (auth.Credential, error) {

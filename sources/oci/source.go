@@ -23,10 +23,19 @@ const provenanceLayer = "application/vnd.cncf.helm.chart.provenance.v1.prov"
 
 var chartLayers = []string{"application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"}
 
+// Registry says how one is read.
+type Registry struct {
+	// IsPlain has it reached without TLS.
+	IsPlain bool
+	// TagFilter is a regular expression. A range counts only the tags in which it is found.
+	TagFilter string
+}
+
 // Source polls within a conversation of its Endpoint. With signers, it reads only what they have signed.
 type Source struct {
 	*wire.Endpoint
-	Cache *blobs.Cache
+	Cache    *blobs.Cache
+	Registry Registry
 	// verified is the last signature that held, which an idle poll need not fetch again.
 	verified approval
 }
@@ -90,6 +99,7 @@ func versionOf(tag string) string { return strings.ReplaceAll(tag, "_", "+") }
 
 func (r *repository) versions(ctx context.Context) ([]string, error) {
 	tags, err := r.tags(ctx)
+	tags = slices.DeleteFunc(tags, func(tag string) bool { return !r.filter.MatchString(tag) })
 	for i := range tags {
 		tags[i] = versionOf(tags[i])
 	}

@@ -28,6 +28,7 @@ const (
 	keyCert         = "tls.crt"
 	keyCertKey      = "tls.key"
 	KeyDocker       = ".dockerconfigjson"
+	KeyPlainHTTP    = "plainHTTP"
 	keyApp          = "githubAppID"
 	keyAppClient    = "githubAppClientID"
 	keyInstallation = "githubAppInstallationID"
@@ -37,7 +38,7 @@ const (
 )
 
 var credentialKeys = []string{
-	KeyUsername, KeyPassword, KeyToken, KeyIdentity, KeyKnownHosts, keyCA, keyOlderCA, keyCert, keyCertKey, KeyDocker,
+	KeyUsername, KeyPassword, KeyToken, KeyIdentity, KeyKnownHosts, keyCA, keyOlderCA, keyCert, keyCertKey, KeyDocker, KeyPlainHTTP,
 	keyApp, keyAppClient, keyInstallation, keyOwner, keyAppKey, keyAppURL,
 }
 

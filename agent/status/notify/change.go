@@ -1,6 +1,8 @@
 package notify
 
 import (
+	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
@@ -63,11 +65,28 @@ type Listener map[string]bool
 
 // Hears reports whether a target is to be told of a change, and takes that as done.
 func (l Listener) Hears(to config.Notification, c Change) bool {
-	if !c.concerns(to, l[c.Unit]) {
+	if !c.concerns(to, l[c.Unit]) || !c.passes(to.Declared, l[c.Unit]) {
 		return false
 	}
 	l[c.Unit] = c.leavesDoubt(l[c.Unit])
 	return true
+}
+
+// passes holds the message to a target's filters. The end of trouble is told to whoever has been told of the trouble.
+func (c Change) passes(filters config.DeclaredTarget, troubled bool) bool {
+	about := c.After
+	if !isTrouble(c.After) && troubled {
+		return true
+	}
+	if !isTrouble(c.After) && isTrouble(c.Before) {
+		about = c.Before
+	}
+	text := fmt.Sprintf("%s and %s: %s", about.State, about.Health, about.Message)
+	isFound := func(expression string) bool {
+		found, _ := regexp.MatchString(expression, text) // Whoever made the target has checked it.
+		return found
+	}
+	return (len(filters.Include) == 0 || slices.ContainsFunc(filters.Include, isFound)) && !slices.ContainsFunc(filters.Exclude, isFound)
 }
 
 // leavesDoubt reports whether a target that hears of this is owed another word. Trouble ends only with health.

@@ -6,20 +6,22 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
-	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
+	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/internal/address"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/webhook"
 )
 
 // pace is the least time between two requests, by each service's documented limits.
-var pace = map[string]time.Duration{"slack": time.Second, "teams": 250 * time.Millisecond, "github": time.Second}
+var pace = map[string]time.Duration{"slack": time.Second, "discord": 500 * time.Millisecond, "teams": 250 * time.Millisecond, "github": time.Second}
 
 func isCommitStatus(kind string) bool { return kind == "github" || kind == "gitlab" || kind == "gitea" }
 
@@ -30,27 +32,42 @@ type call struct {
 	body   []byte
 }
 
-func (n *Notifier) request(kind string, secret map[string][]byte, e event) (*http.Request, error) {
-	value := func(key string) string { return strings.TrimSpace(string(secret[key])) }
-	// Other tools' Secrets call it address.
-	c, token := call{url: cmp.Or(value("url"), value("address")), header: http.Header{}}, value("token")
-	switch {
-	case token == "" && kind != "slack" && kind != "teams":
-		return nil, errors.New("it has no key named token")
+var errNoToken = errors.New("it has no key named token")
+
+func (c call) bear(token string) {
+	if token != "" {
+		c.header.Set("Authorization", "Bearer "+token)
+	}
+}
+
+func (n *Notifier) request(to config.Notification, k keys, e event) (*http.Request, error) {
+	header, err := k.header()
+	c, token := call{url: k.url(), header: header}, k["token"]
+	switch kind := to.Type; {
+	case err != nil:
 	case isCommitStatus(kind):
-		if err := n.commitStatus(&c, kind, token, e); err != nil {
-			return nil, err
-		}
+		err = n.commitStatus(&c, to, k, e)
 	case kind == "slack":
-		c.body = slack(value("channel"), n.headline(e), n.details(e))
-		if token != "" {
-			c.header.Set("Authorization", "Bearer "+token)
-		}
+		c.body = slack(k["channel"], n.headline(e), n.details(e))
+		c.bear(token)
 	case kind == "teams":
 		c.body = teams(n.headline(e), n.details(e))
+	case kind == "discord":
+		// Other tools post to the same webhook in Slack's form.
+		c.url, c.body = strings.TrimSuffix(c.url, "/slack"), discord(n.headline(e), n.details(e))
+	case kind == "alertmanager":
+		c.body = n.alert(e)
+		c.bear(token)
+	case to.Declared.IsUnsigned:
+		c.body = n.generic(e)
+	case token == "":
+		err = errNoToken
 	default:
 		c.body = n.generic(e)
 		c.header.Set(webhook.SignatureHeader, webhook.Sign([]byte(token), c.body))
+	}
+	if err != nil {
+		return nil, err
 	}
 	request, err := http.NewRequestWithContext(n.ctx, http.MethodPost, c.url, bytes.NewReader(c.body))
 	if err != nil || request.URL.Host == "" {
@@ -78,6 +95,9 @@ func (n *Notifier) details(e event) string {
 	lines := []string{prose.Line(e.After.Message, 400)}
 	if e.Subject != "" {
 		lines = append(lines, prose.Line(e.Subject, 80)+" ("+prose.Line(e.Author, 40)+")")
+	}
+	for _, key := range slices.Sorted(maps.Keys(e.labels)) {
+		lines = append(lines, prose.Line(key+": "+e.labels[key], 200))
 	}
 	return strings.TrimSpace(strings.Join(append(lines, prose.Line(n.link(e), 300)), "\n"))
 }
@@ -118,6 +138,9 @@ func (n *Notifier) generic(e event) []byte {
 			body[key] = value
 		}
 	}
+	for key, value := range e.labels {
+		body["label."+key] = value
+	}
 	return encode(body)
 }
 
@@ -145,43 +168,37 @@ func teams(headline, message string) []byte {
 		encode(headline), encode(message))
 }
 
-var projectPattern = regexp.MustCompile(`^\.?\w[\w.-]*(/\.?\w[\w.-]*)*$`)
+// discord has the message in a block of code, in which nothing is Markdown, and lets it mention nobody.
+func discord(headline, message string) []byte {
+	// A message holds 2,000 characters.
+	text := fmt.Sprintf("%.1900s", strings.ReplaceAll(strings.TrimSpace(headline+"\n"+message), "`", "'"))
+	return fmt.Appendf(nil, `{"content":%s,"allowed_mentions":{"parse":[]}}`, encode("```\n"+text+"\n```"))
+}
 
-// commitStatus takes the call's URL, if it has one, for the root of the host's API.
-func (n *Notifier) commitStatus(c *call, kind, token string, e event) error {
-	repo, err := address.Parse(n.options.Repo)
-	if err != nil || repo.IsLocal() {
-		return errors.New("commit statuses need a repository on a git host")
+// alertLife is how long an alert fires if the agent never reports its end.
+const alertLife = 30 * 24 * time.Hour
+
+var notInLabelName = regexp.MustCompile(`^[^a-zA-Z_]|\W`)
+
+// alert is for Alertmanager's API v2. The labels say only which unit it is, so that the end of trouble resolves the same alert.
+func (n *Notifier) alert(e event) []byte {
+	labels := map[string]string{}
+	for key, value := range e.labels {
+		labels[notInLabelName.ReplaceAllString(key, "_")] = value
 	}
-	site, project, revision := siteOf(repo), projectOf(repo), e.After.AttemptedRevision
-	if e.Repo != "" {
-		// A team chooses its URL, so that must decide neither where the token goes nor what it is used for.
-		other, err := address.Parse(e.Repo)
-		if err != nil || other.URL().Hostname() != repo.URL().Hostname() || !projectPattern.MatchString(projectOf(other)) {
-			return fmt.Errorf("it is for repositories at %s, and unit %s has another", repo.URL().Hostname(), e.Unit)
-		}
-		project = projectOf(other)
+	maps.Copy(labels, map[string]string{"alertname": "HoldfastTrouble", "severity": cmp.Or(labels["severity"], "error"), "agent": n.options.Agent, "unit": e.Unit, "cluster": cmp.Or(e.Cluster, labels["cluster"])})
+	maps.DeleteFunc(labels, func(name, value string) bool { return name == "" || value == "" })
+	end := e.time
+	if isTrouble(e.After) {
+		end = end.Add(alertLife)
 	}
-	// GitHub refuses a longer one, and characters of four bytes.
-	description := prose.Line(strings.Map(func(r rune) rune { return min(r, '\uFFFD') }, strings.TrimSuffix(string(e.After.State)+": "+e.After.Message, ": ")), 140)
-	body := map[string]string{"state": string(e.verdict()), "context": n.subject(e), "description": description}
-	root, path := site+"/api/v1", "/repos/"+project+"/statuses/"+revision
-	switch kind {
-	case "github":
-		if root = site + "/api/v3"; strings.HasSuffix("."+repo.URL().Hostname(), ".github.com") {
-			root = "https://api.github.com"
-		}
-		c.header.Set("Authorization", "Bearer "+token)
-		c.header.Set("Accept", "application/vnd.github+json")
-	case "gitlab":
-		root, path = site+"/api/v4", "/projects/"+url.PathEscape(project)+"/statuses/"+revision
-		body["state"] = map[verdict]string{pending: "running", success: "success", failure: "failed"}[e.verdict()]
-		c.header.Set("Private-Token", token)
-	default:
-		c.header.Set("Authorization", "token "+token)
+	type alert struct {
+		Labels      map[string]string `json:"labels"`
+		Annotations map[string]string `json:"annotations"`
+		StartsAt    time.Time         `json:"startsAt"`
+		EndsAt      time.Time         `json:"endsAt"`
 	}
-	c.url, c.body = strings.TrimSuffix(cmp.Or(c.url, root), "/")+path, encode(body)
-	return nil
+	return encode([]alert{{labels, map[string]string{"summary": n.headline(e), "message": n.details(e)}, e.time.UTC(), end.UTC()}})
 }
 
 // slackRefusal returns the code of a failure that Slack's API reports with the status 200, or "".
@@ -198,8 +215,3 @@ func slackRefusal(body []byte) string {
 
 // passingAtSlack are the codes for which its documentation advises another try.
 var passingAtSlack = []string{"ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
-
-// hasStatusAlready knows GitLab's refusal to go from running to running, which has no code of its own.
-func hasStatusAlready(code int, body []byte) bool {
-	return code == http.StatusBadRequest && bytes.Contains(body, []byte("Cannot transition status via :run from :running"))
-}

@@ -14,6 +14,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bradleyfalzon/ghinstallation/v2"
+
+	"github.com/holdfast-gitops/holdfast/internal/memo"
+
 	"github.com/holdfast-gitops/holdfast/agent/config"
 )
 
@@ -31,7 +35,8 @@ const (
 // Options says who speaks. All fields are required.
 type Options struct {
 	Agent, Repo string
-	Secret      func(ctx context.Context, name string) (map[string][]byte, error)
+	// Secret reads one with an account's rights, or with the agent's if that is empty.
+	Secret func(ctx context.Context, account, name string) (map[string][]byte, error)
 	// Done is called when a notification has been delivered, or given up.
 	Done func(config.Notification, error)
 }
@@ -46,18 +51,22 @@ type Notifier struct {
 
 	mu     sync.Mutex
 	queues map[receiver]*queue
+	// apps keep their tokens until those expire.
+	apps memo.Map[app, *ghinstallation.Transport]
 }
 
-type receiver struct{ kind, secret string }
+type receiver struct{ kind, secret, declared string }
 
 type queue struct {
-	events chan event
+	events chan *event
 	Listener
 }
 
 type event struct {
 	Change
 	time time.Time
+	// labels are those of the target that has asked for it.
+	labels map[string]string
 }
 
 // New returns a Notifier. Close it when done.
@@ -82,7 +91,7 @@ func (n *Notifier) Send(targets []config.Notification, c Change) {
 		}
 		told[q] = true
 		select {
-		case q.events <- event{c, time.Now()}:
+		case q.events <- &event{c, time.Now(), to.Declared.Labels}:
 		default:
 			n.options.Done(to, fmt.Errorf("%d others are still waiting", backlog))
 		}
@@ -90,13 +99,14 @@ func (n *Notifier) Send(targets []config.Notification, c Change) {
 }
 
 func (n *Notifier) queue(to config.Notification) *queue {
-	key := receiver{to.Type, to.Secret}
+	d := to.Declared
+	key := receiver{to.Type, to.Secret, fmt.Sprintf("%q %q %t %t", d.Reader, d.Values, d.IsUnsigned, d.RefersToKeys)}
 	if n.queues[key] == nil {
-		q := &queue{events: make(chan event, backlog), Listener: Listener{}}
+		q := &queue{events: make(chan *event, backlog), Listener: Listener{}}
 		n.queues[key] = q
 		n.running.Go(func() {
 			for e := range q.events {
-				if err := n.deliver(to, e); n.ctx.Err() == nil {
+				if err := n.deliver(to, *e); n.ctx.Err() == nil {
 					n.options.Done(to, err)
 				}
 				if len(q.events) > 0 {
@@ -137,13 +147,14 @@ func (n *Notifier) deliver(to config.Notification, e event) error {
 
 // try returns errors without the URL, which is the secret of a chat's webhook.
 func (n *Notifier) try(to config.Notification, e event) (after time.Duration, again bool, err error) {
-	secret, err := n.options.Secret(n.ctx, to.Secret)
+	keys, err := n.keysOf(to)
 	if err != nil {
-		return 0, true, err // It may come with the same commit.
+		return 0, true, err // Its Secret may come with the same commit.
 	}
-	request, err := n.request(to.Type, secret, e)
+	request, err := n.request(to, keys, e)
 	if err != nil {
-		return 0, false, fmt.Errorf("the Secret %s: %w", to.Secret, err)
+		_, again = errors.AsType[passing](err)
+		return 0, again, fmt.Errorf("%s: %w", nameOf(to), err)
 	}
 	reply, err := n.client.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
@@ -155,13 +166,13 @@ func (n *Notifier) try(to config.Notification, e event) (after time.Duration, ag
 	_ = reply.Body.Close()
 	after = retryAfter(reply.Header.Get("Retry-After"))
 	if code := slackRefusal(body); to.Type == "slack" && code != "" {
-		return after, slices.Contains(passingAtSlack, code), fmt.Errorf("the receiver in Secret %s answered %s", to.Secret, code)
+		return after, slices.Contains(passingAtSlack, code), fmt.Errorf("%s answered %s", nameOf(to), code)
 	}
 	if reply.StatusCode/100 == 2 || to.Type == "gitlab" && hasStatusAlready(reply.StatusCode, body) {
 		return 0, false, nil
 	}
 	again = after > 0 || reply.StatusCode >= 500 || slices.Contains([]int{http.StatusTooManyRequests, http.StatusRequestTimeout, http.StatusConflict}, reply.StatusCode)
-	return after, again, fmt.Errorf("the receiver in Secret %s answered %d %s", to.Secret, reply.StatusCode, http.StatusText(reply.StatusCode))
+	return after, again, fmt.Errorf("%s answered %d %s", nameOf(to), reply.StatusCode, http.StatusText(reply.StatusCode))
 }
 
 func retryAfter(header string) time.Duration {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/apply/health"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
@@ -202,6 +204,8 @@ type Settings struct {
 	Namespaces   []string             `json:"namespaces,omitempty"`
 	Windows      []config.Window      `json:"windows,omitempty"`
 	HealthChecks []config.HealthCheck `json:"healthChecks,omitempty"`
+	// HealthScripts are only those for kinds that the unit has.
+	HealthScripts []health.Script `json:"healthScripts,omitempty"`
 	// Parent is the unit that declares this one, by the manifest DeclaredBy.
 	Parent     string      `json:"parent,omitempty"`
 	DeclaredBy Declaration `json:"declaredBy,omitzero"`

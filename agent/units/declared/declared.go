@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/holdfast-gitops/holdfast/interop/tool"
+
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/internal/address"
@@ -36,6 +38,8 @@ type Home struct {
 	Refs []string
 	// IsVerified is set if it takes only signed revisions.
 	IsVerified bool
+	// Keys names the Secret in which an installation has the keys for sops, if it has any.
+	Keys string
 	// IsCheckout is set for files on disk, which may be meant for any ref.
 	IsCheckout bool
 	// Cluster has the flag's name, and for a translator all that holdfast.yaml says too.
@@ -43,6 +47,9 @@ type Home struct {
 	// Installed is nil if there is no cluster to ask.
 	Installed *Installed
 }
+
+// KeysSuffix follows the agent's name in that of its Keys.
+const KeysSuffix = "-sops"
 
 // Edition counts the releases that translate the same declarations into other settings. Raise it with any such change.
 const Edition = 1
@@ -120,6 +127,10 @@ type Unit struct {
 	NamesAccount bool
 	// Notices name what is not honoured, and changes nothing that is applied.
 	Notices []string
+	// Notifications are for this unit alone. They are no settings, so that a change of them renders nothing.
+	Notifications []config.Notification
+	// Findings say what a switch loses, or has to prepare.
+	Findings []tool.Finding
 }
 
 // Removal says what becomes of a unit's objects when its declaration goes.

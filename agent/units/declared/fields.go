@@ -23,7 +23,7 @@ type Fate string
 const (
 	Translated Fate = "translated"
 	NoBearing  Fate = "no bearing"
-	// Unrecorded is translated from its tool's release notes. No release that has it could be run beside Holdfast.
+	// Unrecorded is translated from its tool's documentation. No release that has it could be run beside Holdfast.
 	Unrecorded Fate = "read, not compared"
 	// Noticed is not honoured, and changes nothing that is applied.
 	Noticed Fate = "notice"

@@ -12,9 +12,11 @@ import (
 // does no I/O, so it puts a Question, and is run again once the agent has the Answer.
 
 // Question asks the cluster for a tool's settings in a namespace, or whether an account may impersonate another.
+// With a Kind, written Kind.group, it asks for no settings but for the UIDs of such objects.
 type Question struct {
 	Tool         string `json:"tool,omitempty"`
 	Namespace    string `json:"namespace,omitempty"`
+	Kind         string `json:"kind,omitempty"`
 	Account      string `json:"account,omitempty"`
 	Impersonated string `json:"impersonated,omitempty"`
 }

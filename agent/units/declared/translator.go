@@ -31,8 +31,12 @@ type Translator struct {
 	IsSetting func(object.ID) bool
 	// Complete adds what a unit's declarations say together with its objects.
 	Complete func([]desired.Declaration, []object.Manifest) []desired.Declaration
-	// CheckListed returns what is wrong with a listed unit's declarations as a whole.
-	CheckListed func([]desired.Declaration) error
+	// Spared returns a test for those of the tool's objects in a render that are applied all the same, since the agent does not
+	// replace that part of the tool. serves reports whether the cluster has any of some APIs, and is nil without a cluster.
+	Spared func(all []object.Manifest, serves func(apis ...string) bool) func(object.ID) bool
+	// Listens reports whether an object has a Listening, and Listen returns that.
+	Listens func(object.ID) bool
+	Listen  func(d desired.Declaration, find func(object.ID) (desired.Declaration, bool)) Listening
 	// Losses returns what a kept or a live object has done under its tool, and no longer does.
 	Losses func(desired.Declaration) []tool.Finding
 	// Advise adds what the tool's users should know to the outcome of any unit's render.

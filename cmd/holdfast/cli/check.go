@@ -46,7 +46,7 @@ func checkCommand() *cobra.Command {
 		Example: "  holdfast check\n  holdfast check clusters --kube-version 1.34 --var region=eu -o github",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			at, err := locate(cmp.Or(first(args), "."))
+			at, err := s.locate(cmp.Or(first(args), "."))
 			if err != nil {
 				return err
 			}

@@ -28,7 +28,7 @@ func diffCommand() *cobra.Command {
 		Example: "  holdfast diff\n  holdfast diff --against origin/main -o markdown",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			at, err := locate(cmp.Or(first(args), "."))
+			at, err := o.locate(cmp.Or(first(args), "."))
 			if err != nil {
 				return err
 			}

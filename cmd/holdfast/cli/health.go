@@ -104,7 +104,7 @@ func checksOf(cmd *cobra.Command, t *target, unit, dir string) (health.Checks, e
 		if err != nil {
 			return nil, fmt.Errorf("there is no holdfast.yaml here, so the agent was asked: %w", err)
 		}
-		return config.Prepare(status.Settings.HealthChecks), nil
+		return config.Prepare(status.Settings.HealthChecks, status.Settings.HealthScripts...), nil
 	}
 	var names []string
 	for _, u := range local.Units {

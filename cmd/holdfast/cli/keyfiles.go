@@ -9,6 +9,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/holdfast-gitops/holdfast/agent/units/declared"
+
 	"github.com/spf13/pflag"
 
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/install"
@@ -74,7 +76,7 @@ func (k keyFiles) secrets(s *install.Settings, given *pflag.FlagSet, stored map[
 			return nil, err
 		}
 	}
-	all := map[string]map[string][]byte{s.Name + "-git": git, s.Name + "-signers": signers, s.Name + "-sops": sopsKeys, s.Name + "-webhook": hook}
+	all := map[string]map[string][]byte{s.Name + "-git": git, s.Name + "-signers": signers, s.Name + declared.KeysSuffix: sopsKeys, s.Name + "-webhook": hook}
 	maps.DeleteFunc(all, func(_ string, data map[string][]byte) bool { return len(data) == 0 })
 	return all, nil
 }

@@ -51,7 +51,7 @@ func migratePlanCommand() *cobra.Command {
 
 func (o *planOptions) run(cmd *cobra.Command, dir string) error {
 	ctx := cmd.Context()
-	at, err := locate(dir)
+	at, err := o.locate(dir)
 	if err != nil {
 		return err
 	}
@@ -69,12 +69,14 @@ func (o *planOptions) run(cmd *cobra.Command, dir string) error {
 		return err
 	}
 	defer w.close()
+	w.agent = o.target.name
 	var plan migrate.Plan
 	if at, err = review(ctx, &plan, w, at, client); err != nil {
 		return err
 	}
+	plan.Complete(fmt.Sprintf("http://%s-webhook.%s.svc:80", o.target.name, o.namespace))
 	findings := plan.Sorted()
-	if err := show(cmd, o.format, findings, func(out output) { printPlan(out, findings, o.installCommand(w.homeAt(at))) }); err != nil {
+	if err := show(cmd, o.format, findings, func(out output) { printPlan(out, findings, o.installCommand(w.homeAt(at), findings)) }); err != nil {
 		return err
 	}
 	if len(findings) > 0 && findings[0].Level == tool.Blocks {
@@ -132,7 +134,7 @@ func review(ctx context.Context, plan *migrate.Plan, w *workspace, at place, cli
 	return at, ctx.Err()
 }
 
-func (o *planOptions) installCommand(home declared.Home) string {
+func (o *planOptions) installCommand(home declared.Home, findings []tool.Finding) string {
 	words := []string{"install", "--repo", "URL", "--path", home.Path, "--read", strings.Join(o.read, ",")}
 	if home.URL != "" {
 		words[2] = address.Redact(home.URL)
@@ -143,6 +145,9 @@ func (o *planOptions) installCommand(home declared.Home) string {
 	}
 	if o.cluster != "" {
 		words = append(words, "--cluster", o.cluster)
+	}
+	if slices.ContainsFunc(findings, func(f tool.Finding) bool { return f.Code == tool.CodeWebhook }) {
+		words = append(words, "--webhook")
 	}
 	for i, word := range words {
 		words[i] = prose.ShellWord(word)
@@ -181,14 +186,18 @@ func printPlan(o output, findings []tool.Finding, install string) {
 		o.section(title, byTitle[title])
 		totals = append(totals, fmt.Sprintf("%s: %d", title, counts[title]))
 	}
-	if slices.ContainsFunc(findings, func(f tool.Finding) bool { return f.Manifest != "" }) {
-		o.heading("To commit")
-	}
-	for _, f := range findings {
-		if f.Manifest != "" {
-			o.put("---\n" + strings.TrimSuffix(string(prose.EscapeControls([]byte(f.Manifest))), "\n"))
-		}
-	}
+	isSidecars := func(f tool.Finding) bool { return f.Code == tool.CodePlugin }
+	printManifests(o, "To commit", slices.DeleteFunc(slices.Clone(findings), isSidecars))
+	printManifests(o, "Sidecars to add to the agent's Deployment", slices.DeleteFunc(slices.Clone(findings), func(f tool.Finding) bool { return !isSidecars(f) }))
 	o.section("In all", totals)
 	o.section("The agent applies nothing that the old tool still does. To install it", []string{install, "for a private repository, add --identity-file or --password-file"})
+}
+
+func printManifests(o output, title string, findings []tool.Finding) {
+	for i, f := range slices.DeleteFunc(findings, func(f tool.Finding) bool { return f.Manifest == "" }) {
+		if i == 0 {
+			o.heading(title)
+		}
+		o.put("---\n" + strings.TrimSuffix(string(prose.EscapeControls([]byte(f.Manifest))), "\n"))
+	}
 }

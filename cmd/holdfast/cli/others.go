@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/holdfast-gitops/holdfast/agent/config"
+
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
@@ -16,7 +18,10 @@ type otherSources struct {
 	opened []*sources.Source
 }
 
-type sourceKey struct{ url, ref, layer string }
+type sourceKey struct {
+	url, ref, layer string
+	registry        config.Registry
+}
 
 func (o *otherSources) pollOf(ctx context.Context, key sourceKey, cache string) func() (sources.Snapshot, error) {
 	o.mu.Lock()
@@ -26,7 +31,7 @@ func (o *otherSources) pollOf(ctx context.Context, key sourceKey, cache string) 
 	}
 	if o.polls[key] == nil {
 		dir := filepath.Join(cache, fmt.Sprint("source-", len(o.opened)))
-		source := sources.New(sources.Options{URL: key.url, Ref: key.ref, Layer: key.layer, Ambient: true, CacheDir: dir})
+		source := sources.New(sources.Options{URL: key.url, Ref: key.ref, Layer: key.layer, Registry: sources.Registry(key.registry), Ambient: !key.registry.IsPlain, CacheDir: dir})
 		o.opened = append(o.opened, source)
 		o.polls[key] = sync.OnceValues(func() (sources.Snapshot, error) { return source.Poll(ctx) })
 	}

@@ -50,7 +50,7 @@ func (o renderOptions) run(cmd *cobra.Command, dir string) error {
 	if !ok {
 		return fmt.Errorf("--output is %q, and must be yaml or json", o.output)
 	}
-	at, err := locate(dir)
+	at, err := o.locate(dir)
 	if err != nil {
 		return err
 	}

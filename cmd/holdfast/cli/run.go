@@ -65,6 +65,8 @@ func runCommand() *cobra.Command {
 	f.BoolVar(&options.Pprof, "pprof", false, "also serve /debug/pprof/ there")
 	f.StringVar(&options.WebhookListen, "webhook-listen", "", "the address for push webhooks")
 	f.StringVar(&options.WebhookSecret, "webhook-secret", "", "the Secret whose key token those webhooks must prove")
+	f.StringSliceVar(&options.Plugins, "plugins", nil, "the plugins that sidecars run")
+	f.StringVar(&options.PluginDir, "plugin-dir", options.PluginDir, pluginDirUsage)
 	f.StringVar(&options.CacheDir, "cache-dir", options.CacheDir, "a folder for fetched commits; disposable")
 	f.BoolVar(&options.LeaderElect, "leader-elect", false, "work only while holding the agent's Lease")
 	f.BoolVar(&options.Once, "once", false, "sync, wait for the outcome, and exit 0 only if it was applied")

@@ -118,13 +118,13 @@ func (w *workspace) rootForTools(ctx context.Context, given place) place {
 	return given
 }
 
-// skippingUnreachable takes a chart or a base that is out of reach for no fault.
+// skippingUnreachable takes a chart or a base that is out of reach, or a plugin, for no fault.
 func skippingUnreachable(e explore.Explorer) explore.Explorer {
 	renderUnit := e.Render
 	e.Render = func(ctx context.Context, spec units.Spec, home declared.Home, data explore.Data) explore.Outcome {
 		outcome := renderUnit(ctx, spec, home, data)
 		isOutOfReach := sources.IsOutOfReach(outcome.Err) || errors.Is(outcome.Err, errNoNetwork)
-		if errors.Is(outcome.Err, render.ErrUnreachable) && isOutOfReach {
+		if errors.Is(outcome.Err, render.ErrUnreachable) && isOutOfReach || errors.Is(outcome.Err, render.ErrNoSidecar) {
 			return explore.Outcome{Skipped: outcome.Err.Error()}
 		}
 		return outcome

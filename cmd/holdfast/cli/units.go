@@ -43,7 +43,7 @@ func unitsCommand() *cobra.Command {
 		Example: "  holdfast units\n  holdfast units clusters/prod --read flux -o json",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			at, err := locate(cmp.Or(first(args), "."))
+			at, err := s.locate(cmp.Or(first(args), "."))
 			if err != nil {
 				return err
 			}

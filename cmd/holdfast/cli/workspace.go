@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/agent"
+
 	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/spf13/pflag"
@@ -30,10 +32,10 @@ var errNoNetwork = errors.New("is not fetched by this command")
 
 // standIns are the flags that stand in for a cluster.
 type standIns struct {
-	vars, apiVersions []string
-	kubeVersion       string
-	read              []string
-	repo, cluster     string
+	vars, apiVersions   []string
+	kubeVersion         string
+	read                []string
+	repo, cluster, root string
 }
 
 func (s *standIns) addFlags(f *pflag.FlagSet) {
@@ -43,6 +45,7 @@ func (s *standIns) addFlags(f *pflag.FlagSet) {
 	f.StringSliceVar(&s.read, "read", nil, readUsage)
 	f.StringVar(&s.cluster, "cluster", "", clusterUsage)
 	f.StringVar(&s.repo, "repo", "", "the URL by which declarations name this checkout (default: its origin)")
+	f.StringVar(&s.root, "root", "", "the folder that is the root of the agent's source, as for an artifact that is pushed from one (default: the top of the checkout)")
 }
 
 func (s standIns) forRenders() (render.Offline, error) {
@@ -60,6 +63,8 @@ func (s standIns) forRenders() (render.Offline, error) {
 type workspace struct {
 	// answer, if set, gives other tools' settings in a cluster.
 	answer func([]declared.Question) []declared.Answer
+	// agent is the name of the one that the units are for.
+	agent string
 	standIns
 	offline  render.Offline
 	renderer *pipeline.Renderer
@@ -81,7 +86,7 @@ func newWorkspace(ctx context.Context, s standIns) (*workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &workspace{standIns: s, offline: offline, renderer: pipeline.New(), remotes: remotes.New(ctx, cache, nil), cache: cache, began: time.Now()}, nil
+	return &workspace{agent: agent.Defaults().Name, standIns: s, offline: offline, renderer: pipeline.New(), remotes: remotes.New(ctx, cache, nil), cache: cache, began: time.Now()}, nil
 }
 
 func (w *workspace) close() {
@@ -101,7 +106,8 @@ func (w fetcher) Fetch(ctx context.Context, remote render.Remote) (render.Fetche
 	if w.isOffNetwork {
 		return render.Fetched{}, fmt.Errorf("%s %w", address.Redact(remote.URL), errNoNetwork)
 	}
-	access := config.Access{IsArtifact: w.unit.AccessTo(remote, config.Source{}).IsArtifact, IsAmbient: true}
+	agents := w.unit.AccessTo(remote, config.Source{})
+	access := config.Access{IsArtifact: agents.IsArtifact, Registry: agents.Registry, IsAmbient: !agents.Registry.IsPlain}
 	return w.remotes.Fetch(ctx, remotes.Key{Remote: remote, Access: access}, w.began)
 }
 
@@ -134,7 +140,7 @@ func (w *workspace) renderTree(ctx context.Context, tree render.Tree, unit confi
 }
 
 func (w *workspace) poll(ctx context.Context, from config.Source) (sources.Snapshot, error) {
-	return w.others.pollOf(ctx, sourceKey{from.URL, from.Ref, from.Layer}, w.cache)()
+	return w.others.pollOf(ctx, sourceKey{from.URL, from.Ref, from.Layer, from.Registry}, w.cache)()
 }
 
 // explorer renders a tree without a cluster.
@@ -149,7 +155,7 @@ func (w *workspace) explorer(tree render.Tree, home declared.Home) explore.Explo
 // homeAt describes a checkout as the agent would know its repository.
 func (w *workspace) homeAt(at place) declared.Home {
 	home := declared.Home{Path: at.path, Read: w.read, URL: w.repo, Refs: slices.Clone(declared.UsualRefs), IsCheckout: true}
-	home.Cluster.Name = w.cluster
+	home.Cluster.Name, home.Keys = w.cluster, w.agent+declared.KeysSuffix
 	repository, err := at.repository()
 	if err != nil {
 		return home
@@ -190,6 +196,24 @@ func locate(dir string) (place, error) {
 		}
 	}
 	return place{root: absolute, path: "."}, nil
+}
+
+// locate is the function of that name, below the folder that --root gives.
+func (s standIns) locate(dir string) (place, error) {
+	at, err := locate(dir)
+	if s.root == "" || err != nil {
+		return at, err
+	}
+	top, err := locate(s.root)
+	if err != nil {
+		return at, fmt.Errorf("--root: %w", err)
+	}
+	root := filepath.Join(top.root, top.path)
+	inner, err := filepath.Rel(root, filepath.Join(at.root, at.path))
+	if err != nil || !filepath.IsLocal(inner) {
+		return at, fmt.Errorf("%s is not within --root", dir)
+	}
+	return place{root: root, path: filepath.ToSlash(inner), inRepository: true}, nil
 }
 
 // wider moves the root up. Without a repository to bound it, a tree grows to hold

@@ -127,7 +127,7 @@ func (c *Client) objects(ctx context.Context, kind schema.GroupKind, unit Status
 			items = append(items, more...)
 		}
 	}
-	checks := config.Prepare(unit.Settings.HealthChecks)
+	checks := config.Prepare(unit.Settings.HealthChecks, unit.Settings.HealthScripts...)
 	var found []Object
 	for _, live := range items {
 		// Operators copy labels to their children.

@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/holdfast-gitops/holdfast/interop/tool"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
@@ -38,6 +40,8 @@ type Unit struct {
 	Faults []error
 	// Remarks are notices about its own declaration, and about those that it has.
 	Remarks []string
+	// Findings say what its declarations mean for a switch.
+	Findings []tool.Finding
 	// Elsewhere are its declarations for other clusters.
 	Elsewhere []units.Child
 }

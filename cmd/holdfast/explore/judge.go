@@ -32,7 +32,7 @@ func (x *exploration) conclude(listed []*node, blocked map[string]error) (found 
 }
 
 func (n *node) asUnit() *Unit {
-	u := &Unit{Spec: n.Spec, Rendered: n.Rendered, At: n.Declaration.At, Skipped: n.Skipped, Err: n.Err, Faults: n.Faults, Remarks: slices.Clip(n.Notes), Elsewhere: n.Elsewhere}
+	u := &Unit{Spec: n.Spec, Rendered: n.Rendered, At: n.Declaration.At, Skipped: n.Skipped, Err: n.Err, Faults: n.Faults, Remarks: slices.Clip(n.Notes), Elsewhere: n.Elsewhere, Findings: n.Findings}
 	if needs := n.Declaration.Needs; len(needs) > 0 {
 		u.Declaration = needs[0].Declaration.JSON
 	}

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/interop/renderers"
+
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/write"
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/diff"
@@ -34,10 +36,14 @@ type Plan struct{ Findings []tool.Finding }
 // Add leaves out what has been found before, as git and the cluster often say the same.
 func (p *Plan) Add(all ...tool.Finding) {
 	for _, f := range all {
-		if !slices.ContainsFunc(p.Findings, func(known tool.Finding) bool {
-			return known.Text == f.Text && (f.Unit == "" || known.Unit == f.Unit || f.Level == tool.Lost)
-		}) {
+		i := slices.IndexFunc(p.Findings, func(known tool.Finding) bool {
+			return known.Text == f.Text && (f.Unit == "" || known.Unit == f.Unit || f.Level == tool.Lost || f.Sidecar != nil)
+		})
+		switch {
+		case i < 0:
 			p.Findings = append(p.Findings, f)
+		case f.Sidecar != nil && f.Sidecar.ConfigMap != "":
+			p.Findings[i] = f
 		}
 	}
 }
@@ -68,6 +74,10 @@ func (p *Plan) AddUnit(u *explore.Unit, hasCluster bool) {
 			add(u.At, Problem(u.Name, u.At, err))
 		}
 	}
+	add(object.Position{}, u.Findings...)
+	if d := u.Decryption; d != nil && d.IsOptional && slices.ContainsFunc(u.Notices, isOfPlaceholders) {
+		p.Add(tool.Finding{Level: tool.Differs, Code: "Keys", Text: "Applications have files that sops encrypted; give install --sops-key-file with the keys that the old tool has"})
+	}
 	for _, d := range u.Declarations {
 		for _, name := range u.Read {
 			add(d.At, translators.ByTool[name].Losses(d)...)
@@ -76,7 +86,7 @@ func (p *Plan) AddUnit(u *explore.Unit, hasCluster bool) {
 	for _, m := range u.Manifests {
 		add(m.Position, takeover.WatchesMetrics(m.ID, m.JSON, u.Read)...)
 		for _, name := range u.Read {
-			add(m.Position, translators.ByTool[name].Losses(desired.Declaration{ID: m.ID})...) // Of an ordinary object only the kind counts.
+			add(m.Position, translators.ByTool[name].Losses(desired.Declaration{ID: m.ID, JSON: m.JSON})...)
 		}
 	}
 	for _, child := range u.Elsewhere {
@@ -92,11 +102,13 @@ func (p *Plan) AddUnit(u *explore.Unit, hasCluster bool) {
 	}
 }
 
+func isOfPlaceholders(notice string) bool { return strings.HasSuffix(notice, render.NotDecrypted) }
+
 var placed = regexp.MustCompile(`^([^\s:]+):(\d+): (.*)`)
 
 func noticeOf(text string) tool.Finding {
 	f := tool.Finding{Level: tool.Differs, Code: "Notice", Text: text}
-	if strings.HasSuffix(text, render.NotKnownOffline) {
+	if strings.HasSuffix(text, render.NotKnownOffline) || isOfPlaceholders(text) {
 		f.Code = "NotChecked"
 	}
 	if parts := placed.FindStringSubmatch(text); parts != nil {
@@ -140,6 +152,24 @@ func unitOf(sentence string) (unit, rest string) {
 		return strings.TrimPrefix(subject, "unit "), text
 	}
 	return "", sentence
+}
+
+// Complete gives the findings what they lack of the installation: the address of its webhook, and one patch for all its sidecars.
+func (p *Plan) Complete(webhookAddress string) {
+	var sidecars []tool.Sidecar
+	var last *tool.Finding
+	for i := range p.Findings {
+		f := &p.Findings[i]
+		if f.Code == tool.CodeWebhook {
+			f.Text = strings.Replace(f.Text, tool.WebhookAddress, webhookAddress, 1)
+		}
+		if f.Sidecar != nil {
+			sidecars, last = append(sidecars, *f.Sidecar), f
+		}
+	}
+	if last != nil {
+		last.Manifest = renderers.SidecarPatch(sidecars)
+	}
 }
 
 // Levels are in the order in which they are shown.

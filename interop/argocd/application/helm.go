@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/render/sops"
+
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/holdfast-gitops/holdfast/internal/files"
@@ -78,7 +80,8 @@ func (p *part) values(ctx context.Context) (values []engine.Value, err error) {
 	}
 	values = slices.Concat(values, helm.AsValues(documents), p.parameters())
 	for _, parameter := range h.FileParameters {
-		name, err := p.locate(ctx, parameter.Path)
+		written, _ := sops.WithoutScheme(parameter.Path)
+		name, err := p.locate(ctx, written)
 		if err == nil && name == "" {
 			err = fmt.Errorf("fileParameters: %s is not read from a packaged chart; put it in a source with a ref", parameter.Path)
 		}
@@ -119,17 +122,19 @@ func escapeCommas(value string) string {
 type valueFile struct {
 	name       string
 	isPackaged bool
+	isOptional bool
 }
 
 // valueFiles has each file once: where it is first named, or else where a glob first matches it.
 func (p *part) valueFiles(ctx context.Context) (all []valueFile, err error) {
 	named := make([]valueFile, len(p.Helm.ValueFiles))
 	for i, written := range p.Helm.ValueFiles {
+		written, named[i].isOptional = sops.WithoutScheme(written)
 		if named[i].name, err = p.locate(ctx, written); err != nil {
 			return nil, err
 		}
 		if named[i].name == "" {
-			named[i] = valueFile{name: path.Join(".", p.expand(written)), isPackaged: true}
+			named[i].name, named[i].isPackaged = path.Join(".", p.expand(written)), true
 		}
 	}
 	for _, file := range named {
@@ -160,7 +165,7 @@ func (p *part) filesOf(file valueFile, named []valueFile) (found []valueFile, er
 }
 
 func (p *part) valuesIn(ctx context.Context, file valueFile) ([]engine.Value, error) {
-	isOptional := p.Helm.IgnoreMissingValueFiles
+	isOptional := p.Helm.IgnoreMissingValueFiles || file.isOptional
 	if file.isPackaged {
 		return []engine.Value{{File: file.name, IsOptional: isOptional}}, nil
 	}
@@ -193,7 +198,7 @@ func (p *part) locate(ctx context.Context, written string) (string, error) {
 		if lender.Ref == "" || first != "$"+lender.Ref {
 			continue
 		}
-		root, err := repositoryAt(ctx, p.Job, p.app.Own, lender.RepoURL, lender.TargetRevision)
+		root, err := p.app.Own.Locate(ctx, p.Job, lender.RepoURL, lender.TargetRevision)
 		if err != nil {
 			return "", err
 		}
@@ -218,8 +223,9 @@ func (p *part) locate(ctx context.Context, written string) (string, error) {
 
 // CheckValueFile refuses a name that no render could read.
 func CheckValueFile(name string) error {
+	name, _ = sops.WithoutScheme(name)
 	if scheme, _, hasScheme := strings.Cut(name, "://"); hasScheme && scheme != "http" && scheme != "https" {
-		return fmt.Errorf("a file of values with the scheme %q needs a Helm plugin, and none is run", scheme)
+		return fmt.Errorf("a file of values with the scheme %q needs a Helm plugin, and none is run; of helm-secrets, only files that sops encrypted are read", scheme)
 	}
 	return nil
 }

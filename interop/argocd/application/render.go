@@ -8,13 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"os"
 	"path"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/holdfast-gitops/holdfast/interop/argocd/plugin"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"sigs.k8s.io/kustomize/api/konfig"
@@ -27,7 +27,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/render/helm"
 	"github.com/holdfast-gitops/holdfast/render/kustomize"
 	"github.com/holdfast-gitops/holdfast/render/parse"
-	"github.com/holdfast-gitops/holdfast/render/space"
 )
 
 // part is one source of an Argo CD Application, being rendered as its repo server would.
@@ -38,11 +37,13 @@ type part struct {
 	// root is its repository and dir its folder, in the job's space. A packaged chart has neither.
 	root, dir string
 	// unknown is a variable that it has used in vain.
-	unknown string
+	unknown     string
+	isBySidecar bool
 }
 
 // Render adds the objects of an Application to the job.
 func Render(ctx context.Context, j *render.Job, app Application) error {
+	var byPlugin []string
 	for _, source := range app.Sources {
 		if !source.HasObjects() {
 			continue
@@ -53,6 +54,9 @@ func Render(ctx context.Context, j *render.Job, app Application) error {
 		}
 		if p.unknown != "" {
 			return fmt.Errorf("$%s is not known for this source; write the value into git", p.unknown)
+		}
+		if p.isBySidecar {
+			byPlugin = append(byPlugin, j.Files.Display(p.dir))
 		}
 	}
 	if err := j.AddMetadata(); err != nil {
@@ -68,7 +72,7 @@ func Render(ctx context.Context, j *render.Job, app Application) error {
 		j.Manifests = append(extra, j.Manifests...)
 	}
 	keepLast(j)
-	if err := heedSettings(j, app); err != nil {
+	if err := heedSettings(j, app, byPlugin); err != nil {
 		return err
 	}
 	mapHelmHooks(j)
@@ -80,26 +84,30 @@ func (p *part) read(ctx context.Context) (err error) {
 	if p.Chart != "" {
 		return p.renderPackagedChart(ctx)
 	}
-	if p.root, err = repositoryAt(ctx, p.Job, p.app.Own, p.RepoURL, p.TargetRevision); err != nil {
+	if p.root, err = p.app.Own.Locate(ctx, p.Job, p.RepoURL, p.TargetRevision); err != nil {
 		return err
 	}
 	if err := cmp.Or(p.findFolder(), p.readOverrides(ctx)); err != nil {
 		return err
 	}
+	isHelm, isKustomize := !reflect.ValueOf(p.Helm).IsZero(), !reflect.ValueOf(p.Kustomize).IsZero()
+	hasOptions := isHelm || isKustomize || p.Directory.areSet()
+	if hasOptions && p.Plugin != nil {
+		return p.fault(errors.New("the source has a plugin, and also options for helm, kustomize or directory"))
+	}
+	if !hasOptions {
+		if isPlugins, err := p.renderByPlugin(ctx); isPlugins {
+			return err
+		}
+	}
 	kustomization, err := p.FirstOf(p.dir, konfig.RecognizedKustomizationFileNames()...)
 	chart, chartErr := p.FirstOf(p.dir, helm.ChartFile)
-	isHelm, isKustomize := !reflect.ValueOf(p.Helm).IsZero(), !reflect.ValueOf(p.Kustomize).IsZero()
-	if !isHelm && !isKustomize && p.Directory == (DirectoryOptions{}) {
-		err = cmp.Or(err, p.checkPlugins())
-	}
 	switch at := (object.Position{File: p.dir}); {
 	case err != nil || chartErr != nil:
 		return cmp.Or(err, chartErr)
-	case len(p.Plugin) > 0 && string(p.Plugin) != "null":
-		return files.Errorf(at, "it needs a plugin, and none is run; commit its output")
 	case isHelm && chart == "", isKustomize && kustomization == "":
 		return files.Errorf(at, "the Application has options for helm or kustomize, and this folder is not of that kind")
-	case p.Directory != DirectoryOptions{}, chart+kustomization == "":
+	case p.Directory.areSet(), chart+kustomization == "":
 		return p.readDirectory(ctx)
 	case isHelm, kustomization == "":
 		return p.renderFolderChart(ctx)
@@ -160,8 +168,6 @@ func (p *part) override(patch []byte) error {
 	return nil
 }
 
-var revisionLengths = map[string]int{"ARGOCD_APP_REVISION": math.MaxInt, "ARGOCD_APP_REVISION_SHORT": 7, "ARGOCD_APP_REVISION_SHORT_8": 8}
-
 // revision returns the source's commit or its chart's version, or "" if it has neither.
 func (p *part) revision() string {
 	url := CloneURL(p.RepoURL)
@@ -181,52 +187,25 @@ func (p *part) revision() string {
 // expand puts in Argo CD's build environment.
 func (p *part) expand(text string) string {
 	return os.Expand(text, func(name string) string {
-		if length, isRevision := revisionLengths[name]; isRevision {
-			revision := p.revision()
-			if revision == "" {
+		var revision string
+		switch {
+		case name == "$":
+			return name
+		// Only a source that uses the revision changes with every commit.
+		case strings.HasPrefix(name, plugin.RevisionVariable):
+			if revision = p.revision(); revision == "" {
 				p.unknown = name
 			}
-			return revision[:min(len(revision), length)]
 		}
-		return map[string]string{
-			"$": "$", "ARGOCD_APP_NAME": p.app.Instance, "ARGOCD_APP_NAMESPACE": p.app.Namespace, "ARGOCD_APP_PROJECT_NAME": p.app.Project,
-			"ARGOCD_APP_SOURCE_REPO_URL": p.RepoURL, "ARGOCD_APP_SOURCE_PATH": p.Path, "ARGOCD_APP_SOURCE_TARGET_REVISION": p.TargetRevision,
-		}[name]
+		return p.describe(revision).Variables()[name]
 	})
 }
 
-var directoryFile = regexp.MustCompile(`\.(yaml|yml|json|jsonnet)$`)
-
-func (p *part) readDirectory(ctx context.Context) error {
-	o := p.Directory
-	return p.Walk(p.dir, func(name string, isDir bool) (bool, error) {
-		if isDir || !o.Selects(space.Relative(p.dir, name)) || !directoryFile.MatchString(name) && !o.DisableExtensionFilter {
-			return o.Recurse, nil
-		}
-		return false, p.readDirectoryFile(ctx, name)
-	})
-}
-
-func (p *part) readDirectoryFile(ctx context.Context, name string) error {
-	content, err := p.Read(ctx, name)
-	has := func(text string) bool { return bytes.Contains(content, []byte(text)) }
-	switch {
-	case err != nil:
-		return err
-	case has("+argocd:skip-file-rendering"):
-		p.Skip(p.Files.Display(name), "it asks for that")
-		return nil
-	case path.Ext(name) == ".jsonnet":
-		return files.Errorf(object.Position{File: name}, "Jsonnet is not evaluated; commit its output as YAML or JSON")
+func (p *part) describe(revision string) plugin.App {
+	return plugin.App{
+		Name: p.app.Instance, Namespace: p.app.Namespace, Project: p.app.Project,
+		URL: p.RepoURL, Path: p.Path, TargetRevision: p.TargetRevision, Revision: revision,
 	}
-	manifests, isForeign, err := parse.Dialect(p.Leniently).Manifests(name, content, parse.AsWritten)
-	// A fault counts once the file has any of an object's words, since what is passed over is pruned.
-	mayBeMeant := has("apiVersion") || has("kind:") || has(`"kind"`)
-	if isForeign || err != nil && !mayBeMeant {
-		p.Skip(p.Files.Display(name), "not a Kubernetes manifest")
-		return nil
-	}
-	return cmp.Or(err, p.Add(manifests, nil))
 }
 
 // keepLast lets the later of two objects with one name count, by which one source overrides another.
@@ -267,4 +246,13 @@ func mapHelmHooks(j *render.Job) {
 			j.Manifests[i].JSON = parse.WithMetadata(m, nil, map[string]string{argocd.HookKey: strings.Join(mapped, ",")})
 		}
 	}
+}
+
+// Locate returns the root of a repository in the job's space. It fetches any other than this one, which is the unit's own.
+func (r Repository) Locate(ctx context.Context, j *render.Job, url, revision string) (string, error) {
+	url = CloneURL(url)
+	if r.Is(url, revision) {
+		return ".", nil
+	}
+	return j.MountTarget(ctx, render.Target{Repository: render.Remote{Kind: render.RemoteGit, URL: url, Ref: RefOf(revision)}, Folder: "."})
 }

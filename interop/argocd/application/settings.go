@@ -2,16 +2,13 @@ package application
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"maps"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/apply/limits"
-	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render"
@@ -58,13 +55,13 @@ func AsLabel(instance string) string {
 // NamespaceSource stands for the file of a namespace that an Application gives metadata.
 const NamespaceSource = "managedNamespaceMetadata"
 
-// heedSettings does to each object what Argo CD's own settings ask for.
-func heedSettings(j *render.Job, app Application) error {
+// heedSettings does to each object what Argo CD's own settings ask for. byPlugin has the folders that a sidecar has rendered.
+func heedSettings(j *render.Job, app Application, byPlugin []string) error {
 	tracking := map[string]string{app.TrackingLabel: AsLabel(app.Instance)}
 	for i, m := range j.Manifests {
 		switch {
-		case hasPlaceholder(m) && m.ID.GroupKind() != kinds.CRD && !bytes.Contains(m.JSON, []byte(pluginsOwn)):
-			return files.Errorf(m.Position, "%s has a placeholder for a plugin, and none is run; it would take the place of the live value", m.ID)
+		case hasPlaceholder(m) && m.ID.GroupKind() != kinds.CRD && !bytes.Contains(m.JSON, []byte(pluginsOwn)) && !slices.Contains(byPlugin, m.Position.File):
+			return app.refusePlaceholder(m)
 		case app.excludes(m.ID):
 			j.Notice("%s: %s is of a kind that Argo CD's settings exclude, so it is neither applied nor pruned", m.Position, m.ID)
 			m.JSON = parse.WithMetadata(m, nil, map[string]string{object.AnnotationApply: "skip"})
@@ -80,29 +77,3 @@ func heedSettings(j *render.Job, app Application) error {
 
 // pluginsOwn is the annotation with which that plugin leaves an object as it is.
 const pluginsOwn = `"avp.kubernetes.io/ignore":"true"`
-
-// Plugin is one that claims folders by a glob, or by a command.
-type Plugin struct {
-	Name    string `json:"name"`
-	Glob    string `json:"glob,omitempty"`
-	Command string `json:"command,omitempty"`
-}
-
-// checkPlugins refuses a folder that a plugin has claimed, or may have. No command is run to find out.
-func (p *part) checkPlugins() error {
-	for _, plugin := range p.app.Plugins {
-		var claimed []string
-		var err error
-		if plugin.Glob != "" {
-			claimed, err = p.matches(path.Join(p.dir, plugin.Glob))
-		}
-		looksForPlaceholders := strings.Contains(plugin.Command, "<path") || strings.Contains(plugin.Command, "avp.kubernetes.io")
-		switch at := (object.Position{File: p.dir}); {
-		case err != nil || len(claimed) > 0:
-			return cmp.Or(err, files.Errorf(at, "the plugin %s claims this folder, and none is run; commit its output", plugin.Name))
-		case plugin.Glob == "" && !looksForPlaceholders:
-			return files.Errorf(at, "the plugin %s may claim this folder, by a command that is not run; if it does not, give the source an option of helm, kustomize or directory", plugin.Name)
-		}
-	}
-	return nil
-}

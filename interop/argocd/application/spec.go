@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/interop/argocd/plugin"
+	"github.com/holdfast-gitops/holdfast/render/jsonnet"
+
 	"github.com/Masterminds/semver/v3"
 	"sigs.k8s.io/kustomize/api/types"
 
@@ -34,10 +37,10 @@ type Application struct {
 	Extra json.RawMessage `json:"extra,omitempty"`
 
 	// The rest come from Argo CD's own settings. TrackingLabel, if set, is given to each object, with the Instance.
-	TrackingLabel string   `json:"trackingLabel,omitempty"`
-	Excluded      []Filter `json:"excluded,omitempty"`
-	Included      []Filter `json:"included,omitempty"`
-	Plugins       []Plugin `json:"plugins,omitempty"`
+	TrackingLabel string               `json:"trackingLabel,omitempty"`
+	Excluded      []Filter             `json:"excluded,omitempty"`
+	Included      []Filter             `json:"included,omitempty"`
+	Plugins       []plugin.Description `json:"plugins,omitempty"`
 }
 
 // Repository is one at a revision, which may have several names.
@@ -89,7 +92,7 @@ type Source struct {
 	Helm      HelmOptions      `json:"helm,omitzero"`
 	Kustomize KustomizeOptions `json:"kustomize,omitzero"`
 	Directory DirectoryOptions `json:"directory,omitzero"`
-	Plugin    json.RawMessage  `json:"plugin,omitempty"`
+	Plugin    *plugin.Options  `json:"plugin,omitempty"`
 }
 
 // ChartRepository returns the URL of a chart's repository. One without a scheme is a registry.
@@ -160,6 +163,21 @@ type DirectoryOptions struct {
 	Include                string `json:"include,omitempty"`
 	Exclude                string `json:"exclude,omitempty"`
 	DisableExtensionFilter bool   `json:"disableExtensionFilter,omitempty"`
+
+	Jsonnet JsonnetOptions `json:"jsonnet,omitzero"`
+}
+
+// JsonnetOptions are for each Jsonnet file of a folder. Libs are relative to the repository's root.
+type JsonnetOptions struct {
+	TLAs    []jsonnet.Variable `json:"tlas,omitempty"`
+	ExtVars []jsonnet.Variable `json:"extVars,omitempty"`
+	Libs    []string           `json:"libs,omitempty"`
+}
+
+// areSet reports whether the source says that it is a plain folder.
+func (o DirectoryOptions) areSet() bool {
+	j := o.Jsonnet
+	return o.Recurse || o.DisableExtensionFilter || o.Include+o.Exclude != "" || len(j.TLAs)+len(j.ExtVars)+len(j.Libs) > 0
 }
 
 // Selects takes a file's name below the folder.

@@ -25,6 +25,7 @@ type spec struct {
 	Generators    []json.RawMessage `json:"generators"`
 	Template      map[string]any    `json:"template"`
 	TemplatePatch string            `json:"templatePatch"`
+	Strategy      strategy          `json:"strategy"`
 	SyncPolicy    struct {
 		PreserveResourcesOnDeletion bool `json:"preserveResourcesOnDeletion"`
 	} `json:"syncPolicy"`
@@ -34,11 +35,11 @@ type spec struct {
 type evaluation struct {
 	spec
 	set    application.Set
-	search func(worker.Search) (worker.Found, error)
+	search worker.Ask[Search, Found]
 }
 
 // Evaluate returns the Applications as JSON.
-func Evaluate(set application.Set, search func(worker.Search) (worker.Found, error)) (applications [][]byte, err error) {
+func Evaluate(set application.Set, search worker.Ask[Search, Found]) (applications [][]byte, err error) {
 	e := &evaluation{set: set, search: search}
 	if err := json.Unmarshal(set.Spec, &e.spec); err != nil {
 		return nil, err
@@ -46,6 +47,7 @@ func Evaluate(set application.Set, search func(worker.Search) (worker.Found, err
 	if err := e.checkOptions(); err != nil {
 		return nil, err
 	}
+	var made []*unstructured.Unstructured
 	for i, written := range e.Generators {
 		all, own, err := e.generate(written, nil)
 		if err != nil {
@@ -60,13 +62,20 @@ func Evaluate(set application.Set, search func(worker.Search) (worker.Found, err
 			if err != nil {
 				return nil, err
 			}
-			applications = append(applications, generated)
+			made = append(made, generated)
 		}
+	}
+	if err := e.Strategy.order(made); err != nil {
+		return nil, err
+	}
+	for _, app := range made {
+		encoded, _ := app.MarshalJSON() // It came from JSON.
+		applications = append(applications, encoded)
 	}
 	return applications, nil
 }
 
-func (e *evaluation) application(template map[string]any, values parameters) ([]byte, error) {
+func (e *evaluation) application(template map[string]any, values parameters) (*unstructured.Unstructured, error) {
 	filled, err := e.fillAll(template, values)
 	if err != nil {
 		return nil, fmt.Errorf("template: %w", err)
@@ -84,10 +93,7 @@ func (e *evaluation) application(template map[string]any, values parameters) ([]
 	}
 	// No patch can lead to another project or namespace.
 	app.SetNamespace(e.set.Namespace)
-	if err := unstructured.SetNestedField(app.Object, project, "spec", "project"); err != nil {
-		return nil, err
-	}
-	return app.MarshalJSON()
+	return app, unstructured.SetNestedField(app.Object, project, "spec", "project")
 }
 
 func (e *evaluation) patched(app *unstructured.Unstructured, values parameters) (*unstructured.Unstructured, error) {

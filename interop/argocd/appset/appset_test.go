@@ -10,10 +10,9 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/interop/argocd/application"
-	"github.com/holdfast-gitops/holdfast/render/worker"
 )
 
-var repository = map[string]worker.Found{
+var repository = map[string]Found{
 	"apps/*": {"apps/a": nil, "apps/B_2": nil, "apps/old": nil}, "apps/old": {"apps/old": nil},
 	"prod/*.yaml": {"prod/eu.yaml": []byte("[{zone: {id: 1}}, {zone: {id: 2}}]")},
 }
@@ -25,7 +24,7 @@ func names(spec string) (string, error) {
 		return "", err
 	}
 	cluster := config.Cluster{Name: "Prod_1", Labels: map[string]string{"env": "prod"}, Annotations: map[string]string{"url": "https://a"}}
-	applications, err := Evaluate(application.Set{Spec: encoded, Cluster: cluster}, func(s worker.Search) (worker.Found, error) { return repository[s.Pattern], nil })
+	applications, err := Evaluate(application.Set{Spec: encoded, Cluster: cluster}, func(s Search) (Found, error) { return repository[s.Pattern], nil })
 	var all []string
 	for _, application := range applications {
 		obj := manifest.Parse(application)

@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
-	"github.com/holdfast-gitops/holdfast/render/worker"
 )
 
 type gitGenerator struct {
@@ -57,7 +56,7 @@ func (e *evaluation) git(g gitGenerator) (all []parameters, err error) {
 }
 
 // find lets an exclusion win, wherever it stands.
-func (e *evaluation) find(g gitGenerator, forFiles bool) (worker.Found, error) {
+func (e *evaluation) find(g gitGenerator, forFiles bool) (Found, error) {
 	patterns := g.Directories
 	if forFiles {
 		patterns = g.Files
@@ -65,9 +64,9 @@ func (e *evaluation) find(g gitGenerator, forFiles bool) (worker.Found, error) {
 	if len(patterns) == 0 {
 		return nil, errors.New("git needs directories or files")
 	}
-	included, excluded := worker.Found{}, worker.Found{}
+	included, excluded := Found{}, Found{}
 	for _, p := range patterns {
-		found, err := e.search(worker.Search{URL: g.RepoURL, Revision: g.Revision, Pattern: p.Path, ForFiles: forFiles})
+		found, err := e.search(Search{URL: g.RepoURL, Revision: g.Revision, Pattern: p.Path, ForFiles: forFiles})
 		if err != nil {
 			return nil, err
 		}

@@ -6,6 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -86,13 +90,17 @@ func (ArgoCD) Needs(obj *live.Object) object.ID {
 }
 
 // Findings implements live.Tool.
-func (ArgoCD) Findings(ctx context.Context, c live.Cluster, controllers []*live.Object) (all []tool.Finding, err error) {
+func (ArgoCD) Findings(ctx context.Context, c live.Cluster, controllers []*live.Object, _ sets.Set[object.ID]) (all []tool.Finding, err error) {
 	for _, controller := range controllers {
 		configMaps, err := c.List(ctx, schema.GroupKind{Kind: "ConfigMap"}, controller.GetNamespace(), metav1.ListOptions{})
 		if err != nil {
 			return all, err
 		}
-		for _, obj := range configMaps {
+		logins, err := c.List(ctx, kinds.Secret, controller.GetNamespace(), metav1.ListOptions{LabelSelector: translate.SecretSelector})
+		if err != nil {
+			return all, err
+		}
+		for _, obj := range append(configMaps, logins...) {
 			encoded, _ := obj.MarshalJSON() // It came from JSON.
 			all = append(all, translate.Translator.Losses(desired.Declaration{ID: live.IDOf(obj), JSON: encoded})...)
 		}

@@ -1,11 +1,11 @@
 package translate
 
 import (
-	"encoding/json"
-	"maps"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -63,29 +63,26 @@ func unreadOverrides(tree render.Tree, unit config.Unit) (notices []string) {
 	return notices
 }
 
-// helpers are the programs beside Argo CD that annotations steer, by the start of their keys.
-var helpers = []struct{ prefix, code, advice string }{
-	{"notifications.argoproj.io/subscribe", "Notification", "subscribes to notifications, which are no longer sent; use notifications in holdfast.yaml"},
-	{"argocd-image-updater.argoproj.io/image-list", "ImageAutomation", "has Image Updater raise its images, which then stay as git has them; let Renovate commit new tags"},
-}
+// updatedImages is the annotation that steers Image Updater.
+const updatedImages = "argocd-image-updater.argoproj.io/image-list"
 
 // ImageUpdater is the kind of a program beside Argo CD.
 var ImageUpdater = schema.GroupKind{Group: "argocd-image-updater.argoproj.io", Kind: "ImageUpdater"}
 
-func losses(d desired.Declaration) (all []tool.Finding) {
+func losses(d desired.Declaration) []tool.Finding {
+	const advice = "which then stay as git has them; let Renovate commit new tags"
 	switch {
 	case IsSetting(d.ID):
-		return lossesInSettings(d)
+		return sidecarsFor(d)
+	case d.ID.GroupKind() == kinds.Secret:
+		return unhonouredKeys(d)
 	case d.ID.GroupKind() == ImageUpdater:
-		return []tool.Finding{{Level: tool.Lost, Code: "ImageAutomation", Text: d.ID.String() + " raises images that then stay as git has them; let Renovate commit new tags"}}
+		return []tool.Finding{{Level: tool.Lost, Code: "ImageAutomation", Text: d.ID.String() + " raises images, " + advice}}
+	case d.ID.Group == argocd.Group && manifest.Parse(d.JSON).GetAnnotations()[updatedImages] != "":
+		return []tool.Finding{{Level: tool.Lost, Code: "ImageAutomation", Text: d.ID.String() + " has Image Updater raise its images, " + advice}}
+	default:
+		return nil
 	}
-	keys := slices.Collect(maps.Keys(manifest.Parse(d.JSON).GetAnnotations()))
-	for _, helper := range helpers {
-		if slices.ContainsFunc(keys, func(key string) bool { return strings.HasPrefix(key, helper.prefix) }) {
-			all = append(all, tool.Finding{Level: tool.Lost, Code: helper.code, Text: d.ID.String() + " " + helper.advice})
-		}
-	}
-	return all
 }
 
 func noticeOfLosses(d desired.Declaration) string {
@@ -97,32 +94,4 @@ func noticeOfLosses(d desired.Declaration) string {
 		return ""
 	}
 	return d.At.String() + ": " + strings.Join(texts, "; and ")
-}
-
-// lossesInSettings is for a ConfigMap beside Argo CD.
-func lossesInSettings(d desired.Declaration) (all []tool.Finding) {
-	var c configMap
-	_ = json.Unmarshal(d.JSON, &c) // One that does not decode has no settings.
-	lose := func(code, text string) {
-		all = append(all, tool.Finding{Level: tool.Lost, Code: code, Text: d.ID.String() + " " + text})
-	}
-	for _, key := range slices.Sorted(maps.Keys(c.Data)) {
-		switch plugin, isPlugin := pluginIn(c.Data[key]); {
-		case isPlugin:
-			lose("Plugin", "has the plugin "+plugin.Metadata.Name+", which is not run; commit what it renders")
-		case d.ID.Name == "argocd-notifications-cm" && key == "subscriptions":
-			lose("Notification", "subscribes all Applications to notifications, which are no longer sent; use notifications in holdfast.yaml")
-		case d.ID.Name == mainSettings && isHealthScript(key, c.Data[key]):
-			lose("HealthCheck", "has "+key+", whose Lua is not run; write it in CEL under healthChecks, unless the kind's health is built in")
-		}
-	}
-	return all
-}
-
-// isHealthScript leaves out that for Applications, whose meaning is kept.
-func isHealthScript(key, text string) bool {
-	if key == customizations {
-		return strings.Count(text, "health.lua:") > strings.Count(text, argocd.Group+"/Application:")
-	}
-	return strings.HasPrefix(key, customizations+".health.") && !strings.HasSuffix(key, "_Application")
 }

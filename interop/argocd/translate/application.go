@@ -63,6 +63,7 @@ func (t *translation) application() error {
 	spec, refusal := decode[applicationSpec](t, t.Declaration)
 	u := &t.unit
 	t.takePolicy(spec.SyncPolicy)
+	t.takeRollout(spec.SyncPolicy)
 	// What another cluster cannot honour is that cluster's to say.
 	err := checkDestination(spec.Destination, t.Home.Cluster)
 	if errors.Is(err, declared.ErrElsewhere) {
@@ -90,6 +91,8 @@ func (t *translation) application() error {
 		app.Instance = t.ID.Namespace + "_" + t.ID.Name
 	}
 	t.takeNamespace(spec.SyncPolicy, app)
+	t.takeKeys(app)
+	t.takeSubscriptions()
 	everyones, err := t.installation.differences()
 	t.takeDifferences(slices.Concat(spec.IgnoreDifferences, everyones), !spec.SyncPolicy.has("RespectIgnoreDifferences=true"))
 	err = cmp.Or(t.takeSources(app), t.takeSettings(app), err)

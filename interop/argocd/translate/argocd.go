@@ -51,7 +51,7 @@ func DeclaresUnit(id object.ID) bool {
 
 // Translate returns the unit that an object declares.
 func Translate(r declared.Request) (declared.Unit, error) {
-	t := &translation{Request: r, object: manifest.Parse(r.JSON), unit: declared.Unit{Unit: r.Heritage()}}
+	t := &translation{Request: r, object: manifest.Parse(r.JSON), project: &unstructured.Unstructured{}, unit: declared.Unit{Unit: r.Heritage()}}
 	u := &t.unit
 	var unknown error
 	t.installation, unknown = t.findInstallation()
@@ -75,7 +75,9 @@ func Translate(r declared.Request) (declared.Unit, error) {
 // translation is one in progress.
 type translation struct {
 	declared.Request
-	object       *unstructured.Unstructured
+	object *unstructured.Unstructured
+	// project is blank until it has been found.
+	project      *unstructured.Unstructured
 	installation installation
 	unit         declared.Unit
 }
@@ -99,9 +101,6 @@ func repositoryOf(source *config.Source, home declared.Home) application.Reposit
 }
 
 type setSpec struct {
-	Strategy struct {
-		Type string `json:"type"`
-	} `json:"strategy"`
 	SyncPolicy struct {
 		ApplicationsSync string `json:"applicationsSync"`
 	} `json:"syncPolicy"`
@@ -119,10 +118,7 @@ func (t *translation) set() error {
 	u.Namespace, u.Prune = t.ID.Namespace, config.PruneIf(err == nil && syncs == "sync")
 	argo, above := u.Derived.Project, t.above()
 	argo.Limits, argo.SourceRepos = above.Limits, above.SourceRepos
-	// Argo CD lets each step through by itself. With no hub, that is left to a person.
-	if spec.Strategy.Type == "RollingSync" {
-		argo.Imposed.Approval = config.ApprovalRequired
-	}
+	u.Decryption = t.keysAbove()
 	if err == nil && argo.Limits != nil && t.ID.Namespace != argo.Namespace {
 		err = fmt.Errorf("below %s, a set must be in the namespace %s", argo.Limits.Name, argo.Namespace)
 	}

@@ -1,8 +1,16 @@
 package translate
 
 import (
+	"encoding/json"
+	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
+
+	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/interop/argocd"
+	"github.com/holdfast-gitops/holdfast/interop/tool"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -22,7 +30,41 @@ var keys = map[string]string{
 	"username": "username", "password": "password", "bearerToken": "bearerToken", "sshPrivateKey": "identity",
 	"tlsClientCertData": "tls.crt", "tlsClientCertKey": "tls.key",
 	"githubAppID": "githubAppID", "githubAppInstallationID": "githubAppInstallationID", "githubAppPrivateKey": "githubAppPrivateKey",
-	"githubAppEnterpriseBaseUrl": "githubAppBaseURL",
+	"githubAppEnterpriseBaseUrl": "githubAppBaseURL", "insecureOCIForceHttp": "plainHTTP",
+}
+
+// passedOverKeys say which repository a Secret is for, or ask for what the agent does anyway.
+var passedOverKeys = []string{"url", "name", "type", "project", "enableOCI", "forceHttpBasicAuth", "depth", "webhookManifestCacheWarmDisabled"}
+
+// keyAdvice says what stands in place of each key that is not honoured, by the start of its name.
+var keyAdvice = [][2]string{
+	{"insecure", "the server is always checked, so add it to " + argocd.Certificates + " or " + argocd.KnownHosts},
+	{"proxy", "set HTTPS_PROXY for the agent"},
+	{"noProxy", "set NO_PROXY for the agent"},
+	{"enableLfs", "a file in Git LFS fails the unit that reads it, so commit it plainly"},
+	{"", "give the Secret a password, a token or a key, or read the agent's own repository with --provider"},
+}
+
+// unhonouredKeys is for any Secret.
+func unhonouredKeys(d desired.Declaration) (all []tool.Finding) {
+	var secret corev1.Secret
+	_ = json.Unmarshal(d.JSON, &secret) // This goes on past a value that is no base64.
+	if kind := secret.Labels[SecretTypeLabel]; kind != "repository" && kind != "repo-creds" {
+		return nil
+	}
+	values := map[string]string{}
+	for key, value := range secret.Data {
+		values[key] = string(value)
+	}
+	maps.Copy(values, secret.StringData)
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		if keys[key] != "" || slices.Contains(passedOverKeys, key) || values[key] == "" || values[key] == "false" {
+			continue
+		}
+		advice := keyAdvice[slices.IndexFunc(keyAdvice, func(pair [2]string) bool { return strings.HasPrefix(key, pair[0]) })][1]
+		all = append(all, tool.Finding{Level: tool.Differs, Code: "RepositoryKey", Text: fmt.Sprintf("the key %s of %s is not honoured; %s", key, d.ID, advice)})
+	}
+	return all
 }
 
 // Trust is what Argo CD's ConfigMaps say of hosts.

@@ -13,7 +13,7 @@ var unknown = declared.Field{Paths: declared.AnyOther, Fate: declared.Noticed, N
 var sourceFates = declared.Fields{
 	{Paths: "repoURL targetRevision path chart ref", Fate: declared.Translated, Note: "the unit's source, or a fetch beside it. `.argocd-source*.yaml` is merged in", Scenario: "packaged-chart"},
 	{Paths: "directory.recurse directory.include directory.exclude directory.disableExtensionFilter", Fate: declared.Translated, Note: "the folder's files, as Argo CD picks them", Scenario: "directory-options"},
-	{Paths: "directory.jsonnet", Fate: declared.NoBearing, Note: "a Jsonnet file fails the unit; commit its output", Scenario: "jsonnet-options"},
+	{Paths: "directory.jsonnet", Fate: declared.Translated, Note: "each `.jsonnet` file is evaluated. An import cannot leave its repository", Scenario: "jsonnet-options"},
 	{Paths: "helm.releaseName helm.namespace helm.kubeVersion helm.apiVersions helm.skipCrds helm.skipSchemaValidation", Fate: declared.Translated, Note: "helm, with mode: template. Lookups find nothing", Scenario: "chart-options"},
 	{Paths: "helm.valueFiles helm.ignoreMissingValueFiles helm.values helm.valuesObject helm.parameters helm.fileParameters", Fate: declared.Translated, Note: "values, in that order. With `$ARGOCD_APP_REVISION` every commit changes the unit", Scenario: "chart-values"},
 	{Paths: "helm.passCredentials", Fate: declared.Noticed, Note: "credentials go only to the repository's own host"},
@@ -22,7 +22,7 @@ var sourceFates = declared.Fields{
 	{Paths: "kustomize.kubeVersion kustomize.apiVersions", Fate: declared.Refused, Note: "give them to the kustomization's helmCharts"},
 	{Paths: "kustomize.version", Fate: declared.Noticed, Note: "the built-in kustomize is used"},
 	{Paths: "name helm.version helm.skipTests kustomize.forceCommonLabels kustomize.forceCommonAnnotations", Fate: declared.NoBearing, Note: "tests never run, and the Application's labels always win", Scenario: "forced-labels"},
-	{Paths: "plugin", Fate: declared.Refused, Note: "no plugin is run; commit its output. A kustomization with helmCharts needs none"},
+	{Paths: "plugin", Fate: declared.Translated, Note: "the [sidecar](plugins.md) of that name, or the one that claims the folder, renders it", Scenario: "plugin"},
 	{Paths: "tagPrefix", Fate: declared.Refused, Note: "name the tag"},
 }
 
@@ -47,9 +47,10 @@ var fates = map[string]declared.Fields{
 		{Paths: "template templatePatch goTemplate goTemplateOptions", Fate: declared.Translated, Note: "the unit declares the Applications", Scenario: "template-patch"},
 		{Paths: "syncPolicy.preserveResourcesOnDeletion", Fate: declared.Translated, Note: "they get no finalizer", Scenario: "preserved-resources"},
 		{Paths: "syncPolicy.applicationsSync", Fate: declared.Refused, Unless: "sync create-update", Note: "a unit follows its declaration. With create-update, one that goes keeps its objects"},
-		{Paths: "strategy.type", Fate: declared.Noticed, Unless: "AllAtOnce", Note: "each change of its Applications waits for holdfast promote"},
+		{Paths: "strategy.type strategy.rollingSync", Fate: declared.Translated, Note: "each change waits until the steps before are healthy. An Application that no step selects, or whose maxUpdate is 0, waits for holdfast promote", Scenario: "rolling-sync"},
+		{Paths: "strategy.deletionOrder", Fate: declared.Noticed, Unless: "AllAtOnce Reverse", Note: "Applications that are removed together go in the reverse order of their steps"},
 		{Paths: "ignoreApplicationDifferences", Fate: declared.Noticed, Note: "no Application in the cluster is read; use holdfast suspend or pin"},
-		{Paths: "strategy.rollingSync strategy.deletionOrder preservedFields applyNestedSelectors", Fate: declared.NoBearing, Note: "no Application is written", Scenario: "list-generator"},
+		{Paths: "preservedFields applyNestedSelectors", Fate: declared.NoBearing, Note: "no Application is written", Scenario: "list-generator"},
 		unknown,
 	},
 	AppProject.Kind: {

@@ -80,6 +80,27 @@ func (t *translation) takePolicy(p syncPolicy) {
 	}
 }
 
+// takeRollout is for an Application of a set with RollingSync, whose controller syncs it in its turn, whatever its own policy.
+func (t *translation) takeRollout(p syncPolicy) {
+	u := &t.unit
+	step, isRolledOut := application.StepOf(t.object)
+	if !isRolledOut || t.Parent.Derived.Render.Generator == nil {
+		return
+	}
+	// A flag can turn that on too, so the order always holds. Only what syncs by itself depends on the setting.
+	isOn := !t.installation.isKnown || t.installation.settings[setsRollOut] == "true"
+	u.Derived.IsRolledOut, u.Wave = true, step.Turn
+	switch {
+	case step.IsManual:
+		u.Approval = config.ApprovalRequired
+	case isOn:
+		u.Approval = t.Parent.Imposed().Approval
+	}
+	if p.Retry == nil {
+		u.Retries = automatedRetries
+	}
+}
+
 const orphaning = "PrunePropagationPolicy=orphan"
 
 // harmless are the options that are translated, or that ask for what Holdfast always does or for how Argo CD does it.

@@ -149,7 +149,7 @@ func (t *translation) takeProject(app applicationSpec) error {
 			return errUnwatched
 		}
 	}
-	argo.Namespace = d.ID.Namespace
+	argo.Namespace, t.project = d.ID.Namespace, manifest.Parse(d.JSON)
 	project, err := t.readProject(d)
 	if err != nil {
 		return err

@@ -10,6 +10,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/holdfast-gitops/holdfast/apply/health"
+	"github.com/holdfast-gitops/holdfast/interop/argocd/plugin"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
@@ -23,34 +26,54 @@ import (
 
 // These ConfigMaps have Argo CD's own settings.
 const (
-	mainSettings = "argocd-cm"
-	parameters   = "argocd-cmd-params-cm"
+	mainSettings  = "argocd-cm"
+	parameters    = "argocd-cmd-params-cm"
+	notifications = "argocd-notifications-cm"
 )
 
 const (
 	customizations = "resource.customizations"
 	buildOptions   = "kustomize.buildOptions"
-	pluginKind     = "ConfigManagementPlugin"
 
 	impersonation   = "application.sync.impersonation."
 	setsPolicy      = "applicationsetcontroller.policy"
+	setsRollOut     = "applicationsetcontroller.enable.progressive.syncs"
 	setsMayOverride = "applicationsetcontroller.enable.policy.override"
 )
 
-// readKeys begin the keys that bear on what is applied. No other is kept, since those may have credentials.
+// readKeys begin the keys that bear on what is applied. No other is kept, since those may have credentials that the agent has no use for.
 var readKeys = []string{customizations, buildOptions, "resource.exclusions", "resource.inclusions", "globalProjects",
-	"application.resourceTrackingMethod", "application.instanceLabelKey", "application.namespaces", impersonation, setsPolicy, setsMayOverride}
+	"application.resourceTrackingMethod", "application.instanceLabelKey", "application.namespaces", impersonation, setsPolicy, setsMayOverride, setsRollOut,
+	servicePrefix, subscriptionsKey, defaultTriggersKey}
 
 // IsSetting reports whether an object of the installation may have settings. Any ConfigMap may have a plugin.
 func IsSetting(id object.ID) bool { return id.Group == "" && id.Kind == "ConfigMap" }
 
 // hasOwnSettings is false for an argocd-cm without the label by which Argo CD finds it.
 func hasOwnSettings(d desired.Declaration) bool {
-	return d.ID.Name == parameters || d.ID.Name == mainSettings && argocd.Tool.Owns(d.ID, manifest.Parse(d.JSON))
+	return d.ID.Name == parameters || d.ID.Name == notifications || d.ID.Name == mainSettings && argocd.Tool.Owns(d.ID, manifest.Parse(d.JSON))
 }
 
 type configMap struct {
 	Data map[string]string `json:"data"`
+	// Plugins is no field of a ConfigMap's. It has what is kept of the keys that have a plugin's file.
+	Plugins map[string]plugin.Description `json:"plugins,omitempty"`
+}
+
+// readConfigMap returns the zero value for any other object.
+func readConfigMap(d desired.Declaration) (c configMap) {
+	if !IsSetting(d.ID) || json.Unmarshal(d.JSON, &c) != nil {
+		return configMap{}
+	}
+	for key, text := range c.Data {
+		if file, err := plugin.Parse([]byte(text)); err == nil {
+			if c.Plugins == nil {
+				c.Plugins = map[string]plugin.Description{}
+			}
+			c.Plugins[key] = file.Describe()
+		}
+	}
+	return c
 }
 
 // SettingsIn returns what is kept of a project, of Argo CD's own ConfigMaps, and of one with plugins. Of any other object that is nothing.
@@ -58,50 +81,16 @@ func SettingsIn(d desired.Declaration) []desired.Declaration {
 	if d.ID.GroupKind() == AppProject {
 		return []desired.Declaration{slimmed(d)}
 	}
-	var kept configMap
-	if !IsSetting(d.ID) || json.Unmarshal(d.JSON, &kept) != nil {
-		return nil
-	}
-	isOwn := hasOwnSettings(d)
-	for key, value := range kept.Data {
-		isRead := isOwn && slices.ContainsFunc(readKeys, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
-		switch plugin, isPlugin := pluginIn(value); {
-		case isPlugin:
-			encoded, _ := json.Marshal(plugin) // The type always encodes.
-			kept.Data[key] = string(encoded)
-		case !isRead:
-			delete(kept.Data, key)
-		case strings.HasPrefix(key, customizations+".") && !strings.HasPrefix(key, customizations+".ignoreDifferences."):
-			kept.Data[key] = "" // It is a script, of which only the name counts.
-		}
-	}
-	if len(kept.Data) == 0 && !isOwn {
+	kept, isOwn := readConfigMap(d), IsSetting(d.ID) && hasOwnSettings(d)
+	maps.DeleteFunc(kept.Data, func(key, _ string) bool {
+		isRead := slices.ContainsFunc(readKeys, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+		return !isOwn || !isRead || strings.HasPrefix(key, customizations+".actions.")
+	})
+	if len(kept.Plugins) == 0 && !isOwn {
 		return nil
 	}
 	d.JSON, _ = json.Marshal(kept) // The type always encodes.
 	return []desired.Declaration{d}
-}
-
-// pluginFile is what is read of a plugin.yaml.
-type pluginFile struct {
-	Kind     string `json:"kind"`
-	Metadata struct {
-		Name string `json:"name"`
-	} `json:"metadata"`
-	Spec struct {
-		Discover struct {
-			FileName string `json:"fileName,omitempty"`
-			Find     struct {
-				Glob    string   `json:"glob,omitempty"`
-				Command []string `json:"command,omitempty"`
-			} `json:"find"`
-		} `json:"discover"`
-	} `json:"spec"`
-}
-
-func pluginIn(text string) (plugin pluginFile, isPlugin bool) {
-	isPlugin = strings.Contains(text, pluginKind) && yaml.Unmarshal([]byte(text), &plugin) == nil && plugin.Kind == pluginKind
-	return plugin, isPlugin
 }
 
 // installation is Argo CD as its settings describe it.
@@ -200,7 +189,7 @@ func (in installation) customizations() (map[string]customization, error) {
 		c := all[kind]
 		switch what {
 		case "health":
-			c.Health = key
+			c.Health = text
 		case "ignoreDifferences":
 			c.Differences = text
 		default:
@@ -215,6 +204,28 @@ func (in installation) customizations() (map[string]customization, error) {
 func (in installation) judgesApplications() bool {
 	all, _ := in.customizations() // differences reports a fault.
 	return all[argocd.Group+"/Application"].Health != "" || all[argocd.Group+"/*"].Health != ""
+}
+
+// maxScriptsSize bounds the scripts, of which each Application has a copy.
+const maxScriptsSize = 256 << 10
+
+// scripts leaves out that for Applications, which are units here. The more precise of two wins, as in Argo CD.
+func (in installation) scripts() (all []health.Script, err error) {
+	byKind, _ := in.customizations() // differences reports a fault.
+	size := 0
+	for _, name := range slices.Sorted(maps.Keys(byKind)) {
+		script := health.Script{Kind: name, Lua: byKind[name].Health}
+		if group, kind, hasGroup := strings.Cut(name, "/"); hasGroup {
+			script.Group, script.Kind = group, kind
+		}
+		if script.Lua != "" && name != argocd.Group+"/Application" {
+			all, size = append(all, script), size+len(script.Lua)
+		}
+	}
+	if size > maxScriptsSize {
+		return nil, fmt.Errorf("the health scripts of %s have more than the limit of %d KiB", mainSettings, maxScriptsSize>>10)
+	}
+	return all, nil
 }
 
 // differences are those that it ignores in every Application.
@@ -256,32 +267,16 @@ func (t *translation) takeSettings(app *application.Application) error {
 	if strings.HasSuffix(in.settings["application.resourceTrackingMethod"], "label") {
 		app.TrackingLabel = cmp.Or(in.settings["application.instanceLabelKey"], "app.kubernetes.io/instance")
 	}
-	app.Plugins = in.plugins()
-	var excludedErr, includedErr error
+	t.takePlugins(app)
+	var excludedErr, includedErr, scriptsErr error
+	t.unit.Derived.HealthScripts, scriptsErr = in.scripts()
 	_, server := application.NamesOf(t.Home.Cluster)
 	app.Excluded, excludedErr = filtersFor(server, "resource.exclusions", in.settings)
 	app.Included, includedErr = filtersFor(server, "resource.inclusions", in.settings)
-	return cmp.Or(excludedErr, includedErr)
+	return cmp.Or(excludedErr, includedErr, scriptsErr)
 }
 
 func filtersFor(server, key string, settings map[string]string) ([]application.Filter, error) {
 	all, err := decodeSetting[[]application.Filter](key, settings[key])
 	return slices.DeleteFunc(all, func(f application.Filter) bool { return !f.IsFor(server) }), err
-}
-
-// plugins are those that claim folders by themselves.
-func (in installation) plugins() (all []application.Plugin) {
-	for _, d := range in.configMaps {
-		var c configMap
-		_ = json.Unmarshal(d.JSON, &c) // A project has no data.
-		for _, key := range slices.Sorted(maps.Keys(c.Data)) {
-			file, isPlugin := pluginIn(c.Data[key])
-			rule := file.Spec.Discover
-			plugin := application.Plugin{Name: file.Metadata.Name, Glob: cmp.Or(rule.FileName, rule.Find.Glob), Command: strings.Join(rule.Find.Command, " ")}
-			if isPlugin && plugin.Glob+plugin.Command != "" {
-				all = append(all, plugin)
-			}
-		}
-	}
-	return all
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/interop/flux"
+
 	"github.com/fluxcd/pkg/chartutil"
 	"github.com/opencontainers/go-digest"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,7 +20,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/render"
 )
 
-// marker is for the objects of a Kustomization or a HelmRelease.
+// marker is for the objects of a Kustomization, a HelmRelease or a ResourceSet.
 type marker struct {
 	owner object.ID
 	// release is the name and the namespace of a HelmRelease's.
@@ -37,7 +39,7 @@ func (Flux) Marker(_ context.Context, _ live.Cluster, owner *live.Object, unit u
 func (m marker) Manager() string { return translate.ControllerOf(m.owner).Name }
 
 func (m marker) Mark(obj *live.Object, _ live.Applied) {
-	for _, group := range []string{translate.Kustomization.Group, translate.HelmRelease.Group} {
+	for _, group := range []string{translate.Kustomization.Group, translate.HelmRelease.Group, translate.ResourceSet.Group} {
 		label(obj, object.ID{Group: group})
 	}
 	label(obj, m.owner)
@@ -49,14 +51,21 @@ func (m marker) Mark(obj *live.Object, _ live.Applied) {
 }
 
 func (m marker) Unmark(obj *live.Object) {
-	if labels := obj.GetLabels(); labels[m.owner.Group+"/name"] == m.owner.Name && labels[m.owner.Group+"/namespace"] == m.owner.Namespace {
+	if labels, prefix := obj.GetLabels(), prefixOf(m.owner); labels[prefix+"name"] == m.owner.Name && labels[prefix+"namespace"] == m.owner.Namespace {
 		label(obj, object.ID{Group: m.owner.Group})
 	}
 }
 
 func label(obj *live.Object, owner object.ID) {
-	live.Label(obj, owner.Group+"/name", owner.Name)
-	live.Label(obj, owner.Group+"/namespace", owner.Namespace)
+	live.Label(obj, prefixOf(owner)+"name", owner.Name)
+	live.Label(obj, prefixOf(owner)+"namespace", owner.Namespace)
+}
+
+func prefixOf(owner object.ID) string {
+	if owner.Group == translate.ResourceSet.Group {
+		return flux.SetPrefix
+	}
+	return owner.Group + "/"
 }
 
 // Remind implements live.Tool.
@@ -148,6 +157,9 @@ func (Flux) Expire(ctx context.Context, c live.Cluster, obj *live.Object) error 
 }
 
 func expireSource(ctx context.Context, c live.Cluster, id object.ID) error {
+	if id.Kind == "" {
+		return nil
+	}
 	source, err := c.Get(ctx, id)
 	if source == nil {
 		return err
@@ -175,7 +187,7 @@ func (Flux) Rearm(obj, declaration *live.Object) {
 		declaration = &live.Object{}
 	}
 	live.Set(obj, live.At[any](declaration.Object, "spec", "suspend"), "spec", "suspend")
-	for _, key := range keptFromParents {
+	for _, key := range keysThatKeep(obj) {
 		live.Annotate(obj, key, declaration.GetAnnotations()[key])
 	}
 }

@@ -5,8 +5,11 @@ import (
 	"encoding/json"
 	"maps"
 	"path"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/holdfast-gitops/holdfast/interop/flux"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -22,6 +25,21 @@ import (
 
 // With these on a live object, a Kustomization neither applies nor prunes it, and a HelmRelease does not repair it.
 var keptFromParents = []string{"kustomize.toolkit.fluxcd.io/reconcile", "helm.toolkit.fluxcd.io/driftDetection"}
+
+// pauseKey stands for spec.suspend on a ResourceSet. With both of these, a ResourceSet leaves one of its objects alone.
+const pauseKey = flux.OperatorPrefix + "reconcile"
+
+var keptFromSets = []string{pauseKey, flux.OperatorPrefix + "prune"}
+
+// keysThatKeep returns the annotations with which no parent touches an object.
+func keysThatKeep(obj *live.Object) []string {
+	if isSet(obj) || obj.GetLabels()[flux.SetPrefix+"name"] != "" || obj.GetAnnotations()[pauseKey] != "" {
+		return slices.Concat(keptFromParents, keptFromSets)
+	}
+	return keptFromParents
+}
+
+func isSet(obj *live.Object) bool { return obj.GetKind() == translate.ResourceSet.Kind }
 
 // longestApply bounds the wait for one that a controller's restart may have cut off.
 const longestApply = 10 * time.Minute
@@ -45,7 +63,9 @@ func (Flux) Look(obj *live.Object, declaration json.RawMessage, others live.Obje
 	return look
 }
 
-func isSuspended(obj *live.Object) bool { return live.At[bool](obj.Object, "spec", "suspend") }
+func isSuspended(obj *live.Object) bool {
+	return live.At[bool](obj.Object, "spec", "suspend") || isSet(obj) && obj.GetAnnotations()[pauseKey] == "disabled"
+}
 
 func conditionOf(obj *live.Object, name string) map[string]any {
 	for _, c := range live.Items(obj.Object, "status", "conditions") {
@@ -81,7 +101,9 @@ func (Flux) Inventory(obj *live.Object) (ids []object.ID) {
 
 // IsRoot implements live.Tool.
 func (Flux) IsRoot(obj *live.Object, unit units.Spec, _ declared.Home) bool {
-	return live.IDOf(obj) == translate.Root && unit.Name == config.RootUnit
+	// The operator names the root as a FluxInstance's sync says, and labels it.
+	isOperators := obj.GetKind() == translate.Kustomization.Kind && obj.GetLabels()[flux.OperatorPrefix+"name"] != ""
+	return (live.IDOf(obj) == translate.Root || isOperators) && unit.Name == config.RootUnit
 }
 
 // Folders implements live.Tool.
@@ -92,16 +114,23 @@ func (Flux) Folders(obj *live.Object) []string {
 // Disarm implements live.Tool. A controller that runs puts its finalizer back, but deletes nothing for a suspended object.
 func (f Flux) Disarm(obj *live.Object, _ live.Parent) {
 	f.Pause(obj)
-	if obj.GetAnnotations()[keptFromParents[0]] == "" || obj.GetAnnotations()[keptFromParents[1]] == "" {
+	// The operator's documentation does not say that a paused set deletes nothing.
+	if isSet(obj) || obj.GetAnnotations()[keptFromParents[0]] == "" || obj.GetAnnotations()[keptFromParents[1]] == "" {
 		obj.SetFinalizers(nil)
 	}
-	for _, key := range keptFromParents {
+	for _, key := range keysThatKeep(obj) {
 		live.Annotate(obj, key, "disabled")
 	}
 }
 
 // Pause implements live.Tool.
-func (Flux) Pause(obj *live.Object) { live.Set(obj, true, "spec", "suspend") }
+func (Flux) Pause(obj *live.Object) {
+	if isSet(obj) {
+		live.Annotate(obj, pauseKey, "disabled")
+		return
+	}
+	live.Set(obj, true, "spec", "suspend")
+}
 
 // Shield implements live.Tool. The children's own annotations do that.
 func (Flux) Shield(*live.Object) {}

@@ -2,10 +2,13 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,7 +37,7 @@ func (Flux) Describe() tool.Tool { return flux.Tool }
 
 // Kinds implements live.Tool.
 func (Flux) Kinds() []schema.GroupKind {
-	all := []schema.GroupKind{translate.Kustomization, translate.HelmRelease}
+	all := []schema.GroupKind{translate.Kustomization, translate.HelmRelease, translate.ResourceSet, translate.InputProvider}
 	for _, kind := range []string{"GitRepository", "OCIRepository", "HelmRepository", helmChart} {
 		all = append(all, schema.GroupKind{Group: sourceGroup, Kind: kind})
 	}
@@ -43,6 +46,14 @@ func (Flux) Kinds() []schema.GroupKind {
 
 // Controllers implements live.Tool. They have the same names however Flux is installed.
 func (Flux) Controllers(ctx context.Context, c live.Cluster, _ []string) ([]*live.Object, error) {
+	// The operator applies only if there are ResourceSets.
+	found, err := c.List(ctx, translate.ResourceSet, "", metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return nil, err
+	}
+	if len(found) > 0 {
+		return deploymentsNamed(ctx, c, flux.Tool.Managers...)
+	}
 	return deploymentsNamed(ctx, c, flux.Controllers...)
 }
 
@@ -88,14 +99,17 @@ func (f Flux) Settings(ctx context.Context, c live.Cluster, usual string) ([]des
 
 // Retirement implements live.Tool.
 func (Flux) Retirement(ctx context.Context, c live.Cluster) (r live.Retirement, err error) {
-	if r.Reinstallers, err = deploymentsNamed(ctx, c, "flux-operator"); err != nil {
+	if r.Reinstallers, err = deploymentsNamed(ctx, c, flux.Operator); err != nil {
 		return r, err
 	}
-	automations, err := c.List(ctx, schema.GroupKind{Group: "image.toolkit.fluxcd.io", Kind: "ImageUpdateAutomation"}, "", metav1.ListOptions{Limit: 1})
-	if r.Kinds = flux.Kinds(); len(automations) > 0 {
-		r.Kinds, r.Spares = []schema.GroupKind{translate.Kustomization, translate.HelmRelease}, "its image automation is in use"
+	imageControllers, err := deploymentsNamed(ctx, c, translate.ImageControllers...)
+	policies, listErr := c.List(ctx, schema.GroupKind{Group: translate.ImageGroup, Kind: "ImagePolicy"}, "", metav1.ListOptions{Limit: 1})
+	automations, automationsErr := c.List(ctx, schema.GroupKind{Group: translate.ImageGroup, Kind: "ImageUpdateAutomation"}, "", metav1.ListOptions{Limit: 1})
+	isOfUnit := slices.ContainsFunc(imageControllers, func(obj *live.Object) bool { return obj.GetLabels()[object.LabelAgent] != "" })
+	if r.Kinds = flux.Kinds(); isOfUnit || len(policies)+len(automations) > 0 {
+		r.Kinds, r.Spares = []schema.GroupKind{translate.Kustomization, translate.HelmRelease, translate.ResourceSet}, "its image automation is in use"
 	}
-	return r, err
+	return r, cmp.Or(err, listErr, automationsErr)
 }
 
 // IsHere implements live.Tool.
@@ -109,7 +123,7 @@ func (Flux) Needs(obj *live.Object) object.ID { return sourceOf(obj) }
 var lockdownFlags = []string{"--default-service-account", "--no-cross-namespace-refs", "--no-remote-bases"}
 
 // Findings implements live.Tool.
-func (f Flux) Findings(ctx context.Context, c live.Cluster, controllers []*live.Object) (all []tool.Finding, err error) {
+func (f Flux) Findings(ctx context.Context, c live.Cluster, controllers []*live.Object, inGit sets.Set[object.ID]) (all []tool.Finding, err error) {
 	for _, controller := range controllers {
 		var flags []string
 		for _, container := range live.Items(controller.Object, "spec", "template", "spec", "containers") {
@@ -133,7 +147,10 @@ func (f Flux) Findings(ctx context.Context, c live.Cluster, controllers []*live.
 			return all, err
 		}
 		for _, obj := range found {
-			all = append(all, translate.Translator.Losses(desired.Declaration{ID: live.IDOf(obj)})...)
+			id := live.IDOf(obj)
+			if all = append(all, translate.Translator.Losses(desired.Declaration{ID: id})...); id.Group == translate.NotificationGroup && !inGit.Has(id) {
+				all = append(all, tool.Finding{Level: tool.Lost, Code: "Notification", Text: id.String() + " is only in the cluster, where the agent does not read it; commit it"})
+			}
 		}
 	}
 	return all, nil

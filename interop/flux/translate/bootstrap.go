@@ -38,7 +38,7 @@ func Bootstrap(unit config.Unit, home declared.Home, all []desired.Declaration) 
 			return declared.Bootstrap{Kept: kept}
 		}
 	}
-	return declared.Bootstrap{}
+	return declared.Bootstrap{Kept: rootOfInstance(unit, all)}
 }
 
 // Outside a worker, substitution must be cheap. A source that needs more is left as it is written.

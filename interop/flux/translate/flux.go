@@ -30,22 +30,26 @@ const (
 var (
 	Kustomization = schema.GroupKind{Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization"}
 	HelmRelease   = schema.GroupKind{Group: "helm.toolkit.fluxcd.io", Kind: "HelmRelease"}
-	resourceSet   = schema.GroupKind{Group: operatorGroup, Kind: "ResourceSet"}
+	ResourceSet   = schema.GroupKind{Group: operatorGroup, Kind: "ResourceSet"}
 )
+
+// InputProvider gives a ResourceSet its inputs.
+var InputProvider = schema.GroupKind{Group: operatorGroup, Kind: "ResourceSetInputProvider"}
 
 // Root is the Kustomization that Flux is bootstrapped with. Where git lacks it, the unit root stands in its place.
 var Root = object.ID{Group: Kustomization.Group, Kind: Kustomization.Kind, Namespace: flux.Namespace, Name: flux.Namespace}
 
 // Translator reads Flux's objects.
 var Translator = declared.Translator{
-	DeclaresUnit: DeclaresUnit, Translate: Translate, Take: Take, Bootstrap: Bootstrap, Root: Root, CheckListed: CheckRoot, Complete: Complete, Losses: losses,
+	DeclaresUnit: DeclaresUnit, Translate: Translate, Take: Take, Bootstrap: Bootstrap, Root: Root, Complete: Complete, Losses: losses,
+	Spared: spared, Listens: listens, Listen: listen,
 	// A Kustomization may name the keys that the folder needs.
 	MayMend: func(fault error) bool { return errors.Is(fault, render.ErrNoDecryption) },
 }
 
 // DeclaresUnit reports whether one of Flux's objects stands for a unit.
 func DeclaresUnit(id object.ID) bool {
-	return slices.Contains([]schema.GroupKind{Kustomization, HelmRelease, resourceSet}, id.GroupKind())
+	return slices.Contains([]schema.GroupKind{Kustomization, HelmRelease, ResourceSet}, id.GroupKind())
 }
 
 // ErrInstallation is the answer for a HelmRelease that installs Flux itself.
@@ -63,13 +67,13 @@ func Translate(r declared.Request) (declared.Unit, error) {
 	case HelmRelease:
 		err = t.helmRelease()
 	default:
-		err = errors.New("its templates are not evaluated; commit what they make, or give a unit a glob as its path")
+		err = t.resourceSet()
 	}
 	if unknown != nil && !errors.Is(err, ErrInstallation) {
 		return t.unit, unknown
 	}
 	if err == nil {
-		err = config.CheckTranslated(t.unit.Unit)
+		err = cmp.Or(t.checkRoot(), config.CheckTranslated(t.unit.Unit))
 	}
 	return t.unit, err
 }
@@ -82,7 +86,12 @@ type translation struct {
 }
 
 func decode[T any](t *translation, d desired.Declaration) (T, error) {
-	return declared.Decode[T](&t.unit, t.ID, d, fates[d.ID.Kind])
+	spec, err := declared.Decode[T](&t.unit, t.ID, d, fates[d.ID.Kind])
+	// Nothing can wait for an object that Flux would make, and that no unit declares.
+	if _, isDeclared := t.Find(d.ID); !isDeclared {
+		t.unit.Needs = slices.DeleteFunc(t.unit.Needs, func(id object.ID) bool { return id == d.ID })
+	}
+	return spec, err
 }
 
 // reference names another of Flux's objects.
@@ -92,12 +101,14 @@ type reference struct {
 	Namespace string `json:"namespace"`
 }
 
+type commonMetadata struct {
+	Labels      map[string]string `json:"labels"`
+	Annotations map[string]string `json:"annotations"`
+}
+
 // common are the fields that Kustomizations and HelmReleases share.
 type common struct {
-	CommonMetadata struct {
-		Labels      map[string]string `json:"labels"`
-		Annotations map[string]string `json:"annotations"`
-	} `json:"commonMetadata"`
+	CommonMetadata     commonMetadata       `json:"commonMetadata"`
 	DependsOn          []dependency         `json:"dependsOn"`
 	HealthCheckExprs   []config.HealthCheck `json:"healthCheckExprs"`
 	ServiceAccountName string               `json:"serviceAccountName"`
@@ -126,7 +137,7 @@ func (t *translation) takeAccount(name, defaultName string) {
 	t.unit.NamesAccount, t.unit.Derived.HasDefaultAccount = name != "", name == "" && defaultName != ""
 	name = cmp.Or(name, defaultName)
 	t.unit.ServiceAccount = ""
-	isControllers := t.ID.Namespace == flux.Namespace && slices.Contains(flux.Controllers, name)
+	isControllers := t.ID.Namespace == flux.Namespace && slices.Contains(flux.Tool.Managers, name)
 	if name != "" && !isControllers {
 		t.unit.ServiceAccount = t.ID.Namespace + "/" + name
 	}

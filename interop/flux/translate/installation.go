@@ -20,7 +20,9 @@ import (
 // lockdown is what the flags of Flux's controllers say about all its objects. The zero value is today's Flux without flags.
 type lockdown struct {
 	// These are the accounts of objects that name none.
-	kustomizeAccount, helmAccount string
+	kustomizeAccount, helmAccount, setAccount string
+	// instance is blank unless the operator has installed Flux.
+	instance instanceSpec
 	// ageSecret has the keys for a Kustomization that names none.
 	ageSecret string
 
@@ -49,7 +51,11 @@ func lockdownOf(r declared.Request) (lockdown, error) {
 		return *cmp.Or(inGit, live, &lockdown{}), nil
 	}
 	l := *inGit
+	if l.instance.Sync == nil {
+		l.instance = live.instance
+	}
 	l.kustomizeAccount, l.helmAccount = cmp.Or(l.kustomizeAccount, live.kustomizeAccount), cmp.Or(l.helmAccount, live.helmAccount)
+	l.setAccount = cmp.Or(l.setAccount, live.setAccount)
 	l.noCrossNamespace, l.noRemoteBases = l.noCrossNamespace || live.noCrossNamespace, l.noRemoteBases || live.noRemoteBases
 	return l, nil
 }
@@ -59,12 +65,21 @@ type controllerSpec struct {
 	Template struct {
 		Spec struct {
 			Containers []struct {
-				Image string   `json:"image"`
-				Args  []string `json:"args"`
+				Image string     `json:"image"`
+				Args  []string   `json:"args"`
+				Env   []variable `json:"env,omitempty"`
 			} `json:"containers"`
 		} `json:"spec"`
 	} `json:"template"`
 }
+
+type variable struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// accountVariable stands for the operator's flag --default-service-account.
+const accountVariable = "DEFAULT_SERVICE_ACCOUNT"
 
 // installationIn returns nil if neither a controller nor an instance is found.
 func installationIn(find func(object.ID) (desired.Declaration, bool)) (*lockdown, error) {
@@ -84,6 +99,9 @@ func installationIn(find func(object.ID) (desired.Declaration, bool)) (*lockdown
 			spec, err := declared.Spec[controllerSpec](d.JSON)
 			for _, container := range spec.Template.Spec.Containers {
 				args, version = append(args, container.Args...), cmp.Or(version, imageTag.FindString(container.Image))
+				if i := slices.IndexFunc(container.Env, func(v variable) bool { return v.Name == accountVariable }); i >= 0 {
+					args = append(args, "--default-service-account="+container.Env[i].Value)
+				}
 			}
 			isFound, faults = true, append(faults, err)
 		}
@@ -94,6 +112,7 @@ func installationIn(find func(object.ID) (desired.Declaration, bool)) (*lockdown
 	}
 	kustomize, version := flagsOf("kustomize-controller")
 	helm, _ := flagsOf("helm-controller")
+	operator, _ := flagsOf(flux.Operator)
 	if err := cmp.Or(faults...); err != nil || !isFound {
 		return nil, err
 	}
@@ -103,6 +122,8 @@ func installationIn(find func(object.ID) (desired.Declaration, bool)) (*lockdown
 	l := &lockdown{
 		kustomizeAccount: kustomize["default-service-account"],
 		helmAccount:      helm["default-service-account"],
+		setAccount:       operator["default-service-account"],
+		instance:         instance,
 		ageSecret:        kustomize["sops-age-secret"],
 		noCrossNamespace: kustomize["no-cross-namespace-refs"] == "true" || helm["no-cross-namespace-refs"] == "true",
 		noRemoteBases:    kustomize["no-remote-bases"] == "true",
@@ -113,6 +134,10 @@ func installationIn(find func(object.ID) (desired.Declaration, bool)) (*lockdown
 	if instance.Cluster.Multitenant {
 		account := cmp.Or(instance.Cluster.TenantDefaultServiceAccount, "default")
 		l.kustomizeAccount, l.helmAccount, l.noCrossNamespace, l.noRemoteBases = account, account, true, true
+		// The operator's flag is seldom in git. This is the account that its chart has for such clusters.
+		if _, isKnown := find(Controller(flux.Operator)); !isKnown {
+			l.setAccount = flux.Operator
+		}
 	}
 	return l, nil
 }
@@ -155,16 +180,22 @@ func parseFlags(args []string) map[string]string {
 // SettingsIn returns what is kept of a live object: of a controller or the instance, what lockdownOf reads, and of any other nothing.
 func SettingsIn(d desired.Declaration) []desired.Declaration {
 	if d.ID == instanceID {
-		return slimmed[instanceSpec](d)
+		spec, _ := declared.Spec[instanceSpec](d.JSON) // The API server has checked its types.
+		return withSpec(d, spec)
 	}
-	if slices.ContainsFunc(flux.Controllers, func(name string) bool { return d.ID == Controller(name) }) {
-		return slimmed[controllerSpec](d)
+	if !isController(d.ID) {
+		return nil
 	}
-	return nil
+	spec, _ := declared.Spec[controllerSpec](d.JSON) // The API server has checked its types.
+	// Other variables may have credentials.
+	containers := spec.Template.Spec.Containers
+	for i := range containers {
+		containers[i].Env = slices.DeleteFunc(containers[i].Env, func(v variable) bool { return v.Name != accountVariable })
+	}
+	return withSpec(d, spec)
 }
 
-func slimmed[T any](d desired.Declaration) []desired.Declaration {
-	spec, _ := declared.Spec[T](d.JSON)                  // The API server has checked its types.
+func withSpec[T any](d desired.Declaration, spec T) []desired.Declaration {
 	d.JSON, _ = json.Marshal(map[string]T{"spec": spec}) // The type always encodes.
 	return []desired.Declaration{d}
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -15,7 +14,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/ignore"
-	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/interop/flux"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -36,6 +34,7 @@ type instanceSpec struct {
 	Kustomize struct {
 		Patches []patch `json:"patches,omitempty"`
 	} `json:"kustomize,omitzero"`
+	Sync *syncSpec `json:"sync,omitempty"`
 	// Unreadable is no field of the operator's. It says why a release's values are not known.
 	Unreadable string `json:"unreadable,omitempty"`
 }
@@ -48,22 +47,6 @@ func (spec instanceSpec) patchesFor(id object.ID) (texts []string) {
 		}
 	}
 	return texts
-}
-
-var changesRender = regexp.MustCompile(`postBuild|decryption|/spec/(patches|path|targetNamespace|components|images)`)
-
-// CheckRoot refuses a listed unit's declarations if an instance among them changes how its folder is rendered.
-func CheckRoot(all []desired.Declaration) error {
-	for _, d := range all {
-		if d.ID != instanceID {
-			continue
-		}
-		spec, _ := declared.Spec[instanceSpec](d.JSON) // A faulty one fails the units that rest on it.
-		if slices.ContainsFunc(spec.patchesFor(Root), changesRender.MatchString) {
-			return files.Errorf(d.At, "%s patches %s, which git does not have; commit that to this folder as it is in the cluster", d.ID, Root)
-		}
-	}
-	return nil
 }
 
 // Complete adds the instance that a HelmRelease among the declarations stands for, if one installs Flux.

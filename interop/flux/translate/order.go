@@ -86,5 +86,5 @@ func (t *translation) takeHealthChecks(all []healthCheck) {
 // isOfInstallation is for Flux's other objects and its controllers, which nothing keeps healthy here.
 func isOfInstallation(id object.ID) bool {
 	isItsController := id == Controller(id.Name) && strings.HasSuffix(id.Name, "-controller")
-	return flux.IsGroup(id.Group) || isItsController || id == Controller("flux-operator")
+	return flux.IsGroup(id.Group) || isItsController || id == Controller(flux.Operator)
 }

@@ -5,8 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
+
+	"github.com/holdfast-gitops/holdfast/apply/ignore"
 
 	"github.com/Masterminds/semver/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -37,6 +38,8 @@ type repositorySpec struct {
 	CertSecretRef  reference   `json:"certSecretRef"`
 	Provider       string      `json:"provider"`
 	Verify         *verifySpec `json:"verify"`
+	Insecure       bool        `json:"insecure"`
+	Include        []include   `json:"include"`
 	Ignore         string      `json:"ignore"`
 	SparseCheckout []string    `json:"sparseCheckout"`
 	LayerSelector  struct {
@@ -45,12 +48,13 @@ type repositorySpec struct {
 }
 
 type ref struct {
-	Branch string `json:"branch"`
-	Tag    string `json:"tag"`
-	SemVer string `json:"semver"`
-	Name   string `json:"name"`
-	Commit string `json:"commit"`
-	Digest string `json:"digest"`
+	Branch       string `json:"branch"`
+	Tag          string `json:"tag"`
+	SemVer       string `json:"semver"`
+	SemVerFilter string `json:"semverFilter"`
+	Name         string `json:"name"`
+	Commit       string `json:"commit"`
+	Digest       string `json:"digest"`
 }
 
 // inGit and inRegistry keep Flux's order of precedence, and its defaults. In git a tag goes before a range, whatever its docs say.
@@ -71,6 +75,14 @@ func prefixed(prefix, text string) string {
 
 func (s repositorySpec) secret(namespace string) string {
 	return config.JoinSecrets(config.Elsewhere(namespace, s.SecretRef.Name), config.Elsewhere(namespace, s.CertSecretRef.Name))
+}
+
+// registry is blank for a repository in git, or with an index.
+func (s repositorySpec) registry() config.Registry {
+	if !strings.HasPrefix(s.URL, "oci://") {
+		return config.Registry{}
+	}
+	return config.Registry{IsPlain: s.Insecure, TagFilter: s.Ref.SemVerFilter}
 }
 
 func isName(text string) bool { return len(validation.IsDNS1123Subdomain(text)) == 0 }
@@ -101,11 +113,11 @@ func (t *translation) locate(to reference, namespace string) (object.ID, error) 
 }
 
 func (t *translation) find(id object.ID) (desired.Declaration, error) {
-	d, found := t.Find(id)
+	d, found, err := t.findSource(id)
 	if !found {
 		return d, fmt.Errorf("%s %w by any unit; if it is only in the cluster, commit it", id, declared.ErrUndeclared)
 	}
-	return d, nil
+	return d, err
 }
 
 func (t *translation) repository(id object.ID) (spec repositorySpec, err error) {
@@ -126,6 +138,12 @@ func (t *translation) repositoryIn(d desired.Declaration) (spec repositorySpec, 
 	if invalid != nil && err == nil {
 		err = fmt.Errorf("%s at %s: spec.url: %w", id, d.At, invalid)
 	}
+	if invalid := ignore.CheckRegexp(spec.Ref.SemVerFilter); invalid != nil {
+		err = cmp.Or(err, fmt.Errorf("%s at %s: spec.ref.semverFilter: %w", id, d.At, invalid))
+	}
+	if spec.Insecure && spec.cloud() != "" {
+		err = cmp.Or(err, fmt.Errorf("%s at %s: the agent's cloud identity is not sent without TLS; take out insecure or provider", id, d.At))
+	}
 	return spec, cmp.Or(err, checkNames(spec.SecretRef.Name, spec.CertSecretRef.Name))
 }
 
@@ -142,7 +160,7 @@ func (t *translation) takeFiles(to reference, namespace string) error {
 	}
 	view := &t.unit.Derived.Render.View
 	view.Ignores = true
-	if _, isDeclared := t.Find(id); !isDeclared && isBootstraps(id) {
+	if _, isFound, _ := t.findSource(id); !isFound && isBootstraps(id) {
 		t.unit.Source = nil
 		return nil
 	}
@@ -152,7 +170,7 @@ func (t *translation) takeFiles(to reference, namespace string) error {
 	}
 	view.Patterns, view.Only = spec.Ignore, spec.SparseCheckout
 	t.unit.Suspended = t.unit.Suspended || spec.Suspend
-	source := &config.Source{URL: spec.URL, Ref: spec.Ref.inGit(), Secret: spec.secret(id.Namespace), Provider: spec.cloud()}
+	source := &config.Source{URL: spec.URL, Ref: spec.Ref.inGit(), Secret: spec.secret(id.Namespace), Provider: spec.cloud(), Registry: spec.registry()}
 	var unverifiable error
 	if id.Kind == ociRepository {
 		source.Ref, source.Layer = spec.Ref.inRegistry(), cmp.Or(spec.LayerSelector.MediaType, "*")
@@ -160,12 +178,13 @@ func (t *translation) takeFiles(to reference, namespace string) error {
 	} else {
 		source.Verify, unverifiable = spec.Verify.inGit(id.Namespace)
 	}
+	notIncluded := t.takeIncludes(spec.Include, id)
 	if t.isOwn(id, source) {
 		t.unit.Source = nil
-		return t.refusalOfOwn(id, err)
+		return cmp.Or(t.refusalOfOwn(id), notIncluded)
 	}
 	t.unit.Source = source
-	return cmp.Or(err, unverifiable, takeDuration(&source.Interval, id.String()+": interval", spec.Interval))
+	return cmp.Or(err, unverifiable, notIncluded, takeDuration(&source.Interval, id.String()+": interval", spec.Interval))
 }
 
 func isBootstraps(id object.ID) bool {
@@ -175,6 +194,9 @@ func isBootstraps(id object.ID) bool {
 // isOwn reports whether a source is the agent's own repository. It is also if Flux was
 // bootstrapped from the agent's folder under another URL, since the agent then follows a copy.
 func (t *translation) isOwn(id object.ID, source *config.Source) bool {
+	if t.isSyncs(id) {
+		return true
+	}
 	if t.Home.IsAt(source.URL) {
 		return t.Home.Follows(source.Ref) || t.Home.IsCheckout && (isBootstraps(id) || t.isRootsSource(id))
 	}
@@ -194,24 +216,17 @@ func (t *translation) isRootsSource(id object.ID) bool {
 	return isSame && inSource(spec.Path) == inSource(t.Home.Path)
 }
 
-// refusalOfOwn drops that of a field which only says how the agent's own repository is reached. The agent's flags say that.
-func (t *translation) refusalOfOwn(id object.ID, refusal error) error {
-	d, _ := t.Find(id)
-	spec, _ := declared.Spec[struct {
-		Verify  *verifySpec `json:"verify"`
-		Include []struct{}  `json:"include"`
-	}](d.JSON)
+// refusalOfOwn passes over the fields that only say how the agent's own repository is reached. The agent's flags say that.
+func (t *translation) refusalOfOwn(id object.ID) error {
+	d, _, err := t.findSource(id)
+	spec, _ := declared.Spec[repositorySpec](d.JSON)
 	if spec.Verify != nil && gitModes[spec.Verify.Mode] != gitModes[""] {
 		t.unit.Notices = append(t.unit.Notices, fmt.Sprintf("%s: spec.verify.mode is not followed for the agent's own repository, where what the ref points at must be signed", id))
 	}
-	switch {
-	case len(spec.Include) > 0:
-		return refusal
-	case spec.Verify != nil && !t.Home.IsVerified && !t.Home.IsCheckout:
+	if spec.Verify != nil && !t.Home.IsVerified && !t.Home.IsCheckout {
 		return fmt.Errorf("%s at %s: spec.verify %w: it is the agent's own repository, so give the agent --verify-secret or --verify-identity", id, d.At, declared.ErrRefused)
-	default:
-		return nil
 	}
+	return err
 }
 
 type chartSpec struct {
@@ -253,7 +268,7 @@ func (t *translation) takeChartSpec(spec chartSpec, namespace string) error {
 	u.Helm.Repo, u.Helm.Secret = repository.URL, repository.secret(id.Namespace)
 	// As in Flux, a repository with an index has no use for one.
 	if strings.HasPrefix(repository.URL, "oci://") {
-		u.Helm.Provider = repository.cloud()
+		u.Helm.Provider, u.Helm.Registry = repository.cloud(), repository.registry()
 	}
 	verify, unverifiable := t.inRegistry(spec.Verify, namespace)
 	u.Helm.Verify = verify
@@ -308,9 +323,7 @@ func (t *translation) takeInlineRegistry() error {
 		Chart json.RawMessage `json:"chart"`
 	}](t.JSON)
 	id := object.ID{Group: sourceGroup, Kind: ociRepository, Namespace: t.ID.Namespace, Name: t.ID.Name}
-	err := t.takeRegistryChart(desired.Declaration{ID: id, At: t.At, JSON: release.Chart})
-	t.unit.Needs = slices.DeleteFunc(t.unit.Needs, func(need object.ID) bool { return need == id })
-	return err
+	return t.takeRegistryChart(desired.Declaration{ID: id, At: t.At, JSON: release.Chart})
 }
 
 func (t *translation) takeRegistryChart(d desired.Declaration) error {
@@ -328,6 +341,6 @@ func (t *translation) takeRegistryChart(d desired.Declaration) error {
 	u.Suspended = u.Suspended || spec.Suspend
 	u.Derived.Render.Chart.DigestInVersion = !t.lockdown.noDigestTracking
 	verify, unverifiable := t.inRegistry(spec.Verify, id.Namespace)
-	u.Helm.Verify, u.Helm.Provider = verify, spec.cloud()
+	u.Helm.Verify, u.Helm.Provider, u.Helm.Registry = verify, spec.cloud(), spec.registry()
 	return cmp.Or(err, unverifiable, takeDuration(&u.Helm.Interval, id.String()+": interval", spec.Interval))
 }

@@ -1,7 +1,6 @@
 package translate
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -19,32 +18,25 @@ func Controller(name string) object.ID {
 
 // ControllerOf returns that of the controller that reconciles a kind.
 func ControllerOf(id object.ID) object.ID {
-	if id.GroupKind() == HelmRelease {
+	switch id.GroupKind() {
+	case HelmRelease:
 		return Controller("helm-controller")
+	case ResourceSet:
+		return Controller(flux.Operator)
+	default:
+		return Controller("kustomize-controller")
 	}
-	return Controller("kustomize-controller")
 }
-
-// alternatives say what to use in place of the kinds that do nothing here.
-var alternatives = map[string]string{
-	"Alert":                    "use notifications in holdfast.yaml",
-	"Provider":                 "use notifications in holdfast.yaml",
-	"Receiver":                 "use the agent's --webhook-listen",
-	"ImageRepository":          imageAlternative,
-	"ImagePolicy":              imageAlternative,
-	"ImageUpdateAutomation":    imageAlternative,
-	"Bucket":                   "push its files as an OCI artifact, and use an OCIRepository",
-	"ResourceSetInputProvider": "commit what it provides, and give a unit a glob as its path",
-}
-
-const imageAlternative = "let Renovate commit new tags, or leave Flux's two image controllers and its source-controller running"
 
 // Take returns what a unit keeps of one of Flux's objects, and a notice if it has no effect.
 func Take(d desired.Declaration) (kept []desired.Declaration, notice string) {
-	if alternative, isInert := alternatives[d.ID.Kind]; isInert && flux.IsGroup(d.ID.Group) {
-		notice = fmt.Sprintf("%s: %s is not applied, and does nothing here; %s", d.At, d.ID, alternative)
+	if d.ID.Group == ImageGroup {
+		notice = fmt.Sprintf("%s: %s is not applied, since the cluster lacks Flux's image controllers; install them, or let Renovate commit new tags", d.At, d.ID)
 	}
-	isRead := DeclaresUnit(d.ID) || d.ID.Group == sourceGroup || d.ID.Kind == "FluxInstance" || isController(d.ID)
+	for _, loss := range losses(d) {
+		notice = d.At.String() + ": " + loss.Text
+	}
+	isRead := DeclaresUnit(d.ID) || isController(d.ID) || slices.Contains([]string{sourceGroup, operatorGroup, NotificationGroup}, d.ID.Group)
 	if d.ID.Kind == artifactGenerator {
 		kept = artifactsOf(d)
 	}
@@ -56,14 +48,12 @@ func Take(d desired.Declaration) (kept []desired.Declaration, notice string) {
 }
 
 func losses(d desired.Declaration) []tool.Finding {
-	alternative, isInert := alternatives[d.ID.Kind]
-	if !isInert || !flux.IsGroup(d.ID.Group) {
+	if d.ID.Group != sourceGroup || d.ID.Kind != "Bucket" {
 		return nil
 	}
-	code := cmp.Or(map[string]string{"notification.toolkit.fluxcd.io": "Notification", "image.toolkit.fluxcd.io": "ImageAutomation"}[d.ID.Group], "UnreadKind")
-	return []tool.Finding{{Level: tool.Lost, Code: code, Text: fmt.Sprintf("%s is not applied, and does nothing here; %s", d.ID, alternative)}}
+	return []tool.Finding{{Level: tool.Lost, Code: "UnreadKind", Text: d.ID.String() + " is not applied, and does nothing here; push its files as an OCI artifact, and use an OCIRepository"}}
 }
 
 func isController(id object.ID) bool {
-	return id == Controller(id.Name) && slices.Contains(flux.Controllers, id.Name)
+	return id == Controller(id.Name) && slices.Contains(flux.Tool.Managers, id.Name)
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -35,7 +37,7 @@ type Installation interface {
 	// Settings returns what its settings in a namespace say about all its objects.
 	Settings(ctx context.Context, c Cluster, namespace string) ([]desired.Declaration, error)
 	// Findings returns what its live settings and its other objects mean for a switch.
-	Findings(ctx context.Context, c Cluster, controllers []*Object) ([]tool.Finding, error)
+	Findings(ctx context.Context, c Cluster, controllers []*Object, inGit sets.Set[object.ID]) ([]tool.Finding, error)
 	// IsHere reports whether an object deploys to this cluster.
 	IsHere(*Object, declared.Home) bool
 	// Needs returns the source or the project that an object rests on.

@@ -1,4 +1,4 @@
-package application
+package appset
 
 import (
 	"cmp"
@@ -9,18 +9,29 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/interop/argocd/application"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render"
-	"github.com/holdfast-gitops/holdfast/render/parse"
 	"github.com/holdfast-gitops/holdfast/render/space"
 	"github.com/holdfast-gitops/holdfast/render/worker"
 )
 
-// RenderSet renders an ApplicationSet as the Applications that it generates.
-func RenderSet(ctx context.Context, j *render.Job, set Set) error {
+// Search asks for the folders or the files of a repository that match a pattern.
+type Search struct {
+	URL, Revision, Pattern string
+	ForFiles               bool
+}
+
+// Found has each name with its content, which for a folder is empty.
+type Found map[string][]byte
+
+var evaluator = worker.NewEvaluator("ApplicationSet", Evaluate)
+
+// Render renders an ApplicationSet as the Applications that it generates.
+func Render(ctx context.Context, j *render.Job, set application.Set) error {
 	at := object.Position{File: set.File}
 	var searchErr error
-	built, err := j.Workers.Generate(ctx, "ApplicationSet "+set.Namespace+"/"+j.Unit.Name, j.Unit.Derived.Generator, func(asked worker.Search) (found worker.Found, _ error) {
+	applications, err := evaluator.Run(ctx, j.Workers, set.Namespace+"/"+j.Unit.Name, set, func(asked Search) (found Found, _ error) {
 		found, searchErr = search(ctx, j, set.Own, asked)
 		return found, searchErr
 	})
@@ -28,28 +39,15 @@ func RenderSet(ctx context.Context, j *render.Job, set Set) error {
 	if err := cmp.Or(searchErr, err); err != nil {
 		return files.Errorf(at, "ApplicationSet %s: %w", j.Unit.Name, err)
 	}
-	for _, b := range built {
-		value, _ := parse.DecodeJSON(b.JSON) // The worker encoded it.
-		found, err := parse.ObjectsAt(value, at, parse.AsWritten)
-		if err := cmp.Or(err, j.Add(found, nil)); err != nil {
-			return err
-		}
+	if err := j.AddDocuments(applications, at); err != nil {
+		return err
 	}
 	return j.CheckUnique()
 }
 
-// repositoryAt returns the root of a repository in the job's space, and fetches it unless it is the unit's own.
-func repositoryAt(ctx context.Context, j *render.Job, own Repository, url, revision string) (string, error) {
-	url = CloneURL(url)
-	if own.Is(url, revision) {
-		return ".", nil
-	}
-	return j.MountTarget(ctx, render.Target{Repository: render.Remote{Kind: render.RemoteGit, URL: url, Ref: RefOf(revision)}, Folder: "."})
-}
-
 // search matches folders element by element, and files as git's pathspecs do.
-func search(ctx context.Context, j *render.Job, own Repository, s worker.Search) (worker.Found, error) {
-	root, err := repositoryAt(ctx, j, own, s.URL, s.Revision)
+func search(ctx context.Context, j *render.Job, own application.Repository, s Search) (Found, error) {
+	root, err := own.Locate(ctx, j, s.URL, s.Revision)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +57,7 @@ func search(ctx context.Context, j *render.Job, own Repository, s worker.Search)
 	if err != nil {
 		return nil, err
 	}
-	found, depth := worker.Found{}, strings.Count(pattern, "/")
+	found, depth := Found{}, strings.Count(pattern, "/")
 	err = j.Walk(start, func(name string, isDir bool) (goesOn bool, err error) {
 		inner := space.Relative(root, name)
 		switch {
