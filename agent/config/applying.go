@@ -17,7 +17,7 @@ func (u Unit) Settings(limit PruneLimit) apply.Settings {
 		ContinueOnError:   u.OnError == "continue",
 		ReportDrift:       u.ReportsDrift(),
 		ChangeUndoesDrift: u.Drift == DriftOnChange,
-		Manner:            u.Derived.Manner,
+		Manner:            u.Manner(),
 		DependsOn:         u.dependencies(u.DependsOnObjects),
 		Awaits:            u.dependencies(u.Derived.Awaits),
 		PruneLimit:        desired.PruneLimit(limit),
@@ -42,6 +42,13 @@ func (u Unit) Settings(limit PruneLimit) apply.Settings {
 		settings.HealthChecks = append(settings.HealthChecks, health.Check(check))
 	}
 	return settings
+}
+
+// Manner says how the unit's objects are treated. A listed unit that stands for a tool's root shares objects as that would.
+func (u Unit) Manner() apply.Manner {
+	manner := u.Derived.Manner
+	manner.SharesObjects = manner.SharesObjects || u.Derived.Render.Scan
+	return manner
 }
 
 func (u Unit) dependencies(written []Dependency) (all []health.Dependency) {

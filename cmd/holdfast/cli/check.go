@@ -112,7 +112,7 @@ func check(s survey) checkReport {
 			r.Notices = append(r.Notices, u.misfits(m)...)
 			key := place{u.dir, u.identify(m)}
 			own := owner{unit: u.Name, at: m.Position, shares: u.Release.Shares(m.Position.File)}
-			if u.Derived.Manner.SharesObjects {
+			if u.Manner().SharesObjects {
 				own.sharer = &u.ServiceAccount
 			}
 			other, taken := owners[key]

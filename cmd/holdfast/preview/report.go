@@ -18,6 +18,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/diff"
 	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/interop/takeover/custody"
+	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
@@ -108,6 +109,8 @@ func (p *preview) judgeUnits(ctx context.Context) (report diff.Report, err error
 func (p *preview) judge(u *rollout.Unit) (problems []string, skipped string) {
 	faults := slices.Clone(u.Faults)
 	switch unread := p.unread[u.Name]; {
+	case errors.Is(u.Newest.Err, render.ErrNoSidecar):
+		skipped = u.Newest.Err.Error()
 	case u.Newest.Err != nil:
 		faults = append(faults, u.Newest.Err)
 	case u.Blocked != nil:

@@ -1,11 +1,15 @@
 package translate
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/units/declared"
+	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/object"
 )
 
 // verifySpec has the fields of all kinds. Git has no provider, and a registry no mode.
@@ -61,4 +65,47 @@ func (s repositorySpec) cloud() string {
 		return ""
 	}
 	return s.Provider
+}
+
+// account is what is kept of a ServiceAccount that a source names.
+type account struct {
+	ImagePullSecrets []reference `json:"imagePullSecrets"`
+}
+
+// withPullSecrets adds the accounts with pull Secrets that stand beside the OCIRepositories which name them.
+func withPullSecrets(all []desired.Declaration, objects []object.Manifest) []desired.Declaration {
+	named := map[object.ID]bool{}
+	for _, d := range all {
+		if d.ID.Kind == ociRepository {
+			spec, _ := declared.Spec[repositorySpec](d.JSON) // Whoever uses it says what is wrong.
+			named[spec.account(d.ID.Namespace)] = true
+		}
+	}
+	for _, m := range objects {
+		var kept account
+		if named[m.ID] && json.Unmarshal(m.JSON, &kept) == nil && len(kept.ImagePullSecrets) > 0 {
+			encoded, _ := json.Marshal(kept) // The type always encodes.
+			all = append(all, desired.Declaration{ID: m.ID, At: m.Position, JSON: encoded})
+		}
+	}
+	return all
+}
+
+func (s repositorySpec) account(namespace string) object.ID {
+	return object.ID{Kind: "ServiceAccount", Namespace: namespace, Name: s.ServiceAccountName}
+}
+
+// takePullSecret lets the first of its account's stand for the secretRef of an OCIRepository that has none.
+func (t *translation) takePullSecret(id object.ID, spec *repositorySpec) {
+	if id.Kind != ociRepository || spec.ServiceAccountName == "" {
+		return
+	}
+	var found account
+	if d, _ := t.Find(spec.account(id.Namespace)); spec.SecretRef.Name == "" && json.Unmarshal(d.JSON, &found) == nil && len(found.ImagePullSecrets) > 0 {
+		spec.SecretRef = found.ImagePullSecrets[0]
+		return
+	}
+	if spec.SecretRef.Name == "" {
+		t.unit.Notices = append(t.unit.Notices, id.String()+": spec.serviceAccountName is not honoured: no account with pull Secrets is declared beside it, and its cloud identity is not used; give the source a secretRef")
+	}
 }

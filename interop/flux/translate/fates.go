@@ -81,7 +81,7 @@ var fates = map[string]declared.Fields{
 		{Paths: "provider", Fate: declared.Translated, Note: podsIdentity, Scenario: "chart-in-a-registry"},
 		{Paths: "verify.secretRef verify.matchOIDCIdentity verify.trustedRootSecretRef", Fate: declared.Translated, Note: keyless, Scenario: "unsigned-charts"},
 		{Paths: "verify.provider", Fate: declared.Refused, Unless: "cosign", Note: "only cosign's signatures are checked"},
-		{Paths: "serviceAccountName", Fate: declared.Noticed, Note: "its image pull Secrets and its cloud identity are not used; give the source a secretRef"},
+		{Paths: "serviceAccountName", Fate: declared.Translated, Note: "its first pull Secret, if the same unit declares the account. Otherwise a notice, since its cloud identity is not used", Scenario: "filtered-tags"},
 		{Paths: "insecure", Fate: declared.Translated, Note: "the registry is reached without TLS, and gets no login but that of its secretRef", Scenario: "chart-in-a-registry"},
 		{Paths: "proxySecretRef", Fate: declared.Noticed, Note: "set HTTPS_PROXY for the agent"},
 	},

@@ -88,7 +88,7 @@ type translation struct {
 func decode[T any](t *translation, d desired.Declaration) (T, error) {
 	spec, err := declared.Decode[T](&t.unit, t.ID, d, fates[d.ID.Kind])
 	// Nothing can wait for an object that Flux would make, and that no unit declares.
-	if _, isDeclared := t.Find(d.ID); !isDeclared {
+	if !t.isDeclared(d.ID) {
 		t.unit.Needs = slices.DeleteFunc(t.unit.Needs, func(id object.ID) bool { return id == d.ID })
 	}
 	return spec, err
@@ -134,13 +134,15 @@ func (t *translation) takeAccount(name, defaultName string) {
 	if name == "" && defaultName == "" && t.Parent.IsConfined() {
 		return
 	}
-	t.unit.NamesAccount, t.unit.Derived.HasDefaultAccount = name != "", name == "" && defaultName != ""
+	isDefault := name == "" && defaultName != ""
+	t.unit.NamesAccount = name != ""
 	name = cmp.Or(name, defaultName)
 	t.unit.ServiceAccount = ""
 	isControllers := t.ID.Namespace == flux.Namespace && slices.Contains(flux.Tool.Managers, name)
 	if name != "" && !isControllers {
 		t.unit.ServiceAccount = t.ID.Namespace + "/" + name
 	}
+	t.unit.Derived.HasDefaultAccount = isDefault && !isControllers
 }
 
 // takeDuration leaves the default in place of none.
@@ -194,4 +196,9 @@ func (t *translation) data(ref dataReference) (config.VarsFrom, error) {
 		return from, fmt.Errorf("the kind of %s must be ConfigMap or Secret", ref.Name)
 	}
 	return from, nil
+}
+
+func (t *translation) isDeclared(id object.ID) bool {
+	_, found := t.Find(id)
+	return found
 }

@@ -49,8 +49,13 @@ func (spec instanceSpec) patchesFor(id object.ID) (texts []string) {
 	return texts
 }
 
-// Complete adds the instance that a HelmRelease among the declarations stands for, if one installs Flux.
+// Complete adds what a unit's declarations say together with its objects.
 func Complete(all []desired.Declaration, objects []object.Manifest) []desired.Declaration {
+	return withInstance(withPullSecrets(all, objects), objects)
+}
+
+// withInstance adds the instance that a HelmRelease among the declarations stands for, if one installs Flux.
+func withInstance(all []desired.Declaration, objects []object.Manifest) []desired.Declaration {
 	for _, d := range all {
 		if d.ID.GroupKind() != HelmRelease || d.ID.Namespace != flux.Namespace {
 			continue

@@ -25,6 +25,9 @@ type dependency struct {
 func (t *translation) takeDependencies(all []dependency) {
 	for _, d := range all {
 		id := object.ID{Group: t.ID.Group, Kind: t.ID.Kind, Namespace: cmp.Or(d.Namespace, t.ID.Namespace), Name: d.Name}
+		if _, root := t.lockdown.instance.syncedBy(); id == root && !t.isDeclared(id) {
+			id = Root
+		}
 		if t.unit.After = append(t.unit.After, id); d.ReadyExpr != "" {
 			t.takeReadyExpr(id, d.ReadyExpr)
 		}

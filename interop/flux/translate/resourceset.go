@@ -103,7 +103,7 @@ func (t *translation) takeObjectDependencies(all []objectDependency) {
 		_, definedGroup, _ := strings.Cut(id.Name, ".")
 		switch isFluxs := isOfInstallation(id) || id.GroupKind() == kinds.CRD && flux.IsGroup(definedGroup); {
 		case DeclaresUnit(id):
-			if _, isDeclared := t.Find(id); d.Ready || !isDeclared {
+			if d.Ready || !t.isDeclared(id) {
 				u.After = append(u.After, id)
 			}
 			if d.Ready && d.ReadyExpr != "" {

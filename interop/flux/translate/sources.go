@@ -30,19 +30,20 @@ const (
 
 // repositorySpec has the fields of all three kinds of repository.
 type repositorySpec struct {
-	URL            string      `json:"url"`
-	Ref            ref         `json:"ref"`
-	Interval       string      `json:"interval"`
-	Suspend        bool        `json:"suspend"`
-	SecretRef      reference   `json:"secretRef"`
-	CertSecretRef  reference   `json:"certSecretRef"`
-	Provider       string      `json:"provider"`
-	Verify         *verifySpec `json:"verify"`
-	Insecure       bool        `json:"insecure"`
-	Include        []include   `json:"include"`
-	Ignore         string      `json:"ignore"`
-	SparseCheckout []string    `json:"sparseCheckout"`
-	LayerSelector  struct {
+	URL                string      `json:"url"`
+	Ref                ref         `json:"ref"`
+	Interval           string      `json:"interval"`
+	Suspend            bool        `json:"suspend"`
+	SecretRef          reference   `json:"secretRef"`
+	CertSecretRef      reference   `json:"certSecretRef"`
+	Provider           string      `json:"provider"`
+	Verify             *verifySpec `json:"verify"`
+	ServiceAccountName string      `json:"serviceAccountName"`
+	Insecure           bool        `json:"insecure"`
+	Include            []include   `json:"include"`
+	Ignore             string      `json:"ignore"`
+	SparseCheckout     []string    `json:"sparseCheckout"`
+	LayerSelector      struct {
 		MediaType string `json:"mediaType"`
 	} `json:"layerSelector"`
 }
@@ -131,6 +132,7 @@ func (t *translation) repository(id object.ID) (spec repositorySpec, err error) 
 func (t *translation) repositoryIn(d desired.Declaration) (spec repositorySpec, err error) {
 	id := d.ID
 	spec, err = decode[repositorySpec](t, d)
+	t.takePullSecret(id, &spec)
 	at, invalid := address.Parse(spec.URL)
 	if invalid == nil && at.IsLocal() {
 		invalid = errors.New("it must be an https://, http://, ssh:// or oci:// URL")

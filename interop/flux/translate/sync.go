@@ -139,7 +139,7 @@ func (t *translation) checkRoot() error {
 	if _, err := instance.root(); err != nil {
 		return err
 	}
-	if _, isDeclared := t.Find(id); isDeclared || inSource(instance.Sync.Path) != inSource(t.Home.Path) {
+	if t.isDeclared(id) || inSource(instance.Sync.Path) != inSource(t.Home.Path) {
 		return nil
 	}
 	return fmt.Errorf("%s patches %s, which git does not have; commit that to %s as it is in the cluster", instanceID, id, t.Home.Path)
@@ -160,6 +160,5 @@ func (t *translation) findSource(id object.ID) (d desired.Declaration, isFound b
 // isSyncs reports whether a source is the instance's, and stands for the agent's own repository.
 func (t *translation) isSyncs(id object.ID) bool {
 	synced, _ := t.lockdown.instance.syncedBy()
-	_, isDeclared := t.Find(id)
-	return synced == id && !isDeclared && (isBootstraps(id) || inSource(t.lockdown.instance.Sync.Path) == inSource(t.Home.Path))
+	return synced == id && !t.isDeclared(id) && (isBootstraps(id) || inSource(t.lockdown.instance.Sync.Path) == inSource(t.Home.Path))
 }
