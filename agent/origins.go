@@ -94,7 +94,7 @@ func (s *session) trusted(ctx context.Context, v *config.Verify, reader string) 
 // cacheDir returns a folder that no other agent shares, nor this one with another repository.
 func (a *agent) cacheDir(use string) string {
 	o := a.options
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", a.config.Host, o.Namespace, o.Name, a.resolve(units.Feed{})))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %#v", a.config.Host, o.Namespace, o.Name, a.resolve(units.Feed{})))
 	return filepath.Join(o.CacheDir, fmt.Sprintf("%x", sum[:8]), use)
 }
 

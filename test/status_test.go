@@ -48,6 +48,7 @@ func TestWaitCountsAUnitOfAnotherSourceThatTheCommitChanges(t *testing.T) {
 // inbox is a receiver of notifications, which has their bodies by path.
 type inbox struct {
 	w      *world
+	url    string
 	mu     sync.Mutex
 	bodies map[string][]string
 }
@@ -61,6 +62,7 @@ func (w *world) newInbox() *inbox {
 		box.bodies[r.URL.Path] = append(box.bodies[r.URL.Path], string(body))
 	}))
 	w.t.Cleanup(server.Close)
+	box.url = server.URL
 	w.create(secret("$NS-system/hook", "token: t, url: '"+server.URL+"/hook'"), secret("$NS-system/host", "token: t, url: '"+server.URL+"'"))
 	return box
 }

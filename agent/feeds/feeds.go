@@ -24,7 +24,7 @@ type Key struct {
 	Pin string
 }
 
-func (k Key) folder() string { return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", k))) }
+func (k Key) folder() string { return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%#v", k))) }
 
 // Poll polls a source once. It returns the time until the next, and whether it could be read.
 type Poll func(context.Context, *sources.Source) (interval time.Duration, ok bool)

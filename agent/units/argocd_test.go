@@ -46,7 +46,6 @@ func TestApprovalPassesOnOnlyWhereItIsImposed(t *testing.T) {
 		"a manual Application":    {named("parent", childOf(t, listed("top"), application("", ""))), false},
 		"one below a listed gate": {named("parent", childOf(t, careful, application("", automated))), true},
 		"a set":                   {childOf(t, listed("top"), applicationSet("")).Spec, false},
-		"a set that rolls":        {childOf(t, listed("top"), applicationSet("strategy: {type: RollingSync}")).Spec, true},
 	} {
 		child := childOf(t, c.parent, application("", automated))
 		if child.Problem != nil || child.Spec.NeedsApproval() != c.want {

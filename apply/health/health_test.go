@@ -130,7 +130,7 @@ func compile(t *testing.T, checks ...health.Check) health.Checks {
 			t.Fatal(err)
 		}
 	}
-	return health.Prepare(checks, &isolate.Breaker{})
+	return health.Prepare(checks, nil, &isolate.Breaker{})
 }
 
 func TestMain(m *testing.M) {

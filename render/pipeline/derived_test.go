@@ -84,8 +84,8 @@ func TestAnApplicationsValuesAreReadAsHelmReadsThem(t *testing.T) {
 
 	twice := applicationOf(application.Source{Path: "app", Helm: application.HelmOptions{Values: own}})
 	contains(t, fmt.Sprint(must(renderer.Render(t.Context(), sources.Folder(dir), twice, env)).Notices), "Application r:2: a key is given again")
-	plugin := applicationOf(application.Source{Path: "app", Helm: application.HelmOptions{ValueFiles: []string{"secrets://own.yaml"}, IgnoreMissingValueFiles: true}})
-	contains(t, objectsIn(t, dir, plugin, env), `the scheme "secrets" needs a Helm plugin`)
+	plugin := applicationOf(application.Source{Path: "app", Helm: application.HelmOptions{ValueFiles: []string{"s3://bucket/own.yaml"}, IgnoreMissingValueFiles: true}})
+	contains(t, objectsIn(t, dir, plugin, env), `the scheme "s3" needs a Helm plugin`)
 }
 
 func TestAListedUnitsValuesAreReadAsHelmReadsThem(t *testing.T) {

@@ -1,6 +1,7 @@
 package sops
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/holdfast-gitops/holdfast/internal/prose"
@@ -21,6 +22,23 @@ func FuzzDecrypt(f *testing.F) {
 		_, _, _ = Placeholders("a.yaml", content)
 		if plain, err := new(Keys).Decrypt(t.Context(), "a.yaml", content, func(string) {}); err == nil && !HasCiphertext(prose.Decode(plain)) {
 			t.Errorf("without a key %q becomes %q", content, plain)
+		}
+	})
+}
+
+func FuzzWithoutScheme(f *testing.F) {
+	for written, want := range map[string]string{
+		"secrets://a.yaml": "a.yaml", "secrets://?a.yaml": "a.yaml", "secrets://sops!a.yaml": "a.yaml", "secrets+age-import:///keys/key.txt?../a.yaml": "../a.yaml",
+		"secrets://vals!a.yaml": "secrets://vals!a.yaml", "a.yaml": "a.yaml",
+	} {
+		if file, isOptional := WithoutScheme(written); file != want || isOptional != strings.Contains(written, "//?") {
+			f.Errorf("%s gives %s and %t", written, file, isOptional)
+		}
+		f.Add(written)
+	}
+	f.Fuzz(func(t *testing.T, written string) {
+		if file, _ := WithoutScheme(written); !strings.HasSuffix(written, file) {
+			t.Errorf("%q gives %q", written, file)
 		}
 	})
 }

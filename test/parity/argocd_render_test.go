@@ -5,6 +5,14 @@ var mixedFolder = files{
 	"a/deep/z.yml": value("deep", "1"), "a/deep/draft.yaml": value("draft", "1"), "a/skipped.yaml": "# +argocd:skip-file-rendering\n" + value("skipped", "1"),
 }
 
+var jsonnetFolder = files{
+	"vendor/k.libsonnet": `{value(name, text):: {apiVersion: "v1", kind: "ConfigMap", metadata: {name: name}, data: {k: "is " + text}}}`,
+	"a/list.jsonnet":     `function(names) [(import "k.libsonnet").value(name, std.extVar("sum")) for name in names]`,
+	"a/one.jsonnet":      `(import "near.libsonnet").value("one", std.extVar("text") + (importstr "../far.txt"))`,
+	"a/near.libsonnet":   `import "k.libsonnet"`,
+	"a/x.yaml":           value("x", "1"), "far.txt": " and far",
+}
+
 func ofChart(helm string) string { return application("a", "source: {path: chart, helm: {"+helm+"}}") }
 
 func atRevision(revision string) string {
@@ -14,7 +22,9 @@ func atRevision(revision string) string {
 var renderScenarios = []scenario{
 	steps("directory", declaring(mixedFolder, application("a", "info: [{name: team, value: shop}], revisionHistoryLimit: 1"))),
 	steps("directory-options", declaring(mixedFolder, application("a", "source: {directory: {recurse: true, include: '{*.yaml,*.yml}', exclude: '*draft*'}}"))),
-	steps("jsonnet-options", declaring(twoValues, application("a", "source: {directory: {jsonnet: {extVars: [{name: a, value: b}]}}}"))),
+	steps("jsonnet-options", declaring(jsonnetFolder, application("a", `source: {directory: {jsonnet: {libs: [vendor],
+		extVars: [{name: text, value: $ARGOCD_APP_NAME}, {name: sum, value: "1 + 2", code: true}], tlas: [{name: names, value: '["p", "q"]', code: true}]}}}`))),
+	steps("jsonnet-error", declaring(files{"a/x.yaml": value("x", "1"), "a/main.jsonnet": "error 'no'"}, application("a", ""))),
 	steps("linked-file", declaring(files{"a/x.yaml": value("x", "1"), "b/y.yaml": value("linked", "1")}, application("a", "")).andRun("ln -s ../b/y.yaml a/y.yaml")),
 	steps("twice-declared", declaring(files{"a/x.yaml": value("x", "first"), "a/y.yaml": value("x", "last")}, application("a", ""))),
 	steps("destination", declaring(files{"a/x.yaml": documents(configMap("a", "k: '1'"), clusterRole), "b/x.yaml": configMap("b", "k: '1'")},

@@ -67,6 +67,7 @@ var tunedArgoCD = suite{
 	installed: []string{
 		namespace("argocd"),
 		argoSettings("argocd-cm", applicationHealth+`,
+  `+widgetHealth+`,
   resource.customizations.ignoreDifferences.example.com_Widget: "jsonPointers: [/spec/size]",
   resource.customizations.ignoreDifferences.all: "managedFieldsManagers: [rotator]",
   resource.exclusions: "[{apiGroups: [''], kinds: [ServiceAccount], clusters: ['*']}]",
@@ -74,12 +75,13 @@ var tunedArgoCD = suite{
   application.resourceTrackingMethod: annotation+label, application.instanceLabelKey: example.com/app,
   application.sync.impersonation.enabled: "false",
   globalProjects: "[{projectName: global, labelSelector: {matchLabels: {tier: team}}}]"`),
-		argoSettings("argocd-cmd-params-cm", "application.namespaces: '*-watched'"),
+		argoSettings("argocd-cmd-params-cm", "application.namespaces: '*-watched', applicationsetcontroller.enable.progressive.syncs: 'true'"),
 		projectWith("default", "clusterResourceWhitelist: [{group: '', kind: Namespace}]"),
 		projectWith("global", "sourceRepos: null, destinations: null, clusterResourceWhitelist: null, namespaceResourceBlacklist: [{group: '', kind: Service}]"),
 		projectWith("only-live", "namespaceResourceBlacklist: [{group: '', kind: Secret}]"),
 	},
-	scenarios: []scenario{
+	plugins: plugins,
+	scenarios: slices.Concat(extensionScenarios, []scenario{
 		steps("settings-ignore-differences", declaring(files{"a/x.yaml": documents(widget("w", "size: 1, colour: red"), value("x", "1"))}, application("a", "")),
 			run(`edit widget/w '{"spec": {"size": 2}}'; kubectl patch cm/x --field-manager=rotator --patch `+byHand)),
 		steps("exclusions", declaring(files{"a/x.yaml": documents(value("x", "1"), manifest("v1", "ServiceAccount", own("excluded"), ""))}, application("a", ""))),
@@ -93,7 +95,7 @@ var tunedArgoCD = suite{
 		steps("watched-namespace", declaring(files{"a/x.yaml": value("a", "1"), "b/x.yaml": value("b", "1")},
 			namespace("$NS-watched"), project("sourceNamespaces: ['$NS*']"), applicationWith("a", ", namespace: $NS-watched", "project: $NS"))),
 		steps("waves-wait-for-health", declaring(twoWorkloads, twoWaves("web:1", "web:1")...), declaring(nil, twoWaves("unready", "web:2")...)),
-	},
+	}),
 }
 
 const noRetry = "syncPolicy: {retry: {limit: 0}}"

@@ -28,6 +28,8 @@ type cluster struct {
 	kinds    *kube.Kinds
 	registry *sandbox.Registry
 	observer *observer
+	// pluginDir has the sockets of Holdfast's sidecars.
+	pluginDir string
 }
 
 func startCluster(t *testing.T) *cluster {

@@ -45,6 +45,15 @@ var sourceScenarios = []scenario{
 	steps("chart-in-a-registry", declaring(showing, registry("ref: {semver: 1.x}, timeout: 30s, provider: generic"), release("a", fromRegistry),
 		source("HelmRepository", "charts", "type: oci, url: 'oci://$REGISTRY', insecure: true"), release("b", "chart: {spec: {chart: shop, version: 1.x, "+fromCharts+"}}")).
 		andRun("push chart 1.0.0; push chart 1.1.0; push chart 2.0.0")),
+	steps("filtered-tags", declaring(showing, manifest("v1", "ServiceAccount", own("puller"), "imagePullSecrets: [{name: pull}]"),
+		manifest("v1", "Secret", own("pull"), `type: kubernetes.io/dockerconfigjson`+"\n"+`stringData: {.dockerconfigjson: '{"auths": {}}'}`),
+		registry("ref: {semver: '>=1.0.0-0', semverFilter: '.*-rc.*'}, serviceAccountName: puller"), release("a", fromRegistry)).
+		andRun("push chart 1.0.0-rc.1; push chart 1.1.0-rc.2; push chart 1.2.0")),
+	steps("included-repository",
+		declaring(files{"a/x.yaml": value("own", "1"), "../other/b/x.yaml": value("included", "1"), "../other/c/x.yaml": value("left", "1")}, otherRepository("ref: {branch: main}"),
+			source("GitRepository", "both", "url: '$URL', ref: {branch: main}, include: [{repository: {name: other}, fromPath: b, toPath: a/more}]"),
+			kustomization("a", "sourceRef: {name: both}")).andRun("release v1"),
+		commit(files{"../other/b/x.yaml": value("included", "2")}).andRun("release v2")),
 	steps("unsigned-charts", declaring(showing, secret(own("keys"), publicKey), registry("ref: {tag: 1.0.0}, verify: {provider: cosign, secretRef: {name: keys}}"), release("a", fromRegistry),
 		source("HelmRepository", "charts", "type: oci, url: 'oci://$REGISTRY', insecure: true"),
 		release("b", "chart: {spec: {chart: shop, verify: {provider: cosign, secretRef: {name: keys}}, "+fromCharts+"}}"),

@@ -3,6 +3,7 @@
 package parity
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"os/exec"
@@ -57,14 +58,18 @@ func startArgoCD(t *testing.T, c *cluster, of *suite) realTool {
 			"ARGOCD_PLUGINSOCKFILEPATH=" + dir, "ARGOCD_ASK_PASS_SOCK=" + filepath.Join(dir, "ask"),
 		}, args...)
 	}
-	var namespaces string
+	for _, content := range of.plugins {
+		start("cmp-server", "--config-dir-path="+filepath.Dir(writePlugin(t, content)))
+	}
+	var namespaces, rollsOut string
 	if parameters, err := c.Client.CoreV1().ConfigMaps("argocd").Get(t.Context(), "argocd-cmd-params-cm", metav1.GetOptions{}); err == nil {
-		namespaces = parameters.Data["application.namespaces"]
+		namespaces, rollsOut = parameters.Data["application.namespaces"], parameters.Data["applicationsetcontroller.enable.progressive.syncs"]
 	}
 	start("repo-server", "--address=127.0.0.1", "--port="+port(1), "--metrics-address=127.0.0.1", "--metrics-port="+port(2), "--redis="+addresses[0], "--disable-tls", "--client-ca-path=")
 	start("application-controller", "--repo-server="+addresses[1], "--repo-server-plaintext", "--redis="+addresses[0], "--metrics-port="+port(3),
 		"--application-namespaces="+namespaces, "--self-heal-timeout-seconds=1", "--repo-error-grace-period-seconds=0")
-	start("applicationset-controller", "--argocd-repo-server="+addresses[1], "--repo-server-plaintext", "--metrics-addr=0", "--probe-addr=0", "--webhook-addr=127.0.0.1:0")
+	start("applicationset-controller", "--argocd-repo-server="+addresses[1], "--repo-server-plaintext", "--metrics-addr=0", "--probe-addr=0", "--webhook-addr=127.0.0.1:0",
+		"--enable-progressive-syncs="+cmp.Or(rollsOut, "false"))
 	return &realArgoCD{namespaces: namespaces, rootPolicy: automated}
 }
 
@@ -103,6 +108,12 @@ func (a realArgoCD) state(st *stage) (state toolState) {
 		// On a busy machine these last longer than the rounds that count as rest.
 		if isQueued := phase == "Running" && at("operationState", "message") == "" || obj.GetKind() == "Application" && at("sync", "status") == ""; isQueued {
 			state.progress += time.Now().String()
+		}
+		// A RollingSync starts each sync itself, some time after it has seen the change.
+		rollout, _, _ := unstructured.NestedSlice(obj.Object, "status", "applicationStatus")
+		for _, item := range rollout {
+			entry, _ := item.(map[string]any)
+			state.progress, state.isBusy = state.progress+textAt(entry, "status")+textAt(entry, "lastTransitionTime"), state.isBusy || entry["status"] != "Healthy"
 		}
 		maySync := at("sync", "status") == "OutOfSync" && textAt(obj.Object, "spec", "syncPolicy", "automated") != ""
 		state.isBusy = state.isBusy || maySync || obj.Object["operation"] != nil || phase == "Running" || obj.GetDeletionTimestamp() != nil

@@ -19,7 +19,11 @@ type recording struct {
 }
 
 func (s *suite) digestOf(sc scenario) string {
-	encoded, _ := json.Marshal([]any{s.installed, s.root, sc}) // These types always encode.
+	parts := []any{s.installed, s.root, sc}
+	if len(s.plugins) > 0 {
+		parts = append(parts, s.plugins)
+	}
+	encoded, _ := json.Marshal(parts) // These types always encode.
 	return fmt.Sprintf("%.6x", sha256.Sum256(encoded))
 }
 

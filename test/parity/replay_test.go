@@ -67,10 +67,22 @@ func TestHoldfastDoesWhatTheToolsHaveDone(t *testing.T) {
 func startReplayCluster(t *testing.T, suites ...*suite) *cluster {
 	c := startCluster(t)
 	c.apply(t, definition("argoproj.io", "v1alpha1", "AppProject", ""))
+	c.pluginDir = t.TempDir()
 	for _, of := range suites {
 		c.apply(t, of.installed...)
+		for _, content := range of.plugins {
+			sidecar, err := sandbox.Start(filepath.Join(t.TempDir(), "log"), binary, []string{"PATH=" + os.Getenv("PATH")}, "plugin", "--config", writePlugin(t, content), "--plugin-dir", c.pluginDir)
+			must(t, err)
+			t.Cleanup(sidecar.Kill)
+		}
 	}
 	return c
+}
+
+func writePlugin(t *testing.T, content string) (path string) {
+	path = filepath.Join(t.TempDir(), "plugin.yaml")
+	must(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
 }
 
 func replay(st *stage, s scenario, recorded []observation) {
@@ -136,7 +148,8 @@ type agent struct {
 
 func (a *agent) start() {
 	process, err := sandbox.Start(filepath.Join(a.dir, "agent.log"), binary, nil, "run", "--repo", a.expand("$URL"), "--ref=main", "--path=cluster", "--read", a.suite.tool,
-		"--name", a.name, "--namespace", a.namespace, "--kubeconfig", cmp.Or(a.kubeconfig, a.cluster.Kubeconfig), "--cache-dir", filepath.Join(a.dir, "cache"), "--listen=127.0.0.1:0", "--interval=1h")
+		"--name", a.name, "--namespace", a.namespace, "--kubeconfig", cmp.Or(a.kubeconfig, a.cluster.Kubeconfig), "--cache-dir", filepath.Join(a.dir, "cache"), "--listen=127.0.0.1:0", "--interval=1h",
+		"--plugin-dir", a.cluster.pluginDir, "--plugins", strings.Join(slices.Collect(maps.Keys(a.suite.plugins)), ","))
 	must(a.t, err)
 	a.process = process
 	a.t.Cleanup(func() {

@@ -88,6 +88,8 @@ type suite struct {
 	tool, name string
 	// installed are the objects with the tool's settings. No scenario's repository has them.
 	installed []string
+	// plugins are the files of those that run in sidecars, by name.
+	plugins files
 	// root are the files that each repository begins with.
 	root      files
 	scenarios []scenario

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -35,7 +36,7 @@ func (f inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func newNotifier(repo, url string, receive inProcess, done func(error)) *Notifier {
 	n := New(Options{Agent: "prod", Repo: repo, Done: func(_ config.Notification, err error) { done(err) },
-		Secret: func(context.Context, string) (map[string][]byte, error) {
+		Secret: func(context.Context, string, string) (map[string][]byte, error) {
 			return map[string][]byte{"url": []byte(url), "token": []byte("token\n")}, nil
 		}})
 	n.client.Transport = receive
@@ -47,6 +48,7 @@ func TestFormats(t *testing.T) {
 	for _, c := range []struct{ kind, repo, url, wantURL, header, body string }{
 		{"slack", "", hook, hook, "", `"plain_text","emoji":false,"text":"prod/web is Failed and Healthy at aaaaaaa\n\u0026lt;!channel\u0026gt;`},
 		{"teams", "", hook, hook, "", `{"type":"TextRun","text":"\u003c!channel\u003e [a](b) { {DATE`},
+		{"discord", "", hook + "/slack", hook, "", `"allowed_mentions":{"parse":[]}`},
 		{"webhook", "", hook, hook, "X-Signature", `"previousState":"Synced","state":"Failed"`},
 		{"github", "git@github.com:o/r.git", "", "https://api.github.com/repos/o/r/statuses/" + commit, "Authorization: Bearer token", `"state":"failure"`},
 		{"github", "https://u:p@git.example.com/o/r", "", "https://git.example.com/api/v3/repos/o/r/statuses/" + commit, "", `"context":"prod/web"`},
@@ -66,11 +68,36 @@ func TestFormats(t *testing.T) {
 				t.Errorf("%s: %s %v %s", c.kind, r.URL, r.Header, body)
 			}
 		}, func(error) {})
-		n.Send([]config.Notification{{Type: c.kind, Units: []string{"*"}}},
+		n.Send([]config.Notification{{Type: c.kind, Secret: "s", Units: []string{"*"}}},
 			Change{Unit: "web", Before: summary(record.Synced, object.Healthy, ""), After: summary(record.Failed, object.Healthy, hostile+strings.Repeat("x", 900))})
 		if n.Close(); calls != 1 {
 			t.Errorf("%s: %d calls", c.kind, calls)
 		}
+	}
+}
+
+// Alertmanager knows an alert by its labels, and takes one whose endsAt has passed for resolved (its docs on the alerts API).
+func TestTheEndOfTroubleResolvesTheSameAlert(t *testing.T) {
+	type alert struct {
+		Labels map[string]string
+		EndsAt time.Time
+	}
+	var heard []alert
+	n := newNotifier("", "https://alerts.example.com/api/v2/alerts", func(_ http.ResponseWriter, r *http.Request) {
+		var posted []alert
+		_ = json.NewDecoder(r.Body).Decode(&posted)
+		heard = append(heard, posted...)
+	}, func(error) {})
+	to := []config.Notification{{Type: "alertmanager", Secret: "s", Declared: config.DeclaredTarget{Labels: map[string]string{"team-name": "shop", "unit": "another"}}}}
+	failed := summary(record.Failed, object.Healthy, "broken")
+	n.Send(to, Change{Unit: "web", After: failed})
+	n.Send(to, Change{Unit: "web", Before: failed, After: summary(record.Synced, object.Healthy, "")})
+	if n.Close(); len(heard) != 2 {
+		t.Fatalf("it heard %v", heard)
+	}
+	want := map[string]string{"alertname": "HoldfastTrouble", "severity": "error", "agent": "prod", "unit": "web", "team_name": "shop"}
+	if !maps.Equal(heard[0].Labels, want) || !maps.Equal(heard[1].Labels, want) || heard[0].EndsAt.Before(time.Now()) || heard[1].EndsAt.After(time.Now()) {
+		t.Errorf("it heard %v", heard)
 	}
 }
 
@@ -86,7 +113,7 @@ func TestRetriesBackOffAndRespectRetryAfter(t *testing.T) {
 			codes = codes[1:]
 		}, func(err error) { outcome <- err })
 		defer n.Close()
-		n.Send([]config.Notification{{Type: "slack"}}, Change{Unit: "web", After: summary(record.Failed, object.Healthy, "")})
+		n.Send([]config.Notification{{Type: "slack", Secret: "s"}}, Change{Unit: "web", After: summary(record.Failed, object.Healthy, "")})
 		if err := <-outcome; err == nil || strings.Contains(err.Error(), "hooks.example") || strings.Join(times, " ") != "0s 1s 3s 1m3s" {
 			t.Errorf("attempts at %v, then %v", times, err)
 		}
@@ -105,7 +132,7 @@ func TestByDefaultAChatHearsOfTroubleAndItsEnd(t *testing.T) {
 		state, health, _ := strings.Cut(step, "/")
 		after := summary(record.State(state), object.HealthState(health), "")
 		for _, unit := range []string{"", "web"} {
-			n.Send([]config.Notification{{Type: "webhook"}}, Change{Unit: unit, Before: before, After: after})
+			n.Send([]config.Notification{{Type: "webhook", Secret: "s"}}, Change{Unit: unit, Before: before, After: after})
 		}
 		before = after
 	}
@@ -122,7 +149,7 @@ func TestEachClusterHasItsOwnCommitStatus(t *testing.T) {
 		{Cluster: "prod", Unit: "web"}: `"context":"prod/holdfast/web"`,
 	} {
 		c := call{header: http.Header{}}
-		if err := n.commitStatus(&c, "github", "token", event{Change: change}); err != nil || !strings.Contains(string(c.body), want) {
+		if err := n.commitStatus(&c, config.Notification{Type: "github"}, keys{"token": "token"}, event{Change: change}); err != nil || !strings.Contains(string(c.body), want) {
 			t.Errorf("have %s, %v; want %s", c.body, err, want)
 		}
 	}
@@ -148,7 +175,7 @@ func TestWhatAnAnswerMeans(t *testing.T) {
 			w.WriteHeader(c.code)
 			_, _ = io.WriteString(w, c.body)
 		}, func(err error) { outcome = fmt.Sprint(err) })
-		n.Send([]config.Notification{{Type: c.kind, Units: []string{"*"}}},
+		n.Send([]config.Notification{{Type: c.kind, Secret: "s", Units: []string{"*"}}},
 			Change{Unit: "web", Before: summary(record.Synced, object.Healthy, ""), After: summary(record.Failed, object.Healthy, "")})
 		n.Close()
 		if !strings.Contains(outcome, c.want) || !strings.HasSuffix(token, "token") {

@@ -126,7 +126,7 @@ func TestWhatIsDeclared(t *testing.T) {
 			"top/a.yaml": kustomization("a", "path: a, postBuild: {substituteFrom: [{kind: Secret, name: vars}]}"), "a/b.yaml": kustomization("b", "path: '${dir}', kubeConfig: {a: b}"),
 		}, []string{"err[a/b.yaml:1: Kustomization flux-system/b: spec.kubeConfig"}},
 		"an operator's patch of the root": {repository{"top/a.yaml": `{apiVersion: fluxcd.controlplane.io/v1, kind: FluxInstance, metadata: {name: flux, namespace: flux-system},
-  spec: {kustomize: {patches: [{target: {kind: Kustomization}, patch: "[{op: add, path: /spec/postBuild, value: {}}]"}]}}}`}, []string{"which git does not have"}},
+  spec: {sync: {url: "https://example.com/a", path: top}, kustomize: {patches: [{target: {kind: Kustomization}, patch: "[{op: add, path: /spec/no/such, value: {}}]"}]}}}`}, []string{"has a patch that cannot be applied"}},
 		"a HelmRelease's values and post-renderers": {repository{
 			"top/a.yaml": `{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: a, namespace: flux-system}, spec: {chart: {spec: {chart: ./c, sourceRef: {kind: GitRepository, name: flux-system}}},
   valuesFrom: [{kind: ConfigMap, name: v, valuesKey: key}], postRenderers: [{kustomize: {images: [{name: first, newTag: "1"}]}},

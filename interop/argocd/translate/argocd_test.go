@@ -82,7 +82,7 @@ var translations = []struct {
 	{"spec: {" + here + "source: {repoURL: git@example.com/fleet}}", "", []string{`!"source":`, "<nil>"}},
 	{"spec: {" + here + "source: {repoURL: git@example.com/team/a}}", "", []string{`"url":"git@example.com:team/a"`, "<nil>"}},
 	{"spec: {" + here + "source: {repoURL: /etc}}", "", []string{"must be an https://"}},
-	{"spec: {" + here + "source: {repoURL: 'https://example.com/a', plugin: {name: cdk}}}", "", []string{"spec.source.plugin cannot be honoured"}},
+	{"spec: {" + here + "source: {repoURL: 'https://example.com/a', tagPrefix: v}}", "", []string{"spec.source.tagPrefix cannot be honoured"}},
 	{"spec: {" + own + "destination: {server: 'https://kubernetes.default.svc'}}", "", []string{"<nil>"}},
 	{"spec: {" + own + "destination: {name: staging}}", "", []string{"is for another cluster, staging"}},
 

@@ -12,7 +12,7 @@ import (
 
 func TestTheManualHasEveryFieldsFate(t *testing.T) {
 	var tables strings.Builder
-	for _, kind := range []string{Kustomization.Kind, HelmRelease.Kind, gitRepository, ociRepository, helmRepository, helmChart, externalArtifact} {
+	for _, kind := range []string{Kustomization.Kind, HelmRelease.Kind, gitRepository, ociRepository, helmRepository, helmChart, externalArtifact, ResourceSet.Kind, InputProvider.Kind} {
 		fmt.Fprintf(&tables, "\n#### %s\n\n%s", strings.Replace(kind, externalArtifact, artifactGenerator, 1), fates[kind].Table())
 	}
 	if n := strings.Count(tables.String(), "####"); n != len(fates) {

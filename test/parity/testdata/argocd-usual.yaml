@@ -353,11 +353,19 @@ ignored-field-changes-in-git:
     Deployment $NS/web: '#1 {"spec":{"replicas":2,"selector":{"matchLabels":{"app":"web"}},"template":{"metadata":{"labels":{"app":"web"}},"spec":{"containers":[{"image":"web:3","name":"main"}]}}}}'
     Namespace $NS: '#1 {}'
     status: well
-jsonnet-options:
-  scenario: 67f5742e89c4
+jsonnet-error:
+  scenario: 3470132ff7a0
   steps:
   - ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
-    ConfigMap $NS/why: '#1 {"data":{"k":"1"}}'
+    Namespace $NS: '#1 {}'
+    status: trouble
+jsonnet-options:
+  scenario: 4488450794d4
+  steps:
+  - ConfigMap $NS/one: '#1 {"data":{"k":"is $NS-a and far"}}'
+    ConfigMap $NS/p: '#1 {"data":{"k":"is 3"}}'
+    ConfigMap $NS/q: '#1 {"data":{"k":"is 3"}}'
+    ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/x: '#1 {"data":{"k":"1"}}'
     Namespace $NS: '#1 {}'
     status: well
