@@ -28,6 +28,8 @@ func (s *session) review(ctx context.Context, name string) (again time.Duration)
 	env := environment{session: s, spec: u.Spec.Unit, since: u.AnswersSince(time.Now())}
 	declared := s.engine.InputsOf(u)
 	reviewed := lifecycle.Reviewed{Unit: name, Digest: known.Digest, Asked: u.Asked.At}
+	// A render that was under way when the APIs changed has missed the review that seeWrites asked for.
+	mayLagBehind := time.Since(s.apisChanged) < discoveryLag && slices.ContainsFunc(known.Facts, isOfAPI)
 	// Nobody knows what a plugin has read, so only running it gives a fresh answer.
 	runsPlugin := u.Asked.Answers == rollout.Open && known.RestsOnPlugin()
 	s.mu.Unlock()
@@ -41,6 +43,8 @@ func (s *session) review(ctx context.Context, name string) (again time.Duration)
 	switch {
 	case len(known.Facts) == 0:
 		return 0
+	case mayLagBehind:
+		return discoveryLag
 	case reviewed.Err != nil:
 		return min(interval, time.Minute)
 	default:
@@ -65,5 +69,7 @@ func (s *session) seeWrites(ids []object.ID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.apisChanged = time.Now()
-	s.reviewThose(func(f render.Fact) bool { return f.Kind == render.FactAPI }, discoveryLag)
+	s.reviewThose(isOfAPI, discoveryLag)
 }
+
+func isOfAPI(f render.Fact) bool { return f.Kind == render.FactAPI }

@@ -20,7 +20,7 @@ func TestImageAutomationGoesOnWithItsControllersAndSources(t *testing.T) {
 			strings.ReplaceAll(toolsCRD("image.toolkit.fluxcd.io", "v1", "ImagePolicy"), "policys", "policies"), toolsCRD("source.toolkit.fluxcd.io", "v1", "GitRepository")),
 		"cluster/apps.yaml": documents(pruning("apps", "apps"), teamRepository("https://example.com/team.git", "branch: main")), "apps/policy.yaml": policy("1.x"), "apps/a.yaml": kept,
 	}, readingFlux...)
-	w.has("ImagePolicy/shop", "spec/policy/semver/range", "1.x")
+	w.awaitField("ImagePolicy/shop", "spec/policy/semver/range", "1.x")
 	w.has("GitRepository/team", "spec/ref/branch", "main")
 	survived := w.survivors("Deployment/flux-system/image-reflector-controller", "Deployment/flux-system/source-controller")
 	w.absent("Deployment/flux-system/kustomize-controller")
@@ -46,8 +46,8 @@ func TestAFluxInstancesPatchesOfTheRootAreFollowed(t *testing.T) {
 func TestCheckTakesASubfolderForTheArtifactsRoot(t *testing.T) {
 	w := newWorld(t)
 	w.commit(files{"pushed/cluster/apps.yaml": pruning("apps", "apps"), "pushed/apps/a.yaml": configMap("a", "1")})
-	for root, want := range map[string]int{"--root=pushed": 0, "--root=.": 1} {
-		if stdout, stderr, code := holdfast(t, nil, "check", "--read=flux", root, filepath.Join(w.repo.Dir, "pushed", "cluster")); code != want {
+	for root, want := range map[string]int{"pushed": 0, ".": 1} {
+		if stdout, stderr, code := holdfast(t, nil, "check", "--read=flux", "--root", filepath.Join(w.repo.Dir, root), filepath.Join(w.repo.Dir, "pushed", "cluster")); code != want {
 			t.Errorf("with %s it exits with %d: %s%s", root, code, stdout, stderr)
 		}
 	}

@@ -58,7 +58,7 @@ func TestAPluginThatClaimsAFolderFailsItsUnit(t *testing.T) {
 		"claimed/a.yaml":    configMap("claimed", "1"), "claimed/deep/cdk.json": "{}", "plain/a.yaml": configMap("plain", "1"),
 	})
 	w.start(readingArgo...)
-	w.await("claimed", "Failed").is("Failed", "the plugin cdk claims this folder")
+	w.await("claimed", "Failed").is("Failed", "it needs the plugin cdk")
 	w.awaitValue("plain", "1")
 	w.absent("ConfigMap/claimed")
 }

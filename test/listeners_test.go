@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -96,6 +97,6 @@ func TestSubscriptionsOfApplicationsAreSent(t *testing.T) {
 	box.awaitLast("/hunter2", `"unit":"a"`, `"health":"Healthy"`)
 	w.push(files{"a/y.yaml": invalidConfigMap})
 	w.neverSays(box.awaitLast("/chat.postMessage", `"channel":"shop"`, "Failed"), "hunter2", "is Synced")
-	plan, _, _ := holdfast(t, nil, "migrate", "plan", "--offline", "--repo", w.url, "--path=cluster", "--read=argocd", w.repo.Dir)
+	plan, _, _ := holdfast(t, nil, "migrate", "plan", "--offline", "--repo", w.url, "--read=argocd", filepath.Join(w.repo.Dir, "cluster"))
 	w.says(plan, "no receiver like the service email", "its recipient has a $")
 }

@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
@@ -100,7 +101,7 @@ func TestAPluginThatOnlyBuildsNeedsNoSidecar(t *testing.T) {
 	w.await("filled", "Failed").is("Failed", "vault", "sidecar")
 	w.absent("ConfigMap/b")
 
-	plan, _, _ := holdfast(t, nil, "migrate", "plan", "--offline", "--repo", w.url, "--path=cluster", "--read=argocd", w.repo.Dir)
+	plan, _, _ := holdfast(t, nil, "migrate", "plan", "--offline", "--repo", w.url, "--read=argocd", filepath.Join(w.repo.Dir, "cluster"))
 	w.says(plan, "the plugin vault needs a sidecar", "name: plugin-vault", "subPath: vault.yaml")
 	w.neverSays(plan, "plugin-build")
 }

@@ -10,6 +10,8 @@ import (
 	"path"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
@@ -75,11 +77,11 @@ func renderAndSplit(ctx context.Context, r *pipeline.Renderer, tree render.Tree,
 	if err == nil && unit.IsFanOut() && len(result.Manifests) == 0 && !unit.Optional {
 		err = files.Errorf(object.Position{File: unit.Path}, "it matches no folder; if it may, give the unit optional: true")
 	}
-	isSpared, unknown := sparedIn(ctx, unit, &result, env.Cluster)
+	spared, unknown := sparedIn(ctx, unit, &result, env.Cluster)
 	if unknown != nil {
 		return Rendered{}, unknown
 	}
-	rendered := split(unit, result, isSpared)
+	rendered := split(unit, result, spared)
 	if b := bootstrapOf(unit, home, rendered); err == nil && b.Kept != nil {
 		return onlyDeclaring(b, result), nil
 	}
@@ -141,26 +143,26 @@ func onlyDeclaring(b declared.Bootstrap, from render.Result) Rendered {
 	return Rendered{Result: render.Result{Inputs: from.Inputs, Secrets: from.Secrets}, Declarations: b.Kept}
 }
 
-// sparedIn returns a test for each tool that has objects which are applied all the same. It adds to the result what it has asked the cluster.
-func sparedIn(ctx context.Context, unit config.Unit, result *render.Result, cluster render.Cluster) (tests map[string]func(object.ID) bool, err error) {
-	var serves func(apis ...string) bool
+// sparedIn returns the tools' objects that are applied all the same. It adds to the result what it has asked the cluster.
+func sparedIn(ctx context.Context, unit config.Unit, result *render.Result, cluster render.Cluster) (all sets.Set[object.ID], err error) {
+	var serves func(apis ...string) (bool, error)
 	if cluster != nil {
-		serves = func(apis ...string) bool {
-			isServed, unknown := result.Inputs.Serves(ctx, cluster, apis)
-			err = cmp.Or(err, unknown)
-			return isServed
-		}
+		serves = func(apis ...string) (bool, error) { return result.Inputs.Serves(ctx, cluster, apis) }
 	}
-	tests = map[string]func(object.ID) bool{}
+	all = sets.New[object.ID]()
 	for _, name := range unit.Read {
 		if spared := translators.ByTool[name].Spared; spared != nil {
-			tests[name] = spared(result.Manifests, serves)
+			ids, err := spared(result.Manifests, serves)
+			if err != nil {
+				return nil, err
+			}
+			all.Insert(ids...)
 		}
 	}
-	return tests, err
+	return all, nil
 }
 
-func split(unit config.Unit, result render.Result, isSpared map[string]func(object.ID) bool) Rendered {
+func split(unit config.Unit, result render.Result, spared sets.Set[object.ID]) Rendered {
 	out, tools := Rendered{Result: result}, interop.ToolsetOf(unit.Read).Tools()
 	out.Manifests = slices.DeleteFunc(slices.Clone(result.Manifests), func(m object.Manifest) bool {
 		if m.ID.GroupKind() == kinds.Unit || unit.IsFanOut() {
@@ -172,13 +174,14 @@ func split(unit config.Unit, result render.Result, isSpared map[string]func(obje
 			return bytes.Contains(m.JSON, []byte(t.Word)) && t.Owns(m.ID, manifest.Parse(m.JSON))
 		})
 		if i < 0 {
+			out.Declarations = append(out.Declarations, settingsIn(unit, m, result.Secrets)...)
 			return false
 		}
 		kept, notice := translators.ByTool[tools[i].Name].Take(declarationOf(unit, m, result.Secrets))
 		if isSetting := translators.ByTool[tools[i].Name].IsSetting; isSetting == nil || !isSetting(m.ID) || unit.Limits() == nil {
 			out.Declarations = append(out.Declarations, kept...)
 		}
-		if test := isSpared[tools[i].Name]; test != nil && test(m.ID) {
+		if spared.Has(m.ID) {
 			return false
 		}
 		if notice != "" && !slices.Contains(out.Notices, notice) {
@@ -192,6 +195,16 @@ func split(unit config.Unit, result render.Result, isSpared map[string]func(obje
 		}
 	}
 	return out
+}
+
+// settingsIn is for an ordinary object.
+func settingsIn(unit config.Unit, m object.Manifest, secrets render.Secrets) (kept []desired.Declaration) {
+	for _, name := range unit.Read {
+		if t := translators.ByTool[name]; t.HasSettings != nil && t.HasSettings(m) && unit.Limits() == nil {
+			kept, _ = t.Take(declarationOf(unit, m, secrets)) // Its notice is for what is not applied.
+		}
+	}
+	return kept
 }
 
 func declarationOf(unit config.Unit, m object.Manifest, secrets render.Secrets) desired.Declaration {

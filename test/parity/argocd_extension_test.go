@@ -1,7 +1,5 @@
 package parity
 
-import "fmt"
-
 func plugin(name, spec string) string {
 	return manifest("argoproj.io/v1alpha1", "ConfigManagementPlugin", name, "spec:\n"+spec)
 }
@@ -30,11 +28,13 @@ const widgetHealth = `resource.customizations.health.example.com_Widget: "if obj
 
 var workloadChart = chart("chart", deploymentWith("'{{ .Values.b }}'", "'{{ .Values.b }}'", 1, "{{ .Values.a }}"))
 
-// rollingOut has two steps, and gives each Application a workload with an image.
-func rollingOut(early, late string) string {
-	return applicationSet("{{env}}", "", fmt.Sprintf(`generators: [{list: {elements: [{env: dev, image: '%s'}, {env: prod, image: '%s'}]}}],
-		template: {metadata: {labels: {env: '{{env}}'}}, spec: {source: {helm: {parameters: [{name: a, value: '{{image}}'}, {name: b, value: '{{env}}'}]}}}},
-		strategy: {type: RollingSync, rollingSync: {steps: [{matchExpressions: [{key: env, operator: In, values: [dev]}]}, {matchExpressions: [{key: env, operator: NotIn, values: [dev]}], maxUpdate: 100%%}]}}`, early, late))
+// rollingOut has two steps. Its changes come as files, since Argo CD can miss one that only the set has.
+var rollingOut = applicationSet("{{env}}", "", `generators: [`+listOfTwo+`],
+	template: {metadata: {labels: {env: '{{env}}'}}, spec: {source: {helm: {parameters: [{name: b, value: '{{env}}'}], valueFiles: ['{{env}}.yaml']}}}},
+	strategy: {type: RollingSync, rollingSync: {steps: [{matchExpressions: [{key: env, operator: In, values: [dev]}]}, {matchExpressions: [{key: env, operator: NotIn, values: [dev]}], maxUpdate: 100%}]}}`)
+
+func images(dev, prod string) files {
+	return files{"chart/dev.yaml": "a: " + dev, "chart/prod.yaml": "a: " + prod}
 }
 
 var extensionScenarios = []scenario{
@@ -45,5 +45,5 @@ var extensionScenarios = []scenario{
 	steps("missing-plugin", declaring(twoValues, application("a", "source: {plugin: {name: gone}}"))),
 	steps("health-in-lua", declaring(files{"a/x.yaml": documents(widget("w", "awaits: Ready"), value(marked("late", "argocd.argoproj.io/sync-wave: '1'"), "1"))}, application("a", "")),
 		run(`edit widget/w '{"status": {"phases": ["Pending", "Ready"]}}'`)),
-	steps("rolling-sync", declaring(workloadChart, rollingOut("web:1", "web:1")), declaring(nil, rollingOut("unready", "web:2")), declaring(nil, rollingOut("web:3", "web:3"))),
+	steps("rolling-sync", declaring(workloadChart.with(images("web:1", "web:1")), rollingOut), commit(images("unready", "web:2")), commit(images("web:3", "web:3"))),
 }

@@ -71,7 +71,7 @@ func startReplayCluster(t *testing.T, suites ...*suite) *cluster {
 	for _, of := range suites {
 		c.apply(t, of.installed...)
 		for _, content := range of.plugins {
-			sidecar, err := sandbox.Start(filepath.Join(t.TempDir(), "log"), binary, []string{"PATH=" + os.Getenv("PATH")}, "plugin", "--config", writePlugin(t, content), "--plugin-dir", c.pluginDir)
+			sidecar, err := sandbox.Start(filepath.Join(t.TempDir(), "log"), binary, []string{"PATH=" + os.Getenv("PATH")}, "plugin", "--config", writePlugin(t, content), "--plugin-dir", c.pluginDir, "--tenants=*")
 			must(t, err)
 			t.Cleanup(sidecar.Kill)
 		}

@@ -29,11 +29,13 @@ type Translator struct {
 	Group, Namespace string
 	// IsSetting reports whether a kept object has settings of the tool itself. A unit with limits has no say in those.
 	IsSetting func(object.ID) bool
+	// HasSettings reports whether an ordinary object has some. It is applied, and taken too.
+	HasSettings func(object.Manifest) bool
 	// Complete adds what a unit's declarations say together with its objects.
 	Complete func([]desired.Declaration, []object.Manifest) []desired.Declaration
 	// Spared returns a test for those of the tool's objects in a render that are applied all the same, since the agent does not
 	// replace that part of the tool. serves reports whether the cluster has any of some APIs, and is nil without a cluster.
-	Spared func(all []object.Manifest, serves func(apis ...string) bool) func(object.ID) bool
+	Spared func(all []object.Manifest, serves func(apis ...string) (bool, error)) ([]object.ID, error)
 	// Listens reports whether an object has a Listening, and Listen returns that.
 	Listens func(object.ID) bool
 	Listen  func(d desired.Declaration, find func(object.ID) (desired.Declaration, bool)) Listening

@@ -36,7 +36,7 @@ var (
 // Translator reads Argo CD's objects.
 var Translator = declared.Translator{
 	DeclaresUnit: DeclaresUnit, Translate: Translate, Take: Take, Bootstrap: Bootstrap, Advise: advise, IsSetting: IsSetting, Losses: losses,
-	Group: argocd.Group, Namespace: argocd.Namespace,
+	HasSettings: hasSettings, Group: argocd.Group, Namespace: argocd.Namespace,
 	// An Application may read none of the folder's subfolders, and so pass over any fault.
 	MayMend: func(error) bool { return true },
 }

@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -48,6 +49,11 @@ var readKeys = []string{customizations, buildOptions, "resource.exclusions", "re
 
 // IsSetting reports whether an object of the installation may have settings. Any ConfigMap may have a plugin.
 func IsSetting(id object.ID) bool { return id.Group == "" && id.Kind == "ConfigMap" }
+
+// hasSettings finds the ConfigMaps that Argo CD reads though they lack its label.
+func hasSettings(m object.Manifest) bool {
+	return IsSetting(m.ID) && (m.ID.Name == parameters || m.ID.Name == notifications || bytes.Contains(m.JSON, []byte(plugin.Kind)))
+}
 
 // hasOwnSettings is false for an argocd-cm without the label by which Argo CD finds it.
 func hasOwnSettings(d desired.Declaration) bool {

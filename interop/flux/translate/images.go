@@ -3,7 +3,6 @@ package translate
 import (
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/interop/flux"
@@ -21,28 +20,30 @@ var imageAPIs = []string{ImageGroup + "/v1", ImageGroup + "/v1beta2", ImageGroup
 var ImageControllers = []string{"image-reflector-controller", "image-automation-controller"}
 
 // spared picks those of Flux's objects that are ordinary ones. In a cluster without the image kinds, they could only fail their unit.
-func spared(all []object.Manifest, serves func(apis ...string) bool) func(object.ID) bool {
+func spared(all []object.Manifest, serves func(apis ...string) (bool, error)) (ids []object.ID, err error) {
 	has := func(test func(object.ID) bool) bool {
 		return slices.ContainsFunc(all, func(m object.Manifest) bool { return test(m.ID) })
 	}
 	installs := has(func(id object.ID) bool { return id.Kind == "Deployment" && slices.Contains(ImageControllers, id.Name) })
-	isInUse := sync.OnceValue(func() bool {
-		if installs || serves == nil {
-			return installs || has(func(id object.ID) bool { return id.Group == ImageGroup })
-		}
-		return serves(imageAPIs...)
-	})
-	return func(id object.ID) bool {
-		switch {
-		// An automation in any unit may read any repository, and commit to it.
-		case id.Group == ImageGroup, id.Group == sourceGroup && id.Kind == gitRepository:
-			return isInUse()
-		case flux.IsGroup(id.Group):
-			return false
-		default:
-			return installs && !isReplaced(id)
+	isInUse := installs
+	switch {
+	case installs || !has(isForImages):
+	case serves == nil:
+		isInUse = has(func(id object.ID) bool { return id.Group == ImageGroup })
+	default:
+		isInUse, err = serves(imageAPIs...)
+	}
+	for _, m := range all {
+		if isInUse && isForImages(m.ID) || installs && !flux.IsGroup(m.ID.Group) && !isReplaced(m.ID) {
+			ids = append(ids, m.ID)
 		}
 	}
+	return ids, err
+}
+
+// isForImages has every GitRepository, since an automation in any unit may read it and commit to it.
+func isForImages(id object.ID) bool {
+	return id.Group == ImageGroup || id.Group == sourceGroup && id.Kind == gitRepository
 }
 
 // isReplaced is for a part of the installation whose work the agent does.

@@ -93,13 +93,8 @@ project-in-the-cluster:
     Namespace $NS: '#1 {}'
     status: trouble
 rolling-sync:
-  scenario: x
+  scenario: 958cc847d136
   steps:
-  - ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
-    Deployment $NS/dev: '#1 {"labels":{"example.com/app":"$NS-dev"},"spec":{"replicas":1,"selector":{"matchLabels":{"app":"dev"}},"template":{"metadata":{"labels":{"app":"dev"}},"spec":{"containers":[{"image":"web:1","name":"main"}]}}}}'
-    Deployment $NS/prod: '#1 {"labels":{"example.com/app":"$NS-prod"},"spec":{"replicas":1,"selector":{"matchLabels":{"app":"prod"}},"template":{"metadata":{"labels":{"app":"prod"}},"spec":{"containers":[{"image":"web:1","name":"main"}]}}}}'
-    Namespace $NS: '#1 {}'
-    status: well
   - ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
     Deployment $NS/dev: '#1 {"labels":{"example.com/app":"$NS-dev"},"spec":{"replicas":1,"selector":{"matchLabels":{"app":"dev"}},"template":{"metadata":{"labels":{"app":"dev"}},"spec":{"containers":[{"image":"web:1","name":"main"}]}}}}'
     Deployment $NS/prod: '#1 {"labels":{"example.com/app":"$NS-prod"},"spec":{"replicas":1,"selector":{"matchLabels":{"app":"prod"}},"template":{"metadata":{"labels":{"app":"prod"}},"spec":{"containers":[{"image":"web:1","name":"main"}]}}}}'
@@ -108,6 +103,11 @@ rolling-sync:
   - ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
     Deployment $NS/dev: '#1 {"labels":{"example.com/app":"$NS-dev"},"spec":{"replicas":1,"selector":{"matchLabels":{"app":"dev"}},"template":{"metadata":{"labels":{"app":"dev"}},"spec":{"containers":[{"image":"unready","name":"main"}]}}}}'
     Deployment $NS/prod: '#1 {"labels":{"example.com/app":"$NS-prod"},"spec":{"replicas":1,"selector":{"matchLabels":{"app":"prod"}},"template":{"metadata":{"labels":{"app":"prod"}},"spec":{"containers":[{"image":"web:1","name":"main"}]}}}}'
+    Namespace $NS: '#1 {}'
+    status: well
+  - ConfigMap $NS/root: '#1 {"data":{"k":"1"}}'
+    Deployment $NS/dev: '#1 {"labels":{"example.com/app":"$NS-dev"},"spec":{"replicas":1,"selector":{"matchLabels":{"app":"dev"}},"template":{"metadata":{"labels":{"app":"dev"}},"spec":{"containers":[{"image":"web:3","name":"main"}]}}}}'
+    Deployment $NS/prod: '#1 {"labels":{"example.com/app":"$NS-prod"},"spec":{"replicas":1,"selector":{"matchLabels":{"app":"prod"}},"template":{"metadata":{"labels":{"app":"prod"}},"spec":{"containers":[{"image":"web:3","name":"main"}]}}}}'
     Namespace $NS: '#1 {}'
     status: well
 settings-ignore-differences:

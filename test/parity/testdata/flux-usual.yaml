@@ -254,6 +254,15 @@ failed-install-is-uninstalled:
   steps:
   - Namespace $NS: '#1 {}'
     status: trouble
+filtered-tags:
+  scenario: c826e63a823b
+  steps:
+  - ConfigMap $NS/a: '#1 {"data":{"release":"$NS 1.1.0-rc.2+$DIGEST 1 false","types":"a=string
+      b=string nested=map ","values":"{\"a\":\"default\",\"b\":\"default\",\"nested\":{\"x\":1,\"z\":2}}"}}'
+    Namespace $NS: '#1 {}'
+    Secret $NS/pull: '#1 {"data":{".dockerconfigjson":"eyJhdXRocyI6IHt9fQ=="}}'
+    ServiceAccount $NS/puller: '#1 {}'
+    status: well
 force:
   scenario: 881ea0dce0cf
   steps:
@@ -464,6 +473,17 @@ ignored-field-changes-in-git:
     status: well
   - ConfigMap $NS/why: '#1 {"data":{"k":"1"}}'
     ConfigMap $NS/x: '#1 {"data":{"k":"1","more":"2"}}'
+    Namespace $NS: '#1 {}'
+    status: well
+included-repository:
+  scenario: 4532b31fe4a5
+  steps:
+  - ConfigMap $NS/included: '#1 {"data":{"k":"1"}}'
+    ConfigMap $NS/own: '#1 {"data":{"k":"1"}}'
+    Namespace $NS: '#1 {}'
+    status: well
+  - ConfigMap $NS/included: '#1 {"data":{"k":"2"}}'
+    ConfigMap $NS/own: '#1 {"data":{"k":"1"}}'
     Namespace $NS: '#1 {}'
     status: well
 install-is-retried:
