@@ -42,6 +42,12 @@ from_folder() {
   buildah commit --quiet --rm "$container" "$1" >/dev/null
 }
 
+add_shell() {
+  mkdir -p "$1/bin"
+  cp -L /bin/sh "$1/bin"
+  ldd /bin/sh | grep -o '/[^ ]*' | xargs cp -L --parents -t "$1"
+}
+
 go mod download
 build=(--quiet --isolation chroot)
 if [ -z "${BUILDER:-}" ]; then
@@ -50,8 +56,7 @@ if [ -z "${BUILDER:-}" ]; then
   cp -RL "$(go env GOROOT)" "$work/builder/usr/local/go"
   rm -rf "$work"/builder/usr/local/go/{test,api,doc}
   cp -L /etc/ssl/certs/ca-certificates.crt "$work/builder/etc/ssl/certs"
-  cp -L /bin/sh "$work/builder/bin"
-  ldd /bin/sh | grep -o '/[^ ]*' | xargs cp -L --parents -t "$work/builder"
+  add_shell "$work/builder"
   from_folder "$BUILDER" "$work/builder" --env PATH=/usr/local/go/bin:/bin --env GOMODCACHE=/modules --env GOCACHE=/cache --env GOPROXY=off
   build+=(--volume "$(go env GOMODCACHE):/modules" --volume "$(go env GOCACHE):/cache")
 fi
@@ -60,9 +65,12 @@ buildah build "${build[@]}" --build-arg BUILDER="$BUILDER" --build-arg VERSION=o
 CGO_ENABLED=0 go build -trimpath -o "$work/pause/pause" ./hack/pause
 from_folder localhost/pause:one "$work/pause" --entrypoint '["/pause"]' --user 65535:65535
 
+add_shell "$work/shell"
+from_folder localhost/shell:one "$work/shell" --env PATH=/bin
+
 export HOLDFAST_IMAGES=$work/images
 mkdir "$HOLDFAST_IMAGES"
-for image in holdfast pause; do
+for image in holdfast pause shell; do
   buildah push --quiet "localhost/$image:one" "docker-archive:$HOLDFAST_IMAGES/$image.tar:localhost/$image:one"
 done
 unshare --net --mount --pid --fork --mount-proc --kill-child hack/e2e-node.sh inside

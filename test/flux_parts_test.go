@@ -13,7 +13,7 @@ func TestImageAutomationGoesOnWithItsControllersAndSources(t *testing.T) {
 		return fluxObject("image.toolkit.fluxcd.io/v1", "ImagePolicy", "shop", "policy: {semver: {range: "+versions+"}}")
 	}
 	controller := func(name string) string {
-		return withMetadata(deployment("flux-system/"+name, "replicas: 0,", ""), "labels: {app.kubernetes.io/part-of: flux}")
+		return withMetadata(deployment("flux-system/"+name, "replicas: 0,", ""), "labels: {app.kubernetes.io/part-of: flux, app.kubernetes.io/instance: flux-system}")
 	}
 	w.deploy(files{
 		"cluster/flux-system/gotk-components.yaml": documents(namespace("flux-system"), controller("kustomize-controller"), controller("source-controller"), controller("image-reflector-controller"),

@@ -3,10 +3,13 @@
 package test
 
 import (
+	"encoding/json"
+	"fmt"
 	"net"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -92,12 +95,18 @@ func TestTheAgentOnARealNode(t *testing.T) {
 	w.says(w.cli(0, "logs", "root"), `unknown command "no-such-check"`)
 	w.await("", "Synced", "healthy-revision", w.commit(files{"check.yaml": ""}))
 
+	t.Log("rendering in the sidecar that migrate plan prints")
+	w.addSidecar()
+	w.commit(files{"holdfast.yaml": settings("units: [{name: root, path: ., exclude: [scripted]}, {path: scripted, plugin: {name: script}}]"),
+		"scripted/render.sh": `echo "` + strings.ReplaceAll(configMap("scripted", "sees [$(echo /var/run/secrets/kubernetes.io/serviceaccount/tok*)]"), `"`, `'`) + `"`})
+	w.awaitField("ConfigMap/scripted", "data/key", "sees [/var/run/secrets/kubernetes.io/serviceaccount/tok*]")
+
 	t.Log("upgrading itself from git")
 	w.must(sandbox.Ctr(t.Context(), "images", "tag", "localhost/holdfast:one", "localhost/holdfast:two"))
 	upgrade := w.commit(files{"self.yaml": w.cli(0, append(flags, "--image=localhost/holdfast:two", "--export")...)})
 	w.await("", "Synced", "healthy-revision", upgrade)
 	w.eventually(func() string {
-		images := w.kubectl("", "get", "pods", "--namespace=$NS-system", "--output=jsonpath={.items[*].spec.containers[0].image}")
+		images := w.kubectl("", "get", "pods", "--namespace=$NS-system", `--output=jsonpath={.items[*].spec.containers[?(@.name=="agent")].image}`)
 		return unless(images == "localhost/holdfast:two localhost/holdfast:two", "the agent's pods have %s", images)
 	})
 	w.says(w.cli(2, "install"), "change it in git")
@@ -127,4 +136,25 @@ func TestTheAgentOnARealNode(t *testing.T) {
 	w.cli(0, "uninstall")
 	w.absent("Deployment/$NS-system/$NS", "ClusterRoleBinding/$NS-system.$NS")
 	survived()
+}
+
+// addSidecar patches the agent's Deployment as the plan for a repository with the plugin "script" says.
+func (w *world) addSidecar() {
+	plugin := func(namespace string) string {
+		return configMapWith(namespace+"/cmp", fmt.Sprintf("plugin.yaml: %q", pluginFile("script", "generate: {command: [sh, render.sh]}")))
+	}
+	planned := w.file("planned")
+	w.must(os.MkdirAll(planned, 0o700))
+	w.must(os.WriteFile(filepath.Join(planned, "cmp.yaml"), []byte(plugin("argocd")), 0o600))
+	plan, _, _ := holdfast(w.t, nil, "migrate", "plan", "--offline", "--read=argocd", "--output=json", planned)
+	var findings []struct{ Code, Manifest string }
+	w.must(json.Unmarshal([]byte(plan), &findings))
+	i := slices.IndexFunc(findings, func(f struct{ Code, Manifest string }) bool { return f.Code == "Plugin" })
+	if i < 0 {
+		w.t.Fatalf("the plan has no sidecar: %s", plan)
+	}
+	w.create(plugin("$NS-system"))
+	patch := strings.NewReplacer("AGENT_IMAGE", "localhost/holdfast:one", "PLUGIN_IMAGE", "localhost/shell:one").Replace(findings[i].Manifest)
+	w.kubectl("", "patch", "deployment", "$NS", "--namespace=$NS-system", "--field-manager=installer", "--patch", patch)
+	w.kubectl("", "rollout", "status", "deployment/$NS", "--namespace=$NS-system", "--timeout=3m")
 }

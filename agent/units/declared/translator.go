@@ -33,7 +33,7 @@ type Translator struct {
 	HasSettings func(object.Manifest) bool
 	// Complete adds what a unit's declarations say together with its objects.
 	Complete func([]desired.Declaration, []object.Manifest) []desired.Declaration
-	// Spared returns a test for those of the tool's objects in a render that are applied all the same, since the agent does not
+	// Spared returns those of the tool's objects in a render that are applied all the same, since the agent does not
 	// replace that part of the tool. serves reports whether the cluster has any of some APIs, and is nil without a cluster.
 	Spared func(all []object.Manifest, serves func(apis ...string) (bool, error)) ([]object.ID, error)
 	// Listens reports whether an object has a Listening, and Listen returns that.
