@@ -32,6 +32,10 @@ type Environment struct {
 	// Skims is for finding the declaration that stands for a unit's own folder. Placeholders stand for what cannot
 	// be decrypted, and a plain folder's subfolders are left out.
 	Skims bool
+	// DefaultKeys are for a unit without decryption, and with EvaluatesJsonnet the programs right in a plain folder are run.
+	// They are no settings, so that a unit gets them with its next render.
+	DefaultKeys      *Decryption
+	EvaluatesJsonnet bool
 	// IsLenient leaves a variable without a value blank, whatever the unit says.
 	IsLenient bool
 	// History makes the unit's chart a release with revisions.

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -31,7 +32,7 @@ func (j *Job) Read(ctx context.Context, name string) ([]byte, error) {
 		return content, err
 	}
 	j.unusual++
-	plain, err := j.decrypt(ctx, name, content)
+	plain, err := j.decrypt(ctx, name, content, !j.Files.IsRemote(name))
 	if _, placed := errors.AsType[*files.Error](err); err != nil && !placed {
 		err = &files.Error{Position: object.Position{File: name}, Err: err}
 	}
@@ -46,7 +47,7 @@ func (j *Job) Editor(ctx context.Context) parse.Editor {
 				return value, nil
 			}
 			j.unusual++
-			plain, err := j.decrypt(ctx, key, value)
+			plain, err := j.decrypt(ctx, key, value, false)
 			if err != nil {
 				return nil, files.Errorf(at(yamldoc.Find(node, "data", key)), "data.%s: %w", key, err)
 			}
@@ -60,15 +61,19 @@ func (j *Job) Editor(ctx context.Context) parse.Editor {
 	}
 }
 
-func (j *Job) decrypt(ctx context.Context, name string, content []byte) ([]byte, error) {
+func (j *Job) decrypt(ctx context.Context, name string, content []byte, isOwnFile bool) ([]byte, error) {
 	if j.Unit.Decryption == nil && j.Skims {
 		plain, _, err := sops.Placeholders(name, content)
 		return plain, err
 	}
-	if j.Unit.Decryption == nil {
+	d := cmp.Or(j.Unit.Decryption, j.DefaultKeys)
+	if d == nil {
 		return nil, ErrNoDecryption
 	}
-	if err := j.loadKeys(ctx); err != nil {
+	if d.IsLent && !isOwnFile {
+		return nil, errors.New("it is encrypted, and the platform's keys open only the files of the platform's repository")
+	}
+	if err := j.loadKeys(ctx, d); err != nil {
 		return nil, fmt.Errorf("cannot decrypt it: %w", err)
 	}
 	plain, err := j.keys.Decrypt(ctx, name, content, j.Secrets.Add)
@@ -83,15 +88,15 @@ func (j *Job) decrypt(ctx context.Context, name string, content []byte) ([]byte,
 	return plain, err
 }
 
-func (j *Job) loadKeys(ctx context.Context) error {
+func (j *Job) loadKeys(ctx context.Context, d *Decryption) error {
 	if j.keys != nil {
 		return nil
 	}
-	keys := &sops.Keys{KMS: j.Unit.Decryption.KMS, Own: j.Cluster == nil && j.Offline.OwnKeys, IgnoreMAC: j.Unit.Derived.IgnoreMAC}
+	keys := &sops.Keys{KMS: d.KMS, Own: j.Cluster == nil && j.Offline.OwnKeys, IgnoreMAC: j.Unit.Derived.IgnoreMAC}
 	if j.Cluster == nil && !keys.Own {
 		keys.KMS = false
 	}
-	if d := j.Unit.Decryption; d.Secret != "" && j.Cluster != nil {
+	if d.Secret != "" && j.Cluster != nil {
 		secret, err := j.ReadData(ctx, Data{Kind: KindSecret, Name: d.Secret, Optional: d.IsOptional})
 		switch {
 		case err != nil:

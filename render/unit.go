@@ -84,4 +84,6 @@ type Decryption struct {
 	KMS bool
 	// IsOptional is set for a Secret that nobody has named, and that the KMS may make needless.
 	IsOptional bool `json:",omitempty"`
+	// IsLent limits the keys to whole files of the unit's own repository. Anything else may be a copy of a file that was never meant for the unit.
+	IsLent bool `json:",omitempty"`
 }

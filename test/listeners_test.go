@@ -43,6 +43,31 @@ func TestAlertsKeepTheirFiltersAndATenantHearsOnlyOfItsOwn(t *testing.T) {
 	}
 }
 
+func TestANamespaceCannotNameASecretOfTheAgents(t *testing.T) {
+	w := newWorld(t)
+	box := w.newInbox()
+	w.tenant()
+	w.create(secret("$NS-system/git", "username: platform, password: hunter2"), secret("own", "address: '"+box.url+"/sly'"),
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, `+meta("edit", nil)+`, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin},
+		  subjects: [{kind: ServiceAccount, name: team, namespace: $NS}]}`)
+	const ofTeam = "eventSources: [{kind: Kustomization, name: team, namespace: $NS}]"
+	sly := documents(fluxNotification("Provider", "'git,$NS'/sly", "type: generic, secretRef: {name: own}"), fluxNotification("Alert", "'git,$NS'/sly", "providerRef: {name: sly}, "+ofTeam))
+	w.deploy(files{
+		"cluster/team.yaml": kustomization("team", "prune: true, path: ./team, serviceAccountName: team"),
+		"team/x.yaml":       documents(configMap("team", "1"), sly, box.alertTo("plain", ofTeam)),
+	}, readingFlux...)
+	for _, value := range []string{"2", "3"} {
+		revision := w.commit(files{"team/y.yaml": configMap("more", value)})
+		w.sync()
+		box.awaitLast("/plain", revision)
+	}
+	box.mu.Lock()
+	defer box.mu.Unlock()
+	if sent := box.bodies["/sly"]; len(sent) > 0 {
+		t.Errorf("with the agent's login it has sent %q", sent)
+	}
+}
+
 func (w *world) post(url string) int {
 	request, err := http.NewRequestWithContext(w.t.Context(), http.MethodPost, url, strings.NewReader("{}"))
 	w.must(err)

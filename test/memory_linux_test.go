@@ -114,6 +114,10 @@ func bombs(indexURL string) []bomb {
 	for i := range 30 {
 		doubling[fmt.Sprintf("d%d/kustomization.yaml", i)] = fmt.Sprintf("resources: [../d%d, ../d%[1]d]", i+1)
 	}
+	variables := "A0=" + long + "\n"
+	for i := range 9 {
+		variables += fmt.Sprintf("A%d=%s\n", i+1, strings.Repeat(fmt.Sprintf("${A%d}", i), 10))
+	}
 	health := func(expression string) string {
 		return fmt.Sprintf("healthChecks: [{apiVersion: v1, kind: Service, current: %q}]", expression)
 	}
@@ -145,6 +149,9 @@ func bombs(indexURL string) []bomb {
 		{name: "repeated variables", files: files{"bomb/a.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{env: [" +
 			strings.Repeat(`{name: A, value: "x$(A)$(A)"}, `, 60) + "]}]}}"}, refusal: "references expand"},
 		{name: "jq's time", files: numbered(1, "2"), application: jq(`.data[last(range(1e12))]`), refusal: "longer than the limit"},
+		{name: "a file of variables", files: files{"bomb/a.env": variables, "bomb/kustomization.yaml": "generators: [a.yaml]",
+			"bomb/a.yaml": ksops("secretFrom: [{metadata: {name: a}, envs: [a.env]}]")}, refusal: "more memory than the limit"},
+		{name: "Jsonnet", files: files{"bomb/a.jsonnet": `std.foldl(function(a, _) a + a, std.range(1, 40), "x")`}, application: "source: {directory: {recurse: true}}", refusal: "more memory than the limit"},
 		{name: "a glob", files: chartOf(kept), application: "source: {helm: {valueFiles: ['" + strings.Repeat("{a,*}", 40) + "']}}", refusal: "alternatives"},
 	}
 }

@@ -22,7 +22,7 @@ func TestResourceSetsDeclareObjectsAndUnits(t *testing.T) {
 		return files{"cluster/sets.yaml": documents(inputProvider("eu-west", provider),
 			resourceSet("teams", "inputs: ["+inputs+"], commonMetadata: {labels: {by: set}}, resources: ["+configMap("'<< inputs.team | slugify >>'", "of << inputs.team >>")+", "+
 				kustomization("'app-<< inputs.team | slugify >>'", "prune: true, path: ./app, postBuild: {substitute: {team: '<< inputs.team | slugify >>'}}")+"]"),
-			resourceSet("grid", "inputStrategy: {name: Permute}, inputs: [{size: s}, {size: l}], inputsFrom: [{kind: ResourceSetInputProvider, selector: {matchLabels: {of: regions}}}], "+
+			resourceSet("grid", "inputStrategy: {name: Permute}, inputs: [{size: s}, {size: 123456789012}], inputsFrom: [{kind: ResourceSetInputProvider, selector: {matchLabels: {of: regions}}}], "+
 				"dependsOn: [{apiVersion: v1, kind: ConfigMap, name: gate, namespace: $NS}], "+
 				fmt.Sprintf("resourcesTemplate: %q", configMap("'<< inputs.grid.size >>-<< inputs.eu_west.zone >>'", "1"))))}
 	}
@@ -37,9 +37,9 @@ func TestResourceSetsDeclareObjectsAndUnits(t *testing.T) {
 	w.absent("ConfigMap/s-a")
 	w.create(configMap("gate", "1"))
 	w.awaitField("ConfigMap/s-a", "data/key", "1")
-	w.awaitField("ConfigMap/l-a", "data/key", "1")
+	w.awaitField("ConfigMap/123456789012-a", "data/key", "1")
 
-	survived := w.survivors("ConfigMap/s-a", "ConfigMap/l-a", "ConfigMap/blog", "ConfigMap/run-blog")
+	survived := w.survivors("ConfigMap/s-a", "ConfigMap/123456789012-a", "ConfigMap/blog", "ConfigMap/run-blog")
 	w.push(teams("{team: Shop A}, {taem: blog}", "type: GitHubPullRequest, url: 'https://example.com/a/b'"))
 	w.await("teams", "Failed").is("Failed", `no entry for key "team"`)
 	w.await("grid", "Failed").is("Failed", "spec.type")

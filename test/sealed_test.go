@@ -79,6 +79,32 @@ func TestALimitedProjectsRepositoryGetsOnlyItsOwnKeys(t *testing.T) {
 	w.await("own", "Synced")
 	w.await("copied", "Failed")
 	w.absent("Secret/copied")
+
+	// The platform's own chart in that project has the platform's keys, but not for a file that the team serves.
+	copied := httptest.NewServer(http.FileServer(http.Dir(team.repo.Dir)))
+	defer copied.Close()
+	w.commit(chart(configMap("printed", "{{ .Values.stringData.a }}")))
+	printing := func(file string) files {
+		return together(declaring(), files{"cluster/db.yaml": w.application("db", "helm: {valueFiles: ['"+file+"']}", "project: team, "+fullyAutomated)})
+	}
+	w.push(printing(copied.URL + "/copied/a.yaml"))
+	w.await("db", "Failed").is("Failed", "open only the files of the platform's repository")
+	w.absent("ConfigMap/printed")
+	w.push(printing("secrets://../platform/a.yaml"))
+	w.awaitValue("printed", "hunter2")
+}
+
+func TestTheFolderOfARootApplicationHasJsonnetAndKeys(t *testing.T) {
+	w := newWorld(t)
+	key := must(age.GenerateX25519Identity())
+	w.create(secret("$NS-system/$NS-sops", "a.agekey: "+key.String()))
+	w.seal(key, files{"cluster/sealed/a.yaml": strings.Replace(secret("sealed", "a: hunter2"), "annotations: {", "annotations: {kustomize.config.k8s.io/needs-hash: false", 1)})
+	w.deploy(files{
+		"cluster/main.jsonnet":              `[{apiVersion: "v1", kind: "ConfigMap", metadata: {name: "made", namespace: "$NS"}, data: {key: "" + (1 + 2)}}]`,
+		"cluster/sealed/kustomization.yaml": "generators: [secrets.yaml]", "cluster/sealed/secrets.yaml": ksops("files: [a.yaml]"),
+	}, readingArgo...)
+	w.has("ConfigMap/made", "data/key", "3")
+	w.has("Secret/sealed", "data/a", base64.StdEncoding.EncodeToString([]byte("hunter2")))
 }
 
 // The stand-in answers as AWS KMS's API reference says, with the plain text as the cipher text.

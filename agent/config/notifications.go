@@ -30,8 +30,8 @@ type DeclaredTarget struct {
 	AddressIsRepository bool
 	// IsUnsigned lets a webhook do without a token.
 	IsUnsigned bool
-	// Include and Exclude are regular expressions for the message.
-	Include, Exclude []string
+	// Include and Exclude are regular expressions for the message, unless they are empty.
+	Include, Exclude string
 	// Labels are added to what is sent.
 	Labels map[string]string
 }

@@ -81,6 +81,8 @@ type Decryption struct {
 	KMS       bool   `json:"kms,omitempty" doc:"Whether the pod's cloud identity may be used."`
 	// IsOptional is set for the agent's usual Secret, which need not exist.
 	IsOptional bool `json:"optional,omitempty" hidden:"true"`
+	// IsLent is set for the platform's keys in a tenant's unit.
+	IsLent bool `json:"lent,omitempty" hidden:"true"`
 }
 
 // Remote allows fetching from below a URL. It may be written as the prefix alone.
@@ -113,7 +115,7 @@ func (u Unit) Render() render.Unit {
 		TargetNamespace: u.TargetNamespace, Components: u.Components, Labels: u.Labels, Annotations: u.Annotations, Derived: u.Derived.Render,
 	}
 	if d := u.Decryption; d != nil {
-		r.Decryption = &render.Decryption{Secret: Elsewhere(d.Namespace, d.Secret), KMS: d.KMS, IsOptional: d.IsOptional}
+		r.Decryption = &render.Decryption{Secret: Elsewhere(d.Namespace, d.Secret), KMS: d.KMS, IsOptional: d.IsOptional, IsLent: d.IsLent}
 	}
 	for _, from := range u.VarsFrom {
 		r.VarsFrom = append(r.VarsFrom, from.data())

@@ -35,7 +35,7 @@ func (s *resolution) listen() {
 		for _, d := range m.Said.Declarations {
 			c, account := claim{Declaration: d, by: m}, m.Said.ServiceAccount
 			i := slices.IndexFunc(translators.All, func(t declared.Translator) bool { return t.Listens != nil && t.Listens(d.ID) })
-			if i < 0 || kept[c.identity()] != nil {
+			if i < 0 || kept[c.identity()] != nil || !c.hasValidNamespace() {
 				continue
 			}
 			if counts[account]++; account != "" && counts[account] > maxListenersOfTenant {

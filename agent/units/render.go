@@ -41,6 +41,11 @@ func Render(ctx context.Context, r *pipeline.Renderer, tree render.Tree, unit co
 		tree, env = limit(ctx, tree, unit, home, env)
 	}
 	env.Tenant, env.NeedsPins = unit.Tenant(), isVerified(unit, home)
+	for _, name := range unit.Read {
+		if asRoot := translators.ByTool[name].AsRoot; asRoot != nil && !unit.IsDeclared() && !unit.IsLimited() {
+			asRoot(home, &env)
+		}
+	}
 	rendered, err := renderAndSplit(ctx, r, tree, unit, home, env)
 	findLines(tree, rendered.Declarations)
 	rendered.Locate = locatorIn(tree)

@@ -10,13 +10,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/holdfast-gitops/holdfast/interop/tool"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/interop/tool"
 	"github.com/holdfast-gitops/holdfast/interop/translators"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -122,6 +123,9 @@ type claim struct {
 
 func (c claim) identity() Identity { return Identity{Account: c.by.Said.ServiceAccount, ID: c.ID} }
 
+// hasValidNamespace matters since the namespace becomes a part of the names of Secrets, in which other signs have meanings.
+func (c claim) hasValidNamespace() bool { return len(validation.IsDNS1123Label(c.ID.Namespace)) == 0 }
+
 // resolution is one in progress.
 type resolution struct {
 	Resolution
@@ -180,8 +184,12 @@ func (r *Resolver) begin(f Members) *resolution {
 	slices.SortStableFunc(s.order, func(a, b *Member) int { return depths[a] - depths[b] })
 	for _, m := range s.order {
 		for _, d := range m.Said.Declarations {
-			c := claim{Declaration: d, by: m}
-			s.claims[c.identity()] = append(s.claims[c.identity()], c)
+			// A unit's own declaration fails that unit.
+			if c := (claim{Declaration: d, by: m}); c.hasValidNamespace() || declaresUnit(c.ID) {
+				s.claims[c.identity()] = append(s.claims[c.identity()], c)
+			} else {
+				s.notice(c, "has no effect, since its namespace is not valid")
+			}
 		}
 	}
 	return s

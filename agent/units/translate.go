@@ -6,8 +6,6 @@ import (
 	"path"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
@@ -80,7 +78,7 @@ func (s *resolution) translateAfresh(c claim) *translated {
 		translate = translators.ByTool[tool].Translate
 	}
 	t.unit, t.err = translate(request)
-	if len(validation.IsDNS1123Label(c.ID.Namespace)) > 0 {
+	if !c.hasValidNamespace() {
 		t.err = errors.New("its namespace is not valid")
 	}
 	heedAnnotations(&t.unit, c.Declaration)

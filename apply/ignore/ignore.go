@@ -3,9 +3,11 @@ package ignore
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path"
 	"regexp"
+	"regexp/syntax"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -58,8 +60,22 @@ func CheckRegexp(pattern string) error {
 	if len(pattern) > maxRegexpLength {
 		return fmt.Errorf("it has more than the limit of %d characters", maxRegexpLength)
 	}
-	_, err := regexp.Compile(pattern)
+	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	if err == nil && expandedSize(parsed) > 2*maxRegexpLength {
+		return errors.New("its counted repeats make it too large")
+	}
 	return err
+}
+
+// expandedSize is about how many steps an expression is compiled to.
+func expandedSize(r *syntax.Regexp) (size int) {
+	if size = 1; r.Op == syntax.OpLiteral {
+		size = len(r.Rune)
+	}
+	for _, part := range r.Sub {
+		size += expandedSize(part) * max(1, r.Min, r.Max)
+	}
+	return size
 }
 
 // Selects is false for every object if Check fails.

@@ -244,7 +244,8 @@ func judgePresence(e inventory.Entry, facts Facts) (verdict Verdict, decided boo
 
 func (v View) judgeProtection(pass Pass, e inventory.Entry, facts Facts) (verdict Verdict, protected bool) {
 	for _, tool := range v.unit.Reads.Tools() {
-		if tool.Owns(e.ID, manifest.Parse(e.Newest().Manifest)) {
+		isOrdinary := e.ID.Group != "" && e.ID.Group == tool.OrdinaryGroup
+		if !isOrdinary && tool.Owns(e.ID, manifest.Parse(e.Newest().Manifest)) {
 			return Verdict{Action: Release, Why: "it is " + tool.Title + "'s own"}, true
 		}
 	}

@@ -43,10 +43,13 @@ var (
 	ReleaseWords       = []string{helmPrefix, "helm.sh/"}
 )
 
+// ImageGroup is the API group of its image automation.
+const ImageGroup = "image.toolkit.fluxcd.io"
+
 // Tool describes Flux.
 var Tool = tool.Tool{
 	Name: Name, Title: "Flux", Managers: append(slices.Clip(Controllers), Operator), Owns: owns, Word: "flux", Metrics: []string{"gotk_", "flux_instance_", "flux_resource"},
-	ScansFolders: true, Namespace: Namespace,
+	ScansFolders: true, Namespace: Namespace, OrdinaryGroup: ImageGroup,
 	Marks: []string{
 		"/metadata/labels/kustomize.toolkit.fluxcd.io~1name", "/metadata/labels/kustomize.toolkit.fluxcd.io~1namespace",
 		"/metadata/labels/helm.toolkit.fluxcd.io~1name", "/metadata/labels/helm.toolkit.fluxcd.io~1namespace",

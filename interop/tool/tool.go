@@ -17,6 +17,8 @@ type Tool struct {
 	Marks []string
 	// Owns reports whether an object is for the tool to read, or a part of its installation.
 	Owns func(object.ID, metav1.Object) bool
+	// OrdinaryGroup is the API group of those that go on working beside the agent, and so are pruned like any other.
+	OrdinaryGroup string
 	// Word is in the text of every such object, which spares most manifests a parse.
 	Word string
 	// Metrics begin the names of its own.

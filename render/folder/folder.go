@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/render/helm"
+	"github.com/holdfast-gitops/holdfast/render/jsonnet"
 	"github.com/holdfast-gitops/holdfast/render/kustomize"
 	"github.com/holdfast-gitops/holdfast/render/parse"
 	"github.com/holdfast-gitops/holdfast/render/worker"
@@ -144,6 +145,9 @@ func (j *reader) mayGoOnAfter(ctx context.Context, fault error) bool {
 }
 
 func (j *reader) readEntry(ctx context.Context, name string) error {
+	if dir := path.Clean(j.Unit.Path); j.EvaluatesJsonnet && !j.Skims && path.Ext(name) == ".jsonnet" && path.Dir(name) == dir {
+		return jsonnet.Render(ctx, j.Job, jsonnet.Program{File: name, Libraries: []string{dir}})
+	}
 	if render.IsJsonnet(name) {
 		j.jsonnet = cmp.Or(j.jsonnet, name)
 		j.Skip(name, "Jsonnet")

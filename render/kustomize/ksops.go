@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/joho/godotenv"
+	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,6 +22,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/yamldoc"
 	"github.com/holdfast-gitops/holdfast/render/parse"
+	"github.com/holdfast-gitops/holdfast/render/worker"
 )
 
 // KSOPS is a plugin of kustomize's whose output is the objects in some files that sops encrypted.
@@ -88,12 +90,21 @@ func (d decryption) open(ctx context.Context, file string) (name string, content
 	return name, content, err
 }
 
+// quoteNeedsHash takes a boolean, as kustomize does from a plugin.
+func quoteNeedsHash(fields map[string]any, _ *yaml.Node, _ parse.Locator) (map[string]any, error) {
+	at := []string{"metadata", "annotations", needsHashKey}
+	if needsHash, isBoolean, _ := unstructured.NestedBool(fields, at...); isBoolean {
+		return fields, unstructured.SetNestedField(fields, strconv.FormatBool(needsHash), at...)
+	}
+	return fields, nil
+}
+
 func (d decryption) addFile(ctx context.Context, file string) error {
 	name, content, err := d.open(ctx, file)
 	if err != nil {
 		return err
 	}
-	manifests, isForeign, err := parse.Manifests(name, content, parse.AsWritten)
+	manifests, isForeign, err := parse.Manifests(name, content, quoteNeedsHash)
 	if isForeign {
 		return fmt.Errorf("%s has no Kubernetes object", name)
 	}
@@ -102,6 +113,16 @@ func (d decryption) addFile(ctx context.Context, file string) error {
 	}
 	return err
 }
+
+// variablesIn runs in a worker, since each variable may be many times the one before.
+var variablesIn = worker.NewEvaluator("variables", func(content []byte, _ worker.Ask[struct{}, struct{}]) ([][]byte, error) {
+	variables, err := godotenv.UnmarshalBytes(content)
+	if err != nil {
+		return nil, errors.New("it is no file of variables") // The library's error quotes it.
+	}
+	encoded, err := json.Marshal(variables)
+	return [][]byte{encoded}, err
+})
 
 func (d decryption) addSecret(ctx context.Context, from secretFrom) error {
 	secret := corev1.Secret{
@@ -129,11 +150,13 @@ func (d decryption) addSecret(ctx context.Context, from secretFrom) error {
 		if err != nil {
 			return err
 		}
-		variables, err := godotenv.UnmarshalBytes(content)
-		if err != nil {
-			return fmt.Errorf("%s is no file of variables", name) // The library's error quotes it.
+		variables, err := variablesIn.Run(ctx, d.job.Workers, name, content, nil)
+		if err == nil {
+			err = cmp.Or(d.job.Count(variables[0]), json.Unmarshal(variables[0], &secret.StringData))
 		}
-		maps.Copy(secret.StringData, variables)
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
 	}
 	encoded, _ := json.Marshal(secret) // The type always encodes.
 	return d.add(d.dir, manifest.Parse(encoded))

@@ -68,7 +68,9 @@ func (l Listener) Hears(to config.Notification, c Change) bool {
 	if !c.concerns(to, l[c.Unit]) || !c.passes(to.Declared, l[c.Unit]) {
 		return false
 	}
-	l[c.Unit] = c.leavesDoubt(l[c.Unit])
+	if l[c.Unit] = c.leavesDoubt(l[c.Unit]); !l[c.Unit] {
+		delete(l, c.Unit)
+	}
 	return true
 }
 
@@ -86,7 +88,7 @@ func (c Change) passes(filters config.DeclaredTarget, troubled bool) bool {
 		found, _ := regexp.MatchString(expression, text) // Whoever made the target has checked it.
 		return found
 	}
-	return (len(filters.Include) == 0 || slices.ContainsFunc(filters.Include, isFound)) && !slices.ContainsFunc(filters.Exclude, isFound)
+	return isFound(filters.Include) && (filters.Exclude == "" || !isFound(filters.Exclude))
 }
 
 // leavesDoubt reports whether a target that hears of this is owed another word. Trouble ends only with health.

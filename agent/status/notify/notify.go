@@ -3,6 +3,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,7 +59,8 @@ type Notifier struct {
 type receiver struct{ kind, secret, declared string }
 
 type queue struct {
-	events chan *event
+	// events has first that which is being delivered.
+	events []event
 	Listener
 }
 
@@ -83,46 +85,58 @@ func New(options Options) *Notifier {
 func (n *Notifier) Send(targets []config.Notification, c Change) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	told := map[*queue]bool{}
+	told := map[receiver]bool{}
 	for _, to := range targets {
-		q := n.queue(to)
-		if told[q] || !q.Hears(to, c) {
+		key := receiverOf(to)
+		q := cmp.Or(n.queues[key], &queue{Listener: Listener{}})
+		if told[key] || !q.Hears(to, c) {
 			continue
 		}
-		told[q] = true
-		select {
-		case q.events <- &event{c, time.Now(), to.Declared.Labels}:
-		default:
+		told[key], n.queues[key] = true, q
+		if len(q.events) > backlog {
 			n.options.Done(to, fmt.Errorf("%d others are still waiting", backlog))
+			continue
+		}
+		if q.events = append(q.events, event{c, time.Now(), to.Declared.Labels}); len(q.events) == 1 {
+			first := q.events[0]
+			n.running.Go(func() { n.drain(to, first) })
 		}
 	}
 }
 
-func (n *Notifier) queue(to config.Notification) *queue {
+func receiverOf(to config.Notification) receiver {
 	d := to.Declared
-	key := receiver{to.Type, to.Secret, fmt.Sprintf("%q %q %t %t", d.Reader, d.Values, d.IsUnsigned, d.RefersToKeys)}
-	if n.queues[key] == nil {
-		q := &queue{events: make(chan *event, backlog), Listener: Listener{}}
-		n.queues[key] = q
-		n.running.Go(func() {
-			for e := range q.events {
-				if err := n.deliver(to, *e); n.ctx.Err() == nil {
-					n.options.Done(to, err)
-				}
-				if len(q.events) > 0 {
-					n.sleep(pace[to.Type])
-				}
-			}
-		})
+	return receiver{to.Type, to.Secret, fmt.Sprintf("%q %q %t %t", d.Reader, d.Values, d.IsUnsigned, d.RefersToKeys)}
+}
+
+// drain delivers a receiver's events until none is left.
+func (n *Notifier) drain(to config.Notification, first event) {
+	for e, hasMore := first, true; hasMore; {
+		if err := n.deliver(to, e); n.ctx.Err() == nil {
+			n.options.Done(to, err)
+		}
+		if e, hasMore = n.next(receiverOf(to)); hasMore {
+			n.sleep(pace[to.Type])
+		}
 	}
-	return n.queues[key]
+}
+
+// next drops the event that is done. It forgets a receiver that is owed nothing, since tenants can name any number over time.
+func (n *Notifier) next(key receiver) (e event, found bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	q := n.queues[key]
+	if q.events = q.events[1:]; len(q.events) > 0 {
+		return q.events[0], true
+	}
+	if q.events = nil; len(q.Listener) == 0 {
+		delete(n.queues, key)
+	}
+	return e, false
 }
 
 // Close gives what is queued a moment to go out. No Send may follow.
 func (n *Notifier) Close() {
-	for _, q := range n.queues {
-		close(q.events)
-	}
 	defer time.AfterFunc(stopTimeout, n.stop).Stop()
 	n.running.Wait()
 	n.stop()

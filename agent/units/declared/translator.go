@@ -31,6 +31,8 @@ type Translator struct {
 	IsSetting func(object.ID) bool
 	// HasSettings reports whether an ordinary object has some. It is applied, and taken too.
 	HasSettings func(object.Manifest) bool
+	// AsRoot gives the render of a listed unit of the platform's what the tool would have for its folder.
+	AsRoot func(Home, *render.Environment)
 	// Complete adds what a unit's declarations say together with its objects.
 	Complete func([]desired.Declaration, []object.Manifest) []desired.Declaration
 	// Spared returns those of the tool's objects in a render that are applied all the same, since the agent does not

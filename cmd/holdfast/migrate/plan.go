@@ -75,7 +75,7 @@ func (p *Plan) AddUnit(u *explore.Unit, hasCluster bool) {
 		}
 	}
 	add(object.Position{}, u.Findings...)
-	if d := u.Decryption; d != nil && d.IsOptional && slices.ContainsFunc(u.Notices, isOfPlaceholders) {
+	if d := u.Decryption; (d == nil || d.IsOptional) && slices.ContainsFunc(u.Notices, isOfPlaceholders) {
 		p.Add(tool.Finding{Level: tool.Differs, Code: "Keys", Text: "Applications have files that sops encrypted; give install --sops-key-file with the keys that the old tool has"})
 	}
 	for _, d := range u.Declarations {

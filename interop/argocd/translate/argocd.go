@@ -24,6 +24,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/interop/argocd/application"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/object/policy"
+	"github.com/holdfast-gitops/holdfast/render"
 )
 
 // The kinds that are read.
@@ -36,9 +37,14 @@ var (
 // Translator reads Argo CD's objects.
 var Translator = declared.Translator{
 	DeclaresUnit: DeclaresUnit, Translate: Translate, Take: Take, Bootstrap: Bootstrap, Advise: advise, IsSetting: IsSetting, Losses: losses,
-	HasSettings: hasSettings, Group: argocd.Group, Namespace: argocd.Namespace,
+	HasSettings: hasSettings, AsRoot: asRoot, Group: argocd.Group, Namespace: argocd.Namespace,
 	// An Application may read none of the folder's subfolders, and so pass over any fault.
 	MayMend: func(error) bool { return true },
+}
+
+// asRoot is for a folder whose Application is only in the cluster.
+func asRoot(home declared.Home, env *render.Environment) {
+	env.DefaultKeys, env.EvaluatesJsonnet = &render.Decryption{Secret: home.Keys, KMS: true, IsOptional: true}, true
 }
 
 // pollInterval is Argo CD's. It is for the repositories that a unit reads beside its own.

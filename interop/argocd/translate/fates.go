@@ -58,7 +58,7 @@ var fates = map[string]declared.Fields{
 		{Paths: "destinations clusterResourceWhitelist clusterResourceBlacklist namespaceResourceWhitelist namespaceResourceBlacklist", Fate: declared.Translated, Note: "an object or a declaration outside them fails its unit", Scenario: "project-destinations"},
 		{Paths: "destinationServiceAccounts", Fate: declared.Translated, Note: "serviceAccount, whether or not Argo CD impersonates", Scenario: "project-accounts"},
 		{Paths: "syncWindows", Fate: declared.Translated, Note: "windows. `holdfast promote` passes them, whatever manualSync says", Scenario: "sync-windows"},
-		{Paths: "signatureKeys sourceIntegrity", Fate: declared.Refused, Note: "signatures would not be checked; give the agent --verify-secret"},
+		{Paths: "signatureKeys sourceIntegrity", Fate: declared.Refused, Note: "signatures would not be checked; give the agent --verify-secret, and remove the field at the switch"},
 		{Paths: "permitOnlyProjectScopedClusters", Fate: declared.Refused, Note: "name the cluster in destinations"},
 		{Paths: "description roles orphanedResources", Fate: declared.NoBearing, Note: "they are for Argo CD's own page and API", Scenario: "project-repositories"},
 	},

@@ -28,7 +28,10 @@ func (t *translation) takeKeys(app *application.Application) {
 	switch secret := t.project.GetAnnotations()[projectsKeys]; {
 	case len(validation.IsDNS1123Subdomain(secret)) == 0:
 		u.Decryption = &config.Decryption{Secret: secret, Namespace: u.Derived.Project.Namespace}
-	case !u.IsLimited() || !readsOthers:
+	case !u.IsLimited():
 		u.Decryption = t.keysAbove()
+	case !readsOthers && t.keysAbove() != nil:
+		u.Decryption = new(*t.keysAbove())
+		u.Decryption.IsLent = true
 	}
 }

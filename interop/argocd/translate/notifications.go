@@ -17,7 +17,9 @@ import (
 )
 
 const (
-	subscribePrefix    = "notifications.argoproj.io/subscribe."
+	subscribePrefix = "notifications.argoproj.io/subscribe."
+	// olderSubscription may follow a trigger, and has a list of SERVICE:RECIPIENT.
+	olderSubscription  = "recipients.argocd-notifications.argoproj.io"
 	servicePrefix      = "service."
 	subscriptionsKey   = "subscriptions"
 	defaultTriggersKey = "defaultTriggers"
@@ -72,6 +74,12 @@ func (t *translation) loseNotification(why error) {
 // subscriptionsIn reads subscribe.TRIGGER.SERVICE and subscribe.SERVICE, whose recipients are separated by semicolons.
 func subscriptionsIn(annotations map[string]string) (all []subscription) {
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		if trigger, isOlder := strings.CutSuffix(key, olderSubscription); isOlder {
+			for destination := range strings.FieldsSeq(strings.ReplaceAll(annotations[key], ",", " ")) {
+				service, recipient, _ := strings.Cut(destination, ":")
+				all = append(all, subscription{strings.TrimSuffix(trigger, "."), service, recipient})
+			}
+		}
 		rest, isSubscription := strings.CutPrefix(key, subscribePrefix)
 		if !isSubscription {
 			continue

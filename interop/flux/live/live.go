@@ -71,14 +71,11 @@ func deploymentsNamed(ctx context.Context, c live.Cluster, names ...string) (all
 	return all, nil
 }
 
-// Settings implements live.Tool. Those of a Flux in another namespace count as if it were in the usual one.
+// Settings implements live.Tool.
 func (f Flux) Settings(ctx context.Context, c live.Cluster, usual string) ([]desired.Declaration, error) {
 	in := func(namespace string) ([]desired.Declaration, error) {
 		instances := schema.GroupVersionResource{Group: "fluxcd.controlplane.io", Version: "v1", Resource: "fluxinstances"}
-		return c.Settings(ctx, namespace, func(d desired.Declaration) []desired.Declaration {
-			d.ID.Namespace = usual
-			return translate.SettingsIn(d)
-		}, appsv1.SchemeGroupVersion.WithResource("deployments"), instances)
+		return c.Settings(ctx, namespace, translate.SettingsIn, appsv1.SchemeGroupVersion.WithResource("deployments"), instances)
 	}
 	found, err := in(usual)
 	if len(found) > 0 || err != nil {
@@ -103,8 +100,8 @@ func (Flux) Retirement(ctx context.Context, c live.Cluster) (r live.Retirement, 
 		return r, err
 	}
 	imageControllers, err := deploymentsNamed(ctx, c, translate.ImageControllers...)
-	policies, listErr := c.List(ctx, schema.GroupKind{Group: translate.ImageGroup, Kind: "ImagePolicy"}, "", metav1.ListOptions{Limit: 1})
-	automations, automationsErr := c.List(ctx, schema.GroupKind{Group: translate.ImageGroup, Kind: "ImageUpdateAutomation"}, "", metav1.ListOptions{Limit: 1})
+	policies, listErr := c.List(ctx, schema.GroupKind{Group: flux.ImageGroup, Kind: "ImagePolicy"}, "", metav1.ListOptions{Limit: 1})
+	automations, automationsErr := c.List(ctx, schema.GroupKind{Group: flux.ImageGroup, Kind: "ImageUpdateAutomation"}, "", metav1.ListOptions{Limit: 1})
 	isOfUnit := slices.ContainsFunc(imageControllers, func(obj *live.Object) bool { return obj.GetLabels()[object.LabelAgent] != "" })
 	if r.Kinds = flux.Kinds(); isOfUnit || len(policies)+len(automations) > 0 {
 		r.Kinds, r.Spares = []schema.GroupKind{translate.Kustomization, translate.HelmRelease, translate.ResourceSet}, "its image automation is in use"

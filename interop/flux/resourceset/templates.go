@@ -14,6 +14,7 @@ import (
 
 	sprig "github.com/go-task/slim-sprig/v3"
 	"github.com/gosimple/slug"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
@@ -44,7 +45,12 @@ type Provider struct {
 }
 
 // Input is what one filling of the templates has as inputs.
-type Input = map[string]any
+type Input map[string]any
+
+// UnmarshalJSON keeps whole numbers whole, since a template prints a large float with an exponent.
+func (in *Input) UnmarshalJSON(encoded []byte) error {
+	return utiljson.Unmarshal(encoded, (*map[string]any)(in))
+}
 
 // ID returns a checksum of the operator's kind.
 func ID(text string) string { return strconv.FormatUint(uint64(adler32.Checksum([]byte(text))), 10) }
@@ -108,7 +114,7 @@ func (set Set) permutations() ([]Input, error) {
 		for _, before := range all {
 			for _, input := range p.Inputs {
 				next := maps.Clone(before)
-				next[key], next["id"] = input, ID(fmt.Sprintf("%v/%s=%v", before["id"], key, input["id"]))
+				next[key], next["id"] = map[string]any(input), ID(fmt.Sprintf("%v/%s=%v", before["id"], key, input["id"]))
 				longer = append(longer, next)
 			}
 		}
@@ -126,7 +132,7 @@ func fill(field, text string, inputs []Input) (all []object.Manifest, err error)
 	var current Input
 	// These functions leave out the clock, chance and the environment, so that a render depends on git alone.
 	parsed, err := template.New(field).Delims("<<", ">>").Option("missingkey=error").Funcs(sprig.HermeticTxtFuncMap()).
-		Funcs(template.FuncMap{"inputs": func() Input { return current }, "slugify": slugify, "toYaml": toYAML, "mustToYaml": toYAML}).Parse(text)
+		Funcs(template.FuncMap{"inputs": func() map[string]any { return current }, "slugify": slugify, "toYaml": toYAML, "mustToYaml": toYAML}).Parse(text)
 	if err != nil {
 		return nil, err
 	}

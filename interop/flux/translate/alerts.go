@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -135,9 +136,9 @@ func (a *alerting) takeFilters(alert alertSpec) error {
 	}
 	// Flux passes over an expression that is not valid.
 	isInvalid := func(expression string) bool { return ignore.CheckRegexp(expression) != nil }
-	to.Declared.Include, to.Declared.Exclude = alert.InclusionList, slices.DeleteFunc(alert.ExclusionList, isInvalid)
-	if slices.ContainsFunc(alert.InclusionList, isInvalid) {
-		return errors.New("its inclusionList has an expression that is not valid")
+	to.Declared.Include, to.Declared.Exclude = anyOf(alert.InclusionList), anyOf(slices.DeleteFunc(alert.ExclusionList, isInvalid))
+	if err := cmp.Or(ignore.CheckRegexp(to.Declared.Include), ignore.CheckRegexp(to.Declared.Exclude)); err != nil {
+		return fmt.Errorf("a list of its filters, taken together, is not valid: %w", err)
 	}
 	if len(alert.InclusionList) > 0 {
 		a.differs("has an inclusionList, which now meets the agent's messages; see that it matches their words")
@@ -148,6 +149,14 @@ func (a *alerting) takeFilters(alert alertSpec) error {
 		to.Declared.Labels["summary"] = alert.Summary
 	}
 	return nil
+}
+
+// anyOf makes one expression, so that one limit holds for all.
+func anyOf(expressions []string) string {
+	if len(expressions) == 0 {
+		return ""
+	}
+	return "(?:" + strings.Join(expressions, ")|(?:") + ")"
 }
 
 func (a *alerting) takeSources(alert alertSpec) error {
@@ -165,7 +174,7 @@ func (a *alerting) takeSources(alert alertSpec) error {
 			s.Units, s.HearsRoot = append(s.Units, selector), s.HearsRoot || selectsBootstraps && bootstraps == Root
 		case id.Group == sourceGroup:
 			s.Sources, s.HearsAgent = append(s.Sources, selector), s.HearsAgent || selectsBootstraps && (id.Kind == gitRepository || id.Kind == ociRepository)
-		case id.Group == ImageGroup:
+		case id.Group == flux.ImageGroup:
 			a.differs("no longer hears of image automation; its commits are reported as they are applied")
 		}
 	}
@@ -196,6 +205,9 @@ func receive(d desired.Declaration) declared.Listening {
 		return lost(d.ID, fmt.Errorf("takes no call, since %w; the agent polls, or takes its own token at --webhook-listen", err))
 	default:
 		text := d.ID.String() + " keeps its token and its path; lead its Ingress or route to " + tool.WebhookAddress
+		if bytes.Contains(d.JSON, []byte(`"kind":"Image`)) {
+			text += ". A call then starts no scan of images, so those wait for their interval"
+		}
 		return declared.Listening{Webhook: hook, Findings: []tool.Finding{{Level: tool.Differs, Code: tool.CodeWebhook, Text: text}}}
 	}
 }

@@ -11,10 +11,7 @@ import (
 
 // The agent does not replace Flux's image automation, so that goes on with all that it needs.
 
-// ImageGroup is the API group of its kinds.
-const ImageGroup = "image.toolkit.fluxcd.io"
-
-var imageAPIs = []string{ImageGroup + "/v1", ImageGroup + "/v1beta2", ImageGroup + "/v1beta1"}
+var imageAPIs = []string{flux.ImageGroup + "/v1", flux.ImageGroup + "/v1beta2", flux.ImageGroup + "/v1beta1"}
 
 // ImageControllers are its Deployments.
 var ImageControllers = []string{"image-reflector-controller", "image-automation-controller"}
@@ -29,7 +26,7 @@ func spared(all []object.Manifest, serves func(apis ...string) (bool, error)) (i
 	switch {
 	case installs || !has(isForImages):
 	case serves == nil:
-		isInUse = has(func(id object.ID) bool { return id.Group == ImageGroup })
+		isInUse = has(func(id object.ID) bool { return id.Group == flux.ImageGroup })
 	default:
 		isInUse, err = serves(imageAPIs...)
 	}
@@ -43,13 +40,13 @@ func spared(all []object.Manifest, serves func(apis ...string) (bool, error)) (i
 
 // isForImages has every GitRepository, since an automation in any unit may read it and commit to it.
 func isForImages(id object.ID) bool {
-	return id.Group == ImageGroup || id.Group == sourceGroup && id.Kind == gitRepository
+	return id.Group == flux.ImageGroup || id.Group == sourceGroup && id.Kind == gitRepository
 }
 
 // isReplaced is for a part of the installation whose work the agent does.
 func isReplaced(id object.ID) bool {
 	if _, group, _ := strings.Cut(id.Name, "."); id.GroupKind() == kinds.CRD {
-		return group != ImageGroup && group != sourceGroup
+		return group != flux.ImageGroup && group != sourceGroup
 	}
 	return id.Kind == "Deployment" && id.Name != "source-controller" && !slices.Contains(ImageControllers, id.Name)
 }

@@ -26,6 +26,8 @@ type lockdown struct {
 	// ageSecret has the keys for a Kustomization that names none.
 	ageSecret string
 
+	// isUnknown is set if no installation has been found.
+	isUnknown        bool
 	noCrossNamespace bool
 	noRemoteBases    bool
 	lenientVars      bool
@@ -48,7 +50,7 @@ func lockdownOf(r declared.Request) (lockdown, error) {
 	case live == nil && (gitErr != nil || liveErr != nil):
 		return lockdown{}, fmt.Errorf("the flags of Flux's controllers are not known: %w", cmp.Or(gitErr, liveErr))
 	case inGit == nil || live == nil:
-		return *cmp.Or(inGit, live, &lockdown{}), nil
+		return *cmp.Or(inGit, live, &lockdown{isUnknown: true}), nil
 	}
 	l := *inGit
 	if l.instance.Sync == nil {
@@ -178,12 +180,12 @@ func parseFlags(args []string) map[string]string {
 }
 
 // SettingsIn returns what is kept of a live object: of a controller or the instance, what lockdownOf reads, and of any other nothing.
+// Those of a Flux in another namespace count as if it were in the usual one.
 func SettingsIn(d desired.Declaration) []desired.Declaration {
-	if d.ID == instanceID {
-		spec, _ := declared.Spec[instanceSpec](d.JSON) // The API server has checked its types.
-		return withSpec(d, spec)
+	if isInstance(d.ID) {
+		return asUsual(d)
 	}
-	if !isController(d.ID) {
+	if d.ID.Namespace = flux.Namespace; !isController(d.ID) {
 		return nil
 	}
 	spec, _ := declared.Spec[controllerSpec](d.JSON) // The API server has checked its types.

@@ -35,8 +35,27 @@ type instanceSpec struct {
 		Patches []patch `json:"patches,omitempty"`
 	} `json:"kustomize,omitzero"`
 	Sync *syncSpec `json:"sync,omitempty"`
+	// Namespace is no field of the operator's. It is that of an instance outside the usual one.
+	Namespace string `json:"namespace,omitempty"`
 	// Unreadable is no field of the operator's. It says why a release's values are not known.
 	Unreadable string `json:"unreadable,omitempty"`
+}
+
+// asUsual returns what is kept of an instance, under the name that it has in the usual namespace.
+func asUsual(d desired.Declaration) []desired.Declaration {
+	spec, err := declared.Spec[instanceSpec](d.JSON)
+	if err != nil {
+		spec = instanceSpec{Unreadable: fmt.Sprintf("%s: %v", d.ID, err)}
+	}
+	if d.ID.Namespace != flux.Namespace {
+		spec.Namespace = d.ID.Namespace
+	}
+	d.ID = instanceID
+	return withSpec(d, spec)
+}
+
+func isInstance(id object.ID) bool {
+	return id.GroupKind() == instanceID.GroupKind() && id.Name == instanceID.Name
 }
 
 // patchesFor returns the texts of the patches that the operator applies to one of its objects.

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"path"
+	"strings"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/apply/ignore"
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/interop/flux"
 	"github.com/holdfast-gitops/holdfast/render"
 )
@@ -121,7 +123,9 @@ func (t *translation) takePostBuild(spec *postBuild) error {
 		return nil
 	}
 	u := &t.unit
-	u.VarSyntax, u.Vars, u.StrictVars = flux.Name, spec.Substitute, !t.lockdown.lenientVars
+	// No Flux that is strict by default serves the older versions.
+	isOld := t.lockdown.isUnknown && strings.Contains(manifest.Parse(t.JSON).GetAPIVersion(), "beta")
+	u.VarSyntax, u.Vars, u.StrictVars = flux.Name, spec.Substitute, !t.lockdown.lenientVars && !isOld
 	u.Derived.Render.AlwaysSubstitute = spec.SubstituteStrategy == "Always"
 	for _, ref := range spec.SubstituteFrom {
 		if ref.isNeverFound() {

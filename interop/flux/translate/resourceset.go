@@ -170,6 +170,9 @@ func (t *translation) selectProviders(all []inputsFrom) (selected []desired.Decl
 			found = slices.DeleteFunc(slices.Clone(t.List(id)), func(d desired.Declaration) bool {
 				return !selector.Matches(labels.Set(manifest.Parse(d.JSON).GetLabels()))
 			})
+			if len(found) == 0 {
+				t.unit.Notices = append(t.unit.Notices, "a selector of spec.inputsFrom matches no provider in git; if one is only in the cluster, commit it")
+			}
 		default:
 			d, err := t.find(id)
 			if found = append(found, d); err != nil {

@@ -37,7 +37,8 @@ func (spec instanceSpec) syncedBy() (source, root object.ID) {
 		return source, root
 	}
 	root = Root
-	root.Name = cmp.Or(spec.Sync.Name, root.Name)
+	root.Namespace = cmp.Or(spec.Namespace, root.Namespace)
+	root.Name = cmp.Or(spec.Sync.Name, root.Namespace)
 	return object.ID{Group: sourceGroup, Kind: cmp.Or(spec.Sync.Kind, gitRepository), Namespace: root.Namespace, Name: root.Name}, root
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/interop/flux"
 	"github.com/holdfast-gitops/holdfast/interop/tool"
@@ -30,13 +32,16 @@ func ControllerOf(id object.ID) object.ID {
 
 // Take returns what a unit keeps of one of Flux's objects, and a notice if it has no effect.
 func Take(d desired.Declaration) (kept []desired.Declaration, notice string) {
-	if d.ID.Group == ImageGroup {
+	if d.ID.Group == flux.ImageGroup {
 		notice = fmt.Sprintf("%s: %s is not applied, since the cluster lacks Flux's image controllers; install them, or let Renovate commit new tags", d.At, d.ID)
 	}
 	for _, loss := range losses(d) {
 		notice = d.At.String() + ": " + loss.Text
 	}
 	isRead := DeclaresUnit(d.ID) || isController(d.ID) || slices.Contains([]string{sourceGroup, operatorGroup, NotificationGroup}, d.ID.Group)
+	if isInstance(d.ID) && d.ID != instanceID && len(validation.IsDNS1123Label(d.ID.Namespace)) == 0 {
+		kept = asUsual(d)
+	}
 	if d.ID.Kind == artifactGenerator {
 		kept = artifactsOf(d)
 	}
