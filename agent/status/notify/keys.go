@@ -108,7 +108,7 @@ func (n *Notifier) tokenOfApp(k keys, api string) (string, error) {
 	token, err := transport.Token(ctx)
 	if refused, ok := errors.AsType[*ghinstallation.HTTPError](err); ok && refused.Response != nil {
 		_ = refused.Response.Body.Close()
-		return "", passing{fmt.Errorf("GitHub gives its App no token: %s", refused.Response.Status)} //nolint:staticcheck // It is a name.
+		return "", passing{fmt.Errorf("GitHub gives its App no token: %s", refused.Response.Status)}
 	}
 	if err != nil {
 		return "", passing{errors.New("cannot get a token for its GitHub App")}

@@ -30,7 +30,7 @@ func (o *diffOptions) preview(cmd *cobra.Command, w *workspace, at place, dirIsG
 	} else if at.inRepository && at.path != agents && view.Agent.State != "" {
 		cmd.PrintErrln(prose.Line(fmt.Sprintf("warning: this is the plan for moving the agent from the path %s to %s; to see one unit, give --unit", agents, at.path), maxLine))
 	}
-	w.agent = o.target.name
+	w.agent = o.name
 	*report, err = preview.Run(ctx, preview.Options{
 		Client: client, Agent: view.Agent.Settings, Tree: sources.Folder(at.root), Home: agentsHome(w.homeAt(at), view.Agent.Settings), Units: o.units,
 		Poll: w.poll, Render: w.renderTree,

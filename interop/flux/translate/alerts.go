@@ -104,7 +104,8 @@ func (a *alerting) read(d desired.Declaration, find func(object.ID) (desired.Dec
 		return err
 	}
 	a.Subscription = &declared.Subscription{}
-	return cmp.Or(a.takeProvider(provider), a.takeFilters(alert), a.takeSources(alert))
+	a.takeSources(alert)
+	return cmp.Or(a.takeProvider(provider), a.takeFilters(alert))
 }
 
 func (a *alerting) takeProvider(p providerSpec) error {
@@ -159,7 +160,7 @@ func anyOf(expressions []string) string {
 	return "(?:" + strings.Join(expressions, ")|(?:") + ")"
 }
 
-func (a *alerting) takeSources(alert alertSpec) error {
+func (a *alerting) takeSources(alert alertSpec) {
 	s := a.Subscription
 	for _, source := range alert.EventSources {
 		id := object.ID{Kind: source.Kind, Namespace: cmp.Or(source.Namespace, a.id.Namespace), Name: source.Name}
@@ -178,7 +179,6 @@ func (a *alerting) takeSources(alert alertSpec) error {
 			a.differs("no longer hears of image automation; its commits are reported as they are applied")
 		}
 	}
-	return nil
 }
 
 // How each type of Receiver that the agent has proves its token.
