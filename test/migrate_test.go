@@ -253,17 +253,16 @@ func TestATakeoverWaitsWhileInDoubtAndKeepsASuspension(t *testing.T) {
 func TestThePlanNamesWhatEndsWithArgoCDAndRepeatsLittle(t *testing.T) {
 	w := newWorld(t)
 	all := files{
-		"cluster/settings.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: argocd-cm, namespace: $NS-system, labels: {app.kubernetes.io/part-of: argocd}},
-		  data: {resource.customizations.health.example.com_Widget: "return {}"}}`,
-		"cluster/updater.yaml": "{apiVersion: argocd-image-updater.argoproj.io/v1alpha1, kind: ImageUpdater, metadata: {name: images, namespace: $NS}}",
+		"cluster/settings.yaml": configMapWith("$NS-system/argocd-notifications-cm", "service.email: 'host: example.com'"),
+		"cluster/updater.yaml":  "{apiVersion: argocd-image-updater.argoproj.io/v1alpha1, kind: ImageUpdater, metadata: {name: images, namespace: $NS}}",
 	}
 	for _, name := range strings.Fields("a b c d e") {
-		all["cluster/"+name+".yaml"] = w.application(name, "", fullyAutomated, "notifications.argoproj.io/subscribe.on-deployed.slack: team")
+		all["cluster/"+name+".yaml"] = w.application(name, "", fullyAutomated, "notifications.argoproj.io/subscribe.on-deployed.email: team")
 		all[name+"/x.yaml"] = configMap(name, "1")
 	}
 	w.commit(all)
 	w.says(w.cli(0, "migrate", "plan", w.repo.Dir+"/cluster", "--offline", "--repo", w.url),
-		"whose Lua is not run", "ImageUpdater $NS/images raises images", "and 2 more like these", "Would be lost: 7", "--ref main")
+		"the service email", "ImageUpdater $NS/images raises images", "and 2 more like these", "Would be lost: 6", "--ref main")
 }
 
 func TestASwitchFromArgoCDAndBackLosesNothing(t *testing.T) {
