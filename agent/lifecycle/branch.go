@@ -127,9 +127,6 @@ func (e Polled) happen(m *Machine) {
 	}
 	hasRecovered := fault != b.Fault && b.IsCurrent()
 	for _, u := range m.Units() {
-		if hasRecovered {
-			m.renderAfterOutage(u)
-		}
 		if phase != rollout.Following || hasRecovered {
 			m.demand(u)
 		}

@@ -94,9 +94,6 @@ func (e FeedPolled) happen(m *Machine) {
 		} else {
 			m.loseFeed(u, feed.Failure, isNews)
 		}
-		if e.Err == nil && isNews {
-			m.renderAfterOutage(u)
-		}
 		// A unit that turned stale during the poll waits for the next.
 		if s.Source.Stale {
 			u.Source.Stale = false

@@ -91,7 +91,8 @@ func (m *Machine) reconsider() {
 // judge brings a unit's runs, its gate and its proved candidate up to date.
 func (m *Machine) judge(u *rollout.Unit) {
 	p := m.Promoter
-	wasHeld, awaited, proved := p.HoldsNewest(u), p.Awaited(u), u.Proved
+	held := func() [2]bool { return [2]bool{p.Holds(u, u.Newest), u.Proved.IsReady() && p.Holds(u, u.Proved)} }
+	wasHeld, awaited, proved := held(), p.Awaited(u), u.Proved
 	p.NoteRun(u)
 	needs := p.Judge(u)
 	if needs.Reports {
@@ -109,19 +110,11 @@ func (m *Machine) judge(u *rollout.Unit) {
 	if u.Proved != proved && proved.NeedsRender() && u.Work.IsRunning() {
 		m.do(CancelRender{u.Name})
 	}
-	if p.HoldsNewest(u) != wasHeld || u.Proved != proved {
+	if held() != wasHeld || u.Proved != proved {
 		m.demand(u)
 	}
 	if p.Awaited(u) != awaited {
 		m.do(Report{u.Name})
-	}
-}
-
-// renderAfterOutage is for a change that waits. The commits that were missed may have given another render, and it may be that which was proved.
-func (m *Machine) renderAfterOutage(u *rollout.Unit) {
-	isWaiting := m.Promoter.Awaited(u) != "" && u.Listing == rollout.Listed && u.HasSnapshot()
-	if isWaiting && u.Newest.Snapshot.Revision != u.Source.Latest.Revision {
-		m.begin(u)
 	}
 }
 

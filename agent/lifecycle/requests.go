@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
@@ -57,6 +58,15 @@ func (e RecordSeen) happen(m *Machine) {
 		m.demand(u)
 	}
 	m.obey(u)
+	if b.Holds() == before.Holds() {
+		return
+	}
+	for _, below := range m.Units() {
+		if slices.Contains(m.Ancestors(below), u) {
+			m.obey(below)
+			m.do(Report{below.Name})
+		}
+	}
 }
 
 // rerun renders a unit again, also one that was rolled back. One that lacks a snapshot does so with its next.

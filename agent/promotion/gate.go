@@ -3,8 +3,10 @@ package promotion
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/agent/promotion/fleet"
 	"github.com/holdfast-gitops/holdfast/agent/promotion/proof"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/units"
@@ -16,9 +18,9 @@ const (
 	historyAwaited = "git's history to be read"
 )
 
-// HoldsNewest implements rollout.Promotion.
-func (p *Promoter) HoldsNewest(u *rollout.Unit) bool {
-	return u.Spec.Gate() != nil && p.of(u).passed != u.Newest
+// Holds implements rollout.Promotion.
+func (p *Promoter) Holds(u *rollout.Unit, c *rollout.Candidate) bool {
+	return u.Spec.Gate() != nil && p.of(u).passed != c
 }
 
 // IsFarEnough implements rollout.Promotion. What other clusters have yet to prove of a unit may come after the dependant's commit.
@@ -39,12 +41,15 @@ type Needs struct {
 // Judge holds a unit's newest render against the reports. If that may not pass, it gives the unit an earlier one that may.
 func (p *Promoter) Judge(u *rollout.Unit) (needs Needs) {
 	own := p.of(u)
-	own.awaited, own.passed, own.behind, own.unrendered = "", nil, "", nil
+	own.awaited, own.isStopped, own.passed, own.behind, own.unrendered = "", false, nil, "", nil
+	if own.came == "" && u.Meta().Began == 0 {
+		own.came = p.followed[proof.Home]
+	}
 	if u.Spec.Gate() == nil {
 		own.unshared = ""
 	}
 	if u.Spec.Gate() == nil || u.Newest.IsDone() || u.Newest.Past {
-		u.Proved, own.passedOver, own.lastSeen = nil, nil, nil
+		u.Proved, own.passedOver, own.lastSeen, own.tags = nil, nil, nil, nil
 		return needs
 	}
 	if newest := u.Newest.Render; newest != nil && newest != own.lastSeen {
@@ -66,13 +71,49 @@ func (p *Promoter) Judge(u *rollout.Unit) (needs Needs) {
 		dropProved(u)
 	case u.Listing != rollout.Removed:
 		p.weigh(u, gate)
-	case gate.ProvesRemoval(u.Newest.Revisions):
-		p.pass(u)
-	default:
+	case !gate.ProvesRemoval(u.Newest.Revisions):
 		u.Proved, own.awaited = nil, gate.ExplainRemoval(u.Newest.Revisions)
+	case p.successorOf(u) != "":
+		needs.Unit = p.successorOf(u)
+		u.Proved, own.awaited = nil, "unit "+needs.Unit+", which the same commit adds"
+	default:
+		p.pass(u)
 	}
-	needs.Unit = own.behind
+	p.weighProved(u, gate)
+	needs.Unit = cmp.Or(needs.Unit, own.behind)
 	return needs
+}
+
+// successorOf names a unit that came with the commit which removed another, and is not proved yet. The two are one step.
+func (p *Promoter) successorOf(removed *rollout.Unit) string {
+	for _, u := range p.state.Units() {
+		came := cmp.Or(p.of(u).came, p.followed[proof.Home])
+		isWaiting := u.Listing != rollout.Removed && u.Spec.Gate() != nil && u.Meta().Began == 0 && !u.Newest.IsDone() && p.of(u).passed == nil
+		if isWaiting && came == removed.Newest.Revisions[proof.Home] {
+			return u.Name
+		}
+	}
+	return ""
+}
+
+// weighProved lets an earlier commit pass once its render is known, unless that has tags that have not soaked.
+func (p *Promoter) weighProved(u *rollout.Unit, gate proof.Gate) {
+	c := u.Proved
+	if c.IsReady() && (u.Meta().HasBegun(c.Render) || gate.ExplainTags(p.newTags(u, c)) == "") {
+		p.of(u).passed = c
+	}
+}
+
+// isRenderedAt reports whether this cluster has seen that some revisions give the unit's newest render. Between two polls, git may have had another.
+func (p *Promoter) isRenderedAt(u *rollout.Unit, at proof.Revisions) bool {
+	newest := p.NewestRevisions(u)
+	for source, revision := range at {
+		isFollowed := source == proof.Home && slices.Contains(p.Seen, revision)
+		if !isFollowed && revision != u.Newest.Revisions[source] && revision != newest[source] {
+			return false
+		}
+	}
+	return true
 }
 
 func (p *Promoter) pass(u *rollout.Unit) { p.of(u).passed, u.Proved = u.Newest, nil }
@@ -100,8 +141,11 @@ func (p *Promoter) weigh(u *rollout.Unit, gate proof.Gate) {
 	switch {
 	case isFarEnough && !u.Newest.IsReady():
 		return // Its versions are not known yet, or it cannot be rendered.
-	case isFarEnough && soaked.Versions.Agree(wanted.Versions):
-		p.pass(u)
+	case isFarEnough && soaked.Versions.Agree(wanted.Versions) && p.isRenderedAt(u, soaked.Revisions):
+		if own.awaited = gate.ExplainTags(p.newTags(u, u.Newest)); own.awaited == "" {
+			p.pass(u)
+		}
+		dropProved(u)
 		return
 	case isFound:
 		p.offerProved(u, soaked)
@@ -113,7 +157,7 @@ func (p *Promoter) weigh(u *rollout.Unit, gate proof.Gate) {
 			delete(wanted.Versions, KeyOfRemote(fact.Remote))
 		}
 	}
-	own.awaited, own.unrendered = gate.Explain(wanted), p.unrenderedOf(u, gate)
+	own.awaited, own.isStopped, own.unrendered = gate.Explain(wanted), gate.IsStopped(wanted), p.unrenderedOf(u, gate)
 	if own.behind != "" && !p.histories.IsAtLeast(own.horizon, wanted.Revisions) {
 		own.awaited = "unit " + own.behind + ", which goes first"
 	}
@@ -134,11 +178,26 @@ func (p *Promoter) gateOf(u *rollout.Unit, needs *Needs) (gate proof.Gate, lack 
 	if lack := p.lackOfHistory(u, needs); lack != "" {
 		return gate, lack
 	}
-	witnesses, unmatched := p.Heard.Witnesses(after.Clusters, p.state.Branch.Cluster, cmp.Or(after.Unit, u.Spec.Derived.ListedAs, u.Name))
+	witnesses, unmatched := p.Heard.Witnesses(after.Clusters, p.state.Branch.Cluster, subjectOf(u))
 	if unmatched != "" {
 		return gate, unmatched + ": no other cluster of that name has reported"
 	}
 	return proof.Gate{Witnesses: witnesses, Quorum: after.Quorum.Of(len(witnesses)), Soak: time.Duration(after.Soak), Histories: p.histories}, ""
+}
+
+func subjectOf(u *rollout.Unit) fleet.Subject {
+	if named := u.Spec.Gate().Unit; named != "" {
+		return fleet.Subject{Name: named}
+	}
+	return fleet.Subject{Name: cmp.Or(u.Spec.Derived.ListedAs, u.Name), Origin: OriginOf(u)}
+}
+
+// OriginOf returns what is the same for a unit in every cluster.
+func OriginOf(u *rollout.Unit) fleet.Origin {
+	if !u.Spec.IsDeclared() {
+		return fleet.Origin{}
+	}
+	return fleet.Origin{DeclaredBy: u.Spec.Origin.ID.String(), WrittenName: u.Spec.WrittenName()}
 }
 
 // horizonOf returns the newest revisions that a unit may go to: none beyond the units that go before it.
@@ -165,6 +224,9 @@ func (p *Promoter) Behind(u *rollout.Unit) (other string, hasMoved bool) {
 
 // Awaited says what a unit's newest render waits for, if anything. It completes "waits for".
 func (p *Promoter) Awaited(u *rollout.Unit) string { return p.of(u).awaited }
+
+// IsStopped reports whether they have found it bad, so that it waits for another commit.
+func (p *Promoter) IsStopped(u *rollout.Unit) bool { return p.of(u).isStopped }
 
 // AwaitsReading reports whether that is only a reading that is under way.
 func (p *Promoter) AwaitsReading(u *rollout.Unit) bool {

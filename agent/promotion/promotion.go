@@ -55,8 +55,14 @@ type standing struct {
 	awaited string
 	// unshared is a source or a chart of the unit that they have by another URL or ref, and so prove nothing of.
 	unshared string
-	// passed is the newest candidate, if that may pass.
+	// isStopped is set if they have found that bad.
+	isStopped bool
+	// passed is the candidate that may pass, if any: the newest or the proved one.
 	passed *rollout.Candidate
+	// tags has those of the candidates' renders, so that no report has them searched again.
+	tags map[*desired.Render][]proof.Tag
+	// came is the commit at which a unit that has nothing applied was first seen.
+	came string
 	// reached are the newest revisions that are known to give the applied render.
 	reached proof.Revisions
 	// behind is a unit of this cluster that keeps it from getting beyond horizon.

@@ -50,7 +50,7 @@ func (p *Promoter) moment(u *rollout.Unit) proof.Moment {
 func (p *Promoter) NoteRun(u *rollout.Unit) {
 	meta := u.Meta()
 	if !p.IsOn() && p.state.Branch.Followed != "" {
-		p.keepRuns(u, nil)
+		p.state.Amend(u, func(meta *inventory.Meta) { meta.Runs, meta.Tags = nil, proof.TagRuns{} })
 		return
 	}
 	if meta.Began == 0 || !p.IsOn() && meta.Runs == nil {
@@ -62,13 +62,21 @@ func (p *Promoter) NoteRun(u *rollout.Unit) {
 	case present.Render == meta.Render:
 	case u.Listing == rollout.Removed:
 		runs = runs.Ended(at)
-	case meta.Rejected != nil || p.state.PinOf(u) != "" || meta.Admitted != nil:
+	case p.hasGoneBack(u):
 		runs = runs.WentBack(meta.Render, at)
 	default:
 		runs = runs.Begun(meta.Render, p.objectsDigest(u), at)
 	}
-	p.keepRuns(u, runs.Observed(p.healthOfRun(u), at))
+	p.keepRuns(u, runs)
+	health := p.healthOfRun(u)
+	p.keepRuns(u, runs.Observed(health, at))
+	p.noteTags(u, health, at)
 	p.noteReach(u)
+}
+
+func (p *Promoter) hasGoneBack(u *rollout.Unit) bool {
+	meta := u.Meta()
+	return meta.Rejected != nil || p.state.PinOf(u) != "" || meta.Admitted != nil
 }
 
 // placeRun tells the present run of a candidate that has given its render.
@@ -90,7 +98,33 @@ func (p *Promoter) objectsDigest(u *rollout.Unit) string {
 	return p.of(u).syncing.ObjectsDigest()
 }
 
+// healthOfRun counts a unit's children too, since they may rest on its objects.
 func (p *Promoter) healthOfRun(u *rollout.Unit) proof.Health {
+	meta, health := u.Meta(), p.ownHealth(u)
+	if health != proof.Healthy || meta.Size == 0 {
+		return health
+	}
+	present, _ := meta.Runs.Present()
+	for _, child := range p.state.AwaitedChildren(u) {
+		childs, isSoaking := p.healthOfRun(child), !present.Since.IsZero()
+		switch {
+		case isSoaking && child.Meta().BeganAt().After(present.Since):
+			// It has been healthy with this render, and answers itself for what it has begun since.
+		case childs == proof.Degraded:
+			return proof.Degraded
+		case !isSoaking && (childs != proof.Healthy || child.Newest.IsOpen()):
+			health = proof.Unseen
+		}
+	}
+	return health
+}
+
+// isTampered reports whether what keeps a unit healthy may be a fix by hand, or an object that its render lacks.
+func (p *Promoter) isTampered(u *rollout.Unit) bool {
+	return p.state.IsSuspended(u) || u.Health.HasPaused || u.Health.Token != ""
+}
+
+func (p *Promoter) ownHealth(u *rollout.Unit) proof.Health {
 	now, deadline := u.Health.Health.State, u.Deadline()
 	isLate := !deadline.IsZero() && p.state.Now.After(deadline)
 	switch {
@@ -100,8 +134,7 @@ func (p *Promoter) healthOfRun(u *rollout.Unit) proof.Health {
 		return proof.Degraded
 	case now != object.Healthy:
 		return proof.Interrupted
-	case p.state.IsSuspended(u) || u.Health.HasPaused:
-		// What keeps it healthy may be a fix by hand.
+	case p.isTampered(u):
 		return proof.Interrupted
 	case u.Meta().IsProven():
 		return proof.Healthy

@@ -28,9 +28,9 @@ type stage struct {
 // upstream stands for the clusters that go first.
 type upstream struct{ holds bool }
 
-func (up upstream) HoldsNewest(*Unit) bool   { return up.holds }
-func (upstream) IsFarEnough(_, _ *Unit) bool { return false }
-func (upstream) Way(*Unit) desired.Way       { return desired.Way{} }
+func (up upstream) Holds(u *Unit, c *Candidate) bool { return up.holds && c == u.Newest }
+func (upstream) IsFarEnough(_, _ *Unit) bool         { return false }
+func (upstream) Way(*Unit) desired.Way               { return desired.Way{} }
 
 func newStage() stage {
 	s := stage{

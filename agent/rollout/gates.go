@@ -52,7 +52,7 @@ func checkSettings(s Situation, _ *Candidate) (Choice, bool) {
 }
 
 func checkPromotion(s Situation, c *Candidate) (Choice, bool) {
-	if c != s.Unproved {
+	if !slices.Contains(s.Unproved, c) {
 		return Choice{}, false
 	}
 	// The removals of the commit that the unit is at were proved with that commit.
@@ -71,7 +71,7 @@ func checkApproval(s Situation, _ *Candidate) (Choice, bool) {
 }
 
 func checkFreeze(s Situation, _ *Candidate) (Choice, bool) {
-	by, left := freeze(s.Now, s.Own, s.Agents)
+	by, left := freeze(s.Now, s.Freezers()...)
 	wait := Wait{Reason: record.ReasonFrozen}
 	if left > 0 {
 		wait.Opens = s.Now.Add(left).Round(time.Second)

@@ -29,6 +29,8 @@ type Situation struct {
 
 	// Own and Agents are the requests on the unit's record and on the agent's.
 	Own, Agents *record.Requests
+	// Freezers are those and the requests on the records of the units above it.
+	Freezers func() []*record.Requests
 	// Pin is the one that the unit follows, if any, and PinFailure says why the agent's cannot be read.
 	Pin, PinFailure string
 	// IsRetried is set if someone has asked to try again what has failed. IsReturning is as in a Unit.
@@ -36,8 +38,8 @@ type Situation struct {
 
 	// AsLive are declarations that another tool's objects already agree with.
 	AsLive []desired.Declaration
-	// Unproved is the newest candidate, while that waits for other clusters.
-	Unproved *Candidate
+	// Unproved are the candidates that wait for other clusters.
+	Unproved []*Candidate
 	// These name the unit that goes first, if any. They are functions because they look at other units, which few choices need.
 	ParentWait, DependencyWait func() Wait
 }
@@ -65,6 +67,7 @@ func (s *State) situationOf(u *Unit) Situation {
 		Now: s.Now, Applied: u.Meta(), Listing: u.Listing, Settings: &u.Spec.Unit, Digest: u.Digest, Blocked: u.Blocked,
 		Commits: [2]string{u.Attempted, u.Source.Latest.Revision}, IsCurrent: s.IsCurrent(u), AsLive: u.Custody.AsLive,
 		Own: &u.Requests.InForce, Agents: &s.Requests.InForce, Pin: s.PinOf(u), IsRetried: u.Asked.Retry != NotAsked, IsReturning: u.IsReturning,
+		Freezers:   func() []*record.Requests { return s.freezersOf(u) },
 		ParentWait: func() Wait { return s.ParentWait(u) }, DependencyWait: func() Wait { return s.dependencyWait(u) },
 	}
 	// A unit that has reached the agent's pin before does without reading it again.
@@ -72,8 +75,10 @@ func (s *State) situationOf(u *Unit) Situation {
 	if s.Branch.Fault == record.ReasonPinFailed && !u.HasOwnFeed() && !hasReachedPin {
 		now.PinFailure = s.Branch.Failure
 	}
-	if s.Promotion.HoldsNewest(u) {
-		now.Unproved = u.Newest
+	for _, c := range []*Candidate{u.Newest, u.Proved} {
+		if c != nil && s.Promotion.Holds(u, c) {
+			now.Unproved = append(now.Unproved, c)
+		}
 	}
 	return now
 }
@@ -88,7 +93,15 @@ func (s *State) ChooseFromGit(u *Unit) Choice {
 
 // Freeze returns the requests that freeze a unit at a time, if any, and for how much longer if that ends by itself.
 func (s *State) Freeze(u *Unit, now time.Time) (by *record.Requests, left time.Duration) {
-	return freeze(now, &u.Requests.InForce, &s.Requests.InForce)
+	return freeze(now, s.freezersOf(u)...)
+}
+
+func (s *State) freezersOf(u *Unit) []*record.Requests {
+	all := []*record.Requests{&u.Requests.InForce, &s.Requests.InForce}
+	for _, above := range s.Ancestors(u) {
+		all = append(all, &above.Requests.InForce)
+	}
+	return all
 }
 
 // TokenFor returns the token with which holdfast promote lets a candidate through, or "" if that would not help. The candidate may be nil.

@@ -47,8 +47,8 @@ type State struct {
 
 // Promotion is all that a rollout knows of the clusters that go first. They also give a unit its Proved candidate.
 type Promotion interface {
-	// HoldsNewest reports whether a unit's newest render still waits for them.
-	HoldsNewest(*Unit) bool
+	// Holds reports whether a unit's newest or proved candidate still waits for them.
+	Holds(*Unit, *Candidate) bool
 	// IsFarEnough reports whether a unit that waits for them has all that a dependant's next render needs.
 	IsFarEnough(u, dependant *Unit) bool
 	// Way says which objects the commits between a unit's target and its newest have.

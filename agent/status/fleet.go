@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 
+	"github.com/holdfast-gitops/holdfast/agent/promotion"
 	"github.com/holdfast-gitops/holdfast/agent/promotion/fleet"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
@@ -14,13 +15,14 @@ func (r Report) Fleet() fleet.Report {
 	m, b := r.State, &r.State.Branch
 	out := fleet.Report{
 		Version: fleet.Version, AgentVersion: r.Agent.Settings.Version, Cluster: b.Cluster, Seen: r.Promoter.Seen, Commits: b.Commits,
-		Fault: b.Fault, Removed: r.Promoter.Removed, Units: make(map[string]fleet.Unit, len(m.Units())),
+		HasTags: true, After: r.Promoter.Upstreams(), Fault: b.Fault, Removed: r.Promoter.Removed, Units: make(map[string]fleet.Unit, len(m.Units())),
 	}
 	for _, u := range m.Units() {
 		one := fleet.Unit{Health: r.healthWithChildren(u).State, Attempted: u.Attempted, Applied: u.Meta().Revision}
 		one.State, one.Reason = r.state(u, u.Meta())
 		one.Runs, one.Reached = r.Promoter.Runs(u)
-		one.IsPinned = m.PinOf(u) != ""
+		one.Tags, one.Origin = r.Promoter.Tags(u), promotion.OriginOf(u)
+		one.IsPinned, one.IsStopped = m.PinOf(u) != "", r.Promoter.IsStopped(u)
 		if one.State == record.Waiting {
 			one.Waits = prose.Line(r.waitsFor(u, one.Reason), fleet.MaxText)
 		}

@@ -176,6 +176,12 @@ func (r Report) promotionMessage(u *rollout.Unit) string {
 	if u.Listing == rollout.Removed {
 		text = "its removal by " + text
 	}
+	switch {
+	case r.Promoter.IsStopped(u):
+		text += "; holdfast get " + u.Name + " there has the cause, so commit a fix or a revert"
+	case u.Listing == rollout.Removed && !r.Promoter.AwaitsReading(u):
+		text += "; to remove it now, run: " + r.command("promote", u.Name)
+	}
 	if j := u.Proved; j != nil && j.Err != nil {
 		text += "; " + prose.Revision(j.Snapshot.Revision) + " is proved, but " + j.Err.Error()
 	}

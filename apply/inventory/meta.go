@@ -90,11 +90,12 @@ type Meta struct {
 
 	// Admitted is the last render that passed the gates, once a pin has taken the unit from it.
 	Admitted *Admitted `json:"admitted,omitempty"`
-	// Revisions and Versions are those of the last render that passed the gates, and Runs
+	// Revisions and Versions are those of the last render that passed the gates, and Runs and Tags
 	// are the unit's latest. All are kept only in a cluster that has a fleet.
 	Revisions proof.Revisions `json:"place,omitempty"`
 	Versions  proof.Versions  `json:"versions,omitempty"`
 	Runs      proof.Runs      `json:"runs,omitempty"`
+	Tags      proof.TagRuns   `json:"tags,omitzero"`
 }
 
 // Recorded is a render with its number in Helm's history.

@@ -104,7 +104,7 @@ func (p *process) listen() {
 
 func (w *world) upstreamReport() fleet.Report {
 	newest := w.upstream.seen - 1
-	report := fleet.Report{Time: w.now, Seen: w.history(newest), Units: map[string]fleet.Unit{}, Removed: map[string]time.Time{}}
+	report := fleet.Report{HasTags: true, Time: w.now, Seen: w.history(newest), Units: map[string]fleet.Unit{}, Removed: map[string]time.Time{}}
 	for _, unit := range w.everyUnit() {
 		switch {
 		case w.objectsAt(unit, newest) != nil:

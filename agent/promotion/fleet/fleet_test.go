@@ -170,7 +170,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		witnesses, _ := Reading{Members: map[string]Member{"eu": {Report: report}}}.Witnesses([]string{"*"}, "", "app-0")
+		witnesses, _ := Reading{Members: map[string]Member{"eu": {Report: report}}}.Witnesses([]string{"*"}, "", Subject{Name: "app-0"})
 		gate := proof.Gate{Witnesses: witnesses, Quorum: 1, Histories: proof.Histories{proof.Home: proof.NewHistory([]string{"b", "a"})}}
 		newest := proof.Revisions{proof.Home: "b"}
 		if found, ok := gate.Newest(newest); ok && gate.Histories[proof.Home][found.Revisions[proof.Home]] == 0 {

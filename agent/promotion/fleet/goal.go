@@ -120,5 +120,5 @@ func (g *Goal) isMetBy(u Unit) bool {
 
 func (g *Goal) hasFailedIn(u Unit) bool {
 	isIll := g.Healthy && u.State == record.Synced && u.Health == object.Degraded
-	return g.isIn(u.Attempted) && (u.State == record.Failed || u.State == record.RolledBack || isIll)
+	return g.isIn(u.Attempted) && (u.State == record.Failed || u.State == record.RolledBack || u.IsStopped || isIll)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -41,12 +42,14 @@ type Cell struct {
 	// Attempted is set if it is another than Revision.
 	Attempted string `json:"attempted,omitempty"`
 	WaitsFor  string `json:"waitsFor,omitempty"`
+	// Runs are its images and charts, as in "image shop:1.4.2".
+	Runs []string `json:"runs,omitempty"`
 }
 
 // Matrix returns the units that globs select, or all.
 func (r Reading) Matrix(units []string) Matrix {
 	m, names := Matrix{Clusters: []Row{}}, map[string]bool{}
-	for _, cluster := range slices.Sorted(maps.Keys(r.Members)) {
+	for _, cluster := range r.inOrderOfPromotion() {
 		member := r.Members[cluster]
 		row := Row{
 			Name: cluster, Version: member.Report.AgentVersion, Reported: member.Report.Time, AgeSeconds: int(member.Age.Seconds()),
@@ -63,6 +66,34 @@ func (r Reading) Matrix(units []string) Matrix {
 	return m
 }
 
+// inOrderOfPromotion has each cluster after those that it waits for, and otherwise goes by name.
+func (r Reading) inOrderOfPromotion() (ordered []string) {
+	left := slices.Sorted(maps.Keys(r.Members))
+	for len(left) > 0 {
+		// Most clusters share their globs.
+		matches := map[string][]string{}
+		var next, later []string
+		for _, cluster := range left {
+			isBehind := slices.ContainsFunc(r.Members[cluster].Report.After, func(glob string) bool {
+				if _, isKnown := matches[glob]; !isKnown {
+					matches[glob] = slices.DeleteFunc(slices.Clone(left), func(name string) bool { return !config.Selects([]string{glob}, name) })
+				}
+				return slices.ContainsFunc(matches[glob], func(name string) bool { return name != cluster })
+			})
+			if isBehind {
+				later = append(later, cluster)
+			} else {
+				next = append(next, cluster)
+			}
+		}
+		if next == nil {
+			return append(ordered, later...) // Their units wait in different directions.
+		}
+		ordered, left = append(ordered, next...), later
+	}
+	return ordered
+}
+
 func (m Member) cellOf(u Unit) Cell {
 	if m.Fault != "" {
 		return Cell{Health: object.HealthUnknown, Revision: u.Applied}
@@ -70,6 +101,11 @@ func (m Member) cellOf(u Unit) Cell {
 	cell := Cell{State: u.State, Health: u.Health, Reason: u.Reason, Revision: u.Applied, WaitsFor: u.Waits}
 	if u.Attempted != u.Applied {
 		cell.Attempted = u.Attempted
+	}
+	for _, tag := range u.Tags.All {
+		if tag.IsRunning && tag.Name != "" {
+			cell.Runs = append(cell.Runs, prose.Line(tag.Name, MaxText))
+		}
 	}
 	return cell
 }

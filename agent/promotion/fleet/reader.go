@@ -50,7 +50,7 @@ func (r Reading) Covers(globs []string) bool {
 
 // Witnesses returns what the clusters that globs name say of a unit, and a glob that names none.
 // No cluster is its own witness.
-func (r Reading) Witnesses(globs []string, self, unit string) (witnesses []proof.Witness, unmatched string) {
+func (r Reading) Witnesses(globs []string, self string, unit Subject) (witnesses []proof.Witness, unmatched string) {
 	var names []string
 	for _, glob := range globs {
 		matches := slices.DeleteFunc(slices.Collect(maps.Keys(r.Members)), func(name string) bool {
@@ -66,17 +66,6 @@ func (r Reading) Witnesses(globs []string, self, unit string) (witnesses []proof
 		witnesses = append(witnesses, r.Members[name].witness(name, unit))
 	}
 	return witnesses, unmatched
-}
-
-func (m Member) witness(cluster, unit string) proof.Witness {
-	w := proof.Witness{Cluster: cluster, Fault: m.Fault, Seen: m.Report.Seen}
-	if u, has := m.Report.Units[unit]; has {
-		w.HasUnit, w.Condition, w.Runs = true, prose.Line(u.condition(), MaxText), u.Runs
-	}
-	if went, wasRemoved := m.Report.Removed[unit]; wasRemoved {
-		w.WasRemoved, w.GoneFor = true, max(m.Report.Time.Sub(went), 0)
-	}
-	return w
 }
 
 // Keys has each cluster's as CLUSTER.sshpub. Nil takes reports unsigned.

@@ -37,6 +37,7 @@ const (
 	maxUnits   = 20_000
 	maxCommits = 1000
 	maxSources = 64
+	maxGlobs   = 20_000
 )
 
 // Report is what one cluster says.
@@ -48,6 +49,10 @@ type Report struct {
 	// Time is when it was made, and Next when another is due, by the reporter's clock.
 	Time time.Time `json:"time"`
 	Next time.Time `json:"next"`
+	// HasTags is set by the releases that report units' tags and origins.
+	HasTags bool `json:"hasTags,omitempty"`
+	// After are the names and globs of the clusters that its gates name.
+	After []string `json:"after,omitempty"`
 	// IsContested is set if something else has lately pushed to the cluster's branch.
 	IsContested bool `json:"contested,omitempty"`
 	// Fault says why the cluster cannot use its repository, if so.
@@ -66,14 +71,24 @@ type Unit struct {
 	Health object.HealthState `json:"health"`
 	Reason record.Reason      `json:"reason,omitempty"`
 	// Waits completes "waits for".
-	Waits    string `json:"waits,omitempty"`
-	IsPinned bool   `json:"pinned,omitempty"`
+	Waits string `json:"waits,omitempty"`
+	// IsStopped is set if those that it waits for have found the change bad.
+	IsStopped bool `json:"stopped,omitempty"`
+	IsPinned  bool `json:"pinned,omitempty"`
 	// Attempted and Applied are as in its record. Reached are the newest commit
 	// of the agent's repository that is known to give what it has applied.
-	Attempted string      `json:"attempted,omitempty"`
-	Applied   string      `json:"applied,omitempty"`
-	Reached   string      `json:"reached,omitempty"`
-	Runs      []proof.Run `json:"runs,omitempty"`
+	Attempted string        `json:"attempted,omitempty"`
+	Applied   string        `json:"applied,omitempty"`
+	Reached   string        `json:"reached,omitempty"`
+	Runs      []proof.Run   `json:"runs,omitempty"`
+	Tags      proof.TagRuns `json:"tags,omitzero"`
+	Origin
+}
+
+// Origin is blank for a listed unit. A declared one's name depends on what else the cluster had when it came.
+type Origin struct {
+	DeclaredBy  string `json:"declaredBy,omitempty"`
+	WrittenName string `json:"writtenName,omitempty"`
 }
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,252}$`)
@@ -119,7 +134,7 @@ var errTooMuch = errors.New("has more entries or longer texts than an agent writ
 func (r Report) isBounded() bool {
 	for name, u := range r.Units {
 		words := len(name) + len(u.State) + len(u.Health) + len(u.Reason) + len(u.Attempted) + len(u.Applied) + len(u.Reached)
-		if words > 2*MaxText || len(u.Waits) > 4*MaxText || len(u.Runs) > 2*proof.MaxRuns {
+		if words > 2*MaxText || len(u.Waits) > 4*MaxText || len(u.Runs) > 2*proof.MaxRuns || len(u.Tags.All) > proof.MaxRunningTags+proof.MaxPastTags {
 			return false
 		}
 		for _, run := range u.Runs {
@@ -128,7 +143,7 @@ func (r Report) isBounded() bool {
 			}
 		}
 	}
-	return len(r.Units) <= maxUnits && len(r.Seen) <= MaxSeen && len(r.Commits) <= maxCommits && len(r.Removed) <= MaxRemoved && len(r.Fault)+len(r.AgentVersion) <= MaxText
+	return len(r.Units) <= maxUnits && len(r.Seen) <= MaxSeen && len(r.After) <= maxGlobs && len(r.Commits) <= maxCommits && len(r.Removed) <= MaxRemoved && len(r.Fault)+len(r.AgentVersion) <= MaxText
 }
 
 // hasSameNews reports whether two reports differ only by the passing of time.
@@ -143,6 +158,10 @@ func (r Report) timeless() Report {
 		for i := range u.Runs {
 			u.Runs[i].Soaked = 0
 		}
+		u.Tags.All = slices.Clone(u.Tags.All)
+		for i := range u.Tags.All {
+			u.Tags.All[i].Soaked = 0
+		}
 		r.Units[name] = u
 	}
 	return r
@@ -155,6 +174,8 @@ func (u Unit) condition() string {
 		return "pinned"
 	case u.State == record.Synced && u.Health == object.Healthy:
 		return ""
+	case u.State == record.Held && u.Health == object.Healthy:
+		return "holding a deletion"
 	case u.State == record.Synced || u.State == record.Held:
 		return string(u.Health)
 	case u.Health == object.Degraded:

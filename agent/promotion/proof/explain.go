@@ -28,10 +28,10 @@ func (g Gate) ExplainRemoval(at Revisions) string {
 		switch {
 		case g.provesRemoval(w, at):
 			return ""
-		case w.HasUnit:
-			return g.lackOfRun(w, Proof{Revisions: at})
 		case !g.hasFollowed(w, at):
 			return "it has not got to that commit"
+		case w.HasUnit:
+			return "it still has that unit"
 		default:
 			return fmt.Sprintf("removed for %s of %s", prose.Elapsed(w.GoneFor), prose.Span(g.Soak))
 		}

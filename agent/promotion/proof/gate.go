@@ -18,10 +18,15 @@ type Witness struct {
 	HasUnit   bool
 	Condition string
 	Runs      []Run
+	// Tags is nil if its agent is too old to report them.
+	Tags *TagRuns
 	// WasRemoved is set if it had the unit until GoneFor ago.
 	WasRemoved bool
 	GoneFor    time.Duration
 }
+
+// NeedsUpgrade is said of a cluster whose report lacks what a gate needs.
+const NeedsUpgrade = "its agent must be upgraded before it can prove that"
 
 // Gate asks that some clusters have run a render for a time.
 type Gate struct {
@@ -69,17 +74,13 @@ func (g Gate) Newest(horizon Revisions) (newest Proof, isFound bool) {
 }
 
 // ProvesRemoval reports whether a unit that this cluster lost at some revisions may go. That is proved by
-// clusters that have done without it since, and by those that have kept it and are well.
+// clusters that have done without it since.
 func (g Gate) ProvesRemoval(at Revisions) bool {
 	return g.count(func(w Witness) bool { return g.provesRemoval(w, at) }) >= g.Quorum
 }
 
 func (g Gate) provesRemoval(w Witness, at Revisions) bool {
-	if w.HasUnit {
-		run, isFound := g.runFrom(w, at)
-		return isFound && g.hasSoaked(run)
-	}
-	return g.hasFollowed(w, at) && (!w.WasRemoved || w.GoneFor >= g.Soak)
+	return !w.HasUnit && g.hasFollowed(w, at) && (!w.WasRemoved || w.GoneFor >= g.Soak)
 }
 
 func (g Gate) hasFollowed(w Witness, at Revisions) bool {
@@ -191,6 +192,15 @@ func (g Gate) reaches(w Witness, run Run, at Revisions) bool {
 		_, reached[source] = g.span(w, run, source)
 	}
 	return reached[Home] != "" && g.Histories.IsAtLeast(reached, at)
+}
+
+// IsStopped reports whether so many clusters have found a render bad that only another commit can get a quorum.
+func (g Gate) IsStopped(wanted Proof) bool {
+	stopped := g.count(func(w Witness) bool {
+		run, isFound := g.runFrom(w, wanted.Revisions)
+		return isFound && run.Versions.Agree(wanted.Versions) && (run.End == RolledBack || run.End == Unwell)
+	})
+	return stopped > 0 && len(g.Witnesses)-stopped < g.Quorum
 }
 
 // SoakingBetween returns where the oldest run begins that may yet get its quorum, of those that are after

@@ -134,12 +134,11 @@ func TestARemovalIsProvedByItsOwnSoak(t *testing.T) {
 		witness Witness
 		awaits  string
 	}{
-		"gone for long":  {Witness{Seen: seen, WasRemoved: true, GoneFor: time.Hour}, ""},
-		"never there":    {Witness{Seen: seen}, ""},
-		"kept, and well": {witness("", ran("a", "e", 60, Running)), ""},
-		"just gone":      {Witness{Seen: seen, WasRemoved: true, GoneFor: time.Minute}, ": removed for 1m of 1h"},
-		"behind":         {Witness{Seen: []string{"c"}}, ": it has not got to that commit"},
-		"not yet gone":   {witness("", ran("a", "c", 60, Replaced)), ": it has not applied that, and is Syncing"},
+		"gone for long": {Witness{Seen: seen, WasRemoved: true, GoneFor: time.Hour}, ""},
+		"never there":   {Witness{Seen: seen}, ""},
+		"kept there":    {Witness{Seen: seen, HasUnit: true, Runs: []Run{ran("a", "e", 60, Running)}}, ": it still has that unit"},
+		"just gone":     {Witness{Seen: seen, WasRemoved: true, GoneFor: time.Minute}, ": removed for 1m of 1h"},
+		"behind":        {Witness{Seen: []string{"c"}}, ": it has not got to that commit"},
 	} {
 		gate := Gate{Witnesses: []Witness{c.witness}, Quorum: 1, Soak: time.Hour, Histories: histories}
 		isProved := gate.ProvesRemoval(at("d"))

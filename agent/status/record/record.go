@@ -186,6 +186,8 @@ type Gated struct {
 	// Changes are the first of Count.
 	Changes []string `json:"changes,omitempty"`
 	Count   int      `json:"count"`
+	// IsStopped is set if the clusters that go first have found it bad.
+	IsStopped bool `json:"stopped,omitempty"`
 }
 
 // OmitsHeld reports whether more deletions are held than listed.

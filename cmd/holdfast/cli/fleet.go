@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/promotion/fleet"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
@@ -124,20 +126,28 @@ func printMatrix(o output, m fleet.Matrix) {
 		o.say("no cluster has reported")
 		return
 	}
-	rows := [][]string{{"UNIT", "CLUSTER", "STATE", "HEALTH", "REVISION", "REPORTED", "AGENT", "NOTE"}}
+	rows := [][]string{{"UNIT", "CLUSTER", "STATE", "HEALTH", "REVISION", "REPORTED", "AGENT", "RUNS", "NOTE"}}
 	for _, unit := range m.Units {
 		for _, cluster := range m.Clusters {
 			if cell, has := cluster.Units[unit]; has {
-				rows = append(rows, []string{unit, cluster.Name, cmp.Or(string(cell.State), "-"), string(cell.Health), revision(cell.Revision), reportAge(cluster), cmp.Or(cluster.Version, "-"), noteOn(cluster, cell)})
+				rows = append(rows, []string{unit, cluster.Name, cmp.Or(string(cell.State), "-"), string(cell.Health), revision(cell.Revision), reportAge(cluster), cmp.Or(cluster.Version, "-"), runsOf(cell), noteOn(cluster, cell)})
 			}
 		}
 	}
 	for _, cluster := range m.Clusters {
 		if len(cluster.Units) == 0 {
-			rows = append(rows, []string{"-", cluster.Name, "-", string(object.HealthUnknown), "-", reportAge(cluster), cmp.Or(cluster.Version, "-"), cmp.Or(noteOn(cluster, fleet.Cell{}), "it has no such unit")})
+			rows = append(rows, []string{"-", cluster.Name, "-", string(object.HealthUnknown), "-", reportAge(cluster), cmp.Or(cluster.Version, "-"), "-", cmp.Or(noteOn(cluster, fleet.Cell{}), "it has no such unit")})
 		}
 	}
 	o.table("", rows)
+}
+
+func runsOf(cell fleet.Cell) string {
+	var names []string
+	for _, name := range cell.Runs {
+		names = append(names, prose.Line(strings.TrimPrefix(name, "image "), 40))
+	}
+	return cmp.Or(prose.List(names, 2), "-")
 }
 
 func reportAge(cluster fleet.Row) string {

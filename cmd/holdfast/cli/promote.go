@@ -19,14 +19,21 @@ func promoteCommand() *cobra.Command {
 		Use:     "promote UNIT [COMMIT]",
 		Short:   "Show a change that waits at a gate, and let it through",
 		Long:    "Promote lets exactly one render past approval, other clusters, a window or a freeze. A later change needs its own. With COMMIT it fails unless that is the one that waits.",
-		Example: "  holdfast promote web\n  holdfast promote web 4f2a9c1 --yes",
-		Args: cobra.MatchAll(cobra.MaximumNArgs(2), func(cmd *cobra.Command, args []string) error {
-			return oneArg("a unit; holdfast status lists them")(cmd, args[:min(len(args), 1)])
-		}),
+		Example: "  holdfast promote web\n  holdfast promote web 4f2a9c1 --yes\n  holdfast promote --all",
 	}
+	all := cmd.Flags().Bool("all", false, "list every change that waits, and let them all through")
+	cmd.Args = cobra.MatchAll(cobra.MaximumNArgs(2), func(cmd *cobra.Command, args []string) error {
+		if *all {
+			return noArgs(cmd, args)
+		}
+		return oneArg("a unit; holdfast status lists them")(cmd, args[:min(len(args), 1)])
+	})
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	cmd.Flags().Bool("wait", true, "wait for the outcome")
 	return steering(cmd, first, func(ctx context.Context, r *request, args []string) error {
+		if *all {
+			return r.promoteAll(ctx, *yes)
+		}
 		u := r.status
 		gated, err := chooseGated(u, first(args[1:]))
 		if err != nil {
@@ -43,6 +50,44 @@ func promoteCommand() *cobra.Command {
 		}
 		return r.until(ctx, func(v control.View) (string, error) { return r.promoted(v, gated) })
 	})
+}
+
+// promoteAll leaves out what the clusters that go first have found bad, since that takes a decision of its own.
+func (r *request) promoteAll(ctx context.Context, yes bool) error {
+	var waiting []control.Status
+	for _, u := range r.view.Units {
+		switch gated, none := chooseGated(u, ""); {
+		case none != nil:
+		case gated.IsStopped:
+			r.out.say("Unit %s is left out: %s", u.Name, u.Message)
+		default:
+			r.out.section("Unit "+u.Name+" will, at "+revision(gated.Revision), changesOf(gated))
+			waiting = append(waiting, u)
+		}
+	}
+	if len(waiting) == 0 {
+		return badState{errors.New("no change is promoted, since none waits at a gate that --all opens")}
+	}
+	if !yes && !r.confirm(ctx, "\nLet the changes of "+prose.Count(len(waiting), "unit")+" through? [y/N] ") {
+		return badState{errors.New("nothing is promoted; answer y, or give --yes")}
+	}
+	// All are asked for first, since one may wait for another.
+	var outcomes []verdict
+	for _, u := range waiting {
+		one := *r
+		one.unit, one.status = u.Name, u
+		gated, _ := chooseGated(u, "") // It has one.
+		if err := one.ask(ctx, control.Annotations{object.AnnotationPromote: gated.Token}, "is promoted to "+revision(gated.Revision)); err != nil {
+			return err
+		}
+		outcomes = append(outcomes, func(v control.View) (string, error) { return one.promoted(v, gated) })
+	}
+	for i := 0; r.wait && i < len(outcomes); i++ {
+		if err := r.until(ctx, outcomes[i]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // chooseGated takes a commit that other clusters have proved before a newer one that they have not.

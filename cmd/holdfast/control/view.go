@@ -114,7 +114,7 @@ func (v View) Advice(u Status) (commands []string) {
 	if u.HeldPrune != "" {
 		add("approve", u.Name)
 	}
-	if u.Gated.Token != "" || u.GatedEarlier.Token != "" {
+	if u.Gated.Token != "" && !u.Gated.IsStopped || u.GatedEarlier.Token != "" {
 		add("promote", u.Name)
 	}
 	withdraw("resume", func(r record.Requests) bool { return r.Suspend })

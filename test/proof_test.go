@@ -1,0 +1,156 @@
+package test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// newStages returns two clusters, of which the second goes after the first, and what lists their units.
+func newStages(t *testing.T) (f fleet, staging, prod *world, listing func(stagings, prods string) files) {
+	prod = newWorld(t)
+	f = newFleet(prod)
+	staging = f.member(shared)
+	return f, staging, prod, func(stagings, prods string) files {
+		return together(f.settingsOf(staging, "staging", "timeout: 5s", stagings), f.settingsOf(prod, "prod", "after: {clusters: [staging]}", prods))
+	}
+}
+
+// running is a Deployment with no pod, or with one that is never ready if its image says so.
+func running(image string) string {
+	manifest := strings.Replace(neverReady, "example.com/app:1", image, 1)
+	if strings.Contains(image, "unready") {
+		return manifest
+	}
+	return strings.Replace(manifest, "spec: {", "spec: {replicas: 0, ", 1)
+}
+
+const runningImage = mainContainer + "image"
+
+func TestATagInAnOverlayMustHaveRunUpstream(t *testing.T) {
+	f, staging, prod, listing := newStages(t)
+	const shop = "{name: shop, path: shop, rollback: true}"
+	f.commit(together(listing(shop, shop), files{"staging/shop/a.yaml": running("staging.example.com/shop:1"), "prod/shop/a.yaml": running("example.com/mirror/shop:1")}))
+	staging.join("staging")
+	prod.join("prod")
+	prod.awaitField("Deployment/bad", runningImage, "example.com/mirror/shop:1")
+
+	f.commit(files{"prod/shop/a.yaml": running("example.com/mirror/shop:2")})
+	prod.awaitText("shop", "message", "image shop:2 has not run in staging")
+	f.commit(files{"staging/shop/a.yaml": running("staging.example.com/shop:2")})
+	prod.awaitField("Deployment/bad", runningImage, "example.com/mirror/shop:2")
+	f.awaitFleet("shop:2")
+	if output := prod.cli(0, "fleet"); strings.Index(output, "staging") > strings.Index(output, "prod") {
+		t.Errorf("the clusters are not in the order of promotion:\n%s", output)
+	}
+
+	t.Log("A tag that staging has rolled back stays out, also after staging alone has gone on.")
+	bad := f.commit(files{"staging/shop/a.yaml": running("shop:unready"), "prod/shop/a.yaml": running("shop:unready")})
+	prod.awaitText("shop", "message", "it has rolled that back", "a fix or a revert")
+	prod.neverSays(prod.cli(0, "get", "shop"), "holdfast promote")
+	prod.says(prod.cli(1, "promote", "--all", "--yes"), "Unit shop is left out")
+	if _, stderr, code := holdfast(t, nil, "wait", "--revision="+bad, "--clusters=prod", "--url="+f.reports.url); code != 1 {
+		t.Errorf("wait exits with %d: %s", code, stderr)
+	}
+	f.commit(files{"staging/shop/a.yaml": running("shop:3")})
+	prod.awaitText("shop", "message", "image shop:unready was not healthy there")
+	prod.has("Deployment/bad", runningImage, "example.com/mirror/shop:2")
+
+	t.Log("An image that staging does not run at all passes.")
+	f.commit(files{"prod/shop/a.yaml": running("example.com/only-here:1")})
+	prod.awaitField("Deployment/bad", runningImage, "example.com/only-here:1")
+}
+
+func TestARemovalWaitsForUpstreamAndForItsSuccessor(t *testing.T) {
+	f, staging, prod, listing := newStages(t)
+	const keep, lost, web, shop = "{path: ../keep}", ", {path: ../lost}", ", {path: ../web}", ", {path: ../shop}"
+	f.commit(together(listing(keep+lost+web, keep+lost+web), files{"keep/a.yaml": value("keep", "1"), "lost/a.yaml": value("lost", "1"), "web/a.yaml": value("web", "1")}))
+	staging.join("staging")
+	prod.join("prod")
+	prod.await("", "Synced")
+	f.commit(listing(keep+lost+web, keep+web))
+	prod.awaitText("lost", "message", "it still has that unit", "holdfast promote lost")
+	prod.survivors("ConfigMap/lost")()
+	prod.says(prod.cli(0, "promote", "--all", "--yes"), "Unit lost will")
+	prod.awaitGone("ConfigMap/lost")
+
+	survived := prod.survivors("ConfigMap/web")
+	f.commit(together(listing(keep+shop, keep+shop), files{"shop/a.yaml": running("shop:unready")}))
+	staging.awaitGone("ConfigMap/web")
+	prod.awaitText("web", "message", "unit shop, which the same commit adds")
+	f.commit(files{"shop/a.yaml": running("shop:unready-too")})
+	staging.awaitField("Deployment/bad", runningImage, "shop:unready-too")
+	prod.sync()
+	survived()
+	f.commit(files{"shop/a.yaml": running("shop:1")})
+	prod.awaitGone("ConfigMap/web")
+	prod.has("Deployment/bad", runningImage, "shop:1")
+}
+
+func TestUpstreamProvesOnlyWhatItReallyRuns(t *testing.T) {
+	f, staging, prod, listing := newStages(t)
+	const both = "{path: ../parent}, {path: ../app}"
+	held := listing("{path: ../parent}, {path: ../app, prune: confirm}", both)
+	f.commit(together(held, files{
+		"parent/a.yaml": value("shared", "1"), "parent/child.yaml": "{apiVersion: holdfast.dev/v1, kind: Unit, metadata: {name: child}, spec: {path: ../child}}",
+		"child/a.yaml": running("shop:1"), "app/a.yaml": value("a", "1"), "app/needed.yaml": value("needed", "1"),
+	}))
+	staging.join("staging")
+	prod.join("prod")
+	prod.await("child", "Synced")
+	prod.await("app", "Synced")
+	survived := prod.survivors("ConfigMap/needed")
+
+	f.commit(files{"parent/a.yaml": value("shared", "2"), "child/a.yaml": running("shop:unready"), "app/needed.yaml": ""})
+	prod.awaitText("app", "message", "it is holding a deletion")
+	prod.awaitText("parent", "message", "it is Degraded")
+	prod.has("ConfigMap/shared", "data/key", "1")
+	survived()
+	staging.approve("app")
+	prod.awaitGone("ConfigMap/needed")
+
+	t.Log("A frozen parent freezes its child.")
+	prod.cli(0, "freeze", "parent")
+	prod.awaitText("child", "data.notes", "frozen")
+	f.commit(files{"parent/a.yaml": value("shared", "1"), "child/a.yaml": running("shop:2")})
+	prod.await("child", "Waiting", "reason", "Frozen")
+	prod.cli(0, "unfreeze", "parent")
+	prod.awaitField("Deployment/bad", runningImage, "shop:2")
+}
+
+func TestARevertBetweenTwoPollsIsNotProvedByWhatItReverts(t *testing.T) {
+	f, staging, prod, listing := newStages(t)
+	app := func(text, more string) files { return files{"app/a.yaml": value("a", text), "app/bad.yaml": more} }
+	f.commit(together(listing("{path: ../app}", "{path: ../app}"), app("first", "")))
+	staging.join("staging")
+	prod.start("--path=prod")
+	prod.eventually(func() string { return unless(prod.sync().fields["state"] == "Synced", "it is not promoted") })
+	bad := f.commit(app("bad", neverReady))
+	prod.sync()
+	prod.await("app", "Waiting", "attempted-revision", bad)
+	staging.await("app", "Synced", "healthy-revision", f.commit(app("good", "")))
+	staging.await("app", "", "applied-revision", f.commit(app("bad", neverReady)))
+	prod.eventually(func() string {
+		prod.sync()
+		return unless(prod.field("ConfigMap/a", "data/key") != "first", "it is not promoted")
+	})
+	prod.has("ConfigMap/a", "data/key", "good")
+	prod.absent("Deployment/bad")
+}
+
+func TestADeclaredUnitIsProvedByItsOwnDeclaration(t *testing.T) {
+	f, staging, prod, listing := newStages(t)
+	web := func(namespace string) string {
+		return fmt.Sprintf("{apiVersion: holdfast.dev/v1, kind: Unit, metadata: {name: web, namespace: %s}, spec: {path: ../%[1]s}}", namespace)
+	}
+	f.commit(together(listing("{path: ../previews}", "{path: ../shops}"), files{
+		"previews/a.yaml": web("preview"), "preview/a.yaml": value("preview", "1"), "shops/a.yaml": web("shop"), "shop/a.yaml": value("shop", "1")}))
+	staging.join("staging")
+	staging.await("web", "Synced")
+	f.commit(listing("{path: ../previews}, {path: ../shops}", "{path: ../shops}"))
+	prod.join("prod")
+	prod.await("web", "Synced")
+	f.commit(files{"shop/a.yaml": documents(value("shop", "2"), neverReady)})
+	prod.awaitText("web", "message", "it is Degraded")
+	prod.absent("Deployment/bad")
+}
