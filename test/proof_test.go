@@ -19,17 +19,14 @@ func newStages(t *testing.T) (f fleet, staging, prod *world, listing func(stagin
 // running is a Deployment with no pod, or with one that is never ready if its image says so.
 func running(image string) string {
 	manifest := strings.Replace(neverReady, "example.com/app:1", image, 1)
-	if strings.Contains(image, "unready") {
-		return manifest
-	}
-	return strings.Replace(manifest, "spec: {", "spec: {replicas: 0, ", 1)
+	return strings.Replace(manifest, "spec: {", fmt.Sprintf("spec: {replicas: %d, ", strings.Count(image, "unready")), 1)
 }
 
 const runningImage = mainContainer + "image"
 
 func TestATagInAnOverlayMustHaveRunUpstream(t *testing.T) {
 	f, staging, prod, listing := newStages(t)
-	const shop = "{name: shop, path: shop, rollback: true}"
+	const shop = "{name: shop, path: shop}"
 	f.commit(together(listing(shop, shop), files{"staging/shop/a.yaml": running("staging.example.com/shop:1"), "prod/shop/a.yaml": running("example.com/mirror/shop:1")}))
 	staging.join("staging")
 	prod.join("prod")
@@ -45,14 +42,14 @@ func TestATagInAnOverlayMustHaveRunUpstream(t *testing.T) {
 	}
 
 	t.Log("A tag that staging has rolled back stays out, also after staging alone has gone on.")
-	bad := f.commit(files{"staging/shop/a.yaml": running("shop:unready"), "prod/shop/a.yaml": running("shop:unready")})
+	bad := f.commit(together(listing("{name: shop, path: shop, rollback: true}", shop), files{"staging/shop/a.yaml": running("shop:unready"), "prod/shop/a.yaml": running("shop:unready")}))
 	prod.awaitText("shop", "message", "it has rolled that back", "a fix or a revert")
 	prod.neverSays(prod.cli(0, "get", "shop"), "holdfast promote")
 	prod.says(prod.cli(1, "promote", "--all", "--yes"), "Unit shop is left out")
 	if _, stderr, code := holdfast(t, nil, "wait", "--revision="+bad, "--clusters=prod", "--url="+f.reports.url); code != 1 {
 		t.Errorf("wait exits with %d: %s", code, stderr)
 	}
-	f.commit(files{"staging/shop/a.yaml": running("shop:3")})
+	f.commit(together(listing(shop, shop), files{"staging/shop/a.yaml": running("shop:3")}))
 	prod.awaitText("shop", "message", "image shop:unready was not healthy there")
 	prod.has("Deployment/bad", runningImage, "example.com/mirror/shop:2")
 

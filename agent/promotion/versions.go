@@ -74,10 +74,12 @@ func unshared(u *rollout.Unit, gate proof.Gate) string {
 // cluster can prove: its gates, a request to run the hooks again, or a Secret that git does not have.
 func (p *Promoter) isOfThisClusterAlone(u *rollout.Unit) bool {
 	meta := u.Meta()
-	if u.Listing == rollout.Removed || u.EarlierSettings != nil {
+	switch {
+	case u.Listing == rollout.Removed:
+		return meta.HasBegun(u.Newest.Render) // One that a person has let through is finished.
+	case u.EarlierSettings != nil:
 		return false
-	}
-	if meta.HasBegun(u.Newest.Render) {
+	case meta.HasBegun(u.Newest.Render):
 		return true
 	}
 	applied, newest := units.DecodeInputs(admittedInputs(u)), u.Newest.Inputs
