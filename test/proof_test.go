@@ -50,7 +50,7 @@ func TestATagInAnOverlayMustHaveRunUpstream(t *testing.T) {
 		t.Errorf("wait exits with %d: %s", code, stderr)
 	}
 	f.commit(together(listing(shop, shop), files{"staging/shop/a.yaml": running("shop:3")}))
-	prod.awaitText("shop", "message", "image shop:unready was not healthy there")
+	prod.awaitText("shop", "message", "image shop:unready was not healthy there", "a fix or a revert")
 	prod.has("Deployment/bad", runningImage, "example.com/mirror/shop:2")
 
 	t.Log("An image that staging does not run at all passes.")
@@ -74,7 +74,7 @@ func TestARemovalWaitsForUpstreamAndForItsSuccessor(t *testing.T) {
 	survived := prod.survivors("ConfigMap/web")
 	f.commit(together(listing(keep+shop, keep+shop), files{"shop/a.yaml": running("shop:unready")}))
 	staging.awaitGone("ConfigMap/web")
-	prod.awaitText("web", "message", "unit shop, which the same commit adds")
+	prod.awaitText("web", "message", "unit shop, which is new and may take its place")
 	f.commit(files{"shop/a.yaml": running("shop:unready-too")})
 	staging.awaitField("Deployment/bad", runningImage, "shop:unready-too")
 	prod.sync()

@@ -89,7 +89,7 @@ func noteBegun(u *rollout.Unit, render *desired.Render, outcome plan.Outcome) {
 func (m *Machine) retire(u *rollout.Unit, outcome plan.Outcome) {
 	m.announceRemoval(u, outcome)
 	m.Branch.LastRemoval = m.Branch.Attempted
-	m.Promoter.Remove(u.Name)
+	m.Promoter.Remove(u)
 	m.Delete(u)
 	delete(m.inputs.looked, u.Name)
 	delete(m.footprints, u.Name)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-gitops/holdfast/agent/promotion/fleet"
 	"github.com/holdfast-gitops/holdfast/agent/promotion/proof"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/units"
@@ -41,7 +40,8 @@ type Needs struct {
 // Judge holds a unit's newest render against the reports. If that may not pass, it gives the unit an earlier one that may.
 func (p *Promoter) Judge(u *rollout.Unit) (needs Needs) {
 	own := p.of(u)
-	own.awaited, own.isStopped, own.passed, own.behind, own.unrendered = "", false, nil, "", nil
+	own.awaited, own.stopped, own.passed, own.behind, own.unrendered = "", nil, nil, "", nil
+	p.known[ownSubject(u).Key()] = true
 	if own.came == "" && u.Meta().Began == 0 {
 		own.came = p.followed[proof.Home]
 	}
@@ -73,35 +73,44 @@ func (p *Promoter) Judge(u *rollout.Unit) (needs Needs) {
 		p.weigh(u, gate)
 	case !gate.ProvesRemoval(u.Newest.Revisions):
 		u.Proved, own.awaited = nil, gate.ExplainRemoval(u.Newest.Revisions)
-	case p.successorOf(u) != "":
-		needs.Unit = p.successorOf(u)
-		u.Proved, own.awaited = nil, "unit "+needs.Unit+", which the same commit adds"
 	default:
-		p.pass(u)
+		needs.Unit = p.weighSuccessors(u)
 	}
 	p.weighProved(u, gate)
 	needs.Unit = cmp.Or(needs.Unit, own.behind)
 	return needs
 }
 
-// successorOf names a unit that came with the commit which removed another, and is not proved yet. The two are one step.
-func (p *Promoter) successorOf(removed *rollout.Unit) string {
+// weighSuccessors makes one step of a removal and the units that its commit adds. It names one of those that is not proved yet.
+// After a restart that commit is not known, and every new unit counts.
+func (p *Promoter) weighSuccessors(removed *rollout.Unit) string {
 	for _, u := range p.state.Units() {
 		came := cmp.Or(p.of(u).came, p.followed[proof.Home])
 		isWaiting := u.Listing != rollout.Removed && u.Spec.Gate() != nil && u.Meta().Began == 0 && !u.Newest.IsDone() && p.of(u).passed == nil
 		if isWaiting && came == removed.Newest.Revisions[proof.Home] {
+			removed.Proved, p.of(removed).awaited = nil, "unit "+u.Name+", which is new and may take its place"
 			return u.Name
 		}
 	}
+	p.pass(removed)
 	return ""
 }
 
 // weighProved lets an earlier commit pass once its render is known, unless that has tags that have not soaked.
 func (p *Promoter) weighProved(u *rollout.Unit, gate proof.Gate) {
 	c := u.Proved
-	if c.IsReady() && (u.Meta().HasBegun(c.Render) || gate.ExplainTags(p.newTags(u, c)) == "") {
+	if c.IsReady() && (u.Meta().HasBegun(c.Render) || p.weighTags(u, c, gate) == "") {
 		p.of(u).passed = c
 	}
+}
+
+// weighTags completes "waits for", unless a candidate's new tags have soaked.
+func (p *Promoter) weighTags(u *rollout.Unit, c *rollout.Candidate, gate proof.Gate) string {
+	awaited, isStopped := gate.ExplainTags(p.newTags(u, c))
+	if isStopped {
+		p.of(u).stopped = append(p.of(u).stopped, c)
+	}
+	return awaited
 }
 
 // isRenderedAt reports whether this cluster has seen that some revisions give the unit's newest render. Between two polls, git may have had another.
@@ -142,7 +151,7 @@ func (p *Promoter) weigh(u *rollout.Unit, gate proof.Gate) {
 	case isFarEnough && !u.Newest.IsReady():
 		return // Its versions are not known yet, or it cannot be rendered.
 	case isFarEnough && soaked.Versions.Agree(wanted.Versions) && p.isRenderedAt(u, soaked.Revisions):
-		if own.awaited = gate.ExplainTags(p.newTags(u, u.Newest)); own.awaited == "" {
+		if own.awaited = p.weighTags(u, u.Newest, gate); own.awaited == "" {
 			p.pass(u)
 		}
 		dropProved(u)
@@ -157,7 +166,10 @@ func (p *Promoter) weigh(u *rollout.Unit, gate proof.Gate) {
 			delete(wanted.Versions, KeyOfRemote(fact.Remote))
 		}
 	}
-	own.awaited, own.isStopped, own.unrendered = gate.Explain(wanted), gate.IsStopped(wanted), p.unrenderedOf(u, gate)
+	own.awaited, own.unrendered = gate.Explain(wanted), p.unrenderedOf(u, gate)
+	if gate.IsStopped(wanted) {
+		own.stopped = append(own.stopped, u.Newest)
+	}
 	if own.behind != "" && !p.histories.IsAtLeast(own.horizon, wanted.Revisions) {
 		own.awaited = "unit " + own.behind + ", which goes first"
 	}
@@ -178,26 +190,11 @@ func (p *Promoter) gateOf(u *rollout.Unit, needs *Needs) (gate proof.Gate, lack 
 	if lack := p.lackOfHistory(u, needs); lack != "" {
 		return gate, lack
 	}
-	witnesses, unmatched := p.Heard.Witnesses(after.Clusters, p.state.Branch.Cluster, subjectOf(u))
+	witnesses, unmatched := p.Heard.Witnesses(after.Clusters, p.state.Branch.Cluster, p.subjectOf(u))
 	if unmatched != "" {
 		return gate, unmatched + ": no other cluster of that name has reported"
 	}
 	return proof.Gate{Witnesses: witnesses, Quorum: after.Quorum.Of(len(witnesses)), Soak: time.Duration(after.Soak), Histories: p.histories}, ""
-}
-
-func subjectOf(u *rollout.Unit) fleet.Subject {
-	if named := u.Spec.Gate().Unit; named != "" {
-		return fleet.Subject{Name: named}
-	}
-	return fleet.Subject{Name: cmp.Or(u.Spec.Derived.ListedAs, u.Name), Origin: OriginOf(u)}
-}
-
-// OriginOf returns what is the same for a unit in every cluster.
-func OriginOf(u *rollout.Unit) fleet.Origin {
-	if !u.Spec.IsDeclared() {
-		return fleet.Origin{}
-	}
-	return fleet.Origin{DeclaredBy: u.Spec.Origin.ID.String(), WrittenName: u.Spec.WrittenName()}
 }
 
 // horizonOf returns the newest revisions that a unit may go to: none beyond the units that go before it.
@@ -225,8 +222,10 @@ func (p *Promoter) Behind(u *rollout.Unit) (other string, hasMoved bool) {
 // Awaited says what a unit's newest render waits for, if anything. It completes "waits for".
 func (p *Promoter) Awaited(u *rollout.Unit) string { return p.of(u).awaited }
 
-// IsStopped reports whether they have found it bad, so that it waits for another commit.
-func (p *Promoter) IsStopped(u *rollout.Unit) bool { return p.of(u).isStopped }
+// IsStopped reports whether they have found a candidate bad.
+func (p *Promoter) IsStopped(u *rollout.Unit, c *rollout.Candidate) bool {
+	return slices.Contains(p.of(u).stopped, c)
+}
 
 // AwaitsReading reports whether that is only a reading that is under way.
 func (p *Promoter) AwaitsReading(u *rollout.Unit) bool {

@@ -47,6 +47,8 @@ type Promoter struct {
 	histories proof.Histories
 	failures  map[string]string
 	units     map[string]*standing
+	// known has the units' Subjects, by their keys.
+	known map[string]bool
 }
 
 // standing is how one unit stands with the clusters that go before it.
@@ -55,8 +57,8 @@ type standing struct {
 	awaited string
 	// unshared is a source or a chart of the unit that they have by another URL or ref, and so prove nothing of.
 	unshared string
-	// isStopped is set if they have found that bad.
-	isStopped bool
+	// stopped are the candidates that they have found bad.
+	stopped []*rollout.Candidate
 	// passed is the candidate that may pass, if any: the newest or the proved one.
 	passed *rollout.Candidate
 	// tags has those of the candidates' renders, so that no report has them searched again.
@@ -79,7 +81,7 @@ type standing struct {
 
 // New returns the Promoter of a state, and makes it that state's gate.
 func New(state *rollout.State, namespace string, isManaged func(object.ID) bool) *Promoter {
-	p := &Promoter{state: state, namespace: namespace, isManaged: isManaged, histories: proof.Histories{}, failures: map[string]string{}, units: map[string]*standing{}}
+	p := &Promoter{state: state, namespace: namespace, isManaged: isManaged, histories: proof.Histories{}, failures: map[string]string{}, units: map[string]*standing{}, known: map[string]bool{}}
 	state.Promotion = p
 	return p
 }
@@ -99,15 +101,18 @@ func (p *Promoter) of(u *rollout.Unit) *standing { return p.units[u.Name] }
 func (p *Promoter) Add(u *rollout.Unit) { p.units[u.Name] = &standing{reached: storedRevisions(u)} }
 
 // Remove forgets a unit, and starts the soak of its absence.
-func (p *Promoter) Remove(name string) {
-	delete(p.units, name)
+func (p *Promoter) Remove(u *rollout.Unit) {
+	own := ownSubject(u)
+	delete(p.units, u.Name)
+	delete(p.known, own.Key())
 	if !p.IsOn() {
 		return
 	}
 	removed := map[string]time.Time{}
 	maps.Copy(removed, p.Removed) // A record may share it.
-	removed[name] = p.state.Now.UTC().Truncate(time.Second)
-	if len(removed) > fleet.MaxRemoved {
+	now := p.state.Now.UTC().Truncate(time.Second)
+	removed[u.Name], removed[own.Key()] = now, now
+	for len(removed) > fleet.MaxRemoved {
 		delete(removed, slices.MinFunc(slices.Collect(maps.Keys(removed)), func(a, b string) int { return removed[a].Compare(removed[b]) }))
 	}
 	p.Removed = removed

@@ -112,7 +112,7 @@ func (p *Promoter) healthOfRun(u *rollout.Unit) proof.Health {
 			// It has been healthy with this render, and answers itself for what it has begun since.
 		case childs == proof.Degraded:
 			return proof.Degraded
-		case !isSoaking && (childs != proof.Healthy || child.Newest.IsOpen()):
+		case !isSoaking && (childs != proof.Healthy || child.Newest.IsOpen() && !child.Result.Wait.IsForPeople()):
 			health = proof.Unseen
 		}
 	}

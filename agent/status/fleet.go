@@ -22,7 +22,7 @@ func (r Report) Fleet() fleet.Report {
 		one.State, one.Reason = r.state(u, u.Meta())
 		one.Runs, one.Reached = r.Promoter.Runs(u)
 		one.Tags, one.Origin = r.Promoter.Tags(u), promotion.OriginOf(u)
-		one.IsPinned, one.IsStopped = m.PinOf(u) != "", r.Promoter.IsStopped(u)
+		one.IsPinned, one.IsStopped = m.PinOf(u) != "", r.Promoter.IsStopped(u, u.Newest)
 		if one.State == record.Waiting {
 			one.Waits = prose.Line(r.waitsFor(u, one.Reason), fleet.MaxText)
 		}

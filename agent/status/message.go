@@ -177,7 +177,7 @@ func (r Report) promotionMessage(u *rollout.Unit) string {
 		text = "its removal by " + text
 	}
 	switch {
-	case r.Promoter.IsStopped(u):
+	case r.Promoter.IsStopped(u, u.Newest):
 		text += "; holdfast get " + u.Name + " there has the cause, so commit a fix or a revert"
 	case u.Listing == rollout.Removed && !r.Promoter.AwaitsReading(u):
 		text += "; to remove it now, run: " + r.command("promote", u.Name)

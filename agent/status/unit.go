@@ -119,8 +119,7 @@ func (r Report) gated(u *rollout.Unit, j *rollout.Candidate) record.Gated {
 		return record.Gated{}
 	}
 	changes := u.Inventory.Differences(j.Render, u.Spec.Prune != config.PruneNothing)
-	isStopped := j == u.Newest && r.Promoter.IsStopped(u)
-	return record.Gated{Token: token, Revision: j.Render.Revision, Changes: changes[:min(len(changes), mostListed)], Count: len(changes), IsStopped: isStopped}
+	return record.Gated{Token: token, Revision: j.Render.Revision, Changes: changes[:min(len(changes), mostListed)], Count: len(changes), IsStopped: r.Promoter.IsStopped(u, j)}
 }
 
 // noticesOf has each once, since after a restart the diary has all that the record had.

@@ -33,6 +33,8 @@ type Member struct {
 	Fault string
 	// Age is the time since it was made.
 	Age time.Duration
+
+	names map[string][]string
 }
 
 // Reading is all reports that some globs name, at one moment.
@@ -63,7 +65,9 @@ func (r Reading) Witnesses(globs []string, self string, unit Subject) (witnesses
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		witnesses = append(witnesses, r.Members[name].witness(name, unit))
+		member := r.Members[name]
+		witnesses = append(witnesses, member.witness(name, unit))
+		r.Members[name] = member // It keeps its index.
 	}
 	return witnesses, unmatched
 }

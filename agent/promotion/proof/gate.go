@@ -15,9 +15,10 @@ type Witness struct {
 	Seen []string
 
 	// HasUnit is false if it has no such unit, and Condition is that one's state or health, unless all seems well.
-	HasUnit   bool
-	Condition string
-	Runs      []Run
+	HasUnit    bool
+	Condition  string
+	IsDegraded bool
+	Runs       []Run
 	// Tags is nil if its agent is too old to report them.
 	Tags *TagRuns
 	// WasRemoved is set if it had the unit until GoneFor ago.
@@ -194,13 +195,18 @@ func (g Gate) reaches(w Witness, run Run, at Revisions) bool {
 	return reached[Home] != "" && g.Histories.IsAtLeast(reached, at)
 }
 
-// IsStopped reports whether so many clusters have found a render bad that only another commit can get a quorum.
+// IsStopped reports whether so many clusters have found a render bad that the others make no quorum.
 func (g Gate) IsStopped(wanted Proof) bool {
-	stopped := g.count(func(w Witness) bool {
+	return g.isOutvoted(func(w Witness) bool {
 		run, isFound := g.runFrom(w, wanted.Revisions)
-		return isFound && run.Versions.Agree(wanted.Versions) && (run.End == RolledBack || run.End == Unwell)
+		isBad := run.End == RolledBack || run.End == Unwell || run.End == Running && !run.IsSound() && w.IsDegraded
+		return isFound && isBad && run.Versions.Agree(wanted.Versions)
 	})
-	return stopped > 0 && len(g.Witnesses)-stopped < g.Quorum
+}
+
+func (g Gate) isOutvoted(objects func(Witness) bool) bool {
+	against := g.count(objects)
+	return against > 0 && len(g.Witnesses)-against < g.Quorum
 }
 
 // SoakingBetween returns where the oldest run begins that may yet get its quorum, of those that are after

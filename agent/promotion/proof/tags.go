@@ -27,7 +27,7 @@ type Tag struct {
 	Name string `json:"name,omitempty"`
 }
 
-// NewTag returns one whose keys give nothing of it away.
+// NewTag returns one whose keys are digests.
 func NewTag(of, version, name string) Tag {
 	key := func(text string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(text))) }
 	return Tag{Of: key(of), ID: key(of + " " + version), Name: prose.Line(name, maxTagName)}
@@ -139,28 +139,38 @@ func (t TagRuns) Reported(at Moment) TagRuns {
 	})
 }
 
-// ExplainTags completes "waits for" about the first of some tags that no quorum has soaked. It is empty if there is none.
-func (g Gate) ExplainTags(tags []Tag) string {
+// ExplainTags completes "waits for" about the first of some tags that no quorum has soaked. It is empty
+// if there is none. isStopped is set if too many clusters have found that one bad.
+func (g Gate) ExplainTags(tags []Tag) (awaited string, isStopped bool) {
 	for _, tag := range tags {
+		// A cluster that runs no version of it has no vote.
+		g := g
+		g.Witnesses = slices.DeleteFunc(slices.Clone(g.Witnesses), func(w Witness) bool { return w.Fault == "" && w.Tags != nil && !w.Tags.bearOn(tag) })
+		g.Quorum = min(g.Quorum, len(g.Witnesses))
 		lackOf := func(w Witness) string { return g.lackOfTag(w, tag) }
 		if g.count(func(w Witness) bool { return lackOf(w) == "" }) < g.Quorum {
-			return g.awaited(lackOf)
+			return g.awaited(lackOf), g.isOutvoted(func(w Witness) bool { return w.hasFoundBad(tag) })
 		}
 	}
-	return ""
+	return "", false
 }
 
-// lackOfTag asks nothing of a cluster that runs no version of it.
+func (t TagRuns) bearOn(tag Tag) bool {
+	return t.IsPartial || slices.ContainsFunc(t.All, func(r TagRun) bool { return r.ID == tag.ID || r.IsRunning && r.Of == tag.Of })
+}
+
+func (w Witness) hasFoundBad(tag Tag) bool {
+	r, hasRun := cmp.Or(w.Tags, &TagRuns{}).find(tag)
+	return hasRun && !r.IsSound && (!r.IsRunning || w.IsDegraded)
+}
+
 func (g Gate) lackOfTag(w Witness, tag Tag) string {
 	if w.Tags == nil {
 		return NeedsUpgrade
 	}
 	r, hasRun := w.Tags.find(tag)
 	name := cmp.Or(tag.Name, "an image")
-	runsOther := w.Tags.IsPartial || slices.ContainsFunc(w.Tags.All, func(other TagRun) bool { return other.IsRunning && other.Of == tag.Of })
 	switch {
-	case !hasRun && !runsOther:
-		return ""
 	case !hasRun:
 		return name + " has not run in " + w.Cluster
 	case !r.IsSound && r.IsRunning:

@@ -30,11 +30,15 @@ func TestATagSoaksByItself(t *testing.T) {
 		"soaked before an upgrade":     {TagRuns{}.Begun("a", []Tag{one}, false, after(69)).SoakedAs(Run{Since: began}), one, ""},
 	} {
 		gate := Gate{Witnesses: []Witness{{Cluster: "eu", Tags: new(c.runs.Reported(after(70)))}}, Quorum: 1, Soak: time.Hour}
-		if have := gate.ExplainTags([]Tag{c.tag}); have != c.want {
+		if have, _ := gate.ExplainTags([]Tag{c.tag}); have != c.want {
 			t.Errorf("%s: it waits for %q, want %q", name, have, c.want)
 		}
 	}
-	if have := (Gate{Witnesses: []Witness{{Cluster: "eu"}}, Quorum: 1}).ExplainTags([]Tag{one}); have != "eu: "+NeedsUpgrade {
+	idle, lacking := Witness{Cluster: "us", Tags: &TagRuns{}}, Witness{Cluster: "eu", Tags: new(first.Reported(after(70)))}
+	if have, _ := (Gate{Witnesses: []Witness{idle, lacking}, Quorum: 1}).ExplainTags([]Tag{two}); have == "" {
+		t.Errorf("a cluster that runs no version of a tag has made its quorum")
+	}
+	if have, _ := (Gate{Witnesses: []Witness{{Cluster: "eu"}}, Quorum: 1}).ExplainTags([]Tag{one}); have != "eu: "+NeedsUpgrade {
 		t.Errorf("with an older agent it waits for %q", have)
 	}
 }
