@@ -39,10 +39,15 @@ func (o *outside) Plugins() []string {
 	return o.Sidecars.Names()
 }
 
+// LacksSidecar returns the error for a plugin that is not among those.
+func (o *outside) LacksSidecar(name string) error {
+	return o.Doubt(fmt.Errorf("it needs the plugin %s, and %w", name, ErrNoSidecar))
+}
+
 // DescribePlugin returns what a sidecar says of itself.
 func (o *outside) DescribePlugin(ctx context.Context, name string) ([]byte, error) {
 	if !slices.Contains(o.Plugins(), name) {
-		return nil, o.Doubt(fmt.Errorf("it needs the plugin %s, and %w", name, ErrNoSidecar))
+		return nil, o.LacksSidecar(name)
 	}
 	description, err := o.Sidecars.Describe(ctx, name)
 	if o.Doubt(err) == nil {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
-	"strings"
 	"testing"
 )
 
@@ -68,15 +67,6 @@ func TestANamespaceCannotNameASecretOfTheAgents(t *testing.T) {
 	}
 }
 
-func (w *world) post(url string) int {
-	request, err := http.NewRequestWithContext(w.t.Context(), http.MethodPost, url, strings.NewReader("{}"))
-	w.must(err)
-	reply, err := http.DefaultClient.Do(request)
-	w.must(err)
-	w.must(reply.Body.Close())
-	return reply.StatusCode
-}
-
 func TestAReceiversTokenIsAcceptedAsItsSenderProvesIt(t *testing.T) {
 	w := newWorld(t)
 	address := w.freeAddress()
@@ -90,8 +80,8 @@ func TestAReceiversTokenIsAcceptedAsItsSenderProvesIt(t *testing.T) {
 	}
 	for sender, call := range map[string]func() int{
 		"GitHub": func() int { return w.callWebhook(address, "signed") },
-		"any":    func() int { return w.post(pathOf("plain", "generic")) },
-		"Azure":  func() int { return w.post("http://user:signed@" + address) },
+		"any":    func() int { return w.post(pathOf("plain", "generic"), nil) },
+		"Azure":  func() int { return w.post("http://user:signed@"+address, nil) },
 	} {
 		w.commit(files{"cluster/a.yaml": configMap("a", sender)})
 		if code := call(); code != http.StatusAccepted {
@@ -99,7 +89,7 @@ func TestAReceiversTokenIsAcceptedAsItsSenderProvesIt(t *testing.T) {
 		}
 		w.awaitField("ConfigMap/a", "data/key", sender)
 	}
-	if code := w.post(pathOf("signed", "github")); code != http.StatusUnauthorized {
+	if code := w.post(pathOf("signed", "github"), nil); code != http.StatusUnauthorized {
 		t.Errorf("the path alone of a Receiver that signs gets %d", code)
 	}
 	w.push(files{"cluster/receivers.yaml": ""})

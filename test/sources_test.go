@@ -2,6 +2,7 @@ package test
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -83,9 +84,13 @@ func TestAnUnsignedCommitIsUsedForNothing(t *testing.T) {
 }
 
 func (w *world) callWebhook(address, token string) int {
-	request, err := http.NewRequestWithContext(w.t.Context(), http.MethodPost, "http://"+address+"/", strings.NewReader("{}"))
+	return w.post("http://"+address+"/", http.Header{"X-Hub-Signature-256": {webhook.Sign([]byte(token), []byte("{}"))}})
+}
+
+func (w *world) post(url string, header http.Header) int {
+	request, err := http.NewRequestWithContext(w.t.Context(), http.MethodPost, url, strings.NewReader("{}"))
 	w.must(err)
-	request.Header.Set("X-Hub-Signature-256", webhook.Sign([]byte(token), []byte("{}")))
+	maps.Copy(request.Header, header)
 	reply, err := http.DefaultClient.Do(request)
 	w.must(err)
 	w.must(reply.Body.Close())

@@ -153,8 +153,9 @@ func (p *Promoter) weigh(u *rollout.Unit, gate proof.Gate) {
 	case isFarEnough && soaked.Versions.Agree(wanted.Versions) && p.isRenderedAt(u, soaked.Revisions):
 		if own.awaited = p.weighTags(u, u.Newest, gate); own.awaited == "" {
 			p.pass(u)
+		} else {
+			dropProved(u)
 		}
-		dropProved(u)
 		return
 	case isFound:
 		p.offerProved(u, soaked)

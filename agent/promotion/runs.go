@@ -67,8 +67,7 @@ func (p *Promoter) NoteRun(u *rollout.Unit) {
 	default:
 		runs = runs.Begun(meta.Render, p.objectsDigest(u), at)
 	}
-	p.keepRuns(u, runs)
-	health := p.healthOfRun(u)
+	health := p.healthOfRun(u, runs)
 	p.keepRuns(u, runs.Observed(health, at))
 	p.noteTags(u, health, at)
 	p.noteReach(u)
@@ -99,14 +98,14 @@ func (p *Promoter) objectsDigest(u *rollout.Unit) string {
 }
 
 // healthOfRun counts a unit's children too, since they may rest on its objects.
-func (p *Promoter) healthOfRun(u *rollout.Unit) proof.Health {
-	meta, health := u.Meta(), p.ownHealth(u)
-	if health != proof.Healthy || meta.Size == 0 {
+func (p *Promoter) healthOfRun(u *rollout.Unit, runs proof.Runs) proof.Health {
+	health := p.ownHealth(u)
+	if health != proof.Healthy || u.Meta().Size == 0 {
 		return health
 	}
-	present, _ := meta.Runs.Present()
+	present, _ := runs.Present()
 	for _, child := range p.state.AwaitedChildren(u) {
-		childs, isSoaking := p.healthOfRun(child), !present.Since.IsZero()
+		childs, isSoaking := p.healthOfRun(child, child.Meta().Runs), !present.Since.IsZero()
 		switch {
 		case isSoaking && child.Meta().BeganAt().After(present.Since):
 			// It has been healthy with this render, and answers itself for what it has begun since.
@@ -147,7 +146,7 @@ func (p *Promoter) ownHealth(u *rollout.Unit) proof.Health {
 func (p *Promoter) Runs(u *rollout.Unit) (runs []proof.Run, reached string) {
 	runs = u.Meta().Runs.Reported(p.moment(u))
 	last := len(runs) - 1
-	if last >= 0 && runs[last].End == proof.Running && p.healthOfRun(u) != proof.Healthy {
+	if last >= 0 && runs[last].End == proof.Running && p.healthOfRun(u, u.Meta().Runs) != proof.Healthy {
 		runs[last].Since = time.Time{}
 	}
 	// With other data from the cluster a commit has another render, which the last run must not prove, even if it never gets one of its own.

@@ -44,10 +44,10 @@ func (m *Member) witness(cluster string, unit Subject) proof.Witness {
 
 // find takes the unit of the same declaration. Clusters may have that in different namespaces, so else it takes those of its written name.
 func (m *Member) find(unit Subject) (names []string) {
-	if _, has := m.Report.Units[unit.Name]; unit.DeclaredBy == "" && has {
-		return []string{unit.Name}
-	}
 	if unit.DeclaredBy == "" {
+		if _, has := m.Report.Units[unit.Name]; has {
+			return []string{unit.Name}
+		}
 		return nil
 	}
 	if same := m.index()[unit.DeclaredBy]; same != nil {

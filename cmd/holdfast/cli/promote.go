@@ -54,7 +54,11 @@ func promoteCommand() *cobra.Command {
 
 // promoteAll leaves out what the clusters that go first have found bad, since that takes a decision of its own.
 func (r *request) promoteAll(ctx context.Context, yes bool) error {
-	var waiting []control.Status
+	type change struct {
+		unit  control.Status
+		gated record.Gated
+	}
+	var waiting []change
 	for _, u := range r.view.Units {
 		switch gated, none := chooseGated(u, ""); {
 		case none != nil:
@@ -62,7 +66,7 @@ func (r *request) promoteAll(ctx context.Context, yes bool) error {
 			r.out.say("Unit %s is left out: %s", u.Name, u.Message)
 		default:
 			r.out.section("Unit "+u.Name+" will, at "+revision(gated.Revision), changesOf(gated))
-			waiting = append(waiting, u)
+			waiting = append(waiting, change{u, gated})
 		}
 	}
 	if len(waiting) == 0 {
@@ -73,10 +77,9 @@ func (r *request) promoteAll(ctx context.Context, yes bool) error {
 	}
 	// All are asked for first, since one may wait for another.
 	var outcomes []verdict
-	for _, u := range waiting {
-		one := *r
-		one.unit, one.status = u.Name, u
-		gated, _ := chooseGated(u, "") // It has one.
+	for _, c := range waiting {
+		one, gated := *r, c.gated
+		one.unit, one.status = c.unit.Name, c.unit
 		if err := one.ask(ctx, control.Annotations{object.AnnotationPromote: gated.Token}, "is promoted to "+revision(gated.Revision)); err != nil {
 			return err
 		}

@@ -85,15 +85,15 @@ func (p *part) isClaimedBy(ctx context.Context, d plugin.Description) (bool, err
 }
 
 func (p *part) renderWith(ctx context.Context, d plugin.Description) error {
-	if d.Build != nil && !p.hasSidecar(d.Name) {
+	switch {
+	case p.hasSidecar(d.Name):
+		p.isBySidecar = true
+		return p.forPlugin().RenderBy(ctx, d)
+	case d.Build != nil:
 		return p.buildInPlaceOf(ctx, d)
+	default:
+		return p.fault(p.LacksSidecar(d.Name))
 	}
-	d, err := plugin.Describe(ctx, p.Job, d.Name)
-	if err != nil {
-		return p.fault(err)
-	}
-	p.isBySidecar = true
-	return p.forPlugin().RenderBy(ctx, d)
 }
 
 // buildInPlaceOf is for a plugin that only calls kustomize build.

@@ -97,15 +97,13 @@ func (s repositorySpec) account(namespace string) object.ID {
 
 // takePullSecret lets the first of its account's stand for the secretRef of an OCIRepository that has none.
 func (t *translation) takePullSecret(id object.ID, spec *repositorySpec) {
-	if id.Kind != ociRepository || spec.ServiceAccountName == "" {
+	if id.Kind != ociRepository || spec.ServiceAccountName == "" || spec.SecretRef.Name != "" {
 		return
 	}
 	var found account
-	if d, _ := t.Find(spec.account(id.Namespace)); spec.SecretRef.Name == "" && json.Unmarshal(d.JSON, &found) == nil && len(found.ImagePullSecrets) > 0 {
+	if d, _ := t.Find(spec.account(id.Namespace)); json.Unmarshal(d.JSON, &found) == nil && len(found.ImagePullSecrets) > 0 {
 		spec.SecretRef = found.ImagePullSecrets[0]
 		return
 	}
-	if spec.SecretRef.Name == "" {
-		t.unit.Notices = append(t.unit.Notices, id.String()+": spec.serviceAccountName is not honoured: no account with pull Secrets is declared beside it, and its cloud identity is not used; give the source a secretRef")
-	}
+	t.unit.Notices = append(t.unit.Notices, id.String()+": spec.serviceAccountName is not honoured: no account with pull Secrets is declared beside it, and its cloud identity is not used; give the source a secretRef")
 }
