@@ -5,8 +5,11 @@ import (
 	"context"
 	"time"
 
+	"golang.org/x/crypto/ssh"
+
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/promotion"
 	"github.com/holdfast-gitops/holdfast/agent/promotion/fleet"
 	"github.com/holdfast-gitops/holdfast/agent/status"
 	"github.com/holdfast-gitops/holdfast/agent/units"
@@ -100,7 +103,8 @@ func (s *session) readReports(ctx context.Context) {
 		reader, failures := fleet.NewReader(source), 0
 		return func() {
 			delay := s.fleetInterval(member.Fleet)
-			if s.read(ctx, reader, member.Fleet) {
+			isRecalled := s.recall(ctx, source, member)
+			if s.read(ctx, reader, member.Fleet) && isRecalled {
 				failures = 0
 			} else {
 				delay = min(delay, time.Second<<min(failures, 10))
@@ -109,6 +113,47 @@ func (s *session) readReports(ctx context.Context) {
 			pause(ctx, s.readings, readPace, delay)
 		}
 	})
+}
+
+func (s *session) hasRecalled() bool {
+	return look(s, func(m *lifecycle.Machine) bool { return m.Promoter.Memory == promotion.MemoryRead })
+}
+
+// recall reads the cluster's own last report, once, before a push replaces that.
+func (s *session) recall(ctx context.Context, source *sources.Source, member membership) (ok bool) {
+	if s.hasRecalled() {
+		return true
+	}
+	var recalled lifecycle.Recalled
+	if fleet.CheckName(member.cluster) == nil {
+		keys, keysErr := s.optionalSecret(ctx, "the clusters' keys", member.VerifySecret)
+		signer, signerErr := s.signerOf(ctx, member)
+		if err := cmp.Or(keysErr, signerErr); err != nil {
+			recalled.Failure = err.Error()
+		} else {
+			own := fleet.OwnKeys(member.cluster, keys, signer)
+			reading := fleet.NewReader(source).Read(ctx, []string{member.cluster}, own, time.Now)
+			recalled = lifecycle.Recalled{Last: promotion.Recollection{Member: reading.Members[member.cluster], IsSigned: own != nil}, Failure: reading.Failure}
+		}
+	}
+	if ctx.Err() != nil {
+		return false
+	}
+	s.step(recalled)
+	if recalled.Failure != "" {
+		s.step(lifecycle.Pushed{Failure: recalled.Failure})
+	}
+	signal(s.reports)
+	return recalled.Failure == ""
+}
+
+func (s *session) signerOf(ctx context.Context, member membership) (ssh.Signer, error) {
+	secret, err := s.optionalSecret(ctx, "the credentials", member.Secret)
+	if err != nil {
+		return nil, err
+	}
+	signer, err := fleet.ParseSigner(secret)
+	return signer, s.aboutSecret("the credentials", member.Secret, err)
 }
 
 func (s *session) read(ctx context.Context, reader *fleet.Reader, settings config.Fleet) (ok bool) {
@@ -150,14 +195,13 @@ func (s *session) pushLastReport(ctx context.Context) {
 // offerReport says nothing while the agent cannot see its cluster, so that the last report goes stale.
 func (s *session) offerReport(ctx context.Context, reporter *fleet.Reporter, member membership) {
 	isInSight := s.detector.Listed() && s.awaitNamespace(ctx) == nil && s.lease.Load().isHeld()
-	secret, secretErr := s.optionalSecret(ctx, "the credentials", member.Secret)
-	signer, signerErr := fleet.ParseSigner(secret)
-	err := cmp.Or(fleet.CheckName(member.cluster), secretErr, s.aboutSecret("the credentials", member.Secret, signerErr))
+	signer, signerErr := s.signerOf(ctx, member)
+	err := cmp.Or(fleet.CheckName(member.cluster), signerErr)
 	s.mu.Lock()
 	s.stepLocked(lifecycle.Sighted{IsInSight: isInSight})
 	draft, now, failure := s.report(status.Watching{}).Fleet(), time.Now(), s.engine.Promoter.PushFailure
 	s.mu.Unlock()
-	if !isInSight {
+	if !isInSight || !s.hasRecalled() {
 		return
 	}
 	isNews := err != nil && err.Error() != failure

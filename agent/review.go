@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -32,16 +33,21 @@ func (s *session) review(ctx context.Context, name string) (again time.Duration)
 	mayLagBehind := time.Since(s.apisChanged) < discoveryLag && slices.ContainsFunc(known.Facts, isOfAPI)
 	// Nobody knows what a plugin has read, so only running it gives a fresh answer.
 	runsPlugin := u.Asked.Answers == rollout.Open && known.RestsOnPlugin()
+	lacksContent, newest, tree := s.engine.Promoter.LacksContent(u), u.Newest.Inputs, u.Source.Latest.Tree
 	s.mu.Unlock()
 
+	var unreadable error
+	if lacksContent {
+		reviewed.Contents, unreadable = newest.Contents(tree, env.spec)
+	}
 	reviewed.Outdated, reviewed.Err = known.Outdated(ctx, render.Environment{Fetcher: env, Sidecars: s.sidecars, Cluster: &inputs.Cluster{Cluster: env, Declared: declared}})
 	if ctx.Err() != nil {
 		return 0
 	}
-	reviewed.Outdated = reviewed.Outdated || runsPlugin
+	reviewed.Outdated, reviewed.Err = reviewed.Outdated || runsPlugin, cmp.Or(reviewed.Err, unreadable)
 	s.step(reviewed)
 	switch {
-	case len(known.Facts) == 0:
+	case len(known.Facts) == 0 && unreadable == nil:
 		return 0
 	case mayLagBehind:
 		return discoveryLag

@@ -224,7 +224,7 @@ func (d driftTarget) Resource(ctx context.Context, kind schema.GroupVersionKind,
 func (s *session) start(before *session) {
 	e := engine.New(s.applier, engine.Options{Records: s.recordClient, Secrets: s.options.secrets(), LastRelease: s.writer.LastRelease})
 	opened := e.Opened()
-	opened.SurveysTools = true
+	opened.SurveysTools, opened.Recalls = true, true
 	opened.SingleSync, opened.Holds = s.options.Once, map[string]inventory.Holds{}
 	if before != nil {
 		opened.Holds[""] = before.engine.Requests.Holds()

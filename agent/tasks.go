@@ -157,6 +157,11 @@ func (w *worker) renderTree(ctx context.Context, task lifecycle.Render, tree ren
 		return units.Render(ctx, w.capacity.of(task.Spec).renderer, tree, settings, task.Home, env)
 	})
 	observe(w.metrics.render, began, rendered.Err == nil)
+	if rendered.Err == nil && task.NeedsContents {
+		if rendered.Contents, rendered.Err = (units.Inputs{Render: rendered.Result.Inputs}).Contents(tree, settings); rendered.Err != nil {
+			rendered.Result = units.Rendered{} // Without its inputs it is tried again.
+		}
+	}
 	rendered.IsAsRejected = task.Rejected.RenderedAs != nil && task.Rejected.HoldFor(tree, &settings)
 	if rendered.Err == nil && w.objects.Inventory().Meta().Revision == "" {
 		rendered.Result.Notices = append(rendered.Result.Notices, w.otherTools.Strays(ctx, task.Spec, rendered.Result)...)

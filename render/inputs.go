@@ -111,3 +111,50 @@ func (in Inputs) digest(reader *files.Reader, unit Unit) (string, error) {
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:]), nil
 }
+
+// Contents has a digest for each file that a render has looked for, and for each folder that it has listed.
+type Contents map[Input]string
+
+// Input is one of those.
+type Input struct {
+	Name string
+	// Filter is set for a folder. Two renders with the same one find the same entries there.
+	Filter string
+}
+
+func (i Input) String() string {
+	if i.Filter != "" {
+		return "folder " + i.Name
+	}
+	return "file " + i.Name
+}
+
+// Contents returns those of a tree for which the inputs hold.
+func (in Inputs) Contents(tree Tree, unit Unit) (Contents, error) {
+	reader := files.NewReader(unit.Derived.View.Over(metered{tree, newLooseMeter(context.Background())}))
+	contents := Contents{}
+	for _, name := range in.Files {
+		description, err := reader.Describe(name)
+		if err != nil {
+			return nil, err
+		}
+		if _, isDir, _ := reader.Resolve(name); !isDir { // Describe has told what cannot be read.
+			contents[Input{Name: name}] = description
+		}
+	}
+	for _, folder := range in.Folders {
+		names, _, err := Candidates(reader, unit, folder)
+		if err != nil {
+			return nil, err
+		}
+		contents[Input{folder, fmt.Sprintf("manifests but %q", unit.Exclude)}] = fmt.Sprintf("%q", names)
+	}
+	for _, folder := range in.ChartFolders {
+		entries, err := reader.List(folder)
+		if err != nil {
+			return nil, err
+		}
+		contents[Input{folder, "all"}] = fmt.Sprintf("%q", entries)
+	}
+	return contents, nil
+}

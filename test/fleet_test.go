@@ -100,7 +100,7 @@ func TestAGoodCommitReachesProductionAndNoBadOneDoes(t *testing.T) {
 	t.Log("A good commit goes on after its soak, while another unit changes all the time.")
 	committed := time.Now()
 	good := f.commit(files{"shop/a.yaml": value("a", "2")})
-	prod.awaitText("shop", "message", good[:7]+" waits for staging-eu: healthy for", "of 3s")
+	prod.awaitText("shop", "message", good[:7]+" waits for staging-eu: file shop/a.yaml has been healthy for", "of 3s")
 	prod.await("shop", "Waiting", "reason", "Promotion")
 	pipeline, err := sandbox.Start(prod.file("wait.log"), binary, nil, "wait", "--revision="+good, "--healthy", "--clusters=prod", "--unit=shop", "--url="+f.reports.url)
 	prod.must(err)
@@ -119,7 +119,7 @@ func TestAGoodCommitReachesProductionAndNoBadOneDoes(t *testing.T) {
 	t.Log("A change to production's overlay needs no soak of its own.")
 	overlaid := f.commit(files{"prod/shop/own.yaml": value("own", "changed")})
 	prod.eventually(func() string {
-		if message := prod.status("shop").fields["message"]; strings.Contains(message, overlaid[:7]+" waits for staging-eu: healthy for") {
+		if message := prod.status("shop").fields["message"]; strings.Contains(message, overlaid[:7]) && strings.Contains(message, "healthy for") {
 			t.Fatal(message)
 		}
 		return unless(prod.field("ConfigMap/own", "data/key") == "changed", "it is not promoted")
@@ -127,14 +127,14 @@ func TestAGoodCommitReachesProductionAndNoBadOneDoes(t *testing.T) {
 
 	t.Log("A commit that is unhealthy in staging stays there.")
 	bad := f.commit(files{"shop/a.yaml": documents(value("a", "bad"), neverReady)})
-	prod.awaitText("shop", "message", bad[:7]+" waits for staging-eu: it has rolled that back")
+	prod.awaitText("shop", "message", bad[:7]+" waits for staging-eu: file shop/a.yaml was rolled back there")
 	_, stderr, code := holdfast(t, nil, "wait", "--revision="+bad, "--clusters=staging-*,prod", "--url="+f.reports.url)
 	if code != 1 || !strings.Contains(stderr, "staging-eu: unit shop is RolledBack") {
 		t.Errorf("wait exits %d: %s", code, stderr)
 	}
 	// A report follows its record by up to a second.
-	f.awaitFleet("shop  prod        Waiting", "waits for staging-eu: it has rolled that back", "RolledBack")
-	prod.says(prod.cli(0, "fleet"), "waits for staging-eu: it has rolled that back")
+	f.awaitFleet("shop  prod        Waiting", "waits for staging-eu: file shop/a.yaml was rolled back there", "RolledBack")
+	prod.says(prod.cli(0, "fleet"), "waits for staging-eu: file shop/a.yaml was rolled back there")
 	prod.has("ConfigMap/a", "data/key", "2")
 
 	t.Log("With the fleet's repository down nothing is proved, and repair goes on.")
@@ -330,7 +330,7 @@ func TestAChainPassesOnTheChartVersionAndTheTenantsCommitThatWereProved(t *testi
 	prod.join("prod")
 	prod.awaitValue("web", "1.0.0")
 	prod.awaitValue("team", "1")
-	prod.awaitText("web", "message", "the chart's version 1.1.0 at", "waits for staging: it has 1.0.0 and not 1.1.0")
+	prod.awaitText("web", "message", "the chart's version 1.1.0 at", "waits for staging: chart web 1.1.0 has not run in staging")
 	prod.absent("Deployment/bad", "Deployment/worse")
 	publish("1.2.0", "")
 	team.commit(files{"a.yaml": value("team", "2")})
@@ -398,7 +398,7 @@ func TestChecksFeedRollbackAndPromotion(t *testing.T) {
 	staging.join("staging")
 	prod.join("prod")
 	staging.awaitText("app", "message", "check errors cannot be asked")
-	prod.awaitText("app", "message", "waits for staging: it is Progressing")
+	prod.awaitText("app", "message", "waits for staging:", "it is Progressing")
 	var errors atomic.Int64
 	prod.servePrometheus(address, &errors)
 	staging.await("app", "Synced", "healthy-revision", first)
@@ -423,7 +423,7 @@ func TestChecksFeedRollbackAndPromotion(t *testing.T) {
 	f.commit(files{"app/a.yaml": value("a", "3")})
 	staging.await("app", "RolledBack").is("RolledBack", "check errors is 3, above 0.5")
 	staging.has("ConfigMap/a", "data/key", "2")
-	prod.awaitText("app", "message", "it has rolled that back")
+	prod.awaitText("app", "message", "was rolled back there")
 	prod.has("ConfigMap/a", "data/key", "2")
 }
 

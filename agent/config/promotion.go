@@ -131,10 +131,11 @@ func (a *After) passedOn() *After {
 
 // DiffersBeyondGates reports whether two units have other settings than those that hold a change back.
 func (u Unit) DiffersBeyondGates(other Unit) bool {
-	return u.withoutGates().Digest() != other.withoutGates().Digest()
+	return u.WithoutGates().Digest() != other.WithoutGates().Digest()
 }
 
-func (u Unit) withoutGates() Unit {
+// WithoutGates returns the settings less those.
+func (u Unit) WithoutGates() Unit {
 	u.Windows, u.Approval, u.After, u.Pins, u.DependsOn = nil, "", nil, "", nil
 	if u.Derived.Project != nil {
 		project := *u.Derived.Project

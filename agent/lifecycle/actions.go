@@ -68,6 +68,8 @@ type Render struct {
 	Rejected units.Inputs
 	// Inputs are the ConfigMaps and Secrets that come from the desired state.
 	Inputs inputs.Declared
+	// NeedsContents is set in a cluster with a fleet.
+	NeedsContents bool
 	// Floor has the versions that no remote may go back from.
 	Floor proof.Versions
 	// Since is the oldest that an answer from outside git may be.

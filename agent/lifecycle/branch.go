@@ -167,6 +167,7 @@ func (m *Machine) takeUp(next units.Commit) {
 	b := &m.Branch
 	if m.Promoter.Follow(next) {
 		m.do(Listen{})
+		m.renderAgainForFleet()
 	}
 	isOtherLimit := b.PruneLimit != next.PruneLimit
 	b.Last, b.Followed, b.Snapshot, b.PruneLimit = next, next.Revision, next.Snapshot, next.PruneLimit

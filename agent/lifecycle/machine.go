@@ -85,6 +85,10 @@ func (m *Machine) Step(event Event, now time.Time) []Action {
 	m.Now, m.actions = now, nil
 	event.happen(m)
 	m.aim()
+	if m.Promoter.OwesAgentsHolds() {
+		m.restoreAgentsHolds()
+		m.aim()
+	}
 	var first []Action
 	m.TakeAmendments(func(u *rollout.Unit, change func(*inventory.Meta)) {
 		first = append(first, Amend{Unit: u.Name, Change: change})

@@ -50,7 +50,7 @@ func (e Sighted) happen(m *Machine) { m.Promoter.NoteSight(e.IsInSight) }
 // NeedsHistory reports whether a poll that has found this head is to be followed by HistoryRead.
 func (m *Machine) NeedsHistory(feed units.Feed, head string) bool {
 	return !m.Promoter.HasHistoryTo(feed, head) && slices.ContainsFunc(m.Units(), func(u *rollout.Unit) bool {
-		if u.Spec.Gate() != nil {
+		if u.Spec.Gate() != nil || m.Promoter.IsRebuilding(u) {
 			return slices.Contains(m.Promoter.FeedsOf(u), feed)
 		}
 		return u.Spec.Feed() == feed && u.Pinned != nil && m.needsMergedPins(u)
@@ -76,10 +76,19 @@ func (e HistoryRead) happen(m *Machine) {
 	}
 }
 
+// renderAgainForFleet is for a fleet that has just come. No unit knows the parts of its render yet.
+func (m *Machine) renderAgainForFleet() {
+	for _, u := range m.Units() {
+		if m.touch(u); m.Promoter.IsOn() && u.Newest.IsOpen() && u.Newest.Content == nil && u.HasSnapshot() {
+			m.begin(u)
+		}
+	}
+}
+
 // reconsider has every change that waits for other clusters judged again.
 func (m *Machine) reconsider() {
 	for _, u := range m.Units() {
-		if u.Spec.Gate() != nil && u.Newest.IsOpen() {
+		if u.Spec.Gate() != nil && u.Newest.IsOpen() || m.Promoter.IsRebuilding(u) {
 			m.touch(u)
 		}
 		if m.Promoter.AwaitsPeer(u) && u.Health.Token != "" {
@@ -95,6 +104,9 @@ func (m *Machine) judge(u *rollout.Unit) {
 	wasHeld, awaited, proved := held(), p.Awaited(u), u.Proved
 	p.NoteRun(u)
 	needs := p.Judge(u)
+	if p.LacksContent(u) {
+		m.do(Review{u.Name})
+	}
 	if needs.Reports {
 		m.do(Listen{})
 	}
@@ -104,7 +116,10 @@ func (m *Machine) judge(u *rollout.Unit) {
 	if needs.Unit != "" {
 		m.awaitUnit(u, needs.Unit)
 	}
-	if u.Spec.Gate() == nil || u.Newest.IsDone() || u.Newest.Past {
+	if needs.Restoration != nil {
+		m.restore(u, *needs.Restoration)
+	}
+	if u.Spec.Gate() == nil && !p.IsRebuilding(u) || u.Newest.IsDone() || u.Newest.Past {
 		return
 	}
 	if u.Proved != proved && proved.NeedsRender() && u.Work.IsRunning() {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
+	"github.com/holdfast-gitops/holdfast/render"
 )
 
 // A render can depend on facts outside git: a chart's newest version, a Secret,
@@ -39,6 +40,8 @@ type Reviewed struct {
 	Asked  time.Time
 	// Outdated is set if a fact no longer holds.
 	Outdated bool
+	// Contents are those of the inputs' files, if the unit lacks them.
+	Contents render.Contents
 	Err      error
 }
 
@@ -54,6 +57,10 @@ func (e Reviewed) happen(m *Machine) {
 	if failure != u.Diary.ReviewFailure {
 		u.Diary.ReviewFailure = failure
 		m.do(Report{u.Name})
+	}
+	if e.Contents != nil && e.Digest == u.Newest.Inputs.Render.Digest && m.Promoter.LacksContent(u) {
+		m.Promoter.Describe(u, u.Newest, e.Contents, u.Spec.Unit)
+		m.touch(u)
 	}
 	isOutdated := e.Outdated && e.Digest == u.Newest.Inputs.Render.Digest
 	// A pin stays as it is, and without a snapshot there is nothing to render. The next brings another review.

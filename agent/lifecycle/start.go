@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/holdfast-gitops/holdfast/agent/promotion"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/agent/units"
@@ -21,6 +22,8 @@ type Opened struct {
 	Holds map[string]inventory.Holds
 	// SingleSync is set if the agent ends after its first sync.
 	SingleSync bool
+	// Recalls is set if Recalled comes, in a cluster with a fleet.
+	Recalls bool
 	// SurveysTools is set if Survey is answered. Otherwise every unit counts as the agent's.
 	SurveysTools bool
 }
@@ -47,7 +50,9 @@ func (e Opened) happen(m *Machine) {
 	b.Removals = before.History
 	_ = json.Unmarshal(before.Notifications, &b.Notifications) // The next commit has them too.
 	b.Cluster = before.Settings.ClusterName
-	m.Promoter.Resume(before.Fleet)
+	if m.Promoter.Resume(before.Fleet); e.Recalls {
+		m.Promoter.Memory = promotion.MemoryUnread
+	}
 	var kept inventory.Holds
 	for _, store := range e.Stores {
 		u := m.add(store, e.Holds[store.Unit])

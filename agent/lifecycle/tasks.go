@@ -136,6 +136,7 @@ func earlierToRender(u *rollout.Unit) *rollout.Candidate {
 
 func (m *Machine) renderTask(u *rollout.Unit, j *rollout.Candidate) Render {
 	task := Render{Unit: u.Name, Candidate: j, Spec: j.Spec, Home: m.Home(), Snapshot: j.Snapshot, Since: u.AnswersSince(m.Now), Rerun: j.Rerun, Inputs: m.InputsOf(u)}
+	task.NeedsContents = m.Promoter.IsOn()
 	if rejected := u.Meta().Rejected; rejected != nil {
 		task.Rejected = units.DecodeInputs(rejected.Inputs)
 	}
@@ -205,6 +206,8 @@ type Rendered struct {
 	// IsAsRejected is set if its rejected inputs are of an earlier translation, and hold.
 	IsAsRejected bool
 	Result       units.Rendered
+	// Contents are those of the render's files, if the task needs them.
+	Contents render.Contents
 	// Outside is what it has found of the inputs that no unit declares.
 	Outside desired.Outside
 	Err     error
@@ -248,6 +251,9 @@ func (e Rendered) happen(m *Machine) {
 		m.noteProvedRender(u, e)
 	case j == u.Pinned && e.Err != nil && u.HasPinApplied():
 		j.Phase, j.Err = rollout.Stored, nil
+	}
+	if j.Phase == rollout.Ready && !j.Past {
+		m.Promoter.Describe(u, j, e.Contents, e.Settings)
 	}
 }
 

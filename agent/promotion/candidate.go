@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"slices"
 
 	"github.com/holdfast-gitops/holdfast/agent/promotion/proof"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
@@ -13,18 +14,61 @@ import (
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
-// offerProved has a unit go to proved revisions, if that is a step forwards.
-func (p *Promoter) offerProved(u *rollout.Unit, proved proof.Proof) {
-	switch present := u.Proved; {
-	case present != nil && present.Proof.Equal(proved):
-	case present != nil && !present.IsDone() && p.isStillWanted(present, proved):
-		// In a busy repository the proof moves on with each report, and no render would ever end.
-	case p.isForwards(u, proved):
-		revision := proved.Revisions[KeyOf(u.Spec.Feed())]
-		u.Proved = &rollout.Candidate{Phase: rollout.Rendering, Snapshot: sources.Snapshot{Revision: revision}, Revisions: proved.Revisions, Proof: proved, Rerun: u.Meta().Rerun}
-	default:
-		dropProved(u)
+// suggestion is an earlier commit that has been rendered.
+type suggestion struct {
+	proof.Proof
+	content proof.Content
+}
+
+// findProved gives a unit the newest earlier commit that is a step forwards, and whose content is proved. Only a render tells that content.
+func (p *Promoter) findProved(u *rollout.Unit, gate proof.Gate, files map[proof.Key]proof.Part) {
+	own, present := p.of(u), u.Proved
+	if present != nil && present.Content != nil {
+		own.suggested = slices.DeleteFunc(own.suggested, func(s suggestion) bool { return s.Equal(present.Proof) })
+		own.suggested = append(own.suggested[max(len(own.suggested)-maxSuggested, 0):], suggestion{present.Proof, present.Content})
 	}
+	for _, at := range gate.Suggestions(own.horizon, files) {
+		isOfNewest := p.histories.IsAtLeast(at.Revisions, u.Newest.Revisions)
+		if isOfNewest && !u.Newest.IsReady() {
+			continue
+		}
+		if isOfNewest {
+			at.Versions = withinRanges(u, at.Versions)
+		}
+		isPresent := present != nil && present.Proof.Equal(at)
+		switch {
+		case isOfNewest && p.isNewestItself(u, at), !isPresent && !p.isForwards(u, at), p.isRefuted(u, gate, at):
+			continue
+		case isPresent && present.IsReady() && present.Content != nil:
+			own.passed = present
+		case isPresent, present != nil && p.isStillWanted(present, at):
+			// In a busy repository the proof moves on with each report, and no render would ever end.
+		default:
+			revision := at.Revisions[KeyOf(u.Spec.Feed())]
+			u.Proved = &rollout.Candidate{Phase: rollout.Rendering, Snapshot: sources.Snapshot{Revision: revision}, Revisions: at.Revisions, Proof: at, Rerun: u.Meta().Rerun}
+		}
+		return
+	}
+	dropProved(u)
+}
+
+// maxSuggested bounds the renders whose content is remembered. It is more than a gate suggests at once.
+const maxSuggested = 8 * proof.MaxRuns
+
+func (p *Promoter) isRefuted(u *rollout.Unit, gate proof.Gate, at proof.Proof) bool {
+	return slices.ContainsFunc(p.of(u).suggested, func(s suggestion) bool {
+		return s.Equal(at) && gate.Judge(p.changeOf(u, s.content, at.Revisions, at.Revisions)).Awaited != ""
+	})
+}
+
+// isNewestItself reports whether this cluster has seen that a suggestion gives the unit's newest render. Between two polls, git may have had another.
+func (p *Promoter) isNewestItself(u *rollout.Unit, at proof.Proof) bool {
+	for source, revision := range at.Revisions {
+		if revision != u.Newest.Revisions[source] && !slices.Contains(p.tips[source], revision) {
+			return false
+		}
+	}
+	return at.Versions.Agree(VersionsOf(u.Newest.Inputs))
 }
 
 // isStillWanted reports whether a candidate that is being rendered may end before a newer proof is taken up.
@@ -88,7 +132,7 @@ func (p *Promoter) unrenderedPeer(u *rollout.Unit) string {
 }
 
 // unrenderedOf returns the oldest revisions that a unit may go to on its way to git's newest, and has no render of.
-func (p *Promoter) unrenderedOf(u *rollout.Unit, gate proof.Gate) proof.Revisions {
+func (p *Promoter) unrenderedOf(u *rollout.Unit, gate proof.Gate, files map[proof.Key]proof.Part) proof.Revisions {
 	passed := p.of(u).reached
 	switch c := u.Proved; {
 	case c == nil:
@@ -97,7 +141,7 @@ func (p *Promoter) unrenderedOf(u *rollout.Unit, gate proof.Gate) proof.Revision
 	default:
 		passed = c.Revisions
 	}
-	return gate.SoakingBetween(passed, u.Newest.Revisions)
+	return gate.SoakingBetween(passed, u.Newest.Revisions, files)
 }
 
 // CheckData refuses a proved render that has read a ConfigMap or Secret which a later commit has changed.
@@ -119,7 +163,11 @@ func (p *Promoter) AwaitsPeer(u *rollout.Unit) bool { return p.of(u).unrenderedP
 // NoteSync takes in the choice that a unit's sync is about to carry out. It keeps
 // where the render comes from, so that no report takes the unit back from there.
 func (p *Promoter) NoteSync(u *rollout.Unit, c rollout.Choice) {
-	p.of(u).syncing = cmp.Or(c.Render, p.of(u).syncing)
+	for _, candidate := range u.All() {
+		if c.Render != nil && candidate.Render == c.Render && candidate.Content != nil {
+			p.of(u).syncing = candidate
+		}
+	}
 	if c.Admitted == nil || c.Render.Past {
 		return
 	}

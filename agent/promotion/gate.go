@@ -19,7 +19,7 @@ const (
 
 // Holds implements rollout.Promotion.
 func (p *Promoter) Holds(u *rollout.Unit, c *rollout.Candidate) bool {
-	return u.Spec.Gate() != nil && p.of(u).passed != c
+	return (u.Spec.Gate() != nil || p.IsRebuilding(u)) && p.of(u).passed != c
 }
 
 // IsFarEnough implements rollout.Promotion. What other clusters have yet to prove of a unit may come after the dependant's commit.
@@ -35,21 +35,27 @@ type Needs struct {
 	Polls   []units.Feed
 	// Unit is one of this cluster that must get further first, if any.
 	Unit string
+	// Restoration is set once, when a unit of a rebuilt cluster has its render again.
+	Restoration *Restoration
 }
 
 // Judge holds a unit's newest render against the reports. If that may not pass, it gives the unit an earlier one that may.
 func (p *Promoter) Judge(u *rollout.Unit) (needs Needs) {
 	own := p.of(u)
 	own.awaited, own.stopped, own.passed, own.behind, own.unrendered = "", nil, nil, "", nil
-	p.known[ownSubject(u).Key()] = true
+	if p.IsOn() {
+		p.known[ownSubject(u).Key()] = true
+	}
 	if own.came == "" && u.Meta().Began == 0 {
 		own.came = p.followed[proof.Home]
 	}
-	if u.Spec.Gate() == nil {
-		own.unshared = ""
+	if p.lookUp(u); p.IsRebuilding(u) {
+		if p.rebuild(u, &needs); needs.Restoration == nil {
+			return needs
+		}
 	}
 	if u.Spec.Gate() == nil || u.Newest.IsDone() || u.Newest.Past {
-		u.Proved, own.passedOver, own.lastSeen, own.tags = nil, nil, nil, nil
+		u.Proved, own.passedOver, own.lastSeen, own.suggested = nil, nil, nil, nil
 		return needs
 	}
 	if newest := u.Newest.Render; newest != nil && newest != own.lastSeen {
@@ -60,7 +66,6 @@ func (p *Promoter) Judge(u *rollout.Unit) (needs Needs) {
 		return needs
 	}
 	gate, lack := p.gateOf(u, &needs)
-	own.unshared = unshared(u, gate)
 	// The change may also have come before the fleet did.
 	if u.Newest.Phase != rollout.Unread && (u.Newest.Revisions == nil || p.isOffHistory(u)) {
 		u.Newest.Revisions = p.NewestRevisions(u)
@@ -71,12 +76,15 @@ func (p *Promoter) Judge(u *rollout.Unit) (needs Needs) {
 		dropProved(u)
 	case u.Listing != rollout.Removed:
 		p.weigh(u, gate)
-	case !gate.ProvesRemoval(u.Newest.Revisions):
-		u.Proved, own.awaited = nil, gate.ExplainRemoval(u.Newest.Revisions)
 	default:
-		needs.Unit = p.weighSuccessors(u)
+		if u.Proved, own.awaited = nil, gate.JudgeRemoval(u.Newest.Revisions).Awaited; own.awaited == "" {
+			needs.Unit = p.weighSuccessors(u)
+		}
 	}
-	p.weighProved(u, gate)
+	// A render that has begun is finished, whatever has closed since.
+	if c := u.Proved; c.IsReady() && u.Meta().HasBegun(c.Render) {
+		own.passed = c
+	}
 	needs.Unit = cmp.Or(needs.Unit, own.behind)
 	return needs
 }
@@ -96,35 +104,6 @@ func (p *Promoter) weighSuccessors(removed *rollout.Unit) string {
 	return ""
 }
 
-// weighProved lets an earlier commit pass once its render is known, unless that has tags that have not soaked.
-func (p *Promoter) weighProved(u *rollout.Unit, gate proof.Gate) {
-	c := u.Proved
-	if c.IsReady() && (u.Meta().HasBegun(c.Render) || p.weighTags(u, c, gate) == "") {
-		p.of(u).passed = c
-	}
-}
-
-// weighTags completes "waits for", unless a candidate's new tags have soaked.
-func (p *Promoter) weighTags(u *rollout.Unit, c *rollout.Candidate, gate proof.Gate) string {
-	awaited, isStopped := gate.ExplainTags(p.newTags(u, c))
-	if isStopped {
-		p.of(u).stopped = append(p.of(u).stopped, c)
-	}
-	return awaited
-}
-
-// isRenderedAt reports whether this cluster has seen that some revisions give the unit's newest render. Between two polls, git may have had another.
-func (p *Promoter) isRenderedAt(u *rollout.Unit, at proof.Revisions) bool {
-	newest := p.NewestRevisions(u)
-	for source, revision := range at {
-		isFollowed := source == proof.Home && slices.Contains(p.Seen, revision)
-		if !isFollowed && revision != u.Newest.Revisions[source] && revision != newest[source] {
-			return false
-		}
-	}
-	return true
-}
-
 func (p *Promoter) pass(u *rollout.Unit) { p.of(u).passed, u.Proved = u.Newest, nil }
 
 // isOffHistory reports whether a forced push has taken away the commit at which a change came.
@@ -137,43 +116,51 @@ func (p *Promoter) isOffHistory(u *rollout.Unit) bool {
 	return false
 }
 
-// weigh compares the newest revisions that a quorum has soaked with those of the unit's newest render.
+// weigh holds what a unit's newest render brings against the reports, and looks for an earlier one if that has to wait.
 func (p *Promoter) weigh(u *rollout.Unit, gate proof.Gate) {
-	own := p.of(u)
+	own, newest := p.of(u), u.Newest
 	own.horizon, own.behind = p.horizonOf(u)
-	wanted := proof.Proof{Revisions: u.Newest.Revisions, Versions: VersionsOf(u.Newest.Inputs)}
-	soaked, isFound := gate.Newest(own.horizon)
-	isFarEnough := isFound && p.histories.IsAtLeast(soaked.Revisions, wanted.Revisions)
-	if isFarEnough {
-		soaked.Versions = withinRanges(u, soaked.Versions)
+	change := p.changeOf(u, newest.Content, newest.Revisions, own.horizon)
+	isWithinHorizon := p.histories.IsAtLeast(own.horizon, newest.Revisions)
+	if !isWithinHorizon {
+		change.To = p.NewestRevisions(u)
 	}
+	verdict := gate.Judge(change)
 	switch {
-	case isFarEnough && !u.Newest.IsReady():
-		return // Its versions are not known yet, or it cannot be rendered.
-	case isFarEnough && soaked.Versions.Agree(wanted.Versions) && p.isRenderedAt(u, soaked.Revisions):
-		if own.awaited = p.weighTags(u, u.Newest, gate); own.awaited == "" {
-			p.pass(u)
-		} else {
-			dropProved(u)
-		}
-		return
-	case isFound:
-		p.offerProved(u, soaked)
-	default:
-		dropProved(u)
-	}
-	for _, fact := range u.Newest.Inputs.Render.Facts {
-		if isFixed(fact) {
-			delete(wanted.Versions, KeyOfRemote(fact.Remote))
-		}
-	}
-	own.awaited, own.unrendered = gate.Explain(wanted), p.unrenderedOf(u, gate)
-	if gate.IsStopped(wanted) {
-		own.stopped = append(own.stopped, u.Newest)
-	}
-	if own.behind != "" && !p.histories.IsAtLeast(own.horizon, wanted.Revisions) {
+	case own.behind != "" && !isWithinHorizon:
 		own.awaited = "unit " + own.behind + ", which goes first"
+	case verdict.Awaited != "":
+		own.awaited = verdict.Awaited
+	case newest.IsReady() && newest.Content != nil && isWithinHorizon:
+		p.pass(u)
+		return
+	case newest.IsReady():
+		own.awaited = "git to be read"
 	}
+	if verdict.IsStopped {
+		own.stopped = append(own.stopped, newest)
+	}
+	files := change.Known.Keys()
+	if newest.Content != nil {
+		files = newest.Content.Keys()
+	}
+	p.findProved(u, gate, files)
+	own.unrendered = p.unrenderedOf(u, gate, files)
+}
+
+func (p *Promoter) changeOf(u *rollout.Unit, content proof.Content, from, to proof.Revisions) proof.Change {
+	timeline := u.Meta().Timeline
+	change := proof.Change{Content: content, Known: timeline.Known(), IsFirst: timeline.Present().Inputs == "", From: from, To: to}
+	if !change.IsFirst {
+		return change
+	}
+	// The tags of a unit that is renamed are not new to its objects.
+	for _, other := range p.state.Units() {
+		if other.Listing == rollout.Removed && other.Spec.Path == u.Spec.Path && other.Spec.Namespace == u.Spec.Namespace {
+			maps.Copy(change.Known, other.Meta().Timeline.Known().Tags())
+		}
+	}
+	return change
 }
 
 // gateOf returns a unit's gate as the reports stand, or what is lacking for one.
@@ -195,7 +182,7 @@ func (p *Promoter) gateOf(u *rollout.Unit, needs *Needs) (gate proof.Gate, lack 
 	if unmatched != "" {
 		return gate, unmatched + ": no other cluster of that name has reported"
 	}
-	return proof.Gate{Witnesses: witnesses, Quorum: after.Quorum.Of(len(witnesses)), Soak: time.Duration(after.Soak), Histories: p.histories}, ""
+	return proof.Gate{Witnesses: witnesses, Quorum: after.Quorum.Of(len(witnesses)), Soak: time.Duration(after.Soak), Histories: p.histories, Tips: p.tips}, ""
 }
 
 // horizonOf returns the newest revisions that a unit may go to: none beyond the units that go before it.
@@ -232,6 +219,3 @@ func (p *Promoter) IsStopped(u *rollout.Unit, c *rollout.Candidate) bool {
 func (p *Promoter) AwaitsReading(u *rollout.Unit) bool {
 	return p.Awaited(u) == reportsAwaited || p.Awaited(u) == historyAwaited
 }
-
-// Unshared returns a URL of the unit that the other clusters prove nothing of, if any.
-func (p *Promoter) Unshared(u *rollout.Unit) string { return p.of(u).unshared }

@@ -16,6 +16,9 @@ const maxArtifacts = 100
 func (p *Promoter) NoteHistory(feed units.Feed, head string, revisions []string, err error) {
 	key := KeyOf(feed)
 	delete(p.failures, key)
+	if !feed.IsOwn() {
+		p.noteTip(key, head)
+	}
 	switch {
 	case err != nil:
 		p.failures[key] = err.Error()

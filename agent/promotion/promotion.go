@@ -1,5 +1,5 @@
 // Package promotion lets a change reach this cluster only after other clusters have proved it. To a
-// rollout it is one gate and the source of one candidate. It also keeps the runs with which this
+// rollout it is one gate and the source of one candidate. It also keeps the timelines with which this
 // cluster proves its own renders to others. It does no I/O.
 package promotion
 
@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/internal/address"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -28,11 +29,18 @@ type Promoter struct {
 	Heard fleet.Reading
 	// PushFailure says why this cluster's own report is not out, if so.
 	PushFailure string
-	// Seen are the latest commits that were followed, newest first, and Removed says when the latest units went.
-	Seen    []string
+	// Removed says when the latest units went.
 	Removed map[string]time.Time
 	// Stamped is the watch as of the last report, which is what a restart goes on from.
 	Stamped proof.Watch
+
+	Memory MemoryState
+
+	// last is the cluster's own report from before this start. agentsHolds are its agent's, until they are restored.
+	last        Recollection
+	agentsHolds inventory.Holds
+	// hadHolds is set if anything was held or rolled back in it.
+	hadHolds bool
 
 	state *rollout.State
 	// isManaged reports whether some unit applies an object, and namespace is the agent's own.
@@ -46,7 +54,11 @@ type Promoter struct {
 	// histories are kept for the sources of units with a gate or with merged pins. failures say why one is lacking.
 	histories proof.Histories
 	failures  map[string]string
-	units     map[string]*standing
+	// tips are the latest revisions that polls have found of those sources, newest first.
+	tips  map[string][]string
+	units map[string]*standing
+	// Gone has what the latest removed units have proved, for a cluster that is still at a commit which has them.
+	Gone []fleet.Gone
 	// known has the units' Subjects, by their keys.
 	known map[string]bool
 }
@@ -55,14 +67,12 @@ type Promoter struct {
 type standing struct {
 	// awaited says what git's newest waits for, if anything. It completes "waits for".
 	awaited string
-	// unshared is a source or a chart of the unit that they have by another URL or ref, and so prove nothing of.
-	unshared string
 	// stopped are the candidates that they have found bad.
 	stopped []*rollout.Candidate
 	// passed is the candidate that may pass, if any: the newest or the proved one.
 	passed *rollout.Candidate
-	// tags has those of the candidates' renders, so that no report has them searched again.
-	tags map[*desired.Render][]proof.Tag
+	// suggested has the Content of the earlier commits that have been rendered.
+	suggested []suggestion
 	// came is the commit at which a unit that has nothing applied was first seen.
 	came string
 	// reached are the newest revisions that are known to give the applied render.
@@ -75,13 +85,18 @@ type standing struct {
 	unrenderedPeer string
 	// passedOver has the objects of renders that were never applied, and lastSeen is the latest of those.
 	passedOver, lastSeen *desired.Render
-	// syncing is the render of the latest sync that had one.
-	syncing *desired.Render
+	// syncing is the candidate of the latest sync that had one.
+	syncing *rollout.Candidate
+	// memory is set until the unit is as the cluster's last report has it.
+	memory      *fleet.Memory
+	wasLookedUp bool
+	// last is the Timeline of a removed unit, as it was when git dropped that.
+	last *proof.Timeline
 }
 
 // New returns the Promoter of a state, and makes it that state's gate.
 func New(state *rollout.State, namespace string, isManaged func(object.ID) bool) *Promoter {
-	p := &Promoter{state: state, namespace: namespace, isManaged: isManaged, histories: proof.Histories{}, failures: map[string]string{}, units: map[string]*standing{}, known: map[string]bool{}}
+	p := &Promoter{state: state, namespace: namespace, isManaged: isManaged, histories: proof.Histories{}, failures: map[string]string{}, tips: map[string][]string{}, units: map[string]*standing{}, known: map[string]bool{}}
 	state.Promotion = p
 	return p
 }
@@ -102,11 +117,14 @@ func (p *Promoter) Add(u *rollout.Unit) { p.units[u.Name] = &standing{reached: s
 
 // Remove forgets a unit, and starts the soak of its absence.
 func (p *Promoter) Remove(u *rollout.Unit) {
-	own := ownSubject(u)
+	own, last := ownSubject(u), p.of(u).last
 	delete(p.units, u.Name)
 	delete(p.known, own.Key())
 	if !p.IsOn() {
 		return
+	}
+	if last != nil {
+		p.Gone = append(slices.Clone(p.Gone[max(len(p.Gone)+1-fleet.MaxGone, 0):]), fleet.Gone{Name: own.Name, Origin: own.Origin, Timeline: *last})
 	}
 	removed := map[string]time.Time{}
 	maps.Copy(removed, p.Removed) // A record may share it.
@@ -122,19 +140,26 @@ func (p *Promoter) Remove(u *rollout.Unit) {
 func (p *Promoter) Follow(next units.Commit) (isOtherFleet bool) {
 	if p.IsOn() {
 		p.noteAllRuns()
+		p.forgetIfDone()
 	}
 	if isOtherFleet = p.Settings != next.Fleet; isOtherFleet {
 		p.Settings, p.Heard, p.PushFailure = next.Fleet, fleet.Reading{}, ""
 	}
 	p.URL = address.Redact(next.Fleet.URL)
 	p.followed = proof.Revisions{proof.Home: next.Revision}
-	others := slices.DeleteFunc(slices.Clone(p.Seen), func(commit string) bool { return commit == next.Revision })
-	p.Seen = append([]string{next.Revision}, others[:min(len(others), fleet.MaxSeen-1)]...)
-	if p.state.Branch.Pin != "" {
-		p.Seen = nil
+	if p.noteTip(proof.Home, next.Revision); p.state.Branch.Pin != "" {
+		delete(p.tips, proof.Home)
 	}
 	return isOtherFleet
 }
+
+func (p *Promoter) noteTip(source, revision string) {
+	others := slices.DeleteFunc(slices.Clone(p.tips[source]), func(tip string) bool { return tip == revision })
+	p.tips[source] = append([]string{revision}, others[:min(len(others), fleet.MaxSeen-1)]...)
+}
+
+// Seen returns the latest commits that were followed, newest first.
+func (p *Promoter) Seen() []string { return p.tips[proof.Home] }
 
 // NotePush takes in the end of an attempt to push this cluster's report.
 func (p *Promoter) NotePush(failure string) { p.PushFailure, p.Stamped = failure, p.watch }

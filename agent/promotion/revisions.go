@@ -16,15 +16,15 @@ func KeyOf(feed units.Feed) string {
 	if feed.IsOwn() {
 		return proof.Home
 	}
-	return proof.Key(feed.URL, "", feed.Ref)
+	return proof.SourceKey(feed.URL, "", feed.Ref)
 }
 
 // KeyOfRemote returns what versions call a remote. A chart is the same whatever range a cluster allows it.
 func KeyOfRemote(remote render.Remote) string {
 	if sources.Kind(remote.Kind) == sources.Chart {
-		return proof.Key(remote.URL, remote.Chart, "")
+		return proof.SourceKey(remote.URL, remote.Chart, "")
 	}
-	return proof.Key(remote.URL, "", remote.Ref)
+	return proof.SourceKey(remote.URL, "", remote.Ref)
 }
 
 // VersionsOf returns those of the charts and remotes that a render has fetched.
@@ -151,7 +151,7 @@ func (p *Promoter) appliedCandidate(u *rollout.Unit) *rollout.Candidate {
 // storedRevisions returns revisions that are known to give the render in a unit's store, if any are.
 func storedRevisions(u *rollout.Unit) proof.Revisions {
 	meta := u.Meta()
-	present, _ := meta.Runs.Present()
+	present := meta.Timeline.Present()
 	switch {
 	case !meta.IsGitsWord():
 		return nil

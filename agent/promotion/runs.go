@@ -2,8 +2,10 @@ package promotion
 
 import (
 	"maps"
-	"time"
+	"slices"
+	"strings"
 
+	"github.com/holdfast-gitops/holdfast/agent/promotion/fleet"
 	"github.com/holdfast-gitops/holdfast/agent/promotion/proof"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/apply/health"
@@ -11,7 +13,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-// A cluster with a fleet keeps each unit's runs, which are what its reports prove.
+// A cluster with a fleet keeps each unit's Timeline, which is what its reports prove.
 
 // NoteSight says whether the agent can see how its cluster stands. It comes before each report.
 func (p *Promoter) NoteSight(isInSight bool) {
@@ -46,68 +48,139 @@ func (p *Promoter) moment(u *rollout.Unit) proof.Moment {
 	return proof.Moment{Now: p.state.Now.UTC(), Watch: watch, Reached: p.of(u).reached}
 }
 
-// NoteRun brings a unit's runs up to what its inventory and its health say.
+// NoteRun brings a unit's Timeline up to what its inventory and its health say.
 func (p *Promoter) NoteRun(u *rollout.Unit) {
 	meta := u.Meta()
 	if !p.IsOn() && p.state.Branch.Followed != "" {
-		p.state.Amend(u, func(meta *inventory.Meta) { meta.Runs, meta.Tags = nil, proof.TagRuns{} })
+		p.state.Amend(u, func(meta *inventory.Meta) { meta.Timeline, meta.Offers, meta.Running = proof.Timeline{}, nil, nil })
 		return
 	}
-	if meta.Began == 0 || !p.IsOn() && meta.Runs == nil {
+	if !p.IsOn() && meta.Timeline.Runs == nil {
 		return
 	}
-	runs, at := meta.Runs, p.moment(u)
-	present, _ := runs.Present()
+	if own := p.of(u); u.Listing != rollout.Removed {
+		own.last = nil
+	} else if own.last == nil && meta.Timeline.Runs != nil {
+		own.last = new(meta.Timeline.Reported(p.moment(u)))
+	}
+	if meta.Began != 0 {
+		p.noteContent(u)
+		p.keep(u, u.Meta().Timeline.Observed(p.healthOfRun(u), p.moment(u)))
+		p.noteReach(u)
+	}
+	p.noteOffers(u)
+}
+
+func (p *Promoter) keep(u *rollout.Unit, timeline proof.Timeline) {
+	p.state.Amend(u, func(meta *inventory.Meta) { meta.Timeline = timeline })
+}
+
+// noteContent tells the Timeline of the render that has begun, as far as its parts are known.
+func (p *Promoter) noteContent(u *rollout.Unit) {
+	meta, at := u.Meta(), p.moment(u)
+	timeline, present := meta.Timeline, meta.Timeline.Present()
+	id, content := proof.Identity{Render: meta.Render, Objects: meta.Render}, proof.Content(nil)
+	c := p.begunCandidate(u)
 	switch {
+	case c != nil && c.Render != nil:
+		id.Objects, id.Inputs, content = c.Render.ObjectsDigest(), digestOf(c.Inputs), c.Content
+	case c != nil && present.Render == meta.Render:
+		id.Objects, id.Inputs, content = present.Objects, digestOf(c.Inputs), c.Content
+	case c != nil:
+		id.Inputs, content = digestOf(c.Inputs), c.Content
 	case present.Render == meta.Render:
-	case u.Listing == rollout.Removed:
-		runs = runs.Ended(at)
-	case p.hasGoneBack(u):
-		runs = runs.WentBack(meta.Render, at)
+		return
 	default:
-		runs = runs.Begun(meta.Render, p.objectsDigest(u), at)
+		content = appliedTags(u)
+		if earlier, isKnown := timeline.LastOf(meta.Render); isKnown {
+			id, content = earlier.Identity, withWords(timeline.ContentOf(earlier), content)
+		}
 	}
-	health := p.healthOfRun(u, runs)
-	p.keepRuns(u, runs.Observed(health, at))
-	p.noteTags(u, health, at)
-	p.noteReach(u)
+	if id == present.Identity {
+		return
+	}
+	if p.hasGoneBack(u) {
+		timeline = timeline.WentBack(meta.Render, at)
+	}
+	timeline, running := timeline.Begun(id, content, at), tagsIn(content)
+	p.state.Amend(u, func(meta *inventory.Meta) { meta.Timeline, meta.Running = timeline, running })
+}
+
+// begunCandidate returns the one whose render has begun, if its Content is known.
+func (p *Promoter) begunCandidate(u *rollout.Unit) *rollout.Candidate {
+	switch c := p.of(u).syncing; {
+	case p.isAtNewest(u) && u.Newest.Content != nil:
+		return u.Newest
+	case c != nil && c.Content != nil && u.Meta().HasBegun(c.Render):
+		return c
+	default:
+		return nil
+	}
+}
+
+func withWords(content, words proof.Content) proof.Content {
+	for part := range content {
+		content[part] = words[part]
+	}
+	return content
+}
+
+// tagsIn returns the words for the images and charts that people would look for.
+func tagsIn(content proof.Content) (all []string) {
+	for _, words := range content {
+		if strings.HasPrefix(words, "image ") || strings.HasPrefix(words, "chart ") && !strings.Contains(words, " with the digest ") {
+			all = append(all, words)
+		}
+	}
+	slices.Sort(all)
+	return all[:min(len(all), fleet.MaxRunning)]
 }
 
 func (p *Promoter) hasGoneBack(u *rollout.Unit) bool {
 	meta := u.Meta()
-	return meta.Rejected != nil || p.state.PinOf(u) != "" || meta.Admitted != nil
+	return meta.Rejected != nil || p.state.PinOf(u) != "" || meta.Admitted != nil && meta.Past
 }
 
 // placeRun tells the present run of a candidate that has given its render.
 func (p *Promoter) placeRun(u *rollout.Unit, c *rollout.Candidate) {
 	if meta := u.Meta(); meta.IsGitsWord() {
-		p.keepRuns(u, meta.Runs.WithRevisions(c.Revisions, VersionsOf(c.Inputs), p.moment(u)))
+		p.keep(u, meta.Timeline.Placed(c.Revisions, VersionsOf(c.Inputs), c.Render != nil, p.moment(u)))
 	}
 }
 
-func (p *Promoter) keepRuns(u *rollout.Unit, runs proof.Runs) {
-	p.state.Amend(u, func(meta *inventory.Meta) { meta.Runs = runs })
-}
-
-// objectsDigest is that of the render that has begun. One that only the store knows goes by its fingerprint.
-func (p *Promoter) objectsDigest(u *rollout.Unit) string {
-	if meta := u.Meta(); p.of(u).syncing == nil || !meta.HasBegun(p.of(u).syncing) {
-		return meta.Render
+func (p *Promoter) noteOffers(u *rollout.Unit) {
+	meta := u.Meta()
+	offers, applied := meta.Offers, meta.Timeline.Present().Objects
+	if offers == nil && meta.Revision != "" {
+		offers = offers.With(meta.Revision, applied)
 	}
-	return p.of(u).syncing.ObjectsDigest()
+	switch c := u.Newest; {
+	case c.Past:
+	case c.Render != nil:
+		offers = offers.With(c.Render.Revision, c.Render.ObjectsDigest())
+	case c.Phase == rollout.Broken:
+		offers = offers.With(u.Attempted, "none")
+	}
+	switch {
+	case meta.IsProven():
+		offers = offers.Reached(applied, proof.WasHealthy)
+	case meta.Whole:
+		offers = offers.Reached(applied, proof.WasApplied)
+	}
+	p.state.Amend(u, func(meta *inventory.Meta) { meta.Offers = offers })
 }
 
 // healthOfRun counts a unit's children too, since they may rest on its objects.
-func (p *Promoter) healthOfRun(u *rollout.Unit, runs proof.Runs) proof.Health {
+func (p *Promoter) healthOfRun(u *rollout.Unit) proof.Health {
 	health := p.ownHealth(u)
 	if health != proof.Healthy || u.Meta().Size == 0 {
 		return health
 	}
-	present, _ := runs.Present()
+	since := u.Meta().Timeline.Since
 	for _, child := range p.state.AwaitedChildren(u) {
-		childs, isSoaking := p.healthOfRun(child, child.Meta().Runs), !present.Since.IsZero()
+		childs, isSoaking := p.healthOfRun(child), !since.IsZero()
 		switch {
-		case isSoaking && child.Meta().BeganAt().After(present.Since):
+		case isSoaking && child.Meta().BeganAt().After(since):
 			// It has been healthy with this render, and answers itself for what it has begun since.
 		case childs == proof.Degraded:
 			return proof.Degraded
@@ -142,20 +215,19 @@ func (p *Promoter) ownHealth(u *rollout.Unit) proof.Health {
 	}
 }
 
-// Runs returns those of a unit as a report has them, and the newest commit of the agent's repository that it has reached.
-func (p *Promoter) Runs(u *rollout.Unit) (runs []proof.Run, reached string) {
-	runs = u.Meta().Runs.Reported(p.moment(u))
-	last := len(runs) - 1
-	if last >= 0 && runs[last].End == proof.Running && p.healthOfRun(u, u.Meta().Runs) != proof.Healthy {
-		runs[last].Since = time.Time{}
+// Testimony returns what a report proves of a unit.
+func (p *Promoter) Testimony(u *rollout.Unit) fleet.Testimony {
+	timeline := u.Meta().Timeline
+	t := fleet.Testimony{Timeline: timeline.Reported(p.moment(u)), IsWell: !timeline.Since.IsZero() && p.healthOfRun(u) == proof.Healthy}
+	if c := u.Newest; c.IsOpen() && !c.Past && u.Listing != rollout.Removed {
+		// Until its declarers have applied a commit, that may have other settings for it.
+		to, _ := p.limit(p.NewestRevisions(u), p.state.Declarers(u), p.applied)
+		if c.Revisions.IsKnown() && to.IsKnown() && (maps.Equal(to, p.NewestRevisions(u)) || p.histories.IsAtLeast(to, c.Revisions)) {
+			t.Pending = &proof.Pending{From: c.Revisions, To: to, Parts: timeline.Listed(c.Content)}
+		}
 	}
-	// With other data from the cluster a commit has another render, which the last run must not prove, even if it never gets one of its own.
-	if last >= 0 && isAgainFor(u.Newest, runs[last]) {
-		runs = append(runs, proof.Run{From: u.Newest.Revisions, To: u.Newest.Revisions, Versions: runs[last].Versions})
-	}
-	return runs, p.of(u).reached[proof.Home]
+	return t
 }
 
-func isAgainFor(c *rollout.Candidate, run proof.Run) bool {
-	return c.IsOpen() && run.IsSound() && maps.Equal(c.Revisions, run.To) && VersionsOf(c.Inputs).Agree(run.Versions)
-}
+// Reached returns the newest commit of the agent's repository that is known to give what a unit has applied.
+func (p *Promoter) Reached(u *rollout.Unit) string { return p.of(u).reached[proof.Home] }

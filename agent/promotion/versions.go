@@ -4,23 +4,16 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
+	"github.com/holdfast-gitops/holdfast/agent/inputs"
 	"github.com/holdfast-gitops/holdfast/agent/promotion/proof"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/units"
-	"github.com/holdfast-gitops/holdfast/internal/address"
-	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
 // A render also changes with no commit, by a chart's version or by its cluster's data. These say how that bears on a promotion.
-
-// isFixed reports whether a fact is a chart whose version git names outright.
-func isFixed(fact render.Fact) bool {
-	return fact.Version != "" && strings.TrimPrefix(fact.Version, "v") == strings.TrimPrefix(fact.Remote.Ref, "v")
-}
 
 // withinRanges returns what proved versions come to, under the ranges that git's newest has for this cluster.
 func withinRanges(u *rollout.Unit, proved proof.Versions) proof.Versions {
@@ -57,19 +50,6 @@ func NewVersion(u *rollout.Unit) string {
 	return ""
 }
 
-// unshared goes only by what moves by itself, since a fixed version may well differ from one overlay to the next.
-func unshared(u *rollout.Unit, gate proof.Gate) string {
-	if u.HasOwnFeed() && gate.IsBlindTo(KeyOf(u.Spec.Feed())) {
-		return address.Redact(u.Spec.Source.URL)
-	}
-	for _, fact := range u.Newest.Inputs.Render.Facts {
-		if fact.Version != "" && !isFixed(fact) && gate.IsBlindTo(KeyOfRemote(fact.Remote)) {
-			return address.Redact(fact.Remote.URL)
-		}
-	}
-	return ""
-}
-
 // isOfThisClusterAlone reports whether git's newest differs from the applied render only by what no other
 // cluster can prove: its gates, a request to run the hooks again, or a Secret that git does not have.
 func (p *Promoter) isOfThisClusterAlone(u *rollout.Unit) bool {
@@ -99,10 +79,10 @@ func admittedInputs(u *rollout.Unit) json.RawMessage {
 // readsOtherManagedData reports whether a ConfigMap or a Secret that some unit applies has changed between two renders.
 func (p *Promoter) readsOtherManagedData(before, after units.Inputs) bool {
 	return slices.ContainsFunc(after.Render.Facts, func(fact render.Fact) bool {
-		id := object.ID{Kind: fact.Kind, Namespace: p.namespace, Name: fact.Name}
-		if namespace, name, isElsewhere := strings.Cut(fact.Name, "/"); isElsewhere {
-			id.Namespace, id.Name = namespace, name
-		}
-		return p.isManaged(id) && !slices.Contains(before.Render.Facts, fact)
+		return p.isManagedData(fact) && !slices.Contains(before.Render.Facts, fact)
 	})
+}
+
+func (p *Promoter) isManagedData(fact render.Fact) bool {
+	return p.isManaged(inputs.IDOf(render.Data{Kind: fact.Kind, Name: fact.Name}, p.namespace))
 }

@@ -53,8 +53,12 @@ type Candidate struct {
 	// Revisions say where git had it, in a cluster with a fleet. Proof is what an earlier commit is rendered from.
 	Revisions proof.Revisions
 	Proof     proof.Proof
+	// Content is what the render is made of, in such a cluster.
+	Content proof.Content
 	// Past is set for a commit that a pin goes back to.
 	Past bool
+	// IsRebuilt is set for the render that the cluster had before it was lost.
+	IsRebuilt bool
 	// IsEarly is set if it was rendered while the unit waited for others.
 	IsEarly bool
 	// IsSecondPass is set if it is rendered with an input that its own first render has declared.

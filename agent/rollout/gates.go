@@ -34,9 +34,9 @@ var Gates = []Gate{
 	{Name: "Rollback", Check: checkRollback, Unless: []Exemption{goesBack}},
 	{Name: "Settings", Check: checkSettings, Unless: []Exemption{goesBack}, IsAbsolute: true},
 	{Name: "Promotion", Check: checkPromotion, Unless: []Exemption{goesBack, isPromoted, changesNothing}},
-	{Name: "Approval", Check: checkApproval, Unless: []Exemption{isUnderWay, hasGoneBack, isPromoted, changesNothing}},
-	{Name: "Freeze", Check: checkFreeze, Unless: []Exemption{goesBack, isUnderWay, isPromoted, wasAdmitted, isOverridden, changesNothing}},
-	{Name: "Window", Check: checkWindow, Unless: []Exemption{goesBack, isUnderWay, isPromoted, wasAdmitted, isOverridden, changesNothing}},
+	{Name: "Approval", Check: checkApproval, Unless: []Exemption{isUnderWay, hasGoneBack, isRebuilt, isPromoted, changesNothing}},
+	{Name: "Freeze", Check: checkFreeze, Unless: []Exemption{goesBack, isUnderWay, isRebuilt, isPromoted, wasAdmitted, isOverridden, changesNothing}},
+	{Name: "Window", Check: checkWindow, Unless: []Exemption{goesBack, isUnderWay, isRebuilt, isPromoted, wasAdmitted, isOverridden, changesNothing}},
 	{Name: "Parent", Check: checkParent, Unless: []Exemption{isUnderWay, changesNothing}, OnlyOrders: true},
 	{Name: "Dependency", Check: checkDependency, Unless: []Exemption{isUnderWay, changesNothing}, OnlyOrders: true},
 }
@@ -127,6 +127,9 @@ func isUnderWay(s Situation, c *Candidate) bool {
 	startsOver := s.IsRetried && s.Applied.HasFailedHook()
 	return !c.Render.Past && s.Applied.HasBegun(c.Render) && !startsOver
 }
+
+// isRebuilt is for the render that had passed the gates before the cluster was lost.
+func isRebuilt(_ Situation, c *Candidate) bool { return c.IsRebuilt }
 
 // isPromoted is for the render that a person has let through with holdfast promote.
 func isPromoted(s Situation, c *Candidate) bool {

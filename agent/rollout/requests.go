@@ -83,3 +83,9 @@ func (q *Requests) Read(c *corev1.ConfigMap) {
 	q.InForce.FreezeUntil = cmp.Or(q.InForce.FreezeUntil, q.Owed.FreezeUntil)
 	q.InForce.FreezeReason = cmp.Or(q.InForce.FreezeReason, q.Owed.FreezeReason)
 }
+
+// Owe puts holds in force that the record lacks, and has them written there.
+func (q *Requests) Owe(holds inventory.Holds, c *corev1.ConfigMap) {
+	q.Owed, q.Owed.Record = holds, q.Record
+	q.Read(c)
+}

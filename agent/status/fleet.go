@@ -2,6 +2,7 @@ package status
 
 import (
 	"cmp"
+	"regexp"
 
 	"github.com/holdfast-gitops/holdfast/agent/promotion"
 	"github.com/holdfast-gitops/holdfast/agent/promotion/fleet"
@@ -14,14 +15,15 @@ import (
 func (r Report) Fleet() fleet.Report {
 	m, b := r.State, &r.State.Branch
 	out := fleet.Report{
-		Version: fleet.Version, AgentVersion: r.Agent.Settings.Version, Cluster: b.Cluster, Seen: r.Promoter.Seen, Commits: b.Commits,
-		HasTags: true, After: r.Promoter.Upstreams(), Fault: b.Fault, Removed: r.Promoter.Removed, Units: make(map[string]fleet.Unit, len(m.Units())),
+		Version: fleet.Version, AgentVersion: r.Agent.Settings.Version, Cluster: b.Cluster, Seen: r.Promoter.Seen(), Commits: b.Commits,
+		Gone: r.Promoter.Gone, Holds: r.Promoter.AgentsHolds(), After: r.Promoter.Upstreams(), Fault: b.Fault, Removed: r.Promoter.Removed, Units: make(map[string]fleet.Unit, len(m.Units())),
 	}
 	for _, u := range m.Units() {
 		one := fleet.Unit{Health: r.healthWithChildren(u).State, Attempted: u.Attempted, Applied: u.Meta().Revision}
 		one.State, one.Reason = r.state(u, u.Meta())
-		one.Runs, one.Reached = r.Promoter.Runs(u)
-		one.Tags, one.Origin = r.Promoter.Tags(u), promotion.OriginOf(u)
+		one.Testimony, one.Reached, one.Memory = r.Promoter.Testimony(u), r.Promoter.Reached(u), r.Promoter.MemoryOf(u)
+		one.Running, one.Offers, one.Origin = u.Meta().Running, u.Meta().Offers.Reported(), promotion.OriginOf(u)
+		one.Cause = r.causeOf(u)
 		one.IsPinned, one.IsStopped = m.PinOf(u) != "", r.Promoter.IsStopped(u, u.Newest)
 		if one.State == record.Waiting {
 			one.Waits = prose.Line(r.waitsFor(u, one.Reason), fleet.MaxText)
@@ -32,6 +34,17 @@ func (r Report) Fleet() fleet.Report {
 		}
 	}
 	return out
+}
+
+// causes are the words that a report may take from a message. Any other text might be a manifest's.
+var causes = regexp.MustCompile(`\b(ImagePullBackOff|ErrImageNeverPull|InvalidImageName|CrashLoopBackOff|OOMKilled|CreateContainerConfigError|CreateContainerError|RunContainerError|` +
+	`Evicted|FailedMount|FailedCreate|BackoffLimitExceeded|ProgressDeadlineExceeded|DeadlineExceeded|cannot be scheduled|exceeded quota|probe failed)\b`)
+
+func (r Report) causeOf(u *rollout.Unit) string {
+	if rejected := u.Meta().Rejected; rejected != nil {
+		return causes.FindString(rejected.Reason)
+	}
+	return causes.FindString(r.healthWithChildren(u).Reason + " " + u.Result.Failure)
 }
 
 func (r Report) waitsFor(u *rollout.Unit, reason record.Reason) string {

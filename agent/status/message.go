@@ -183,7 +183,7 @@ func (r Report) promotionMessage(u *rollout.Unit) string {
 		text += "; to remove it now, run: " + r.command("promote", u.Name)
 	}
 	if j := u.Proved; j != nil && j.Err != nil {
-		text += "; " + prose.Revision(j.Snapshot.Revision) + " is proved, but " + j.Err.Error()
+		text += "; " + prose.Revision(j.Snapshot.Revision) + " may be proved, but " + j.Err.Error()
 	}
 	return text
 }

@@ -279,9 +279,6 @@ func (r Report) notes(u *rollout.Unit) []string {
 	if freeze, _ := r.State.Freeze(u, r.Now); freeze != nil {
 		notes = append(notes, frozenMessage(freeze))
 	}
-	if url := r.Promoter.Unshared(u); url != "" {
-		notes = append(notes, "what is new at "+url+" does not wait for the clusters in its after, since they have another URL or ref")
-	}
 	if failure := r.State.Branch.ConfigFailure(); failure != "" {
 		notes = append(notes, "it keeps its last good settings: "+failure)
 	}

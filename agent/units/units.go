@@ -128,6 +128,14 @@ func (in Inputs) HoldFor(tree render.Tree, spec *config.Unit) bool {
 	return in.holdAfter(nil, tree, spec, spec.Digest())
 }
 
+// Contents returns those of a tree for which the inputs hold.
+func (in Inputs) Contents(tree render.Tree, spec config.Unit) (render.Contents, error) {
+	if spec.IsLimited() {
+		tree = withoutSubmodules(tree)
+	}
+	return in.Render.Contents(tree, *cmp.Or(in.RenderedAs, new(spec.Render())))
+}
+
 // holdAfter takes the names that have changed since the inputs last held, or nil.
 func (in Inputs) holdAfter(changes map[string]bool, tree render.Tree, spec *config.Unit, digest string) bool {
 	if spec.IsLimited() {

@@ -7,9 +7,11 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/inputs"
+	"github.com/holdfast-gitops/holdfast/agent/promotion/proof"
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
@@ -29,6 +31,7 @@ func Stores(stores []apply.Saved, namespace string) {
 	}
 	for _, saved := range stores {
 		saved.Inventory.UpdateMeta(separateLogin)
+		saved.Inventory.UpdateMeta(beginTimeline)
 		if meta := saved.Inventory.Meta(); meta.Outside == nil && bytes.Contains(meta.Inputs, []byte(`"facts"`)) {
 			outside := outsideOf(units.DecodeInputs(meta.Inputs).Render, namespace, isManaged)
 			saved.Inventory.UpdateMeta(func(m *inventory.Meta) { m.Outside = outside })
@@ -84,5 +87,27 @@ func replaceDigest(meta *inventory.Meta, before, after string) {
 	}
 	if a := meta.Admitted; a != nil {
 		meta.Admitted = &inventory.Admitted{Revision: a.Revision, Inputs: replaced(a.Inputs)}
+	}
+}
+
+// beginTimeline gives a unit the soak of its present run. Which parts that has is learnt when git is read.
+func beginTimeline(meta *inventory.Meta) {
+	var runs []struct {
+		Render, Objects, End string
+		From                 proof.Revisions
+		Versions             proof.Versions
+		Since                time.Time
+		Soaked               time.Duration
+	}
+	err := json.Unmarshal(meta.Runs, &runs)
+	if meta.Runs = nil; err != nil || len(runs) == 0 || runs[len(runs)-1].End != "" {
+		return
+	}
+	run := runs[len(runs)-1]
+	// Soaked is in seconds, and a break lies between it and Since.
+	clock := proof.Ticks(run.Soaked*time.Second) + 1
+	meta.Timeline = proof.Timeline{
+		Runs:  []proof.Run{{From: run.From, Versions: run.Versions, Identity: proof.Identity{Render: run.Render, Objects: run.Objects}}},
+		Voids: []proof.Void{{Span: proof.Span{Start: clock, End: clock}}}, Clock: clock, Since: run.Since,
 	}
 }

@@ -90,12 +90,16 @@ type Meta struct {
 
 	// Admitted is the last render that passed the gates, once a pin has taken the unit from it.
 	Admitted *Admitted `json:"admitted,omitempty"`
-	// Revisions and Versions are those of the last render that passed the gates, and Runs and Tags
-	// are the unit's latest. All are kept only in a cluster that has a fleet.
+	// Revisions and Versions are those of the last render that passed the gates, and the rest is what
+	// reports tell of the unit. All are kept only in a cluster that has a fleet.
 	Revisions proof.Revisions `json:"place,omitempty"`
 	Versions  proof.Versions  `json:"versions,omitempty"`
-	Runs      proof.Runs      `json:"runs,omitempty"`
-	Tags      proof.TagRuns   `json:"tags,omitzero"`
+	Timeline  proof.Timeline  `json:"timeline,omitzero"`
+	Offers    proof.Offers    `json:"offers,omitempty"`
+	// Running are the words for the present run's images and charts.
+	Running []string `json:"running,omitempty"`
+	// Runs is what 89b2d90 kept in place of a Timeline. Package upgrade converts it.
+	Runs json.RawMessage `json:"runs,omitempty"`
 }
 
 // Recorded is a render with its number in Helm's history.

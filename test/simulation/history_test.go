@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
@@ -39,10 +40,13 @@ type world struct {
 	// upstream is set in every third history.
 	upstream *upstream
 	// estate is set in the histories of the four rules, and takes the place of the log.
-	estate  *estate
-	cluster map[string]live
-	// versions counts the writes.
-	versions int
+	estate *estate
+	// pipeline is set in the histories of two clusters, and takes the place of the log too. name is then this cluster's.
+	pipeline *pipeline
+	name     string
+	cluster  map[string]live
+	// versions counts the writes, and lives the times that the cluster has been lost.
+	versions, lives int
 	// hookRuns has the digest of each hook, by its name and the generation that it ran for.
 	hookRuns map[string]string
 	records  map[string]*corev1.ConfigMap
@@ -258,14 +262,14 @@ func (w *world) Get(unit string) *corev1.ConfigMap { return w.records[unit] }
 
 func (w *world) recordOf(unit string) *corev1.ConfigMap {
 	if w.records[unit] == nil {
-		w.records[unit] = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{UID: "record", Annotations: map[string]string{}}}
+		w.records[unit] = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{UID: types.UID(fmt.Sprint("record", w.lives)), Annotations: map[string]string{}}}
 	}
 	return w.records[unit]
 }
 
 func (w *world) trace(format string, args ...any) {
 	if w.story != nil && w.fault == "" {
-		fmt.Fprintf(w.story, format+"\n", args...)
+		fmt.Fprintf(w.story, mark(w.name == staging, "\t\t")+format+"\n", args...)
 	}
 }
 

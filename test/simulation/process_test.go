@@ -52,6 +52,7 @@ type process struct {
 	feeds map[string]units.Feed
 	// mustListen is set when staging's report is to be read.
 	mustListen bool
+	unreviewed map[string]bool
 }
 
 // request waits until it is answered.
@@ -68,11 +69,14 @@ type task struct {
 }
 
 func (w *world) start() {
-	p := &process{chat: notify.Listener{}, lastWord: map[string]record.Summary{}, world: w, running: map[string]*task{}, feeds: map[string]units.Feed{}, queued: map[string]time.Time{"": w.now}, unreported: map[string]bool{}, suspects: map[object.ID]bool{}}
+	p := &process{chat: notify.Listener{}, lastWord: map[string]record.Summary{}, world: w, running: map[string]*task{}, feeds: map[string]units.Feed{}, unreviewed: map[string]bool{}, queued: map[string]time.Time{"": w.now}, unreported: map[string]bool{}, suspects: map[object.ID]bool{}}
 	p.ctx, p.kill = context.WithCancel(context.Background())
 	w.agent, w.followed, p.script = p, nil, p
 	if w.estate != nil {
 		p.script = estateScript{p}
+	}
+	if w.pipeline != nil {
+		p.script = stageScript{p}
 	}
 	for name, c := range w.records {
 		_, c.Data = record.Record{Detail: w.details[name]}.Encode()
@@ -88,7 +92,9 @@ func (w *world) start() {
 	}})
 	p.engine = engine.New(applier, engine.Options{Records: w})
 	p.list()
-	p.step(p.engine.Opened())
+	opened := p.engine.Opened()
+	opened.Recalls = w.pipeline != nil
+	p.step(opened)
 }
 
 // list does what the watches do when they begin.
@@ -127,7 +133,9 @@ func (p *process) step(event lifecycle.Event) (task lifecycle.Action) {
 		case lifecycle.Poll:
 			p.askForPoll(a.Feed, 0)
 		case lifecycle.Listen:
-			p.mustListen = p.upstream != nil
+			p.mustListen = p.upstream != nil || p.pipeline != nil
+		case lifecycle.Review:
+			p.unreviewed[a.Unit] = true
 		case lifecycle.CancelRender:
 			p.running[a.Unit].cancelled = true
 		case lifecycle.Report:
@@ -216,7 +224,13 @@ func (p *process) moves() (moves []func()) {
 		}
 	}
 	if p.mustListen {
-		moves = append(moves, p.listen)
+		moves = append(moves, func() {
+			p.mustListen = false
+			p.script.listen()
+		})
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.unreviewed)) {
+		moves = append(moves, func() { p.review(name) })
 	}
 	if p.engine.Branch.Phase == rollout.Starting {
 		return moves
@@ -231,6 +245,17 @@ func (p *process) moves() (moves []func()) {
 		moves = append(moves, func() { p.writeRecord(name) })
 	}
 	return moves
+}
+
+func (p *process) review(name string) {
+	delete(p.unreviewed, name)
+	if u := p.engine.Unit(name); u != nil {
+		reviewed := lifecycle.Reviewed{Unit: name, Digest: u.Newest.Inputs.Render.Digest, Asked: u.Asked.At}
+		if p.engine.Promoter.LacksContent(u) {
+			reviewed.Contents = p.script.contents(u)
+		}
+		p.step(reviewed)
+	}
 }
 
 func (p *process) endJob(name string) {
@@ -250,7 +275,7 @@ func (p *process) begin(name string) {
 		case name == "":
 			p.script.poll()
 		case isFeed:
-			estateScript{p}.pollFeed(feed)
+			p.script.pollFeed(feed)
 		default:
 			p.work(name)
 		}
@@ -322,4 +347,7 @@ func (p *process) write(name string, r record.Record) {
 		c.Annotations[key] = *cmp.Or(value, new(""))
 	}
 	p.details[name] = r.Detail
+	if q := p.engine.RequestsOf(name); p.pipeline != nil && q.Record != c.UID && q.Owed.IsEmpty() {
+		p.step(lifecycle.RecordSeen{Unit: name})
+	}
 }

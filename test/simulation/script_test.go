@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/notify"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/agent/units"
@@ -12,11 +13,15 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/plan"
 	"github.com/holdfast-gitops/holdfast/apply/write"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/render"
 )
 
 // script is what a kind of history has in git, and what it holds the agent to.
 type script interface {
 	poll()
+	pollFeed(units.Feed)
+	listen()
+	contents(*rollout.Unit) render.Contents
 	render(lifecycle.Render) lifecycle.Rendered
 	// These are called after each event, and before each sync, write, deletion and record.
 	noteLastHealthy()
@@ -64,8 +69,15 @@ func (p *process) render(task lifecycle.Render) lifecycle.Rendered {
 	}
 	rendered := lifecycle.Rendered{Task: task, Settings: task.Spec.Unit}
 	rendered.Result, rendered.Err = p.commits[task.Snapshot.Revision].folderOf(task.Unit).render()
+	if task.NeedsContents {
+		rendered.Contents = p.commits[task.Snapshot.Revision].folderOf(task.Unit).contents()
+	}
 	if task.Pin != "" && p.gitDown {
 		rendered.Err = errGitDown
 	}
 	return rendered
+}
+
+func (p *process) pollFeed(feed units.Feed) {
+	p.fail("no unit of this history has the source %s", feed.URL)
 }

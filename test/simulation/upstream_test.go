@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -10,7 +11,9 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
 	"github.com/holdfast-gitops/holdfast/agent/promotion/fleet"
 	"github.com/holdfast-gitops/holdfast/agent/promotion/proof"
+	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/render"
 )
 
 var (
@@ -94,7 +97,6 @@ func (w *world) disturbUpstream() {
 }
 
 func (p *process) listen() {
-	p.mustListen = false
 	reading := fleet.Reading{Globs: afterStaging.Clusters, Members: map[string]fleet.Member{"staging": {Report: p.upstreamReport()}}}
 	if p.upstream.isDown {
 		reading = fleet.Reading{Failure: "it is down"}
@@ -104,11 +106,11 @@ func (p *process) listen() {
 
 func (w *world) upstreamReport() fleet.Report {
 	newest := w.upstream.seen - 1
-	report := fleet.Report{HasTags: true, Time: w.now, Seen: w.history(newest), Units: map[string]fleet.Unit{}, Removed: map[string]time.Time{}}
+	report := fleet.Report{Version: fleet.Version, Time: w.now, Seen: w.history(newest), Units: map[string]fleet.Unit{}, Removed: map[string]time.Time{}}
 	for _, unit := range w.everyUnit() {
 		switch {
 		case w.objectsAt(unit, newest) != nil:
-			report.Units[unit] = fleet.Unit{Runs: w.runsOf(unit, newest)}
+			report.Units[unit] = fleet.Unit{Testimony: fleet.Testimony{Timeline: w.timelineOf(unit, newest), IsWell: true}}
 		case !w.upstream.soaked[w.stayAt(unit, newest)]:
 			report.Removed[unit] = w.now
 		}
@@ -116,21 +118,31 @@ func (w *world) upstreamReport() fleet.Report {
 	return report
 }
 
-func (w *world) runsOf(unit string, newest int) (runs []proof.Run) {
-	for last := newest; last >= 0; last = w.stayAt(unit, last).first - 1 {
+func (w *world) timelineOf(unit string, newest int) (t proof.Timeline) {
+	for last := range newest + 1 {
 		s := w.stayAt(unit, last)
-		run := proof.Run{From: proof.Revisions{proof.Home: w.log[s.first].revision}, To: proof.Revisions{proof.Home: w.log[last].revision}, Since: w.now}
-		if last != newest {
-			run.End = proof.Replaced
+		if w.objectsAt(unit, last) == nil || last < newest && w.stayAt(unit, last+1) == s {
+			continue
 		}
+		span := proof.Span{Start: t.Clock + 1, End: t.Clock + proof.Ticks(time.Second)}
 		if w.upstream.soaked[s] {
-			run.Soaked = 3600
+			span.End += proof.Ticks(time.Hour)
 		}
-		if w.objectsAt(unit, last) != nil {
-			runs = slices.Insert(runs, 0, run)
+		if t.Clock = span.End; last == newest {
+			span.End = 0
 		}
+		t.Runs = append(t.Runs, proof.Run{Span: span, From: proof.Revisions{proof.Home: w.log[s.first].revision}, To: proof.Revisions{proof.Home: w.log[last].revision}})
+		t.Stays = append(t.Stays, proof.Stay{Span: span, Parts: []proof.Part{proof.NewPart(proof.File, "objects\x00", fmt.Sprint(w.objectsAt(unit, last)))}})
 	}
-	return runs
+	return t
+}
+
+func (f folder) contents() render.Contents {
+	return render.Contents{{Name: "objects"}: fmt.Sprint(f.objects)}
+}
+
+func (p *process) contents(u *rollout.Unit) render.Contents {
+	return p.commits[u.Source.Latest.Revision].folderOf(u.Name).contents()
 }
 
 // history returns the commits up to one, newest first.
@@ -157,6 +169,7 @@ func (p *process) renderProved(task lifecycle.Render) lifecycle.Rendered {
 		rendered.IsAsApplied = true
 	default:
 		rendered.Result, rendered.Err = f.render()
+		rendered.Contents = f.contents()
 	}
 	return rendered
 }

@@ -71,16 +71,20 @@ func (h *hub) read(r *Reader, keys Keys, globs ...string) Reading {
 
 func hash(i int) string { return fmt.Sprintf("%.20x", sha256.Sum256(fmt.Append(nil, i))) }
 
-// reportOf has units with three runs each, among 300 commits.
+// reportOf has units with three runs and forty parts each, among 300 commits.
 func reportOf(cluster string, units int, at time.Time) Report {
 	r := Report{Version: Version, Cluster: cluster, Time: at, Next: at.Add(minPeriod), Units: map[string]Unit{}}
 	for i := range units {
 		u := Unit{State: record.Synced, Health: object.Healthy, Reason: record.ReasonApplied, Applied: hash(i % 300), Attempted: hash(i % 300), Reached: hash(0)}
+		var stays [4][]proof.Part
+		for part := range 40 {
+			stays[min(part/2, 3)] = append(stays[min(part/2, 3)], proof.NewPart(proof.File, fmt.Sprint(i, part), ""))
+		}
+		u.Running, u.Timeline.Stays = []string{"image app:1.2.3"}, []proof.Stay{{Parts: stays[3]}}
 		for run := range 3 {
-			u.Runs = append(u.Runs, proof.Run{
-				From: proof.Revisions{proof.Home: hash((i + run) % 300)}, To: proof.Revisions{proof.Home: hash(i * run % 300)},
-				Since: at.Add(-time.Duration(i*run) * time.Second), Soaked: proof.Seconds(i * run),
-			})
+			span := proof.Span{Start: proof.Tick(run * 1e9), End: proof.Tick((run + 1) % 3 * 1e9)}
+			u.Timeline.Runs = append(u.Timeline.Runs, proof.Run{Span: span, From: proof.Revisions{proof.Home: hash((i + run) % 300)}, To: proof.Revisions{proof.Home: hash(i * run % 300)}})
+			u.Timeline.Stays = append(u.Timeline.Stays, proof.Stay{Span: span, Parts: stays[run]})
 		}
 		r.Units[fmt.Sprint("app-", i)] = u
 	}
@@ -164,7 +168,7 @@ func TestPushesThinOutWithoutNews(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add(must(json.Marshal(reportOf("eu", 2, time.Now()))))
-	f.Add([]byte(`{"version":1,"cluster":"eu","time":"2030-01-01T00:00:00Z","seen":["b"],"units":{"app-0":{"runs":[{},{"to":{"home":"b"},"since":"2030-01-01T00:00:00Z","soaked":9}]}}}`))
+	f.Add([]byte(`{"version":2,"cluster":"eu","time":"2030-01-01T00:00:00Z","seen":["b"],"units":{"app-0":{"well":true,"timeline":{"clock":9000,"runs":[{},{"to":{"home":"b"}}],"stays":[{"parts":["","f"]}]}}}}`))
 	f.Fuzz(func(t *testing.T, content []byte) {
 		report, err := Parse("eu", content)
 		if err != nil {
@@ -173,10 +177,12 @@ func FuzzParse(f *testing.F) {
 		witnesses, _ := Reading{Members: map[string]Member{"eu": {Report: report}}}.Witnesses([]string{"*"}, "", Subject{Name: "app-0"})
 		gate := proof.Gate{Witnesses: witnesses, Quorum: 1, Histories: proof.Histories{proof.Home: proof.NewHistory([]string{"b", "a"})}}
 		newest := proof.Revisions{proof.Home: "b"}
-		if found, ok := gate.Newest(newest); ok && gate.Histories[proof.Home][found.Revisions[proof.Home]] == 0 {
-			t.Errorf("%v is not on the tracked ref", found.Revisions)
+		for _, found := range gate.Suggestions(newest, nil) {
+			if gate.Histories[proof.Home][found.Revisions[proof.Home]] == 0 {
+				t.Errorf("%v is not on the tracked ref", found.Revisions)
+			}
 		}
-		gate.Explain(proof.Proof{Revisions: newest})
+		gate.Judge(proof.Change{Content: proof.Content{"f": "", "s": "", "t": ""}, From: newest, To: newest})
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/promotion/proof"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -16,6 +17,8 @@ import (
 type Goal struct {
 	Revision string
 	Healthy  bool
+	// Exact asks for that commit's own render, and not for a later one.
+	Exact bool
 	// Clusters and Units are globs. No units means all.
 	Clusters, Units []string
 
@@ -94,7 +97,14 @@ func (g *Goal) judgeCluster(name string, m Member) Standing {
 	isCause := false
 	for _, unit := range units {
 		u := m.Report.Units[unit]
-		if !config.Selects(g.Units, unit) || g.isMetBy(u) {
+		if !config.Selects(g.Units, unit) {
+			continue
+		}
+		isMet, failure := g.judgeOffers(u, slices.ContainsFunc(m.Report.Seen, g.is))
+		if failure != "" {
+			return Standing{Cluster: name, Awaited: "unit " + unit + " " + failure, IsFailure: true}
+		}
+		if isMet {
 			continue
 		}
 		text := fmt.Sprintf("unit %s is %s and %s at %s", unit, u.State, u.Health, cmp.Or(prose.Revision(u.Applied), "no revision"))
@@ -110,6 +120,40 @@ func (g *Goal) judgeCluster(name string, m Member) Standing {
 		}
 	}
 	return s
+}
+
+func (g *Goal) is(commit string) bool { return prose.IsRevision(g.Revision, commit) }
+
+// judgeOffers looks at what later commits have done to the goal's render. wasPolled is set if the cluster has followed the goal's very commit.
+func (g *Goal) judgeOffers(u Unit, wasPolled bool) (isMet bool, failure string) {
+	first := slices.IndexFunc(u.Offers, func(offer proof.Offer) bool { return g.isIn(offer.Commit) })
+	if first < 0 {
+		return g.isMetBy(u), ""
+	}
+	own, newest := first, len(u.Offers)-1
+	isOwn := g.is(u.Offers[first].Commit)
+	// The commit has left the unit alone, and so has the render that came before it.
+	if !isOwn && wasPolled {
+		own--
+	}
+	wanted := proof.WasApplied
+	if g.Healthy {
+		wanted = proof.WasHealthy
+	}
+	switch {
+	case g.Exact && !isOwn && (!wasPolled || own < 0):
+		return false, fmt.Sprintf("has gone on to %s, and is not known to have applied %s itself", prose.Revision(u.Offers[first].Commit), prose.Revision(g.Revision))
+	case own == newest:
+	case g.Exact && u.Offers[own].Progress >= wanted:
+		return true, ""
+	case g.Exact && slices.ContainsFunc(u.Offers[own+1:], func(later proof.Offer) bool { return later.Progress > proof.Unapplied }):
+		return false, fmt.Sprintf("has gone on to %s before it was done with %s", prose.Revision(u.Applied), prose.Revision(g.Revision))
+	case g.Exact:
+		return false, ""
+	case own == first && own > 0 && u.Offers[newest].Objects == u.Offers[own-1].Objects:
+		return false, fmt.Sprintf("has lost the change of %s, which %s reverts", prose.Revision(g.Revision), prose.Revision(u.Offers[newest].Commit))
+	}
+	return g.isMetBy(u), ""
 }
 
 func (g *Goal) isMetBy(u Unit) bool {

@@ -102,10 +102,8 @@ func (m Member) cellOf(u Unit) Cell {
 	if u.Attempted != u.Applied {
 		cell.Attempted = u.Attempted
 	}
-	for _, tag := range u.Tags.All {
-		if tag.IsRunning && tag.Name != "" {
-			cell.Runs = append(cell.Runs, prose.Line(tag.Name, MaxText))
-		}
+	for _, words := range u.Running {
+		cell.Runs = append(cell.Runs, prose.Line(words, MaxText))
 	}
 	return cell
 }

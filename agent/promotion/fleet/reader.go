@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/crypto/ssh"
+
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/promotion/proof"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
@@ -31,6 +33,8 @@ type Member struct {
 	Report Report
 	// Fault says why it proves nothing, if so.
 	Fault string
+	// IsThere is set if it has a branch.
+	IsThere bool
 	// Age is the time since it was made.
 	Age time.Duration
 
@@ -66,7 +70,7 @@ func (r Reading) Witnesses(globs []string, self string, unit Subject) (witnesses
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		member := r.Members[name]
-		witnesses = append(witnesses, member.witness(name, unit))
+		witnesses = append(witnesses, member.witness(name, member.subjectIn(name, self, unit)))
 		r.Members[name] = member // It keeps its index.
 	}
 	return witnesses, unmatched
@@ -74,6 +78,15 @@ func (r Reading) Witnesses(globs []string, self string, unit Subject) (witnesses
 
 // Keys has each cluster's as CLUSTER.sshpub. Nil takes reports unsigned.
 type Keys map[string][]byte
+
+// OwnKeys returns those with which a cluster verifies its own report. Its signer, if any, stands for itself.
+func OwnKeys(cluster string, keys Keys, signer ssh.Signer) Keys {
+	if signer == nil {
+		return keys
+	}
+	file := cluster + keySuffix
+	return Keys{file: slices.Concat(ssh.MarshalAuthorizedKey(signer.PublicKey()), keys[file])}
+}
 
 // Reader fetches a report only when it has changed. It is not safe for concurrent use.
 type Reader struct {
@@ -186,7 +199,7 @@ func (r *Reader) open(name string, branch sources.Branch) (Report, error) {
 }
 
 func (s *observation) asOf(now time.Time) Member {
-	m := Member{Report: s.report, Fault: s.fault}
+	m := Member{Report: s.report, Fault: s.fault, IsThere: true}
 	if s.fault != "" {
 		return m
 	}

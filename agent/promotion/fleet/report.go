@@ -17,12 +17,13 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/agent/promotion/proof"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
+	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
 const (
 	// Version is that of the format. A field that an earlier release may pass over needs no new one.
-	Version = 1
+	Version = 2
 
 	branchPrefix = "status/"
 	fileName     = "report.json"
@@ -33,6 +34,9 @@ const (
 	MaxSeen    = 30
 	MaxRemoved = 500
 	MaxText    = 300
+	MaxRunning = 50
+	MaxGone    = 20
+	maxStays   = 10_000
 	maxSize    = 16 << 20
 	maxUnits   = 20_000
 	maxCommits = 1000
@@ -49,8 +53,6 @@ type Report struct {
 	// Time is when it was made, and Next when another is due, by the reporter's clock.
 	Time time.Time `json:"time"`
 	Next time.Time `json:"next"`
-	// HasTags is set by the releases that report units' tags and origins.
-	HasTags bool `json:"hasTags,omitempty"`
 	// After are the names and globs of the clusters that its gates name.
 	After []string `json:"after,omitempty"`
 	// IsContested is set if something else has lately pushed to the cluster's branch.
@@ -63,6 +65,16 @@ type Report struct {
 	Units   map[string]Unit `json:"units"`
 	// Removed says when the latest units went.
 	Removed map[string]time.Time `json:"removed,omitempty"`
+	Gone    []Gone               `json:"gone,omitempty"`
+	// Holds are those on the agent's own record.
+	Holds inventory.Holds `json:"holds,omitzero"`
+}
+
+// Gone is a unit that has been removed, with what it has proved.
+type Gone struct {
+	Name string `json:"name"`
+	Origin
+	Timeline proof.Timeline `json:"timeline"`
 }
 
 // Unit is what a report says of one.
@@ -77,12 +89,35 @@ type Unit struct {
 	IsPinned  bool `json:"pinned,omitempty"`
 	// Attempted and Applied are as in its record. Reached are the newest commit
 	// of the agent's repository that is known to give what it has applied.
-	Attempted string        `json:"attempted,omitempty"`
-	Applied   string        `json:"applied,omitempty"`
-	Reached   string        `json:"reached,omitempty"`
-	Runs      []proof.Run   `json:"runs,omitempty"`
-	Tags      proof.TagRuns `json:"tags,omitzero"`
+	Attempted string `json:"attempted,omitempty"`
+	Applied   string `json:"applied,omitempty"`
+	Reached   string `json:"reached,omitempty"`
+	// Cause is Kubernetes' word for why it is ill or was rolled back, such as ImagePullBackOff.
+	Cause string `json:"cause,omitempty"`
+	// Running are its images and charts, as in "image shop:1.4.2".
+	Running []string     `json:"running,omitempty"`
+	Offers  proof.Offers `json:"offers,omitempty"`
 	Origin
+	Testimony
+	Memory Memory `json:"memory,omitzero"`
+}
+
+// Testimony is what a report proves of a unit.
+type Testimony struct {
+	Timeline proof.Timeline `json:"timeline,omitzero"`
+	Pending  *proof.Pending `json:"pending,omitempty"`
+	// IsWell is set while the Timeline's clock runs.
+	IsWell bool `json:"well,omitempty"`
+}
+
+// Memory is what an empty cluster of the same name starts a unit from.
+type Memory struct {
+	// Revisions and Versions give the render that the unit has.
+	Revisions proof.Revisions `json:"revisions,omitempty"`
+	Versions  proof.Versions  `json:"versions,omitempty"`
+	Holds     inventory.Holds `json:"holds,omitzero"`
+	// Rejected are the parts of the render that was rolled back, if any.
+	Rejected []proof.Part `json:"rejected,omitempty"`
 }
 
 // Origin is blank for a listed unit. A declared one's name depends on what else the cluster had when it came.
@@ -133,17 +168,20 @@ var errTooMuch = errors.New("has more entries or longer texts than an agent writ
 
 func (r Report) isBounded() bool {
 	for name, u := range r.Units {
-		words := len(name) + len(u.State) + len(u.Health) + len(u.Reason) + len(u.Attempted) + len(u.Applied) + len(u.Reached)
-		if words > 2*MaxText || len(u.Waits) > 4*MaxText || len(u.Runs) > 2*proof.MaxRuns || len(u.Tags.All) > proof.MaxRunningTags+proof.MaxPastTags {
+		words := len(name) + len(u.State) + len(u.Health) + len(u.Reason) + len(u.Attempted) + len(u.Applied) + len(u.Reached) + len(u.Cause)
+		if words > 2*MaxText || len(u.Waits) > 4*MaxText || len(u.Running) > MaxRunning || len(u.Offers) > proof.MaxOffers || !isBounded(u.Timeline) {
 			return false
 		}
-		for _, run := range u.Runs {
-			if len(run.From)+len(run.To) > maxSources {
-				return false
-			}
-		}
+	}
+	if len(r.Gone) > MaxGone || slices.ContainsFunc(r.Gone, func(g Gone) bool { return !isBounded(g.Timeline) }) {
+		return false
 	}
 	return len(r.Units) <= maxUnits && len(r.Seen) <= MaxSeen && len(r.After) <= maxGlobs && len(r.Commits) <= maxCommits && len(r.Removed) <= MaxRemoved && len(r.Fault)+len(r.AgentVersion) <= MaxText
+}
+
+func isBounded(t proof.Timeline) bool {
+	hasManySources := slices.ContainsFunc(t.Runs, func(run proof.Run) bool { return len(run.From)+len(run.To) > maxSources })
+	return !hasManySources && len(t.Runs) <= proof.MaxRuns && len(t.Voids) <= proof.MaxVoids && len(t.Stays) <= maxStays
 }
 
 // hasSameNews reports whether two reports differ only by the passing of time.
@@ -154,14 +192,7 @@ func (r Report) hasSameNews(other Report) bool {
 func (r Report) timeless() Report {
 	r.Time, r.Next, r.Units = time.Time{}, time.Time{}, maps.Clone(r.Units)
 	for name, u := range r.Units {
-		u.Runs = slices.Clone(u.Runs)
-		for i := range u.Runs {
-			u.Runs[i].Soaked = 0
-		}
-		u.Tags.All = slices.Clone(u.Tags.All)
-		for i := range u.Tags.All {
-			u.Tags.All[i].Soaked = 0
-		}
+		u.Timeline.Clock = 0
 		r.Units[name] = u
 	}
 	return r
@@ -178,6 +209,8 @@ func (u Unit) condition() string {
 		return "holding a deletion"
 	case u.State == record.Synced || u.State == record.Held:
 		return string(u.Health)
+	case u.State == record.RolledBack:
+		return "rolled back"
 	case u.Health == object.Degraded:
 		return string(u.State) + " and Degraded"
 	default:

@@ -107,7 +107,11 @@ func (t Topology) upstream(s stage) (stages []stage) {
 	gate := t.gate(s)
 	for i, c := range t {
 		if gate.After != nil && i != s.cluster && c.Name != "" && config.Selects(gate.Clusters, c.Name) {
-			stages = append(stages, stage{i, cmp.Or(gate.Unit, s.unit)})
+			unit := cmp.Or(gate.Unit, s.unit)
+			if _, has := c.Units[unit]; !has && gate.IsDeclared && gate.Unit == "" {
+				unit = Counterpart(unit, t[s.cluster].Name, c.Name)
+			}
+			stages = append(stages, stage{i, unit})
 		}
 	}
 	return stages
@@ -136,7 +140,7 @@ func (t Topology) lack(s stage) string {
 	case !c.Reports:
 		return fmt.Sprintf("the cluster %s has no fleet in %s, and so does not report", c.Name, c.File)
 	case !hasUnit && !c.MayHaveMore:
-		return fmt.Sprintf("the cluster %s has no unit %s; set after.unit, or clusters: []", c.Name, s.unit)
+		return fmt.Sprintf("the cluster %s has no unit %s", c.Name, s.unit)
 	default:
 		return ""
 	}
@@ -164,6 +168,13 @@ func (t Topology) fault(s stage) string {
 	mayHaveMore := slices.ContainsFunc(t, func(c Cluster) bool { return c.Reports && c.Name == "" })
 	if able >= needed || lack == "" && mayHaveMore {
 		return ""
+	}
+	switch {
+	case !strings.Contains(lack, " has no unit "):
+	case t.gate(s).IsDeclared:
+		lack += "; give the two declarations one name, but for each cluster's own name in it, or declare this one below a unit without after"
+	default:
+		lack += "; set after.unit, or clusters: []"
 	}
 	return cmp.Or(lack, fmt.Sprintf("its quorum is %d, and it names only %s", needed, prose.Count(able, "cluster")))
 }

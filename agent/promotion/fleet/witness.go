@@ -2,6 +2,8 @@ package fleet
 
 import (
 	"cmp"
+	"regexp"
+	"strings"
 
 	"github.com/holdfast-gitops/holdfast/agent/promotion/proof"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
@@ -19,20 +21,41 @@ type Subject struct {
 // Key tells a unit from the others, alike in every cluster.
 func (s Subject) Key() string { return cmp.Or(s.DeclaredBy, s.Name) }
 
+// Counterpart returns the name that a declaration has in another cluster, if it has this cluster's name among its words.
+// Generators name Applications so: shop-prod here is shop-staging there.
+func Counterpart(name, here, there string) string {
+	word := regexp.MustCompile(`(^|[-./ ])` + regexp.QuoteMeta(here) + `($|[-./])`)
+	return word.ReplaceAllString(name, "${1}"+there+"${2}")
+}
+
+// subjectIn returns the Subject as a cluster would name it.
+func (m *Member) subjectIn(cluster, self string, unit Subject) Subject {
+	if self == "" || !strings.Contains(unit.DeclaredBy, self) || m.find(unit) != nil {
+		return unit
+	}
+	for _, name := range []*string{&unit.Name, &unit.DeclaredBy, &unit.WrittenName} {
+		*name = Counterpart(*name, self, cluster)
+	}
+	return unit
+}
+
 func (m *Member) witness(cluster string, unit Subject) proof.Witness {
 	w := proof.Witness{Cluster: cluster, Fault: m.Fault, Seen: m.Report.Seen}
-	var u Unit
 	switch names := m.find(unit); {
-	case unit.DeclaredBy != "" && !m.Report.HasTags:
+	case m.Report.Version < Version:
 		w.Fault = cmp.Or(w.Fault, proof.NeedsUpgrade)
 	case len(names) > 1:
 		w.Fault = cmp.Or(w.Fault, "it has several units of that name, and none of this declaration")
 	case len(names) == 1:
-		u, w.HasUnit = m.Report.Units[names[0]], true
-		w.Condition, w.IsDegraded, w.Runs = prose.Line(u.condition(), MaxText), u.Health == object.Degraded, u.Runs
-	}
-	if m.Report.HasTags {
-		w.Tags = &u.Tags
+		u := m.Report.Units[names[0]]
+		w.HasUnit, w.Timeline, w.Pending, w.IsWell = true, u.Timeline, u.Pending, u.IsWell
+		w.Condition, w.Cause, w.IsDegraded = prose.Line(u.condition(), MaxText), prose.Line(u.Cause, MaxText), u.Health == object.Degraded
+	default:
+		for _, gone := range m.Report.Gone {
+			if cmp.Or(gone.DeclaredBy, gone.Name) == unit.Key() {
+				w.Timeline, w.IsWell = gone.Timeline, true
+			}
+		}
 	}
 	for _, key := range []string{unit.Name, unit.WrittenName, unit.DeclaredBy} {
 		if went, wasRemoved := m.Report.Removed[key]; wasRemoved {
@@ -72,4 +95,15 @@ func (m *Member) index() map[string][]string {
 		}
 	}
 	return m.names
+}
+
+// TakeMemory returns what the report keeps of one of its own cluster's units. It does so once, so that a later unit of that name starts anew.
+func (m *Member) TakeMemory(unit Subject) (memory Memory, isFound bool) {
+	for _, name := range m.find(unit) {
+		if u := m.Report.Units[name]; u.DeclaredBy == unit.DeclaredBy {
+			delete(m.Report.Units, name)
+			return u.Memory, true
+		}
+	}
+	return Memory{}, false
 }

@@ -1,175 +1,219 @@
 package proof
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 )
 
-var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
-
 // The commits are the letters, and this cluster has read up to f.
-var histories = Histories{Home: NewHistory(strings.Split("fedcba", ""))}
+var (
+	histories = Histories{Home: NewHistory(strings.Split("fedcba", ""))}
+	tips      = map[string][]string{Home: strings.Split("fedcba", "")}
+)
 
 func at(commit string) Revisions { return Revisions{Home: commit} }
 
-// ran is a run over some commits that has been healthy for some minutes.
-func ran(from, to string, minutes int, end End) Run {
-	return Run{From: at(from), To: at(to), Since: noon, Soaked: Seconds(minutes * 60), End: end}
-}
-
-func with(run Run, version string) Run {
-	run.Versions = Versions{"chart": {Name: version, Digest: "sha256:" + version}}
-	return run
-}
-
-func witness(name string, runs ...Run) Witness {
-	return Witness{Cluster: name, HasUnit: true, Condition: "Syncing", Runs: runs}
-}
-
-func TestTheNewestProvedCommit(t *testing.T) {
-	ill := ran("a", "f", 90, Running)
-	ill.Since = time.Time{}
-	ahead := witness("eu", ran("a", "h", 60, Running))
-	ahead.Seen = []string{"h", "g", "e", "a"}
-	good, stale := witness("eu", ran("a", "f", 60, Running)), witness("us", ran("a", "f", 60, Running))
-	stale.Fault = "its report is stale"
-	for name, c := range map[string]struct {
-		witnesses    []Witness
-		quorum       int
-		want, awaits string
-	}{
-		"soaked":                     {[]Witness{good}, 1, "f", ""},
-		"soaking":                    {[]Witness{witness("eu", ran("a", "c", 90, Replaced), ran("d", "f", 12, Running))}, 1, "c", "eu: healthy for 12m of 1h"},
-		"reverted within its soak":   {[]Witness{witness("eu", ran("a", "b", 90, Replaced), ran("c", "f", 59, Replaced))}, 1, "b", "eu: that was replaced after 59m of 1h"},
-		"rolled back after it":       {[]Witness{witness("eu", ran("a", "f", 90, RolledBack))}, 1, "", "eu: it has rolled that back"},
-		"ill now":                    {[]Witness{witness("eu", ill)}, 1, "", "eu: it is Syncing"},
-		"not applied yet":            {[]Witness{witness("eu", ran("a", "c", 90, Running))}, 1, "c", "eu: it has not applied that, and is Syncing"},
-		"not on the tracked ref":     {[]Witness{witness("eu", ran("x", "y", 90, Running))}, 1, "", "eu: it has not applied that, and is Syncing"},
-		"ahead of this cluster":      {[]Witness{ahead}, 1, "e", "eu: it has not applied that, and is Syncing"},
-		"again with other data":      {[]Witness{witness("eu", ran("a", "f", 90, Replaced), ran("f", "f", 1, Running))}, 1, "a", "eu: healthy for 1m of 1h"},
-		"the slower of two":          {[]Witness{good, witness("us", ran("a", "d", 60, Replaced), ran("e", "f", 5, Running))}, 2, "d", "us: healthy for 5m of 1h"},
-		"one of two will do":         {[]Witness{good, stale}, 1, "f", ""},
-		"a stale one does not":       {[]Witness{good, stale}, 2, "", "us: its report is stale"},
-		"two of three":               {[]Witness{good, stale, {Cluster: "za"}}, 2, "", "us: its report is stale; za: it has no such unit (1 of the 2 needed have proved it)"},
-		"each has another version":   {[]Witness{witness("eu", with(good.Runs[0], "1.0.0")), witness("us", with(good.Runs[0], "1.1.0"))}, 2, "", "its clusters to prove the same commit and versions"},
-		"more than there are at all": {[]Witness{good}, 2, "", "a quorum of 2, but only 1 cluster can prove it"},
-	} {
-		gate := Gate{Witnesses: c.witnesses, Quorum: c.quorum, Soak: time.Hour, Histories: histories}
-		if have, _ := gate.Newest(at("f")); have.Revisions[Home] != c.want {
-			t.Errorf("%s: %q is proved, want %q", name, have.Revisions[Home], c.want)
+// contentOf takes words such as base=1. A name that begins with image is a Tag, and one that begins with var a Setting.
+func contentOf(text string) Content {
+	content := Content{}
+	for word := range strings.FieldsSeq(text) {
+		name, value, _ := strings.Cut(word, "=")
+		kind := File
+		if strings.HasPrefix(name, "image") {
+			kind = Tag
+		} else if strings.HasPrefix(name, "var") {
+			kind = Setting
 		}
-		if have := gate.Explain(Proof{Revisions: at("f")}); c.want != "f" && have != c.awaits {
-			t.Errorf("%s: it waits for %q, want %q", name, have, c.awaits)
+		content[NewPart(kind, name, value)] = word
+	}
+	return content
+}
+
+// unit is one of an upstream cluster, with a clock.
+type unit struct {
+	Timeline
+	Moment
+}
+
+const half, first = 30 * time.Minute, "base=1 extra=1 staging=1 image=1 var=1"
+
+// newUnit has soaked its first render, at the commit a.
+func newUnit() *unit {
+	noon := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+	u := &unit{Moment: Moment{Now: noon, Watch: Watch{}.Resumed(noon)}}
+	return u.apply("a", first).pass(2 * time.Hour)
+}
+
+func (u *unit) pass(d time.Duration) *unit {
+	u.Now = u.Now.Add(d)
+	u.Watch.Until = u.Now
+	return u
+}
+
+func (u *unit) begin(commit, text string) *unit {
+	u.Timeline = u.Begun(Identity{text, text, text}, contentOf(text), u.Moment).Placed(at(commit), nil, true, u.Moment)
+	u.Reached = at(commit)
+	return u
+}
+
+func (u *unit) apply(commit, text string) *unit { return u.begin(commit, text).is(Healthy) }
+
+func (u *unit) is(health Health) *unit {
+	u.Timeline = u.Observed(health, u.Moment)
+	return u
+}
+
+func (u *unit) rollBack(commit string) *unit {
+	u.Timeline = u.WentBack(first, u.Moment)
+	return u.apply(commit, first)
+}
+
+func (u *unit) restartAfter(d time.Duration) *unit {
+	u.Now = u.Now.Add(d)
+	u.Watch = u.Watch.Resumed(u.Now)
+	return u
+}
+
+func (u *unit) witness(cluster string) Witness {
+	u.Reached = at("f")
+	return Witness{Cluster: cluster, HasUnit: true, Timeline: u.Reported(u.Moment), IsWell: !u.Since.IsZero()}
+}
+
+// with returns some words with others in their place. One without a value is taken out.
+func with(text, changes string) string {
+	words := strings.Fields(text)
+	for change := range strings.FieldsSeq(changes) {
+		name, value, _ := strings.Cut(change, "=")
+		words = slices.DeleteFunc(words, func(word string) bool { return strings.HasPrefix(word, name+"=") })
+		if value != "" {
+			words = append(words, change)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func gateOf(quorum int, witnesses ...Witness) Gate {
+	return Gate{Witnesses: witnesses, Quorum: quorum, Soak: time.Hour, Histories: histories, Tips: tips}
+}
+
+func changeTo(changes string) Change {
+	const applied = "base=1 extra=1 prod=1 image=1 var=1"
+	return Change{Content: contentOf(with(applied, changes)), Known: contentOf(applied), From: at("f"), To: at("f")}
+}
+
+func TestWhatAChangeWaitsFor(t *testing.T) {
+	goes := func(changes string) *unit { return newUnit().apply("b", with(first, changes)) }
+	busy := func(u *unit, base string) *unit {
+		for i := range 200 {
+			u.apply("c", with(first, fmt.Sprintf("%s staging=%d image=%[2]d", base, i+10))).pass(time.Minute)
+		}
+		return u
+	}
+	for name, c := range map[string]struct {
+		upstream     *unit
+		change, want string
+	}{
+		"soaking":                    {goes("base=2").pass(half), "base=2", "base=2 has been healthy for 30m of 1h"},
+		"soaked":                     {goes("base=2").pass(2 * half), "base=2", ""},
+		"never run":                  {newUnit(), "base=2", "base=2 has not run in eu"},
+		"replaced early":             {goes("base=2").pass(half).apply("c", with(first, "base=3")), "base=2", "base=2 was replaced after 30m of 1h"},
+		"replaced late":              {goes("base=2").pass(2*half).apply("c", with(first, "base=3")), "base=2", ""},
+		"over a restart":             {goes("base=2").pass(half).restartAfter(time.Minute).pass(half), "base=2", ""},
+		"not during one":             {goes("base=2").pass(half).restartAfter(10 * time.Hour), "base=2", "base=2 has been healthy for 30m of 1h"},
+		"with a break":               {goes("base=2").pass(half).is(Interrupted).is(Healthy).pass(half), "base=2", "base=2 has been healthy for 30m of 1h"},
+		"with a break after it":      {goes("base=2").pass(2 * half).is(Interrupted).is(Healthy), "base=2", ""},
+		"ill now":                    {goes("base=2").pass(2 * half).is(Interrupted), "base=2", "base=2 runs there, and it is not seen to be healthy by itself, as when an object is paused"},
+		"Degraded after it":          {goes("base=2").pass(2 * half).is(Degraded).is(Healthy), "base=2", "base=2 has been healthy for 0s of 1h"},
+		"left while ill":             {goes("base=2").pass(2*half).is(Interrupted).apply("c", with(first, "base=3")), "base=2", "base=2 was not healthy there!"},
+		"rolled back after it":       {goes("base=2").pass(2 * half).rollBack("c"), "base=2", "base=2 was rolled back there!"},
+		"only with another file":     {goes("base=2 extra=2").pass(2*half).apply("c", with(first, "base=2")), "base=2", "base=2 has been healthy for 0s of 1h"},
+		"only with another setting":  {goes("base=2 var2=1").pass(2*half).apply("c", with(first, "base=2")), "base=2", "base=2 has been healthy for 0s of 1h"},
+		"never together":             {goes("base=2 extra=2").pass(2 * half), "base=2", "base=2, with the rest of this change, has not run in eu"},
+		"in a busy staging":          {busy(newUnit(), "base=2"), "base=2", ""},
+		"a tag from before that":     {busy(goes("image=2").pass(2*half), ""), "image=2", ""},
+		"a tag that is too young":    {busy(newUnit(), ""), "image=209", "image=209 has been healthy for 1m of 1h"},
+		"a tag that has never run":   {newUnit(), "image=2", "image=2 has not run in eu"},
+		"an image of its own":        {newUnit(), "image2=1", ""},
+		"a file of its own":          {goes("staging=2").is(Degraded), "prod=2", ""},
+		"a setting of its own":       {goes("staging=2").is(Degraded), "var=2 var2=1", ""},
+		"a shared setting":           {goes("var=2").pass(half), "var=2", "var=2 has been healthy for 30m of 1h"},
+		"a value for each cluster":   {goes("var=2").pass(half), "var=3", "its own value for var=3 has been healthy for 30m of 1h"},
+		"a setting that both lose":   {goes("var=").pass(half), "var=", "the removal of a setting has been healthy for 30m of 1h"},
+		"a file that it took back":   {goes("new=1").is(Degraded).apply("c", first), "new=1", "new=1 was not healthy there!"},
+		"its own tag beside my file": {goes("base=2").pass(2*half).apply("c", with(first, "base=2 image=2")).is(Degraded), "base=2", ""},
+	} {
+		verdict := gateOf(1, c.upstream.witness("eu")).Judge(changeTo(c.change))
+		have := strings.TrimPrefix(verdict.Awaited, "eu: ")
+		if verdict.IsStopped {
+			have += "!"
+		}
+		if have != c.want || len(c.upstream.Runs) > MaxRuns || len(c.upstream.Stays) > maxOldStays+2*MaxRuns {
+			t.Errorf("%s: it waits for %q, want %q, with %d stays", name, have, c.want, len(c.upstream.Stays))
 		}
 	}
 }
 
-// unit is the runs of one, with a clock.
-type unit struct {
-	Runs
-	Moment
+func TestASoakOfZeroStillNeedsHealth(t *testing.T) {
+	gate := gateOf(1, newUnit().begin("b", with(first, "base=2")).apply("c", with(first, "base=3")).witness("eu"))
+	if gate.Soak = 0; gate.Judge(changeTo("base=2")).Awaited == "" || gate.Judge(changeTo("base=3")).Awaited != "" {
+		t.Errorf("it says %v and %v", gate.Judge(changeTo("base=2")), gate.Judge(changeTo("base=3")))
+	}
 }
 
-func (u *unit) pass(d time.Duration) {
-	u.Now = u.Now.Add(d)
-	u.Watch.Until = u.Now
-}
-
-func (u *unit) apply(objects, commit string) {
-	u.Runs = u.Begun(objects+commit, objects, u.Moment).WithRevisions(at(commit), nil, u.Moment)
-	u.Reached = at(commit)
-	u.is(Healthy)
-}
-
-func (u *unit) is(health Health) { u.Runs = u.Observed(health, u.Moment) }
-
-func (u *unit) restartAfter(d time.Duration) {
-	u.Now = u.Now.Add(d)
-	u.Watch = u.Watch.Resumed(u.Now)
-}
-
-func TestWhatCountsAsASoak(t *testing.T) {
-	const half = 30 * time.Minute
-	for name, c := range map[string]struct {
-		// Before it, a has soaked, and b has been healthy for half the time.
-		story func(*unit)
-		want  string
-	}{
-		"the other half":            {func(u *unit) { u.pass(half) }, "b"},
-		"a restart forgets nothing": {func(u *unit) { u.restartAfter(time.Minute); u.pass(half) }, "b"},
-		"and invents nothing":       {func(u *unit) { u.restartAfter(10 * time.Hour); u.pass(half - time.Second) }, "a"},
-		"nor does a commit at that": {func(u *unit) { u.Now = u.Now.Add(time.Hour); u.apply("z", "c") }, "a"},
-		"a break starts it over":    {func(u *unit) { u.is(Interrupted); u.is(Healthy); u.pass(half) }, "a"},
-		"but not once it is done":   {func(u *unit) { u.pass(half); u.is(Interrupted); u.is(Healthy) }, "b"},
-		"Degraded withdraws it":     {func(u *unit) { u.pass(half); u.is(Degraded); u.is(Healthy) }, "a"},
-		"so does a rollback":        {func(u *unit) { u.pass(half); u.Runs = u.WentBack("xa", u.Moment) }, "a"},
-		"and leaving it while ill":  {func(u *unit) { u.pass(half); u.is(Interrupted); u.apply("z", "c") }, "a"},
-		"other declarations go on":  {func(u *unit) { u.apply("y", "c"); u.pass(half) }, "c"},
-		"a revert needs no soak":    {func(u *unit) { u.apply("x", "c") }, "c"},
-		"unless that turns out ill": {func(u *unit) { u.apply("x", "c"); u.is(Degraded); u.is(Healthy) }, ""},
-		"many short runs push out no proof": {func(u *unit) {
-			for i := range 50 {
-				u.apply(strings.Repeat("z", i+1), "c")
-				u.pass(time.Duration(50-i) * time.Minute)
-			}
-		}, "a"},
+func TestQuorums(t *testing.T) {
+	soaked := newUnit().apply("b", with(first, "base=2")).pass(2 * half)
+	good, stale, behind, other := soaked.witness("eu"), soaked.witness("us"), newUnit().witness("us"), newUnit().apply("b", "other=1").witness("za")
+	stale.Fault, behind.Timeline.Runs[0].To = "its report is stale", at("c")
+	for want, gate := range map[string]Gate{
+		"":                                  gateOf(1, good, stale),
+		"us: its report is stale":           gateOf(2, good, stale),
+		"us: it has not got to that commit": gateOf(1, other, behind),
+		"a quorum of 2, but only 1 cluster can prove it":                                      gateOf(2, good),
+		"us: its report is stale; za: it has no such unit (1 of the 2 needed have proved it)": gateOf(2, good, stale, Witness{Cluster: "za"}),
 	} {
-		u := &unit{Moment: Moment{Now: noon, Watch: Watch{}.Resumed(noon)}}
-		u.apply("x", "a")
-		u.pass(2 * time.Hour)
-		u.apply("y", "b")
-		u.pass(half)
-		c.story(u)
-		gate := Gate{Witnesses: []Witness{witness("eu", u.Reported(u.Moment)...)}, Quorum: 1, Soak: time.Hour, Histories: histories}
-		if have, _ := gate.Newest(at("f")); have.Revisions[Home] != c.want || len(u.Runs) > MaxRuns {
-			t.Errorf("%s: %q is proved, want %q; the runs are %+v", name, have.Revisions[Home], c.want, u.Runs)
+		if have := gate.Judge(changeTo("base=2")).Awaited; have != want {
+			t.Errorf("it waits for %q, want %q", have, want)
 		}
+	}
+}
+
+func TestNoReportHasTheDigestOfASecret(t *testing.T) {
+	secret := NewPart(Setting, "password", "1234")
+	content, u := Content{secret.Secret(): ""}, newUnit()
+	u.Timeline = u.Begun(Identity{"render", "objects", "inputs"}, content, u.Moment)
+	if text := fmt.Sprint(u.Reported(u.Moment), u.Listed(content), content.Plain()); strings.Contains(text, string(secret)) || strings.Contains(text, "objects") {
+		t.Errorf("it has %s", text)
 	}
 }
 
 func TestARemovalIsProvedByItsOwnSoak(t *testing.T) {
 	seen := []string{"e", "d"}
-	for name, c := range map[string]struct {
-		witness Witness
-		awaits  string
-	}{
-		"gone for long": {Witness{Seen: seen, WasRemoved: true, GoneFor: time.Hour}, ""},
-		"never there":   {Witness{Seen: seen}, ""},
-		"kept there":    {Witness{Seen: seen, HasUnit: true, Runs: []Run{ran("a", "e", 60, Running)}}, ": it still has that unit"},
-		"just gone":     {Witness{Seen: seen, WasRemoved: true, GoneFor: time.Minute}, ": removed for 1m of 1h"},
-		"behind":        {Witness{Seen: []string{"c"}}, ": it has not got to that commit"},
+	for awaits, w := range map[string]Witness{
+		"":                                {Seen: seen, WasRemoved: true, GoneFor: time.Hour},
+		": it still has that unit":        {Seen: seen, HasUnit: true},
+		": removed for 1m of 1h":          {Seen: seen, WasRemoved: true, GoneFor: time.Minute},
+		": it has not got to that commit": {Seen: []string{"c"}},
 	} {
-		gate := Gate{Witnesses: []Witness{c.witness}, Quorum: 1, Soak: time.Hour, Histories: histories}
-		isProved := gate.ProvesRemoval(at("d"))
-		if have := gate.ExplainRemoval(at("d")); isProved != (c.awaits == "") || !isProved && have != c.awaits {
-			t.Errorf("%s: it is proved: %t, and waits for %q, want %q", name, isProved, have, c.awaits)
+		if have := gateOf(1, w).JudgeRemoval(at("d")).Awaited; have != awaits {
+			t.Errorf("it waits for %q, want %q", have, awaits)
 		}
 	}
 }
 
 // A sibling's deletions are held for such a run, since an object may have moved here in it.
 func TestARunOnTheWayToTheNewestIsFound(t *testing.T) {
-	passed, newest := ran("a", "b", 90, Replaced), ran("e", "f", 1, Running)
-	soaked, behind := witness("eu", passed, ran("c", "d", 60, Replaced), newest), witness("us", ran("a", "b", 90, Running))
-	stale := witness("us", passed, ran("c", "d", 1, Running))
-	stale.Fault = "its report is stale"
-	for name, c := range map[string]struct {
-		witnesses []Witness
-		want      string
-	}{
-		"none in between":               {[]Witness{witness("eu", passed, newest), behind}, ""},
-		"soaking":                       {[]Witness{witness("eu", passed, ran("c", "d", 1, Running))}, "c"},
-		"soaked, short of a quorum":     {[]Witness{soaked, behind}, "c"},
-		"in a report that is stale":     {[]Witness{witness("eu", passed, newest), stale}, "c"},
-		"the oldest of several":         {[]Witness{witness("us", passed, ran("d", "d", 1, Running)), soaked}, "c"},
-		"replaced within its soak":      {[]Witness{witness("eu", passed, ran("c", "d", 59, Replaced), newest)}, ""},
-		"rolled back":                   {[]Witness{witness("eu", passed, ran("c", "d", 60, RolledBack), newest)}, ""},
-		"not on this cluster's history": {[]Witness{witness("eu", passed, ran("x", "y", 1, Running))}, ""},
-	} {
-		gate := Gate{Witnesses: c.witnesses, Quorum: 2, Soak: time.Hour, Histories: histories}
-		if have := gate.SoakingBetween(at("b"), at("e"))[Home]; have != c.want {
-			t.Errorf("%s: it may yet go to %q, want %q", name, have, c.want)
+	files := contentOf(first).Keys()
+	for soak, want := range map[time.Duration]string{half: "", 2 * half: "c"} {
+		gate := gateOf(1, newUnit().apply("c", with(first, "base=2")).pass(soak).apply("e", with(first, "base=3")).witness("eu"))
+		if have := gate.SoakingBetween(at("b"), at("e"), files)[Home]; have != want {
+			t.Errorf("after %s it may yet go to %q", soak, have)
+		}
+		if have := gate.Suggestions(at("f"), files)[0].Revisions[Home]; have != cmp.Or(want, "a") {
+			t.Errorf("after %s it is to try %q", soak, have)
 		}
 	}
 }

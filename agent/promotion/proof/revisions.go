@@ -1,4 +1,4 @@
-// Package proof says what a cluster has shown of a unit's renders, and which of them
+// Package proof says what a cluster has run of a unit, part by part, and which changes
 // a gate lets through for that. It does no I/O and reads no clock.
 package proof
 
@@ -18,8 +18,8 @@ import (
 // Home is the key of the agent's own repository.
 const Home = "home"
 
-// Key names a source or a remote alike in every cluster, and gives nothing of it away.
-func Key(url, chart, ref string) string {
+// SourceKey names a source or a remote alike in every cluster, and gives nothing of it away.
+func SourceKey(url, chart, ref string) string {
 	plain := strings.TrimSuffix(strings.TrimSuffix(address.Redact(url), "/"), ".git")
 	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", plain, chart, ref)))
 }

@@ -45,7 +45,11 @@ func (w *fleetWaiter) run(cmd *cobra.Command, t *target, access *fleetAccess, ti
 		return err
 	}
 	reached := describeReached(control.Goal{Revision: w.goal.Revision, Healthy: w.goal.Healthy}, w.goal.Revision)
-	w.out.say("%s in %s, itself or within a later commit, which may have undone it", reached, strings.Join(w.goal.Clusters, ", "))
+	reached += " in " + strings.Join(w.goal.Clusters, ", ")
+	if !w.goal.Exact {
+		reached += ", itself or within a later commit"
+	}
+	w.out.say("%s", reached)
 	return nil
 }
 

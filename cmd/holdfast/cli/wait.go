@@ -29,12 +29,9 @@ func waitCommand() *cobra.Command {
 			if !revisionForm.MatchString(goal.Revision) {
 				return errors.New("--revision must be a commit's hash, as git rev-parse HEAD prints it")
 			}
-			if len(clusters) > 0 && goal.Exact {
-				return errors.New("--exact needs a cluster's own records, and so does not go with --clusters")
-			}
 			if len(clusters) > 0 {
 				waiter := &fleetWaiter{out: newOutput(cmd), keepWaiting: keepWaiting, shown: map[string]string{}}
-				waiter.goal = &fleet.Goal{Revision: goal.Revision, Healthy: goal.Healthy, Clusters: clusters, Units: goal.Units}
+				waiter.goal = &fleet.Goal{Revision: goal.Revision, Healthy: goal.Healthy, Exact: goal.Exact, Clusters: clusters, Units: goal.Units}
 				return waiter.run(cmd, &t, &access, w.timeout)
 			}
 			if access.url != "" {

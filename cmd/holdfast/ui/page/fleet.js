@@ -19,7 +19,8 @@ function heading(cluster) {
 function cell(unit) {
   if (!unit) return el("td", { class: "quiet" }, "–");
   const note = unit.waitsFor ? `${short(unit.attempted)} waits for ${unit.waitsFor}` : unit.attempted && `${unit.reason}; git has ${short(unit.attempted)}`;
-  return el("td", {}, unit.state && pill(unit.state), " ", pill(unit.health), " ", el("code", {}, short(unit.revision)), note && el("div", { class: "quiet" }, note));
+  return el("td", {}, unit.state && pill(unit.state), " ", pill(unit.health), " ", el("code", {}, short(unit.revision)),
+    (unit.runs ?? []).slice(0, 3).map(words => el("div", {}, el("code", {}, words.replace(/^image /, "")))), note && el("div", { class: "quiet" }, note));
 }
 
 function matrix({ units, clusters, more }) {
