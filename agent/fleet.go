@@ -23,6 +23,8 @@ const (
 	readPace = 100 * time.Millisecond
 	// sightCheck bounds the time in which a lost sight of the cluster goes unnoticed.
 	sightCheck = 5 * time.Second
+	// recallAttempts are made at a start, before the units without a gate do without the cluster's last report.
+	recallAttempts = 5
 	// These bound one exchange with the fleet's repository.
 	fleetTimeout  = time.Minute
 	fleetDownload = 256 << 20
@@ -103,7 +105,7 @@ func (s *session) readReports(ctx context.Context) {
 		reader, failures := fleet.NewReader(source), 0
 		return func() {
 			delay := s.fleetInterval(member.Fleet)
-			isRecalled := s.recall(ctx, source, member)
+			isRecalled := s.recall(ctx, source, member, failures < recallAttempts)
 			if s.read(ctx, reader, member.Fleet) && isRecalled {
 				failures = 0
 			} else {
@@ -120,7 +122,7 @@ func (s *session) hasRecalled() bool {
 }
 
 // recall reads the cluster's own last report, once, before a push replaces that.
-func (s *session) recall(ctx context.Context, source *sources.Source, member membership) (ok bool) {
+func (s *session) recall(ctx context.Context, source *sources.Source, member membership, mayPass bool) (ok bool) {
 	if s.hasRecalled() {
 		return true
 	}
@@ -129,11 +131,11 @@ func (s *session) recall(ctx context.Context, source *sources.Source, member mem
 		keys, keysErr := s.optionalSecret(ctx, "the clusters' keys", member.VerifySecret)
 		signer, signerErr := s.signerOf(ctx, member)
 		if err := cmp.Or(keysErr, signerErr); err != nil {
-			recalled.Failure = err.Error()
+			recalled.Failure = err.Error() // A unit may be about to bring the Secret.
 		} else {
 			own := fleet.OwnKeys(member.cluster, keys, signer)
 			reading := fleet.NewReader(source).Read(ctx, []string{member.cluster}, own, time.Now)
-			recalled = lifecycle.Recalled{Last: promotion.Recollection{Member: reading.Members[member.cluster], IsSigned: own != nil}, Failure: reading.Failure}
+			recalled = lifecycle.Recalled{Last: promotion.Recollection{Member: reading.Members[member.cluster], IsSigned: own != nil}, Failure: reading.Failure, MayPass: mayPass}
 		}
 	}
 	if ctx.Err() != nil {

@@ -24,12 +24,12 @@ type metrics struct {
 func newMetrics(a *agent) *metrics {
 	buckets := []float64{.01, .03, .1, .3, 1, 3, 10, 30, 100, 300, 1000}
 	durations := func(step, help string) *prometheus.HistogramVec {
-		return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: "holdfast_" + step + "_duration_seconds", Help: help, Buckets: buckets}, []string{"result"})
+		return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: "holdfast_" + step + "_duration_seconds", Help: help + " A histogram; the result is success or failure.", Buckets: buckets}, []string{"result"})
 	}
 	m := &metrics{
 		registry: prometheus.NewRegistry(),
 		drift: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "holdfast_drift_total", Help: "Out-of-band changes to managed objects.",
+			Name: "holdfast_drift_total", Help: "Changes by hand to managed objects. The outcome is repaired or reported.",
 		}, []string{"unit", "kind", "manager", "outcome"}),
 		notifications: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "holdfast_notifications_total", Help: "Notifications that were delivered or given up.",
@@ -44,7 +44,7 @@ func newMetrics(a *agent) *metrics {
 		render: durations("render", "Renders of a unit."),
 		apply:  durations("apply", "Syncs that had a render to apply."),
 		commitToApplied: prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: "holdfast_commit_to_applied_seconds", Help: "From a commit's own time until a unit has applied it.", Buckets: buckets[4:],
+			Name: "holdfast_commit_to_applied_seconds", Help: "From a commit's own time until a unit has applied it. A histogram, of commits made since the agent started.", Buckets: buckets[4:],
 		}),
 	}
 	m.registry.MustRegister(m.drift, m.notifications, m.lastDrift, m.fights, m.fetch, m.render, m.apply, m.commitToApplied, stateCollector{a},

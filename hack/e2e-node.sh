@@ -26,7 +26,7 @@ fi
 
 [ "$(id -u)" = 0 ] || die "it needs root"
 for program in buildah containerd ctr runc ip unshare; do
-  command -v "$program" >/dev/null || die "$program is not installed: see docs/development.md"
+  command -v "$program" >/dev/null || die "$program is not installed: see docs/contributing/development.md"
 done
 
 work=$(mktemp -d)

@@ -127,14 +127,14 @@ func TestAGoodCommitReachesProductionAndNoBadOneDoes(t *testing.T) {
 
 	t.Log("A commit that is unhealthy in staging stays there.")
 	bad := f.commit(files{"shop/a.yaml": documents(value("a", "bad"), neverReady)})
-	prod.awaitText("shop", "message", bad[:7]+" waits for staging-eu: file shop/a.yaml was rolled back there")
+	prod.awaitText("shop", "message", bad[:7]+" waits for staging-eu: image app:1 was rolled back there")
 	_, stderr, code := holdfast(t, nil, "wait", "--revision="+bad, "--clusters=staging-*,prod", "--url="+f.reports.url)
 	if code != 1 || !strings.Contains(stderr, "staging-eu: unit shop is RolledBack") {
 		t.Errorf("wait exits %d: %s", code, stderr)
 	}
 	// A report follows its record by up to a second.
-	f.awaitFleet("shop  prod        Waiting", "waits for staging-eu: file shop/a.yaml was rolled back there", "RolledBack")
-	prod.says(prod.cli(0, "fleet"), "waits for staging-eu: file shop/a.yaml was rolled back there")
+	f.awaitFleet("shop  prod        Waiting", "waits for staging-eu: image app:1 was rolled back there", "RolledBack")
+	prod.says(prod.cli(0, "fleet"), "waits for staging-eu: image app:1 was rolled back there")
 	prod.has("ConfigMap/a", "data/key", "2")
 
 	t.Log("With the fleet's repository down nothing is proved, and repair goes on.")
@@ -342,7 +342,7 @@ func TestAChainPassesOnTheChartVersionAndTheTenantsCommitThatWereProved(t *testi
 	publish("2.0.0", "")
 	dev.awaitValue("web", "2.0.0")
 	publish("1.3.0", "")
-	staging.awaitText("web", "message", "it has 2.0.0 and not 1.3.0")
+	staging.awaitText("web", "message", "chart web 1.3.0 has not run in dev")
 	f.commit(f.settingsOf(staging, "staging", "after: {clusters: [dev]}, labels: {tier: one}", units))
 	staging.awaitField("ConfigMap/web", "metadata/labels/tier", "one")
 	staging.has("ConfigMap/web", "data/key", "1.2.0")

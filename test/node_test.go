@@ -8,7 +8,9 @@ import (
 	"net"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -24,22 +26,71 @@ func TestTheAgentOnARealNode(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(c.Stop)
-	w := worldIn(t, c)
-	// The agent is to have only what install gives it.
+	// The others need the network that the first brings.
+	if t.Run("bootstrap", func(t *testing.T) { testBootstrap(t, c) }) {
+		t.Run("chart", func(t *testing.T) { testChart(t, c) })
+		t.Run("life", func(t *testing.T) { testLife(t, c) })
+	}
+}
+
+// worldOnNode returns one whose agent is to have only what an installation gives it, and its repository's URL for a pod.
+func worldOnNode(t *testing.T, c *sandbox.Cluster) (w *world, url string) {
+	w = worldIn(t, c)
 	w.delete("ClusterRoleBinding/$NS-admin")
 	w.kubectl("", "label", "namespace", "$NS-system", "pod-security.kubernetes.io/enforce=restricted")
+	git := httptest.NewUnstartedServer(w.gitHandler)
+	w.must(git.Listener.Close())
+	git.Listener = must(new(net.ListenConfig).Listen(t.Context(), "tcp", sandbox.NodeAddress+":0"))
+	git.Start()
+	t.Cleanup(git.Close)
+	return w, git.URL + "/repo.git"
+}
+
+func testBootstrap(t *testing.T, c *sandbox.Cluster) {
+	w, url := worldOnNode(t, c)
+	w.commit(files{"a.yaml": configMap("a", "1"), "cni.yaml": fmt.Sprintf(`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: cni, namespace: $NS},
+	  spec: {selector: {matchLabels: {app: cni}}, template: {metadata: {labels: {app: cni}}, spec: {hostNetwork: true, tolerations: [{operator: Exists}],
+	  initContainers: [{name: install, image: "localhost/shell:one", command: [sh, -c, 'echo "$CONFIG" > /cni/pods.conflist'], env: [{name: CONFIG, value: %q}], volumeMounts: [{name: cni, mountPath: /cni}]}],
+	  containers: [{name: main, image: "localhost/pause:one"}], volumes: [{name: cni, hostPath: {path: %q}}]}}}}`, sandbox.NetworkConfig, c.CNIDir())})
+	flags := []string{"install", "--repo=" + url, "--image=localhost/holdfast:one"}
+	w.says(w.cli(1, append(flags, "--timeout=10s")...), "the agent is not running", "give --bootstrap")
+	since := w.tally()
+	w.says(w.cli(0, append(flags, "--bootstrap")...), "handing over", "$NS is Synced")
+	w.await("", "Synced", "health", "Healthy")
+	w.says(w.field("Lease/$NS-system/$NS", "spec/holderIdentity"), w.list("Pod", "$NS-system", "")[0].GetName())
+	w.none("write of a managed object by the pod", since.managedWrites())
+	w.edit("ConfigMap/a", "{data: {key: edited}}")
+	w.awaitValue("a", "1")
+	w.cli(0, "uninstall")
+}
+
+func testChart(t *testing.T, c *sandbox.Cluster) {
+	w, url := worldOnNode(t, c)
+	registry := must(sandbox.StartRegistry(t.Context(), t.TempDir(), ""))
+	t.Cleanup(registry.Kill)
+	if output, err := exec.CommandContext(t.Context(), "make", "--directory=..", "image", "VERSION=packed", "ARCHITECTURES="+runtime.GOARCH, "IMAGE="+registry.Host+"/holdfast:packed").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	revision := w.commit(files{"built/a.yaml": configMap("a", "1"), "built/kustomization.yaml": "resources: [a.yaml]"})
+	w.delete("ServiceAccount/$NS-system/$NS")
+	release := []string{w.name, "--namespace=" + w.system(), "--kubeconfig=" + c.Kubeconfig, "--wait", "--timeout=3m"}
+	w.run("helm", slices.Concat([]string{"install"}, release, []string{"../deploy/chart", "--set=networkPolicy.enabled=true,repo=" + url, "--set=image.tag=packed,image.repository=" + registry.Host + "/holdfast"})...)
+	w.cli(0, "wait", "--healthy", "--revision="+revision)
+	w.says(w.cli(0, "status"), "packed")
+	w.says(w.cli(2, "install"), "did not come from holdfast install")
+	survived := w.survivors("ConfigMap/a")
+	w.run("helm", append([]string{"uninstall"}, release...)...)
+	survived()
+}
+
+func testLife(t *testing.T, c *sandbox.Cluster) {
+	w, url := worldOnNode(t, c)
 	defer func() {
 		if t.Failed() {
 			t.Log(w.kubectl("", "describe", "pods", "--all-namespaces"))
 		}
 	}()
-	git := httptest.NewUnstartedServer(w.gitHandler)
-	w.must(git.Listener.Close())
-	git.Listener, err = new(net.ListenConfig).Listen(t.Context(), "tcp", sandbox.NodeAddress+":0")
-	w.must(err)
-	git.Start()
-	defer git.Close()
-	flags := []string{"install", "--repo=" + git.URL + "/repo.git", "--interval=2s", "--ha"}
+	flags := []string{"install", "--repo=" + url, "--interval=2s", "--ha"}
 
 	t.Log("installing, with an image that is not there and then with the real one")
 	w.commit(files{

@@ -168,12 +168,12 @@ func TestASourceIsProvedWhateverItsRef(t *testing.T) {
 	prod.awaitValue("a", "1")
 	team.commit(files{"a.yaml": documents(value("a", "2"), neverReady)})
 	team.git("tag", "v2")
-	prod.awaitText("team", "message", "file a.yaml runs there, and it is Degraded")
+	prod.awaitText("team", "message", "image app:1 runs there, and it is Degraded")
 
 	t.Log("Reverting staging alone does not release the tag that has failed there.")
 	f.commit(listing(at("v1"), at("v2")))
 	staging.awaitValue("a", "1")
-	prod.awaitText("team", "message", "file a.yaml was not healthy there")
+	prod.awaitText("team", "message", "image app:1 was not healthy there")
 	prod.absent("Deployment/bad")
 	team.commit(files{"a.yaml": value("a", "3")})
 	team.git("tag", "v3")
@@ -249,7 +249,9 @@ func TestALostClusterComesBackAsItWas(t *testing.T) {
 	prod.agent.Kill()
 
 	// The same namespace is deployed to, by an agent that has nothing of the first.
-	prod.delete("ConfigMap/pinned", "ConfigMap/suspended", "ConfigMap/waiting", "ConfigMap/back")
+	for _, name := range []string{"pinned", "suspended", "waiting", "back"} {
+		prod.delete("ConfigMap/" + name)
+	}
 	rebuilt := f.member(shared)
 	rebuilt.join("prod")
 	rebuilt.await("", "", "freeze-reason", "launch")

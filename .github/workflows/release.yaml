@@ -1,38 +1,64 @@
-# A tag such as v1.2.3 publishes the image and the archives. The repository needs
-# the variable IMAGE_REPOSITORY, and the secrets REGISTRY_USERNAME and REGISTRY_PASSWORD.
+# A tag such as v1.2.3 publishes the image, the chart and the archives, all signed with this workflow's own identity.
 name: release
 on:
   push:
     tags: ["v*"]
 permissions:
-  contents: write
+  contents: read
 jobs:
-  release:
+  test:
     runs-on: ubuntu-24.04
-    env:
-      VERSION: ${{ github.ref_name }}
-      IMAGE: ${{ vars.IMAGE_REPOSITORY }}:${{ github.ref_name }}
     steps:
-    - uses: actions/checkout@v4
+    - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
       with:
         fetch-depth: 0
         persist-credentials: false
-    - uses: actions/setup-go@v5
+    - uses: actions/setup-go@d35c59abb061a4a6fb18e82ac0862c26744d6ab5 # v5.5.0
       with:
         go-version: "1.26"
     - name: Let tests make their own network namespaces
       run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
     - run: make test
-    - run: make dist
-    - name: Publish the image
-      env:
-        REGISTRY_USERNAME: ${{ secrets.REGISTRY_USERNAME }}
-        REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
+  publish:
+    needs: test
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+      id-token: write
+      packages: write
+    defaults:
+      run:
+        shell: bash
+    env:
+      VERSION: ${{ github.ref_name }}
+    steps:
+    - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
+      with:
+        persist-credentials: false
+    - uses: actions/setup-go@d35c59abb061a4a6fb18e82ac0862c26744d6ab5 # v5.5.0
+      with:
+        go-version: "1.26"
+        cache: false
+    - name: Get the tools, and name the image
       run: |
-        printenv REGISTRY_PASSWORD | docker login --username "$REGISTRY_USERNAME" --password-stdin "${IMAGE%%/*}"
-        docker buildx create --use
-        docker buildx build --platform linux/amd64,linux/arm64 --build-arg VERSION="$VERSION" --tag "$IMAGE" --push .
-    - name: Publish the archives
+        hack/tools.sh cosign helm
+        echo "$PWD/.tools/bin" >>"$GITHUB_PATH"
+        echo "IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}:$VERSION" >>"$GITHUB_ENV"
+    - run: make dist
+    - name: Publish and sign the image and the chart
       env:
         GH_TOKEN: ${{ github.token }}
-      run: gh release create "$VERSION" --verify-tag --generate-notes dist/*
+      run: |
+        printenv GH_TOKEN | cosign login ghcr.io --username "$GITHUB_ACTOR" --password-stdin
+        printenv GH_TOKEN | helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin
+        pushed=$(make --silent image)
+        cosign sign --yes "$pushed"
+        charts=ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts
+        digest=$(helm push dist/holdfast-*.tgz "oci://$charts" 2>&1 | sed -n 's/^Digest: //p')
+        cosign sign --yes "$charts/holdfast@$digest"
+    - name: Sign the checksums, and publish the archives
+      env:
+        GH_TOKEN: ${{ github.token }}
+      run: |
+        cosign sign-blob --yes --bundle dist/checksums.txt.sigstore.json dist/checksums.txt
+        gh release create "$VERSION" --verify-tag --generate-notes dist/*

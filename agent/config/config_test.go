@@ -127,8 +127,16 @@ func TestFaultsHaveFileLineAndCause(t *testing.T) {
 
 func TestExamplesLoad(t *testing.T) {
 	for cluster, units := range map[string]int{"staging": 4, "production": 3} {
-		if loaded, err := Load(sources.Folder("../../examples"), "clusters/"+cluster); err != nil || len(loaded.Units) != units || len(loaded.Blocked) > 0 {
+		if loaded, err := Load(sources.Folder("../../hack/demo/platform"), "clusters/"+cluster); err != nil || len(loaded.Units) != units || len(loaded.Blocked) > 0 {
 			t.Errorf("%s has %d units: %v, %v", cluster, len(loaded.Units), err, loaded.Blocked)
+		}
+	}
+}
+
+func TestDirIsWhatTheLastWildcardMatched(t *testing.T) {
+	for glob, want := range map[string]string{"apps/*/prod": "shop", "../apps/s*/prod/": "shop", "*/shop/prod": "apps", "apps/*/*": "prod", "apps/shop/prod": "prod"} {
+		if have := matchOf(glob, "apps/shop/prod"); have != want {
+			t.Errorf("%s has matched %s, want %s", glob, have, want)
 		}
 	}
 }

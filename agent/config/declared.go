@@ -133,17 +133,18 @@ func (u Unit) InFolder(dir string) (Unit, error) {
 	_ = json.Unmarshal(encoded, &child)
 	child.Path, child.Optional = dir, false
 	child.Derived.Render.EachFolder, child.Derived.FolderName = false, ""
-	child.replaceDir()
+	match := matchOf(u.Path, dir)
+	child.replaceDir(match)
 	child.Derived.Reader = u.Reader()
 	if !u.IsDeclared() {
 		child.Derived.Reader = child.ServiceAccount
 	}
-	child.Name = strings.ReplaceAll(u.Derived.FolderName, dirVariable, path.Base(dir))
+	child.Name = strings.ReplaceAll(u.Derived.FolderName, dirVariable, match)
 	child.Derived.Name = child.Name
 	if !fs.ValidPath(dir) {
 		return child, files.ErrOutside
 	}
-	if err := u.checkQueriesIn(dir); err != nil {
+	if err := u.checkQueriesIn(match); err != nil {
 		return child, err
 	}
 	return child, withoutPlace(checkRights(child, layer{}))

@@ -75,7 +75,7 @@ func (l layer) describe(u Unit) Withheld {
 	_ = decode(l.values(), &sources) // The file's shape has been checked.
 	sources.Path, sources.Name = u.Path, u.Name
 	if !u.IsFanOut() {
-		sources.replaceDir()
+		sources.replaceDir(path.Base(cmp.Or(sources.Path, sources.Name)))
 	}
 	keys := sortedKeys(l.without("helm"))
 	if sources.Helm != nil {

@@ -183,9 +183,9 @@ func (c Check) check() error {
 var plainName = regexp.MustCompile(`^[\w.-]+$`)
 
 // checkQueriesIn refuses a folder whose name would become more of a query than a label's value.
-func (u Unit) checkQueriesIn(dir string) error {
+func (u Unit) checkQueriesIn(folder string) error {
 	for _, check := range u.Checks {
-		if strings.Contains(check.Query, dirVariable) && !plainName.MatchString(path.Base(dir)) {
+		if strings.Contains(check.Query, dirVariable) && !plainName.MatchString(folder) {
 			return fmt.Errorf("checks: %s has the folder's name in its query, so that may have only letters, digits, dots, hyphens and underscores", check.Name)
 		}
 	}

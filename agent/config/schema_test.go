@@ -1,17 +1,16 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
-	"flag"
 	"os"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/holdfast-gitops/holdfast/internal/testing/manual"
 )
-
-const schemaFile = "../../docs/holdfast.schema.json"
-
-var update = flag.Bool("update", false, "write the JSON Schema from the Go types")
 
 type schema struct {
 	Dialect     string            `json:"$schema,omitempty"`
@@ -79,14 +78,41 @@ func objectSchema(t *testing.T, of reflect.Type) schema {
 	return s
 }
 
-func TestSchemaMatchesTheTypes(t *testing.T) {
-	root := objectSchema(t, reflect.TypeFor[File]())
-	root.Dialect, root.Definitions = "https://json-schema.org/draft/2020-12/schema", map[string]schema{"unit": objectSchema(t, reflect.TypeFor[Unit]())}
-	want, err := json.MarshalIndent(root, "", "  ")
-	if want = append(want, '\n'); err == nil && *update {
-		err = os.WriteFile(schemaFile, want, 0o600)
+func TestSchemasMatchTheTypes(t *testing.T) {
+	unit := objectSchema(t, reflect.TypeFor[Unit]())
+	only := func(value string) schema { return schema{Type: "string", Enum: []string{value}} }
+	declaration := schema{Type: "object", Additional: new(false), Required: []string{"apiVersion", "kind", "metadata", "spec"}, Properties: map[string]schema{
+		"apiVersion": only(apiVersion), "kind": only("Unit"), "metadata": {Type: "object", Required: []string{"name"}}, "spec": {Ref: "#/$defs/unit"},
+	}}
+	for name, root := range map[string]schema{"holdfast": objectSchema(t, reflect.TypeFor[File]()), "unit": declaration} {
+		root.Dialect, root.Definitions = "https://json-schema.org/draft/2020-12/schema", map[string]schema{"unit": unit}
+		text, err := json.MarshalIndent(root, "", "  ")
+		if err != nil {
+			t.Fatal(err)
+		}
+		manual.Is(t, "../../docs/"+name+".schema.json", string(text)+"\n")
 	}
-	if have, _ := os.ReadFile(schemaFile); err != nil || string(have) != string(want) {
-		t.Errorf("the schema is out of date (%v); run go test ./agent/config -update", err)
+}
+
+func TestTheReferenceHasEveryKey(t *testing.T) {
+	page, err := os.ReadFile("../../docs/reference/holdfast-yaml.md")
+	if err != nil {
+		t.Fatal(err)
 	}
+	var visit func(where string, s schema)
+	visit = func(where string, s schema) {
+		for key, inner := range s.Properties {
+			if !regexp.MustCompile("[`.]" + key + "[`.:]").Match(page) {
+				t.Errorf("the reference lacks %s%s", where, key)
+			}
+			visit(where+key+".", inner)
+		}
+		for _, inner := range append(s.OneOf, *cmp.Or(s.Items, &schema{})) {
+			if inner.Properties != nil || inner.OneOf != nil {
+				visit(where, inner)
+			}
+		}
+	}
+	visit("", objectSchema(t, reflect.TypeFor[File]()))
+	visit("units.", objectSchema(t, reflect.TypeFor[Unit]()))
 }

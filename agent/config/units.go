@@ -13,11 +13,22 @@ import (
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
-// dirVariable stands for the name of a unit's folder.
+// dirVariable stands for the name of a unit's folder, or of the one above it that a glob's last wildcard has matched.
 const dirVariable = "{dir}"
 
 // folderNameKey keeps Derived.FolderName in a layer. No file can write it.
 const folderNameKey = "folderName"
+
+// matchKey keeps what dirVariable stands for, likewise.
+const matchKey = "match"
+
+// matchOf returns that for one of a glob's folders: apps/*/prod has matched shop in apps/shop/prod.
+func matchOf(glob, dir string) string {
+	for rest := path.Clean(glob); files.IsGlob(rest) && !files.IsGlob(path.Base(rest)); rest = path.Dir(rest) {
+		dir = path.Dir(dir)
+	}
+	return path.Base(dir)
+}
 
 func (l *loader) readUnits(d yamldoc.Document, list setting) error {
 	l.hasUnits = true
@@ -32,7 +43,7 @@ func (l *loader) readUnits(d yamldoc.Document, list setting) error {
 		for _, unit := range units {
 			name := unit.text("name")
 			if first, ok := inFile[name]; ok {
-				return files.Errorf(at, "two units are named %s, this and the one at line %d; set name, in which %s stands for the folder", name, first.Line, dirVariable)
+				return files.Errorf(at, "two units are named %s, this and the one at line %d; set name, as in name: %q, which is what the last * of a path has matched", name, first.Line, dirVariable)
 			}
 			inFile[name] = at
 			l.add(name, unit)
@@ -81,8 +92,9 @@ func (l *loader) expand(item layer, at object.Position) ([]layer, error) {
 		}
 		units[i] = maps.Clone(item)
 		units[i]["path"] = setting{value: dir, at: written.at, node: written.node}
+		units[i][matchKey] = setting{value: matchOf(item.text("path"), dir)}
 		units[i]["name"] = setting{
-			value: strings.ReplaceAll(cmp.Or(item.text("name"), name), dirVariable, path.Base(dir)),
+			value: strings.ReplaceAll(cmp.Or(item.text("name"), name), dirVariable, units[i].text(matchKey)),
 			at:    cmp.Or(item["name"].at, written.at),
 		}
 	}
@@ -137,7 +149,7 @@ func (l *loader) finish(into *Config) error {
 // complete leaves {dir} standing in a unit that fans out, for its folders' units.
 func complete(written layer, isFanOut bool) (Unit, error) {
 	unit := Default()
-	err := decode(splitDependencies(written.without(folderNameKey).values()), &unit)
+	err := decode(splitDependencies(written.without(folderNameKey).without(matchKey).values()), &unit)
 	switch at := written["path"].node; {
 	case unit.Source != nil && at != nil:
 		unit.Path = path.Join(".", yamldoc.Deref(at).Value)
@@ -165,15 +177,16 @@ func complete(written layer, isFanOut bool) (Unit, error) {
 		unit.Derived.Render.EachFolder, unit.Derived.FolderName = true, cmp.Or(written.text(folderNameKey), dirVariable)
 		return unit, err
 	}
-	if err := unit.checkQueriesIn(cmp.Or(unit.Path, unit.Name)); err != nil {
+	match := cmp.Or(written.text(matchKey), path.Base(cmp.Or(unit.Path, unit.Name)))
+	if err := unit.checkQueriesIn(match); err != nil {
 		return unit, &files.Error{Position: written["checks"].at, Err: err}
 	}
-	unit.replaceDir()
+	unit.replaceDir(match)
 	return unit, err
 }
 
-func (u *Unit) replaceDir() {
-	inDir := strings.NewReplacer("${dir}", "${dir}", dirVariable, path.Base(cmp.Or(u.Path, u.Name))).Replace
+func (u *Unit) replaceDir(match string) {
+	inDir := strings.NewReplacer("${dir}", "${dir}", dirVariable, match).Replace
 	u.Namespace, u.TargetNamespace, u.ServiceAccount = inDir(u.Namespace), inDir(u.TargetNamespace), inDir(u.ServiceAccount)
 	for _, texts := range []map[string]string{u.Vars, u.Labels, u.Annotations} {
 		for name, value := range texts {

@@ -71,7 +71,10 @@ func (e *Engine) Step(event lifecycle.Event, now time.Time) (actions []lifecycle
 		case lifecycle.Relisted:
 			e.Applier.SetCredentials(e.credentials())
 		case lifecycle.Drop:
-			e.Applier.Drop(a.Unit)
+			// A unit that the same event has declared again goes on with the emptied inventory.
+			if e.Unit(a.Unit) == nil {
+				e.Applier.Drop(a.Unit)
+			}
 		}
 	}
 	return actions, err

@@ -12,9 +12,14 @@ type Recalled struct {
 	Last promotion.Recollection
 	// Failure says why it is not known whether there is one.
 	Failure string
+	// MayPass is set while the failure has lasted too briefly to go on without the report.
+	MayPass bool
 }
 
 func (e Recalled) happen(m *Machine) {
+	if e.Failure != "" && e.MayPass {
+		return
+	}
 	var waiting []*rollout.Unit
 	for _, u := range m.Units() {
 		if m.Promoter.IsRebuilding(u) {

@@ -21,6 +21,9 @@ import (
 	"github.com/holdfast-gitops/holdfast/render"
 )
 
+// ofDigest follows the words for a chart's version, in those for its very content.
+const ofDigest = " (digest "
+
 // maxWords bounds what a message calls a part.
 const maxWords = 150
 
@@ -78,7 +81,7 @@ func addRemote(content proof.Content, fact render.Fact) {
 		chart := "chart " + cmp.Or(remote.Chart, path.Base(remote.URL))
 		words = chart + " " + fact.Version
 		content[proof.NewPart(proof.Tag, chart, fact.Version)] = prose.Line(words, maxWords)
-		words += " with the digest " + prose.Revision(fact.Value)
+		words += ofDigest + prose.Revision(fact.Value) + ")"
 	}
 	content[proof.NewPart(proof.Tag, proof.SourceKey(remote.URL, remote.Chart, ""), fact.Value)] = prose.Line(words, maxWords)
 }
@@ -87,7 +90,7 @@ func addRemote(content proof.Content, fact render.Fact) {
 var imageField = regexp.MustCompile(`"image(?:Name)?":\s*"([^"\\\s]+)"`)
 
 // addImages leaves out each image's registry and folders, which differ between mirrors.
-// mask hides the secret values of a sensitive manifest, and is nil if those are not known.
+// mask hides the secret values of a sensitive manifest, and is nil if those are not known. An image from a Secret counts as a secret setting.
 func addImages(content proof.Content, m object.Manifest, mask func(string) string) {
 	if kinds.IsConfig(m.ID) || m.ID.GroupKind() == kinds.CRD {
 		return
@@ -96,11 +99,12 @@ func addImages(content proof.Content, m object.Manifest, mask func(string) strin
 		written, digest, hasDigest := strings.Cut(path.Base(string(match[1])), "@")
 		name, tag, hasTag := strings.Cut(written, ":")
 		add := func(version string) {
-			words := prose.Line("image "+name+version, maxWords)
-			if m.Sensitive && (mask == nil || mask(string(match[1])) != string(match[1])) {
-				words = unnamedImage
+			switch {
+			case !m.Sensitive || mask != nil && mask(name+version) == name+version:
+				content[proof.NewPart(proof.Tag, name, version)] = prose.Line("image "+name+version, maxWords)
+			case mask != nil:
+				content[proof.NewPart(proof.Setting, "image "+mask(name), name+version).Secret()] = "an image"
 			}
-			content[proof.NewPart(proof.Tag, name, version)] = words
 		}
 		if hasDigest {
 			add("@" + digest)
@@ -110,8 +114,6 @@ func addImages(content proof.Content, m object.Manifest, mask func(string) strin
 		}
 	}
 }
-
-const unnamedImage = "an image"
 
 // appliedImages returns those in a unit's inventory.
 func appliedImages(u *rollout.Unit) proof.Content {

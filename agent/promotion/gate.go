@@ -154,6 +154,7 @@ func (p *Promoter) changeOf(u *rollout.Unit, content proof.Content, from, to pro
 	if !change.IsFirst {
 		return change
 	}
+	maps.Copy(change.Known, appliedTags(u))
 	// The tags of a unit that is renamed are not new to its objects.
 	for _, other := range p.state.Units() {
 		if other.Listing == rollout.Removed && other.Spec.Path == u.Spec.Path && other.Spec.Namespace == u.Spec.Namespace {

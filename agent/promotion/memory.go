@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
+	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
@@ -26,7 +27,7 @@ const (
 	// MemoryRead is also the state of a preview, which reads none.
 	MemoryRead MemoryState = iota
 	MemoryUnread
-	// MemoryUnreadable holds only the units that wait for reports anyway, since another may bring the credentials.
+	// MemoryUnreadable follows several failures. It holds only the units that wait for reports anyway, since another may bring the credentials.
 	MemoryUnreadable
 )
 
@@ -41,6 +42,9 @@ type Recollection struct {
 func (p *Promoter) Recall(last Recollection) {
 	last.Report.Units = maps.Clone(last.Report.Units)
 	p.Memory, p.last = MemoryRead, last
+	if p.Removed == nil {
+		p.Removed = last.Report.Removed
+	}
 	if holds := last.Report.Holds; !holds.IsEmpty() && holds.Record != p.state.Requests.Record {
 		p.agentsHolds = holds
 	}
@@ -51,7 +55,7 @@ func (p *Promoter) Recall(last Recollection) {
 
 // forgetIfDone drops the last report once every unit is applied, so that a unit which comes later starts anew.
 func (p *Promoter) forgetIfDone() {
-	if len(p.last.Report.Units) == 0 || len(p.state.Units()) == 0 {
+	if len(p.last.Report.Units) == 0 || len(p.state.Units()) == 0 || p.state.IsStale() {
 		return
 	}
 	if !slices.ContainsFunc(p.state.Units(), func(u *rollout.Unit) bool { return !p.of(u).wasLookedUp || u.Meta().Revision == "" }) {
@@ -59,9 +63,21 @@ func (p *Promoter) forgetIfDone() {
 	}
 }
 
+// Undeclared returns the last report's declared units whose parents have not declared them yet. A report goes on
+// naming them, so that it keeps their memory, and proves no removal.
+func (p *Promoter) Undeclared() map[string]fleet.Unit {
+	undeclared := map[string]fleet.Unit{}
+	for name, u := range p.last.Report.Units {
+		if u.DeclaredBy != "" {
+			undeclared[name] = fleet.Unit{State: record.Waiting, Health: object.HealthUnknown, Reason: record.ReasonParent, Origin: u.Origin, Memory: u.Memory}
+		}
+	}
+	return undeclared
+}
+
 // IsRebuilding reports whether a unit is yet to be as the cluster's last report has it.
 func (p *Promoter) IsRebuilding(u *rollout.Unit) bool {
-	isEmpty := u.Meta().Revision == "" && u.Store == rollout.Sound
+	isEmpty := u.Meta().Revision == "" && u.Store == rollout.Sound && p.state.Branch.Applied == ""
 	awaitsReport := p.Memory == MemoryUnread || p.Memory == MemoryUnreadable && u.Spec.Gate() != nil
 	// Git's newest must not slip in before the agent's holds.
 	isEarly := awaitsReport && isEmpty || p.OwesAgentsHolds()
@@ -107,7 +123,7 @@ func (p *Promoter) rebuild(u *rollout.Unit, needs *Needs) {
 	switch {
 	case isOver && (memory.Rejected == nil || u.Newest.Phase != rollout.Rendering && u.Newest.Phase != rollout.Unread):
 		needs.Restoration = &Restoration{Holds: p.trusted(memory.Holds, KeyOf(u.Spec.Feed()), at.Revisions)}
-		needs.Restoration.IsRejected = u.Newest.IsReady() && u.Meta().Revision != "" && slices.Equal(memory.Rejected, u.Newest.Content.Plain()) && memory.Rejected != nil
+		needs.Restoration.IsRejected = u.Newest.IsReady() && slices.Equal(memory.Rejected, u.Newest.Content.Plain()) && memory.Rejected != nil
 		own.memory = nil
 		return
 	case isOver:
@@ -120,11 +136,11 @@ func (p *Promoter) rebuild(u *rollout.Unit, needs *Needs) {
 	own.awaited = "the unit to be as in this cluster's last report, at " + prose.Revision(at.Revisions[proof.Home])
 }
 
-// isOnHistory keeps a report from choosing a commit that is not on a tracked ref. A ref that git has since replaced has no history.
+// isOnHistory keeps an unsigned report from choosing a commit that is not on a tracked ref. A ref that git has since replaced has no history.
 func (p *Promoter) isOnHistory(u *rollout.Unit, at proof.Revisions) bool {
 	return at.IsKnown() && !slices.ContainsFunc(p.FeedsOf(u), func(feed units.Feed) bool {
 		revision, isNamed := at[KeyOf(feed)]
-		return isNamed && p.histories[KeyOf(feed)][revision] == 0
+		return isNamed && !p.last.IsSigned && p.histories[KeyOf(feed)][revision] == 0
 	})
 }
 

@@ -90,6 +90,8 @@ type standing struct {
 	// memory is set until the unit is as the cluster's last report has it.
 	memory      *fleet.Memory
 	wasLookedUp bool
+	// lostChildAt is when the last of the units that it had declared was removed.
+	lostChildAt time.Time
 	// last is the Timeline of a removed unit, as it was when git dropped that.
 	last *proof.Timeline
 }
@@ -118,6 +120,9 @@ func (p *Promoter) Add(u *rollout.Unit) { p.units[u.Name] = &standing{reached: s
 // Remove forgets a unit, and starts the soak of its absence.
 func (p *Promoter) Remove(u *rollout.Unit) {
 	own, last := ownSubject(u), p.of(u).last
+	if parent := p.state.Parent(u); parent != nil {
+		p.of(parent).lostChildAt = p.state.Now
+	}
 	delete(p.units, u.Name)
 	delete(p.known, own.Key())
 	if !p.IsOn() {
@@ -140,7 +145,6 @@ func (p *Promoter) Remove(u *rollout.Unit) {
 func (p *Promoter) Follow(next units.Commit) (isOtherFleet bool) {
 	if p.IsOn() {
 		p.noteAllRuns()
-		p.forgetIfDone()
 	}
 	if isOtherFleet = p.Settings != next.Fleet; isOtherFleet {
 		p.Settings, p.Heard, p.PushFailure = next.Fleet, fleet.Reading{}, ""

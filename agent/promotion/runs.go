@@ -25,6 +25,7 @@ func (p *Promoter) NoteSight(isInSight bool) {
 	}
 	if p.isInSight = isInSight; isInSight {
 		p.noteAllRuns()
+		p.forgetIfDone()
 	}
 }
 
@@ -68,7 +69,9 @@ func (p *Promoter) NoteRun(u *rollout.Unit) {
 		p.keep(u, u.Meta().Timeline.Observed(p.healthOfRun(u), p.moment(u)))
 		p.noteReach(u)
 	}
-	p.noteOffers(u)
+	if meta.Began != 0 && u.Listing != rollout.Removed {
+		p.noteOffers(u)
+	}
 }
 
 func (p *Promoter) keep(u *rollout.Unit, timeline proof.Timeline) {
@@ -128,7 +131,7 @@ func withWords(content, words proof.Content) proof.Content {
 // tagsIn returns the words for the images and charts that people would look for.
 func tagsIn(content proof.Content) (all []string) {
 	for _, words := range content {
-		if strings.HasPrefix(words, "image ") || strings.HasPrefix(words, "chart ") && !strings.Contains(words, " with the digest ") {
+		if strings.HasPrefix(words, "image ") || strings.HasPrefix(words, "chart ") && !strings.Contains(words, ofDigest) {
 			all = append(all, words)
 		}
 	}
@@ -173,7 +176,10 @@ func (p *Promoter) noteOffers(u *rollout.Unit) {
 // healthOfRun counts a unit's children too, since they may rest on its objects.
 func (p *Promoter) healthOfRun(u *rollout.Unit) proof.Health {
 	health := p.ownHealth(u)
-	if health != proof.Healthy || u.Meta().Size == 0 {
+	switch {
+	case health == proof.Healthy && p.awaitsSuccessor(u):
+		return proof.Unseen
+	case health != proof.Healthy || u.Meta().Size == 0:
 		return health
 	}
 	since := u.Meta().Timeline.Since
@@ -189,6 +195,25 @@ func (p *Promoter) healthOfRun(u *rollout.Unit) proof.Health {
 		}
 	}
 	return health
+}
+
+// awaitsSuccessor makes one step of a render that drops a declaration and adds another. Its soak begins once the new unit has been healthy.
+func (p *Promoter) awaitsSuccessor(u *rollout.Unit) bool {
+	meta := u.Meta()
+	if !meta.Timeline.Since.IsZero() || len(u.Children) == 0 {
+		return false
+	}
+	hasDropped, hasUnproved := p.of(u).lostChildAt.After(meta.BeganAt()), false
+	for _, name := range u.Children {
+		switch child := p.state.Unit(name); {
+		case child == nil:
+		case child.Listing == rollout.Removed:
+			hasDropped = true
+		case child.Meta().HealthyRender == "" && !child.Spec.Origin.Suspended:
+			hasUnproved = hasUnproved || child.Meta().Began == 0 || child.Meta().Began >= meta.Began
+		}
+	}
+	return hasDropped && hasUnproved
 }
 
 // isTampered reports whether what keeps a unit healthy may be a fix by hand, or an object that its render lacks.

@@ -33,6 +33,11 @@ func (r Report) Fleet() fleet.Report {
 			out.Units[cmp.Or(u.Spec.Derived.ListedAs, u.Name)] = one
 		}
 	}
+	for name, u := range r.Promoter.Undeclared() {
+		if _, isTaken := out.Units[name]; !isTaken {
+			out.Units[name] = u
+		}
+	}
 	return out
 }
 

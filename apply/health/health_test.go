@@ -214,7 +214,7 @@ func TestEveryRuleIsValidWaitsForAStatusAndIsInTheManual(t *testing.T) {
 	if err == nil {
 		err = yaml.Unmarshal(file, new([]health.Check), yaml.DisallowUnknownFields)
 	}
-	manual, manualErr := os.ReadFile("../../docs/health.md")
+	manual, manualErr := os.ReadFile("../../docs/reference/health.md")
 	if err != nil || manualErr != nil {
 		t.Fatal(err, manualErr)
 	}
@@ -232,7 +232,7 @@ func TestEveryRuleIsValidWaitsForAStatusAndIsInTheManual(t *testing.T) {
 	}
 	slices.Sort(rows)
 	if table := "| API group | Kinds |\n|---|---|\n" + strings.Join(rows, "") + "\n"; !strings.Contains(string(manual), table) {
-		t.Errorf("docs/health.md lacks this table:\n%s", table)
+		t.Errorf("docs/reference/health.md lacks this table:\n%s", table)
 	}
 }
 

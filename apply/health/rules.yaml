@@ -1,5 +1,5 @@
 # The built-in rules, in the format of healthChecks. Each follows its project's own API types,
-# and names only kinds that its controller gives a status. docs/health.md lists them.
+# and names only kinds that its controller gives a status. docs/reference/health.md lists them.
 
 # Argo Rollouts. A rollout has had a phase since 1.0. A pause that ends by itself waits for no person.
 - apiVersion: argoproj.io/v1alpha1

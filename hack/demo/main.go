@@ -1,6 +1,6 @@
 // Demo runs the holdfast binary against a local control plane, and shows what it
 // does. With REPO set, and perhaps REF and DIR, it syncs that repository instead
-// of the examples.
+// of its own small platform.
 package main
 
 import (

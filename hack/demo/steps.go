@@ -27,7 +27,7 @@ const (
 
 func (d *demo) showExamples(ctx context.Context) (err error) {
 	dir := filepath.Join(d.dir, "repo")
-	if err := os.CopyFS(dir, os.DirFS("examples")); err != nil {
+	if err := os.CopyFS(dir, os.DirFS("hack/demo/platform")); err != nil {
 		return err
 	}
 	if d.repo, err = sandbox.NewRepo(ctx, dir); err != nil {

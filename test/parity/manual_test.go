@@ -11,7 +11,7 @@ import (
 const enoughScenarios = 60
 
 func readManual(t *testing.T) string {
-	content, err := os.ReadFile("../../docs/compatibility.md")
+	content, err := os.ReadFile("../../docs/reference/compatibility.md")
 	must(t, err)
 	return string(content)
 }

@@ -37,7 +37,7 @@ const (
 	MaxRunning = 50
 	MaxGone    = 20
 	maxStays   = 10_000
-	maxSize    = 16 << 20
+	maxSize    = 64 << 20
 	maxUnits   = 20_000
 	maxCommits = 1000
 	maxSources = 64

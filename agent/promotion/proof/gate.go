@@ -93,7 +93,7 @@ func (g Gate) Judge(c Change) Verdict {
 	return verdict
 }
 
-// news is a part that a change brings, or a setting that it takes away.
+// news is a part that a change brings, or a file or a setting that it takes away.
 type news struct {
 	part      Part
 	words     string
@@ -108,8 +108,12 @@ func (c Change) news() (all []news) {
 	}
 	keys := c.Content.Keys()
 	for part := range c.Known {
-		if c.Content != nil && part.Key().Is(Setting) && keys[part.Key()] == "" {
+		switch key := part.Key(); {
+		case c.Content == nil || keys[key] != "":
+		case key.Is(Setting):
 			all = append(all, news{part, "the removal of a setting", true})
+		case key.Is(File):
+			all = append(all, news{part, "the removal of a file", true})
 		}
 	}
 	slices.SortFunc(all, func(a, b news) int {
@@ -119,7 +123,7 @@ func (c Change) news() (all []news) {
 }
 
 func (n news) order() string {
-	return fmt.Sprint(!n.part.Key().Is(Tag), n.words, n.part)
+	return fmt.Sprintf("%t %t %s\x00%s", !n.part.Key().Is(Tag), n.isRemoval, n.words, n.part)
 }
 
 // JudgeRemoval is Judge for a unit that this cluster lost at some revisions. That is proved by clusters that have done without it since.

@@ -107,6 +107,12 @@ func changeTo(changes string) Change {
 
 func TestWhatAChangeWaitsFor(t *testing.T) {
 	goes := func(changes string) *unit { return newUnit().apply("b", with(first, changes)) }
+	flapping := func(u *unit, pause time.Duration) *unit {
+		for range MaxVoids {
+			u.pass(pause).is(Interrupted).is(Healthy)
+		}
+		return u
+	}
 	busy := func(u *unit, base string) *unit {
 		for i := range 200 {
 			u.apply("c", with(first, fmt.Sprintf("%s staging=%d image=%[2]d", base, i+10))).pass(time.Minute)
@@ -143,6 +149,9 @@ func TestWhatAChangeWaitsFor(t *testing.T) {
 		"a shared setting":           {goes("var=2").pass(half), "var=2", "var=2 has been healthy for 30m of 1h"},
 		"a value for each cluster":   {goes("var=2").pass(half), "var=3", "its own value for var=3 has been healthy for 30m of 1h"},
 		"a setting that both lose":   {goes("var=").pass(half), "var=", "the removal of a setting has been healthy for 30m of 1h"},
+		"a file that both lose":      {goes("extra= staging=2").pass(half), "extra= prod=2", "the removal of a file has been healthy for 30m of 1h"},
+		"a file that it keeps":       {newUnit(), "extra= prod=2", "it still reads a file that this change drops"},
+		"among many blips":           {flapping(flapping(newUnit(), 24*time.Hour).apply("b", with(first, "image=2")).pass(3*time.Hour).apply("c", first).pass(half), 0), "image=2", ""},
 		"a file that it took back":   {goes("new=1").is(Degraded).apply("c", first), "new=1", "new=1 was not healthy there!"},
 		"its own tag beside my file": {goes("base=2").pass(2*half).apply("c", with(first, "base=2 image=2")).is(Degraded), "base=2", ""},
 	} {
@@ -170,6 +179,7 @@ func TestQuorums(t *testing.T) {
 	stale.Fault, behind.Timeline.Runs[0].To = "its report is stale", at("c")
 	for want, gate := range map[string]Gate{
 		"":                                  gateOf(1, good, stale),
+		"us: " + NeedsUpgrade:               gateOf(1, other, Witness{Cluster: "us", Fault: NeedsUpgrade}),
 		"us: its report is stale":           gateOf(2, good, stale),
 		"us: it has not got to that commit": gateOf(1, other, behind),
 		"a quorum of 2, but only 1 cluster can prove it":                                      gateOf(2, good),

@@ -196,14 +196,16 @@ func (t Timeline) withContent(content Content, at Tick) Timeline {
 	return t
 }
 
-// trimmed drops what is least likely to be asked for: that which was short, and is long ago.
+// worth is low for a time that is unlikely to be asked for: one that was short, and is long ago.
+func (t Timeline) worth(s Span) float64 { return float64(s.End-s.Start) / float64(t.Clock-s.End+1) }
+
+// trimmed drops the runs and stays that are worth least.
 func (t Timeline) trimmed() Timeline {
-	worth := func(s Span) float64 { return float64(s.End-s.Start) / float64(t.Clock-s.End+1) }
 	// A run is worth keeping for the parts that it was the last to have.
 	worthOfRun := func(run Run) (most float64) {
 		for _, stay := range t.Stays {
 			if stay.End == run.End && run.From != nil {
-				most = max(most, worth(stay.Span))
+				most = max(most, t.worth(stay.Span))
 			}
 		}
 		return most
@@ -220,10 +222,11 @@ func (t Timeline) trimmed() Timeline {
 			old = append(old, stay)
 		}
 	}
-	slices.SortStableFunc(old, func(a, b Stay) int { return cmp.Compare(worth(b.Span), worth(a.Span)) })
-	kept := min(len(old), maxOldStays)
+	slices.SortStableFunc(old, func(a, b Stay) int { return cmp.Compare(t.worth(b.Span), t.worth(a.Span)) })
+	kept, keys := min(len(old), maxOldStays), t.ContentOf(t.Present()).Keys()
+	mayBeMissed := func(part Part) bool { return part.Key().Is(Setting) || part.Key().Is(File) && keys[part.Key()] == "" }
 	for _, stay := range old[kept:] {
-		if slices.ContainsFunc(stay.Parts, func(part Part) bool { return part.Key().Is(Setting) }) {
+		if slices.ContainsFunc(stay.Parts, mayBeMissed) {
 			t.Forgotten = max(t.Forgotten, stay.End)
 		}
 	}
@@ -263,7 +266,7 @@ func (t Timeline) WentBack(render string, at Moment) Timeline {
 	return t.voided(Void{Span{since, t.Clock}, true})
 }
 
-// voided keeps the voids in order and apart. Past the limit, the two that are nearest become one.
+// voided keeps the voids in order and apart. Past the limit, the two with the least worth between them become one.
 func (t Timeline) voided(void Void) Timeline {
 	var voids []Void
 	for _, other := range t.Voids {
@@ -277,14 +280,14 @@ func (t Timeline) voided(void Void) Timeline {
 	voids = append(voids, void)
 	slices.SortStableFunc(voids, func(a, b Void) int { return cmp.Compare(a.Start, b.Start) })
 	if len(voids) > MaxVoids {
-		nearest := 1
+		least := 1
 		for i := 2; i < len(voids); i++ {
-			if voids[i].Start-voids[i-1].End < voids[nearest].Start-voids[nearest-1].End {
-				nearest = i
+			if t.worth(Span{voids[i-1].End, voids[i].Start}) < t.worth(Span{voids[least-1].End, voids[least].Start}) {
+				least = i
 			}
 		}
-		voids[nearest].Span = Span{voids[nearest-1].Start, max(voids[nearest-1].End, voids[nearest].End)}
-		voids = slices.Delete(voids, nearest-1, nearest)
+		voids[least].Span = Span{voids[least-1].Start, max(voids[least-1].End, voids[least].End)}
+		voids = slices.Delete(voids, least-1, least)
 	}
 	t.Voids = voids
 	return t

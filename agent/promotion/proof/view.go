@@ -62,6 +62,13 @@ func (v *view) alone(n news) vote {
 		own = v.stays[n.part]
 	}
 	switch {
+	case v.lack != "" && len(v.theirs) == 0:
+		// It may be the very cluster that runs this.
+		return vote{lack: v.lack}
+	case key.Is(File) && n.isRemoval && v.keys[key] != "":
+		return vote{lack: cmp.Or(v.lack, "it still reads a file that this change drops")}
+	case key.Is(File) && n.isRemoval:
+		return vote{abstains: true}
 	case key.Is(Tag) && (v.keys[key] != "" || own != nil), key.Is(File) && v.keys[key] == "" && v.mayReadMore:
 		return v.on(n.words, own)
 	case v.isShared(n), key.Is(Setting) && v.change.IsFirst:
@@ -113,7 +120,7 @@ func (v *view) together(all []news) vote {
 	when, last := v.always(), shared[0]
 	for _, n := range shared {
 		when = when.and(timesOf(n))
-		if named := timesOf(last); named != nil && (timesOf(n) == nil || timesOf(n).last().Start > named.last().Start) {
+		if named := timesOf(last); named != nil && !n.isRemoval && (timesOf(n) == nil || timesOf(n).last().Start > named.last().Start) {
 			last = n
 		}
 	}

@@ -24,6 +24,7 @@ type installOptions struct {
 	keys                     keyFiles
 	image                    string
 	export, suspended, force bool
+	bootstrap                bool
 	timeout                  time.Duration
 }
 
@@ -50,6 +51,7 @@ func installCommand() *cobra.Command {
 	f.Bool(install.Webhook, false, "take push webhooks (default: if there is a token)")
 	f.Bool(install.Monitoring, false, "add a ServiceMonitor, alert rules and a dashboard")
 	f.BoolVar(&o.suspended, "suspended", false, "apply nothing until holdfast resume")
+	f.BoolVar(&o.bootstrap, "bootstrap", false, "sync from this machine until the agent's pod can run, as on a cluster with no CNI")
 	f.BoolVar(&o.export, "export", false, "print the manifests, without any Secret, and change nothing")
 	f.BoolVar(&o.force, "force", false, "also change an agent whose Deployment comes from git or another tool")
 	f.DurationVar(&o.timeout, "timeout", 5*time.Minute, "how long to wait; 0 does not")
@@ -60,6 +62,9 @@ func installCommand() *cobra.Command {
 func (o *installOptions) run(cmd *cobra.Command) (err error) {
 	before := install.Installed{Settings: install.Settings{Name: o.name, Namespace: o.namespace}}
 	installer := install.Installer{Say: sayTo(cmd.OutOrStdout())}
+	if o.bootstrap && (o.export || o.suspended || o.timeout == 0) {
+		return errors.New("--bootstrap syncs and waits, so it does not go with --export, --suspended or --timeout 0")
+	}
 	if o.export && o.suspended {
 		return errors.New("--suspended is not part of the manifests, so it does not go with --export")
 	} else if !o.export {
@@ -91,6 +96,11 @@ func (o *installOptions) run(cmd *cobra.Command) (err error) {
 	}
 	ctx, cancel := withTimeout(cmd.Context(), o.timeout)
 	defer cancel()
+	if o.bootstrap {
+		if err := bootstrap(ctx, cmd, installer, settings); err != nil {
+			return err
+		}
+	}
 	return awaitFirstSync(ctx, cmd, installer)
 }
 
@@ -157,7 +167,7 @@ func checkSettings(s install.Settings) error {
 	case repo.Scheme == address.SSH && options.Secret == "":
 		return errors.New("an SSH repository needs --identity-file and --known-hosts-file, or --secret")
 	case s.Image == "":
-		return errors.New("this build has no published image: build one from the Dockerfile, and give --image")
+		return errors.New("this build has no published image: push one with make image IMAGE=REGISTRY/holdfast:TAG, and give --image")
 	default:
 		return nil
 	}
@@ -180,6 +190,9 @@ func export(cmd *cobra.Command, s install.Settings, secrets map[string]map[strin
 
 func awaitFirstSync(ctx context.Context, cmd *cobra.Command, installer install.Installer) error {
 	if err := installer.AwaitRollout(ctx); err != nil {
+		if strings.Contains(err.Error(), "untolerated taint") {
+			err = fmt.Errorf("%w; if git has what the nodes lack, such as a CNI, give --bootstrap", err)
+		}
 		return badState{err}
 	}
 	w := &waiter{Client: installer.Client, out: newOutput(cmd), suspendedIsFine: true}

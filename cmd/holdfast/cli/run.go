@@ -42,7 +42,12 @@ func runCommand() *cobra.Command {
 			return run(cmd, &connection, options)
 		},
 	}
-	f := cmd.Flags()
+	addAgentFlags(cmd.Flags(), &options)
+	connection.addFlags(cmd.Flags())
+	return cmd
+}
+
+func addAgentFlags(f *pflag.FlagSet, options *agent.Options) {
 	f.SortFlags = false
 	f.StringVar(&options.Repo, "repo", "", "the repository: https://, http://, ssh://, user@host:path, oci:// or a local path (required)")
 	f.StringVar(&options.Ref, "ref", "", "a branch, a tag, a full ref, a commit or semver:RANGE (default: the repository's HEAD)")
@@ -70,8 +75,6 @@ func runCommand() *cobra.Command {
 	f.StringVar(&options.CacheDir, "cache-dir", options.CacheDir, "a folder for fetched commits; disposable")
 	f.BoolVar(&options.LeaderElect, "leader-elect", false, "work only while holding the agent's Lease")
 	f.BoolVar(&options.Once, "once", false, "sync, wait for the outcome, and exit 0 only if it was applied")
-	connection.addFlags(f)
-	return cmd
 }
 
 func run(cmd *cobra.Command, connection *connection, options agent.Options) error {

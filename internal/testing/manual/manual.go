@@ -4,6 +4,7 @@ package manual
 import (
 	"flag"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -22,7 +23,13 @@ func Holds(t *testing.T, page, begin, text string) {
 	if err != nil || !hasBegin || !hasEnd {
 		t.Fatalf("%s has no place for the text: %v", page, err)
 	}
-	want := before + begin + "\n" + text + "\n" + end + after
+	Is(t, page, before+begin+"\n"+text+"\n"+end+after)
+}
+
+// Is checks a whole file.
+func Is(t *testing.T, page, want string) {
+	t.Helper()
+	have, _ := os.ReadFile(page) // One that is missing is out of date.
 	switch {
 	case *update:
 		if err := os.WriteFile(page, []byte(want), 0o600); err != nil {
@@ -45,4 +52,16 @@ func Decodes(in reflect.Type, path []string) bool {
 		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 		return name == path[0] && Decodes(f.Type, path[1:])
 	})
+}
+
+// Pages returns all the Markdown files that users read, below the repository's root.
+func Pages(t *testing.T, root string) (pages []string) {
+	t.Helper()
+	for _, glob := range []string{"*.md", "docs/*.md", "docs/*/*.md", "examples/*/*.md"} {
+		found, _ := filepath.Glob(filepath.Join(root, glob)) // The globs are valid.
+		if pages = append(pages, found...); found == nil {
+			t.Fatalf("there is no %s", glob)
+		}
+	}
+	return pages
 }

@@ -26,7 +26,8 @@ const (
   containerd.snapshotter = "native"
   cni = {bin_dir = %q, conf_dir = %q}
 `
-	networkConfig = `{"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "ptp",
+	// NetworkConfig makes the node ready, once a file *.conflist in the cluster's CNIDir has it.
+	NetworkConfig = `{"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "ptp",
 "ipam": {"type": "host-local", "subnet": "10.244.0.0/24", "routes": [{"dst": "0.0.0.0/0"}]}}]}`
 
 	// The kubelet asks for no credentials, since only its own network namespace can reach it.
@@ -37,7 +38,7 @@ const (
 "localStorageCapacityIsolation": false, "evictionHard": {"memory.available": "1Mi"}, "imageGCHighThresholdPercent": 100, "nodeStatusUpdateFrequency": "2s"}`
 )
 
-// StartNode starts a control plane with one real node, and imports image archives.
+// StartNode starts a control plane with one real node, which has no pod network yet, and imports image archives.
 // The process must be root, in namespaces as hack/e2e-node.sh makes them.
 func StartNode(ctx context.Context, dir string, archives []string) (*Cluster, error) {
 	if len(archives) == 0 {
@@ -53,6 +54,9 @@ func StartNode(ctx context.Context, dir string, archives []string) (*Cluster, er
 	}
 	return c, nil
 }
+
+// CNIDir is where the node looks for the settings of its pod network.
+func (c *Cluster) CNIDir() string { return c.file("cni") }
 
 // Ctr runs containerd's client.
 func Ctr(ctx context.Context, args ...string) error {
@@ -70,8 +74,8 @@ func (c *Cluster) startNode(ctx context.Context, archives []string) error {
 	if len(plugins) == 0 {
 		return errors.New("the CNI plugins are not installed")
 	}
-	if err := errors.Join(os.Mkdir(c.file("cni"), 0o700), os.WriteFile(c.file("cni/pods.conflist"), []byte(networkConfig), 0o600),
-		os.WriteFile(c.file("containerd.toml"), fmt.Appendf(nil, containerdConfig, plugins[0], c.file("cni")), 0o600),
+	if err := errors.Join(os.Mkdir(c.CNIDir(), 0o700),
+		os.WriteFile(c.file("containerd.toml"), fmt.Appendf(nil, containerdConfig, plugins[0], c.CNIDir()), 0o600),
 		os.WriteFile(c.file("kubelet.json"), []byte(kubeletConfig), 0o600)); err != nil {
 		return err
 	}
@@ -93,10 +97,7 @@ func (c *Cluster) startNode(ctx context.Context, archives []string) error {
 		return err
 	}
 	return c.await(ctx, kubelet, func(ctx context.Context) error {
-		node, err := c.Client.CoreV1().Nodes().Get(ctx, "node", metav1.GetOptions{})
-		if err == nil && len(node.Spec.Taints) > 0 {
-			return fmt.Errorf("the node has the taints %v", node.Spec.Taints)
-		}
+		_, err := c.Client.CoreV1().Nodes().Get(ctx, "node", metav1.GetOptions{})
 		return err
 	})
 }

@@ -25,7 +25,7 @@ func TestTheManualHasEveryFieldsFate(t *testing.T) {
 	for _, kind := range []string{ApplicationSet.Kind, AppProject.Kind} {
 		text += fmt.Sprintf(table, kind, fates[kind].Table())
 	}
-	manual.Holds(t, "../../../docs/compatibility.md", "argocd/translate -update -->", text)
+	manual.Holds(t, "../../../docs/reference/compatibility.md", "argocd/translate -update -->", text)
 }
 
 func TestEveryTranslatedFieldIsRead(t *testing.T) {

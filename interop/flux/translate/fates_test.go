@@ -18,7 +18,7 @@ func TestTheManualHasEveryFieldsFate(t *testing.T) {
 	if n := strings.Count(tables.String(), "####"); n != len(fates) {
 		t.Fatalf("%d of %d kinds have a table", n, len(fates))
 	}
-	manual.Holds(t, "../../../docs/compatibility.md", "flux/translate -update -->", tables.String())
+	manual.Holds(t, "../../../docs/reference/compatibility.md", "flux/translate -update -->", tables.String())
 }
 
 // A field that is called translated must at least be one that the translator decodes.

@@ -1,0 +1,35 @@
+# Checks a pull request, and keeps one comment up to date with what it changes. It needs no cluster's credentials.
+name: review
+on: pull_request
+permissions:
+  contents: read
+  pull-requests: write
+concurrency:
+  group: review-${{ github.ref }}
+  cancel-in-progress: true
+jobs:
+  review:
+    runs-on: ubuntu-24.04
+    steps:
+    - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
+      with:
+        ref: ${{ github.event.pull_request.head.sha }}
+        fetch-depth: 0
+        persist-credentials: false
+    - name: Get holdfast
+      env:
+        GH_TOKEN: ${{ github.token }}
+      run: |
+        gh release download --repo holdfast-gitops/holdfast --pattern '*_linux_amd64.tar.gz' --output - | tar -xz -C "$RUNNER_TEMP" holdfast
+        echo "$RUNNER_TEMP" >>"$GITHUB_PATH"
+    - run: holdfast check -o github
+    - name: Comment
+      if: github.event.pull_request.head.repo.full_name == github.repository
+      env:
+        GH_TOKEN: ${{ github.token }}
+        BASE: origin/${{ github.base_ref }}
+        NUMBER: ${{ github.event.number }}
+      run: |
+        # The exit code 1 means only that there are differences.
+        holdfast diff --against "$BASE" -o markdown >"$RUNNER_TEMP/review.md" || test $? = 1
+        gh pr comment "$NUMBER" --body-file "$RUNNER_TEMP/review.md" --edit-last --create-if-none

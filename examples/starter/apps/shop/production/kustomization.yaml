@@ -1,0 +1,2 @@
+resources: [../base]
+replicas: [{name: shop, count: 2}]

@@ -1,0 +1,9 @@
+apiVersion: holdfast.dev/v1
+kind: Config
+fleet: {url: "ssh://git@example.com/reports.git"}
+defaults: {namespace: shop, createNamespace: true}
+units:
+- path: ../charts/banner
+  helm: {values: {text: Welcome}}
+- path: ../secrets
+  decryption: {secret: holdfast-sops}
