@@ -83,7 +83,7 @@ func Defaults() Options {
 		Interval:            30 * time.Second,
 		Resync:              "@every 1h",
 		Name:                "holdfast",
-		Namespace:           cmp.Or(strings.TrimSpace(string(podNamespace)), "holdfast-system"),
+		Namespace:           cmp.Or(strings.TrimSpace(string(podNamespace)), config.AgentNamespace),
 		CacheDir:            filepath.Join(cache, "holdfast"),
 		PluginDir:           renderers.PluginDir,
 		InteractiveManagers: fields.UsualInteractive,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strings"
 
 	"github.com/holdfast-gitops/holdfast/render/helm/release"
 )
@@ -59,6 +60,8 @@ type Offline struct {
 	Steady bool
 	// KeepGoing reports every faulty file of a plain folder, as joined errors.
 	KeepGoing bool
+	// FindsSlips also looks for values and images that are given in vain.
+	FindsSlips bool
 }
 
 // Remote is something outside the repository.
@@ -100,4 +103,12 @@ type Capabilities struct {
 	APIVersions []string
 	// Down has each "group/version" that exists and did not list its kinds.
 	Down []string
+}
+
+// LeftOutOffline ends the notice for values or data that only a cluster has.
+const LeftOutOffline = "left out here"
+
+// IsAboutStandIn reports whether a notice only says what a render without a cluster and keys has to do without.
+func IsAboutStandIn(notice string) bool {
+	return strings.HasSuffix(notice, NotDecrypted) || strings.HasSuffix(notice, NotKnownOffline) || strings.HasSuffix(notice, LeftOutOffline)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/redact"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render/helm/engine"
 	"github.com/holdfast-gitops/holdfast/render/helm/release"
 	"github.com/holdfast-gitops/holdfast/render/parse"
 	"github.com/holdfast-gitops/holdfast/render/sops"
@@ -43,8 +44,10 @@ type Result struct {
 	Skipped []string
 	// Notices are sentences about what deserves attention and stopped nothing.
 	Notices []string
-	Inputs  Inputs
-	Secrets Secrets
+	// UnreadValues is set only with Offline.FindsSlips.
+	UnreadValues []engine.UnreadValue
+	Inputs       Inputs
+	Secrets      Secrets
 	// Release is the revision of the unit's chart.
 	Release *release.Release
 	// Chart is set if Helm has records of that.
@@ -71,8 +74,9 @@ type Job struct {
 	Folders, ChartFolders []string
 	// Visited has the files and folders that are not to be read as manifests again, or at all.
 	Visited map[string]bool
-	// Skipped are as in a Result.
-	Skipped []string
+	// Skipped and UnreadValues are as in a Result.
+	Skipped      []string
+	UnreadValues []engine.UnreadValue
 
 	// Release is that of the unit's own chart, and HasChart is set once that is being rendered. Charts counts all.
 	Release  *release.Release
@@ -139,7 +143,7 @@ func (j *Job) Result(ctx context.Context, err error) (Result, error) {
 			j.Manifests[i].Sensitive = j.Manifests[i].ID.Kind == KindSecret || j.Secrets.In(string(j.Manifests[i].JSON))
 		}
 		j.noticeRemarks()
-		return Result{Manifests: j.Manifests, Skipped: j.Skipped, Notices: j.notices, Inputs: inputs, Secrets: Secrets{j.Secrets}, Release: j.Release, Chart: j.Packed}, nil
+		return Result{Manifests: j.Manifests, Skipped: j.Skipped, Notices: j.notices, UnreadValues: j.UnreadValues, Inputs: inputs, Secrets: Secrets{j.Secrets}, Release: j.Release, Chart: j.Packed}, nil
 	case err == nil:
 		return Result{}, unreadable
 	case unreadable != nil || j.unsure || j.Files.Damaged() || ctx.Err() != nil || errors.Is(err, worker.ErrAborted):

@@ -74,7 +74,7 @@ func testChart(t *testing.T, c *sandbox.Cluster) {
 	revision := w.commit(files{"built/a.yaml": configMap("a", "1"), "built/kustomization.yaml": "resources: [a.yaml]"})
 	w.delete("ServiceAccount/$NS-system/$NS")
 	release := []string{w.name, "--namespace=" + w.system(), "--kubeconfig=" + c.Kubeconfig, "--wait", "--timeout=3m"}
-	w.run("helm", slices.Concat([]string{"install"}, release, []string{"../deploy/chart", "--set=networkPolicy.enabled=true,repo=" + url, "--set=image.tag=packed,image.repository=" + registry.Host + "/holdfast"})...)
+	w.run("helm", slices.Concat([]string{"install"}, release, []string{must(filepath.Abs("../deploy/chart")), "--set=networkPolicy.enabled=true,repo=" + url, "--set=image.tag=packed,image.repository=" + registry.Host + "/holdfast"})...)
 	w.cli(0, "wait", "--healthy", "--revision="+revision)
 	w.says(w.cli(0, "status"), "packed")
 	w.says(w.cli(2, "install"), "did not come from holdfast install")
@@ -122,7 +122,8 @@ func testLife(t *testing.T, c *sandbox.Cluster) {
 	ailing := func(container, image string) files {
 		return files{"ailing.yaml": strings.Replace(workload("Deployment", "ailing", "strategy: {type: Recreate},", "", container), "example.com/app:1", image, 1)}
 	}
-	w.commit(ailing("args: [no-such-command],", "localhost/holdfast:one"))
+	// Without a probe, a pod is ready for the moment that it runs.
+	w.commit(ailing("args: [no-such-command], readinessProbe: {tcpSocket: {port: 1}},", "localhost/holdfast:one"))
 	w.awaitText("root", "message", "container main keeps crashing", "exit code 2")
 	w.eventually(func() string {
 		logs := w.cli(0, "logs", "root")

@@ -223,3 +223,6 @@ type Cluster struct {
 	Labels      map[string]string `json:"labels,omitempty" doc:"Its labels, as a generator sees them."`
 	Annotations map[string]string `json:"annotations,omitempty" doc:"Its annotations, likewise."`
 }
+
+// AgentNamespace is where an agent runs unless it is given another.
+const AgentNamespace = "holdfast-system"

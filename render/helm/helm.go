@@ -177,6 +177,7 @@ func (r *rendering) findGenerated(ctx context.Context, manifests []object.Manife
 func (r *rendering) pass(ctx context.Context, chance engine.Chance, hidden []engine.Query) (manifests []object.Manifest, err error) {
 	c := r.Chart.Chart
 	c.Chance, c.Chance.Pins = chance, r.pins
+	c.FindsUnread = r.job.Offline.FindsSlips && r.last.Version == ""
 	r.last, err = r.job.Workers.Helm(ctx, c, func(q engine.Query) ([]byte, error) {
 		if r.job.Cluster == nil || r.job.Unit.Derived.IsBlind() || slices.Contains(hidden, q) {
 			return nil, nil
@@ -189,6 +190,7 @@ func (r *rendering) pass(ctx context.Context, chance engine.Chance, hidden []eng
 	if r.Packs {
 		r.job.Packed, r.Packs = r.last.Packed, false
 	}
+	r.job.UnreadValues = append(r.job.UnreadValues, r.last.Unread...)
 	for _, notice := range r.last.Notices {
 		r.job.Notice("%s: %s", r.Label, notice)
 	}

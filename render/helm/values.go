@@ -111,7 +111,7 @@ func ParseValues(j *render.Job, name string, content []byte, substitute parse.Su
 
 func valuesFrom(ctx context.Context, j *render.Job, from render.ValuesFrom) ([]engine.Value, error) {
 	if !j.CanRead(from.Data) {
-		j.Notice("helm.valuesFrom: %s %s is in the cluster, so its values are left out here", from.Kind, from.Name)
+		j.Notice("helm.valuesFrom: %s %s is in the cluster, so its values are %s", from.Kind, from.Name, render.LeftOutOffline)
 		if from.TargetPath == "" {
 			return nil, nil
 		}

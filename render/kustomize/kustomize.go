@@ -72,6 +72,9 @@ func BuildWith(ctx context.Context, j *render.Job, kustomization string, change 
 		manifests = append(manifests, found...)
 	}
 	parse.Rename(manifests, renamed)
+	if j.Offline.FindsSlips {
+		served.noteIdleImages(manifests)
+	}
 	return Built{Dir: dir, Bases: served.bases}, j.Add(manifests, render.FindRemarks(manifests))
 }
 

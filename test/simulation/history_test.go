@@ -279,7 +279,7 @@ func (w *world) fail(format string, args ...any) {
 
 // These are rarer than one in the usual number of histories.
 func TestHistoriesThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{750, 752, 6611} {
+	for _, seed := range []uint64{750, 752, 2385, 6611} {
 		if fault := runHistory(t, play, seed, nil); fault != "" {
 			t.Errorf("-seed %d: %s", seed, fault)
 		}

@@ -190,6 +190,14 @@ func (p *process) checkPromotion(order plan.Order) {
 		isProved = isProved || s.unit == unit && maps.Equal(p.objectsAt(unit, s.first), objects)
 	}
 	at, inv := p.indexOf(order.Render.Revision), p.engine.Applier.InventoryOf(unit)
+	if order.Render == p.engine.Unit(unit).Newest.Render {
+		// Git's newest keeps the revision at which it came, though a commit that was never followed may have differed since.
+		for i := at; i < len(p.log) && at < up.passed[unit]; i++ {
+			if p.log[i].folderOf(unit).digest() == p.log[at].folderOf(unit).digest() {
+				at = i
+			}
+		}
+	}
 	switch {
 	case len(objects) == 0 && (isProved || p.objectsAt(unit, up.seen-1) != nil || inv.Len() == 0):
 		// Staging has lost the unit, or has it again.

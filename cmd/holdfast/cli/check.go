@@ -12,12 +12,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/cmd/holdfast/lint"
 	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/object/policy"
+	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/sources"
 )
 
 type finding struct {
@@ -38,11 +41,13 @@ type checkReport struct {
 func checkCommand() *cobra.Command {
 	var s standIns
 	var strict bool
+	var schemas []string
 	f := newFormat("github")
 	cmd := &cobra.Command{
-		Use:     "check [DIR]",
-		Short:   "Validate every holdfast.yaml below a folder, and render every unit",
-		Long:    "Check needs no cluster and no keys. It exits 1 if it finds a problem, and with --strict also for a notice or a skipped unit.",
+		Use:   "check [DIR]",
+		Short: "Validate every holdfast.yaml below a folder, and render every unit",
+		Long: "Check needs no cluster and no keys. What the API server would refuse is a problem, and what may be a slip is a notice.\n" +
+			"It exits 1 for a problem, and with --strict also for a skipped unit, or a notice that no comment \"# holdfast: ok\" answers.",
 		Example: "  holdfast check\n  holdfast check clusters --kube-version 1.34 --var region=eu -o github",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -55,10 +60,15 @@ func checkCommand() *cobra.Command {
 				return err
 			}
 			defer w.close()
-			w.offline.Placeholders, w.offline.KeepGoing = true, true
+			standard := lint.Cluster{KubeVersion: s.kubeVersion}
+			if standard.Schemas, err = w.readSchemas(cmd.Context(), schemas); err != nil {
+				return err
+			}
+			w.offline.Placeholders, w.offline.KeepGoing, w.offline.FindsSlips = true, true, true
 			found, at := w.surveyDisk(cmd.Context(), at)
 			w.checkGates(cmd.Context(), &found, at)
-			report := check(found)
+			standard.Tree = sources.Folder(at.root)
+			report := check(found, standard)
 			if err := show(cmd, f, report, func(o output) { report.print(o, at, f.name == "github") }); err != nil {
 				return err
 			}
@@ -66,24 +76,38 @@ func checkCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&strict, "strict", false, "also fail for a notice, or a unit that is skipped")
+	cmd.Flags().StringArrayVar(&schemas, "schemas", nil, "a folder of CRDs that the clusters have beside those in the render")
 	s.addFlags(cmd.Flags())
 	f.addFlag(cmd)
 	return cmd
 }
 
 func (r checkReport) verdict(strict bool) error {
+	// Nobody can do anything about the keys and the cluster that a pipeline lacks.
+	notices := slices.DeleteFunc(slices.Clone(r.Notices), render.IsAboutStandIn)
 	switch {
 	case len(r.Problems) > 0:
 		return badState{errors.New("found " + prose.Count(len(r.Problems), "problem"))}
-	case strict && len(r.Notices)+len(r.Skipped) > 0:
-		return badState{fmt.Errorf("--strict: found %s, and skipped %s", prose.Count(len(r.Notices), "notice"), prose.Count(len(r.Skipped), "unit"))}
+	case strict && len(notices)+len(r.Skipped) > 0:
+		return badState{fmt.Errorf("--strict: found %s, and skipped %s", prose.Count(len(notices), "notice"), prose.Count(len(r.Skipped), "unit"))}
 	default:
 		return nil
 	}
 }
 
-func check(s survey) checkReport {
-	r := checkReport{Problems: []finding{}, Notices: s.notices}
+// note takes in the notices that no comment answers.
+func (r *checkReport) note(answers lint.Answers, notices []string, files ...string) {
+	for _, notice := range notices {
+		if !answers.Cover(notice, files...) {
+			r.Notices = append(r.Notices, notice)
+		}
+	}
+}
+
+// check takes what all clusters have in common as standard.
+func check(s survey, standard lint.Cluster) checkReport {
+	r, answers := checkReport{Problems: []finding{}}, lint.NewAnswers(standard.Tree)
+	r.note(answers, s.notices, s.configFiles()...)
 	for _, err := range s.faults {
 		r.add(err, finding{})
 	}
@@ -101,7 +125,7 @@ func check(s survey) checkReport {
 	}
 	owners := map[place]owner{}
 	for _, u := range s.units {
-		r.Notices = append(r.Notices, u.notices()...)
+		r.note(answers, u.notices(), u.At.File, u.File)
 		if u.Skipped != "" {
 			r.Skipped = append(r.Skipped, "unit "+u.Name+" in "+u.dir+": "+u.Skipped)
 			continue
@@ -109,7 +133,6 @@ func check(s survey) checkReport {
 		r.Units, r.Objects = r.Units+1, r.Objects+len(u.Manifests)
 		r.add(u.problem(), finding{File: cmp.Or(u.At.File, filepath.Join(u.dir, "holdfast.yaml")), Line: u.At.Line, Message: "unit " + u.Name + ": "})
 		for _, m := range u.Manifests {
-			r.Notices = append(r.Notices, u.misfits(m)...)
 			key := place{u.dir, u.identify(m)}
 			own := owner{unit: u.Name, at: m.Position, shares: u.Release.Shares(m.Position.File)}
 			if u.Manner().SharesObjects {
@@ -130,25 +153,19 @@ func check(s survey) checkReport {
 			}
 		}
 	}
-	r.Notices = append(r.Notices, s.unmetNeeds()...)
+	for _, f := range s.lint(standard) {
+		if f.Level == lint.Problem {
+			r.Problems = append(r.Problems, finding{File: f.At.File, Line: f.At.Line, Message: f.Text})
+		} else {
+			r.note(answers, []string{f.String()}, append(s.configFiles(), f.Unit.File)...)
+		}
+	}
 	slices.SortFunc(r.Problems, func(a, b finding) int {
 		return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line, strings.Compare(a.Message, b.Message))
 	})
 	slices.Sort(r.Notices)
 	r.Problems, r.Notices = slices.Compact(r.Problems), slices.Compact(r.Notices)
 	return r
-}
-
-// misfits are only notices, since the cluster may be of a later version than the types here.
-func (u surveyed) misfits(m object.Manifest) (notices []string) {
-	for _, misfit := range manifest.Misfits(m) {
-		at := m.Position
-		if u.Locate != nil {
-			at = u.Locate(m.ID, at, misfit.Field)
-		}
-		notices = append(notices, fmt.Sprintf("%s: %s: %s", at, m.ID, u.Result.Secrets.MaskText(misfit.Text)))
-	}
-	return notices
 }
 
 // identify cannot know which kinds have no namespace, so it can miss that two

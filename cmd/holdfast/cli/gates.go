@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/explore"
 	"github.com/holdfast-gitops/holdfast/agent/promotion/fleet"
-	"github.com/holdfast-gitops/holdfast/cmd/holdfast/explore"
 	"github.com/holdfast-gitops/holdfast/internal/address"
 	"github.com/holdfast-gitops/holdfast/sources"
 )

@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/explore"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/agent/units"
-	"github.com/holdfast-gitops/holdfast/cmd/holdfast/explore"
 	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/sources"
@@ -109,6 +109,9 @@ func (o renderOptions) chosen(ctx context.Context, w *workspace, at place) ([]*e
 	loaded, err := units.Load(tree, home)
 	if err != nil {
 		return nil, err
+	}
+	if dirs, _ := configDirs(tree, at.path); len(dirs) > 0 && !slices.Contains(dirs, at.path) && len(w.read) == 0 {
+		return nil, fmt.Errorf("%s has no %s, and those below it are each for one cluster; give one of %s", at.path, config.FileName, prose.List(dirs, 10))
 	}
 	mayBeDeclared := func(name string) bool {
 		return !slices.ContainsFunc(loaded.Units, func(u config.Unit) bool { return u.Name == name })

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/explore"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
-	"github.com/holdfast-gitops/holdfast/cmd/holdfast/explore"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/redact"
 )

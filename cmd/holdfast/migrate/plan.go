@@ -14,10 +14,10 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/interop/renderers"
 
+	"github.com/holdfast-gitops/holdfast/agent/explore"
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/write"
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/diff"
-	"github.com/holdfast-gitops/holdfast/cmd/holdfast/explore"
 	"github.com/holdfast-gitops/holdfast/internal/files"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/internal/redact"

@@ -4,7 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +23,8 @@ type Misfit struct {
 	Field, Text string
 	// IsUnknown is set if the type has no such field at all.
 	IsUnknown bool
+	// Siblings are the fields that it has in that place.
+	Siblings []string
 }
 
 // Misfits holds an object of a built-in kind against its Go type.
@@ -40,7 +45,7 @@ func Misfits(m object.Manifest) (misfits []Misfit) {
 	}
 	for _, fault := range unknown {
 		if field, ok := errors.AsType[strictjson.FieldError](fault); ok {
-			misfits = append(misfits, Misfit{Field: field.FieldPath(), IsUnknown: true, Text: fmt.Sprintf("a %s has no field %s", m.ID.Kind, field.FieldPath())})
+			misfits = append(misfits, Misfit{Field: field.FieldPath(), IsUnknown: true, Siblings: siblingsOf(reflect.TypeOf(typed), field.FieldPath()), Text: fmt.Sprintf("a %s has no field %s", m.ID.Kind, field.FieldPath())})
 		}
 	}
 	return misfits
@@ -57,4 +62,31 @@ func mistyped(err error) Misfit {
 	given, _, _ := strings.Cut(wrong.Value, " ")
 	field := embeddedType.ReplaceAllString(wrong.Field, "$1")
 	return Misfit{Field: field, Text: fmt.Sprintf("%s has a value of the type %s, and takes %s", field, given, wrong.Type)}
+}
+
+func siblingsOf(t reflect.Type, path string) []string {
+	keys := strings.Split(path, ".")
+	for _, key := range keys[:len(keys)-1] {
+		name, _, _ := strings.Cut(key, "[")
+		if t = fieldsOf(t)[name]; t == nil {
+			return nil
+		}
+	}
+	return slices.Sorted(maps.Keys(fieldsOf(t)))
+}
+
+// fieldsOf looks through pointers, lists and embedded types.
+func fieldsOf(t reflect.Type) map[string]reflect.Type {
+	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+		t = t.Elem()
+	}
+	all := map[string]reflect.Type{}
+	for i := 0; t.Kind() == reflect.Struct && i < t.NumField(); i++ {
+		if name, _, _ := strings.Cut(t.Field(i).Tag.Get("json"), ","); name != "" {
+			all[name] = t.Field(i).Type
+		} else if t.Field(i).Anonymous {
+			maps.Copy(all, fieldsOf(t.Field(i).Type))
+		}
+	}
+	return all
 }

@@ -5,7 +5,10 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"iter"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -188,4 +191,42 @@ func mappingsAt(node any, path []string) (found []map[string]any) {
 		return mappingsAt(node[path[0]], path[1:])
 	}
 	return found
+}
+
+// FieldOf returns the path of a field in which an object names another that it needs.
+func FieldOf(content json.RawMessage, needed object.ID) string {
+	var search func(value any, path string) string
+	search = func(value any, path string) string {
+		switch value := value.(type) {
+		case map[string]any:
+			for _, key := range slices.Sorted(maps.Keys(value)) {
+				if value[key] == needed.Name && isReference(indexes.ReplaceAllString(path, "")+"."+key, needed) {
+					return path + "." + key
+				} else if found := search(value[key], path+"."+key); found != "" {
+					return found
+				}
+			}
+		case []any:
+			for i, item := range value {
+				if found := search(item, fmt.Sprintf("%s[%d]", path, i)); found != "" {
+					return found
+				}
+			}
+		}
+		return ""
+	}
+	return strings.TrimPrefix(search(manifest.Parse(content).Object, ""), ".")
+}
+
+var indexes = regexp.MustCompile(`\[\d+]`)
+
+func isReference(path string, to object.ID) bool {
+	for _, all := range byKind {
+		if slices.ContainsFunc(all, func(r reference) bool {
+			return "."+r.path+"."+r.name == path && (r.kind == to.GroupKind() || r.kind == role)
+		}) {
+			return true
+		}
+	}
+	return false
 }

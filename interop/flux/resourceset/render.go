@@ -87,7 +87,7 @@ func copyData(ctx context.Context, j *render.Job, into *unstructured.Unstructure
 		return errors.New("it must be NAMESPACE/NAME")
 	}
 	if !j.CanRead(from) {
-		j.Notice("copyFrom: %s %s is in the cluster, so its data is left out here", from.Kind, source)
+		j.Notice("copyFrom: %s %s is in the cluster, so its data is %s", from.Kind, source, render.LeftOutOffline)
 		return nil
 	}
 	data, err := j.ReadData(ctx, from)

@@ -38,6 +38,8 @@ type Chart struct {
 	Packs bool
 	// AsInstall has templates see an install, whatever the revision.
 	AsInstall bool
+	// FindsUnread asks for Rendered.Unread.
+	FindsUnread bool
 }
 
 // Value is a JSON document of values, or else one text at a path in Helm's syntax.
@@ -78,6 +80,7 @@ type Rendered struct {
 	Packed  release.Packed
 	// Notices are sentences about the chart's values, and about what it renders in vain.
 	Notices []string
+	Unread  []UnreadValue
 }
 
 // Query is the arguments of Helm's lookup.

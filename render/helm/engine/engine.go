@@ -34,7 +34,7 @@ func Render(c *Chart, lookup func(Query) ([]byte, error)) (Rendered, error) {
 	r := &chartRender{Chart: c, ask: lookup, dice: &dice{Chance: c.Chance}}
 	askedAPIs = map[string]bool{}
 	err := r.run()
-	outcome := Rendered{APIs: askedAPIs, UsedChance: r.dice.used, Drawn: r.dice.drawn, Release: r.next, Packed: r.packed, Notices: r.notices}
+	outcome := Rendered{APIs: askedAPIs, UsedChance: r.dice.used, Drawn: r.dice.drawn, Release: r.next, Packed: r.packed, Notices: r.notices, Unread: r.unread}
 	if err == nil {
 		outcome.Objects, outcome.Version, outcome.Certificates = r.objects, r.loaded.Metadata.Version, r.dice.describeCertificates()
 		return outcome, nil
@@ -60,6 +60,7 @@ type chartRender struct {
 	next    release.Release
 	packed  release.Packed
 	notices []string
+	unread  []UnreadValue
 }
 
 func (r *chartRender) run() error {
@@ -125,6 +126,9 @@ func (r *chartRender) scope() (common.Values, error) {
 		if r.packed, err = release.Pack(r.loaded, encoded); err != nil {
 			return nil, err
 		}
+	}
+	if r.FindsUnread {
+		r.unread = findUnread(r.loaded, values)
 	}
 	// The revision goes by the values as they were given, as it did in every release.
 	if err := r.giveTypes(values); err != nil {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/holdfast-gitops/holdfast/agent"
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/inputs"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
@@ -61,5 +60,5 @@ func (d declaredData) find(key render.Data) map[string][]byte {
 	if len(d[key]) == 1 {
 		return slices.Collect(maps.Values(d[key]))[0]
 	}
-	return d[key][agent.Defaults().Namespace]
+	return d[key][config.AgentNamespace]
 }
