@@ -177,3 +177,7 @@ func (o Options) secrets() []string {
 	names := slices.Concat([]string{o.Secret}, o.verification().Secrets(), []string{o.WebhookSecret})
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
+
+func (o Options) managers() fields.Managers {
+	return fields.Managers{Ours: fields.AgentManager(o.Namespace, o.Name), Interactive: o.InteractiveManagers}
+}

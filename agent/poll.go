@@ -52,6 +52,7 @@ func (p *poller) poll(ctx context.Context, source *sources.Source) (interval tim
 		return 0, true
 	}
 	p.step(polled)
+	signal(p.plannings)
 	if polled.Commit != nil && polled.Commit.Reconfigured {
 		p.feeds.Tidy()
 	}

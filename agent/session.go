@@ -25,7 +25,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/upgrade"
 	"github.com/holdfast-gitops/holdfast/apply"
 	"github.com/holdfast-gitops/holdfast/apply/cluster"
-	"github.com/holdfast-gitops/holdfast/apply/fields"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/apply/inventory/store"
 	"github.com/holdfast-gitops/holdfast/drift"
@@ -77,6 +76,8 @@ type session struct {
 	audits                          workqueue.TypedRateLimitingInterface[audit]
 	// readings and reports each have a token when other clusters' reports, or this one's, may have changed.
 	readings, reports chan struct{}
+	// plannings has one when the branches may have changed.
+	plannings chan struct{}
 	// askings has one when other tools' settings are wanted.
 	askings chan struct{}
 	// surveys has one when it matters again which units those tools have.
@@ -122,6 +123,7 @@ func (a *agent) newSession() *session {
 		probes:       workqueue.NewTypedDelayingQueue[string](),
 		readings:     make(chan struct{}, 1),
 		surveys:      make(chan struct{}, 1),
+		plannings:    make(chan struct{}, 1),
 		askings:      make(chan struct{}, 1),
 		reports:      make(chan struct{}, 1),
 		audits:       workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[audit](minAuditRetry, maxAuditRetry)),
@@ -174,7 +176,7 @@ func (s *session) open(ctx context.Context, before *session) (err error) {
 		s.log.Warn("cannot note which units are in work, so one that kills the agent will not be set aside", "cause", err)
 	}
 	o := s.options
-	managers := fields.Managers{Ours: fields.AgentManager(o.Namespace, o.Name), Interactive: o.InteractiveManagers}
+	managers := o.managers()
 	var stores []apply.Saved
 	if s.writer, stores, err = cluster.Open(ctx, s.config, cluster.Options{Name: o.Name, Namespace: o.Namespace, Managers: managers}); err != nil {
 		return err
@@ -266,6 +268,7 @@ func (s *session) work(ctx context.Context) {
 	} else {
 		running.Go(func() { s.sweep(ctx) })
 		running.Go(func() { s.pushReports(ctx) })
+		running.Go(func() { s.makePlans(ctx) })
 		// Git may have dropped what the store would have repair bring back.
 		s.awaitBriefly(ctx, func() bool { return look(s, (*lifecycle.Machine).IsIdle) })
 		s.detector.Repair(ctx)

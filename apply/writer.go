@@ -81,3 +81,15 @@ type Saved struct {
 	// Refused is set if a later release wrote the store. Nothing is then done for the unit.
 	Refused error
 }
+
+// Unsaved is the Store of a dry run.
+type Unsaved struct{}
+
+// Save implements Store.
+func (Unsaved) Save(context.Context) error { return nil }
+
+// Destroy implements Store.
+func (Unsaved) Destroy(context.Context) error { return nil }
+
+// Audit implements Store.
+func (Unsaved) Audit(context.Context, string, string) error { return nil }

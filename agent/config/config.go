@@ -31,6 +31,7 @@ type File struct {
 	Include       []string       `json:"include,omitempty" doc:"Files or globs to read first. Units of the same name merge, and this file wins."`
 	Cluster       Cluster        `json:"cluster,omitzero" doc:"Who this cluster is, in reports and notifications, and for the destinations and generators of other tools."`
 	Fleet         Fleet          `json:"fleet,omitzero" doc:"Where clusters report to each other."`
+	Plans         Plans          `json:"plans,omitzero" doc:"The branches for which this cluster says what a merge would do. It needs fleet."`
 	Prometheus    Prometheus     `json:"prometheus,omitzero" doc:"Where checks ask."`
 	PruneLimit    PruneLimit     `json:"pruneLimit,omitzero" doc:"Holds a commit that deletes more than both of these."`
 	Defaults      Unit           `json:"defaults,omitzero" doc:"Settings for every unit."`
@@ -187,6 +188,7 @@ type Config struct {
 	HasUnits      bool
 	Cluster       Cluster
 	Fleet         Fleet
+	Plans         Plans
 	Prometheus    Prometheus
 	PruneLimit    PruneLimit
 	Units         []Unit

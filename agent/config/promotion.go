@@ -206,7 +206,7 @@ func checkPromotion(u Unit, written layer) error {
 
 // readServices merges key by key, so that a cluster can add its own Secret to a shared URL.
 func (l *loader) readServices(top layer) {
-	for _, key := range []string{"fleet", "prometheus"} {
+	for _, key := range []string{"fleet", "plans", "prometheus"} {
 		if s, isSet := top[key]; isSet {
 			s.value = merged(l.services[key].value, s.value)
 			l.services[key] = s
@@ -219,6 +219,11 @@ func (l *loader) finishServices(into *Config) error {
 	if fleet.value != nil {
 		if err := cmp.Or(decode(fleet.value, &into.Fleet), into.Fleet.check()); err != nil {
 			return files.Errorf(fleet.at, "fleet: %w", err)
+		}
+	}
+	if plans := l.services["plans"]; plans.value != nil {
+		if err := cmp.Or(decode(plans.value, &into.Plans), into.Plans.check(into.Fleet)); err != nil {
+			return files.Errorf(plans.at, "plans: %w", err)
 		}
 	}
 	if prometheus.value != nil {

@@ -123,3 +123,9 @@ func (u *Unit) NextInTurn() string {
 	}
 	return u.Attempted
 }
+
+// IsFrozen reports whether a freeze of the unit, of one above it or of the agent is in force.
+func (s *State) IsFrozen(u *Unit, now time.Time) bool {
+	by, _ := freeze(now, s.freezersOf(u)...)
+	return by != nil
+}

@@ -66,12 +66,25 @@ type DryRun struct {
 // OpenDryRun is Open with a connection that sends only reads and dry runs.
 func OpenDryRun(ctx context.Context, config *rest.Config, options Options) (*DryRun, []apply.Saved, error) {
 	w, stores, err := Open(ctx, kube.ReadOnly(config), options)
-	d := &DryRun{Writer: w, owners: map[object.ID]string{}, written: sets.New[object.ID](), defined: sets.New[schema.GroupKind](), deleted: sets.New[types.UID]()}
+	d := newDryRun(w)
 	for i, saved := range stores {
-		stores[i].Store = unsaved{}
+		stores[i].Store = apply.Unsaved{}
 		saved.Inventory.Each(func(e *inventory.Entry) { d.owners[e.ID] = saved.Inventory.Name() })
 	}
 	return d, stores, err
+}
+
+func newDryRun(w *Writer) *DryRun {
+	return &DryRun{Writer: w, owners: map[object.ID]string{}, written: sets.New[object.ID](), defined: sets.New[schema.GroupKind](), deleted: sets.New[types.UID]()}
+}
+
+// DryRun returns one for all units. It shares the Writer's discovery, and sends only reads and dry runs.
+func (w *Writer) DryRun() (*DryRun, error) {
+	config := kube.ReadOnly(w.config)
+	client, err := kube.NewClient(config)
+	d := newDryRun(&Writer{options: w.options, config: config, agent: client, kinds: w.kinds, schemas: w.schemas})
+	d.IsWanted = func(string) bool { return true }
+	return d, err
 }
 
 // TakeEffects returns the effects since the last call.
@@ -99,15 +112,8 @@ func withoutUnknownSecrets(u *apply.Unit, version *inventory.Version, effect wri
 	return effect
 }
 
-// unsaved is the apply.Store of a dry run.
-type unsaved struct{}
-
-func (unsaved) Save(context.Context) error                  { return nil }
-func (unsaved) Destroy(context.Context) error               { return nil }
-func (unsaved) Audit(context.Context, string, string) error { return nil }
-
 // NewStore implements apply.Writer.
-func (d *DryRun) NewStore(*inventory.Inventory) apply.Store { return unsaved{} }
+func (d *DryRun) NewStore(*inventory.Inventory) apply.Store { return apply.Unsaved{} }
 
 // Find implements apply.Writer. Before a write, it lets a kind pass that the cluster lacks, since Write knows whether that is to come.
 func (d *DryRun) Find(ctx context.Context, kind schema.GroupVersionKind, since time.Time) (object.Resource, error) {
@@ -132,7 +138,7 @@ func (d *DryRun) Compare(ctx context.Context, u *apply.Unit, r write.Request) (w
 // Write implements apply.Writer.
 func (d *DryRun) Write(ctx context.Context, u *apply.Unit, r write.Request) (write.Result, error) {
 	id := r.Entry.ID
-	effect, err := d.preview(ctx, u, r)
+	effect, err := d.Preview(ctx, u, r)
 	if err != nil {
 		return write.Result{}, err
 	}
@@ -157,14 +163,15 @@ func (d *DryRun) Repair(ctx context.Context, u *apply.Unit, r write.Request) (wr
 	if d.hasWritten(r.Entry.ID) || r.Entry.IsLeaving() {
 		return write.Repaired{}, nil
 	}
-	effect, err := d.preview(ctx, u, r)
+	effect, err := d.Preview(ctx, u, r)
 	if err == nil {
 		d.note(u, r.Entry, withoutUnknownSecrets(u, r.Version, effect))
 	}
 	return write.Repaired{}, err
 }
 
-func (d *DryRun) preview(ctx context.Context, u *apply.Unit, r write.Request) (write.Effect, error) {
+// Preview returns the effect of one write, and notes nothing.
+func (d *DryRun) Preview(ctx context.Context, u *apply.Unit, r write.Request) (write.Effect, error) {
 	id := r.Entry.ID
 	if !d.IsWanted(u.Name()) {
 		return write.Effect{}, nil

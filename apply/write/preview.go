@@ -32,6 +32,8 @@ type Effect struct {
 	ID   object.ID
 	Verb Verb
 	Why  string
+	// Doubt is a failure of the dry run that another new object may mend.
+	Doubt error
 	// Before and After hold the values of Secrets.
 	Before, After *unstructured.Unstructured
 }
@@ -69,7 +71,7 @@ func (o *operation) preview(ctx context.Context) (Effect, error) {
 		if err := o.preflight(ctx); kube.IsInvalid(err) || kube.IsAdmission(err) {
 			return effect, err
 		} else if err != nil {
-			effect.Why = "its dry run fails, perhaps for want of another new object: " + o.explain(err).Error()
+			effect.Doubt, effect.Why = err, "its dry run fails, perhaps for want of another new object: "+o.explain(err).Error()
 		}
 		return effect, nil
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/holdfast-gitops/holdfast/internal/prose"
@@ -28,7 +29,8 @@ func (s *servedFiles) noteIdleImages(built []object.Manifest) {
 		for _, image := range k.Images {
 			e := entry{Image: image}
 			if !isComponent(d) && !s.job.Files.IsRemote(d.File) {
-				e.at = d.At(yamldoc.Search(yamldoc.Find(d.Root, "images"), image.Name))
+				names := yamldoc.Select(d.Root, "images", "name")
+				e.at = d.At(append(slices.DeleteFunc(names, func(n *yaml.Node) bool { return n.Value != image.Name }), d.Root)[0])
 			}
 			entries = append(entries, e)
 		}

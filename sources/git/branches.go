@@ -116,7 +116,7 @@ func (b *branchScan) open(names []string, from loader) {
 }
 
 func (b *branchScan) local(path string) error {
-	repo, err := openLocal(path)
+	repo, err := OpenLocal(path)
 	if err != nil {
 		return err
 	}

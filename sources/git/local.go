@@ -9,18 +9,21 @@ import (
 	"regexp"
 	"sync"
 
+	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
+	gitcache "github.com/go-git/go-git/v5/plumbing/cache"
 	"github.com/go-git/go-git/v5/plumbing/storer"
+	"github.com/go-git/go-git/v5/storage/filesystem"
 
 	"github.com/holdfast-gitops/holdfast/sources/wire"
 )
 
 var sha256Format = regexp.MustCompile(`(?im)^\s*objectformat\s*=\s*sha256`)
 
-// openLocal opens a repository in place, since go-git's file transport runs the git binary.
+// OpenLocal opens a repository in place, since go-git's file transport runs the git binary.
 // That is done for each use, because a storage never notices packs that were written after it was opened.
-func openLocal(path string) (*git.Repository, error) {
+func OpenLocal(path string) (*git.Repository, error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, errors.Unwrap(err)
 	}
@@ -32,12 +35,18 @@ func openLocal(path string) (*git.Repository, error) {
 	repo, err := git.PlainOpenWithOptions(path, &git.PlainOpenOptions{EnableDotGitCommonDir: true})
 	if errors.Is(err, git.ErrRepositoryNotExists) {
 		return nil, errors.New("it is not the top folder of a git repository")
+	} else if err != nil {
+		return nil, err
 	}
-	return repo, err
+	// A clone may borrow objects from anywhere on the disk, and go-git looks only inside it unless told.
+	if stored, ok := repo.Storer.(*filesystem.Storage); ok {
+		repo.Storer = filesystem.NewStorageWithOptions(stored.Filesystem(), gitcache.NewObjectLRUDefault(), filesystem.Options{AlternatesFS: osfs.New("/")})
+	}
+	return repo, nil
 }
 
 func (s *Source) pollLocal(context.Context) (*commitTree, error) {
-	repo, err := openLocal(s.Address.Path)
+	repo, err := OpenLocal(s.Address.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +65,7 @@ func (s *Source) pollLocal(context.Context) (*commitTree, error) {
 	if s.last.isIntact(tip) {
 		return s.last, nil
 	}
-	if repo.Storer.HasEncodedObject(tip) != nil && s.chosen == "" {
+	if _, err := repo.Storer.EncodedObject(plumbing.AnyObject, tip); err != nil && s.chosen == "" {
 		return nil, errNoSuchCommit
 	}
 	return openTree(&objects{loader: stored}, tip)

@@ -98,7 +98,7 @@ func (r Replacement) commitOf(tree plumbing.Hash) (*plumbing.MemoryObject, error
 }
 
 func replaceLocal(path string, ref *plumbing.Reference, staged *memory.Storage) error {
-	repo, err := openLocal(path)
+	repo, err := OpenLocal(path)
 	if err != nil {
 		return err
 	}

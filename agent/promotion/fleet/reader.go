@@ -115,8 +115,8 @@ func (r *Reader) Read(ctx context.Context, globs []string, keys Keys, now func()
 		r.keys, r.known = keys, map[string]*observation{}
 	}
 	clusterOf := func(branch string) (string, bool) {
-		name, isReport := strings.CutPrefix(branch, branchPrefix)
-		return name, isReport && CheckName(name) == nil && config.Selects(globs, name)
+		name, isReport := ClusterOf(branch)
+		return name, isReport && config.Selects(globs, name)
 	}
 	tips, err := r.source.Branches(ctx, func(branch, commit string) bool {
 		name, isWanted := clusterOf(branch)
@@ -143,13 +143,7 @@ func (r *Reader) Read(ctx context.Context, globs []string, keys Keys, now func()
 
 // expected keeps the deletion of a branch from lowering a quorum, where that can be told.
 func (r *Reader) expected(globs []string) []string {
-	names := slices.Clone(globs)
-	for file := range r.keys {
-		if name, isKey := strings.CutSuffix(file, keySuffix); isKey {
-			names = append(names, name)
-		}
-	}
-	return slices.DeleteFunc(names, func(name string) bool { return CheckName(name) != nil || !config.Selects(globs, name) })
+	return slices.DeleteFunc(slices.Concat(globs, r.keys.Clusters()), func(name string) bool { return CheckName(name) != nil || !config.Selects(globs, name) })
 }
 
 func (r *Reader) take(name string, branch sources.Branch, now time.Time) {
@@ -178,24 +172,47 @@ func (r *Reader) take(name string, branch sources.Branch, now time.Time) {
 
 // open returns an error that completes "its report".
 func (r *Reader) open(name string, branch sources.Branch) (Report, error) {
-	content, err := branch.Read(fileName)
+	content, err := r.keys.Open(name, branch, fileName)
 	if err != nil {
-		return Report{}, fmt.Errorf("cannot be read: %w", err)
-	}
-	if r.keys != nil {
-		file := name + keySuffix
-		if r.keys[file] == nil {
-			return Report{}, fmt.Errorf("cannot be verified, for want of the key %s", file)
-		}
-		signers, err := sources.ParseSigners(Keys{file: r.keys[file]})
-		if err != nil {
-			return Report{}, fmt.Errorf("cannot be verified: %w", err)
-		}
-		if err := branch.CheckSignature(signers); err != nil {
-			return Report{}, err
-		}
+		return Report{}, err
 	}
 	return Parse(name, content)
+}
+
+// Open returns a file of a cluster's branch, if that cluster has signed it. Its error completes a sentence about the file.
+func (k Keys) Open(cluster string, branch sources.Branch, name string) ([]byte, error) {
+	content, err := branch.Read(name)
+	if err != nil {
+		return nil, fmt.Errorf("cannot be read: %w", err)
+	}
+	if k == nil {
+		return content, nil
+	}
+	file := cluster + keySuffix
+	if k[file] == nil {
+		return nil, fmt.Errorf("cannot be verified, for want of the key %s", file)
+	}
+	signers, err := sources.ParseSigners(Keys{file: k[file]})
+	if err != nil {
+		return nil, fmt.Errorf("cannot be verified: %w", err)
+	}
+	return content, branch.CheckSignature(signers)
+}
+
+// Clusters returns those that have a key.
+func (k Keys) Clusters() (names []string) {
+	for file := range k {
+		if name, isKey := strings.CutSuffix(file, keySuffix); isKey {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// ClusterOf returns the cluster whose report a branch has, if it has one.
+func ClusterOf(branch string) (string, bool) {
+	name, isReport := strings.CutPrefix(branch, branchPrefix)
+	return name, isReport && CheckName(name) == nil
 }
 
 func (s *observation) asOf(now time.Time) Member {

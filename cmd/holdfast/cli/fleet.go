@@ -54,6 +54,15 @@ func (a *fleetAccess) locate(cmd *cobra.Command, t *target) (string, error) {
 
 // open returns a function that reads the clusters which globs name. It is not safe for concurrent use.
 func (a *fleetAccess) open(url string, globs []string) (read func(context.Context) fleet.Reading, done func(), err error) {
+	source, keys, err := a.connect(url, globs)
+	if err != nil {
+		return nil, nil, err
+	}
+	reader := fleet.NewReader(source)
+	return func(ctx context.Context) fleet.Reading { return reader.Read(ctx, globs, keys, time.Now) }, source.Close, nil
+}
+
+func (a *fleetAccess) connect(url string, globs []string) (*sources.Source, fleet.Keys, error) {
 	for _, glob := range globs {
 		if _, err := path.Match(glob, ""); err != nil {
 			return nil, nil, fmt.Errorf("--clusters %q: %w", glob, err)
@@ -78,9 +87,7 @@ func (a *fleetAccess) open(url string, globs []string) (read func(context.Contex
 		keys = fleet.Keys{}
 		maps.Copy(keys, found)
 	}
-	source := sources.New(options)
-	reader := fleet.NewReader(source)
-	return func(ctx context.Context) fleet.Reading { return reader.Read(ctx, globs, keys, time.Now) }, source.Close, nil
+	return sources.New(options), keys, nil
 }
 
 func fleetCommand() *cobra.Command {

@@ -71,7 +71,7 @@ func (o *planOptions) run(cmd *cobra.Command, dir string) error {
 	defer w.close()
 	w.agent = o.target.name
 	var plan migrate.Plan
-	if at, err = review(ctx, &plan, w, at, client); err != nil {
+	if at, err = switchReview(ctx, &plan, w, at, client); err != nil {
 		return err
 	}
 	plan.Complete(fmt.Sprintf("http://%s-webhook.%s.svc:80", o.target.name, o.namespace))
@@ -99,8 +99,8 @@ func (o *planOptions) toolsToRead(ctx context.Context, client *control.Client, a
 	return names, err
 }
 
-// review returns the place as far as it had to be widened. The client is nil without a cluster.
-func review(ctx context.Context, plan *migrate.Plan, w *workspace, at place, client *control.Client) (place, error) {
+// switchReview returns the place as far as it had to be widened. The client is nil without a cluster.
+func switchReview(ctx context.Context, plan *migrate.Plan, w *workspace, at place, client *control.Client) (place, error) {
 	w.offline.Placeholders, w.offline.OwnKeys, w.isOffNetwork = true, false, client == nil
 	if client != nil {
 		tools := client.OtherTools(nil)

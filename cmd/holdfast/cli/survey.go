@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/explore"
 	"github.com/holdfast-gitops/holdfast/agent/promotion/fleet"
+	"github.com/holdfast-gitops/holdfast/agent/rehearsal"
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/internal/files"
@@ -31,6 +32,7 @@ type survey struct {
 	notices []string
 	// clusters has one for each configuration that can be read.
 	clusters fleet.Topology
+	configs  map[string]config.Config
 }
 
 type surveyed struct {
@@ -39,7 +41,7 @@ type surveyed struct {
 	dir string
 }
 
-func (u surveyed) problem() error { return errors.Join(append(slices.Clip(u.Faults), u.Err)...) }
+func (u surveyed) problem() error { return rehearsal.Fault(u.Unit) }
 
 func (u surveyed) notices() []string {
 	notices := slices.Concat(u.Notices, u.Remarks)
@@ -53,7 +55,7 @@ func (u surveyed) notices() []string {
 
 // survey renders a tree that stands at a place. With listedTakeData, listed units get the variables and values that others declare.
 func (w *workspace) survey(ctx context.Context, tree render.Tree, at place, listedTakeData bool) survey {
-	var s survey
+	s := survey{configs: map[string]config.Config{}}
 	dirs, err := configDirs(tree, at.path)
 	if err != nil {
 		return survey{faults: []error{err}}
@@ -86,7 +88,7 @@ func (w *workspace) survey(ctx context.Context, tree render.Tree, at place, list
 			for _, u := range units {
 				s.units = append(s.units, surveyed{Unit: u, dir: dir})
 			}
-			s.clusters = append(s.clusters, clusterOf(configs[i], units))
+			s.configs[dir], s.clusters = configs[i], append(s.clusters, clusterOf(configs[i], units))
 		}
 	}
 	return s

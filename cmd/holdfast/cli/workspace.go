@@ -224,5 +224,5 @@ func (p place) wider() (place, bool) {
 }
 
 func (p place) repository() (*git.Repository, error) {
-	return git.PlainOpenWithOptions(p.root, &git.PlainOpenOptions{EnableDotGitCommonDir: true})
+	return sources.OpenCheckout(p.root)
 }

@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	"github.com/holdfast-gitops/holdfast/agent/plans"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
@@ -25,8 +24,16 @@ type Report struct {
 	// Problems would fail the sync, and Skipped says what was not compared.
 	Problems []string `json:"problems,omitempty"`
 	Skipped  []string `json:"skipped,omitempty"`
-	// Notices are about the tool that the agent takes over from.
+	// Notices are about the comparison, or the tool that the agent takes over from.
 	Notices []string `json:"notices,omitempty"`
+	// Highlights and Plans are for a comparison of two renders.
+	Highlights []Highlight `json:"highlights,omitempty"`
+	Plans      []Plan      `json:"plans,omitempty"`
+}
+
+// HasNews reports whether there is anything to look at.
+func (r Report) HasNews() bool {
+	return len(r.Changes)+len(r.Problems)+len(r.Drift)+len(r.Highlights) > 0 || slices.ContainsFunc(r.Plans, func(p Plan) bool { return !p.IsClear() })
 }
 
 // Change is what happens to one object.
@@ -39,6 +46,36 @@ type Change struct {
 	WaitsFor record.Reason `json:"waitsFor,omitempty"`
 	// Diff is the hunks of a unified diff.
 	Diff string `json:"diff,omitempty"`
+	// Brief is Diff without version labels, if those change.
+	Brief *string `json:"-"`
+}
+
+// Topic is what a Highlight is about.
+type Topic string
+
+// The topics, in the order in which they are shown.
+const (
+	Setting Topic = "setting"
+	Chart   Topic = "chart"
+	Image   Topic = "image"
+	Rights  Topic = "rbac"
+	Restart Topic = "restart"
+)
+
+// Highlight is something that a reviewer must not miss.
+type Highlight struct {
+	Topic Topic  `json:"topic"`
+	Unit  string `json:"unit"`
+	// Subject is the object, if it is about one.
+	Subject string `json:"subject,omitempty"`
+	Text    string `json:"text"`
+}
+
+// Plan is one cluster's answer, or why there is none.
+type Plan struct {
+	Cluster string `json:"cluster"`
+	Missing string `json:"missing,omitempty"`
+	plans.Plan
 }
 
 const hidden = "(hidden)"
@@ -61,8 +98,7 @@ func Text(before, after *unstructured.Unstructured, isSecret func(string) bool) 
 			hideAt(a, b, key, func(text string) bool { return all || isSecret(text) })
 		}
 	}
-	_, hunks, _ := strings.Cut(udiff.Unified("a", "b", asYAML(a), asYAML(b)), "+++ b\n")
-	return string(prose.EscapeControls([]byte(hunks)))
+	return string(prose.EscapeControls([]byte(hunks(asYAML(a), asYAML(b)))))
 }
 
 // Departing returns a test for the values that only the first of two objects has.

@@ -4,14 +4,21 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 )
 
-// maxComment leaves room within the 65,536 characters of a comment on GitHub.
-const maxComment = 60_000
+// maxComment leaves room within the 65,536 characters of a comment on GitHub. The others keep one part from taking it all.
+const (
+	maxComment = 60_000
+	maxSection = 2_000
+	maxList    = 6_000
+	maxDiff    = 6_000
+)
 
 // Summary counts the changes by action.
 func (r Report) Summary() string {
@@ -25,6 +32,9 @@ func (r Report) Summary() string {
 	for _, action := range actions {
 		parts = append(parts, fmt.Sprintf("%d to %s", counts[action], action))
 	}
+	if settings := r.linesOn(Setting); len(settings) > 0 {
+		parts = append(parts, prose.Count(len(settings), "setting"))
+	}
 	if len(r.Problems) > 0 {
 		parts = append(parts, prose.Count(len(r.Problems), "problem"))
 	}
@@ -36,6 +46,9 @@ func (r Report) Summary() string {
 	}
 	if len(r.Skipped) > 0 {
 		parts = append(parts, prose.Count(len(r.Skipped), "unit")+" not compared")
+	}
+	if doubtful := slices.DeleteFunc(slices.Clone(r.Plans), Plan.IsClear); len(doubtful) > 0 {
+		parts = append(parts, fmt.Sprintf("no clear answer from %d of %s", len(doubtful), prose.Count(len(r.Plans), "cluster")))
 	}
 	return strings.Join(parts, ", ")
 }
@@ -58,14 +71,21 @@ func (c Change) Title() string {
 
 // Markdown has all text from manifests inside fences, in which nothing is markup.
 func (r Report) Markdown() string {
+	text := "### Holdfast: " + r.Summary() + "\n" + list("Problems", r.Problems, maxList)
+	for _, section := range r.Lead() {
+		text += list(section.Title, section.Lines, maxSection)
+	}
+	text += list("Drift", r.Drift, maxSection) + list("Not compared", r.Skipped, maxSection) + list("Notices", r.Notices, maxSection)
+	changes, versions := r.Folded()
 	var titles []string
-	for _, c := range r.Changes {
+	for _, c := range changes {
 		titles = append(titles, c.Title())
 	}
-	text := "### Holdfast: " + r.Summary() + "\n" + list("Problems", r.Problems) + list("Changes", titles) + list("Drift", r.Drift) + list("Not compared", r.Skipped) + list("Notices", r.Notices)
+	text += list("Changes", appendNew(titles, versions), maxList)
+	slices.SortStableFunc(changes, func(a, b Change) int { return a.rank() - b.rank() })
 	omitted := 0
-	for _, c := range r.Changes {
-		if block := fenced("diff", "# "+c.Title()+"\n"+c.Diff); c.Diff != "" && len(text)+len(block) <= maxComment {
+	for _, c := range changes {
+		if block := fenced("diff", "# "+c.Title()+"\n"+shortened(c.Diff)); c.Diff != "" && len(text)+len(block) <= maxComment {
 			text += block
 		} else if c.Diff != "" {
 			omitted++
@@ -77,17 +97,39 @@ func (r Report) Markdown() string {
 	return text
 }
 
-func list(title string, lines []string) string {
+// rank gives the room first to what runs, and last to whole objects and to schemas.
+func (c Change) rank() int {
+	switch {
+	case c.Object.GroupKind() == kinds.CRD:
+		return 3
+	case c.Action != "update":
+		return 2
+	case kinds.IsWorkload(c.Object):
+		return 0
+	default:
+		return 1
+	}
+}
+
+func shortened(diff string) string {
+	if len(diff) <= maxDiff {
+		return diff
+	}
+	end := strings.LastIndex(diff[:maxDiff], "\n") + 1
+	return diff[:end] + "# and " + prose.Count(strings.Count(diff[end:], "\n"), "more line") + "\n"
+}
+
+func list(title string, lines []string, room int) string {
 	if len(lines) == 0 {
 		return ""
 	}
 	var text string
 	for i, line := range lines {
-		if len(text) > maxComment/4 {
+		if len(text) > room {
 			text += "and " + prose.Count(len(lines)-i, "other") + "\n"
 			break
 		}
-		text += prose.Line(line, 2000) + "\n"
+		text += prose.Line(line, 600) + "\n"
 	}
 	return "\n**" + title + "**\n" + fenced("text", text)
 }
