@@ -52,6 +52,7 @@ record-parity: tools
 	cd test/parity && unshare --net --map-root-user sh -c 'ip link set lo up && exec ../../bin/record-parity -test.v -test.parallel=8 -test.timeout=60m -test.run=TestRecord $(ARGS)'
 
 e2e-ui: tools
+	@hack/tools.sh gitea
 	go test -count=1 -timeout=20m -tags=browser -run=InABrowser ./test
 
 e2e-node:

@@ -51,7 +51,11 @@ func (p *poller) poll(ctx context.Context, source *sources.Source) (interval tim
 	if ctx.Err() != nil {
 		return 0, true
 	}
-	p.step(polled)
+	hasFault := func(m *lifecycle.Machine) bool { return m.Branch.Fault != "" }
+	hadFault := look(p.session, hasFault)
+	if p.step(polled); hadFault != look(p.session, hasFault) {
+		p.touchTeams()
+	}
 	signal(p.plannings)
 	if polled.Commit != nil && polled.Commit.Reconfigured {
 		p.feeds.Tidy()

@@ -94,6 +94,7 @@ func (s *session) writeRecord(ctx context.Context, name string) (again time.Dura
 	answered := s.requestsOf(name).Answered
 	again, err := s.writeStatus(ctx, name)
 	signal(s.reports)
+	signal(s.teamings)
 	if err == nil {
 		err = s.restoreHolds(ctx, name)
 	}

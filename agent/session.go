@@ -78,6 +78,8 @@ type session struct {
 	readings, reports chan struct{}
 	// plannings has one when the branches may have changed.
 	plannings chan struct{}
+	// teamings has one when the units may have changed.
+	teamings chan struct{}
 	// askings has one when other tools' settings are wanted.
 	askings chan struct{}
 	// surveys has one when it matters again which units those tools have.
@@ -124,6 +126,7 @@ func (a *agent) newSession() *session {
 		readings:     make(chan struct{}, 1),
 		surveys:      make(chan struct{}, 1),
 		plannings:    make(chan struct{}, 1),
+		teamings:     make(chan struct{}, 1),
 		askings:      make(chan struct{}, 1),
 		reports:      make(chan struct{}, 1),
 		audits:       workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[audit](minAuditRetry, maxAuditRetry)),
@@ -269,6 +272,7 @@ func (s *session) work(ctx context.Context) {
 		running.Go(func() { s.sweep(ctx) })
 		running.Go(func() { s.pushReports(ctx) })
 		running.Go(func() { s.makePlans(ctx) })
+		running.Go(func() { s.keepTeams(ctx) })
 		// Git may have dropped what the store would have repair bring back.
 		s.awaitBriefly(ctx, func() bool { return look(s, (*lifecycle.Machine).IsIdle) })
 		s.detector.Repair(ctx)

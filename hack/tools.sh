@@ -22,6 +22,7 @@ sops=3.13.1
 cosign=3.0.4
 cosign2=2.6.0
 prometheus=2.34.0
+gitea=1.25.5
 golangci_lint=2.12.2
 
 # Set these to download from a mirror.
@@ -71,6 +72,9 @@ from_makers() {
       archive=prometheus-$prometheus.$platform_os-$platform_arch
       download "$base/$archive.tar.gz" "$base/sha256sums.txt" "$2/archive"
       tar -xzf "$2/archive" -C "$2" --strip-components 1 "$archive/prometheus" ;;
+    gitea)
+      base=$github/go-gitea/gitea/releases/download/v$gitea/gitea-$gitea-$platform_os-$platform_arch
+      download "$base" "$base.sha256" "$2/gitea" ;;
     golangci-lint)
       base=$github/golangci/golangci-lint/releases/download/v$golangci_lint
       archive=golangci-lint-$golangci_lint-$platform_os-$platform_arch
@@ -140,6 +144,7 @@ locate() {
     sops) package=go-sops=$sops ;;
     cosign | cosign2) package=cosign=${!1} ;;
     prometheus) package=prometheus=$prometheus ;;
+    gitea) package=gitea=$gitea ;;
     golangci-lint) package=golangci-lint=$golangci_lint ;;
     *) die "$1 is not a program that this script knows" ;;
   esac

@@ -55,6 +55,8 @@ const (
 const (
 	AnnotationSyncRequested  = Prefix + "sync-requested"
 	AnnotationRerunRequested = Prefix + "rerun-requested"
+	// AnnotationRestarted only tells the history that someone has restarted the unit's pods.
+	AnnotationRestarted      = Prefix + "restarted"
 	AnnotationSuspend        = Prefix + "suspend"
 	AnnotationSuspendReason  = Prefix + "suspend-reason"
 	AnnotationApprovePrune   = Prefix + "approve-prune"

@@ -38,6 +38,16 @@ type browser struct {
 func (w *world) browse() browser { return w.browseAs(w.cluster.Kubeconfig) }
 
 func (w *world) browseAs(kubeconfig string) browser {
+	address := w.freeAddress()
+	server := w.backgroundAs(kubeconfig, "ui", "--listen="+address)
+	w.awaitOutput(server, "?key=")
+	_, key, _ := strings.Cut(strings.TrimSpace(server.Output()), "?")
+	b := w.openBrowser("http://" + address + "/?" + key)
+	b.url, b.page = "http://"+address+"/", server
+	return b
+}
+
+func (w *world) openBrowser(url string) browser {
 	path, err := exec.LookPath(cmp.Or(os.Getenv("CHROMIUM"), "chromium"))
 	w.must(err)
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))
@@ -47,9 +57,7 @@ func (w *world) browseAs(kubeconfig string) browser {
 	allocator, free := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, cancel := chromedp.NewContext(allocator)
 	w.t.Cleanup(func() { cancel(); free() })
-	address := w.freeAddress()
-	b := browser{w, ctx, "http://" + address + "/", w.backgroundAs(kubeconfig, "ui", "--listen="+address)}
-	w.awaitOutput(b.page, address)
+	b := browser{world: w, ctx: ctx, url: url}
 	b.do(chromedp.EmulateViewport(1280, 800))
 	must(chromedp.Call(b.ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: noteThrown}))
 	b.do(chromedp.Navigate(b.url))

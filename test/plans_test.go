@@ -107,9 +107,9 @@ func TestTwoClustersAnswerForABranchAndTheMergeDoesWhatTheySaid(t *testing.T) {
 	f.git("checkout", "--quiet", "main")
 	f.git("merge", "--quiet", "--no-edit", "risky/one")
 	prod.awaitText("web", "message", "spec.selector is immutable")
-	prod.awaitText("words", "message", "$NS-words")
+	prod.awaitText("words", "message", prod.name+"-words")
 	prod.awaitText("net", "message", "exceeded quota: few")
-	prod.awaitText("data", "message", "PersistentVolumeClaim $NS/disk", "it may hold data")
+	prod.awaitText("data", "message", "PersistentVolumeClaim "+prod.name+"/disk", "it may hold data")
 	prod.awaitValue("gated", "2")
 	staging.awaitValue("word", "denied")
 	staging.awaitField("Service/extra", "spec/ports/0/port", "80")
@@ -136,7 +136,7 @@ func TestABranchLearnsNothingAndWritesNothing(t *testing.T) {
 	f.commit(files{"README": "first"})
 	f.writeFiles(files{"app/sealed.yaml": configMap("sealed", "sealed-horse")})
 	w.run("sops", "--encrypt", "--in-place", "--encrypted-regex=^data$", "--age="+key.Recipient().String(), "app/sealed.yaml")
-	f.commit(together(f.planning(w, "one", "", app+", "+team), files{"app/a.yaml": value("a", "${word}"), "app/named.yaml": value("in-${region}", "1"), "team/a.yaml": value("team", "1")}))
+	f.commit(together(f.planning(w, "one", "", app+", "+team), files{"app/a.yaml": value("a", "${word}"), "app/named.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: 'in-${region}', namespace: $NS-space}}", "app/space.yaml": namespace("$NS-space"), "team/a.yaml": value("team", "1")}))
 	w.plan("one")
 	w.awaitValue("a", "correct-horse")
 	w.await("", "Synced")
@@ -149,7 +149,8 @@ func TestABranchLearnsNothingAndWritesNothing(t *testing.T) {
 		changes files
 		answer  string
 	}{
-		"name":   {files{"app/b.yaml": value("b-${word}-${region}", "1"), "app/named.yaml": ""}, "one "},
+		"name":   {files{"app/b.yaml": value("'b-${word}-${region}'", "1"), "app/named.yaml": ""}, "unless a guard holds it"},
+		"held":   {files{"app/space.yaml": ""}, "one would hold the deletion of Namespace $NS-space"},
 		"policy": {files{"app/a.yaml": value("a", "denied")}, "one made no dry run of ConfigMap a"},
 		"field": {files{"app/sealed.yaml": "", "app/named.yaml": "", "app/s.enc.yaml": sealed, "app/kustomization.yaml": `{resources: [a.yaml, s.enc.yaml],
 		  replacements: [{source: {name: sealed, fieldPath: data.key}, targets: [{select: {name: a}, fieldPaths: [metadata.name]}]}]}`}, "REDACTED"},

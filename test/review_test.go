@@ -108,6 +108,25 @@ func TestRenderAsksWhichClusterIsMeant(t *testing.T) {
 	w.says(w.cliAs("", 1, "render", filepath.Join(w.repo.Dir, "clusters")), "give one of clusters/prod")
 }
 
+func TestAReviewKeepsSecretsAndNamesWhatItCannotSee(t *testing.T) {
+	w := newWorld(t)
+	const retained = "persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, volumeClaimTemplates: [{metadata: {name: a}}],"
+	w.commit(files{
+		"holdfast.yaml": settings("units: [{path: vars}, {path: app, varsFrom: [{secret: v}]}, {path: broken}]"), "vars/v.yaml": secret("v", "img: example.com/hidden-horse:one1"),
+		"app/a.yaml": strings.Replace(deployment("web", "", ""), "example.com/app:1", "${img}", 1), "app/db.yaml": workload("StatefulSet", "db", retained, "", ""),
+		"app/crd.yaml": strictCRD, "broken/a.yaml": "kind: [",
+	})
+	w.writeFiles(files{
+		"holdfast.yaml": settings("units: [{path: vars}, {path: app, varsFrom: [{secret: v}]}]"), "vars/v.yaml": secret("v", "img: example.com/hidden-horse:two2"),
+		"app/db.yaml": "", "app/crd.yaml": strings.Replace(strictCRD, "slow, fast", "slow", 1),
+	})
+	review := w.cliAs("", 1, "diff", w.repo.Dir, "--against=HEAD")
+	w.says(review, "an image with a secret value in it changes", "hold StatefulSet $NS/db", `loses "fast" in spec.mode`, "the unit is removed (unit broken)", "none as deleted")
+	if strings.Contains(review, "horse") {
+		t.Errorf("a secret shows in:\n%s", review)
+	}
+}
+
 func TestAReviewLeadsWithWhatMustNotBeMissed(t *testing.T) {
 	w := newWorld(t)
 	labelled := func(version string) (all []string) {
@@ -148,11 +167,11 @@ func TestAReviewLeadsWithWhatMustNotBeMissed(t *testing.T) {
 
 	review := w.cliAs("", 1, "diff", w.repo.Dir, "--against=main", "-o", "markdown")
 	lead, rest, _ := strings.Cut(review, "**Changes**")
-	w.says(lead, "**Deleted**\n\n```text\nConfigMap $NS/goes (unit clusters/a/shop and clusters/b/shop)\n```",
-		"PersistentVolumeClaim $NS/disk (unit clusters/a/shop and clusters/b/shop): it may hold data", "Namespace $NS (unit clusters/a/shop and clusters/b/shop): it holds",
+	w.says(lead, "**Deleted**\n\n```text\nConfigMap $NS/goes (unit shop in a and b): once the unit has nothing that is refused\n```",
+		"PersistentVolumeClaim $NS/disk (unit shop in a and b): it may hold data", "Namespace $NS (unit shop in a and b): it holds",
 		"**No longer managed**\n\n```text\nConfigMap $NS/kept", "**Deleted and created again**\n\n```text\nDeployment $NS/again", "**Would be refused**\n\n```text\nDeployment $NS/fixed",
 		"approval: required → (not set)", "example.com/app: 1 → 2", "ClusterRole r gains get on secrets (unit", "**Pods that restart**")
-	w.says(rest, "only version labels change in 500 objects", "it takes the place of env-", "+      - image: example.com/app:2")
+	w.says(rest, "only version labels or descriptions change in 500 objects", "it takes the place of env-", "+      - image: example.com/app:2")
 	if strings.Contains(review, "later") || strings.Count(review, "# update Deployment "+w.name+"/web") != 1 {
 		t.Errorf("it shows what the ref has gained, or one change twice:\n%s", review)
 	}

@@ -36,6 +36,7 @@ type File struct {
 	PruneLimit    PruneLimit     `json:"pruneLimit,omitzero" doc:"Holds a commit that deletes more than both of these."`
 	Defaults      Unit           `json:"defaults,omitzero" doc:"Settings for every unit."`
 	Units         []Unit         `json:"units,omitempty" doc:"Sets of objects that are rendered, applied and reported together."`
+	Teams         []Team         `json:"teams,omitempty" doc:"Sets of units, for each of which the agent keeps a Role."`
 	Notifications []Notification `json:"notifications,omitempty" doc:"Where changes of state are reported."`
 }
 
@@ -192,6 +193,7 @@ type Config struct {
 	Prometheus    Prometheus
 	PruneLimit    PruneLimit
 	Units         []Unit
+	Teams         []Team
 	Notifications []Notification
 	// Included are the other files that were read. It is set even with an error.
 	Included []string

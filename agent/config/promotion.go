@@ -206,7 +206,7 @@ func checkPromotion(u Unit, written layer) error {
 
 // readServices merges key by key, so that a cluster can add its own Secret to a shared URL.
 func (l *loader) readServices(top layer) {
-	for _, key := range []string{"fleet", "plans", "prometheus"} {
+	for _, key := range []string{"fleet", "plans", "prometheus", "teams"} {
 		if s, isSet := top[key]; isSet {
 			s.value = merged(l.services[key].value, s.value)
 			l.services[key] = s
@@ -224,6 +224,11 @@ func (l *loader) finishServices(into *Config) error {
 	if plans := l.services["plans"]; plans.value != nil {
 		if err := cmp.Or(decode(plans.value, &into.Plans), into.Plans.check(into.Fleet)); err != nil {
 			return files.Errorf(plans.at, "plans: %w", err)
+		}
+	}
+	if teams := l.services["teams"]; teams.value != nil {
+		if err := cmp.Or(decode(teams.value, &into.Teams), checkTeams(into.Teams)); err != nil {
+			return files.Errorf(teams.at, "teams: %w", err)
 		}
 	}
 	if prometheus.value != nil {

@@ -151,7 +151,7 @@ func enumOf(field reflect.StructField) []string {
 }
 
 // decode fills a struct from values whose shape has been checked.
-func decode[T Unit | PruneLimit | []Notification | Cluster | Fleet | Plans | Prometheus](values any, into *T) error {
+func decode[T Unit | PruneLimit | []Notification | Cluster | Fleet | Plans | []Team | Prometheus](values any, into *T) error {
 	encoded, err := json.Marshal(values)
 	if err == nil {
 		err = json.Unmarshal(encoded, into)

@@ -22,6 +22,8 @@ const (
 	failureLife = time.Minute
 )
 
+var errUnmergeable = errors.New("it cannot be merged file by file")
+
 // Desk keeps the plans for a repository's branches. It is not safe for concurrent use.
 type Desk struct {
 	// Open returns a commit of the repository with its history, until done is called.
@@ -35,6 +37,8 @@ type entry struct {
 	made time.Time
 	// isMerged is set if the ref has the commit, which then needs no plan.
 	isMerged bool
+	// isUnmergeable is set if it has failed for what git has. Old branches mostly do, and trying them at each commit would never end.
+	isUnmergeable bool
 }
 
 // Due takes in the branches that there are. It returns the one that has gone longest without a plan, of those that need one.
@@ -46,12 +50,12 @@ func (d *Desk) Due(tips map[string]string, base string, history []string) (branc
 	merged := sets.New(history...)
 	for _, name := range slices.Sorted(maps.Keys(tips)) {
 		e, life := d.byBranch[name], planLife
-		if e.Failure != "" && e.Commit == tips[name] {
+		if e.Failure != "" && !e.isUnmergeable {
 			life = failureLife
 		}
 		e.isMerged = merged.Has(tips[name])
 		d.byBranch[name] = e
-		isDue := !e.isMerged && (e.Commit != tips[name] || e.Base != base || time.Since(e.made) > life)
+		isDue := !e.isMerged && (e.Commit != tips[name] || e.Base != base && !e.isUnmergeable || time.Since(e.made) > life)
 		// After a commit to the ref all are due, and a branch that someone has just pushed must not wait for them.
 		if isNew := e.Commit != tips[name]; isDue && (branch == "" || d.goesBefore(e, isNew, branch, tips)) {
 			branch = name
@@ -77,7 +81,7 @@ func (d *Desk) Make(ctx context.Context, c Cluster, history []string, branch, co
 		plan = Failed(err)
 	}
 	plan.Branch, plan.Commit, plan.Base = branch, commit, c.Tip.Revision
-	d.byBranch[branch] = entry{Plan: plan, made: time.Now()}
+	d.byBranch[branch] = entry{Plan: plan, made: time.Now(), isUnmergeable: errors.Is(err, errUnmergeable)}
 }
 
 func (d *Desk) make(ctx context.Context, c Cluster, history []string, commit string) (Plan, error) {
@@ -91,7 +95,7 @@ func (d *Desk) make(ctx context.Context, c Cluster, history []string, commit str
 	base := c.Tip.Tree
 	switch fork := sources.MergeBase(own, history); fork {
 	case "":
-		return Plan{}, errors.New("it shares no commit with the tracked ref")
+		return Plan{}, fmt.Errorf("%w: it shares no commit with the tracked ref", errUnmergeable)
 	case c.Tip.Revision:
 	default:
 		if base, _, done, err = d.Open(ctx, fork); err != nil {
@@ -101,7 +105,7 @@ func (d *Desk) make(ctx context.Context, c Cluster, history []string, commit str
 	}
 	merged, err := sources.Merge(base, c.Tip.Tree, branch)
 	if err != nil {
-		return Plan{}, err
+		return Plan{}, fmt.Errorf("%w: %w", errUnmergeable, err)
 	}
 	return c.Plan(ctx, merged)
 }

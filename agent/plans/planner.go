@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/explore"
 	"github.com/holdfast-gitops/holdfast/agent/rehearsal"
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
@@ -62,19 +64,28 @@ func (c Cluster) Plan(ctx context.Context, merged render.Tree) (plan Plan, err e
 	if err != nil {
 		return plan, err
 	}
-	delta := newRenders(c, merged).compare(ctx, before, after)
+	renders := newRenders(c, merged)
+	delta := renders.compare(ctx, before, after)
 	s := newServer(c, delta)
 	if err := rehearsal.Live(ctx, s.stage(), delta, after.PruneLimit); err != nil {
 		return plan, err
 	}
-	changed := sets.New[string]()
+	changed, hideNames := sets.New[string](), s.nameHider(delta)
 	for _, change := range delta.Changes {
 		last := change.Last()
 		changed.Insert(last.Unit.Name)
-		plan.Steps = append(plan.Steps, Step{Unit: last.Unit.Name, Action: change.Action, Object: last.ID, Why: prose.Line(change.Why, maxText), Unchecked: s.unchecked(change)})
+		plan.Steps = append(plan.Steps, Step{Unit: last.Unit.Name, Action: change.Action, Object: last.ID, Why: prose.Line(hideNames(change.Why), maxText), Unchecked: s.unchecked(change)})
 	}
 	for _, p := range delta.Units {
-		c.describe(p, changed.Has(p.Last().Name), &plan)
+		name := p.Last().Name
+		if (renders.reached.Has(name) || changed.Has(name)) && !delta.Unknown.Has(p.Last().Origin.Parent) {
+			c.describe(p, changed.Has(name), &plan)
+			renders.reached.Delete(name)
+		}
+	}
+	// A variable may have given them their names.
+	if n := renders.reached.Len(); n > 0 {
+		plan.Skipped = append(plan.Skipped, prose.Count(n, "unit")+" whose declaration cannot be rendered without the cluster's values")
 	}
 	return plan.bounded(), ctx.Err()
 }
@@ -90,7 +101,12 @@ func (c Cluster) describe(p rehearsal.Pair, isChanged bool, plan *Plan) {
 		plan.Skipped = append(plan.Skipped, prose.Line("unit "+u.Name+": it does not render without the cluster's values, or at the base: "+fault.Error(), maxText))
 	case fault != nil:
 		plan.Problems = append(plan.Problems, prose.Line("unit "+u.Name+": "+fault.Error(), maxText))
-	case isChanged:
+	case p.Before != nil && rehearsal.Fault(p.Before) != nil:
+		plan.Skipped = append(plan.Skipped, "what unit "+u.Name+" would delete: it does not render at the base")
+	case restsOnUnknownValues(p):
+		plan.Skipped = append(plan.Skipped, "what unit "+u.Name+" makes of the values that only the cluster has")
+	}
+	if isChanged {
 		gates := GatesOf(u.Unit)
 		if live, exists := c.Units[u.Name]; exists {
 			gates = live.Gates
@@ -99,6 +115,16 @@ func (c Cluster) describe(p rehearsal.Pair, isChanged bool, plan *Plan) {
 			plan.Waits = append(plan.Waits, Wait{Unit: u.Name, For: gate})
 		}
 	}
+}
+
+// restsOnUnknownValues reports whether both renders may lack objects, or changes, that the cluster's values would bring.
+func restsOnUnknownValues(p rehearsal.Pair) bool {
+	isRepointed := p.Before != nil && p.After != nil && !slices.Equal(p.Before.DataSources(), p.After.DataSources())
+	return isRepointed || lacksValues(p.Last())
+}
+
+func lacksValues(u *explore.Unit) bool {
+	return slices.ContainsFunc(u.Notices, func(notice string) bool { return strings.HasSuffix(notice, render.LeftOutOffline) })
 }
 
 // GatesOf returns what settings have every change wait for.

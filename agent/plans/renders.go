@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"sync"
 
@@ -55,26 +56,25 @@ func urlsOf(u Unit) (urls []string) {
 	return urls
 }
 
-// compare explores again for as long as it finds a unit whose settings differ, or that is new or gone.
+// compare explores again for as long as it finds a unit that is new or gone, or whose settings or variables differ.
 func (r *renders) compare(ctx context.Context, before, after config.Config) rehearsal.Delta {
 	for {
 		delta, known := rehearsal.Compare(r.explore(ctx, before, false), r.explore(ctx, after, true)), r.reached.Len()
+		changed := sets.New[render.Data]()
+		for _, c := range delta.Changes {
+			changed.Insert(render.Data{Kind: c.Last().ID.Kind, Name: c.Last().ID.Name})
+		}
+		takesChanged := func(from render.Data) bool {
+			return changed.Has(render.Data{Kind: from.Kind, Name: path.Base(from.Name)})
+		}
 		for _, p := range delta.Units {
-			if p.Before == nil || p.After == nil || p.Before.Digest() != p.After.Digest() {
+			if p.Before == nil || p.After == nil || p.Before.Digest() != p.After.Digest() || slices.ContainsFunc(p.After.DataSources(), takesChanged) {
 				r.reached.Insert(p.Last().Name)
 			}
 		}
-		if r.reached.Len() > known && ctx.Err() == nil {
-			continue
+		if r.reached.Len() == known || ctx.Err() != nil {
+			return delta
 		}
-		// What the branch does not reach has no place in its plan, even if it cannot be rendered.
-		for i, p := range delta.Units {
-			if !r.reached.Has(p.Last().Name) && delta.Unknown.Has(p.Last().Name) {
-				blank := &explore.Unit{Spec: p.Last().Spec}
-				delta.Units[i] = rehearsal.Pair{Before: blank, After: blank}
-			}
-		}
-		return delta
 	}
 }
 

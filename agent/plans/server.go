@@ -5,10 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
-	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -26,11 +23,8 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/apply/prune"
 	"github.com/holdfast-gitops/holdfast/apply/write"
-	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
-	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
-	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/render/sops"
 )
 
@@ -46,10 +40,12 @@ type server struct {
 	mu sync.Mutex
 	// tried has the changes that the server has judged.
 	tried sets.Set[*rehearsal.Change]
+	// judged has the removals that the guards have.
+	judged sets.Set[object.ID]
 }
 
 func newServer(c Cluster, delta rehearsal.Delta) *server {
-	s := &server{Cluster: c, rights: map[string]units.Spec{}, newKinds: sets.New[string](), tried: sets.New[*rehearsal.Change]()}
+	s := &server{Cluster: c, rights: map[string]units.Spec{}, newKinds: sets.New[string](), tried: sets.New[*rehearsal.Change](), judged: sets.New[object.ID]()}
 	byAccount := map[string]units.Spec{}
 	for name, u := range c.Units {
 		if s.rights[name] = u.Spec; u.Spec.Limits() == nil {
@@ -108,6 +104,9 @@ func (s *server) Find(ctx context.Context, kind schema.GroupVersionKind, since t
 
 // unchecked says why the server has not judged a change, if so.
 func (s *server) unchecked(c *rehearsal.Change) string {
+	if c.Action == rehearsal.Remove && !s.judged.HasAny(c.IDs()...) {
+		return "the cluster has it under another name, or not at all"
+	}
 	if s.tried.Has(c) || c.After == nil || c.Action == rehearsal.Refuse {
 		return ""
 	}
@@ -118,13 +117,12 @@ func (s *server) unchecked(c *rehearsal.Change) string {
 func (s *server) obstacle(c *rehearsal.Change, applied *inventory.Version) string {
 	m := c.After
 	_, hasRights := s.rights[m.Unit.Name]
-	lacksValues := slices.ContainsFunc(m.Unit.Notices, func(notice string) bool { return strings.HasSuffix(notice, render.LeftOutOffline) })
 	switch {
 	case !hasRights:
 		return "no unit of the tracked ref has its account"
 	case m.ID.GroupKind() == kinds.Secret, m.Sensitive, applied != nil && applied.Sensitive:
 		return "it has secret values"
-	case bytes.Contains(m.JSON, []byte(sops.Placeholder)), bytes.Contains(m.JSON, []byte("${")) && len(m.Unit.VarsFrom) > 0, lacksValues:
+	case bytes.Contains(m.JSON, []byte(sops.Placeholder)), bytes.Contains(m.JSON, []byte("${")) && len(m.Unit.VarsFrom) > 0, lacksValues(m.Unit):
 		return "it has values that only the cluster knows"
 	case s.newKinds.Has(m.ID.Group):
 		return "its CRD changes too"
@@ -163,73 +161,10 @@ func (s *server) Judge(ctx context.Context, u *apply.Unit, r write.Request, judg
 	if err != nil {
 		return prune.Verdict{}, err
 	}
-	removal, err := remover.Remove(ctx, r, judge)
+	s.judged.Insert(r.Entry.ID)
+	removal, err := remover.Remove(ctx, r, func(e inventory.Entry, facts prune.Facts) prune.Verdict { return judge(e, withoutNames(facts)) })
 	if err != nil {
 		return prune.Verdict{}, errors.New("it cannot be deleted: " + masked(err, nil))
 	}
 	return removal.Verdict, nil
-}
-
-var refusers = []struct {
-	words *regexp.Regexp
-	text  string
-}{
-	{regexp.MustCompile(`ValidatingAdmissionPolicy '([\w.:-]+)'`), "the policy %s denies it"},
-	{regexp.MustCompile(`admission webhook "([\w.:-]+)" denied`), "the webhook %s denies it"},
-	{regexp.MustCompile(`failed calling webhook "([\w.:-]+)"`), "the webhook %s does not answer"},
-	{regexp.MustCompile(`is forbidden: (?:exceeded|failed) quota: ([\w.:-]+?)[,:]`), "it does not fit the quota %s"},
-	{regexp.MustCompile(`violates PodSecurity "(\w+):`), "it violates the pod security level %s"},
-}
-
-// masked names who refuses and which fields. A server's own words may quote live values, and a policy's may quote anything.
-func masked(err error, sent []byte) string {
-	var reply apierrors.APIStatus
-	if !errors.As(err, &reply) {
-		if errors.Is(err, kube.ErrUnserved) {
-			return "the cluster does not serve its kind"
-		}
-		return "its dry run fails"
-	}
-	message, earliest, text := reply.Status().Message, math.MaxInt, ""
-	// The server's own words come before those of a policy.
-	for _, r := range refusers {
-		if at := r.words.FindStringSubmatchIndex(message); at != nil && at[0] < earliest && len(kube.Causes(err)) == 0 {
-			earliest, text = at[0], fmt.Sprintf(r.text, message[at[2]:at[3]])
-		}
-	}
-	var fields []string
-	for _, cause := range kube.Causes(err) {
-		fields = append(fields, cause.Field)
-	}
-	switch immutable := kube.ImmutableFields(err); {
-	case text != "":
-		return text
-	case len(immutable) > 0:
-		return ownFields(immutable, sent) + " is immutable"
-	case len(fields) > 0:
-		return ownFields(fields, sent) + " is not valid"
-	case apierrors.IsNotFound(err):
-		return "its namespace does not exist"
-	case apierrors.IsForbidden(err):
-		return "it is forbidden, as for want of the unit's rights"
-	case kube.IsInvalid(err):
-		return "it does not fit its kind's schema"
-	default:
-		return "its dry run fails"
-	}
-}
-
-var bracketed = regexp.MustCompile(`\[[^]]*]`)
-
-// ownFields leaves out the keys of a path that the branch has not written, since those may be of the live object.
-func ownFields(paths []string, sent []byte) string {
-	for i, path := range paths {
-		paths[i] = bracketed.ReplaceAllStringFunc(path, func(key string) string {
-			if inner := strings.Trim(key, "[]"); strings.Trim(inner, "0123456789") == "" && len(inner) < 4 || bytes.Contains(sent, []byte(`"`+inner+`"`)) {
-				return key
-			}
-			return "[]"
-		})
-	}
-	return prose.List(slices.Compact(paths), 3)
 }

@@ -69,6 +69,10 @@ func (p paper) Judge(_ context.Context, u *apply.Unit, r write.Request, judge ap
 func (paper) decide(u *apply.Unit, e inventory.Entry, judge func(prune.Facts) prune.Verdict) prune.Verdict {
 	obj := manifest.Parse(e.Newest().Manifest)
 	return prune.Decide(prune.Facts{Live: prune.Ours, Outside: prune.OutsideOf(obj)}, judge, func(question prune.Question) prune.Answer {
+		whenDeleted, _, _ := unstructured.NestedString(obj.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
+		if question == prune.Dependant && whenDeleted == "Delete" {
+			return prune.Answer{Found: "its claims"}
+		}
 		if question != prune.Contents {
 			return prune.Answer{}
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/desired"
 	"github.com/holdfast-gitops/holdfast/apply/inventory"
 	"github.com/holdfast-gitops/holdfast/apply/plan"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -119,7 +120,30 @@ func (r *rehearsal) run(ctx context.Context) error {
 	}
 	r.Desired = r.Desired.With(changed...)
 	r.writer.watch(r.delta.Changes)
-	return r.sync(ctx, names)
+	err := r.sync(ctx, names)
+	for _, changes := range r.byUnit {
+		qualifyRemovals(changes)
+	}
+	return err
+}
+
+// qualifyRemovals says of one unit's deletions what they depend on, since the writer takes every write for done.
+func qualifyRemovals(changes []*Change) {
+	isStopped, added := false, sets.New[object.ID]()
+	for _, c := range changes {
+		if isStopped = isStopped || c.Action == Refuse; c.Action == Add {
+			added.Insert(c.After.ID)
+		}
+	}
+	for _, c := range changes {
+		switch {
+		case c.Action != Remove:
+		case isStopped:
+			c.Why = "once the unit has nothing that is refused"
+		case kinds.IsCustom(c.Before.ID) && added.Has(c.Before.ID):
+			c.Why = "it goes to another namespace, if its kind has one"
+		}
+	}
 }
 
 // dropperOf returns the nearest unit that stays above a removed one, and the declaration that it has dropped.
@@ -163,7 +187,7 @@ func (r *rehearsal) unitAfter(p Pair) (desired.Unit, error) {
 func (r *rehearsal) manifestsAfter(u *explore.Unit) (all []object.Manifest) {
 	changed := sets.New[object.ID]()
 	for _, c := range r.byUnit[u.Name] {
-		changed.Insert(c.ids()...)
+		changed.Insert(c.IDs()...)
 		if c.After != nil && c.After.Unit == u {
 			all = append(all, c.After.Manifest)
 		}
@@ -176,8 +200,8 @@ func (r *rehearsal) manifestsAfter(u *explore.Unit) (all []object.Manifest) {
 	return all
 }
 
-// ids returns the two that the object may have in an inventory.
-func (c *Change) ids() []object.ID {
+// IDs returns the two that the object may have in an inventory.
+func (c *Change) IDs() []object.ID {
 	placed := c.Last().placed()
 	return []object.ID{placed, {Group: placed.Group, Kind: placed.Kind, Name: placed.Name}}
 }

@@ -41,7 +41,7 @@ type writer struct {
 func (w *writer) watch(changes []*Change) {
 	w.changes = map[object.ID]*Change{}
 	for _, c := range changes {
-		for _, id := range c.ids() {
+		for _, id := range c.IDs() {
 			w.changes[id] = c
 		}
 	}

@@ -11,7 +11,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/lifecycle"
 	"github.com/holdfast-gitops/holdfast/agent/promotion"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
@@ -79,6 +78,8 @@ func (r Report) Unit(u *rollout.Unit) record.Record {
 	if feed := r.State.FeedOf(u); out.State == record.Failed && feed.Failure != "" {
 		out.LastFetch = r.lastFetch(u.Name, feed.Fetches)
 	}
+	// A team may not read the agent's own record.
+	out.SourceFailed = r.State.Branch.Fault != "" && !u.HasSource() && r.State.IsOfATeam(u)
 	out.Message = r.message(u, out, health)
 	hidesIllness := out.State == record.Held || out.State == record.Waiting || out.State == record.Suspended
 	if hidesIllness && health.State == object.Degraded && !strings.Contains(out.Message, u.Health.Health.Reason) {
@@ -110,16 +111,6 @@ func (r Report) healthySince(unit string, now record.Summary) string {
 		return before.HealthySince
 	}
 	return r.Now.UTC().Format(time.RFC3339)
-}
-
-func (r Report) gated(u *rollout.Unit, j *rollout.Candidate) record.Gated {
-	const mostListed = 200
-	token := r.State.TokenFor(u, j)
-	if token == "" {
-		return record.Gated{}
-	}
-	changes := u.Inventory.Differences(j.Render, u.Spec.Prune != config.PruneNothing)
-	return record.Gated{Token: token, Revision: j.Render.Revision, Changes: changes[:min(len(changes), mostListed)], Count: len(changes), IsStopped: r.Promoter.IsStopped(u, j)}
 }
 
 // noticesOf has each once, since after a restart the diary has all that the record had.

@@ -66,6 +66,33 @@ extraVolumes: []
 extraContainers: []
 # Init containers.
 extraInitContainers: []
+# Add the admission policy that makes approve and promote rights of their own.
+policy: false
+page:
+  # Add the shared page, and with it the policy.
+  enabled: false
+  # Its address in a browser.
+  publicUrl: ""
+  # The OpenID provider's URL.
+  oidcIssuer: ""
+  # The page's client at the provider.
+  oidcClientId: ""
+  # The Secret with the key client-secret.
+  oidcSecret: ""
+  # The claim with a person's name. Empty is email.
+  usernameClaim: ""
+  # The claim with their groups. Empty is groups.
+  groupsClaim: ""
+  # What RBAC sees before each name and group. Empty is oidc and a colon.
+  claimPrefix: ""
+  # How long a login lasts. Empty is 8h.
+  sessionLife: ""
+  # The fleet's repository.
+  fleetUrl: ""
+  # The Secret with credentials that read it.
+  fleetSecret: ""
+  # The Secret with CLUSTER.sshpub for each cluster.
+  fleetKeys: ""
 networkPolicy:
   # Add a NetworkPolicy for the pod.
   enabled: false

@@ -5,5 +5,5 @@ metadata:
   name: holdfast-operator
   namespace: holdfast-system
 rules:
-- {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, patch]}
+- {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, patch, approve, promote]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [holdfast], verbs: [get]}

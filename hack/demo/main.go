@@ -11,10 +11,13 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/term"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
 )
@@ -81,7 +84,14 @@ func (d *demo) stayUp(ctx context.Context) error {
 		return err
 	}
 	defer page.Kill()
-	fmt.Printf("\nThe status page is at http://%s\n", addresses[0])
+	var address string
+	if err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+		_, address, _ = strings.Cut(page.Output(), "look, open ")
+		return strings.HasSuffix(address, "\n"), nil
+	}); err != nil {
+		return fmt.Errorf("the page has not started: %s", page.Output())
+	}
+	fmt.Printf("\nThe page, with its actions, is at %s", address)
 	fmt.Printf(`
 The sandbox stays up until Ctrl-C, which removes it. In another terminal:
 

@@ -21,6 +21,8 @@ type Matrix struct {
 // Row is one cluster.
 type Row struct {
 	Name string `json:"name"`
+	// Stage counts the clusters in a row that it waits for.
+	Stage int `json:"stage"`
 	// Version is its agent's, if that has said.
 	Version string `json:"version,omitempty"`
 	// Reported is by the cluster's own clock, and AgeSeconds by this machine's.
@@ -49,10 +51,11 @@ type Cell struct {
 // Matrix returns the units that globs select, or all.
 func (r Reading) Matrix(units []string) Matrix {
 	m, names := Matrix{Clusters: []Row{}}, map[string]bool{}
-	for _, cluster := range r.inOrderOfPromotion() {
+	ordered, stages := r.inOrderOfPromotion()
+	for _, cluster := range ordered {
 		member := r.Members[cluster]
 		row := Row{
-			Name: cluster, Version: member.Report.AgentVersion, Reported: member.Report.Time, AgeSeconds: int(member.Age.Seconds()),
+			Name: cluster, Stage: stages[cluster], Version: member.Report.AgentVersion, Reported: member.Report.Time, AgeSeconds: int(member.Age.Seconds()),
 			Problem: member.Fault, Fault: member.Report.Fault, Units: map[string]Cell{},
 		}
 		for name, u := range member.Report.Units {
@@ -67,8 +70,8 @@ func (r Reading) Matrix(units []string) Matrix {
 }
 
 // inOrderOfPromotion has each cluster after those that it waits for, and otherwise goes by name.
-func (r Reading) inOrderOfPromotion() (ordered []string) {
-	left := slices.Sorted(maps.Keys(r.Members))
+func (r Reading) inOrderOfPromotion() (ordered []string, stages map[string]int) {
+	left, stages := slices.Sorted(maps.Keys(r.Members)), map[string]int{}
 	for len(left) > 0 {
 		// Most clusters share their globs.
 		matches := map[string][]string{}
@@ -87,11 +90,14 @@ func (r Reading) inOrderOfPromotion() (ordered []string) {
 			}
 		}
 		if next == nil {
-			return append(ordered, later...) // Their units wait in different directions.
+			return append(ordered, later...), stages // Their units wait in different directions.
+		}
+		for _, cluster := range later {
+			stages[cluster]++
 		}
 		ordered, left = append(ordered, next...), later
 	}
-	return ordered
+	return ordered, stages
 }
 
 func (m Member) cellOf(u Unit) Cell {

@@ -24,6 +24,7 @@ const (
 	Promotion      Verb = "Promoted"
 	WindowOverride Verb = "WindowOverridden"
 	Rerun          Verb = "RerunRequested"
+	Restart        Verb = "Restarted"
 	Retry          Verb = "Retried"
 	Force          Verb = "Forced"
 	Migration      Verb = "MigrationRequested"
@@ -51,7 +52,7 @@ const maxActText = 200
 // Notable returns the requests that acts are made of, cut to a size that a record can repeat.
 func (r Requests) Notable() Requests {
 	r.SyncRequested, r.ForceRequested, r.PollRequested = "", "", ""
-	texts := []*string{&r.SuspendReason, &r.RerunRequested, &r.ApprovePrune, &r.Pin, &r.Promote, &r.OverrideWindow, &r.FreezeUntil, &r.FreezeReason, &r.Migrate, &r.By, &r.Signed}
+	texts := []*string{&r.SuspendReason, &r.RerunRequested, &r.Restarted, &r.ApprovePrune, &r.Pin, &r.Promote, &r.OverrideWindow, &r.FreezeUntil, &r.FreezeReason, &r.Migrate, &r.By, &r.Signed}
 	for _, text := range texts {
 		*text = prose.Line(*text, maxActText)
 	}
@@ -110,6 +111,9 @@ func (r Requests) ActsSince(before Requests, shown Record) (acts []Act) {
 	}
 	if isNew(r.RerunRequested, before.RerunRequested) {
 		add(object.AnnotationRerunRequested, Rerun, "asked to run the hooks again")
+	}
+	if isNew(r.Restarted, before.Restarted) {
+		add(object.AnnotationRestarted, Restart, "restarted the pods")
 	}
 	if isNew(r.Migrate, before.Migrate) {
 		add(object.AnnotationMigrate, Migration, "asked to migrate "+r.Migrate)

@@ -79,7 +79,7 @@ func UnitOf(agent, name string) (unit string, ok bool) {
 	return unit, owner == agent && !strings.Contains(unit, ".")
 }
 
-// Record is the status of an agent or a unit. It never holds a manifest.
+// Record is the status of an agent or a unit. Of manifests it holds only the diff that waits at a gate.
 type Record struct {
 	Summary
 	Detail
@@ -186,6 +186,11 @@ type Gated struct {
 	// Changes are the first of Count.
 	Changes []string `json:"changes,omitempty"`
 	Count   int      `json:"count"`
+	// Subject and Author are the commit's.
+	Subject string `json:"subject,omitempty"`
+	Author  string `json:"author,omitempty"`
+	// Diff is a unified one, of as many changes as fit. It has nothing of an object with secret values.
+	Diff string `json:"diff,omitempty"`
 	// IsStopped is set if the clusters that go first have found it bad.
 	IsStopped bool `json:"stopped,omitempty"`
 }

@@ -27,6 +27,7 @@ type Requests struct {
 	ForceRequested string `json:"forceRequested,omitempty"`
 	PollRequested  string `json:"pollRequested,omitempty"`
 	RerunRequested string `json:"rerunRequested,omitempty"`
+	Restarted      string `json:"restarted,omitempty"`
 	ApprovePrune   string `json:"approvePrune,omitempty"`
 	Pin            string `json:"pin,omitempty"`
 	Promote        string `json:"promote,omitempty"`
@@ -53,6 +54,7 @@ func ReadRequests(c *corev1.ConfigMap) Requests {
 		ForceRequested: c.Annotations[object.AnnotationForceRequested],
 		PollRequested:  c.Annotations[object.AnnotationPollRequested],
 		RerunRequested: c.Annotations[object.AnnotationRerunRequested],
+		Restarted:      c.Annotations[object.AnnotationRestarted],
 		ApprovePrune:   strings.TrimSpace(c.Annotations[object.AnnotationApprovePrune]),
 		Pin:            strings.TrimSpace(c.Annotations[object.AnnotationPin]),
 		Promote:        strings.TrimSpace(c.Annotations[object.AnnotationPromote]),

@@ -28,7 +28,7 @@ func (o *diffOptions) compareRenders(ctx context.Context, w *workspace, at place
 	}
 	defer base.close()
 	report.Notices = base.notices
-	w.offline.Placeholders, w.offline.Steady = true, true
+	w.offline.Placeholders, w.offline.Steady, w.offline.FindsSlips = true, true, true
 	before, after := w.surveyBoth(ctx, base.tree, at)
 	switch {
 	case base.tree.lack() != nil:

@@ -46,7 +46,7 @@ func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [DIR]",
 		Short: "Validate every holdfast.yaml below a folder, and render every unit",
-		Long: "Check needs no cluster and no keys. What the API server would refuse is a problem, and what may be a slip is a notice.\n" +
+		Long: "Check needs no cluster and no keys. What does not fit its kind is a problem, and what may be a slip is a notice.\n" +
 			"It exits 1 for a problem, and with --strict also for a skipped unit, or a notice that no comment \"# holdfast: ok\" answers.",
 		Example: "  holdfast check\n  holdfast check clusters --kube-version 1.34 --var region=eu -o github",
 		Args:    cobra.MaximumNArgs(1),
@@ -89,7 +89,7 @@ func (r checkReport) verdict(strict bool) error {
 	case len(r.Problems) > 0:
 		return badState{errors.New("found " + prose.Count(len(r.Problems), "problem"))}
 	case strict && len(notices)+len(r.Skipped) > 0:
-		return badState{fmt.Errorf("--strict: found %s, and skipped %s", prose.Count(len(notices), "notice"), prose.Count(len(r.Skipped), "unit"))}
+		return badState{fmt.Errorf("--strict: found %s, and skipped %s; to answer a notice, put \"# holdfast: ok\" on its line, or \"# holdfast: ok WORDS OF IT\" in holdfast.yaml", prose.Count(len(notices), "notice"), prose.Count(len(r.Skipped), "unit"))}
 	default:
 		return nil
 	}

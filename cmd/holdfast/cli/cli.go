@@ -80,7 +80,7 @@ func rootCommand() *cobra.Command {
 	group("Steer", syncCommand(), rerunCommand(), restartCommand(), waitCommand(), approveCommand(), promoteCommand(), freezeCommand(), unfreezeCommand(),
 		suspendCommand(), resumeCommand(), pauseCommand(), unpauseCommand(), rollbackCommand(), pinCommand(), unpinCommand())
 	group("Before a commit", unitsCommand(), checkCommand(), diffCommand(), renderCommand(), healthCommand())
-	group("Set up", installCommand(), migrateCommand(), uninstallCommand(), runCommand(), pluginCommand(), versionCommand())
+	group("Set up", installCommand(), migrateCommand(), uninstallCommand(), runCommand(), serveCommand(), pluginCommand(), versionCommand())
 	return root
 }
 

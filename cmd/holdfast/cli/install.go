@@ -22,6 +22,7 @@ import (
 type installOptions struct {
 	target
 	keys                     keyFiles
+	page                     pageOptions
 	image                    string
 	export, suspended, force bool
 	bootstrap                bool
@@ -50,6 +51,7 @@ func installCommand() *cobra.Command {
 	f.Bool(install.HA, false, "run a standby beside the leader")
 	f.Bool(install.Webhook, false, "take push webhooks (default: if there is a token)")
 	f.Bool(install.Monitoring, false, "add a ServiceMonitor, alert rules and a dashboard")
+	o.page.addFlags(f)
 	f.BoolVar(&o.suspended, "suspended", false, "apply nothing until holdfast resume")
 	f.BoolVar(&o.bootstrap, "bootstrap", false, "sync from this machine until the agent's pod can run, as on a cluster with no CNI")
 	f.BoolVar(&o.export, "export", false, "print the manifests, without any Secret, and change nothing")
@@ -127,13 +129,14 @@ func (o *installOptions) settings(cmd *cobra.Command, before install.Installed) 
 		cmd.PrintErrf("notice: the credentials in the Secret %s were given for another host, and now go to this one; --secret= stops that\n", own)
 	}
 	maps.DeleteFunc(s.Flags, func(_, value string) bool { return value == "" })
-	s.Components = slices.DeleteFunc([]string{install.HA, install.Webhook, install.Monitoring}, func(name string) bool {
+	s.Components = slices.DeleteFunc(slices.Clone(install.Components), func(name string) bool {
 		if on, _ := f.GetBool(name); f.Changed(name) {
 			return !on
 		}
 		return !slices.Contains(before.Components, name) && secrets[s.Name+"-"+name] == nil
 	})
-	return s, secrets, checkSettings(s)
+	err = cmp.Or(checkSettings(s), o.page.settle(f, &s))
+	return s, secrets, err
 }
 
 // hasMoved reports whether a repository is now at another host.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +27,7 @@ func restartCommand() *cobra.Command {
 			if strings.Count(args[0], "/") == 1 {
 				find = t.namedWorkload
 			}
-			client, workloads, err := find(cmd, args[0])
+			client, unit, workloads, err := find(cmd, args[0])
 			if err != nil {
 				return err
 			}
@@ -38,6 +39,10 @@ func restartCommand() *cobra.Command {
 					newOutput(cmd).say("%s is restarted", id)
 				}
 			}
+			if unit != "" && len(failures) < len(workloads) {
+				// Someone may restart pods without the right to steer their unit.
+				_ = client.Ask(cmd.Context(), unit, control.Annotations{object.AnnotationRestarted: time.Now().UTC().Format(time.RFC3339Nano)})
+			}
 			return errors.Join(failures...)
 		},
 	}
@@ -45,30 +50,30 @@ func restartCommand() *cobra.Command {
 	return cmd
 }
 
-func (t *target) workloadsOfUnit(cmd *cobra.Command, name string) (*control.Client, []object.ID, error) {
+func (t *target) workloadsOfUnit(cmd *cobra.Command, name string) (*control.Client, string, []object.ID, error) {
 	client, view, unit, err := t.load(cmd, name)
 	if err != nil {
-		return nil, nil, err
+		return nil, "", nil, err
 	}
 	workloads, err := client.Workloads(cmd.Context(), view, unit)
 	if err == nil && len(workloads) == 0 {
 		err = badState{fmt.Errorf("unit %s has no Deployment, StatefulSet or DaemonSet", unit.Name)}
 	}
-	return client, workloads, err
+	return client, unit.Name, workloads, err
 }
 
-func (t *target) namedWorkload(cmd *cobra.Command, reference string) (*control.Client, []object.ID, error) {
+func (t *target) namedWorkload(cmd *cobra.Command, reference string) (*control.Client, string, []object.ID, error) {
 	s := subject{t.connection}
 	if cmd.Flags().Changed("namespace") {
 		s.overrides.Context.Namespace = t.namespace
 	}
 	client, namespace, err := s.client()
 	if err != nil {
-		return nil, nil, err
+		return nil, "", nil, err
 	}
 	trace, err := client.Trace(cmd.Context(), namespace, reference)
 	if err != nil {
-		return nil, nil, err
+		return nil, "", nil, err
 	}
-	return client, trace.Chain[:1], nil
+	return client, "", trace.Chain[:1], nil
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
@@ -18,7 +19,7 @@ func uiCommand() *cobra.Command {
 	var access fleetAccess
 	cmd := &cobra.Command{
 		Use:     "ui",
-		Short:   "Serve a live, read-only status page on this machine",
+		Short:   "Serve the page on this machine, with your own rights",
 		Example: "  holdfast ui\n  holdfast ui --listen 127.0.0.1:0",
 		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -30,7 +31,7 @@ func uiCommand() *cobra.Command {
 			if err != nil && access.given() == "" {
 				return err
 			}
-			var page ui.Page
+			page := ui.Local{Key: rand.Text()}
 			if err == nil {
 				page.Agent = &ui.Agent{Client: client, First: view, Reconnect: t.client, Context: t.overrides.CurrentContext}
 			} else {
@@ -49,7 +50,10 @@ func uiCommand() *cobra.Command {
 				return fmt.Errorf("%w; choose another port with --listen", err)
 			}
 			newOutput(cmd).say("The page is at http://%s until Ctrl-C.", listener.Addr())
-			return ui.Serve(cmd.Context(), listener, page)
+			if page.Agent != nil {
+				newOutput(cmd).say("To act as well as look, open http://%s/?key=%s", listener.Addr(), page.Key)
+			}
+			return page.Serve(cmd.Context(), listener)
 		},
 	}
 	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:7878", "a loopback address")

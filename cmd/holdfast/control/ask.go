@@ -33,11 +33,15 @@ func (a Annotations) Patch() []byte {
 
 // Ask signs requests and puts them on a unit's record, or on the agent's for an empty name.
 func (c *Client) Ask(ctx context.Context, unit string, requests Annotations) error {
+	return c.explain(c.ask(ctx, unit, requests, nil), "patch")
+}
+
+func (c *Client) ask(ctx context.Context, unit string, requests Annotations, dryRun []string) error {
 	signed := maps.Clone(requests)
 	signed[object.AnnotationRequestedBy] = c.user(ctx)
 	signed[record.AnnotationSigned] = stamp() + " " + strings.Join(slices.Sorted(maps.Keys(requests)), " ")
-	_, err := c.CoreV1().ConfigMaps(c.Namespace).Patch(ctx, record.Name(c.Agent, unit), types.MergePatchType, signed.Patch(), metav1.PatchOptions{FieldManager: FieldManager})
-	return c.explain(err, "patch")
+	_, err := c.CoreV1().ConfigMaps(c.Namespace).Patch(ctx, record.Name(c.Agent, unit), types.MergePatchType, signed.Patch(), metav1.PatchOptions{FieldManager: FieldManager, DryRun: dryRun})
+	return err
 }
 
 // user returns the name that the API server knows the user by, or "" if it does not say.

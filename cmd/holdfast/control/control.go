@@ -133,6 +133,9 @@ func (c *Client) noAgent(ctx context.Context) error {
 }
 
 func (c *Client) explain(err error, verbs string) error {
+	if refusal := policyRefusal(err); refusal != "" {
+		return errors.New(refusal)
+	}
 	if apierrors.IsForbidden(err) {
 		return fmt.Errorf("you need the right to %s ConfigMaps in the namespace %s: %w", verbs, c.Namespace, err)
 	}

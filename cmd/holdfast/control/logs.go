@@ -3,6 +3,9 @@ package control
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
+	"os"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -52,14 +55,43 @@ func (c *Client) Logs(ctx context.Context, objects []Object, lines int64) []Log 
 
 // LogsOfPod returns those of all containers of one of the objects' pods.
 func (c *Client) LogsOfPod(ctx context.Context, objects []Object, namespace, name string, lines int64) ([]Log, error) {
+	of, pod, err := podOf(objects, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	return c.logsOf(ctx, of, pod, lines, hasRun), nil
+}
+
+// FollowLog returns the end of a container's log, and all that it prints until ctx ends.
+func (c *Client) FollowLog(ctx context.Context, objects []Object, namespace, name, container string, lines int64) (io.ReadCloser, error) {
+	_, pod, err := podOf(objects, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := c.watcher.CoreV1().Pods(namespace).GetLogs(name, &corev1.PodLogOptions{Container: container, TailLines: &lines, Follow: true}).Stream(ctx)
+	if err != nil {
+		return nil, explainLog(ctx, pod, err)
+	}
+	return stream, nil
+}
+
+func podOf(objects []Object, namespace, name string) (object.ID, *corev1.Pod, error) {
 	for _, o := range objects {
 		for _, pod := range o.allPods() {
 			if pod.Namespace == namespace && pod.Name == name {
-				return c.logsOf(ctx, o.ID, &pod, lines, hasRun), nil
+				return o.ID, &pod, nil
 			}
 		}
 	}
-	return nil, errors.New("the unit has no such pod now")
+	return object.ID{}, nil, errors.New("the unit has no such pod now")
+}
+
+// explainLog blames a silence on the node, since the API server has just listed the pod.
+func explainLog(ctx context.Context, pod *corev1.Pod, err error) error {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) || os.IsTimeout(err) {
+		return fmt.Errorf("the kubelet of the node %s does not answer", pod.Spec.NodeName)
+	}
+	return kube.Explain(err)
 }
 
 func hasRun(c corev1.ContainerStatus) bool {
@@ -82,7 +114,7 @@ func (c *Client) logsOf(ctx context.Context, of object.ID, pod *corev1.Pod, line
 		options := &corev1.PodLogOptions{Container: l.Container, Previous: l.Previous, TailLines: &lines, LimitBytes: new(int64(maxLogBytes))}
 		result := c.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Do(ctx)
 		if err := result.Error(); err != nil {
-			l.Unread = kube.Explain(err).Error()
+			l.Unread = explainLog(ctx, pod, err).Error()
 		} else {
 			text, _ := result.Raw() // It has no error.
 			l.Text = string(text)

@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,6 +20,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/apply/health"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
+	"github.com/holdfast-gitops/holdfast/internal/kube/masked"
 	"github.com/holdfast-gitops/holdfast/internal/prose"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/object/policy"
@@ -40,12 +42,15 @@ type Object struct {
 	// Owned are the workloads and pods that it controls, the ill ones first. MoreOwned counts those left out.
 	Owned     []Object `json:"owned,omitempty"`
 	MoreOwned int      `json:"moreOwned,omitempty"`
+	// MorePods names the pods among and below those.
+	MorePods []string `json:"morePods,omitempty"`
 
 	uid types.UID
 	// pods selects its pods, if it has any.
 	pods string
 	// pod is set if it is one.
-	pod *corev1.Pod
+	pod      *corev1.Pod
+	morePods []corev1.Pod
 }
 
 // Inventory is a unit's objects.
@@ -159,4 +164,22 @@ func AgentOf(live metav1.Object) (namespace, name string) {
 		}
 	}
 	return namespace, name
+}
+
+// Manifest returns one of a unit's objects as it is live, with a Secret's values hidden.
+func (c *Client) Manifest(ctx context.Context, unit string, id object.ID) (string, error) {
+	resource, err := c.Kinds.Find(ctx, id.GroupKind().WithVersion(""), time.Now().Add(-time.Minute))
+	if err != nil {
+		return "", kube.Explain(err)
+	}
+	live, err := c.Get(ctx, resource, id)
+	if apierrors.IsForbidden(err) {
+		return "", fmt.Errorf("you may not get %s", id)
+	} else if err != nil {
+		return "", kube.Explain(err)
+	}
+	if live != nil && live.GetLabels()[object.LabelUnit] == unit && live.GetLabels()[object.LabelAgent] == c.Agent {
+		return masked.YAML(live), nil
+	}
+	return "", errors.New("the unit has no such object now")
 }

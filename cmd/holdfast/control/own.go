@@ -68,3 +68,19 @@ func (c *Client) readOwn(ctx context.Context, units []string, refusal error) (re
 	}
 	return r, nil
 }
+
+// MaySeeAll reports whether the user may list the records and get the Lease.
+func (c *Client) MaySeeAll(ctx context.Context) (bool, error) {
+	for _, asked := range []authorizationv1.ResourceAttributes{
+		{Namespace: c.Namespace, Verb: "list", Resource: "configmaps"},
+		{Namespace: c.Namespace, Verb: "watch", Resource: "configmaps"},
+		{Namespace: c.Namespace, Verb: "get", Group: "coordination.k8s.io", Resource: "leases", Name: c.Agent},
+	} {
+		question := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &asked}}
+		review, err := c.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, question, metav1.CreateOptions{})
+		if err != nil || !review.Status.Allowed {
+			return false, c.explain(err, "list")
+		}
+	}
+	return true, nil
+}

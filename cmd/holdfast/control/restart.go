@@ -33,11 +33,14 @@ func (c *Client) Workloads(ctx context.Context, v View, unit Status) (all []obje
 			all = append(all, o.ID)
 		}
 	}
+	slices.SortFunc(all, object.ID.Compare)
 	return all, nil
 }
 
 // Restart has a workload replace its pods, as kubectl rollout restart does.
-func (c *Client) Restart(ctx context.Context, id object.ID) error {
+func (c *Client) Restart(ctx context.Context, id object.ID) error { return c.restart(ctx, id, nil) }
+
+func (c *Client) restart(ctx context.Context, id object.ID, dryRun []string) error {
 	if !slices.Contains(restartable, id.GroupKind()) {
 		return fmt.Errorf("%s cannot be restarted; name a Deployment, StatefulSet or DaemonSet", id)
 	}
@@ -54,7 +57,7 @@ func (c *Client) Restart(ctx context.Context, id object.ID) error {
 		return fmt.Errorf("%s is paused, and so would replace no pod", id)
 	}
 	template := Annotations{"kubectl.kubernetes.io/restartedAt": time.Now().UTC().Format(time.RFC3339Nano)}.Patch()
-	if _, err := api.Patch(ctx, id.Name, types.MergePatchType, fmt.Appendf(nil, `{"spec":{"template":%s}}`, template), metav1.PatchOptions{FieldManager: FieldManager}); err != nil {
+	if _, err := api.Patch(ctx, id.Name, types.MergePatchType, fmt.Appendf(nil, `{"spec":{"template":%s}}`, template), metav1.PatchOptions{FieldManager: FieldManager, DryRun: dryRun}); err != nil {
 		return fmt.Errorf("cannot restart %s: %w", id, kube.Explain(err))
 	}
 	return nil

@@ -182,6 +182,11 @@ func (n neighbourhood) grow(o Object, depth int) Object {
 	}
 	slices.SortStableFunc(o.Owned, ByIllness)
 	o.MoreOwned = max(len(o.Owned)-maxOwned, 0)
+	for _, left := range o.Owned[len(o.Owned)-o.MoreOwned:] {
+		for _, pod := range left.allPods() {
+			o.MorePods, o.morePods = append(o.MorePods, pod.Name), append(o.morePods, pod)
+		}
+	}
 	o.Owned = o.Owned[:len(o.Owned)-o.MoreOwned]
 	return o
 }
@@ -214,5 +219,5 @@ func (o Object) allPods() (pods []corev1.Pod) {
 	for _, child := range o.Owned {
 		pods = append(pods, child.allPods()...)
 	}
-	return pods
+	return append(pods, o.morePods...)
 }

@@ -3,6 +3,8 @@ package control
 import (
 	"fmt"
 	"iter"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -127,4 +129,28 @@ func (v View) Advice(u Status) (commands []string) {
 func IsFrozen(r record.Requests) bool {
 	isInForce, _ := policy.Pause(r.FreezeUntil).At(time.Now())
 	return isInForce
+}
+
+var commandInText = regexp.MustCompile(`\bholdfast (approve|promote|sync|resume|unpin|unfreeze|unpause|rollback|logs|get|diff|migrate \w+)\b`)
+
+// InContext gives the commands in a record's text the flags that reach this cluster.
+func (v View) InContext(text string) string {
+	if v.flags == "" {
+		return text
+	}
+	return commandInText.ReplaceAllStringFunc(text, func(command string) string { return command + " " + v.flags })
+}
+
+// ForTeam takes out of the agent's own record what tells of other units, for someone who may not list them.
+func (v View) ForTeam() View {
+	if v.Scope != OwnRecords {
+		return v
+	}
+	whole := v.Agent
+	v.Agent = Status{Name: whole.Name, Requests: whole.Requests}
+	v.Agent.Settings, v.Agent.HasHeartbeat = whole.Settings, whole.HasHeartbeat
+	v.Agent.SourceFailed = whole.SourceFailed || slices.ContainsFunc(v.Units, func(u Status) bool { return u.SourceFailed })
+	v.Agent.Acts = slices.DeleteFunc(slices.Clone(whole.Acts), func(a record.Act) bool { return a.Verb == record.Migration || a.Verb == record.Approval })
+	v.Agent.Requests.Migrate = ""
+	return v
 }

@@ -29,7 +29,7 @@ var risky = []struct{ action, title string }{
 var topics = []struct {
 	Topic
 	title string
-}{{Setting, "Settings"}, {Chart, "Charts"}, {Image, "Images"}, {Rights, "RBAC that widens"}, {Restart, "Pods that restart"}}
+}{{Setting, "Settings"}, {Chart, "Charts"}, {Image, "Images"}, {Schema, "CRDs that take less"}, {Rights, "RBAC that widens"}, {Restart, "Pods that restart"}}
 
 // Lead returns what a reviewer must not miss, worst first.
 func (r Report) Lead() (sections []Section) {
@@ -77,16 +77,28 @@ func (r Report) linesOn(topic Topic) (lines []string) {
 		units[text], subjects[text] = appendNew(units[text], h.Unit), appendNew(subjects[text], h.Subject)
 	}
 	for _, text := range texts {
-		where, what := "unit "+prose.List(units[text], mostNamed), prose.List(subjects[text], mostNamed)
+		where, what := "unit "+inBrief(units[text]), prose.List(subjects[text], mostNamed)
 		switch {
 		case topic == Restart:
 			text = what
-		case topic == Rights:
+		case topic == Rights, topic == Schema:
 			text = what + " " + text
 		}
 		lines = append(lines, fmt.Sprintf("%s (%s)", text, where))
 	}
 	return lines
+}
+
+// inBrief names a unit once, if the same is meant in several clusters.
+func inBrief(units []string) string {
+	var clusters []string
+	for _, unit := range units {
+		if len(units) == 1 || path.Base(unit) != path.Base(units[0]) {
+			return prose.List(units, mostNamed)
+		}
+		clusters = append(clusters, path.Base(path.Dir(unit)))
+	}
+	return path.Base(units[0]) + " in " + prose.List(clusters, mostNamed)
 }
 
 func appendNew(all []string, one string) []string {
@@ -118,17 +130,17 @@ func (r Report) Folded() (changes []Change, versions string) {
 		units[places[k]] = append(units[places[k]], c.Unit)
 	}
 	for i := range changes {
-		changes[i].Unit = prose.List(units[i], mostNamed)
+		changes[i].Unit = inBrief(units[i])
 	}
 	if onlyVersions > 0 {
-		versions = "only version labels change in " + prose.Count(onlyVersions, "object")
+		versions = "only version labels or descriptions change in " + prose.Count(onlyVersions, "object")
 	}
 	return changes, versions
 }
 
 // IsClear reports whether the cluster has answered for all that changes, and would refuse nothing.
 func (p Plan) IsClear() bool {
-	return p.Missing+p.Failure == "" && len(p.Problems)+len(p.Skipped) == 0 && !slices.ContainsFunc(p.Steps, func(s plans.Step) bool { return s.Action == rehearsal.Refuse })
+	return p.Missing+p.Failure == "" && len(p.Problems)+len(p.Skipped) == 0 && !slices.ContainsFunc(p.Steps, func(s plans.Step) bool { return s.Action == rehearsal.Refuse || s.Unchecked != "" })
 }
 
 func (p Plan) lines() (lines []string) {
@@ -149,6 +161,8 @@ func (p Plan) lines() (lines []string) {
 	var unchecked []string
 	for _, s := range p.Steps {
 		switch {
+		case s.Unchecked != "" && s.Action == rehearsal.Remove:
+			say("would delete %s (unit %s), unless a guard holds it: %s", s.Object, s.Unit, s.Unchecked)
 		case verbs[s.Action] != "":
 			say("%s", strings.TrimSuffix(fmt.Sprintf("would %s %s (unit %s): %s", verbs[s.Action], s.Object, s.Unit, s.Why), ": "))
 		case s.Unchecked != "":

@@ -76,6 +76,13 @@ watchNamespaces: ["123", shop]
 ha: true
 webhook: true
 monitoring: true`: {Flags: all, Components: []string{HA, Webhook, Monitoring}},
+		"policy: true": {Flags: map[string]string{"repo": repo}, Components: []string{Policy}},
+		`page: {enabled: true, publicUrl: "https://a.example.com", oidcIssuer: "https://$(b).example.com", oidcClientId: "123", oidcSecret: oidc, usernameClaim: sub,
+  groupsClaim: teams, claimPrefix: "id:", sessionLife: 1h, fleetUrl: "https://example.com/f.git", fleetSecret: fleet, fleetKeys: keys}`: {
+			Flags: map[string]string{"repo": repo}, Components: []string{Page}, Page: map[string]string{
+				"public-url": "https://a.example.com", "oidc-issuer": "https://$(b).example.com", "oidc-client-id": "123", "oidc-secret": "oidc", "username-claim": "sub",
+				"groups-claim": "teams", "claim-prefix": "id:", "session-life": "1h", "fleet-url": "https://example.com/f.git", "fleet-secret": "fleet", "fleet-keys": "keys",
+			}},
 	} {
 		s.Name, s.Namespace, s.Image = "team", "gitops", "example.com/holdfast:v1"
 		want, wantErr := s.Manifests()

@@ -51,7 +51,7 @@ func (i Installer) Installed(ctx context.Context) (Installed, error) {
 		return found, kube.Explain(err)
 	}
 	found.Found, found.ManagedBy = found.Found || live.Labels[labelName] == "holdfast", live.Labels[object.LabelUnit]
-	found.Flags, found.Components = map[string]string{}, nil
+	found.Flags, found.Components, found.Page = map[string]string{}, nil, nil
 	found.Foreign = json.Unmarshal([]byte(live.Annotations[AnnotationSettings]), &found.Settings) != nil
 	// What has been set on the Deployment since counts too.
 	for _, container := range live.Spec.Template.Spec.Containers {
@@ -82,7 +82,7 @@ func (i Installer) writeReceipt(ctx context.Context, s Settings, before Installe
 // parts returns every object that an install may have made, but for its receipt and Secrets.
 func (found Installed) parts() ([]*unstructured.Unstructured, error) {
 	s := found.Settings
-	s.Components, s.Flags = []string{HA, Webhook, Monitoring}, nil
+	s.Components, s.Flags = Components, nil
 	all, err := s.Manifests()
 	if err != nil || len(found.granted) == 0 {
 		return all, err

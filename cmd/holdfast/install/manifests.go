@@ -19,12 +19,17 @@ import (
 	"github.com/holdfast-gitops/holdfast/deploy"
 )
 
-// Components are the optional parts, as in deploy/components.
+// The optional parts, as in deploy/components.
 const (
 	HA         = "ha"
 	Webhook    = "webhook"
 	Monitoring = "monitoring"
+	Policy     = "policy"
+	Page       = "page"
 )
+
+// Components are all of those.
+var Components = []string{HA, Webhook, Monitoring, Policy, Page}
 
 // AnnotationSettings keeps an installation's Settings on its Deployment, for the next install.
 const AnnotationSettings = "install.holdfast.dev/settings"
@@ -37,6 +42,8 @@ type Settings struct {
 	// Flags are those of "holdfast run", by name.
 	Flags      map[string]string `json:"flags"`
 	Components []string          `json:"components,omitempty"`
+	// Page has the PageFlags that were given.
+	Page map[string]string `json:"page,omitempty"`
 }
 
 func (s Settings) confinedTo() []string {
@@ -47,7 +54,7 @@ func (s Settings) confinedTo() []string {
 // The real ones, which YAML might take for numbers, go into the finished objects.
 const nameMark, namespaceMark = "agent-name-mark", "agent-namespace-mark"
 
-var ownName = regexp.MustCompile(`((?:[ {]name|serviceAccountName|/instance|value): |job="|` + namespaceMark + `\.)holdfast\b`)
+var ownName = regexp.MustCompile(`((?:[ {]name|serviceAccountName|/instance|value): |job="|\[0] == '|` + namespaceMark + `\.)holdfast\b`)
 
 func marked(manifest []byte) []byte {
 	return ownName.ReplaceAll(bytes.ReplaceAll(manifest, []byte("holdfast-system"), []byte(namespaceMark)), []byte("${1}"+nameMark))
@@ -89,7 +96,13 @@ func (s Settings) Manifests() ([]*unstructured.Unstructured, error) {
 func (s Settings) writeOverlay(files filesys.FileSystem) error {
 	k := types.Kustomization{Resources: []string{"../deploy"}, Patches: []types.Patch{{Patch: s.patch()}}}
 	for _, component := range s.Components {
-		k.Components = append(k.Components, "../deploy/components/"+component)
+		// The page brings the policy.
+		if component != Policy || !slices.Contains(s.Components, Page) {
+			k.Components = append(k.Components, "../deploy/components/"+component)
+		}
+	}
+	if slices.Contains(s.Components, Page) {
+		k.Patches = append(k.Patches, types.Patch{Patch: s.pagePatch()})
 	}
 	grant, _ := files.ReadFile("/deploy/confined/grant.yaml") // It has just been written.
 	for _, namespace := range s.confinedTo() {

@@ -61,7 +61,9 @@ func (i Installer) deleteParts(ctx context.Context, found Installed) error {
 		return err
 	}
 	// The pods go first, and need their rights to finish their writes.
-	at := slices.IndexFunc(objects, func(obj *unstructured.Unstructured) bool { return obj.GetKind() == "Deployment" })
+	at := slices.IndexFunc(objects, func(obj *unstructured.Unstructured) bool {
+		return obj.GetKind() == "Deployment" && obj.GetName() == i.Agent
+	})
 	if err := i.delete(ctx, objects[at]); err != nil {
 		return err
 	}

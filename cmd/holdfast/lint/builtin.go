@@ -160,6 +160,8 @@ func checkSelector(i item) []flaw {
 	switch has := workload.Spec.Template.Metadata.Labels; {
 	case err != nil:
 		return []flaw{{Problem, "spec.selector", "its selector is not valid: " + err.Error()}}
+	case has == nil:
+		return []flaw{{Notice, "spec.template", "its template has no labels, so only an object that exists can match its selector"}}
 	case !selector.Matches(has):
 		return []flaw{{Problem, "spec.selector", fmt.Sprintf("its selector %q does not match its template's labels %q", selector, has)}}
 	default:

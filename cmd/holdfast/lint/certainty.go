@@ -14,7 +14,8 @@ import (
 
 // hasRealValues reports whether the cluster would get the object as it is here. Otherwise only the names of its fields are judged.
 func (i item) hasRealValues() bool {
-	if bytes.Contains(i.JSON, []byte("${")) || bytes.Contains(i.JSON, []byte(sops.Placeholder)) {
+	substitutes := i.unit.Vars != nil || len(i.unit.VarsFrom) > 0 || i.unit.IsDeclared()
+	if substitutes && bytes.Contains(i.JSON, []byte("${")) || bytes.Contains(i.JSON, []byte(sops.Placeholder)) {
 		return false
 	}
 	return !slices.ContainsFunc(i.unit.Notices, func(notice string) bool {

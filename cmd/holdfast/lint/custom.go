@@ -128,7 +128,7 @@ func (d definitions) checkAgainst(definition definition, i item) (flaws []flaw) 
 		return flaws
 	}
 	level := Problem
-	if d.mutated.Has(i.ID.Group) {
+	if d.mutated.HasAny(i.ID.Group, "*") {
 		level = Notice
 	}
 	for _, refusal := range v.validate(obj.Object) {

@@ -55,7 +55,10 @@ func LeftOut(tree render.Tree, units []*explore.Unit) (findings []Finding) {
 	read, failed := sets.New[string](), sets.New[string]()
 	for _, u := range units {
 		if read.Insert(filesOf(u)...); u.Skipped != "" || u.Err != nil {
-			failed.Insert(path.Clean(u.Path))
+			// Its render may have ended before it got to a patch.
+			for _, file := range append(slices.Clip(filesOf(u)), u.Path+"/.") {
+				failed.Insert(path.Dir(file))
+			}
 		}
 	}
 	for _, kustomization := range sets.List(read) {

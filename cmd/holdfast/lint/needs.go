@@ -22,12 +22,15 @@ import (
 // makerAnnotation has an operator make Secrets for an ordinary object: a certificate, or copies in other namespaces.
 var makerAnnotation = regexp.MustCompile(`"(cert-manager\.io/(cluster-)?issuer|kubernetes\.io/tls-acme|reflector\.v1\.k8s\.emberstack\.com/[a-z-]+|replicator\.v1\.mittwald\.de/replicate-to[a-z-]*)":`)
 
+// secretFlag tells a program the name of a Secret, which it then mostly makes by itself.
+var secretFlag = regexp.MustCompile(`"--?[\w-]*secret[\w-]*(?:=|",")([a-z0-9.-]+)"`)
+
 // supply is all that a cluster's units declare. What is missing from it gets only a notice, since people also make such objects by hand.
 type supply struct {
 	declared sets.Set[object.ID]
 	// makers are the objects for which an operator may make others.
 	makers []object.Manifest
-	// named has what has had its one notice.
+	// named has what has had its one notice, or needs none.
 	named sets.Set[object.ID]
 }
 
@@ -36,6 +39,11 @@ func newSupply(units []*explore.Unit, items []item) supply {
 	for _, i := range items {
 		s.declared.Insert(i.id(), object.ID{Group: i.ID.Group, Kind: i.ID.Kind, Name: i.ID.Name})
 		isOperators := kinds.IsCustom(i.ID) && !references.AnyCanRefer(slices.Values([]schema.GroupKind{i.ID.GroupKind()}))
+		if kinds.IsWorkload(i.ID) {
+			for _, flag := range secretFlag.FindAllSubmatch(i.JSON, -1) {
+				s.named.Insert(object.ID{Kind: kinds.Secret.Kind, Namespace: i.id().Namespace, Name: string(flag[1])})
+			}
+		}
 		if isOperators || makerAnnotation.Match(i.JSON) {
 			s.makers = append(s.makers, i.Manifest)
 		}

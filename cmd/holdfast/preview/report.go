@@ -17,6 +17,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/apply/write"
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/diff"
 	"github.com/holdfast-gitops/holdfast/internal/files"
+	"github.com/holdfast-gitops/holdfast/internal/kube/masked"
 	"github.com/holdfast-gitops/holdfast/interop/takeover/custody"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/sources"
@@ -25,9 +26,9 @@ import (
 // takeEffects turns what the dry run has found into changes.
 func (p *preview) takeEffects() {
 	for _, e := range p.dryRun.TakeEffects() {
-		secrets, departs := p.renders[e.Unit].Secrets, diff.Departing(e.Before, e.After)
+		secrets, departs := p.renders[e.Unit].Secrets, masked.Departing(e.Before, e.After)
 		c := diff.Change{Unit: e.Unit, Action: string(e.Verb), Object: e.ID, Why: secrets.MaskText(e.Why), WaitsFor: p.waitOf(e.Unit)}
-		c.Diff = diff.Text(e.Before, e.After, func(value string) bool { return secrets.Holds(value) || e.WasSensitive && departs(value) })
+		c.Diff = masked.Diff(e.Before, e.After, func(value string) bool { return secrets.Holds(value) || e.WasSensitive && departs(value) })
 		if e.Verb == cluster.VerbRun && p.engine.Unit(e.Unit).Listing == rollout.Removed {
 			c.Why, c.WaitsFor = "it is a delete hook, and runs once no deletion is held", ""
 		}

@@ -24,23 +24,16 @@ import (
 )
 
 // highlightsOf takes two versions of an object, of which either may be nil.
-func highlightsOf(id object.ID, before, after *unstructured.Unstructured) (all []diff.Highlight) {
-	if after == nil || id.GroupKind() == kinds.CRD || kinds.IsConfig(id) {
+func highlightsOf(id object.ID, before, after *unstructured.Unstructured, isSecret func(string) bool) (all []diff.Highlight) {
+	if id.GroupKind() == kinds.CRD {
+		return lossesOf(before, after)
+	}
+	if after == nil || kinds.IsConfig(id) {
 		return nil
 	}
 	add := func(topic diff.Topic, text string) { all = append(all, diff.Highlight{Topic: topic, Text: text}) }
-	was, is := imagesIn(before), imagesIn(after)
-	gone := sets.List(was.Difference(is))
-	for _, image := range sets.List(is.Difference(was)) {
-		name := nameOfImage(image)
-		switch i := slices.IndexFunc(gone, func(old string) bool { return nameOfImage(old) == name }); {
-		case i >= 0:
-			add(diff.Image, fmt.Sprintf("%s: %s → %s", name, versionOfImage(gone[i]), versionOfImage(image)))
-		case len(gone) == 1:
-			add(diff.Image, gone[0]+" → "+image)
-		default:
-			add(diff.Image, "(new) → "+image)
-		}
+	for _, text := range imageChanges(imagesIn(before), imagesIn(after), isSecret) {
+		add(diff.Image, text)
 	}
 	if id.Group == kinds.RBACGroup {
 		for _, text := range widenings(before, after) {
@@ -51,6 +44,30 @@ func highlightsOf(id object.ID, before, after *unstructured.Unstructured) (all [
 		add(diff.Restart, "its pod template changes")
 	}
 	return all
+}
+
+func imageChanges(was, is sets.Set[string], isSecret func(string) bool) (texts []string) {
+	gone, come := sets.List(was.Difference(is)), sets.List(is.Difference(was))
+	// Once it is cut in two, a secret would no longer be found.
+	if slices.ContainsFunc(slices.Concat(gone, come), isSecret) {
+		return []string{"an image with a secret value in it changes"}
+	}
+	for _, image := range come {
+		name := nameOfImage(image)
+		switch i := slices.IndexFunc(gone, func(old string) bool { return nameOfImage(old) == name }); {
+		case i >= 0:
+			texts = append(texts, fmt.Sprintf("%s: %s → %s", name, versionOfImage(gone[i]), versionOfImage(image)))
+			gone = slices.Delete(gone, i, i+1)
+		case len(gone) == 1 && len(come) == 1:
+			return []string{gone[0] + " → " + image}
+		default:
+			texts = append(texts, fmt.Sprintf("%s: (new) → %s", name, versionOfImage(image)))
+		}
+	}
+	for _, image := range gone {
+		texts = append(texts, fmt.Sprintf("%s: %s → (gone)", nameOfImage(image), versionOfImage(image)))
+	}
+	return texts
 }
 
 // imagesIn also finds those of custom resources.
@@ -147,5 +164,5 @@ func describeRules(rules []rbacv1.PolicyRule) string {
 			grave = append(grave, text)
 		}
 	}
-	return prose.List(append(grave, mild...), 4)
+	return prose.List(append(grave, mild...), 3)
 }

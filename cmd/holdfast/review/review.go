@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/rehearsal"
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/diff"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/internal/kube/masked"
 	"github.com/holdfast-gitops/holdfast/object"
 )
 
@@ -71,8 +72,7 @@ func (c Cluster) addUnit(p rehearsal.Pair, isUnknown bool, report *diff.Report) 
 	case isUnknown:
 		return
 	case p.Before != nil && rehearsal.Fault(p.Before) != nil:
-		report.Skipped = append(report.Skipped, "unit "+name+": it does not render at "+c.Base+", so all its objects show as new")
-		return
+		report.Skipped = append(report.Skipped, "unit "+name+": it does not render at "+c.Base+", so all its objects show as new, and none as deleted")
 	}
 	for _, h := range slices.Concat(settingsOf(p), chartsOf(p)) {
 		h.Unit = name
@@ -89,16 +89,16 @@ func (c Cluster) addChange(change *rehearsal.Change, report *diff.Report) {
 		return last.Unit.Result.Secrets.Holds(text) || cmp.Or(change.Before, last).Unit.Result.Secrets.Holds(text)
 	}
 	before, after := parse(change.Before), parse(change.After)
-	shown := diff.Change{Unit: c.nameOf(last.Unit), Action: string(change.Action), Object: last.ID, Why: mask(change.Why), Diff: diff.Text(before, after, isSecret)}
+	shown := diff.Change{Unit: c.nameOf(last.Unit), Action: string(change.Action), Object: last.ID, Why: mask(change.Why), Diff: masked.Diff(before, after, isSecret)}
 	if shown.Diff == "" && change.Action == rehearsal.Update {
 		return
 	}
-	for _, h := range highlightsOf(last.ID, before, after) {
+	for _, h := range highlightsOf(last.ID, before, after, isSecret) {
 		h.Unit, h.Subject, h.Text = shown.Unit, mask(last.ID.String()), mask(h.Text)
 		report.Highlights = append(report.Highlights, h)
 	}
-	if before != nil && after != nil && dropVersionLabels(before.Object, after.Object) {
-		shown.Brief = new(diff.Text(before, after, isSecret))
+	if before != nil && after != nil && dropNoise(last.ID, before.Object, after.Object) {
+		shown.Brief = new(masked.Diff(before, after, isSecret))
 	}
 	report.Changes = append(report.Changes, shown)
 }
@@ -110,6 +110,11 @@ func parse(d *rehearsal.Declared) *unstructured.Unstructured {
 	obj := &unstructured.Unstructured{}
 	_ = obj.UnmarshalJSON(d.JSON) // A render made it.
 	return obj
+}
+
+func dropNoise(id object.ID, before, after map[string]any) bool {
+	hadProse := id.GroupKind() == kinds.CRD && dropDescriptions([]any{before["spec"], after["spec"]})
+	return dropVersionLabels(before, after) || hadProse
 }
 
 var versionLabels = []string{"helm.sh/chart", "app.kubernetes.io/version", "chart"}

@@ -20,6 +20,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/internal/address"
 	"github.com/holdfast-gitops/holdfast/internal/redact"
 	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/render/helm/engine"
 )
 
 // shownByObjects are the settings whose whole effect is in the render.
@@ -31,7 +32,7 @@ func (c Cluster) ownSettings() (all []diff.Highlight) {
 		return nil
 	}
 	of := func(s Side) config.File {
-		return config.File{Cluster: s.Config.Cluster, Fleet: s.Config.Fleet, Plans: s.Config.Plans, Prometheus: s.Config.Prometheus, PruneLimit: s.Config.PruneLimit, Notifications: s.Config.Notifications}
+		return config.File{Cluster: s.Config.Cluster, Fleet: s.Config.Fleet, Plans: s.Config.Plans, Prometheus: s.Config.Prometheus, PruneLimit: s.Config.PruneLimit, Notifications: s.Config.Notifications, Teams: s.Config.Teams}
 	}
 	for _, text := range differences(of(c.Before), of(c.After)) {
 		all = append(all, diff.Highlight{Topic: diff.Setting, Unit: path.Join(c.Dir, "*"), Text: text})
@@ -116,6 +117,12 @@ func chartsOf(p rehearsal.Pair) (all []diff.Highlight) {
 	for _, name := range slices.Sorted(maps.Keys(is)) {
 		if was[name] != is[name] && p.Last().Skipped == "" {
 			all = append(all, diff.Highlight{Topic: diff.Chart, Text: fmt.Sprintf("%s: %s → %s", name, cmp.Or(was[name], "(new)"), is[name])})
+		}
+	}
+	for i := 0; p.After != nil && i < len(p.After.UnreadValues); i++ {
+		value := p.After.UnreadValues[i]
+		if p.Before == nil || !slices.ContainsFunc(p.Before.UnreadValues, func(old engine.UnreadValue) bool { return slices.Equal(old.Keys, value.Keys) }) {
+			all = append(all, diff.Highlight{Topic: diff.Chart, Text: p.After.Result.Secrets.MaskText(value.String())})
 		}
 	}
 	return all

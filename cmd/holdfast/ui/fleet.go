@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/holdfast-gitops/holdfast/agent/promotion/fleet"
+	"github.com/holdfast-gitops/holdfast/cmd/holdfast/control"
 )
 
 // fleetPace is the least time between two readings, however many pages are open.
@@ -21,7 +22,7 @@ type fleetView struct {
 }
 
 type fleetServer struct {
-	read     func(context.Context) fleet.Reading
+	read     ReadFleet
 	hasAgent bool
 
 	mu       sync.Mutex
@@ -29,14 +30,25 @@ type fleetServer struct {
 	lastRead time.Time
 }
 
-func (s *fleetServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// serve shows only the units that a view has, if it is given one and that is not of all records.
+func (s *fleetServer) serve(w http.ResponseWriter, r *http.Request, view *control.View) {
+	var units []string
+	if view != nil && view.Scope != control.AllRecords {
+		for _, u := range view.Units {
+			units = append(units, u.Name)
+		}
+		if units == nil {
+			http.Error(w, "you may see no unit", http.StatusForbidden)
+			return
+		}
+	}
 	reading := s.reading(r.Context())
-	answer(w, fleetView{Matrix: reading.Matrix(nil), Failure: reading.Failure, HasAgent: s.hasAgent})
+	answer(w, fleetView{Matrix: reading.Matrix(units), Failure: reading.Failure, HasAgent: s.hasAgent})
 }
 
 func (s *fleetServer) reading(ctx context.Context) fleet.Reading {
 	if s.read == nil {
-		return fleet.Reading{Failure: "The agent has no fleet. Start holdfast ui with --url."}
+		return fleet.Reading{Failure: "This page has no fleet. Start it with --url."}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

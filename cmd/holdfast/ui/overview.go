@@ -19,10 +19,12 @@ type overview struct {
 	Namespace string          `json:"namespace"`
 	Agent     row             `json:"agent"`
 	Settings  record.Settings `json:"settings"`
-	HasFleet  bool            `json:"hasFleet,omitempty"`
-	// Context and Server say which cluster this is.
-	Context string        `json:"context,omitempty"`
-	Server  string        `json:"server"`
+	setting
+	// IsRefused is set for someone who may see no unit, and SourceFailed while git cannot be read.
+	IsRefused    bool `json:"refused,omitempty"`
+	SourceFailed bool `json:"sourceFailed,omitempty"`
+	// Freezes has the units that are frozen, and "" if the whole agent is.
+	Freezes []string      `json:"freezes"`
 	Life    control.Life  `json:"life"`
 	Scope   control.Scope `json:"scope,omitempty"`
 	// Warning says why the rest may be out of date.
@@ -77,8 +79,16 @@ func overviewOf(v control.View, now time.Time) overview {
 		Namespace: v.Namespace, Agent: rowOf(v.Agent), Settings: v.Agent.Settings, Life: v.Heartbeat.Life, Scope: v.Scope, Warning: v.Heartbeat.Why,
 		Units: []row{}, Held: []held{}, Windows: windowsOf(v.Units, now),
 	}
+	o.SourceFailed, o.Freezes, o.Agent.Message = v.Agent.SourceFailed, []string{}, v.InContext(o.Agent.Message)
+	if control.IsFrozen(v.Agent.Requests) {
+		o.Freezes = append(o.Freezes, "")
+	}
 	for _, u := range v.Units {
+		u.Message = v.InContext(u.Message)
 		o.Units = append(o.Units, rowOf(u))
+		if control.IsFrozen(u.Requests) {
+			o.Freezes = append(o.Freezes, u.Name)
+		}
 		if u.HeldPrune != "" {
 			o.Held = append(o.Held, held{Unit: u.Name, Objects: u.Held, Command: v.Command("approve " + u.Name)})
 		}

@@ -1,4 +1,4 @@
-// Package ui serves the status page. It only reads.
+// Package ui serves the page: to one person on loopback with their kubeconfig, or to many, who log in.
 package ui
 
 import (
@@ -12,58 +12,37 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast-gitops/holdfast/agent/promotion/fleet"
-	"github.com/holdfast-gitops/holdfast/internal/address"
 )
 
 //go:embed page
-var files embed.FS
+var embedded embed.FS
 
-// Page says what is shown. Either field may be nil.
-type Page struct {
-	Agent *Agent
-	// Fleet reads the reports of all clusters. It is never called twice at once.
-	Fleet func(context.Context) fleet.Reading
-}
+var files, _ = fs.Sub(embedded, "page")
 
-// Serve serves the page until ctx ends.
-func Serve(ctx context.Context, listener net.Listener, shown Page) error {
-	page, _ := fs.Sub(files, "page") // It is embedded.
-	mux := http.NewServeMux()
-	mux.Handle("GET /", http.FileServerFS(page))
-	var agent *agentServer
-	if shown.Agent != nil {
-		agent = newAgentServer(*shown.Agent, shown.Fleet != nil)
-		mux.HandleFunc("GET /events", agent.serveEvents)
-		mux.HandleFunc("GET /units/{name}", agent.serveUnit)
-		mux.HandleFunc("GET /units/{name}/logs/{namespace}/{pod}", agent.serveLogs)
-	} else {
-		mux.Handle("GET /{$}", http.RedirectHandler("fleet.html", http.StatusFound))
-	}
-	mux.Handle("GET /fleet", &fleetServer{read: shown.Fleet, hasAgent: agent != nil})
-	web := &http.Server{Handler: guarded(mux), ReadHeaderTimeout: 10 * time.Second}
+// ReadFleet reads the reports of all clusters. It is never called twice at once.
+type ReadFleet func(context.Context) fleet.Reading
 
+// serve runs a handler and some work beside it, until ctx ends.
+func serve(ctx context.Context, listener net.Listener, handler http.Handler, beside func(context.Context)) error {
+	web := &http.Server{Handler: withHeaders(http.NewCrossOriginProtection().Handler(handler)), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
 	group, running := errgroup.WithContext(ctx)
 	context.AfterFunc(running, func() { _ = web.Close() })
 	group.Go(func() error { return web.Serve(listener) })
-	if agent != nil {
-		group.Go(func() error { return agent.follow(running) })
-	}
+	group.Go(func() error {
+		beside(running)
+		return nil
+	})
 	if err := group.Wait(); ctx.Err() == nil {
 		return err
 	}
 	return nil
 }
 
-// guarded refuses a request for any other host, which is how a web page would
-// reach this one, by pointing its own name at loopback.
-func guarded(next http.Handler) http.Handler {
+func withHeaders(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !(address.Address{Host: r.Host}).IsLoopback() {
-			http.Error(w, "this page is served only as localhost", http.StatusForbidden)
-			return
-		}
-		w.Header().Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'")
+		w.Header().Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; object-src 'none'; require-trusted-types-for 'script'")
 		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
+		w.Header().Set("Referrer-Policy", "same-origin")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		next.ServeHTTP(w, r)

@@ -30,6 +30,7 @@ func (v UnreadValue) String() string {
 
 var (
 	word   = regexp.MustCompile(`[\w-]+`)
+	chain  = regexp.MustCompile(`(\.\w+)+|"[\w-]+"`)
 	action = regexp.MustCompile(`(?s){{.*?}}`)
 )
 
@@ -37,11 +38,20 @@ var (
 type vocabulary struct {
 	// named are those in template actions, and mentioned also those in its other descriptions of values.
 	named, mentioned sets.Set[string]
+	// steps has "a.b" for each .a.b in an action, and loose the keys that may be of any mapping, as within with or index.
+	steps, loose sets.Set[string]
 }
 
 func (v vocabulary) learnActions(text []byte) {
 	for _, found := range action.FindAll(text, -1) {
 		v.named.Insert(word.FindAllString(string(found), -1)...)
+		for _, path := range chain.FindAllString(string(found), -1) {
+			keys := word.FindAllString(path, -1)
+			v.loose.Insert(keys[0])
+			for i := 1; i < len(keys); i++ {
+				v.steps.Insert(keys[i-1] + "." + keys[i])
+			}
+		}
 	}
 }
 
@@ -53,6 +63,8 @@ func (v vocabulary) learn(c *helmchart.Chart) {
 	described, _ := json.Marshal([]any{c.Values, c.Metadata.Dependencies}) // They came from YAML.
 	v.learnActions(described)
 	v.mentioned.Insert(word.FindAllString(string(described)+string(c.Schema), -1)...).Insert(c.Name())
+	dependencies, _ := json.Marshal(c.Metadata.Dependencies) // They came from YAML.
+	v.loose.Insert(word.FindAllString(string(dependencies)+string(c.Schema), -1)...).Insert(c.Name())
 	for _, sub := range c.Dependencies() {
 		v.learn(sub)
 	}
@@ -61,7 +73,7 @@ func (v vocabulary) learn(c *helmchart.Chart) {
 // findUnread names a key only where the chart reads the others one by one, and has no such word anywhere.
 // A mapping that is passed on whole, such as one of annotations, may have any key.
 func findUnread(c *helmchart.Chart, given map[string]any) []UnreadValue {
-	v := vocabulary{named: sets.New[string](), mentioned: sets.New("global", "tags")}
+	v := vocabulary{named: sets.New[string](), mentioned: sets.New("global", "tags"), steps: sets.New[string](), loose: sets.New("global", "tags")}
 	v.learn(c)
 	encoded, _ := json.Marshal(given) // They came from JSON.
 	v.learnActions(encoded)
@@ -83,6 +95,14 @@ func defaultsOf(c *helmchart.Chart) map[string]any {
 func (v vocabulary) unreadIn(given, defaults map[string]any, above []string) (unread []UnreadValue) {
 	known := slices.Sorted(maps.Keys(defaults))
 	isReadByKey := above == nil || len(known) > 1 && !slices.ContainsFunc(known, func(key string) bool { return !v.named.Has(key) })
+	parent := "Values"
+	if above != nil {
+		parent = above[len(above)-1]
+	}
+	isStep := func(key string) bool { return v.steps.Has(parent+"."+key) || v.loose.Has(key) }
+	// Where templates spell out the path of nearly every key, the same word in another place is not this value.
+	spelt := slices.DeleteFunc(slices.Clone(known), func(key string) bool { return !v.steps.Has(parent + "." + key) })
+	isReadByPath := len(spelt) > 2 && len(spelt)*5 >= len(known)*4
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		keys := append(slices.Clip(above), key)
 		below, _ := given[key].(map[string]any)
@@ -91,7 +111,9 @@ func (v vocabulary) unreadIn(given, defaults map[string]any, above []string) (un
 		}
 		// People keep YAML anchors under keys such as x-common and _shared.
 		isPlain := word.FindString(key) == key && !strings.HasPrefix(key, "x-") && !strings.HasPrefix(key, "_")
-		if isReadByKey && isPlain && !v.named.Has(key) && !v.mentioned.Has(key) {
+		isNowhere := isReadByKey && !v.named.Has(key) && !v.mentioned.Has(key)
+		isElsewhere := isReadByPath && !isStep(key) && !slices.Contains(known, key)
+		if isPlain && (isNowhere || isElsewhere) {
 			unread = append(unread, UnreadValue{Keys: keys, Meant: prose.Meant(key, known)})
 		}
 	}

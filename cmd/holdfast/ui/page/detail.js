@@ -1,15 +1,18 @@
-import { byId, command, doubted, drift, el, empty, fill, link, pill, short, when } from "./dom.js";
+import { actions } from "./actions.js";
+import { byId, command, diff, doubted, drift, el, empty, fill, lines, link, pill, short, when } from "./dom.js";
 import { select } from "./graph.js";
-import { closeLogs, openLogs, tree } from "./objects.js";
+import { closeParts, openParts, tree } from "./objects.js";
 import { leaveUnit, onMove, openUnit } from "./place.js";
+import { load, pathOf, sentence } from "./server.js";
 
 const dialog = byId("detail"), body = byId("detail-body"), refreshMs = 5000, maxLinks = 20, fewObjects = 20;
 // content is the open unit's detail, or a sentence. doubt is what the overview knows of the agent.
 let content = "", doubt = { life: "CannotTell" }, lastRow;
 let isLoading = false, isDue = false;
+// offers are the unit's actions, or a sentence. offered is the record that they were made for, and outcome says what was last asked.
+let offers = "", offered, outcome = "";
 
 const part = (title, inner) => inner && [el("h3", {}, title), inner].flat();
-const lines = items => items?.length > 0 && el("ul", { class: "lines" }, items.map(text => el("li", {}, text)));
 
 function links(names) {
   return names && [...names.slice(0, maxLinks).flatMap((name, i) => [i > 0 && ", ", link(name)]), names.length > maxLinks && ` and ${names.length - maxLinks} more`];
@@ -33,12 +36,15 @@ function facts(u) {
 function waiting(gated) {
   if (!gated) return false;
   const changes = gated.changes ?? [], more = gated.count - changes.length;
-  return part(`Changes that wait, from ${short(gated.revision)}`, lines(more > 0 ? [...changes, `and ${more} more, which holdfast diff shows`] : changes));
+  return part(`Changes that wait, from ${short(gated.revision)}`, [
+    gated.subject && el("p", {}, el("strong", {}, gated.subject), el("span", { class: "quiet" }, ` by ${gated.author}`)),
+    lines(more > 0 ? [...changes, `and ${more} more, which holdfast diff shows`] : changes), diff(gated.diff, gated.token),
+  ]);
 }
 
 function moment(m) {
   if (!m.revision) {
-    const by = m.by ? ["asked by ", el("strong", {}, m.by), ", as claimed"] : "asked by an annotation that names nobody";
+    const by = m.by ? ["asked by ", el("strong", {}, m.by)] : "asked by an annotation that names nobody";
     return el("li", { class: "busy" }, el("div", { class: "quiet" }, when(m.time), " · ", by), m.unit ? m.summary : `the whole agent: ${m.summary}`);
   }
   const health = m.health === "Healthy" && doubt.life !== "Running" ? "was healthy" : m.health;
@@ -54,20 +60,21 @@ function draw(detail) {
   const commands = part("What you can run", u.commands?.map(command)) || [];
   const objectsFirst = u.objects.length <= fewObjects && u.objects.some(o => o.health !== "Healthy");
   return [
-    doubt.warning && el("p", { class: "banner warn" }, doubt.warning[0].toUpperCase() + doubt.warning.slice(1)),
-    el("p", {}, pill(u.state), " ", pill(u.health)), u.message && u.message !== u.problems?.[0] && el("p", {}, u.message), facts(u),
+    doubt.warning && el("p", { class: "banner warn" }, sentence(doubt.warning)),
+    el("p", {}, pill(u.state), " ", pill(u.health)), u.message && u.message !== u.problems?.[0] && el("p", {}, u.message),
+    actions(u.name, offers, acted), outcome && el("p", { class: "quiet", role: "status" }, outcome), facts(u),
     part("Problems", lines(u.problems)),
     part("Held deletions", lines(u.held)), waiting(u.gatedEarlier), waiting(u.gated),
     part("Notes", lines([...u.notes ?? [], ...u.notices ?? []])),
     // Of a unit that is ill, the first question is why. But a long list of objects would bury the commands.
     objectsFirst ? [...objects, ...commands] : [...commands, ...objects],
     part("History", u.timeline.length > 0 && el("ol", { class: "timeline", id: "history" }, u.timeline.toReversed().map(moment))),
-    part("Drift", drifts.length > 0 && drifts),
+    part("Drift", u.state === "Suspended" ? [empty("While it is suspended, nothing is compared with git."), ...drifts] : drifts.length > 0 && drifts),
   ];
 }
 
 function redraw() {
-  fill(body, [content, doubt, openLogs()], () => typeof content === "string" ? empty(content) : draw(content));
+  fill(body, [content, doubt, openParts(), offers, outcome], () => typeof content === "string" ? empty(content) : draw(content));
 }
 
 // One request runs at a time, since each lists the unit's objects in the cluster.
@@ -76,22 +83,34 @@ async function refresh() {
   isDue = isLoading;
   if (!name || isDue) return;
   isLoading = true;
-  let fetched;
-  try {
-    const reply = await fetch("units/" + encodeURIComponent(name));
-    fetched = reply.ok ? await reply.json() : await reply.text();
-  } catch {
-    fetched = "This cannot be loaded. Is holdfast ui still running?";
-  }
-  isLoading = false;
+  const fetched = await load(pathOf(name));
   if (name === openUnit()) content = fetched;
   redraw();
+  // Finding out who may do what costs a dry run for each action.
+  const record = JSON.stringify([name, fetched.state, fetched.health, fetched.requests, fetched.appliedRevision, fetched.heldPrune, fetched.gated, fetched.gatedEarlier, fetched.standingDrift, fetched.kinds]);
+  if (typeof fetched !== "string" && record !== offered) {
+    const found = await load(pathOf(name, "actions"));
+    if (name === openUnit()) [offers, offered] = [found, typeof found === "string" ? undefined : record];
+    redraw();
+  }
+  isLoading = false;
   if (isDue) refresh();
 }
 
+function acted(words) {
+  [outcome, offered] = [words, undefined];
+  refresh();
+}
+
 function follow() {
-  closeLogs();
-  if (!openUnit()) return dialog.close();
+  closeParts();
+  byId("confirm").close();
+  [offers, offered, outcome] = ["", undefined, ""];
+  if (!openUnit()) {
+    dialog.close();
+    // Closing gives the focus back to the unit's row, which would select it again.
+    return select("");
+  }
   byId("detail-name").textContent = openUnit();
   content = "Loading…";
   redraw();

@@ -6,9 +6,13 @@ export function el(tag, attributes = {}, ...children) {
   const inSVG = svgTags.has(tag) || tag === "svg:a";
   const node = inSVG ? document.createElementNS("http://www.w3.org/2000/svg", tag.replace("svg:", "")) : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children.flat().filter(child => child));
+  node.append(...children.flat().filter(child => child).map(child => typeof child === "string" && !verbatim.has(tag) ? inLocalTime(child) : child));
   return node;
 }
+
+// Messages have times as the agent writes them, and the page shows all in one way.
+const verbatim = new Set(["code", "pre", "samp"]), stamps = /\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z/g;
+const inLocalTime = text => text.replace(stamps, localTime);
 
 export const byId = id => document.getElementById(id);
 
@@ -18,13 +22,17 @@ export function fill(node, data, draw) {
   if (node.shown === key) return;
   node.shown = key;
   const focused = node.contains(document.activeElement) && document.activeElement.getAttribute("data-key");
+  const places = [...node.querySelectorAll("[data-scrolls]")].map(box => [box, box.scrollTop]);
   node.replaceChildren(...[draw(data)].flat(2).filter(child => child));
-  if (focused) node.querySelector(`[data-key="${CSS.escape(focused)}"]`)?.focus();
+  // A box is either the same node again, or a new one with the same name.
+  for (const [box, top] of places) (box.isConnected ? box : node.querySelector(`[data-scrolls="${CSS.escape(box.dataset.scrolls)}"]`))?.scrollTo(0, top);
+  if (focused) node.querySelector(`[data-key="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
 }
 
 export function say(node, text) {
   node.hidden = !text;
-  if (node.textContent !== (text || "")) node.textContent = text || "";
+  const shown = inLocalTime(text || "");
+  if (node.textContent !== shown) node.textContent = shown;
 }
 
 const tones = {
@@ -59,11 +67,21 @@ export const link = name => el("a", { href: href(name), "data-key": name }, name
 export const empty = text => el("p", { class: "empty" }, text);
 export const nameOf = id => `${id.kind} ${id.namespace ? id.namespace + "/" : ""}${id.name}`;
 
-export function when(stamp) {
+function localTime(stamp) {
   const at = new Date(stamp);
   const today = at.toDateString() === new Date().toDateString();
   const day = today ? {} : { weekday: "short", day: "numeric", month: "short", year: at.getFullYear() === new Date().getFullYear() ? undefined : "numeric" };
-  return el("time", { datetime: stamp, title: stamp }, at.toLocaleString([], { ...day, hour: "2-digit", minute: "2-digit" }));
+  return at.toLocaleString([], { ...day, hour: "2-digit", minute: "2-digit" });
+}
+
+export const when = stamp => el("time", { datetime: stamp, title: stamp }, localTime(stamp));
+export const lines = items => items?.length > 0 && el("ul", { class: "lines" }, items.map(text => el("li", {}, text)));
+
+const diffTones = { "+": "added", "-": "removed", "@": "quiet", "#": "heading" };
+
+export function diff(text, name = "") {
+  return text && el("div", { class: "log diff", tabindex: 0, "data-scrolls": `diff ${name}` },
+    el("pre", {}, text.trimEnd().split("\n").map(line => el("samp", { class: diffTones[line[0]] ?? "" }, line + "\n"))));
 }
 
 export function command(text) {

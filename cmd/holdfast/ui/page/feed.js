@@ -1,6 +1,6 @@
 // A browser opens only six connections to one server. So one tab holds the stream, and passes it on to the others.
 
-const silenceMs = 15_000;
+const silenceMs = 15_000, retryMs = 2000;
 const tabs = new BroadcastChannel("holdfast");
 
 // subscribe calls show with each overview, and lost when they stop coming.
@@ -25,10 +25,22 @@ export function subscribe(show, lost) {
       hear(message);
     };
     tabs.onmessage = () => latest && !isLost && tabs.postMessage({ kind: "view", view: latest });
-    const events = new EventSource("events");
-    events.onmessage = event => pass({ kind: "view", view: JSON.parse(event.data) });
-    events.addEventListener("ping", () => pass({ kind: "ping" }));
-    events.onerror = () => pass({ kind: "lost" });
+    // A browser gives up on a stream that was refused, as at a rate limit.
+    const connect = () => {
+      const events = new EventSource("events");
+      const again = delayMs => {
+        events.close();
+        setTimeout(connect, delayMs);
+      };
+      events.onmessage = event => pass({ kind: "view", view: JSON.parse(event.data) });
+      events.addEventListener("ping", () => pass({ kind: "ping" }));
+      events.addEventListener("renew", () => again(0));
+      events.onerror = () => {
+        pass({ kind: "lost" });
+        again(retryMs);
+      };
+    };
+    connect();
     // The lock is held until the tab goes, and then another takes over.
     return new Promise(() => {});
   }

@@ -3,7 +3,7 @@ import { byId, count, el, empty, fill, href, isIll, rank, say, toneOf } from "./
 const width = 204, height = 44, gapX = 56, gapY = 10, cell = 11, perRow = 15, crowd = 6;
 // Up to few units are all drawn. Of more, the neighbours of at most mostFocused are.
 const few = 12, mostFocused = 6;
-let units = [], selected = "";
+let units = [], selected = "", isKnown = false;
 
 // Units with the same neighbours are drawn as one box once they are a crowd.
 function boxesOf(nodes) {
@@ -65,8 +65,8 @@ function draw(box) {
     el("text", { x: 28, y: 34, class: "small" }, `${u.state} · ${u.health}${u.folded ? ` · +${u.folded}` : ""}`)));
 }
 
-function graph(nodes) {
-  if (nodes.length === 0) return empty("Nothing is ill. Search for a unit, or move to its row, to see its neighbours.");
+function graph({ nodes }) {
+  if (nodes.length === 0) return empty(`${isKnown ? "Nothing is ill. " : ""}Search for a unit, or move to its row, to see its neighbours.`);
   const boxes = boxesOf(nodes), size = place(boxes);
   return el("svg", size, boxes.flatMap(box => box.after.map(other => edge(other, box))), boxes.map(draw));
 }
@@ -98,11 +98,11 @@ function redraw() {
     ({ name, state, health, folded: folded.get(name)?.length, dependsOn: [parent, ...dependsOn ?? []].filter(other => names.has(other)) }));
   byId("graph-section").hidden = !units.some(u => u.parent || u.dependsOn);
   say(byId("graph-note"), note);
-  fill(byId("graph"), nodes, graph);
+  fill(byId("graph"), { nodes, isKnown }, graph);
 }
 
-export function showGraph(all) {
-  units = all;
+export function showGraph(all, isHealthKnown) {
+  [units, isKnown] = [all, isHealthKnown];
   redraw();
 }
 

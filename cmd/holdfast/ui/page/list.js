@@ -3,7 +3,7 @@ import { select } from "./graph.js";
 import { keepSetting, setting } from "./place.js";
 
 const list = byId("units"), search = byId("search"), rows = new Map();
-let units = [], life = "Running", filter = setting("filter");
+let units = [], parents = new Map(), life = "Running", filter = setting("filter");
 
 function revisionOf(u) {
   const isBehind = u.attemptedRevision && u.attemptedRevision !== u.appliedRevision;
@@ -12,7 +12,7 @@ function revisionOf(u) {
 
 // The arrow keys lead through the rows, so the list is one stop for the Tab key.
 function row(u) {
-  return el("a", { href: href(u.name), "data-key": u.name, tabindex: -1 }, el("strong", {}, u.name), el("span", {}, pill(u.state)), el("span", {}, pill(u.health)),
+  return el("a", { href: href(u.name), "data-key": u.name, tabindex: -1 }, el("span", {}, el("strong", {}, u.name), u.parent && el("small", { class: "quiet" }, `in ${u.parent}`)), el("span", {}, pill(u.state)), el("span", {}, pill(u.health)),
     el("code", {}, revisionOf(u)), el("span", { class: "quiet note", title: u.message ?? "" }, u.message ?? count(u.objects, "object")));
 }
 
@@ -42,8 +42,15 @@ function closeness(u, typed) {
   return u.name.includes(typed) ? 2 : 3;
 }
 
+// Records are written one by one, so for a moment parents can form a cycle.
+function ancestorsOf(u) {
+  const names = [];
+  for (let name = u.parent; name && !names.includes(name); name = parents.get(name)) names.push(name);
+  return names;
+}
+
 function matches(u, words) {
-  const text = `${u.name} ${u.state} ${u.health} ${u.message ?? ""}`.toLowerCase();
+  const text = `${u.name} ${ancestorsOf(u).join(" ")} ${u.state} ${u.health} ${u.message ?? ""}`.toLowerCase();
   const passesFilter = filter === "" || filter === plain(u.state) || filter === plain(u.health);
   return passesFilter && words.every(word => text.includes(word));
 }
@@ -79,6 +86,7 @@ function draw() {
 export function showUnits(all, agentsLife) {
   units = all;
   life = agentsLife;
+  parents = new Map(all.map(u => [u.name, u.parent]));
   const names = new Set(all.map(u => u.name));
   for (const [name, item] of rows) {
     if (names.has(name)) continue;

@@ -3,6 +3,7 @@ import { byId, command, count, doubted, drift, el, empty, fill, link, pill, say,
 import { subscribe } from "./feed.js";
 import { showGraph } from "./graph.js";
 import { showUnits } from "./list.js";
+import { send, sentence, showWho } from "./server.js";
 
 const some = (items, limit, draw) => [items.slice(0, limit).map(draw), items.length > limit && el("li", { class: "quiet" }, `and ${items.length - limit} more`)].flat();
 
@@ -22,16 +23,35 @@ function windowItem(w) {
     el("ul", { class: "inline" }, some(waiting.length > 0 || w.units.length > 3 ? waiting : w.units, 30, name => el("li", {}, link(name)))));
 }
 
-function windows(all) {
-  return all.length === 0 ? empty("No unit has a window, so changes apply at once.") : el("ol", { class: "timeline" }, all.map(windowItem));
+const gateWords = { Approval: "for approval", Promotion: "for other clusters", Frozen: "for the end of a freeze" };
+const named = names => el("ul", { class: "inline" }, some(names, 30, name => el("li", {}, link(name))));
+
+// No card says that there is nothing unless it has looked.
+function gates({ windows, freezes, waiting, isWhole, isKnown }) {
+  const frozen = freezes.filter(name => name);
+  const items = [
+    freezes.includes("") && el("li", { class: "warn" }, el("strong", {}, "Every unit is frozen")),
+    frozen.length > 0 && el("li", { class: "warn" }, el("strong", {}, "Frozen"), named(frozen)),
+    ...waiting.map(([reason, names]) => el("li", { class: "busy" }, el("strong", {}, `Waiting ${gateWords[reason]}`), named(names))),
+    ...windows.map(windowItem),
+  ].filter(item => item);
+  if (items.length > 0) return el("ol", { class: "timeline" }, items);
+  if (!isKnown) return empty("Not known now.");
+  return empty(isWhole ? "No window or freeze is set, and no change waits at a gate." : "None of your units has a window or a freeze of its own, or a change that waits at a gate.");
+}
+
+function driftCard({ standing, latest, suspended, isKnown }) {
+  const unwatched = !isKnown ? "Changes by hand are not being looked for." : suspended > 0 && `Changes by hand are not looked for in ${count(suspended, "suspended unit")}.`;
+  return [unwatched && empty(unwatched), standing.length + latest.length > 0 ? drift(standing, latest) : !unwatched && empty("No change by hand has been seen.")];
 }
 
 // Each kind of trouble has its own banner, so that none hides another.
-function bannersOf({ agent, units }) {
+function bannersOf({ agent, units, scope, sourceFailed }) {
   const failed = units.filter(u => u.state === "Failed" || u.state === "RolledBack");
   const degraded = units.filter(u => u.health === "Degraded" && !failed.includes(u));
   const banners = [[failed, "failed"], [degraded, "Degraded"]].filter(([all]) => all.length > 0).map(([[first, ...others], word]) =>
     ({ tone: "bad", unit: first.name, text: first.message ?? word, more: others.length > 0 && ` (${count(others.length, "more unit")} ${word})` }));
+  if (scope && sourceFailed) banners.unshift({ tone: "bad", text: "The agent cannot use its repository, so no new commit reaches these units." });
   const isOfAUnit = agent.message?.startsWith("unit ");
   const isSaid = isOfAUnit && (banners.length > 0 || agent.state === "Held");
   return agent.message && !isSaid ? [{ tone: toneOf(agent), text: agent.message }, ...banners] : banners;
@@ -47,7 +67,9 @@ function headline({ agent, life }) {
   return agent.health === "Healthy" || agent.health === "Unknown" ? agent.state : `${agent.state}, ${agent.health}`;
 }
 
-function summary({ agent, life }) {
+function summary({ agent, life, refused, isCutOff }) {
+  if (refused) return el("span", { class: "pill idle" }, "No access");
+  if (isCutOff && life === "Running") return el("span", { class: "pill bad" }, "Git cannot be used");
   if (life !== "Running") return el("span", { class: `pill ${life === "CannotTell" ? "warn" : "bad"}` }, lives[life]);
   if (!agent.state) return pill("Starting");
   return [pill(agent.state), pill(agent.health), agent.appliedRevision && el("code", { title: `applied: ${agent.appliedRevision}` }, short(agent.appliedRevision))];
@@ -58,14 +80,14 @@ function showHeader(view) {
   const cluster = settings.clusterName || view.context || view.server;
   const parts = [
     view.context && view.context !== cluster && `context ${view.context}`, view.server !== cluster && view.server, `agent ${view.namespace}/${agent.name}`,
-    view.scope && "your units only", settings.source, settings.ref, settings.path !== "." && settings.path,
+    view.scope && !view.refused && "your units only", settings.source, settings.ref, settings.path !== "." && settings.path,
   ];
   document.title = `${headline(view)} · ${cluster} · ${agent.name}`;
   say(byId("agent"), cluster);
   say(byId("source"), parts.filter(text => text).join(" · "));
-  fill(byId("summary"), { agent, life }, summary);
-  byId("fleet-link").hidden = !view.hasFleet;
-  say(byId("warning"), view.warning && view.warning[0].toUpperCase() + view.warning.slice(1));
+  fill(byId("summary"), { agent, life, refused: view.refused, isCutOff: view.scope && view.sourceFailed }, summary);
+  byId("fleet-link").hidden = !view.hasFleet || view.refused;
+  say(byId("warning"), view.refused ? "You may see no unit. Ask your platform team to bind a Role to you, or to one of your groups." : sentence(view.warning));
   byId("warning").className = `banner ${life === "CannotTell" ? "warn" : "bad"}`;
   fill(byId("banners"), bannersOf(view), all => all.map(banner));
 }
@@ -80,16 +102,20 @@ function show(view) {
   byId("held").hidden = view.held.length === 0;
   fill(byId("held"), view.held, held);
   showUnits(units, view.life);
-  showGraph(units);
-  fill(byId("windows"), view.windows, windows);
-  fill(byId("drift"), [view.standing, view.drift], ([standing, latest]) => standing.length + latest.length > 0 ? drift(standing, latest) : empty("Nothing has been changed by hand."));
+  const isKnown = view.life === "Running", byReason = Map.groupBy(view.units.filter(u => gateWords[u.reason]), u => u.reason);
+  showGraph(units, isKnown);
+  fill(byId("windows"), { windows: view.windows, freezes: view.freezes, waiting: [...byReason].map(([reason, all]) => [reason, all.map(u => u.name)]), isWhole: !view.scope, isKnown }, gates);
+  fill(byId("drift"), { standing: view.standing, latest: view.drift, suspended: view.units.filter(u => u.state === "Suspended").length, isKnown }, driftCard);
+  document.querySelector("main").hidden = Boolean(view.refused);
   showDetail(view);
 }
 
 function lost() {
-  const warning = "cannot tell how things stand, since this page is no longer updated. Is holdfast ui still running?";
+  const warning = "cannot tell how things stand, since this page is no longer updated. Is its server still running?";
+  send("me").then(reply => reply.status === 401 && location.assign("login/over"), () => {});
   if (last) show({ ...last, life: "CannotTell", warning });
   else say(byId("warning"), warning);
 }
 
+showWho(byId("who"));
 subscribe(show, lost);

@@ -1,69 +1,69 @@
 // The tree of a unit's objects, down to its pods and their logs.
 
 import { el, empty, nameOf, pill, rank, when } from "./dom.js";
+import { openLog } from "./logs.js";
+import { load, pathOf } from "./server.js";
 
-const maxObjects = 500;
+// A browser has six connections to one server, and each log that follows takes one.
+const maxObjects = 500, maxLogs = 2;
 
-// logs has what is shown for each pod whose log is open: nothing yet, the logs, or why there are none.
-let logs = new Map();
+// opened has the node of each log and manifest that is open, with what ends its requests.
+const opened = new Map();
 
-export const openLogs = () => [...logs];
+export const openParts = () => [...opened.keys()];
 
-export function closeLogs() {
-  logs = new Map();
+function close(key) {
+  opened.get(key).requests.abort();
+  opened.delete(key);
 }
 
-const keyOf = pod => [pod.namespace, pod.name].map(encodeURIComponent).join("/");
+export const closeParts = () => openParts().forEach(close);
 
-async function load(unit, key) {
-  let content;
-  try {
-    const reply = await fetch(`units/${encodeURIComponent(unit)}/logs/${key}`);
-    content = reply.ok ? await reply.json() : await reply.text();
-  } catch {
-    content = "This cannot be loaded. Is holdfast ui still running?";
-  }
-  if (logs.has(key)) logs.set(key, content);
+function openManifest(unit, o, signal) {
+  const node = el("div", {}, empty("Loading…")), query = new URLSearchParams({ group: o.group ?? "", kind: o.kind, namespace: o.namespace ?? "", name: o.name });
+  load(`${pathOf(unit, "manifest")}?${query}`, { signal }).then(found =>
+    node.replaceChildren(typeof found === "string" ? empty(found) : el("div", { class: "log manifest-text", tabindex: 0, "data-scrolls": "" }, el("pre", {}, found.text))));
+  return node;
 }
 
-function logOf(container) {
-  const title = [container.container && `Container ${container.container}`, container.previous && "before its last restart"].filter(text => text).join(", ");
-  const text = container.unread ? empty(`No log: ${container.unread}`) : el("div", { class: "log", tabindex: 0 }, el("pre", {}, container.text || "It has printed nothing."));
-  return [el("div", { class: "quiet" }, title), text];
-}
+const parts = { logs: { label: "Logs", open: openLog }, manifest: { label: "Manifest", open: openManifest } };
+const keyOf = (part, o) => `${part} ${o.group ?? ""} ${nameOf(o)}`;
 
-function logControls(unit, pod, redraw) {
-  const key = keyOf(pod), isOpen = logs.has(key);
-  const read = () => {
-    logs.set(key, logs.get(key) ?? "Loading…");
-    load(unit, key).then(redraw);
+function toggle(part, unit, o, redraw) {
+  const key = keyOf(part, o), { label, open } = parts[part];
+  const button = el("button", { "data-key": key, class: part }, opened.has(key) ? `Hide ${label.toLowerCase()}` : label);
+  button.onclick = () => {
+    if (opened.has(key)) {
+      close(key);
+    } else {
+      const requests = new AbortController();
+      opened.set(key, { requests, node: open(unit, o, requests.signal) });
+      openParts().filter(other => other.startsWith("logs ")).slice(0, -maxLogs).forEach(close);
+    }
+    redraw();
   };
-  const button = (label, role, act) => {
-    const node = el("button", { "data-key": `${role} ${key}`, class: role }, label);
-    node.onclick = () => {
-      act();
-      redraw();
-    };
-    return node;
-  };
-  return [button(isOpen ? "Hide logs" : "Logs", "logs", isOpen ? () => logs.delete(key) : read), isOpen && button("Refresh", "refresh", read)];
+  return button;
 }
 
 function warning(w) {
   return el("div", { class: "event" }, el("strong", {}, w.reason), ` ${w.message} `, el("span", { class: "quiet" }, when(w.time), w.count > 1 && `, ${w.count} times`));
 }
 
+function more(unit, o, redraw) {
+  const pods = (o.morePods ?? []).map(name => ({ kind: "Pod", namespace: o.namespace, name }));
+  return o.moreOwned && el("li", { class: "quiet" }, `and ${o.moreOwned} more`, el("div", { class: "more-pods", "data-scrolls": keyOf("more", o) },
+    pods.map(pod => el("div", { class: "object" }, pod.name, toggle("logs", unit, pod, redraw)))), pods.map(pod => opened.get(keyOf("logs", pod))?.node));
+}
+
 function branch(unit, o, redraw) {
-  const isPod = o.kind === "Pod" && !o.group, log = isPod && logs.get(keyOf(o));
-  const more = o.moreOwned && el("li", { class: "quiet" }, `and ${o.moreOwned} more`);
   return el("li", {},
     el("div", { class: "object" }, pill(o.health), el("span", { class: "name" }, o.source ? nameOf(o) : `${o.kind} ${o.name}`),
-      isPod && logControls(unit, o, redraw), o.source && el("span", { class: "quiet file" }, o.source)),
+      o.kind === "Pod" && !o.group && toggle("logs", unit, o, redraw), o.source && toggle("manifest", unit, o, redraw), o.source && el("span", { class: "quiet file" }, o.source)),
     o.paused && el("div", {}, `paused ${o.paused}`),
     o.reason && el("div", { class: "cause" }, o.reason),
     (o.warnings ?? []).map(warning),
-    log && (typeof log === "string" ? empty(log) : log.flatMap(logOf)),
-    o.owned && el("ul", {}, o.owned.map(child => branch(unit, child, redraw)), more));
+    Object.keys(parts).map(part => opened.get(keyOf(part, o))?.node),
+    o.owned && el("ul", {}, o.owned.map(child => branch(unit, child, redraw)), more(unit, o, redraw)));
 }
 
 export function tree(unit, objects, redraw) {
