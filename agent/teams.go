@@ -55,7 +55,7 @@ func (s *session) teamRules(m *lifecycle.Machine) map[string][]rbacv1.PolicyRule
 		return nil
 	}
 	rules, records := map[string][]rbacv1.PolicyRule{}, map[string][]string{}
-	if len(m.Branch.Last.Teams) == 0 {
+	if len(m.Branch.Teams) == 0 {
 		return rules
 	}
 	for _, u := range m.Units() {
@@ -63,7 +63,7 @@ func (s *session) teamRules(m *lifecycle.Machine) map[string][]rbacv1.PolicyRule
 			records[t.Name] = append(records[t.Name], record.Name(s.options.Name, u.Name))
 		}
 	}
-	for _, t := range m.Branch.Last.Teams {
+	for _, t := range m.Branch.Teams {
 		role := []rbacv1.PolicyRule{{APIGroups: []string{coordinationv1.GroupName}, Resources: []string{"leases"}, ResourceNames: []string{s.options.Name}, Verbs: []string{"get"}}}
 		verbs := sets.New("get")
 		for _, right := range t.May {

@@ -107,7 +107,7 @@ func TestPeopleLogInAndActInABrowser(t *testing.T) {
 	w.deploy(together(shop("1"), files{
 		"holdfast.yaml":  settings("units: [{path: database}, {path: shop, drift: report, dependsOn: [database]}, {path: payroll, dependsOn: [database]}]\nteams: [{name: shop, units: [shop], may: [steer]}]"),
 		"shop/data.yaml": claim("data", "storageClassName: later,"), "database/a.yaml": configMap("database", "1"), "payroll/a.yaml": configMap("payroll", "1"),
-	}))
+	}), "--interval=300ms")
 	w.await("shop", "Synced", "health", "Healthy")
 	operator, member := page.browserOf("olga"), page.browserOf("mia")
 	operator.shows("#units", "payroll", "shop")

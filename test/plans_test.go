@@ -159,7 +159,16 @@ func TestABranchLearnsNothingAndWritesNothing(t *testing.T) {
 		"account": {together(files{"team/b.yaml": service("wider", "")}, f.planning(w, "one", "", app+", {path: ../team}")), "would refuse Service $NS/wider (unit team): it is forbidden"},
 		"borrow":  {together(files{"new/a.yaml": value("new", "1")}, f.planning(w, "one", "", app+", "+team+", {path: ../new, serviceAccount: kube-system/other}")), "one made no dry run of ConfigMap new"},
 	} {
+		before := visits.Load()
 		f.propose(branch, attempt.changes)
+		w.eventually(func() string {
+			stored, _ := f.reports.repo.Git(t.Context(), "show", "plan/one:plans.json")
+			return unless(strings.Contains(stored, `"branch":"`+branch+`"`), "the plans are %s", stored)
+		})
+		// The command renders too, on its user's own machine.
+		if visits.Load() > before {
+			t.Errorf("the agent has gone to the URL of the branch %s", branch)
+		}
 		w.says(f.review("one"), attempt.answer)
 	}
 	stored := f.reports.git("show", "plan/one:plans.json") + w.log()
@@ -168,8 +177,8 @@ func TestABranchLearnsNothingAndWritesNothing(t *testing.T) {
 			t.Errorf("%s is in %s", secret, stored)
 		}
 	}
-	if plans := f.reports.git("show", "plan/one:plans.json"); strings.Contains(plans, "secret-region") || visits.Load() > 0 {
-		t.Errorf("%d requests went to the branch's URL, and the plans are %s", visits.Load(), plans)
+	if plans := f.reports.git("show", "plan/one:plans.json"); strings.Contains(plans, "secret-region") {
+		t.Errorf("a variable is in %s", plans)
 	}
 	w.none("write for a plan", since.managedWrites())
 

@@ -86,10 +86,11 @@ func (w *world) servePage(address string, flags ...string) sharedPage {
 	config := rest.CopyConfig(w.cluster.Config)
 	config.BearerToken = must(w.cluster.Client.CoreV1().ServiceAccounts(w.system()).CreateToken(w.t.Context(), w.name+"-page", &authenticationv1.TokenRequest{}, metav1.CreateOptions{})).Status.Token
 	w.must(sandbox.WriteKubeconfig(w.file("page.kubeconfig"), config))
+	w.create(configMap("$NS-system/$NS.probe", "1"))
 	// The policy is in force once it refuses what even an administrator may not do.
 	w.eventually(func() string {
 		obj, api := w.parse(configMap("$NS-system/$NS.probe", "1", "holdfast.dev/requested-by: another"))
-		_, err := api.Create(w.t.Context(), obj, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := api.Update(w.t.Context(), obj, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
 		return unless(err != nil && strings.Contains(err.Error(), "your own name"), "the policy is not in force: %v", err)
 	})
 	p := sharedPage{w, "http://" + address, append([]string{"--public-url=http://" + address, "--claim-prefix=" + w.name + ":"}, flags...)}
@@ -98,7 +99,7 @@ func (w *world) servePage(address string, flags ...string) sharedPage {
 }
 
 func (p sharedPage) replica(address string, more ...string) {
-	p.awaitOutput(p.backgroundAs(p.file("page.kubeconfig"), append(append([]string{"serve", "--listen=" + address}, p.flags...), more...)...), "listens on")
+	p.awaitOutput(p.backgroundAs(p.file("page.kubeconfig"), append(append([]string{"serve", "--listen=" + address}, p.flags...), more...)...), "listens on "+address)
 }
 
 func (w *world) servePageWith(id *provider, flags ...string) sharedPage {

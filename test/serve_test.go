@@ -128,6 +128,10 @@ func TestOnlyAGoodLoginGivesASession(t *testing.T) {
 	page.replica(second)
 	_, me = ann.call(http.MethodGet, "http://"+second+"/me", "")
 	w.says(me, "$NS:ann@example.com")
+	third := w.freeAddress()
+	page.replica(third, "--claim-prefix=other:")
+	_, me = ann.call(http.MethodGet, "http://"+third+"/me", "")
+	w.says(me, "your session has ended")
 	ann.call(http.MethodPost, "/logout", "")
 	isOut(ann, "a logout")
 	thief.Jar.SetCookies(site, session)
@@ -154,7 +158,7 @@ func TestATeamHasItsOwnUnitsOnThePageAndNothingOfOthers(t *testing.T) {
 	w := newWorld(t)
 	f := newFleet(w)
 	child := func(name string) files {
-		return files{"shop/" + name + ".yaml": "{apiVersion: holdfast.dev/v1, kind: Unit, metadata: {name: " + name + "}, spec: {path: " + name + ", namespace: $NS}}", name + "/a.yaml": value(name, "1")}
+		return files{"shop/" + name + ".yaml": "{apiVersion: holdfast.dev/v1, kind: Unit, metadata: {name: " + name + "}, spec: {path: ../" + name + ", namespace: $NS}}", name + "/a.yaml": value(name, "1")}
 	}
 	all := f.settingsOf(w, "one", "", "{path: ../shop, approval: required}, {path: ../payroll}")
 	all["one/holdfast.yaml"] += "\nteams: [{name: shop, units: [shop], may: [steer]}]\n"
@@ -182,6 +186,7 @@ func TestATeamHasItsOwnUnitsOnThePageAndNothingOfOthers(t *testing.T) {
 	second := operator.offerOf("shop", "promote")
 	w.says(second.Diff, `+  key: "2"`, "It has secret values")
 	operator.take("shop", second, http.StatusNoContent)
+	healthy := w.await("shop", "Synced", "health", "Healthy").fields["applied-revision"]
 	w.awaitValue("shop", "2")
 
 	t.Log("A unit that the team's own declares is the team's too, and other units are nowhere.")
@@ -234,7 +239,8 @@ func TestATeamHasItsOwnUnitsOnThePageAndNothingOfOthers(t *testing.T) {
 		annotate(`"holdfast.dev/approve-prune": "a"`): "right approve", annotate(`"holdfast.dev/promote": "a"`): "right promote", annotate(`"holdfast.dev/override-window": "a"`): "right promote",
 		annotate(`"holdfast.dev/pin": "` + strings.Repeat("a", 40) + `"`): "right promote", annotate(`"holdfast.dev/requested-by": "olga"`): "your own name",
 		annotate(`"holdfast.dev/requested-with": "now holdfast.dev/pin"`): "your own name", `{"data": {"held": "[]"}}`: "only the agent",
-		annotate(`"holdfast.dev/pin": "last-healthy"`): "", annotate(`"holdfast.dev/pin": "` + w.status("shop").fields["applied-revision"] + `"`): "",
+		`{"immutable": true}`: "only the agent", `{"metadata": {"labels": null}}`: "only the agent",
+		annotate(`"holdfast.dev/pin": "last-healthy"`): "", annotate(`"holdfast.dev/pin": "` + healthy + `"`): "",
 		annotate(`"holdfast.dev/suspend": null, "holdfast.dev/requested-by": "mia"`): "", annotate(`"holdfast.dev/freeze-until": "forever"`): "",
 	} {
 		_, err := records.Patch(t.Context(), w.name+".shop", types.MergePatchType, []byte(patch), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})

@@ -171,7 +171,7 @@ func (m *Machine) takeUp(next units.Commit) {
 	}
 	isOtherLimit := b.PruneLimit != next.PruneLimit
 	b.Last, b.Followed, b.Snapshot, b.PruneLimit = next, next.Revision, next.Snapshot, next.PruneLimit
-	b.Identity, b.Cluster, b.Prometheus = next.Cluster, next.Cluster.Name, next.Prometheus
+	b.Identity, b.Cluster, b.Prometheus, b.Teams = next.Cluster, next.Cluster.Name, next.Prometheus, next.Teams
 	if next.Reconfigured {
 		m.reconfigure(next)
 	}

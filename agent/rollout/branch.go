@@ -47,6 +47,8 @@ type Branch struct {
 
 	// Last is the commit that the units' inputs were last compared with.
 	Last units.Commit
+	// Teams are those of the followed commit.
+	Teams []config.Team
 	// These are the followed commit's, for the units that are declared later.
 	Snapshot   sources.Snapshot
 	PruneLimit config.PruneLimit

@@ -6,7 +6,7 @@ import (
 
 // TeamsOf returns those that have a unit.
 func (s *State) TeamsOf(u *Unit) (teams []config.Team) {
-	for _, t := range s.Branch.Last.Teams {
+	for _, t := range s.Branch.Teams {
 		line := append([]*Unit{u}, s.Ancestors(u)...)
 		if top := line[len(line)-1]; t.Has(u.Spec.Unit, top.Name) {
 			teams = append(teams, t)

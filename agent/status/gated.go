@@ -77,9 +77,10 @@ func diffOf(applied *inventory.View, render *desired.Render) string {
 
 func hunksOf(was *inventory.Version, m object.Manifest, room int) string {
 	const tooLong = "# Its diff is too long to show here.\n"
+	isMarked := func(manifest []byte) bool { return bytes.Contains(manifest, []byte(object.AnnotationGenerated)) }
 	var before *unstructured.Unstructured
 	// Only the render that made the applied version knew which of its values are secret.
-	hasSecrets := was.Sensitive || m.Sensitive || m.ID.GroupKind() == kinds.Secret || bytes.Contains(m.JSON, []byte(object.AnnotationGenerated))
+	hasSecrets := was.Sensitive || m.Sensitive || m.ID.GroupKind() == kinds.Secret || isMarked(m.JSON) || isMarked(was.Manifest)
 	switch {
 	case hasSecrets:
 		return "# It has secret values, and is not shown.\n"

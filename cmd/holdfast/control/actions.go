@@ -10,9 +10,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
 	"github.com/holdfast-gitops/holdfast/internal/kube"
@@ -40,6 +42,8 @@ type Action struct {
 	// fixed are the requests that do not depend on when they are made, or why.
 	fixed     Annotations
 	workloads []object.ID
+	// version is that of the record which it was made from.
+	version string
 }
 
 // requests returns the annotations that ask for it.
@@ -72,6 +76,9 @@ func actionsOf(u Status) (all []Action) {
 	}
 	if g := cmp.Or(pointerIfWaiting(u.GatedEarlier), pointerIfWaiting(u.Gated)); g != nil {
 		effect := "The change of " + prose.Revision(g.Revision) + " passes its gates, and no later one."
+		if more := g.Count - len(g.Changes); more > 0 {
+			effect += " Beside these it has " + prose.Count(more, "more change") + "."
+		}
 		if g.IsStopped {
 			effect += " The clusters that go first have found it bad."
 		}
@@ -100,6 +107,9 @@ func syncActions(u Status) []Action {
 		force := Action{Verb: "force", Effect: "These changes by hand are undone, and git is read now." + again, IsGrave: true}
 		for _, d := range u.Standing {
 			force.Items = append(force.Items, d.ID.String()+": "+cmp.Or(prose.List(d.Fields, 10), "it is deleted"))
+		}
+		if len(u.Standing) >= record.MaxHistory {
+			force.Refusal = "more may have been changed by hand than can be listed here; see it with holdfast diff"
 		}
 		all = append(all, force)
 	}
@@ -153,7 +163,7 @@ func (c *Client) actions(ctx context.Context, v View, unit string) ([]Action, er
 	}
 	for i, a := range all {
 		shown, _ := json.Marshal([]any{live.UID, a, a.fixed}) // These types always encode.
-		all[i].Token = fmt.Sprintf("%.16x", sha256.Sum256(shown))
+		all[i].Token, all[i].version = fmt.Sprintf("%.16x", sha256.Sum256(shown)), live.ResourceVersion
 	}
 	return all, nil
 }
@@ -170,7 +180,7 @@ func (c *Client) Actions(ctx context.Context, v View, unit string) ([]Action, er
 }
 
 func (c *Client) try(ctx context.Context, unit string, a Action) error {
-	if err := c.ask(ctx, unit, a.requests(""), []string{metav1.DryRunAll}); err != nil {
+	if err := c.ask(ctx, unit, a.requests(""), "", []string{metav1.DryRunAll}); err != nil {
 		return err
 	}
 	for _, id := range a.workloads {
@@ -205,22 +215,32 @@ func policyRefusal(err error) string {
 
 // Act does what a token stands for, and nothing if that has changed.
 func (c *Client) Act(ctx context.Context, v View, unit, verb, token, reason string) error {
-	all, err := c.actions(ctx, v, unit)
-	if err != nil {
-		return err
-	}
-	i := slices.IndexFunc(all, func(a Action) bool { return a.Verb == verb && a.Token == token })
-	if i < 0 {
-		return ErrStale
-	}
-	a := all[i]
-	if refusal := cmp.Or(a.Refusal, refusalOf(c.try(ctx, unit, a))); refusal != "" {
-		return errors.New(refusal)
-	}
-	for _, id := range a.workloads {
-		if err := c.Restart(ctx, id); err != nil {
+	var chosen Action
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		all, err := c.actions(ctx, v, unit)
+		if err != nil {
 			return err
 		}
+		i := slices.IndexFunc(all, func(a Action) bool { return a.Verb == verb && a.Token == token })
+		if i < 0 {
+			return ErrStale
+		}
+		chosen = all[i]
+		if refusal := cmp.Or(chosen.Refusal, refusalOf(c.try(ctx, unit, chosen))); refusal != "" {
+			return errors.New(refusal)
+		}
+		return c.ask(ctx, unit, chosen.requests(reason), chosen.version, nil)
+	})
+	if err != nil {
+		return c.explain(err, "patch")
 	}
-	return c.Ask(ctx, unit, a.requests(reason))
+	// The history has the restart now, so it must not end half-way with the request.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), restartTimeout)
+	defer cancel()
+	for _, id := range chosen.workloads {
+		err = errors.Join(err, c.Restart(ctx, id))
+	}
+	return err
 }
+
+const restartTimeout = 5 * time.Minute

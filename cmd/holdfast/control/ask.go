@@ -20,27 +20,34 @@ import (
 type Annotations map[string]string
 
 // Patch returns the patch's body.
-func (a Annotations) Patch() []byte {
+func (a Annotations) Patch() []byte { return a.patchAt("") }
+
+func (a Annotations) patchAt(version string) []byte {
 	changes := map[string]*string{}
 	for key, value := range a {
 		if changes[key] = nil; value != "" {
 			changes[key] = &value
 		}
 	}
-	patch, _ := json.Marshal(map[string]map[string]map[string]*string{"metadata": {"annotations": changes}}) // The type always encodes.
+	type metadata struct {
+		Annotations     map[string]*string `json:"annotations"`
+		ResourceVersion string             `json:"resourceVersion,omitempty"`
+	}
+	patch, _ := json.Marshal(map[string]metadata{"metadata": {changes, version}}) // The type always encodes.
 	return patch
 }
 
 // Ask signs requests and puts them on a unit's record, or on the agent's for an empty name.
 func (c *Client) Ask(ctx context.Context, unit string, requests Annotations) error {
-	return c.explain(c.ask(ctx, unit, requests, nil), "patch")
+	return c.explain(c.ask(ctx, unit, requests, "", nil), "patch")
 }
 
-func (c *Client) ask(ctx context.Context, unit string, requests Annotations, dryRun []string) error {
+// ask takes the version that the record must still have, if any.
+func (c *Client) ask(ctx context.Context, unit string, requests Annotations, version string, dryRun []string) error {
 	signed := maps.Clone(requests)
 	signed[object.AnnotationRequestedBy] = c.user(ctx)
 	signed[record.AnnotationSigned] = stamp() + " " + strings.Join(slices.Sorted(maps.Keys(requests)), " ")
-	_, err := c.CoreV1().ConfigMaps(c.Namespace).Patch(ctx, record.Name(c.Agent, unit), types.MergePatchType, signed.Patch(), metav1.PatchOptions{FieldManager: FieldManager, DryRun: dryRun})
+	_, err := c.CoreV1().ConfigMaps(c.Namespace).Patch(ctx, record.Name(c.Agent, unit), types.MergePatchType, signed.patchAt(version), metav1.PatchOptions{FieldManager: FieldManager, DryRun: dryRun})
 	return err
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/client-go/rest"
@@ -33,6 +34,8 @@ const (
 	idleLife   = 30 * time.Second
 	// ownPace is the least time between two readings of a team's records, which RBAC does not let it watch.
 	ownPace = 2 * time.Second
+	// ownAtOnce lets each such reading end in its time, however many wait.
+	ownAtOnce = 4
 )
 
 var (
@@ -47,6 +50,7 @@ type crowd struct {
 	ctx                context.Context
 	setting            setting
 	background, clicks *rate.Limiter
+	readings           *semaphore.Weighted
 
 	mu     sync.Mutex
 	people map[string]*person
@@ -73,7 +77,7 @@ type person struct {
 func newCrowd(ctx context.Context, s Shared) *crowd {
 	c := &crowd{
 		Shared: s, ctx: ctx, setting: setting{HasFleet: s.Fleet != nil, Server: s.Gate.Host()}, people: map[string]*person{}, arrivals: make(chan struct{}, 1),
-		background: rate.NewLimiter(backgroundRate, 2*backgroundRate), clicks: rate.NewLimiter(clickRate, 2*clickRate),
+		readings: semaphore.NewWeighted(ownAtOnce), background: rate.NewLimiter(backgroundRate, 2*backgroundRate), clicks: rate.NewLimiter(clickRate, 2*clickRate),
 	}
 	c.all = c.unreadFeed()
 	return c
@@ -138,12 +142,13 @@ func (p *person) follow(ctx context.Context, key string) {
 			}
 			judge()
 		}
-		if _, f := p.sight(ctx); f == p.own {
+		if _, f := p.sight(ctx); f == p.own && p.crowd.readings.Acquire(ctx, 1) == nil {
 			if view, err := p.client.Load(ctx); err == nil {
 				f.see(view)
 			} else {
 				f.lose(err)
 			}
+			p.crowd.readings.Release(1)
 		}
 		if !pause(ctx, ownPace) {
 			return

@@ -1,4 +1,4 @@
-# A pin passes every gate, so it needs promote too, unless it goes back to what the unit has had.
+# A pin passes every gate, so it needs promote too, unless it goes back to where the unit has been healthy.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -32,7 +32,7 @@ spec:
   - name: goesBack
     expression: >-
       variables.pin == 'last-healthy' || variables.pin.matches('^(sha256:)?[0-9a-f]{40,64}$') &&
-      variables.data[?'history'].orValue('').matches('"revision":"' + variables.pin + '","time":"[^"]*","state":"Synced"')
+      variables.data[?'history'].orValue('').matches('"revision":"' + variables.pin + '","time":"[^"]*","state":"Synced"[^}]*"healthy":true')
   validations:
   - expression: "!('holdfast.dev/approve-prune' in variables.given) || variables.record.check('approve').allowed()"
     reason: Forbidden
@@ -44,11 +44,17 @@ spec:
     message: "holdfast: you lack the right promote on this unit's record"
   - expression: >-
       !('holdfast.dev/requested-by' in variables.given || 'holdfast.dev/requested-with' in variables.given) ||
-      variables.now[?'holdfast.dev/requested-by'].orValue('') in ['', request.userInfo.username]
+      variables.now[?'holdfast.dev/requested-by'].orValue('') in ['', request.userInfo.username] ||
+      oldObject == null && variables.record.check('report').allowed()
     reason: Forbidden
     message: "holdfast: requested-by must be your own name"
   - expression: >-
-      object.?data.orValue({}) == variables.data && !('holdfast.dev/held-prune' in variables.given) ||
+      object.?data.orValue({}) == variables.data && !('holdfast.dev/held-prune' in variables.given) &&
+      (oldObject == null || [
+        object.?immutable == oldObject.?immutable, object.?binaryData == oldObject.?binaryData,
+        object.metadata.?labels == oldObject.metadata.?labels, object.metadata.?finalizers == oldObject.metadata.?finalizers,
+        size(object.metadata.?ownerReferences.orValue([])) <= size(oldObject.metadata.?ownerReferences.orValue([]))
+      ].all(same, same)) ||
       variables.record.check('report').allowed()
     reason: Forbidden
     message: "holdfast: only the agent writes what a record says"

@@ -1,5 +1,6 @@
 apiVersion: holdfast.dev/v1
 kind: Config
+plans: {branches: ["*"]}
 fleet: {url: "ssh://git@example.com/reports.git"}
 defaults: {namespace: shop, createNamespace: true}
 units:

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -21,7 +22,9 @@ func NewHome() (Home, error) {
 // Env is the whole environment of a program that lives there.
 func (h Home) Env() []string {
 	tools, _ := Tool("helm")
-	return append([]string{"HOME=" + string(h), "PATH=" + filepath.Dir(tools) + string(os.PathListSeparator) + os.Getenv("PATH")}, gitEnvironment...)
+	env := append([]string{"HOME=" + string(h), "PATH=" + filepath.Dir(tools) + string(os.PathListSeparator) + os.Getenv("PATH")}, gitEnvironment...)
+	// A program may run git config --global, which replaces that file. As root it would replace the null device.
+	return slices.DeleteFunc(env, func(variable string) bool { return strings.HasPrefix(variable, "GIT_CONFIG_GLOBAL=") })
 }
 
 // Run runs a tool, or a program on PATH, in dir, and returns its standard output.

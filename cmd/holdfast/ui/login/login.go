@@ -199,7 +199,9 @@ func (g *Gate) redeem(ctx context.Context, code string, a attempt) (Identity, er
 func (g *Gate) SessionOf(r *http.Request) (Session, bool) {
 	found, ok := get[Session](g.jar, r, "session")
 	found.Value.Expires = found.Expires
-	return found.Value, ok && g.Stands(found.Value)
+	// Even someone who has the key must not get a name outside the prefix.
+	isForeign := func(name string) bool { return !strings.HasPrefix(name, g.options.Claims.Prefix) }
+	return found.Value, ok && g.Stands(found.Value) && !isForeign(found.Value.Name) && !slices.ContainsFunc(found.Value.Groups, isForeign)
 }
 
 // Stands reports whether a session has neither expired nor been ended at this replica.

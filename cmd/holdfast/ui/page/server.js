@@ -24,12 +24,18 @@ export async function load(path, options) {
 export const sentence = text => text && text[0].toUpperCase() + text.slice(1).trim();
 export const pathOf = (unit, ...more) => ["units", unit, ...more].map(encodeURIComponent).join("/");
 
+const sessions = new BroadcastChannel("holdfast-session");
+sessions.onmessage = () => location.assign("login/over");
+
 export async function showWho(node) {
   const { name } = await load("me");
   if (!name) return;
   const out = Object.assign(document.createElement("button"), { id: "logout", textContent: "Log out" });
   out.onclick = async () => {
-    if (typeof await load("logout", { method: "POST" }) !== "string") location.assign("login/over");
+    if (typeof await load("logout", { method: "POST" }) === "string") return;
+    // Another tab may hold a stream at a replica that has not heard of it.
+    sessions.postMessage("over");
+    sessions.onmessage();
   };
   node.replaceChildren(Object.assign(document.createElement("span"), { className: "quiet", textContent: name }), out);
 }

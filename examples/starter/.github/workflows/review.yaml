@@ -1,4 +1,4 @@
-# Checks a pull request, and keeps one comment up to date with what it changes. It needs no cluster's credentials.
+# Checks a pull request, and keeps one comment up to date with what it changes. It needs no cluster's credentials: each answers through the reports' repository.
 name: review
 on: pull_request
 permissions:
@@ -29,7 +29,13 @@ jobs:
         GH_TOKEN: ${{ github.token }}
         BASE: origin/${{ github.base_ref }}
         NUMBER: ${{ github.event.number }}
+        HOLDFAST_FLEET_URL: ${{ vars.REPORTS_URL }}
+        KEY: ${{ secrets.REPORTS_KEY }}
+        KNOWN_HOSTS: ${{ vars.REPORTS_KNOWN_HOSTS }}
       run: |
+        mkdir "$RUNNER_TEMP/reports"
+        printenv KEY >"$RUNNER_TEMP/reports/identity"
+        printenv KNOWN_HOSTS >"$RUNNER_TEMP/reports/known_hosts"
         # The exit code 1 means only that there are differences.
-        holdfast diff --against "$BASE" -o markdown >"$RUNNER_TEMP/review.md" || test $? = 1
+        holdfast diff --against "$BASE" --clusters '*' --secret-dir "$RUNNER_TEMP/reports" -o markdown >"$RUNNER_TEMP/review.md" || test $? = 1
         gh pr comment "$NUMBER" --body-file "$RUNNER_TEMP/review.md" --edit-last --create-if-none
