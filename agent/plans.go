@@ -108,7 +108,7 @@ func (p *planner) round(ctx context.Context, member membership, toFleet *sources
 
 func (p *planner) push(ctx context.Context, book plans.Book, member membership, toFleet *sources.Source) error {
 	if reflect.DeepEqual(p.pushed, &book) || ctx.Err() != nil {
-		return nil
+		return ctx.Err()
 	}
 	signer, err := p.signerOf(ctx, member)
 	if err == nil {

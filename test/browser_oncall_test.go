@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -82,10 +83,13 @@ func TestEveryControlInABrowser(t *testing.T) {
 	w := newWorld(t)
 	pod := w.incident()
 	// This cluster has no kubelet. The test on a node reads a real one's logs through the same route.
-	var reads atomic.Int64
 	w.proxy(func(rw http.ResponseWriter, r *http.Request, forward http.Handler) {
 		if strings.HasSuffix(r.URL.Path, "/log") {
-			_, _ = fmt.Fprintf(rw, "starting\n<b>panic</b>: no database (read %d)\n", reads.Add(1))
+			_, _ = fmt.Fprint(rw, strings.Repeat("starting\n", 50), "\x1b[31m<b>panic</b>\x1b[0m: no database\n")
+			for more := time.Tick(50 * time.Millisecond); r.URL.Query().Has("follow") && r.Context().Err() == nil; <-more {
+				_, _ = fmt.Fprintln(rw, "trying again")
+				_ = http.NewResponseController(rw).Flush()
+			}
 			return
 		}
 		forward.ServeHTTP(rw, r)
@@ -138,7 +142,7 @@ func (b browser) pressAll(press press, pod, picture string) {
 	b.shows("#count", "1 of 3")
 	press(b, `#filters [data-key="Waiting"]`)
 	b.awaitValue(`document.getElementById("count").textContent`, "3")
-	for selector, unit := range map[string]string{"#banners a": "api", "#held a": "api", "#windows a": "batch", "#drift a": "admin-api"} {
+	for selector, unit := range map[string]string{"#banners a": "api", "#held a": "api", `#windows [data-key="batch"]`: "batch", "#drift a": "admin-api"} {
 		press(b, selector)
 		b.hasOpen(unit)
 		b.do(chromedp.KeyEvent(kb.Escape))
@@ -155,9 +159,13 @@ func (b browser) pressAll(press press, pod, picture string) {
 	copies("#detail .copy", "logs api")
 	press(b, "button.logs")
 	b.shows(".log", "<b>panic</b>: no database")
-	before := b.eval(`document.querySelector(".log").textContent`)
-	press(b, "button.refresh")
-	b.awaitValue(fmt.Sprintf(`document.querySelector(".log").textContent !== %q`, before), "true")
+	b.shows(".log", "trying again")
+	b.eval(`document.querySelector(".log").scrollTop = 40`)
+	before := b.eval(`document.querySelector(".log").textContent.length`)
+	b.eval(`document.querySelector("button.manifest").click()`)
+	b.shows(".manifest-text", "kind: Deployment")
+	b.eval(`document.querySelector("button.manifest").click()`)
+	b.awaitValue(`(log => log.textContent.length > `+before+` && log.scrollTop)(document.querySelector(".log"))`, "40")
 	b.awaitValue(`document.querySelector("dialog").scrollWidth <= innerWidth`, "true")
 	b.photograph(picture)
 	press(b, "button.logs")

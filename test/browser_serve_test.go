@@ -157,7 +157,7 @@ func TestPeopleLogInAndActInABrowser(t *testing.T) {
 	member.press("unpin")
 	w.awaitValue("shop", "4")
 	member.shows("#history", "olga@example.comrestarted the pods", "mia@example.comsuspended", "olga@example.comapproved")
-	member.awaitValue(`document.querySelector(".manifest")?.click(), document.querySelector(".manifest") != null`, "true")
+	member.eval(`document.querySelector(".manifest").click()`)
 	member.shows(".manifest-text", `key: "4"`)
 	member.do(chromedp.EmulateViewport(390, 800))
 	member.photograph("team-narrow")

@@ -16,8 +16,8 @@ import (
 )
 
 // planning is the settings of a cluster that answers for every branch.
-func (f fleet) planning(w *world, cluster, defaults, units string, more ...string) files {
-	all := f.settingsOf(w, cluster, defaults, units, more...)
+func (f fleet) planning(w *world, cluster, units string, more ...string) files {
+	all := f.settingsOf(w, cluster, "", units, more...)
 	all[cluster+"/holdfast.yaml"] += "\nplans: {branches: ['*']}\n"
 	return all
 }
@@ -66,8 +66,8 @@ func TestTwoClustersAnswerForABranchAndTheMergeDoesWhatTheySaid(t *testing.T) {
 	web := strings.Replace(neverReady, "spec: {", "spec: {replicas: 0, ", 1)
 	const all = "{path: ../web}, {path: ../words}, {path: ../net}, {path: ../data}, {path: ../gated, %s}"
 	f.commit(together(
-		f.planning(staging, "staging", "", fmt.Sprintf(all, ""), "secret: signer"),
-		f.planning(prod, "prod", "", fmt.Sprintf(all, "after: {clusters: [staging]}"), "secret: signer"),
+		f.planning(staging, "staging", fmt.Sprintf(all, ""), "secret: signer"),
+		f.planning(prod, "prod", fmt.Sprintf(all, "after: {clusters: [staging]}"), "secret: signer"),
 		files{
 			"web/a.yaml": web, "words/a.yaml": value("word", "live-word"), "net/a.yaml": value("net", "1"), "gated/a.yaml": value("gated", "1"),
 			"data/a.yaml": value("data", "1"), "data/goes.yaml": value("goes", "1"),
@@ -136,7 +136,7 @@ func TestABranchLearnsNothingAndWritesNothing(t *testing.T) {
 	f.commit(files{"README": "first"})
 	f.writeFiles(files{"app/sealed.yaml": configMap("sealed", "sealed-horse")})
 	w.run("sops", "--encrypt", "--in-place", "--encrypted-regex=^data$", "--age="+key.Recipient().String(), "app/sealed.yaml")
-	f.commit(together(f.planning(w, "one", "", app+", "+team), files{"app/a.yaml": value("a", "${word}"), "app/named.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: 'in-${region}', namespace: $NS-space}}", "app/space.yaml": namespace("$NS-space"), "team/a.yaml": value("team", "1")}))
+	f.commit(together(f.planning(w, "one", app+", "+team), files{"app/a.yaml": value("a", "${word}"), "app/named.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: 'in-${region}', namespace: $NS-space}}", "app/space.yaml": namespace("$NS-space"), "team/a.yaml": value("team", "1")}))
 	w.plan("one")
 	w.awaitValue("a", "correct-horse")
 	w.await("", "Synced")
@@ -154,10 +154,10 @@ func TestABranchLearnsNothingAndWritesNothing(t *testing.T) {
 		"policy": {files{"app/a.yaml": value("a", "denied")}, "one made no dry run of ConfigMap a"},
 		"field": {files{"app/sealed.yaml": "", "app/named.yaml": "", "app/s.enc.yaml": sealed, "app/kustomization.yaml": `{resources: [a.yaml, s.enc.yaml],
 		  replacements: [{source: {name: sealed, fieldPath: data.key}, targets: [{select: {name: a}, fieldPaths: [metadata.name]}]}]}`}, "REDACTED"},
-		"error":   {together(chart, f.planning(w, "one", "", app+", "+team+", {path: ../chart}")), "found map[]"},
-		"url":     {together(files{"app/kustomization.yaml": "resources: ['" + trap.URL + "/a.yaml']"}, f.planning(w, "one", "", strings.Replace(app, "{", "{allowRemote: ['"+trap.URL+"/'], ", 1)+", "+team)), "may not choose where the agent connects"},
-		"account": {together(files{"team/b.yaml": service("wider", "")}, f.planning(w, "one", "", app+", {path: ../team}")), "would refuse Service $NS/wider (unit team): it is forbidden"},
-		"borrow":  {together(files{"new/a.yaml": value("new", "1")}, f.planning(w, "one", "", app+", "+team+", {path: ../new, serviceAccount: kube-system/other}")), "one made no dry run of ConfigMap new"},
+		"error":   {together(chart, f.planning(w, "one", app+", "+team+", {path: ../chart}")), "found map[]"},
+		"url":     {together(files{"app/kustomization.yaml": "resources: ['" + trap.URL + "/a.yaml']"}, f.planning(w, "one", strings.Replace(app, "{", "{allowRemote: ['"+trap.URL+"/'], ", 1)+", "+team)), "may not choose where the agent connects"},
+		"account": {together(files{"team/b.yaml": service("wider", "")}, f.planning(w, "one", app+", {path: ../team}")), "would refuse Service $NS/wider (unit team): it is forbidden"},
+		"borrow":  {together(files{"new/a.yaml": value("new", "1")}, f.planning(w, "one", app+", "+team+", {path: ../new, serviceAccount: kube-system/other}")), "one made no dry run of ConfigMap new"},
 	} {
 		before := visits.Load()
 		f.propose(branch, attempt.changes)
@@ -192,7 +192,7 @@ func TestABranchLearnsNothingAndWritesNothing(t *testing.T) {
 func TestAPlanAsksOnlyAboutWhatItsBranchChanges(t *testing.T) {
 	w := newWorld(t)
 	f := newFleet(w)
-	all := f.planning(w, "one", "", "{path: ../apps/*}")
+	all := f.planning(w, "one", "{path: ../apps/*}")
 	for i := range 40 {
 		all[fmt.Sprintf("apps/a%d/a.yaml", i)] = documents(value(fmt.Sprint("a", i), "1"), value(fmt.Sprint("b", i), "1"))
 	}

@@ -58,9 +58,9 @@ func (u user) offerOf(unit, verb string) (found offer) {
 	return found
 }
 
-func (u user) take(unit string, o offer, want int, headers ...string) {
+func (u user) takeOnShop(o offer, want int, headers ...string) {
 	u.t.Helper()
-	if status, text := u.call(http.MethodPost, "/units/"+unit+"/actions/"+o.Verb, `{"token": "`+o.Token+`"}`, headers...); status != want {
+	if status, text := u.call(http.MethodPost, "/units/shop/actions/"+o.Verb, `{"token": "`+o.Token+`"}`, headers...); status != want {
 		u.t.Fatalf("%s: %d %s, want %d", o.Verb, status, text, want)
 	}
 }
@@ -175,25 +175,26 @@ func TestATeamHasItsOwnUnitsOnThePageAndNothingOfOthers(t *testing.T) {
 	t.Log("Promoting is a right of its own, and a token is for one change.")
 	first := member.offerOf("shop", "promote")
 	w.says(first.Refusal, "you lack the right promote")
-	member.take("shop", first, http.StatusForbidden)
-	operator.take("shop", first, http.StatusForbidden, "Sec-Fetch-Site", "cross-site")
+	member.takeOnShop(first, http.StatusForbidden)
+	operator.takeOnShop(first, http.StatusForbidden, "Sec-Fetch-Site", "cross-site")
 	f.commit(together(child("cart"), files{"shop/a.yaml": documents(value("shop", "2"), secret("db", "password: correct-horse"))}))
 	w.eventually(func() string {
 		return unless(operator.offerOf("shop", "promote").Token != first.Token, "the first change still waits")
 	})
-	operator.take("shop", first, http.StatusConflict)
+	operator.takeOnShop(first, http.StatusConflict)
 	w.absent("ConfigMap/shop")
 	second := operator.offerOf("shop", "promote")
 	w.says(second.Diff, `+  key: "2"`, "It has secret values")
-	operator.take("shop", second, http.StatusNoContent)
-	healthy := w.await("shop", "Synced", "health", "Healthy").fields["applied-revision"]
+	operator.takeOnShop(second, http.StatusNoContent)
 	w.awaitValue("shop", "2")
+	w.awaitText("shop", "data.history", `"healthy":true`)
+	healthy := w.status("shop").fields["applied-revision"]
 
 	t.Log("A unit that the team's own declares is the team's too, and other units are nowhere.")
 	f.commit(files{"payroll/a.yaml": "kind: ["})
 	w.await("payroll", "Failed")
 	seen := member.overviewWith(`"name":"cart"`)
-	member.take("shop", member.offerOf("shop", "suspend"), http.StatusNoContent)
+	member.takeOnShop(member.offerOf("shop", "suspend"), http.StatusNoContent)
 	w.eventually(func() string {
 		_, detail := member.call(http.MethodGet, "/units/shop", "")
 		return unless(containsAll(detail, []string{w.name + ":mia@example.com", w.name + ":olga@example.com"}), "the history is %s", detail)

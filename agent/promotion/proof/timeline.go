@@ -230,7 +230,7 @@ func (t Timeline) trimmed() Timeline {
 			t.Forgotten = max(t.Forgotten, stay.End)
 		}
 	}
-	t.Stays = append(needed, old[:kept]...)
+	t.Stays = slices.Concat(needed, old[:kept])
 	return t
 }
 

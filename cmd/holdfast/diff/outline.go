@@ -78,10 +78,10 @@ func (r Report) linesOn(topic Topic) (lines []string) {
 	}
 	for _, text := range texts {
 		where, what := "unit "+inBrief(units[text]), prose.List(subjects[text], mostNamed)
-		switch {
-		case topic == Restart:
+		switch topic {
+		case Restart:
 			text = what
-		case topic == Rights, topic == Schema:
+		case Rights, Schema:
 			text = what + " " + text
 		}
 		lines = append(lines, fmt.Sprintf("%s (%s)", text, where))

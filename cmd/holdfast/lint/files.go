@@ -98,7 +98,7 @@ func hasObject(tree render.Tree, file string) bool {
 // unreadValues looks for each value in the unit's declaration, and then in the files that its render has read.
 func (c Cluster) unreadValues(u *explore.Unit) (findings []Finding) {
 	declaration := c.declarationOf(u)
-	for _, value := range u.Result.UnreadValues {
+	for _, value := range u.UnreadValues {
 		f := Finding{At: declaration, Unit: declaration, Text: u.Result.Secrets.MaskText("unit " + u.Name + ": " + value.String())}
 	search:
 		for _, file := range append([]string{declaration.File}, filesOf(u)...) {

@@ -114,7 +114,7 @@ func (c *crowd) enter(identity login.Identity) (p *person, leave func(), err err
 	}, nil
 }
 
-func (p *person) sight(ctx context.Context) (*control.Client, *feed) {
+func (p *person) feed(ctx context.Context) *feed {
 	select {
 	case <-p.judged:
 	case <-ctx.Done():
@@ -122,9 +122,9 @@ func (p *person) sight(ctx context.Context) (*control.Client, *feed) {
 	p.crowd.mu.Lock()
 	defer p.crowd.mu.Unlock()
 	if p.seesAll() {
-		return p.client, p.crowd.all
+		return p.crowd.all
 	}
-	return p.client, p.own
+	return p.own
 }
 
 // seesAll needs the crowd's lock.
@@ -142,7 +142,7 @@ func (p *person) follow(ctx context.Context, key string) {
 			}
 			judge()
 		}
-		if _, f := p.sight(ctx); f == p.own && p.crowd.readings.Acquire(ctx, 1) == nil {
+		if f := p.feed(ctx); f == p.own && p.crowd.readings.Acquire(ctx, 1) == nil {
 			if view, err := p.client.Load(ctx); err == nil {
 				f.see(view)
 			} else {
@@ -194,7 +194,7 @@ func (c *crowd) followAll(ctx context.Context) {
 		watching, cancel := context.WithCancelCause(ctx)
 		go func() {
 			for pause(watching, ownPace) {
-				if _, f := p.sight(watching); f != all {
+				if p.feed(watching) != all {
 					cancel(errNoWatcher)
 				}
 			}

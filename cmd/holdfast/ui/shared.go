@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/holdfast-gitops/holdfast/cmd/holdfast/control"
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/ui/login"
 )
 
@@ -87,6 +88,8 @@ type guest struct {
 	session login.Session
 	gate    *login.Gate
 }
+
+func (g guest) sight(ctx context.Context) (*control.Client, *feed) { return g.client, g.feed(ctx) }
 
 func (g guest) stands() bool                 { return g.gate.Stands(g.session) }
 func (g guest) name() string                 { return g.session.Name }

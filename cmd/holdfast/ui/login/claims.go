@@ -29,7 +29,7 @@ func (c Claims) check() error {
 	case c.Username == "":
 		return errors.New("--username-claim is empty")
 	case c.Prefix == "", strings.HasPrefix(c.Prefix, reserved), strings.HasPrefix(reserved, c.Prefix):
-		return errors.New("--claim-prefix must not be empty, or lead to a name that begins with system:") //nolint:staticcheck // The colon is part of the name.
+		return errors.New("--claim-prefix must not be empty, or lead to Kubernetes' own names")
 	default:
 		return nil
 	}

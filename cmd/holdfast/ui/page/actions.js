@@ -17,7 +17,7 @@ function confirm(unit, action, done) {
   cancel.onclick = () => dialog.close();
   go.onclick = async () => {
     go.disabled = true;
-    const outcome = await load(pathOf(unit, "actions", action.verb), { method: "POST", body: JSON.stringify({ token: action.token, reason: reason.value }) });
+    const outcome = await load(pathOf(unit, "actions", action.verb), { method: "POST", body: JSON.stringify({ token: action.token, reason: reason?.value }) });
     if (typeof outcome === "string") Object.assign(failure, { textContent: outcome, hidden: false });
     else dialog.close();
     done(typeof outcome === "string" ? "" : `${labels[action.verb]}: asked.`);

@@ -3,14 +3,14 @@ import { byId, command, diff, doubted, drift, el, empty, fill, lines, link, pill
 import { select } from "./graph.js";
 import { closeParts, openParts, tree } from "./objects.js";
 import { leaveUnit, onMove, openUnit } from "./place.js";
-import { load, pathOf, sentence } from "./server.js";
+import { hasLogin, load, pathOf, sentence } from "./server.js";
 
 const dialog = byId("detail"), body = byId("detail-body"), refreshMs = 5000, maxLinks = 20, fewObjects = 20;
 // content is the open unit's detail, or a sentence. doubt is what the overview knows of the agent.
 let content = "", doubt = { life: "CannotTell" }, lastRow;
 let isLoading = false, isDue = false;
 // offers are the unit's actions, or a sentence. offered is the record that they were made for, and outcome says what was last asked.
-let offers = "", offered, outcome = "";
+let offers = "", offered, outcome = "", outcomeEnd;
 
 const part = (title, inner) => inner && [el("h3", {}, title), inner].flat();
 
@@ -44,7 +44,8 @@ function waiting(gated) {
 
 function moment(m) {
   if (!m.revision) {
-    const by = m.by ? ["asked by ", el("strong", {}, m.by)] : "asked by an annotation that names nobody";
+    // The shared page comes with the policy that makes the name true.
+    const by = m.by ? ["asked by ", el("strong", {}, m.by), !hasLogin && ", as claimed"] : "asked by an annotation that names nobody";
     return el("li", { class: "busy" }, el("div", { class: "quiet" }, when(m.time), " · ", by), m.unit ? m.summary : `the whole agent: ${m.summary}`);
   }
   const health = m.health === "Healthy" && doubt.life !== "Running" ? "was healthy" : m.health;
@@ -99,6 +100,11 @@ async function refresh() {
 
 function acted(words) {
   [outcome, offered] = [words, undefined];
+  clearTimeout(outcomeEnd);
+  outcomeEnd = setTimeout(() => {
+    outcome = "";
+    redraw();
+  }, refreshMs);
   refresh();
 }
 

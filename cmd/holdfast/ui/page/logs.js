@@ -14,9 +14,11 @@ function printer(text) {
     // Text is cut from the top only while nobody reads there.
     all = ((anew ? "" : all) + more).slice(wasAtEnd ? -maxCharacters : -4 * maxCharacters);
     pre.textContent = all.replace(colourCodes, "") || "It has printed nothing.";
-    if (wasAtEnd) requestAnimationFrame(() => { box.scrollTop = box.scrollHeight; });
+    if (wasAtEnd) box.scrollTop = box.scrollHeight;
   };
   print(text);
+  // By then it is on the page, and has a height.
+  queueMicrotask(() => { box.scrollTop = box.scrollHeight; });
   return { box, print };
 }
 

@@ -27,9 +27,12 @@ export const pathOf = (unit, ...more) => ["units", unit, ...more].map(encodeURIC
 const sessions = new BroadcastChannel("holdfast-session");
 sessions.onmessage = () => location.assign("login/over");
 
+export let hasLogin = false;
+
 export async function showWho(node) {
   const { name } = await load("me");
   if (!name) return;
+  hasLogin = true;
   const out = Object.assign(document.createElement("button"), { id: "logout", textContent: "Log out" });
   out.onclick = async () => {
     if (typeof await load("logout", { method: "POST" }) === "string") return;
