@@ -7,9 +7,11 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"filippo.io/age"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -206,4 +208,48 @@ func TestAPlanAsksOnlyAboutWhatItsBranchChanges(t *testing.T) {
 	w.none("request about another object", since.where(func(r request) bool {
 		return isNoWatch(r) && r.ObjectRef.Namespace == w.name && r.ObjectRef.Name != "a7"
 	}))
+}
+
+// BenchmarkPlans gives what one plan costs among 2,500 units, and how long a commit takes without and with twenty busy branches.
+func BenchmarkPlans(b *testing.B) {
+	w := sharedWorld(b)
+	f := newFleet(w)
+	all := f.planning(w, "one", "{path: ../apps/*}")
+	for i := range 2500 {
+		all[fmt.Sprintf("apps/a%d/a.yaml", i)] = value(fmt.Sprint("a", i), "0")
+	}
+	f.commit(all)
+	w.plan("one")
+	w.await("", "Synced", "health", "Healthy")
+	commits := func(text string) float64 {
+		var took []float64
+		f.git("checkout", "--quiet", "main")
+		for i := range 9 {
+			f.commit(files{"apps/a0/a.yaml": value("a0", fmt.Sprint(text, i))})
+			began := time.Now()
+			w.awaitValue("a0", fmt.Sprint(text, i))
+			took = append(took, float64(time.Since(began).Milliseconds()))
+		}
+		return slices.Sorted(slices.Values(took))[len(took)/2]
+	}
+	answered := func(branch string) {
+		w.eventually(func() string {
+			stored, _ := f.reports.repo.Git(b.Context(), "show", "plan/one:plans.json")
+			return unless(strings.Contains(stored, `"branch":"`+branch+`"`), "the plans are %s", stored)
+		})
+	}
+	for b.Loop() {
+		alone, since := commits("alone"), w.tally()
+		f.propose("first", files{"apps/a1/a.yaml": value("a1", "1")})
+		began := time.Now()
+		answered("first")
+		b.ReportMetric(time.Since(began).Seconds(), "s/plan")
+		b.ReportMetric(float64(len(since.where(func(r request) bool { return isNoWatch(r) && r.ObjectRef.Namespace == w.name }))), "requests/plan")
+		// Each commit to the ref makes all their plans due again.
+		for i := range 20 {
+			f.propose(fmt.Sprint("busy", i), files{fmt.Sprintf("apps/a%d/a.yaml", i+2): value(fmt.Sprint("a", i+2), "1")})
+		}
+		b.ReportMetric(commits("busy"), "ms/commit-with-branches")
+		b.ReportMetric(alone, "ms/commit")
+	}
 }

@@ -50,9 +50,9 @@ spec:
   - expression: >-
       object.?data.orValue({}) == variables.data && !('holdfast.dev/held-prune' in variables.given) &&
       (oldObject == null || [
-        object.?immutable == oldObject.?immutable, object.?binaryData == oldObject.?binaryData,
-        object.metadata.?labels == oldObject.metadata.?labels, object.metadata.?finalizers == oldObject.metadata.?finalizers,
-        size(object.metadata.?ownerReferences.orValue([])) <= size(oldObject.metadata.?ownerReferences.orValue([]))
+      object.?immutable == oldObject.?immutable, object.?binaryData == oldObject.?binaryData,
+      object.metadata.?labels == oldObject.metadata.?labels, object.metadata.?finalizers == oldObject.metadata.?finalizers,
+      size(object.metadata.?ownerReferences.orValue([])) <= size(oldObject.metadata.?ownerReferences.orValue([]))
       ].all(same, same)) ||
       variables.record.check('report').allowed()
     reason: Forbidden
