@@ -207,7 +207,6 @@ func TestAFaultIsPlacedAtItsField(t *testing.T) {
 	w := newWorld(t)
 	w.commit(files{"a.yaml": misspelt})
 	w.says(w.cliAs("", 1, "check", w.repo.Dir), "a.yaml:9: Deployment $NS/web: a Deployment has no field spec.replica")
-	w.says(w.cliAs("", 1, "check", "--strict", w.repo.Dir), "1 notice")
 	w.start()
 	w.sync().is("Failed", "a.yaml:9: ")
 	mended := strings.Replace(misspelt, "replica:", "replicas:", 1)

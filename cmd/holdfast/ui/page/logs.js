@@ -41,9 +41,18 @@ export function openLog(unit, pod, signal) {
   load(path, { signal }).then(all => node.replaceChildren(...typeof all === "string" ? [empty(all)] : all.flatMap(container => {
     const state = el("span"), title = [container.container && `Container ${container.container}`, container.previous && "before its last restart"].filter(text => text).join(", ");
     if (container.unread) return [el("div", { class: "quiet" }, title), empty(`No log: ${container.unread}`)];
-    const { box, print } = printer(container.text);
-    if (!container.previous) follow(`${path}/follow?container=${encodeURIComponent(container.container)}`, print, state, signal);
-    return [el("div", { class: "quiet" }, title, state), box];
+    const stream = `${path}/follow?container=${encodeURIComponent(container.container)}`, { box, print } = printer(container.text);
+    if (!container.previous) {
+      follow(stream, print, state, signal);
+      return [el("div", { class: "quiet" }, title, state), box];
+    }
+    // Until the container has started again, the kubelet serves the same log once more.
+    const now = printer(""), since = el("div", { class: "since", hidden: "" }, el("div", { class: "quiet" }, "Since then", state), now.box);
+    follow(stream, (more, anew) => {
+      since.hidden &&= container.text.includes(more);
+      now.print(more, anew);
+    }, state, signal);
+    return [el("div", { class: "quiet" }, title), box, since];
   })));
   return node;
 }
