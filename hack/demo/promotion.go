@@ -98,7 +98,7 @@ func (p *promotion) stopBad(ctx context.Context) error {
 			err = fmt.Errorf("production has the discount %q", discount)
 		}
 		message := record.ReadSummary(found).Message
-		return seenIf(strings.Contains(message, "rolled that back"), "production still has 10%%: %s", message), err
+		return seenIf(strings.Contains(message, "was rolled back there"), "production still has 10%%: %s", message), err
 	})
 	if err != nil {
 		return err
