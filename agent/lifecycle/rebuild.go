@@ -50,7 +50,7 @@ func (m *Machine) restore(u *rollout.Unit, r promotion.Restoration) {
 		rejected := &inventory.Rejected{Inputs: newest.Inputs, Reason: why, Render: newest.Fingerprint()}
 		m.Amend(u, func(meta *inventory.Meta) { meta.Rejected = rejected })
 	}
-	if !r.Holds.IsEmpty() {
+	if !r.Holds.IsEmpty() || r.IsRejected {
 		u.Requests.Owe(r.Holds, m.records.Get(u.Name))
 		m.obey(u)
 	}

@@ -12,7 +12,7 @@ import (
 
 // keepHolds copies the holds to the unit's inventory, for a record that is deleted while no agent runs.
 func (m *Machine) keepHolds(u *rollout.Unit) {
-	holds := inventory.Requests{Unit: u.Requests.Holds(), Agent: m.Requests.Holds()}
+	holds := inventory.Requests{Unit: u.Requests.Holds(), Agent: m.Requests.Holds(), UnitRestored: u.Requests.Restored, AgentRestored: m.Requests.Restored}
 	if u.Meta().Requests != holds {
 		m.Amend(u, func(meta *inventory.Meta) { meta.Requests = holds })
 		m.do(Report{u.Name})

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/holdfast-gitops/holdfast/agent/promotion"
 	"github.com/holdfast-gitops/holdfast/agent/rollout"
 	"github.com/holdfast-gitops/holdfast/agent/status/record"
@@ -54,11 +56,12 @@ func (e Opened) happen(m *Machine) {
 		m.Promoter.Memory = promotion.MemoryUnread
 	}
 	var kept inventory.Holds
+	var restored types.UID
 	for _, store := range e.Stores {
 		u := m.add(store, e.Holds[store.Unit])
-		kept = cmp.Or(kept, u.Meta().Requests.Agent)
+		kept, restored = cmp.Or(kept, u.Meta().Requests.Agent), cmp.Or(restored, u.Meta().Requests.AgentRestored)
 	}
-	m.Requests = m.openRequests("", kept, e.Holds[""])
+	m.Requests = m.openRequests("", kept, e.Holds[""], restored)
 	m.obeyAgentPin()
 	m.Relate()
 	for _, u := range m.Units() {
@@ -71,13 +74,13 @@ func (e Opened) happen(m *Machine) {
 }
 
 // openRequests takes the holds that the store has kept, and those that are owed whatever the record says.
-func (m *Machine) openRequests(name string, kept, owed inventory.Holds) rollout.Requests {
+func (m *Machine) openRequests(name string, kept, owed inventory.Holds, restored types.UID) rollout.Requests {
 	c := m.records.Get(name)
 	before := record.Read(c)
 	handled := rollout.Ticket{Sync: before.SyncHandled, Poll: before.PollHandled}
 	b := rollout.Requests{
 		InForce: record.Requests{Suspend: kept.Suspend, SuspendReason: kept.SuspendReason, Pin: kept.Pin, FreezeUntil: kept.FreezeUntil, FreezeReason: kept.FreezeReason},
-		Taken:   handled, Handled: handled, Owed: owed, Record: kept.Record,
+		Taken:   handled, Handled: handled, Owed: owed, Record: kept.Record, Restored: restored,
 	}
 	b.Read(c)
 	m.recallActs(name, &b, before)
@@ -118,7 +121,7 @@ func (m *Machine) add(store OpenedStore, owed inventory.Holds) *rollout.Unit {
 	u.Health.IsPaused = before.Paused
 	u.Rules, u.Digest = settings.Rules(), u.Spec.Digest()
 	u.Said = units.Said{Unit: u.Spec.Unit, Digest: u.Digest, Declarations: meta.Declarations}
-	u.Requests = m.openRequests(name, meta.Requests.Unit, owed)
+	u.Requests = m.openRequests(name, meta.Requests.Unit, owed, meta.Requests.UnitRestored)
 	u.Asked.Approval = u.Requests.InForce.ApprovePrune
 	if before.Health == object.Degraded {
 		u.Health.Unwell = m.Now.Add(-time.Duration(u.InForce().Timeout))

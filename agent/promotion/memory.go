@@ -45,12 +45,18 @@ func (p *Promoter) Recall(last Recollection) {
 	if p.Removed == nil {
 		p.Removed = last.Report.Removed
 	}
-	if holds := last.Report.Holds; !holds.IsEmpty() && holds.Record != p.state.Requests.Record {
+	if holds := last.Report.Holds; !holds.IsEmpty() && isLost(holds, &p.state.Requests) {
 		p.agentsHolds = holds
 	}
 	p.hadHolds = !p.agentsHolds.IsEmpty() || slices.ContainsFunc(slices.Collect(maps.Values(last.Report.Units)), func(u fleet.Unit) bool {
 		return !u.Memory.Holds.IsEmpty() || u.Memory.Rejected != nil
 	})
+}
+
+// isLost reports whether remembered holds are of another record than the present one, which has not yet taken them over.
+func isLost(remembered inventory.Holds, present *rollout.Requests) bool {
+	isTakenOver := present.Restored != "" && remembered.Record == present.Restored
+	return remembered.Record != present.Record && !isTakenOver
 }
 
 // forgetIfDone drops the last report once every unit is applied, so that a unit which comes later starts anew.
@@ -93,7 +99,7 @@ func (p *Promoter) lookUp(u *rollout.Unit) {
 	own.wasLookedUp = true
 	memory, isFound := p.last.TakeMemory(ownSubject(u))
 	mayBeHeld := p.hadHolds || u.Spec.Gate() != nil || u.Spec.NeedsApproval() || len(u.Spec.Windows) > 0
-	if isFound && mayBeHeld && u.Listing != rollout.Removed && memory.Holds.Record != "" && memory.Holds.Record != u.Requests.Record {
+	if isFound && mayBeHeld && u.Listing != rollout.Removed && memory.Holds.Record != "" && isLost(memory.Holds, &u.Requests) {
 		own.memory = &memory
 	}
 }

@@ -27,6 +27,9 @@ type Requests struct {
 
 	// Record is the UID of the record that they were read from.
 	Record types.UID
+	// Restored is that of a lost cluster's record, once its holds have been taken over. A hold that
+	// somebody has ended since must not come back from the same report after a restart.
+	Restored types.UID
 	// SyncedBy has signed the latest request to sync.
 	SyncedBy string
 }
@@ -84,8 +87,9 @@ func (q *Requests) Read(c *corev1.ConfigMap) {
 	q.InForce.FreezeReason = cmp.Or(q.InForce.FreezeReason, q.Owed.FreezeReason)
 }
 
-// Owe puts holds in force that the record lacks, and has them written there.
+// Owe puts a lost record's holds in force, and has them written on this one. Holds that name no record are only a part.
 func (q *Requests) Owe(holds inventory.Holds, c *corev1.ConfigMap) {
-	q.Owed, q.Owed.Record = holds, q.Record
+	q.Restored = cmp.Or(holds.Record, q.Restored)
+	q.Owed, q.Owed.Record = holds, cmp.Or(holds.Record, q.Record)
 	q.Read(c)
 }

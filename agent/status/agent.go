@@ -65,7 +65,7 @@ func (r Report) sumUnits() (out record.Record) {
 	var told record.Record
 	out.State, out.Reason, out.Health, out.Kinds = record.Synced, record.ReasonApplied, object.Healthy, map[string]int{}
 	for _, u := range r.State.Units() {
-		one := r.Unit(u)
+		one := r.outline(u)
 		if one.Message != "" && isWorse(one, told) {
 			told, out.Reason, out.Message = one, one.Reason, "unit "+u.Name+": "+one.Message
 		}

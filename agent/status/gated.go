@@ -38,7 +38,7 @@ func (r Report) gated(u *rollout.Unit, j *rollout.Candidate) record.Gated {
 		subject, author := j.Commit.Authorship()
 		g.Subject, g.Author = prose.Line(subject, 200), prose.Line(author, 100)
 	}
-	// The diff costs more than all the rest of a record.
+	// A diff is made once for each change.
 	shown := record.Read(r.Records.Get(u.Name))
 	for _, before := range []record.Gated{shown.Gated, shown.GatedEarlier} {
 		if before.Token == token && slices.Equal(before.Changes, g.Changes) && shown.AppliedRevision == u.Meta().Revision {

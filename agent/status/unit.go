@@ -52,6 +52,13 @@ type Report struct {
 
 // Unit returns a unit's record.
 func (r Report) Unit(u *rollout.Unit) record.Record {
+	out := r.outline(u)
+	out.Gated, out.GatedEarlier = r.gated(u, u.Newest), r.gated(u, u.Proved)
+	return out
+}
+
+// outline is a unit's record without the changes that wait, which cost more than all the rest.
+func (r Report) outline(u *rollout.Unit) record.Record {
 	meta, diary := u.Meta(), u.Diary
 	health := r.healthWithChildren(u)
 	var out record.Record
@@ -86,8 +93,7 @@ func (r Report) Unit(u *rollout.Unit) record.Record {
 		out.Message = prose.Line(health.Reason, record.MaxLine/2) + "; " + out.Message
 	}
 	// An earlier render that keeps failing must not hide the one that mends it.
-	out.Gated, out.GatedEarlier = r.gated(u, u.Newest), r.gated(u, u.Proved)
-	if out.State == record.Failed && out.Gated.Token != "" {
+	if out.State == record.Failed && r.State.TokenFor(u, u.Newest) != "" {
 		out.Message = prose.Line(out.Message, record.MaxLine/2) + "; a newer change waits for " + r.command("promote", u.Name)
 	}
 	hidesHold := out.State == record.Failed || out.State == record.RolledBack

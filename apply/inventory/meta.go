@@ -135,6 +135,9 @@ type Admitted struct {
 type Requests struct {
 	Unit  Holds `json:"unit,omitzero"`
 	Agent Holds `json:"agent,omitzero"`
+	// UnitRestored and AgentRestored name the records of a lost cluster whose holds these have taken over.
+	UnitRestored  types.UID `json:"unitRestored,omitempty"`
+	AgentRestored types.UID `json:"agentRestored,omitempty"`
 }
 
 // Holds are the requests on one record that keep units from following git.

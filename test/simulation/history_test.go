@@ -284,4 +284,9 @@ func TestHistoriesThatOnceFailed(t *testing.T) {
 			t.Errorf("-seed %d: %s", seed, fault)
 		}
 	}
+	for _, seed := range []uint64{2385, 11487} {
+		if fault := runHistory(t, playPipeline, seed, nil); fault != "" {
+			t.Errorf("two clusters, -seed %d: %s", seed, fault)
+		}
+	}
 }

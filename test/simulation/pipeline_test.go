@@ -315,6 +315,7 @@ func (p *pipeline) checkRebuild() {
 	if hold[0] != "" {
 		// The agent writes what is owed to the record, and then a person takes it back.
 		w.ask(name, hold[0], hold[1])
+		w.agent.writeRecord(name)
 		w.ask(name, hold[0], "")
 	}
 	p.isStagingDown = wasDown

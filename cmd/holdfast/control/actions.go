@@ -126,7 +126,7 @@ func syncActions(u Status) []Action {
 
 func holdActions(u Status) (all []Action) {
 	if pin := u.Requests.Pin; pin != "" {
-		all = append(all, Action{Verb: "unpin", Effect: "The unit leaves " + prose.Revision(u.AppliedRevision) + ", and follows git again.", fixed: Annotations{object.AnnotationPin: ""}})
+		all = append(all, Action{Verb: "unpin", Effect: "This pin ends, and the unit follows git again.", Items: []string{pin}, fixed: Annotations{object.AnnotationPin: ""}})
 	}
 	if IsFrozen(u.Requests) {
 		all = append(all, Action{Verb: "unfreeze", Effect: withWhy("The freeze ends, and what it holds is applied.", u.Requests.FreezeReason),
