@@ -77,7 +77,7 @@ func testChart(t *testing.T, c *sandbox.Cluster) {
 	w.run("helm", slices.Concat([]string{"install"}, release, []string{must(filepath.Abs("../deploy/chart")), "--set=networkPolicy.enabled=true,repo=" + url, "--set=image.tag=packed,image.repository=" + registry.Host + "/holdfast"})...)
 	w.cli(0, "wait", "--healthy", "--revision="+revision)
 	w.says(w.cli(0, "status"), "packed")
-	w.says(w.cli(2, "install"), "did not come from holdfast install")
+	w.says(w.cli(2, "install", "--force"), "the agent is the Helm release $NS")
 	survived := w.survivors("ConfigMap/a")
 	w.run("helm", append([]string{"uninstall"}, release...)...)
 	survived()

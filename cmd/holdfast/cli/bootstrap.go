@@ -8,12 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-gitops/holdfast/agent"
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/install"
 )
 
-// bootstrap runs the agent in this process until its pod is up. The two are replicas of one agent, with one Lease and
+// bootstrap runs the agent in this process until its pod is up, and the first sync has ended. The two are replicas of one agent, with one Lease and
 // one store, so the pod takes over as a standby does, and writes nothing again.
 func bootstrap(ctx context.Context, cmd *cobra.Command, installer install.Installer, s install.Settings) error {
 	options, flags := agent.Defaults(), pflag.NewFlagSet("", pflag.ContinueOnError)
@@ -37,9 +38,14 @@ func bootstrap(ctx context.Context, cmd *cobra.Command, installer install.Instal
 	rollout := make(chan error, 1)
 	go func() {
 		defer stop()
-		rollout <- installer.AwaitRollout(running)
+		// A ready pod may still lack what it needs to read git, such as DNS. If the sync fails, the pod's own says so again.
+		_ = awaitSync(running, cmd, installer)
+		rollout <- installer.AwaitRollout(running, install.WhileSyncing)
 	}()
-	err = agent.Run(running, installer.Config, options)
+	// The replica has the pod's rights, and not the person's.
+	asPod := rest.CopyConfig(installer.Config)
+	asPod.Impersonate = rest.ImpersonationConfig{UserName: "system:serviceaccount:" + s.Namespace + ":" + s.Name}
+	err = agent.Run(running, asPod, options)
 	stop()
 	if rolloutErr := <-rollout; err != nil {
 		return fmt.Errorf("the agent on this machine has ended: %w", err)

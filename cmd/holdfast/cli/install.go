@@ -81,6 +81,9 @@ func (o *installOptions) run(cmd *cobra.Command) (err error) {
 		}
 	}
 	switch {
+	case before.Release != "" && before.ManagedBy == "":
+		// An install would delete the parts of the chart that it does not know to be wanted.
+		return fmt.Errorf("the agent is the Helm release %s: change it with helm upgrade, or run helm uninstall first, which leaves every workload and the agent's state", before.Release)
 	case before.ManagedBy != "" && !o.force:
 		return fmt.Errorf("unit %s manages the agent's Deployment, and would undo this: change it in git, or give --force", before.ManagedBy)
 	case before.Foreign && !o.force:
@@ -192,12 +195,16 @@ func export(cmd *cobra.Command, s install.Settings, secrets map[string]map[strin
 }
 
 func awaitFirstSync(ctx context.Context, cmd *cobra.Command, installer install.Installer) error {
-	if err := installer.AwaitRollout(ctx); err != nil {
+	if err := installer.AwaitRollout(ctx, install.OnItsOwn); err != nil {
 		if strings.Contains(err.Error(), "untolerated taint") {
 			err = fmt.Errorf("%w; if git has what the nodes lack, such as a CNI, give --bootstrap", err)
 		}
 		return badState{err}
 	}
+	return awaitSync(ctx, cmd, installer)
+}
+
+func awaitSync(ctx context.Context, cmd *cobra.Command, installer install.Installer) error {
 	w := &waiter{Client: installer.Client, out: newOutput(cmd), suspendedIsFine: true}
 	if err := w.awaitRecord(ctx); err != nil {
 		return err

@@ -110,7 +110,10 @@ networkPolicy: {enabled: true, metricsFrom: [{ipBlock: {cidr: mark-10}}], egress
 	if err != nil || bytes.Count(text, []byte("mark-")) != 11 {
 		t.Errorf("%v:\n%s", err, text)
 	}
-	for _, values := range []string{"", "repo: a\ntoleration: []", "repo: a\nread: [fleet]", "repo: https://me:password@example.com/a.git", "repo: a\nresources: {limits: {memory: null}}"} {
+	for _, values := range []string{
+		"", "repo: a\ntoleration: []", "repo: a\nread: [fleet]", "repo: a\nresources: {limits: {memory: null}}",
+		"repo: https://me:password@example.com/a.git", "repo: HTTPS://token@example.com/a.git", "repo: a\npage: {fleetUrl: 'https://me:password@example.com/a.git'}",
+	} {
 		if _, err := template(t, values); err == nil {
 			t.Errorf("the chart takes %q", values)
 		}

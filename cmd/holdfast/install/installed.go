@@ -24,6 +24,8 @@ type Installed struct {
 	ManagedBy string
 	// Foreign is set if the Deployment did not come from an install.
 	Foreign bool
+	// Release is the Helm release that has the Deployment, if any.
+	Release string
 	// granted are the namespaces in which any install may have given rights.
 	granted []string
 	// Credentials are the data of the Secret that an earlier install made for the repository, if that is in use.
@@ -52,6 +54,7 @@ func (i Installer) Installed(ctx context.Context) (Installed, error) {
 	}
 	found.Found, found.ManagedBy = found.Found || live.Labels[labelName] == "holdfast", live.Labels[object.LabelUnit]
 	found.Flags, found.Components, found.Page = map[string]string{}, nil, nil
+	found.Release = live.Annotations["meta.helm.sh/release-name"]
 	found.Foreign = json.Unmarshal([]byte(live.Annotations[AnnotationSettings]), &found.Settings) != nil
 	// What has been set on the Deployment since counts too.
 	for _, container := range live.Spec.Template.Spec.Containers {

@@ -1,5 +1,8 @@
-{{- if regexMatch "^[a-z]+://[^/]*:[^/]*@" .Values.repo }}
-{{- fail "repo has a password in it, which anyone who can read the Deployment would see: put that into a Secret, and name it in secret" }}
+{{- range $name, $url := dict "repo" .Values.repo "page.fleetUrl" .Values.page.fleetUrl }}
+{{- /* Only in SSH is a name before the host certain to be no token. */}}
+{{- if regexMatch "(?i)^((https?|oci)://[^/]*|[a-z]+://[^/]*:[^/]*)@" $url }}
+{{- fail (printf "%s has a password in it, or a token, which anyone who can read the Deployment would see: put that into a Secret, and name it in secret or page.fleetSecret" $name) }}
+{{- end }}
 {{- end }}
 {{- $flags := dict
   "REPO" (required "repo is required: the URL of a git repository" .Values.repo) "REF" .Values.ref "PATH" .Values.path

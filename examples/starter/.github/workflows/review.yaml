@@ -19,8 +19,12 @@ jobs:
     - name: Get holdfast
       env:
         GH_TOKEN: ${{ github.token }}
+        VERSION: ${{ vars.HOLDFAST_VERSION }}
+        SHA256: ${{ vars.HOLDFAST_SHA256 }}
       run: |
-        gh release download --repo holdfast-gitops/holdfast --pattern '*_linux_amd64.tar.gz' --output - | tar -xz -C "$RUNNER_TEMP" holdfast
+        gh release download "$VERSION" --repo holdfast-gitops/holdfast --pattern '*_linux_amd64.tar.gz' --output "$RUNNER_TEMP/holdfast.tar.gz"
+        sha256sum --check <<<"$SHA256  $RUNNER_TEMP/holdfast.tar.gz"
+        tar -xzf "$RUNNER_TEMP/holdfast.tar.gz" -C "$RUNNER_TEMP" holdfast
         echo "$RUNNER_TEMP" >>"$GITHUB_PATH"
     - run: holdfast check -o github
     - name: Comment
@@ -36,6 +40,6 @@ jobs:
         mkdir "$RUNNER_TEMP/reports"
         printenv KEY >"$RUNNER_TEMP/reports/identity"
         printenv KNOWN_HOSTS >"$RUNNER_TEMP/reports/known_hosts"
-        # The exit code 1 means only that there are differences.
+        # The exit code 1 stands for differences, or for a cluster without a clear answer. The comment says which, and a person decides.
         holdfast diff --against "$BASE" --clusters '*' --secret-dir "$RUNNER_TEMP/reports" -o markdown >"$RUNNER_TEMP/review.md" || test $? = 1
         gh pr comment "$NUMBER" --body-file "$RUNNER_TEMP/review.md" --edit-last --create-if-none
