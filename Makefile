@@ -31,11 +31,11 @@ demo: build
 	@$(BUILD) -o bin/demo ./hack/demo
 	@exec bin/demo
 
-# The variables of these two are described in docs/contributing/performance.md.
+# The variables of these two are described in docs/contributing/performance.md. Argo CD listens on every address, so it gets a network namespace.
 bench: build
 	@hack/tools.sh $(CONTROL_PLANE) kustomize
 	@$(BUILD) -o bin/bench ./hack/bench
-	@exec bin/bench -only "$${ONLY:-*/*}" -flux "$$FLUX" -corpus "$$HOLDFAST_CORPUS" -profiles "$$PROFILES" -chart "$$CHART" -runs "$${RUNS:-3}" -controllers="$${CONTROLLERS:-true}"
+	@exec $(if $(ARGOCD),unshare --net --map-root-user sh -c 'ip link set lo up && exec "$$@"' -) bin/bench -only "$${ONLY:-*/*}" -flux "$$FLUX" -argocd "$$ARGOCD" -library "$$LIBRARY" -corpus "$$HOLDFAST_CORPUS" -profiles "$$PROFILES" -chart "$$CHART" -runs "$${RUNS:-3}" -controllers="$${CONTROLLERS:-true}"
 
 soak: build
 	@hack/tools.sh $(CONTROL_PLANE)

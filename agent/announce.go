@@ -16,7 +16,15 @@ import (
 
 // emit says one thing, in the log and as an Event.
 func (s *session) emit(event record.Event) {
-	level, attributes := slog.LevelInfo, []slog.Attr{slog.String("reason", event.Reason)}
+	s.logEvent(event)
+	s.events.Add(event)
+}
+
+func (s *session) logEvent(event record.Event) {
+	level, attributes := slog.LevelInfo, []slog.Attr(nil)
+	if event.Reason != "" {
+		attributes = append(attributes, slog.String("reason", event.Reason))
+	}
 	if event.Warning {
 		level = slog.LevelWarn
 	}
@@ -24,7 +32,6 @@ func (s *session) emit(event record.Event) {
 		attributes = append(attributes, slog.String("unit", event.Unit))
 	}
 	s.log.LogAttrs(context.Background(), level, prose.Line(event.Message, record.MaxLine), attributes...)
-	s.events.Add(event)
 }
 
 // maxDriftFields keeps one drift from filling the record's history.

@@ -34,7 +34,8 @@ import (
 )
 
 const (
-	recordWorkers = 4
+	// With fewer, a distant API server makes the records of many units the slowest part of their sync.
+	recordWorkers = 16
 	// Reviews mostly wait for remotes, and one that stalls must not delay the others.
 	reviewWorkers = 1024
 	// startTimeout bounds how long the first sync waits for the watches, and

@@ -83,7 +83,7 @@ func (s *session) carryOut(action lifecycle.Action) {
 	case lifecycle.AnnounceHold:
 		s.emit(record.Event{Unit: a.Unit, Warning: true, Reason: "PruneHeld", Message: s.report(status.Watching{}).HeldMessage(s.engine.Unit(a.Unit))})
 	case lifecycle.Log:
-		s.log.Info(a.Message, "unit", a.Unit)
+		s.logEvent(record.Event{Unit: a.Unit, Reason: a.Reason, Message: a.Message})
 	}
 }
 

@@ -7,19 +7,21 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
 	"github.com/holdfast-gitops/holdfast/render/parse"
 )
 
-// minMemoFiles is the size below which a unit parses quickly enough.
-const minMemoFiles = 20
+// MinMemoFiles is the size below which a unit parses quickly enough.
+const MinMemoFiles = 20
 
-// Memo lets one unit's renders parse each plain file once for each content. The
+// Memo lets one unit's renders parse or build each file once for each content. The
 // zero value is empty. It serves one render at a time.
 type Memo struct {
 	// vars is a digest of the variables with which the files were parsed.
-	vars  [sha256.Size]byte
-	files map[string]ParsedFile
+	vars   [sha256.Size]byte
+	files  map[string]ParsedFile
+	builds map[string]Build
 	// objects is how many the render had.
 	objects int
 	// distinct are their IDs, if no two were the same.
@@ -56,19 +58,37 @@ func (j *Job) ParseFile(ctx context.Context, name, resolved string, edit parse.E
 	return file, err
 }
 
+// Build is what kustomize has made of a list of files.
+type Build struct {
+	Files   []ListedFile
+	Objects []manifest.Built
+}
+
+// ListedFile is a resource of a kustomization, with the digest of what kustomize has read there.
+type ListedFile struct {
+	Resource string
+	Digest   [sha256.Size]byte
+}
+
+// EarlierBuild returns what the unit's last render has kept for a folder, if anything.
+func (j *Job) EarlierBuild(dir string) Build { return j.earlier.builds[dir] }
+
+// KeepBuild keeps one for the next render.
+func (j *Job) KeepBuild(dir string, b Build) { j.parsed.builds[dir] = b }
+
 // OpenMemo comes once the variables are known.
 func (j *Job) OpenMemo() {
 	j.parsed = Memo{vars: sha256.Sum256(fmt.Appendf(nil, "%#v %t %t", j.vars, j.Unit.Envsubst, j.Unit.Derived.Scan))}
 	if j.Memo != nil && j.Memo.vars == j.parsed.vars {
 		j.earlier = *j.Memo
 	}
-	j.parsed.files = make(map[string]ParsedFile, len(j.earlier.files))
+	j.parsed.files, j.parsed.builds = make(map[string]ParsedFile, len(j.earlier.files)), map[string]Build{}
 	j.Manifests = slices.Grow(j.Manifests, j.earlier.objects)
 }
 
 // CloseMemo keeps what this render has parsed, for the next.
 func (j *Job) CloseMemo() {
-	if j.Memo != nil && len(j.parsed.files) >= minMemoFiles {
+	if j.Memo != nil && (len(j.parsed.files) >= MinMemoFiles || len(j.parsed.builds) > 0) {
 		j.parsed.objects = len(j.Manifests)
 		*j.Memo = j.parsed
 	}

@@ -1,26 +1,50 @@
 package sources
 
 import (
-	"crypto/sha256"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
+	"sync"
 	"syscall"
 
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/holdfast-gitops/holdfast/internal/memo"
 	"github.com/holdfast-gitops/holdfast/sources/git"
 	"github.com/holdfast-gitops/holdfast/sources/wire"
 )
 
-// Folder returns the files below dir as they are on disk, committed or not.
+// Folder returns the files below dir as they are on disk, committed or not. Their hashes are git's. It looks at
+// each name once, so a later change needs a new Folder.
 func Folder(dir string) Tree {
-	return diskTree{os.DirFS(dir)}
+	t := &diskTree{fsys: os.DirFS(dir)}
+	t.submodules = sync.OnceValue(func() map[string]string {
+		urls, _ := git.Submodules(t) // A folder that git does not list is simply empty.
+		return urls
+	})
+	return t
 }
 
-type diskTree struct{ fsys fs.FS }
+type diskTree struct {
+	fsys       fs.FS
+	submodules func() map[string]string
+	seen       memo.Map[string, diskEntry]
+}
 
-func (t diskTree) Stat(name string) (fs.FileMode, string, error) {
+type diskEntry struct {
+	mode fs.FileMode
+	hash string
+}
+
+func (t *diskTree) Stat(name string) (fs.FileMode, string, error) {
+	entry, err := t.seen.Get(name, func() (diskEntry, error) {
+		mode, hash, err := t.stat(name)
+		return diskEntry{mode, hash}, err
+	})
+	return entry.mode, entry.hash, err
+}
+
+func (t *diskTree) stat(name string) (fs.FileMode, string, error) {
 	info, err := fs.Lstat(t.fsys, name)
 	if err != nil {
 		return 0, "", cause(err)
@@ -36,34 +60,20 @@ func (t diskTree) Stat(name string) (fs.FileMode, string, error) {
 		return mode, "too large to read", nil
 	default:
 		content, err := t.Read(name)
-		return mode, fmt.Sprintf("%x", sha256.Sum256(content)), err
+		return mode, plumbing.ComputeHash(plumbing.BlobObject, content).String(), err
 	}
 }
 
 // isUnfetched reports whether a folder stands for a submodule that is not checked out.
-func (t diskTree) isUnfetched(name string) bool {
-	if !t.isEmpty(name) {
+func (t *diskTree) isUnfetched(name string) bool {
+	if t.submodules()[name] == "" {
 		return false
 	}
-	urls, _ := git.Submodules(t) // A folder that git does not list is simply empty.
-	return urls[name] != ""
+	names, err := t.List(name)
+	return err == nil && len(names) == 0
 }
 
-// isEmpty reads one entry at most, since each unit asks it of the folder that has them all.
-func (t diskTree) isEmpty(name string) bool {
-	file, err := t.fsys.Open(name)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = file.Close() }()
-	folder, isFolder := file.(fs.ReadDirFile)
-	if isFolder {
-		_, err = folder.ReadDir(1)
-	}
-	return errors.Is(err, io.EOF)
-}
-
-func (t diskTree) List(name string) ([]string, error) {
+func (t *diskTree) List(name string) ([]string, error) {
 	entries, err := fs.ReadDir(t.fsys, name)
 	names := make([]string, len(entries))
 	for i, entry := range entries {
@@ -72,7 +82,7 @@ func (t diskTree) List(name string) ([]string, error) {
 	return names, cause(err)
 }
 
-func (t diskTree) Read(name string) ([]byte, error) {
+func (t *diskTree) Read(name string) ([]byte, error) {
 	info, err := fs.Lstat(t.fsys, name)
 	switch {
 	case err != nil:

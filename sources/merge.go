@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	gogit "github.com/go-git/go-git/v5"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -85,14 +86,18 @@ func (m merged) take(base Tree, name string) error {
 		return err
 	}
 	if was.asFile() != theirs.asFile() {
-		if ours.asFile() != was.asFile() && ours.asFile() != theirs.asFile() {
-			return fmt.Errorf("%s has also changed on the ref; merge the ref into the branch, or rebase it", name)
+		// A folder that the ref has changed is in the way of a file too.
+		if ours.asFile() != was.asFile() && ours.asFile() != theirs.asFile() || ours.mode.IsDir() && theirs.asFile().exists && !isSameFolder(base, m.tip, name) {
+			return errConflict(name)
 		}
 		if m.taken.Insert(name).Len() > maxMerged {
 			return fmt.Errorf("it changes more than the limit of %d files", maxMerged)
 		}
 		for dir := name; dir != "."; m.touched.Insert(dir) {
 			dir = path.Dir(dir)
+			if file := stateOf(m.tip, dir).asFile(); file.exists && file != stateOf(base, dir) {
+				return errConflict(dir)
+			}
 		}
 	}
 	children, err := namesIn(name, base, m.branch)
@@ -102,6 +107,17 @@ func (m merged) take(base Tree, name string) error {
 		}
 	}
 	return err
+}
+
+func errConflict(name string) error {
+	return fmt.Errorf("%s has also changed on the ref; merge the ref into the branch, or rebase it", name)
+}
+
+func isSameFolder(a, b Tree, dir string) bool {
+	changes := Changes(a, b)
+	return changes != nil && !slices.ContainsFunc(slices.Collect(maps.Keys(changes)), func(name string) bool {
+		return name == dir || strings.HasPrefix(name, dir+"/") || strings.HasPrefix(dir, name+"/")
+	})
 }
 
 // namesIn returns those of a folder in any of the trees.

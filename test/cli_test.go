@@ -19,12 +19,15 @@ func holdfast(t tester, env []string, args ...string) (stdout, stderr string, co
 	t.Helper()
 	var out, errOut strings.Builder
 	cmd := exec.CommandContext(t.Context(), binary, args...)
-	cmd.Stdout, cmd.Stderr, cmd.Env = &out, &errOut, slices.Concat(env, []string{"GORACE=atexit_sleep_ms=0", "HOME=" + filepath.Join(scratch, "no-home")})
+	cmd.Stdout, cmd.Stderr, cmd.Env = &out, &errOut, slices.Concat(withoutCache(), env, []string{"GORACE=atexit_sleep_ms=0", "HOME=" + filepath.Join(scratch, "no-home")})
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		t.Fatalf("%v", err)
 	}
 	return out.String(), errOut.String(), cmd.ProcessState.ExitCode()
 }
+
+// withoutCache names a folder that cannot be made. Tests would otherwise share the charts of servers that had the same port.
+func withoutCache() []string { return []string{"XDG_CACHE_HOME=" + filepath.Join(binary, "cache")} }
 
 func TestWhatCannotRunGetsOneSentence(t *testing.T) {
 	t.Parallel()

@@ -31,7 +31,7 @@ func (w *world) background(args ...string) *sandbox.Process {
 }
 
 func (w *world) backgroundAs(kubeconfig string, args ...string) *sandbox.Process {
-	p, err := sandbox.Start(w.file(args[0]+".log"), binary, []string{"GORACE=atexit_sleep_ms=0"},
+	p, err := sandbox.Start(w.file(args[0]+".log"), w.commandLine(), []string{"GORACE=atexit_sleep_ms=0"},
 		append(args, "--kubeconfig="+kubeconfig, "--name="+w.name, "--namespace="+w.system())...)
 	w.must(err)
 	w.t.Cleanup(p.Kill)
@@ -303,4 +303,12 @@ func TestAPreviewsClientSendsOnlyReadsAndDryRuns(t *testing.T) {
 		t.Error("a write was sent")
 	}
 	w.absent("ConfigMap/a")
+}
+
+// commandLine is this build's even beside a released agent. A benchmark gets it without the race detector.
+func (w *world) commandLine() string {
+	if _, isBenchmark := w.t.(*testing.B); isBenchmark {
+		return must(plainBinary())
+	}
+	return binary
 }

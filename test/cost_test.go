@@ -44,6 +44,9 @@ func TestRequestsFollowChange(t *testing.T) {
 				}
 			}
 			w.deploy(apps.Files(1), fastPolls)
+			if events := since.where(func(r request) bool { return r.ObjectRef.Resource == "events" }); fleet && len(events) > 0 {
+				t.Errorf("the first sync made the Events %v", events)
+			}
 			costs("the first sync", 120, 3*30)
 
 			revision := w.commit(apps.App(7, 2))
@@ -59,8 +62,8 @@ func TestRequestsFollowChange(t *testing.T) {
 
 			w.edit("Service/"+apps.Name(3), "{spec: {selector: {app: edited}}}")
 			w.awaitField("Service/"+apps.Name(3), "spec/selector/app", "web")
-			inAll("a repair", 6)
-			costs("a repair", 3, 0)
+			inAll("a repair", 5)
+			costs("a repair", 2, 0)
 
 			w.stop()
 			since = w.tally()

@@ -50,3 +50,14 @@ func run(m *testing.M) (code int, err error) {
 	}()
 	return m.Run(), nil
 }
+
+// plainBinary is built as the image has it. The race detector would multiply its memory and its time.
+var plainBinary = sync.OnceValues(func() (string, error) {
+	path := filepath.Join(scratch, "plain")
+	build := exec.CommandContext(context.Background(), "go", "build", "-trimpath", "-tags=disable_grpc_modules", "-o", path, "../cmd/holdfast")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("%w: %s", err, output)
+	}
+	return path, nil
+})

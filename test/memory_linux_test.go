@@ -2,7 +2,6 @@ package test
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -19,17 +18,6 @@ import (
 )
 
 const memoryCap = 512 << 20
-
-// plainBinary is built as the image has it. The race detector would multiply its memory.
-var plainBinary = sync.OnceValues(func() (string, error) {
-	path := filepath.Join(scratch, "plain")
-	build := exec.CommandContext(context.Background(), "go", "build", "-trimpath", "-tags=disable_grpc_modules", "-o", path, "../cmd/holdfast")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w: %s", err, output)
-	}
-	return path, nil
-})
 
 // residentSize returns the memory of a process and its children that the kernel cannot take back.
 func residentSize(id int) (size int) {

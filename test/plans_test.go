@@ -213,6 +213,7 @@ func TestAPlanAsksOnlyAboutWhatItsBranchChanges(t *testing.T) {
 // BenchmarkPlans gives what one plan costs among 2,500 units, and how long a commit takes without and with twenty busy branches.
 func BenchmarkPlans(b *testing.B) {
 	w := sharedWorld(b)
+	w.program = must(plainBinary())
 	f := newFleet(w)
 	all := f.planning(w, "one", "{path: ../apps/*}")
 	for i := range 2500 {

@@ -259,6 +259,7 @@ func TestATeamHasItsOwnUnitsOnThePageAndNothingOfOthers(t *testing.T) {
 // BenchmarkPages gives what 200 people, half of them in teams, cost the API server on 2,500 units.
 func BenchmarkPages(b *testing.B) {
 	w := sharedWorld(b)
+	w.program = must(plainBinary())
 	all := files{"holdfast.yaml": settings("units: [{path: apps/*}]\nteams: [{name: shop, units: [a1, a2, a3]}]")}
 	for i := range 2500 {
 		all[fmt.Sprintf("apps/a%d/a.yaml", i)] = configMap(fmt.Sprint("a", i), "1")

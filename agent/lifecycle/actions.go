@@ -134,8 +134,8 @@ type Report struct{ Unit string }
 // Announce says one thing, in the log and as an Event.
 type Announce record.Event
 
-// Log says one thing in the log alone.
-type Log struct{ Unit, Message string }
+// Log says one thing in the log alone. Its Reason may be empty.
+type Log struct{ Unit, Reason, Message string }
 
 // AnnounceHold says that a unit holds other deletions than before.
 type AnnounceHold struct{ Unit string }

@@ -53,8 +53,13 @@ func (m *Machine) announceChanges(u *rollout.Unit, e Synced) {
 		if from := lastApplied(u); c == u.Pinned && from != "" && from != revision {
 			summary = "pinned, from " + prose.Revision(from) + ": " + summary
 		}
+		// When all units are new, an Event for each would cost a request and tell nothing.
+		if message := fmt.Sprintf("applied %s: %s", prose.Revision(revision), summary); m.Branch.Applied == "" && len(u.Diary.History) == 0 && len(m.Units()) > 1 {
+			m.do(Log{Unit: u.Name, Reason: "Synced", Message: message})
+		} else {
+			m.announce(u.Name, "Synced", message)
+		}
 		m.remember(u, revision, record.Synced, summary)
-		m.announce(u.Name, "Synced", fmt.Sprintf("applied %s: %s", prose.Revision(revision), summary))
 	case summary != "":
 		m.announce(u.Name, "Changed", summary)
 	}

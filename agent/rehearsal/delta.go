@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"github.com/holdfast-gitops/holdfast/agent/explore"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
 )
@@ -108,6 +110,21 @@ func Compare(before, after []*explore.Unit) Delta {
 		return cmp.Or(strings.Compare(x.Unit.Name, y.Unit.Name), x.placed().Compare(y.placed()), bytes.Compare(x.JSON, y.JSON))
 	})
 	return d
+}
+
+// Widen tells a Sparer what else must be rendered for the cluster in a folder, and reports whether that is news.
+func (d Delta) Widen(s *explore.Sparer, dir string) (isNews bool) {
+	// The guards ask what all other units have, and whether an object has only moved.
+	if slices.ContainsFunc(d.Changes, func(c *Change) bool { return c.Action == Remove }) {
+		return s.NeedAll()
+	}
+	changesData := slices.ContainsFunc(d.Changes, func(c *Change) bool { return kinds.IsConfig(c.Last().ID) })
+	for _, p := range d.Units {
+		if p.Before == nil || p.After == nil || !reflect.DeepEqual(p.Before.Unit, p.After.Unit) || changesData && len(p.After.DataSources()) > 0 {
+			isNews = s.Need(dir, p.Last().Name) || isNews
+		}
+	}
+	return isNews
 }
 
 func (d *Delta) add(c *Change) {

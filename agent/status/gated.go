@@ -89,7 +89,8 @@ func hunksOf(was *inventory.Version, m object.Manifest, room int) string {
 	case was.Manifest != nil:
 		before = manifest.Parse(was.Manifest)
 	}
-	if hunks := masked.Diff(before, manifest.Parse(m.JSON), func(string) bool { return false }); len(hunks) <= max(room, 0) {
+	after := manifest.Parse(m.JSON)
+	if hunks := masked.Diff(before, after, masked.Suspects(before, after)); len(hunks) <= max(room, 0) {
 		return hunks
 	}
 	return tooLong

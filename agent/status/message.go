@@ -107,18 +107,24 @@ func (r Report) shutByTime(u *rollout.Unit) string {
 	case freeze == nil:
 		return "outside its windows: " + opening(u, opens)
 	case isOpen:
-		return frozenMessage(freeze)
+		return r.frozenMessage(u, freeze)
 	case left == 0 || opens.IsZero():
-		return frozenMessage(freeze) + ", and outside its windows: " + opening(u, opens)
+		return r.frozenMessage(u, freeze) + ", and outside its windows: " + opening(u, opens)
 	default:
-		return frozenMessage(freeze) + ", and then outside its windows; both are open at " + opens.UTC().Format(time.RFC3339)
+		return r.frozenMessage(u, freeze) + ", and then outside its windows; both are open at " + opens.UTC().Format(time.RFC3339)
 	}
 }
 
-func frozenMessage(freeze *record.Requests) string {
+func (r Report) frozenMessage(u *rollout.Unit, freeze *record.Requests) string {
 	until := policy.Pause(freeze.FreezeUntil).String()
 	if freeze.FreezeUntil == "forever" {
-		until = "until holdfast unfreeze"
+		holder := ""
+		for _, other := range append(r.State.Ancestors(u), u) {
+			if freeze == &other.Requests.InForce {
+				holder = other.Name
+			}
+		}
+		until = "until " + r.command("unfreeze", holder)
 	}
 	if freeze.FreezeReason == "" {
 		return "frozen " + until

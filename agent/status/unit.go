@@ -274,7 +274,7 @@ func (r Report) notes(u *rollout.Unit) []string {
 		notes = append(notes, fmt.Sprintf("pinned at %.40s until %s", pin, r.command("unpin", holder(u, u.Requests.InForce.Pin != ""))))
 	}
 	if freeze, _ := r.State.Freeze(u, r.Now); freeze != nil {
-		notes = append(notes, frozenMessage(freeze))
+		notes = append(notes, r.frozenMessage(u, freeze))
 	}
 	if failure := r.State.Branch.ConfigFailure(); failure != "" {
 		notes = append(notes, "it keeps its last good settings: "+failure)

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,7 +18,6 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/control"
 	"github.com/holdfast-gitops/holdfast/hack/internal/rig"
-	"github.com/holdfast-gitops/holdfast/internal/kube"
 	"github.com/holdfast-gitops/holdfast/internal/testing/sandbox"
 )
 
@@ -33,40 +31,24 @@ const fluxSystem = "flux-system"
 
 // flux is the controllers that a workload needs, with one GitRepository and a Kustomization for each unit.
 type flux struct {
-	*trial
-	running   []*sandbox.Process
+	peer
 	addresses []string
-	started   chan struct{}
 }
 
-func newFlux(t *trial) subject { return &flux{trial: t, started: make(chan struct{})} }
+func newFlux(t *trial) subject { return &flux{peer: newPeer(t, *fluxDir, fluxSystem)} }
 
 func (f *flux) prepare(ctx context.Context) (err error) {
-	names, _ := filepath.Glob(filepath.Join(*fluxDir, "*.yaml"))
-	var definitions []*unstructured.Unstructured
-	for _, name := range names {
-		content, err := os.ReadFile(name)
-		if err != nil {
-			return err
-		}
-		definitions = append(definitions, parse(string(content)))
-	}
 	objects := []*unstructured.Unstructured{parse(fmt.Sprintf(
 		`{apiVersion: %s, kind: GitRepository, metadata: {name: flux-system, namespace: %s}, spec: {url: %q, ref: {branch: main}, interval: 1h}}`, repositories.GroupVersion(), fluxSystem, f.URL))}
 	for _, dir := range f.paths {
 		objects = append(objects, parse(fmt.Sprintf(`{apiVersion: %s, kind: Kustomization, metadata: {name: %s, namespace: %s},
   spec: {path: %q, prune: true, interval: 1h, retryInterval: 2s, sourceRef: {kind: GitRepository, name: flux-system}}}`, kustomizations.GroupVersion(), path.Base(dir), fluxSystem, dir)))
 	}
-	if f.addresses, err = sandbox.FreeAddresses(ctx, 1); len(definitions) == 0 {
-		return fmt.Errorf("%s has no CRDs as *.yaml", *fluxDir)
-	}
-	kinds := kube.NewKinds(f.Client)
-	definitions = append(definitions, parse("{apiVersion: v1, kind: Namespace, metadata: {name: "+fluxSystem+"}}"))
-	return errors.Join(err, applyAll(ctx, f.Client, kinds, definitions...), applyAll(ctx, f.Client, kinds, objects...))
+	f.addresses, err = sandbox.FreeAddresses(ctx, 1)
+	return errors.Join(err, f.install(ctx, objects))
 }
 
 func (f *flux) start() error {
-	f.running = nil
 	if err := os.MkdirAll(f.File("artifacts"), 0o700); err != nil {
 		return err
 	}
@@ -79,12 +61,10 @@ func (f *flux) start() error {
 		controllers["helm-controller"] = controllers["kustomize-controller"]
 	}
 	for name, flags := range controllers {
-		p, err := sandbox.Start(f.File(name+".log"), filepath.Join(*fluxDir, name), []string{"KUBECONFIG=" + f.SubjectKubeconfig, "RUNTIME_NAMESPACE=" + fluxSystem, "TMPDIR=" + f.Dir},
-			append(flags, "--metrics-addr=0", "--health-addr=0")...)
-		if err != nil {
+		env := []string{"KUBECONFIG=" + f.SubjectKubeconfig, "RUNTIME_NAMESPACE=" + fluxSystem}
+		if err := f.run(name, filepath.Join(f.dir, name), env, append(flags, "--metrics-addr=0", "--health-addr=0")...); err != nil {
 			return err
 		}
-		f.running = append(f.running, p)
 	}
 	return nil
 }
@@ -110,48 +90,12 @@ func (f *flux) awaitApplied(ctx context.Context) error {
 	})
 }
 
-// awaitAll watches, since listing them all again and again would take CPU from Flux.
-func (f *flux) awaitAll(ctx context.Context, resource schema.GroupVersionResource, n int, isDone func(*unstructured.Unstructured) bool) error {
-	done := map[string]bool{}
-	return rig.Await(ctx, resource.Resource, time.Millisecond, func(ctx context.Context) (bool, error) {
-		for _, p := range f.running {
-			select {
-			case <-p.Done():
-				return false, errors.New(p.Output())
-			default:
-			}
-		}
-		stream, err := f.Watch(ctx, resource, fluxSystem, metav1.ListOptions{})
-		if err != nil {
-			return false, err
-		}
-		defer stream.Stop()
-		for event := range stream.ResultChan() {
-			if obj, ok := event.Object.(*unstructured.Unstructured); ok && isDone(obj) {
-				done[obj.GetName()] = true
-			}
-			if len(done) == n {
-				return true, nil
-			}
-		}
-		return false, nil
-	})
-}
-
 func (f *flux) trigger(ctx context.Context, _ string) error {
 	patch := control.Annotations{"reconcile.fluxcd.io/requestedAt": time.Now().Format(time.RFC3339Nano)}.Patch()
 	if _, err := f.Client.Dynamic.Resource(repositories).Namespace(fluxSystem).Patch(ctx, fluxSystem, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 		return err
 	}
 	return f.awaitApplied(ctx)
-}
-
-func (f *flux) processes() (ids []int) {
-	<-f.started
-	for _, p := range f.running {
-		ids = append(ids, p.ID())
-	}
-	return ids
 }
 
 // restart waits for its dry run of each object, since it renders for a while without a request.
@@ -163,10 +107,4 @@ func (f *flux) restart(ctx context.Context) error {
 	return rig.Await(ctx, "Flux", time.Second, func(context.Context) (bool, error) {
 		return len(slices.DeleteFunc(f.Requests()[from:], func(r sandbox.Request) bool { return !strings.Contains(r.URI, "dryRun") })) >= len(f.manifests), nil
 	})
-}
-
-func (f *flux) stop() {
-	for _, p := range f.running {
-		p.Signal(syscall.SIGTERM)
-	}
 }

@@ -21,6 +21,8 @@ import (
 var (
 	only        = flag.String("only", "*/*", "comma-separated globs of WORKLOAD/SUBJECT to run")
 	fluxDir     = flag.String("flux", "", "a folder with Flux's three controllers and their CRDs")
+	argoDir     = flag.String("argocd", "", "a folder with the program argocd and its CRDs")
+	library     = flag.String("library", "", "the folder of the chart app-template, with its dependency")
 	corpus      = flag.String("corpus", "", "a folder with kube-prometheus")
 	controllers = flag.Bool("controllers", true, "leave kube-controller-manager running, on the same cores")
 	chart       = flag.String("chart", "", "the folder of a large chart, with its dependencies")
@@ -51,10 +53,15 @@ func run(ctx context.Context) error {
 		fmt.Println("Flux is left out: FLUX names no folder.")
 		subjects = subjects[:3]
 	}
-	forCharts := slices.Concat(subjects[:2], subjects[3:])
+	forCharts, withArgoCD := slices.Concat(subjects[:2], subjects[3:]), append(slices.Clip(subjects), named{"argocd", newArgoCD})
+	if *argoDir == "" {
+		fmt.Println("Argo CD is left out: ARGOCD names no folder.")
+		withArgoCD = subjects
+	}
 	scenarios := []scenario{
-		{"fleet", subjects, appsScenario(apps(250, true))},
-		{"flat", subjects, appsScenario(apps(500, false))},
+		{"fleet", withArgoCD, appsScenario(apps(250, true))},
+		{"flat", withArgoCD, appsScenario(apps(500, false))},
+		{"distant", subjects[:2], atDistance(20*time.Millisecond, appsScenario(apps(250, true)))},
 		{"fleet-x10", subjects[:2], appsScenario(apps(2500, true))},
 		{"flat-x10", subjects[:2], appsScenario(apps(5000, false))},
 		{"charts-25", forCharts, appsScenario(releases(25, sandbox.Declared))},
@@ -77,6 +84,11 @@ func run(ctx context.Context) error {
 		fmt.Println("large-chart is left out: CHART names no folder.")
 	} else {
 		scenarios = append(scenarios, scenario{"large-chart", subjects[:2], largeChart})
+	}
+	if *library == "" {
+		fmt.Println("library-70 is left out: LIBRARY names no folder.")
+	} else {
+		scenarios = append(scenarios, scenario{"library-70", forCharts, libraryReleases(70)})
 	}
 	if !slices.ContainsFunc(scenarios, func(s scenario) bool { return len(s.chosen()) > 0 }) {
 		return fmt.Errorf("%q matches no WORKLOAD/SUBJECT, as fleet/* would", *only)

@@ -68,6 +68,17 @@ func appsScenario(w sandbox.Workload) func(context.Context, *trial) error {
 	}
 }
 
+func atDistance(roundTrip time.Duration, measure func(context.Context, *trial) error) func(context.Context, *trial) error {
+	return func(ctx context.Context, t *trial) error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		if err := t.Distance(ctx, roundTrip); err != nil {
+			return err
+		}
+		return measure(ctx, t)
+	}
+}
+
 // timeKustomize notes what any tool must spend on a commit to one of many HelmReleases.
 func (t *trial) timeKustomize(ctx context.Context) error {
 	kustomize, err := sandbox.Tool("kustomize")
@@ -81,26 +92,47 @@ func (t *trial) timeKustomize(ctx context.Context) error {
 
 func kubePrometheus(ctx context.Context, t *trial) error {
 	t.paths, t.flags = []string{"manifests"}, []string{"--path=manifests"}
-	return t.syncCopy(ctx, filepath.Join(*corpus, "kube-prometheus/manifests"), nil)
+	return t.syncCopy(ctx, filepath.Join(*corpus, "kube-prometheus/manifests"), "manifests", nil)
 }
 
 // largeChart leaves out the hooks, which would wait for a node.
 func largeChart(ctx context.Context, t *trial) error {
 	t.paths = []string{"large"}
 	config := "apiVersion: holdfast.dev/v1\nkind: Config\nunits: [{path: large, namespace: " + rig.Namespace + ", helm: {hooks: false}}]\n"
-	return t.syncCopy(ctx, *chart, map[string]string{"holdfast.yaml": config})
+	return t.syncCopy(ctx, *chart, "large", map[string]string{"holdfast.yaml": config})
 }
 
-// syncCopy measures a first sync and a restart of a folder, which becomes the trial's one path.
-func (t *trial) syncCopy(ctx context.Context, dir string, beside map[string]string) (err error) {
-	if err := os.CopyFS(filepath.Join(t.Repo.Dir, t.paths[0]), os.DirFS(dir)); err != nil {
+const libraryValues = `{serviceAccount: {main: {}}, controllers: {main: {replicas: 0, containers: {main: {image: {repository: example.com/web, tag: v1}}}}},
+    service: {main: {controller: main, ports: {http: {port: 80}}}}, ingress: {main: {hosts: [{host: example.com, paths: [{path: /, service: {identifier: main}}]}]}}}`
+
+// libraryReleases is how home clusters run most of their apps.
+func libraryReleases(n int) func(context.Context, *trial) error {
+	return func(ctx context.Context, t *trial) error {
+		t.Workload = sandbox.Workload{Apps: n, Namespace: rig.Namespace, Releases: sandbox.Declared}
+		t.paths, t.flags = []string{"cluster"}, []string{"--path=cluster", "--read=flux"}
+		files := t.Files(1)
+		maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasPrefix(name, "chart/") })
+		for name, content := range files {
+			files[name] = strings.Replace(content, fmt.Sprintf("{image: %q}", t.Image(1)), libraryValues, 1)
+		}
+		return t.syncCopy(ctx, *library, "chart", files)
+	}
+}
+
+// syncCopy measures a first sync and a restart of a repository with a copy of a folder.
+func (t *trial) syncCopy(ctx context.Context, dir, as string, beside map[string]string) (err error) {
+	if err := os.CopyFS(filepath.Join(t.Repo.Dir, as), os.DirFS(dir)); err != nil {
 		return err
 	}
 	if t.revision, err = t.Repo.Commit(ctx, beside); err != nil {
 		return err
 	}
 	self, _ := os.Executable()
-	rendered, err := exec.CommandContext(ctx, filepath.Join(filepath.Dir(self), "holdfast"), "render", t.Repo.Dir).Output()
+	command := []string{"render", t.Repo.Dir}
+	if t.Releases == sandbox.Declared {
+		command = []string{"render", filepath.Join(t.Repo.Dir, t.paths[0]), "--read=flux"}
+	}
+	rendered, err := exec.CommandContext(ctx, filepath.Join(filepath.Dir(self), "holdfast"), command...).Output()
 	if err != nil {
 		return err
 	}

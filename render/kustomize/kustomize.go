@@ -47,7 +47,7 @@ func BuildWith(ctx context.Context, j *render.Job, kustomization string, change 
 	if err := served.prepare(ctx, visit{dir: dir, change: change}); err != nil {
 		return Built{}, err
 	}
-	objects, err := j.Workers.Kustomize(ctx, dir, served)
+	objects, err := served.build(ctx, dir)
 	// kustomize takes some failed reads for absent files, and goes on.
 	if err != nil || j.Files.Damaged() {
 		return Built{}, served.diagnose(kustomization, err)

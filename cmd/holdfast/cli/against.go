@@ -15,8 +15,10 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/agent/explore"
 	"github.com/holdfast-gitops/holdfast/agent/plans"
+	"github.com/holdfast-gitops/holdfast/agent/rehearsal"
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/diff"
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/review"
+	"github.com/holdfast-gitops/holdfast/internal/memo"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
@@ -62,11 +64,23 @@ func (o *diffOptions) compareRenders(ctx context.Context, w *workspace, at place
 	return err
 }
 
+// surveyBoth renders what the change can reach. What that turns out to do may call for more.
 func (w *workspace) surveyBoth(ctx context.Context, base render.Tree, at place) (before, after survey) {
-	if _, _, err := base.Stat(at.path); !errors.Is(err, fs.ErrNotExist) {
-		before = w.survey(ctx, base, at, true)
+	disk := sources.Folder(at.root)
+	if _, _, err := base.Stat(at.path); errors.Is(err, fs.ErrNotExist) {
+		return before, w.survey(ctx, disk, at, surveying{listedTakeData: true})
 	}
-	return before, w.survey(ctx, sources.Folder(at.root), at, true)
+	w.memos = &memo.Map[[2]string, *render.Memo]{}
+	how := surveying{listedTakeData: true, sparer: explore.NewSparer(disk, base)}
+	for needsMore := true; needsMore && ctx.Err() == nil; {
+		after, before = w.survey(ctx, disk, at, how), w.survey(ctx, base, at, how)
+		needsMore = how.sparer.LacksData() && how.sparer.NeedAll()
+		was, is := before.byCluster(), after.byCluster()
+		for dir := range sets.KeySet(was).Union(sets.KeySet(is)) {
+			needsMore = rehearsal.Compare(was[dir], is[dir]).Widen(how.sparer, dir) || needsMore
+		}
+	}
+	return before, after
 }
 
 // planPoll is the time between looks at the fleet's repository.

@@ -65,7 +65,7 @@ func checkCommand() *cobra.Command {
 				return err
 			}
 			w.offline.Placeholders, w.offline.KeepGoing, w.offline.FindsSlips = true, true, true
-			found, at := w.surveyDisk(cmd.Context(), at)
+			found, at := w.surveyDisk(cmd.Context(), at, w.allUnits)
 			w.checkGates(cmd.Context(), &found, at)
 			standard.Tree = sources.Folder(at.root)
 			report := check(found, standard)

@@ -10,7 +10,6 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/explore"
 	"github.com/holdfast-gitops/holdfast/agent/promotion/fleet"
 	"github.com/holdfast-gitops/holdfast/internal/address"
-	"github.com/holdfast-gitops/holdfast/sources"
 )
 
 func clusterOf(loaded config.Config, units []*explore.Unit) fleet.Cluster {
@@ -32,7 +31,7 @@ func (w *workspace) checkGates(ctx context.Context, s *survey, at place) {
 		// Those two flags are about one cluster.
 		given := w.standIns
 		w.cluster, w.read, at.path = "", nil, "."
-		all = w.survey(ctx, sources.Folder(at.root), at, false)
+		all = w.allUnits(ctx, at)
 		w.standIns = given
 	}
 	others := slices.DeleteFunc(slices.Clone(all.clusters), func(c fleet.Cluster) bool {

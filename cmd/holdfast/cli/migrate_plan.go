@@ -106,7 +106,7 @@ func switchReview(ctx context.Context, plan *migrate.Plan, w *workspace, at plac
 		tools := client.OtherTools(nil)
 		w.answer = func(questions []declared.Question) []declared.Answer { return tools.Answer(ctx, questions) }
 	}
-	found, at := w.surveyDisk(ctx, at)
+	found, at := w.surveyDisk(ctx, at, w.allUnits)
 	for _, fault := range found.faults {
 		plan.Add(migrate.Problem("", object.Position{}, fault))
 	}

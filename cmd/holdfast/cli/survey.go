@@ -53,8 +53,15 @@ func (u surveyed) notices() []string {
 	return notices
 }
 
-// survey renders a tree that stands at a place. With listedTakeData, listed units get the variables and values that others declare.
-func (w *workspace) survey(ctx context.Context, tree render.Tree, at place, listedTakeData bool) survey {
+// surveying is how a survey is made. The zero value renders every unit.
+type surveying struct {
+	// listedTakeData gives listed units the variables and values that others declare.
+	listedTakeData bool
+	sparer         *explore.Sparer
+}
+
+// survey renders a tree that stands at a place.
+func (w *workspace) survey(ctx context.Context, tree render.Tree, at place, how surveying) survey {
 	s := survey{configs: map[string]config.Config{}}
 	dirs, err := configDirs(tree, at.path)
 	if err != nil {
@@ -83,7 +90,9 @@ func (w *workspace) survey(ctx context.Context, tree render.Tree, at place, list
 				s.notices = append(s.notices, withheld.Advice)
 			}
 			explorer := skippingUnreachable(w.explorer(tree, home))
-			explorer.ListedTakeData = listedTakeData
+			if explorer.ListedTakeData = how.listedTakeData; how.sparer != nil {
+				explorer = how.sparer.Over(tree, explorer)
+			}
 			units := explorer.Explore(ctx, configs[i])
 			for _, u := range units {
 				s.units = append(s.units, surveyed{Unit: u, dir: dir})
@@ -94,12 +103,28 @@ func (w *workspace) survey(ctx context.Context, tree render.Tree, at place, list
 	return s
 }
 
+// allUnits renders every unit on disk.
+func (w *workspace) allUnits(ctx context.Context, at place) survey {
+	return w.survey(ctx, sources.Folder(at.root), at, surveying{})
+}
+
+// declaringUnits finds every unit on disk, and renders only those that this takes.
+func (w *workspace) declaringUnits(ctx context.Context, at place) survey {
+	tree := sources.Folder(at.root)
+	how := surveying{sparer: explore.NewSparer(tree)}
+	found := w.survey(ctx, tree, at, how)
+	if how.sparer.LacksData() && how.sparer.NeedAll() {
+		return w.survey(ctx, tree, at, how)
+	}
+	return found
+}
+
 // surveyDisk widens a tree that no repository bounds, until it holds all that its units need.
-func (w *workspace) surveyDisk(ctx context.Context, at place) (survey, place) {
+func (w *workspace) surveyDisk(ctx context.Context, at place, surveyAt func(context.Context, place) survey) (survey, place) {
 	at = w.rootForTools(ctx, at)
-	found := w.survey(ctx, sources.Folder(at.root), at, false)
+	found := surveyAt(ctx, at)
 	for wider, ok := at.wider(); ok && found.leavesTree(); wider, ok = wider.wider() {
-		at, found = wider, w.survey(ctx, sources.Folder(wider.root), wider, false)
+		at, found = wider, surveyAt(ctx, wider)
 	}
 	return found, at
 }
@@ -111,7 +136,7 @@ func (w *workspace) rootForTools(ctx context.Context, given place) place {
 		return given
 	}
 	for at, ok := given, true; ok; at, ok = at.wider() {
-		found := w.survey(ctx, sources.Folder(at.root), at, false).units
+		found := w.allUnits(ctx, at).units
 		inTree := slices.DeleteFunc(found, func(u surveyed) bool { return translators.ToolOf(u.Origin.ID) == "" || u.Path == "" || u.Source != nil })
 		if len(inTree) == 0 || slices.ContainsFunc(inTree, func(u surveyed) bool { return !errors.Is(u.Err, files.ErrNoFolder) }) {
 			return at

@@ -39,7 +39,7 @@ func unitsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "units [DIR]",
 		Short:   "List all units below a folder, with those that manifests declare",
-		Long:    "Units needs no cluster, no network and no keys. It exits 1 if a unit has a problem.",
+		Long:    "Units needs no cluster, no network and no keys. It renders only the units that may declare others, and exits 1 if it meets a problem; check finds them all.",
 		Example: "  holdfast units\n  holdfast units clusters/prod --read flux -o json",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -53,7 +53,7 @@ func unitsCommand() *cobra.Command {
 			}
 			defer w.close()
 			w.offline.Placeholders, w.offline.OwnKeys, w.isOffNetwork = true, false, true
-			found, _ := w.surveyDisk(cmd.Context(), at)
+			found, _ := w.surveyDisk(cmd.Context(), at, w.declaringUnits)
 			if len(found.faults) > 0 {
 				return badState{errors.Join(found.faults...)}
 			}

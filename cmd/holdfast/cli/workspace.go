@@ -23,6 +23,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/units"
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/internal/address"
+	"github.com/holdfast-gitops/holdfast/internal/memo"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/render/pipeline"
 	"github.com/holdfast-gitops/holdfast/sources"
@@ -74,7 +75,12 @@ type workspace struct {
 	others       otherSources
 	// cache is private, since two commands may run at once.
 	cache string
-	began time.Time
+	// shelf is empty for a user without a cache folder.
+	shelf    sources.Shelf
+	began    time.Time
+	progress *progress
+	// memos is set if units are rendered for two trees. Its keys are a folder and a name.
+	memos *memo.Map[[2]string, *render.Memo]
 }
 
 func newWorkspace(ctx context.Context, s standIns) (*workspace, error) {
@@ -86,7 +92,11 @@ func newWorkspace(ctx context.Context, s standIns) (*workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &workspace{agent: agent.Defaults().Name, standIns: s, offline: offline, renderer: pipeline.New(), remotes: remotes.New(ctx, cache, nil), cache: cache, began: time.Now()}, nil
+	w := &workspace{agent: agent.Defaults().Name, standIns: s, offline: offline, renderer: pipeline.New(), remotes: remotes.New(ctx, cache, nil), cache: cache, began: time.Now(), progress: newProgress(os.Stderr)}
+	if dir, err := os.UserCacheDir(); err == nil {
+		w.shelf = sources.Shelf(filepath.Join(dir, "holdfast", "charts"))
+	}
+	return w, nil
 }
 
 func (w *workspace) close() {
@@ -108,11 +118,24 @@ func (w fetcher) Fetch(ctx context.Context, remote render.Remote) (render.Fetche
 	}
 	agents := w.unit.AccessTo(remote, config.Source{})
 	access := config.Access{IsArtifact: agents.IsArtifact, Registry: agents.Registry, IsAmbient: !agents.Registry.IsPlain}
-	return w.remotes.Fetch(ctx, remotes.Key{Remote: remote, Access: access}, w.began)
+	key := remotes.Key{Remote: remote, Access: access}
+	if remote.Kind != render.RemoteChart || !sources.IsPinned(remote.URL, remote.Ref) || w.shelf == "" {
+		return w.remotes.Fetch(ctx, key, w.began)
+	}
+	name := fmt.Sprintf("%#v", key)
+	if kept, isKept := w.shelf.Get(name); isKept {
+		return render.Fetched{Tree: kept.Tree, Revision: kept.Revision, Version: kept.Version}, nil
+	}
+	fetched, err := w.remotes.Fetch(ctx, key, w.began)
+	if err == nil {
+		_ = w.shelf.Put(name, sources.Snapshot{Tree: fetched.Tree, Revision: fetched.Revision, Version: fetched.Version}) // The next run fetches it again.
+	}
+	return fetched, err
 }
 
 // render gives a unit the tree of its source, which for most is own.
 func (w *workspace) render(ctx context.Context, own render.Tree, home declared.Home, spec units.Spec, env render.Environment) explore.Outcome {
+	defer w.progress.begin(spec.Name)()
 	tree := own
 	if spec.Source != nil {
 		if !spec.IsDeclared() {
@@ -148,7 +171,11 @@ func (w *workspace) explorer(tree render.Tree, home declared.Home) explore.Explo
 	return explore.Explorer{Home: home, Answer: w.answer, Render: func(ctx context.Context, spec units.Spec, home declared.Home, data explore.Data) explore.Outcome {
 		offline := w.offline
 		offline.Data = data
-		return w.render(ctx, tree, home, spec, render.Environment{Offline: offline})
+		env := render.Environment{Offline: offline}
+		if w.memos != nil {
+			env.Memo, _ = w.memos.Get([2]string{home.Path, spec.Name}, func() (*render.Memo, error) { return &render.Memo{}, nil })
+		}
+		return w.render(ctx, tree, home, spec, env)
 	}}
 }
 

@@ -75,7 +75,7 @@ func actionsOf(u Status) (all []Action) {
 		all = append(all, a)
 	}
 	if g := cmp.Or(pointerIfWaiting(u.GatedEarlier), pointerIfWaiting(u.Gated)); g != nil {
-		effect := "The change of " + prose.Revision(g.Revision) + " passes its gates, and no later one."
+		effect := "The change of " + prose.Revision(g.Revision) + " is let through without waiting for its gates. No later one is."
 		if more := g.Count - len(g.Changes); more > 0 {
 			effect += " Beside these it has " + prose.Count(more, "more change") + "."
 		}
@@ -129,7 +129,7 @@ func holdActions(u Status) (all []Action) {
 		all = append(all, Action{Verb: "unpin", Effect: "This pin ends, and the unit follows git again.", Items: []string{pin}, fixed: Annotations{object.AnnotationPin: ""}})
 	}
 	if IsFrozen(u.Requests) {
-		all = append(all, Action{Verb: "unfreeze", Effect: withWhy("The freeze ends, and what it holds is applied.", u.Requests.FreezeReason),
+		all = append(all, Action{Verb: "unfreeze", Effect: withWhy("The unit's own freeze ends. What it holds is applied, unless the agent or a parent is frozen too.", u.Requests.FreezeReason),
 			fixed: Annotations{object.AnnotationFreezeUntil: "", object.AnnotationFreezeReason: ""}})
 	} else {
 		all = append(all, Action{Verb: "freeze", Effect: "New commits wait until the unit is unfrozen. Drift is still repaired.", TakesReason: true, fixed: Annotations{object.AnnotationFreezeUntil: "forever"}})

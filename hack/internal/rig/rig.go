@@ -66,7 +66,7 @@ func Start(ctx context.Context) (r *Rig, err error) {
 	if r.Dir, err = os.MkdirTemp("", "holdfast-rig-"); err != nil {
 		return r, err
 	}
-	if r.Cluster, err = sandbox.StartCluster(ctx, r.File("cluster")); err != nil {
+	if r.Cluster, err = sandbox.StartDurableCluster(ctx, r.File("cluster")); err != nil {
 		return r, err
 	}
 	if r.Control, err = control.New(r.Config, System, "holdfast"); err != nil {

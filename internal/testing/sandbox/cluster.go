@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,17 +40,24 @@ type Cluster struct {
 	Audit      *Audit
 
 	dir, address                 string
+	isDurable                    bool
 	etcdURL, peerURL             string
 	etcd, apiServer, controllers *Process
 	node                         []*Process
 }
 
 // StartCluster starts a control plane that keeps all its files in dir.
-func StartCluster(ctx context.Context, dir string) (*Cluster, error) { return startAt(ctx, dir, "") }
+func StartCluster(ctx context.Context, dir string) (*Cluster, error) {
+	return launch(ctx, &Cluster{dir: dir})
+}
 
-// startAt takes the API server's address, or chooses one on loopback.
-func startAt(ctx context.Context, dir, address string) (*Cluster, error) {
-	c := &Cluster{dir: dir, address: address}
+// StartDurableCluster is StartCluster with an etcd that syncs each write to disk, as a real one does.
+func StartDurableCluster(ctx context.Context, dir string) (*Cluster, error) {
+	return launch(ctx, &Cluster{dir: dir, isDurable: true})
+}
+
+// launch chooses an address on loopback for an API server that has none.
+func launch(ctx context.Context, c *Cluster) (*Cluster, error) {
 	c.Kubeconfig, c.Audit = c.file("kubeconfig"), &Audit{path: c.file("audit.log")}
 	if err := c.start(ctx); err != nil {
 		c.Stop()
@@ -74,7 +82,7 @@ func (c *Cluster) start(ctx context.Context) error {
 }
 
 func (c *Cluster) startProcesses(ctx context.Context) (err error) {
-	c.etcd, err = c.run("etcd", "--data-dir="+c.file("etcd"), "--unsafe-no-fsync", "--log-level=error",
+	c.etcd, err = c.run("etcd", "--data-dir="+c.file("etcd"), "--unsafe-no-fsync="+strconv.FormatBool(!c.isDurable), "--log-level=error",
 		"--listen-client-urls="+c.etcdURL, "--advertise-client-urls="+c.etcdURL,
 		"--listen-peer-urls="+c.peerURL, "--initial-advertise-peer-urls="+c.peerURL, "--initial-cluster=default="+c.peerURL)
 	if err != nil {

@@ -44,7 +44,7 @@ func StartNode(ctx context.Context, dir string, archives []string) (*Cluster, er
 	if len(archives) == 0 {
 		return nil, errors.New("a node is started only by make e2e-node")
 	}
-	c, err := startAt(ctx, dir, NodeAddress+":443")
+	c, err := launch(ctx, &Cluster{dir: dir, address: NodeAddress + ":443"})
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,126 @@
+package explore
+
+import (
+	"context"
+	"reflect"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/holdfast-gitops/holdfast/agent/config"
+	"github.com/holdfast-gitops/holdfast/agent/units"
+	"github.com/holdfast-gitops/holdfast/agent/units/declared"
+	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
+	"github.com/holdfast-gitops/holdfast/interop"
+	"github.com/holdfast-gitops/holdfast/render"
+	"github.com/holdfast-gitops/holdfast/render/reach"
+)
+
+// Sparer keeps explorations of one or two trees from rendering what cannot matter. It leaves a unit blank that reads the
+// same in each tree and declares none, and shares a render between the trees where its inputs hold for both.
+type Sparer struct {
+	finder *reach.Finder
+
+	mu sync.Mutex
+	// needed are rendered in any case.
+	needed   sets.Set[unitAt]
+	needsAll bool
+	// hasTaker is set once a unit has been rendered that takes the data of others.
+	hasTaker bool
+	made     map[unitAt][]made
+}
+
+// unitAt is a unit of the configuration in a folder.
+type unitAt struct{ dir, name string }
+
+type made struct {
+	Outcome
+	tree     render.Tree
+	settings config.Unit
+	home     declared.Home
+	data     Data
+}
+
+// NewSparer takes trees whose hashes are of one kind.
+func NewSparer(trees ...render.Tree) *Sparer {
+	return &Sparer{finder: reach.New(declaringWords(interop.Names()), trees...), needed: sets.New[unitAt](), made: map[unitAt][]made{}}
+}
+
+// declaringWords has a word of each manifest that is a declaration to a unit which reads those tools.
+func declaringWords(read []string) []string {
+	words := []string{kinds.Unit.Kind}
+	for _, t := range interop.ToolsetOf(read).Tools() {
+		words = append(words, t.Word)
+	}
+	return words
+}
+
+// Over changes the Explorer of one of the trees.
+func (s *Sparer) Over(tree render.Tree, e Explorer) Explorer {
+	renderUnit := e.Render
+	e.Render = func(ctx context.Context, spec units.Spec, home declared.Home, data Data) Outcome {
+		at := unitAt{home.Path, spec.Name}
+		if spec.Source == nil && !s.isNeeded(at) && s.finder.IsQuiet(spec.Render(), declaringWords(spec.Read)) {
+			return Outcome{}
+		}
+		next := made{tree: tree, settings: spec.Unit, home: home, data: data}
+		if earlier, isFound := s.find(at, next); isFound {
+			return earlier
+		}
+		next.Outcome = renderUnit(ctx, spec, home, data)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.made[at] = append(s.made[at], next)
+		s.hasTaker = s.hasTaker || len(spec.DataSources()) > 0 && (spec.IsDeclared() || e.ListedTakeData)
+		return next.Outcome
+	}
+	return e
+}
+
+func (s *Sparer) isNeeded(at unitAt) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.needsAll || s.needed.Has(at)
+}
+
+func (s *Sparer) find(at unitAt, wanted made) (Outcome, bool) {
+	s.mu.Lock()
+	all := s.made[at]
+	s.mu.Unlock()
+	for _, m := range all {
+		isAlike := reflect.DeepEqual(m.settings, wanted.settings) && reflect.DeepEqual(m.home, wanted.home) && reflect.DeepEqual(m.data, wanted.data)
+		inputs := units.Inputs{Settings: m.settings.Digest(), Render: m.Inputs}
+		if isAlike && (m.tree == wanted.tree || m.Err == nil && (m.settings.Source != nil || inputs.HoldFor(wanted.tree, &m.settings))) {
+			return m.Outcome, true
+		}
+	}
+	return Outcome{}, false
+}
+
+// Need has the next exploration render a unit. It reports whether that is news.
+func (s *Sparer) Need(dir, name string) bool {
+	at := unitAt{dir, name}
+	if s.isNeeded(at) {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.needed.Insert(at)
+	return true
+}
+
+// NeedAll is Need for every unit.
+func (s *Sparer) NeedAll() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	isNews := !s.needsAll
+	s.needsAll = true
+	return isNews
+}
+
+// LacksData reports whether a blank unit may have a ConfigMap or a Secret that a rendered one takes.
+func (s *Sparer) LacksData() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.hasTaker && !s.needsAll
+}
