@@ -155,6 +155,9 @@ func storedRevisions(u *rollout.Unit) proof.Revisions {
 	switch {
 	case !meta.IsGitsWord():
 		return nil
+	case meta.Timeline.Runs != nil && present.Render != meta.Render:
+		// The agent ended before it saved the new run. The old one must not end at the commit that replaced it.
+		return nil
 	case !u.HasSource() && !u.Spec.IsDeclared():
 		return proof.Revisions{proof.Home: meta.Revision}
 	case present.Render == meta.Render:

@@ -284,7 +284,7 @@ func TestHistoriesThatOnceFailed(t *testing.T) {
 			t.Errorf("-seed %d: %s", seed, fault)
 		}
 	}
-	for _, seed := range []uint64{2385, 11487} {
+	for _, seed := range []uint64{2385, 11487, 24184, 34256, 57936} {
 		if fault := runHistory(t, playPipeline, seed, nil); fault != "" {
 			t.Errorf("two clusters, -seed %d: %s", seed, fault)
 		}

@@ -122,7 +122,7 @@ func (s stageScript) contents(u *rollout.Unit) render.Contents {
 }
 
 func (s stageScript) holds(inputs units.Inputs, settings config.Unit, revision string) bool {
-	return inputs.Settings == settings.Digest() && inputs.Render.Digest == s.facetsOf(settings, revision).String()
+	return inputs.Settings == settings.Digest() && inputs.Render.Digest == inputsDigest(s.facetsOf(settings, revision), settings)
 }
 
 func (s stageScript) poll() {
@@ -160,6 +160,9 @@ func (s stageScript) pollFeed(feed units.Feed) {
 	s.readHistory(feed, s.pipeline.team, head)
 }
 
+// inputsDigest covers the variables too, as that of a real render does.
+func inputsDigest(files facets, settings config.Unit) string { return fmt.Sprint(files, settings.Vars) }
+
 func (s stageScript) render(task lifecycle.Render) lifecycle.Rendered {
 	rendered := lifecycle.Rendered{Task: task, Settings: task.Spec.Unit, Revision: task.Snapshot.Revision}
 	if at := task.Proof.Revisions; at != nil || task.Pin != "" {
@@ -177,7 +180,7 @@ func (s stageScript) render(task lifecycle.Render) lifecycle.Rendered {
 		return rendered
 	}
 	f := s.facetsOf(rendered.Settings, rendered.Revision)
-	rendered.Contents, rendered.Result.Inputs.Digest = s.contentsOf(f), f.String()
+	rendered.Contents, rendered.Result.Inputs.Digest = s.contentsOf(f), inputsDigest(f, rendered.Settings)
 	maps.Copy(f, rendered.Settings.Vars)
 	name, image := "team", ""
 	if rendered.Settings.Source == nil {

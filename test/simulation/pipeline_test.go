@@ -328,6 +328,11 @@ func (p *pipeline) checkAllThatSoaksArrives() {
 	for _, facet := range []string{"base", "extra", "flag", staging + "/overlay", staging + "/size"} {
 		pairs = append(pairs, facet, p.newValue())
 	}
+	// A value that has failed in staging waits for a person, even as production's own.
+	size := p.home.at(p.home.head())[production+"/size"]
+	if slices.ContainsFunc(p.lived, func(s spell) bool { return !s.working["shop"] && s.objects["shop"]["size"] == size }) {
+		pairs = append(pairs, production+"/size", p.newValue())
+	}
 	tag := p.newValue()
 	p.commit(p.home, append(pairs, staging+"/image", tag, production+"/image", tag, staging+"/chart", tag, production+"/chart", tag)...)
 	p.commit(p.team, "app", tag)
