@@ -14,6 +14,8 @@ const (
 	// moment is how long a sync may run before its record says Syncing, and the
 	// least time between writes that change no outcome.
 	moment = time.Second
+	// firstRecordWait is how long a new unit that waits its turn may go without a record. The agent's own names it meanwhile.
+	firstRecordWait = 10 * time.Second
 	// restPerObject spaces the walks over a unit's objects, so that they take a small part of a core while many roll out.
 	restPerObject = 25 * time.Microsecond
 )
@@ -77,6 +79,8 @@ func (s *session) delay(name string, r *record.Record, began time.Time, settled 
 		return gather
 	case mayGoOn && time.Since(began) < moment:
 		return moment - time.Since(began)
+	case name != "" && before.State == "" && r.State == record.Syncing && s.working.Load() > syncsAtOnce && time.Since(began) < firstRecordWait:
+		return firstRecordWait - time.Since(began)
 	case r.Outcome != before.Outcome || r.Pin != before.Pin:
 		return 0
 	default:
