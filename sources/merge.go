@@ -13,6 +13,7 @@ import (
 	gogit "github.com/go-git/go-git/v5"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/holdfast-gitops/holdfast/internal/memo"
 	"github.com/holdfast-gitops/holdfast/sources/git"
 )
 
@@ -36,6 +37,8 @@ type merged struct {
 	tip, branch Tree
 	// taken has those files, and touched the folders above them.
 	taken, touched sets.Set[string]
+	// listed has the names in touched folders, since each unit looks at those above it.
+	listed *memo.Map[string, []string]
 }
 
 // Merge joins two trees file by file. A file that both have changed in different ways is an error.
@@ -44,7 +47,7 @@ func Merge(base, tip, branch Tree) (Tree, error) {
 	if stateOf(base, ".gitmodules") != stateOf(branch, ".gitmodules") {
 		return nil, errors.New("it changes .gitmodules")
 	}
-	m := merged{tip: tip, branch: branch, taken: sets.New[string](), touched: sets.New[string]()}
+	m := merged{tip: tip, branch: branch, taken: sets.New[string](), touched: sets.New[string](), listed: &memo.Map[string, []string]{}}
 	changes := Changes(base, branch)
 	if changes == nil {
 		changes = map[string]bool{".": true}
@@ -137,7 +140,7 @@ func namesIn(dir string, trees ...Tree) ([]string, error) {
 
 func (m merged) Stat(name string) (fs.FileMode, string, error) {
 	if m.touched.Has(name) {
-		if names, err := m.List(name); err != nil || len(names) > 0 || name == "." {
+		if names, err := m.namesOfTouched(name); err != nil || len(names) > 0 || name == "." {
 			return fs.ModeDir, "", err
 		} else if !m.taken.Has(name) {
 			return 0, "", &fs.PathError{Op: "stat", Path: name, Err: fs.ErrNotExist}
@@ -157,8 +160,15 @@ func (m merged) List(dir string) ([]string, error) {
 	if !m.touched.Has(dir) {
 		return m.tip.List(dir)
 	}
-	names, err := namesIn(dir, m.tip, m.branch)
-	return slices.DeleteFunc(names, func(name string) bool { return !stateOf(m, path.Join(dir, name)).exists }), err
+	names, err := m.namesOfTouched(dir)
+	return slices.Clone(names), err
+}
+
+func (m merged) namesOfTouched(dir string) ([]string, error) {
+	return m.listed.Get(dir, func() ([]string, error) {
+		names, err := namesIn(dir, m.tip, m.branch)
+		return slices.DeleteFunc(names, func(name string) bool { return !stateOf(m, path.Join(dir, name)).exists }), err
+	})
 }
 
 func (m merged) Read(name string) ([]byte, error) { return m.sourceOf(name).Read(name) }
