@@ -52,7 +52,6 @@ func TestAReviewRendersWhatItsChangeReaches(t *testing.T) {
 	for want, change := range map[string]files{
 		"update ConfigMap $NS/p-shared": {"shared/a.yaml": configMap("shared", "2")},
 		"update ConfigMap $NS/child":    {"child/a.yaml": configMap("child", "2")},
-		"add ConfigMap $NS/new":         {"plain/c.yaml": configMap("new", "1")},
 		"team: a":                       {"holdfast.yaml": listed(", labels: {team: a}")},
 	} {
 		w.writeFiles(change)
@@ -61,8 +60,25 @@ func TestAReviewRendersWhatItsChangeReaches(t *testing.T) {
 		w.neverSays(review, "broken")
 		w.git("stash", "--include-untracked")
 	}
-	w.writeFiles(files{"plain/b.yaml": ""})
+	w.writeFiles(files{"plain/b.yaml": configMap("child", "2")})
 	review, problems, _ := holdfast(t, nil, "diff", w.repo.Dir, "--against=HEAD")
-	w.says(review+problems, "remove ConfigMap $NS/other", "unit broken")
+	w.says(review+problems, "hold ConfigMap $NS/other", "unit child owns it", "unit broken")
+	w.writeFiles(files{"plain/b.yaml": documents(configMap("other", "1"), configMap("child", "2"))})
+	review, _, _ = holdfast(t, nil, "diff", w.repo.Dir, "--against=HEAD")
+	w.says(review, "unit child declares it too")
 	w.says(w.cliAs("", 0, "units", w.repo.Dir), ". child", "broken")
+}
+
+func TestAReviewShowsNoChangeForDataThatABrokenUnitHad(t *testing.T) {
+	w := newWorld(t)
+	w.commit(files{
+		"holdfast.yaml": settings("units: [{path: vars}, {path: app, varsFrom: [{configMap: v}]}]"),
+		"vars/v.yaml":   configMap("v", "1"), "app/a.yaml": configMap("a", "${key}"),
+	})
+	w.writeFiles(files{"vars/v.yaml": configMap("v", "2")})
+	w.says(w.cliAs("", 1, "diff", w.repo.Dir, "--against=HEAD"), "update ConfigMap $NS/a")
+	w.writeFiles(files{"vars/v.yaml": "kind: ["})
+	review, problems, _ := holdfast(t, nil, "diff", w.repo.Dir, "--against=HEAD")
+	w.says(review+problems, "unit vars")
+	w.neverSays(review, "update")
 }

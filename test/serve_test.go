@@ -268,12 +268,18 @@ func BenchmarkPages(b *testing.B) {
 	page := w.servePageWith(w.newProvider())
 	w.bindOperators("ops")
 	w.bind("shop", "Role", "$NS-team.shop", "$NS-system")
+	var last user
 	for i := range 200 {
-		u := page.loggedIn(fmt.Sprint("person", i), []string{"ops", "shop"}[i%2])
-		u.overviewWith(`"a1"`)
-		reply := u.request(http.MethodGet, "/events", "") //nolint:bodyclose // It ends with the benchmark.
-		go func() { _, _ = io.Copy(io.Discard, reply.Body) }()
+		last = page.loggedIn(fmt.Sprint("person", i), []string{"ops", "shop"}[i%2])
+		go func(u user) {
+			// A stream ends with the page's process.
+			if reply, err := u.Do(must(http.NewRequestWithContext(b.Context(), http.MethodGet, u.url+"/events", nil))); err == nil {
+				_, _ = io.Copy(io.Discard, reply.Body)
+				_ = reply.Body.Close()
+			}
+		}(last)
 	}
+	last.overviewWith(`"a1"`)
 	count := func() int {
 		return len(must(w.cluster.Audit.Requests("system:serviceaccount:" + w.system() + ":" + w.name + "-page")))
 	}
@@ -282,4 +288,8 @@ func BenchmarkPages(b *testing.B) {
 		<-time.After(30 * time.Second)
 	}
 	b.ReportMetric(float64(count()-before)/b.Elapsed().Seconds(), "requests/s")
+	w.cli(0, "suspend", "a1")
+	began := time.Now()
+	last.overviewWith("Suspended")
+	b.ReportMetric(time.Since(began).Seconds(), "s/change-for-a-team")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-gitops/holdfast/agent/units/declared"
 	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/interop"
+	"github.com/holdfast-gitops/holdfast/interop/tool"
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/render/reach"
 )
@@ -43,16 +44,12 @@ type made struct {
 
 // NewSparer takes trees whose hashes are of one kind.
 func NewSparer(trees ...render.Tree) *Sparer {
-	return &Sparer{finder: reach.New(declaringWords(interop.Names()), trees...), needed: sets.New[unitAt](), made: map[unitAt][]made{}}
+	return &Sparer{finder: reach.New(declaringWords(), trees...), needed: sets.New[unitAt](), made: map[unitAt][]made{}}
 }
 
-// declaringWords has a word of each manifest that is a declaration to a unit which reads those tools.
-func declaringWords(read []string) []string {
-	words := []string{kinds.Unit.Kind}
-	for _, t := range interop.ToolsetOf(read).Tools() {
-		words = append(words, t.Word)
-	}
-	return words
+// declaringWords has a word of each manifest that could declare a unit.
+func declaringWords() []string {
+	return append(interop.Collect(func(t tool.Tool) []string { return []string{t.Word} }), kinds.Unit.Kind)
 }
 
 // Over changes the Explorer of one of the trees.
@@ -60,7 +57,8 @@ func (s *Sparer) Over(tree render.Tree, e Explorer) Explorer {
 	renderUnit := e.Render
 	e.Render = func(ctx context.Context, spec units.Spec, home declared.Home, data Data) Outcome {
 		at := unitAt{home.Path, spec.Name}
-		if spec.Source == nil && !s.isNeeded(at) && s.finder.IsQuiet(spec.Render(), declaringWords(spec.Read)) {
+		takesData := len(spec.DataSources()) > 0 && (spec.IsDeclared() || e.ListedTakeData)
+		if spec.Source == nil && !takesData && !s.isNeeded(at) && s.finder.IsQuiet(spec.Render()) {
 			return Outcome{}
 		}
 		next := made{tree: tree, settings: spec.Unit, home: home, data: data}
@@ -71,7 +69,7 @@ func (s *Sparer) Over(tree render.Tree, e Explorer) Explorer {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.made[at] = append(s.made[at], next)
-		s.hasTaker = s.hasTaker || len(spec.DataSources()) > 0 && (spec.IsDeclared() || e.ListedTakeData)
+		s.hasTaker = s.hasTaker || takesData
 		return next.Outcome
 	}
 	return e

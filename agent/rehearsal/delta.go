@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"path"
 	"reflect"
 	"slices"
 	"strings"
@@ -15,9 +16,9 @@ import (
 	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"github.com/holdfast-gitops/holdfast/agent/explore"
-	"github.com/holdfast-gitops/holdfast/internal/kube/kinds"
 	"github.com/holdfast-gitops/holdfast/internal/kube/manifest"
 	"github.com/holdfast-gitops/holdfast/object"
+	"github.com/holdfast-gitops/holdfast/render"
 )
 
 // Action is what a change does to an object.
@@ -89,20 +90,16 @@ func Compare(before, after []*explore.Unit) Delta {
 			d.Unknown.Insert(p.Last().Name)
 		}
 	}
+	d.doubtTakers()
 	was, is := index(before), index(after)
 	for key, old := range was {
 		if is[key] == nil {
-			d.add(&Change{Before: old, Action: Remove})
+			d.add(&Change{Before: old[len(old)-1], Action: Remove})
 		}
 	}
 	for key, now := range is {
-		switch old := was[key]; {
-		case old == nil:
-			d.add(&Change{After: now, Action: Add})
-		case old.Unit.Name != now.Unit.Name:
-			d.add(&Change{Before: old, After: now, Action: Move, Why: "from unit " + old.Unit.Name})
-		case !bytes.Equal(old.JSON, now.JSON):
-			d.add(&Change{Before: old, After: now, Action: Update})
+		for _, one := range now {
+			d.compareObject(one, was[key], now)
 		}
 	}
 	slices.SortFunc(d.Changes, func(a, b *Change) int {
@@ -112,15 +109,51 @@ func Compare(before, after []*explore.Unit) Delta {
 	return d
 }
 
+// doubtTakers is for the units that would be rendered without the data that an unknown one had.
+func (d *Delta) doubtTakers() {
+	lost := sets.New[render.Data]()
+	for _, p := range d.Units {
+		for i := 0; p.Before != nil && d.Unknown.Has(p.Before.Name) && i < len(p.Before.Manifests); i++ {
+			lost.Insert(render.Data{Kind: p.Before.Manifests[i].ID.Kind, Name: p.Before.Manifests[i].ID.Name})
+		}
+	}
+	isLost := func(from render.Data) bool { return lost.Has(render.Data{Kind: from.Kind, Name: path.Base(from.Name)}) }
+	for _, p := range d.Units {
+		if slices.ContainsFunc(p.Last().DataSources(), isLost) || d.Unknown.Has(p.Last().Origin.Parent) {
+			d.Unknown.Insert(p.Last().Name)
+		}
+	}
+}
+
+// compareObject takes an object in one unit, and in all that had it and have it.
+func (d *Delta) compareObject(now *Declared, had, have []*Declared) {
+	isOfSameUnit := func(a *Declared) func(*Declared) bool {
+		return func(b *Declared) bool { return a.Unit.Name == b.Unit.Name }
+	}
+	own := slices.IndexFunc(had, isOfSameUnit(now))
+	giver := slices.IndexFunc(had, func(old *Declared) bool { return !slices.ContainsFunc(have, isOfSameUnit(old)) })
+	rival := slices.IndexFunc(have, func(other *Declared) bool { return other != now })
+	switch {
+	case own >= 0 && bytes.Equal(had[own].JSON, now.JSON):
+	case own >= 0:
+		d.add(&Change{Before: had[own], After: now, Action: Update})
+	case giver >= 0:
+		d.add(&Change{Before: had[giver], After: now, Action: Move, Why: "from unit " + had[giver].Unit.Name})
+	case rival >= 0:
+		d.add(&Change{After: now, Action: Add, Why: "unit " + have[rival].Unit.Name + " declares it too"})
+	default:
+		d.add(&Change{After: now, Action: Add})
+	}
+}
+
 // Widen tells a Sparer what else must be rendered for the cluster in a folder, and reports whether that is news.
 func (d Delta) Widen(s *explore.Sparer, dir string) (isNews bool) {
-	// The guards ask what all other units have, and whether an object has only moved.
-	if slices.ContainsFunc(d.Changes, func(c *Change) bool { return c.Action == Remove }) {
+	// The guards ask what all other units have, and any of them may have an object that one gains or loses.
+	if slices.ContainsFunc(d.Changes, func(c *Change) bool { return c.Action != Update }) {
 		return s.NeedAll()
 	}
-	changesData := slices.ContainsFunc(d.Changes, func(c *Change) bool { return kinds.IsConfig(c.Last().ID) })
 	for _, p := range d.Units {
-		if p.Before == nil || p.After == nil || !reflect.DeepEqual(p.Before.Unit, p.After.Unit) || changesData && len(p.After.DataSources()) > 0 {
+		if p.Before == nil || p.After == nil || !reflect.DeepEqual(p.Before.Unit, p.After.Unit) {
 			isNews = s.Need(dir, p.Last().Name) || isNews
 		}
 	}
@@ -146,8 +179,8 @@ type identity struct {
 	hook string
 }
 
-func index(units []*explore.Unit) map[identity]*Declared {
-	all := map[identity]*Declared{}
+func index(units []*explore.Unit) map[identity][]*Declared {
+	all := map[identity][]*Declared{}
 	for _, u := range units {
 		for _, m := range u.Manifests {
 			d := &Declared{m, u}
@@ -155,10 +188,10 @@ func index(units []*explore.Unit) map[identity]*Declared {
 			if isClusterWide(m.ID) {
 				key.id.Namespace = ""
 			}
-			if other := all[key]; other != nil && other.Unit == u {
+			if slices.ContainsFunc(all[key], func(other *Declared) bool { return other.Unit == u }) {
 				key.hook = manifest.IdentityOf(m).Hook
 			}
-			all[key] = d
+			all[key] = append(all[key], d)
 		}
 	}
 	return all

@@ -26,7 +26,8 @@ func (r *repair) findDifference(ctx context.Context) (changed []string, taken *f
 	if r.known.version == r.version && r.known.fingerprint == fingerprint {
 		return r.known.changed, r.known.taken, nil
 	}
-	if edited, err := r.editedByHand(ctx); err == nil && !edited.Empty() {
+	edited, err := r.editedByHand(ctx)
+	if r.isEstimated = err == nil && !edited.Empty(); r.isEstimated {
 		return fields.Paths(edited), edited, nil
 	}
 	changed, taken, err = r.dryRun(ctx)

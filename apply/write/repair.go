@@ -37,6 +37,8 @@ type repair struct {
 	Repaired
 	// known is the difference that an earlier attempt has found, if any.
 	known difference
+	// isEstimated is set if no dry run has confirmed the difference, which may be only one of spelling.
+	isEstimated bool
 }
 
 // Repair compares an object with the request's version and undoes any difference. It never deletes.
@@ -215,7 +217,7 @@ func (r *repair) compare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if changed := r.diff(before, reply); len(changed) > 0 {
+	if changed := r.diff(before, reply); len(changed) > 0 || r.isEstimated {
 		drift.Fields = changed
 	}
 	if err := r.acceptFound(reply, false); err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"maps"
 	"path"
 	"reflect"
 	"slices"
@@ -60,6 +61,8 @@ func (s *servedFiles) listedFiles(dir string) (listed []render.ListedFile) {
 		if err != nil || bytes.Contains(content, []byte("config.kubernetes.io/")) || bytes.Contains(content, []byte("config.k8s.io/")) {
 			return nil
 		}
+		// Another read would count against the unit's limit again.
+		s.made[name] = [][]byte{content}
 		listed = append(listed, render.ListedFile{Resource: resource, Digest: sha256.Sum256(content)})
 	}
 	return listed
@@ -80,7 +83,8 @@ func (s *servedFiles) buildChanged(ctx context.Context, dir string, listed []ren
 	}
 	encoded, _ := json.Marshal(k) // The type always encodes.
 	partial := *s
-	partial.made = map[string][][]byte{s.parsed[0].File: {yamldoc.Clean(encoded)}}
+	partial.made = maps.Clone(s.made)
+	partial.made[s.parsed[0].File] = [][]byte{yamldoc.Clean(encoded)}
 	fresh, err := s.job.Workers.Kustomize(ctx, dir, &partial)
 	if err != nil {
 		return nil, false
@@ -95,7 +99,15 @@ func (s *servedFiles) buildChanged(ctx context.Context, dir string, listed []ren
 		}
 		objects[i], fresh = fresh[0], fresh[1:]
 	}
-	return objects, len(fresh) == 0
+	if len(fresh) > 0 {
+		return nil, false
+	}
+	// A fault that is found later gets its line from these.
+	for _, file := range listed {
+		name := path.Join(dir, file.Resource)
+		s.read = append(s.read, servedFile{name: name, content: s.made[name][0]})
+	}
+	return objects, true
 }
 
 // sortKey is all that kustomize orders objects by, and tells them apart by.

@@ -11,21 +11,20 @@ import (
 
 	"github.com/holdfast-gitops/holdfast/render"
 	"github.com/holdfast-gitops/holdfast/render/reach"
+	"github.com/holdfast-gitops/holdfast/render/worker"
 	"github.com/holdfast-gitops/holdfast/sources"
 )
 
-// countingTree counts the reads of one file. kustomize reads each file that it builds once more.
-type countingTree struct {
-	render.Tree
-	name  string
-	reads *int
-}
-
-func (c countingTree) Read(name string) ([]byte, error) {
-	if name == c.name {
-		*c.reads++
+// keptObject returns the very bytes that a memo has of a file which never changes, or nil.
+func keptObject(t *testing.T, memo *render.Memo) *byte {
+	j := render.NewJob(t.Context(), &worker.Client{}, sources.Folder(t.TempDir()), render.Unit{}, render.Environment{Memo: memo})
+	j.OpenMemo()
+	for _, built := range j.EarlierBuild("app").Objects {
+		if built.Origin == "app/20.yaml" {
+			return &built.JSON[0]
+		}
 	}
-	return c.Tree.Read(name)
+	return nil
 }
 
 func TestABuildOfTheChangedFilesEqualsAWholeOne(t *testing.T) {
@@ -34,7 +33,7 @@ func TestABuildOfTheChangedFilesEqualsAWholeOne(t *testing.T) {
 		name, value := fmt.Sprint("n", i), fmt.Sprintf("data: {a: '%d', b: off}\n", random.IntN(1000))
 		binding := "---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: " + name + ", namespace: a}, subjects: [{kind: ServiceAccount, name: n3}]}\n"
 		account := "---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: " + name + ", namespace: b}}\n"
-		others := []string{"", "kind: [", configMap("n7"), configMap(name + "-renamed"), configMap(name), strings.Replace(configMap(name), "{name", "{annotations: {config.kubernetes.io/local-config: 'true'}, name", 1)}
+		others := []string{"", "kind: [", configMap(name) + "metadata: {labels: [a]}", configMap("n7"), configMap(name + "-renamed"), configMap(name), strings.Replace(configMap(name), "{name", "{annotations: {config.kubernetes.io/local-config: 'true'}, name", 1)}
 		if random.IntN(5) == 0 {
 			return others[random.IntN(len(others))]
 		}
@@ -47,15 +46,15 @@ func TestABuildOfTheChangedFilesEqualsAWholeOne(t *testing.T) {
 	unit, memo, partial := render.Unit{Path: "app"}, &render.Memo{}, 0
 	for step := range 80 {
 		i := random.IntN(4)
-		next, reads := content.with(files{fmt.Sprintf("app/%d.yaml", i): version(i)}), 0
+		next, kept := content.with(files{fmt.Sprintf("app/%d.yaml", i): version(i)}), keptObject(t, memo)
 		tree := sources.Folder(write(t, next))
 		whole, wholeErr := renderer.Render(t.Context(), tree, unit, render.Environment{})
-		quick, quickErr := renderer.Render(t.Context(), countingTree{tree, "app/20.yaml", &reads}, unit, render.Environment{Memo: memo})
+		quick, quickErr := renderer.Render(t.Context(), tree, unit, render.Environment{Memo: memo})
 		if !reflect.DeepEqual(quick, whole) || fmt.Sprint(quickErr) != fmt.Sprint(wholeErr) {
 			t.Fatalf("step %d gives %v and %v, and without a memo %v and %v", step, quick, quickErr, whole, wholeErr)
 		}
 		if wholeErr == nil && !strings.Contains(fmt.Sprint(next), "local-config") {
-			if content = next; reads == 1 {
+			if content = next; kept != nil && kept == keptObject(t, memo) {
 				partial++
 			}
 		}
@@ -111,7 +110,7 @@ func TestAQuietUnitRendersTheSame(t *testing.T) {
 		for _, unit := range units {
 			if was := objectsIn(t, before, unit, render.Environment{}); !strings.Contains(was, "MARK") {
 				t.Fatalf("%s does not render: %s", unit.Path, was)
-			} else if finder.IsQuiet(unit, nil) {
+			} else if finder.IsQuiet(unit) {
 				quiet++
 				same(t, name+" in "+unit.Path, objectsIn(t, after, unit, render.Environment{}), was)
 			}

@@ -32,22 +32,19 @@ type Finder struct {
 
 // entry is what one name is in all trees.
 type entry struct {
-	// isKnown is set if it is the same in each, and leads nowhere but to next.
-	isKnown bool
+	// isQuiet is set if it is the same in each, has none of the words, and leads nowhere but to next.
+	isQuiet bool
 	next    []string
-	// words are those of the Finder that its content has.
-	words []string
 }
 
-// New returns a Finder that can be asked about those words.
+// New returns a Finder for which no unit with one of those words is quiet.
 func New(words []string, trees ...render.Tree) *Finder { return &Finder{trees: trees, words: words} }
 
 // IsQuiet reports whether a unit certainly reads the same in all trees, and none of the words. Any doubt makes it false.
-func (f *Finder) IsQuiet(unit render.Unit, words []string) bool {
+func (f *Finder) IsQuiet(unit render.Unit) bool {
 	open, isAll := namesOf(unit)
 	given, _ := json.Marshal([]any{unit.Helm, unit.Patches, unit.Vars}) // These types always encode.
-	isAsked := func(word string) bool { return slices.Contains(words, word) }
-	if !isAll || slices.ContainsFunc(f.wordsIn(given), isAsked) {
+	if !isAll || f.hasWord(given) {
 		return false
 	}
 	for seen := sets.New[string](); len(open) > 0; {
@@ -57,7 +54,7 @@ func (f *Finder) IsQuiet(unit render.Unit, words []string) bool {
 		}
 		seen.Insert(name)
 		found, _ := f.entries.Get(name, func() (entry, error) { return f.look(name), nil })
-		if !found.isKnown || slices.ContainsFunc(found.words, isAsked) {
+		if !found.isQuiet {
 			return false
 		}
 		open = append(open, found.next...)
@@ -141,22 +138,22 @@ func (f *Finder) list(dir string) (found entry) {
 	for _, name := range names {
 		found.next = append(found.next, path.Join(dir, name))
 	}
-	found.isKnown = true
+	found.isQuiet = true
 	return found
 }
 
 func (f *Finder) read(name string) entry {
 	content, err := f.trees[0].Read(name)
 	text := prose.Decode(content)
-	found := entry{isKnown: err == nil && !sops.IsEncrypted(content), words: f.wordsIn(text)}
+	found := entry{isQuiet: err == nil && !sops.IsEncrypted(content) && !f.hasWord(text)}
 	switch base := path.Base(name); {
 	case path.Ext(base) == ".tgz":
-		found.isKnown = false
+		found.isQuiet = false
 	case base == helm.ChartFile, base == "requirements.yaml":
-		found.isKnown = found.isKnown && !bytes.Contains(text, []byte("repository"))
+		found.isQuiet = found.isQuiet && !bytes.Contains(text, []byte("repository"))
 	case kustomize.IsKustomization(base):
 		names, isAll := kustomize.NamesIn(name, content)
-		found.isKnown = found.isKnown && isAll && !slices.ContainsFunc(names, path.IsAbs)
+		found.isQuiet = found.isQuiet && isAll && !slices.ContainsFunc(names, path.IsAbs)
 		for _, named := range names {
 			found.next = append(found.next, path.Join(path.Dir(name), named))
 		}
@@ -164,6 +161,6 @@ func (f *Finder) read(name string) entry {
 	return found
 }
 
-func (f *Finder) wordsIn(text []byte) []string {
-	return slices.DeleteFunc(slices.Clone(f.words), func(word string) bool { return !bytes.Contains(text, []byte(word)) })
+func (f *Finder) hasWord(text []byte) bool {
+	return slices.ContainsFunc(f.words, func(word string) bool { return bytes.Contains(text, []byte(word)) })
 }

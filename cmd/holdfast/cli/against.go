@@ -29,6 +29,7 @@ func (o *diffOptions) compareRenders(ctx context.Context, w *workspace, at place
 		return err
 	}
 	defer base.close()
+	w.keepCharts()
 	report.Notices = base.notices
 	w.offline.Placeholders, w.offline.Steady, w.offline.FindsSlips = true, true, true
 	before, after := w.surveyBoth(ctx, base.tree, at)

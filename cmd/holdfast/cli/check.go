@@ -60,6 +60,7 @@ func checkCommand() *cobra.Command {
 				return err
 			}
 			defer w.close()
+			w.keepCharts()
 			standard := lint.Cluster{KubeVersion: s.kubeVersion}
 			if standard.Schemas, err = w.readSchemas(cmd.Context(), schemas); err != nil {
 				return err

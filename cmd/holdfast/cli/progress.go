@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -19,6 +20,8 @@ const progressPace = 100 * time.Millisecond
 // progress keeps one line on a terminal while units are rendered, and takes it away when none is.
 type progress struct {
 	terminal io.Writer
+	// width keeps the line from wrapping, which would leave rows behind.
+	width int
 
 	mu sync.Mutex
 	// running has the oldest first, which is the one that holds the command up.
@@ -28,10 +31,11 @@ type progress struct {
 }
 
 func newProgress(out *os.File) *progress {
-	if !term.IsTerminal(int(out.Fd())) {
+	width, _, err := term.GetSize(int(out.Fd()))
+	if err != nil {
 		return &progress{terminal: io.Discard}
 	}
-	return &progress{terminal: out}
+	return &progress{terminal: out, width: cmp.Or(width, 80)}
 }
 
 const clearLine = "\r\x1b[K"
@@ -59,6 +63,7 @@ func (p *progress) show() {
 		p.timer = nil
 		return
 	}
-	_, _ = fmt.Fprintf(p.terminal, "%s%d rendered; fetching or rendering %s", clearLine, p.done, prose.Line(p.running[0], 40))
+	line := fmt.Sprintf("%d rendered; now %s", p.done, prose.Line(p.running[0], 100))
+	_, _ = fmt.Fprintf(p.terminal, "%s%.*s", clearLine, max(p.width-1, 0), line)
 	p.timer.Reset(progressPace)
 }

@@ -59,6 +59,7 @@ func (o renderOptions) run(cmd *cobra.Command, dir string) error {
 		return err
 	}
 	defer w.close()
+	w.keepCharts()
 	w.offline.Placeholders = !o.showSecrets
 	at = w.rootForTools(cmd.Context(), at)
 	objects, remarks, err := o.render(cmd.Context(), w, at)

@@ -75,7 +75,7 @@ type workspace struct {
 	others       otherSources
 	// cache is private, since two commands may run at once.
 	cache string
-	// shelf is empty for a user without a cache folder.
+	// shelf is empty unless charts are kept between runs.
 	shelf    sources.Shelf
 	began    time.Time
 	progress *progress
@@ -92,11 +92,14 @@ func newWorkspace(ctx context.Context, s standIns) (*workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &workspace{agent: agent.Defaults().Name, standIns: s, offline: offline, renderer: pipeline.New(), remotes: remotes.New(ctx, cache, nil), cache: cache, began: time.Now(), progress: newProgress(os.Stderr)}
+	return &workspace{agent: agent.Defaults().Name, standIns: s, offline: offline, renderer: pipeline.New(), remotes: remotes.New(ctx, cache, nil), cache: cache, began: time.Now(), progress: newProgress(os.Stderr)}, nil
+}
+
+// keepCharts is for a command that asks no cluster. One that does must see a chart as the agent would now.
+func (w *workspace) keepCharts() {
 	if dir, err := os.UserCacheDir(); err == nil {
 		w.shelf = sources.Shelf(filepath.Join(dir, "holdfast", "charts"))
 	}
-	return w, nil
 }
 
 func (w *workspace) close() {

@@ -2,16 +2,14 @@ package masked
 
 import (
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 var (
-	credentialsName  = regexp.MustCompile(`(?i)pass(w|phrase|$)|pwd|secret|token|credential|[a-z_.-]key$`)
+	credentialsName  = regexp.MustCompile(`(?i)(pass(word|wd|phrase)?|pwd|secret|token|credentials?|(api|access|secret|private|license|encryption)[_.-]?key)$`)
 	credentialsValue = regexp.MustCompile(`(?i)://[^/\s]*:[^/\s]*@|(passw(or)?d|secret|token)["']?\s*[=:]`)
 )
 
@@ -26,21 +24,18 @@ func Suspects(before, after *unstructured.Unstructured) func(string) bool {
 			if name, isText := value["name"].(string); isText && value["value"] != nil && credentialsName.MatchString(name) {
 				named.Insert(fmt.Sprint(value["value"]))
 			}
-			walk(slices.Collect(maps.Values(value)))
+			for key, inner := range value {
+				if text, isText := inner.(string); isText && credentialsName.MatchString(key) {
+					named.Insert(text)
+				}
+				walk(inner)
+			}
 		case []any:
 			for _, item := range value {
 				walk(item)
 			}
 		}
 	}
-	for _, fields := range []map[string]any{stripped(before), stripped(after)} {
-		walk(fields)
-		data, _ := fields["data"].(map[string]any)
-		for key, value := range data {
-			if credentialsName.MatchString(key) {
-				named.Insert(fmt.Sprint(value))
-			}
-		}
-	}
+	walk([]any{stripped(before), stripped(after)})
 	return func(text string) bool { return named.Has(text) || credentialsValue.MatchString(text) }
 }
