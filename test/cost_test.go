@@ -154,8 +154,9 @@ func TestARepairThatLosesARaceMakesNoSecondDryRunAndHeedsAPause(t *testing.T) {
 	w.deploy(files{"a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: raced, namespace: $NS}, data: {key: git}}"})
 
 	rivals <- [2]string{"example.com/seen", "yes"}
-	w.edit("ConfigMap/raced", "{data: {key: edited}}")
-	w.awaitText("root", "drift", "data.key", "repaired")
+	// Only a dry run shows a field that nobody owns any more.
+	w.edit("ConfigMap/raced", "{data: {key: null}}")
+	w.awaitText("root", "drift", "data", "repaired")
 	if len(rivals) > 0 || dryRuns.Load() != 1 {
 		t.Errorf("the repair made %d dry runs, and met %d rivals", dryRuns.Load(), 1-len(rivals))
 	}

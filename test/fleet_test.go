@@ -149,7 +149,7 @@ func TestAGoodCommitReachesProductionAndNoBadOneDoes(t *testing.T) {
 	t.Log("A report that says all is well proves nothing without staging's signature.")
 	prod.cli(0, "freeze", "--reason=launch day")
 	f.reports.gitDown.Store(false)
-	prod.await("shop", "Waiting", "reason", "Frozen").is("Waiting", "frozen until holdfast unfreeze", "--name $NS (launch day)")
+	prod.await("shop", "Waiting", "reason", "Frozen").is("Waiting", "frozen until holdfast unfreeze", "--name "+prod.name+" (launch day)")
 	staging.stop()
 	genuine := f.reports.git("rev-parse", "status/staging-eu")
 	f.reports.git("update-ref", "refs/heads/status/staging-eu", f.reports.git("commit-tree", "-m", "Forged", genuine+"^{tree}"))

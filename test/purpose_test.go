@@ -153,10 +153,10 @@ func TestAFinalizerKeepsItsConfigurationUntilItIsDone(t *testing.T) {
 	w := newWorld(t)
 	w.deploy(files{"kept.yaml": kept, "crd.yaml": widgetCRD(), "later.yaml": configMap("later", "1"),
 		"a.yaml": documents(widget("db", "size: s"), secret("credentials", "key: a"), configMap("settings", "1"), service("backend", "ports: [{port: 80}]"))})
-	since := w.tally()
 	w.patchAs("operator", "Widget/db", "{metadata: {finalizers: [example.com/clean-up]}}")
+	// Once the agent reports this repair, it has seen the finalizer.
 	w.edit("Widget/db", "{spec: {size: edited}}")
-	since.awaitCheck("db")
+	w.awaitText("root", "drift", "spec.size", "repaired")
 	needed := []string{"Secret/credentials", "ConfigMap/settings", "Service/backend"}
 	survived := w.survivors(needed...)
 	w.push(files{"a.yaml": ""}).is("Synced", "is kept until Widget")

@@ -72,6 +72,9 @@ func run(ctx context.Context) error {
 		{"listed-1000", subjects[1:2], appsScenario(releases(1000, sandbox.Listed))},
 		{"objects-1000", subjects[:2], appsScenario(filled(25))},
 		{"objects-100000", subjects[:2], appsScenario(filled(2500))},
+		{"commands-plain", subjects[1:2], commands(sandbox.Workload{Apps: 2500, Namespace: rig.Namespace, Filler: 1})},
+		{"commands-fleet", subjects[1:2], commands(apps(2500, true))},
+		{"commands-charts", subjects[1:2], commands(releases(1000, sandbox.Declared))},
 		{"busy", subjects[1:2], busyCluster(apps(500, false))},
 		{"history", subjects[1:2], largeRepository(apps(25, false))},
 	}

@@ -127,12 +127,7 @@ func (t *trial) syncCopy(ctx context.Context, dir, as string, beside map[string]
 	if t.revision, err = t.Repo.Commit(ctx, beside); err != nil {
 		return err
 	}
-	self, _ := os.Executable()
-	command := []string{"render", t.Repo.Dir}
-	if t.Releases == sandbox.Declared {
-		command = []string{"render", filepath.Join(t.Repo.Dir, t.paths[0]), "--read=flux"}
-	}
-	rendered, err := exec.CommandContext(ctx, filepath.Join(filepath.Dir(self), "holdfast"), command...).Output()
+	rendered, err := t.command(ctx, "render").Output()
 	if err != nil {
 		return err
 	}
