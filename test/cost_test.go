@@ -44,7 +44,7 @@ func TestRequestsFollowChange(t *testing.T) {
 				}
 			}
 			w.deploy(apps.Files(1), fastPolls)
-			if events := since.where(func(r request) bool { return r.ObjectRef.Resource == "events" }); fleet && len(events) > 0 {
+			if events := since.where(func(r request) bool { return r.ObjectRef.Resource == "events" && r.IsWrite() }); fleet && len(events) > 0 {
 				t.Errorf("the first sync made the Events %v", events)
 			}
 			costs("the first sync", 120, 3*30)
