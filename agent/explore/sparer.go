@@ -87,12 +87,25 @@ func (s *Sparer) find(at unitAt, wanted made) (Outcome, bool) {
 	s.mu.Unlock()
 	for _, m := range all {
 		isAlike := reflect.DeepEqual(m.settings, wanted.settings) && reflect.DeepEqual(m.home, wanted.home) && reflect.DeepEqual(m.data, wanted.data)
-		inputs := units.Inputs{Settings: m.settings.Digest(), Render: m.Inputs}
-		if isAlike && (m.tree == wanted.tree || m.Err == nil && (m.settings.Source != nil || inputs.HoldFor(wanted.tree, &m.settings))) {
+		if isAlike && m.holdsFor(wanted.tree) {
 			return m.Outcome, true
 		}
 	}
 	return Outcome{}, false
+}
+
+// holdsFor reports whether a render of the tree would give the same.
+func (m made) holdsFor(tree render.Tree) bool {
+	switch {
+	case m.tree == tree:
+		return true
+	case m.Err != nil:
+		return false
+	case m.settings.Source != nil:
+		return true
+	default:
+		return units.Inputs{Settings: m.settings.Digest(), Render: m.Inputs}.HoldFor(tree, &m.settings)
+	}
 }
 
 // Need has the next exploration render a unit. It reports whether that is news.
@@ -116,9 +129,10 @@ func (s *Sparer) NeedAll() bool {
 	return isNews
 }
 
-// LacksData reports whether a blank unit may have a ConfigMap or a Secret that a rendered one takes.
-func (s *Sparer) LacksData() bool {
+// NeedData is NeedAll if a blank unit may have a ConfigMap or a Secret that a rendered one takes.
+func (s *Sparer) NeedData() bool {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.hasTaker && !s.needsAll
+	hasTaker := s.hasTaker
+	s.mu.Unlock()
+	return hasTaker && s.NeedAll()
 }

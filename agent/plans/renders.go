@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"sync"
 
@@ -60,15 +59,12 @@ func urlsOf(u Unit) (urls []string) {
 func (r *renders) compare(ctx context.Context, before, after config.Config) rehearsal.Delta {
 	for {
 		delta, known := rehearsal.Compare(r.explore(ctx, before, false), r.explore(ctx, after, true)), r.reached.Len()
-		changed := sets.New[render.Data]()
+		changed := rehearsal.DataSet{}
 		for _, c := range delta.Changes {
-			changed.Insert(render.Data{Kind: c.Last().ID.Kind, Name: c.Last().ID.Name})
-		}
-		takesChanged := func(from render.Data) bool {
-			return changed.Has(render.Data{Kind: from.Kind, Name: path.Base(from.Name)})
+			changed.Add(c.Last().ID)
 		}
 		for _, p := range delta.Units {
-			if p.Before == nil || p.After == nil || p.Before.Digest() != p.After.Digest() || slices.ContainsFunc(p.After.DataSources(), takesChanged) {
+			if p.Before == nil || p.After == nil || p.Before.Digest() != p.After.Digest() || changed.IsTakenBy(p.After) {
 				r.reached.Insert(p.Last().Name)
 			}
 		}

@@ -111,18 +111,31 @@ func Compare(before, after []*explore.Unit) Delta {
 
 // doubtTakers is for the units that would be rendered without the data that an unknown one had.
 func (d *Delta) doubtTakers() {
-	lost := sets.New[render.Data]()
+	lost := DataSet{}
 	for _, p := range d.Units {
-		for i := 0; p.Before != nil && d.Unknown.Has(p.Before.Name) && i < len(p.Before.Manifests); i++ {
-			lost.Insert(render.Data{Kind: p.Before.Manifests[i].ID.Kind, Name: p.Before.Manifests[i].ID.Name})
+		if p.Before == nil || !d.Unknown.Has(p.Before.Name) {
+			continue
+		}
+		for _, m := range p.Before.Manifests {
+			lost.Add(m.ID)
 		}
 	}
-	isLost := func(from render.Data) bool { return lost.Has(render.Data{Kind: from.Kind, Name: path.Base(from.Name)}) }
 	for _, p := range d.Units {
-		if slices.ContainsFunc(p.Last().DataSources(), isLost) || d.Unknown.Has(p.Last().Origin.Parent) {
+		if lost.IsTakenBy(p.Last()) || d.Unknown.Has(p.Last().Origin.Parent) {
 			d.Unknown.Insert(p.Last().Name)
 		}
 	}
+}
+
+// DataSet has objects that units may take variables or values from. It goes by kind and name, in any namespace.
+type DataSet map[render.Data]bool
+
+// Add takes in an object of any kind.
+func (s DataSet) Add(id object.ID) { s[render.Data{Kind: id.Kind, Name: id.Name}] = true }
+
+// IsTakenBy reports whether a unit names one of the objects.
+func (s DataSet) IsTakenBy(u *explore.Unit) bool {
+	return slices.ContainsFunc(u.DataSources(), func(from render.Data) bool { return s[render.Data{Kind: from.Kind, Name: path.Base(from.Name)}] })
 }
 
 // compareObject takes an object in one unit, and in all that had it and have it.

@@ -75,7 +75,7 @@ func (w *workspace) surveyBoth(ctx context.Context, base render.Tree, at place) 
 	how := surveying{listedTakeData: true, sparer: explore.NewSparer(disk, base)}
 	for needsMore := true; needsMore && ctx.Err() == nil; {
 		after, before = w.survey(ctx, disk, at, how), w.survey(ctx, base, at, how)
-		needsMore = how.sparer.LacksData() && how.sparer.NeedAll()
+		needsMore = how.sparer.NeedData()
 		was, is := before.byCluster(), after.byCluster()
 		for dir := range sets.KeySet(was).Union(sets.KeySet(is)) {
 			needsMore = rehearsal.Compare(was[dir], is[dir]).Widen(how.sparer, dir) || needsMore

@@ -113,7 +113,7 @@ func (w *workspace) declaringUnits(ctx context.Context, at place) survey {
 	tree := sources.Folder(at.root)
 	how := surveying{sparer: explore.NewSparer(tree)}
 	found := w.survey(ctx, tree, at, how)
-	if how.sparer.LacksData() && how.sparer.NeedAll() {
+	if how.sparer.NeedData() {
 		return w.survey(ctx, tree, at, how)
 	}
 	return found
