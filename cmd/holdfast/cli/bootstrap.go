@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/holdfast-gitops/holdfast/agent"
+	"github.com/holdfast-gitops/holdfast/agent/config"
 	"github.com/holdfast-gitops/holdfast/cmd/holdfast/install"
 )
 
@@ -44,7 +45,7 @@ func bootstrap(ctx context.Context, cmd *cobra.Command, installer install.Instal
 	}()
 	// The replica has the pod's rights, and not the person's.
 	asPod := rest.CopyConfig(installer.Config)
-	asPod.Impersonate = rest.ImpersonationConfig{UserName: "system:serviceaccount:" + s.Namespace + ":" + s.Name}
+	asPod.Impersonate = rest.ImpersonationConfig{UserName: config.User(s.Namespace + "/" + s.Name)}
 	err = agent.Run(running, asPod, options)
 	stop()
 	if rolloutErr := <-rollout; err != nil {
